@@ -1,0 +1,1 @@
+//! Answers from a capture: where the cycles went.

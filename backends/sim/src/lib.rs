@@ -1,0 +1,1 @@
+//! Carries out the session's effects on the simulated GPU, in process.

@@ -1,0 +1,1 @@
+//! The shared library: the C ABI and the runtime's tool entry point.

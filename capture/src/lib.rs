@@ -1,0 +1,1 @@
+//! The capture file, and readers of other tools' captures.

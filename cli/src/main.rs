@@ -1,0 +1,3 @@
+//! The `wavetap` command line.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! AMD GPU code objects: kernels, metadata and source lines.

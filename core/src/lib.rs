@@ -1,0 +1,1 @@
+//! The state machines that decide when profiling hardware may be programmed.

@@ -1,0 +1,1 @@
+//! Turns thread trace (SQTT) bytes into waves and instructions.

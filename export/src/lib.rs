@@ -1,0 +1,1 @@
+//! Captures and results in other tools' formats.

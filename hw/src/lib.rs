@@ -1,0 +1,1 @@
+//! GPU facts: targets, registers, and PM4 and AQL builders.

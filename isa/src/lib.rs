@@ -1,0 +1,1 @@
+//! AMD GPU instructions: decode and print.

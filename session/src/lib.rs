@@ -1,0 +1,1 @@
+//! The one driver of the core, shared by both backends.

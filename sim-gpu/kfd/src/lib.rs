@@ -1,0 +1,1 @@
+//! Presents the simulated GPU to unmodified ROCr as the kernel driver.

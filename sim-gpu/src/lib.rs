@@ -1,0 +1,1 @@
+//! A simulated AMD GPU: memory, queues, command processor and trace unit.

@@ -1,0 +1,1 @@
+//! Executes gfx9 machine code, one wave at a time.
