@@ -1,0 +1,181 @@
+//! What the core remembers, and the logged steps by which it changes.
+
+use crate::ids::Serial;
+use crate::log::Log;
+use crate::machines::{context, intent, registration, turn, unit};
+use crate::{
+    ContextId, Entry, Generation, GpuId, GpuSet, Refusal, Request, Scope, Service, Step, Transition,
+};
+
+/// Decides what may be done to each GPU's profiling hardware, and when.
+///
+/// Feed it with [`Self::create_context`] and [`Self::handle`]. After each call, drain
+/// [`Self::poll_effect`] until it gives `None`, and answer every permit with [`Event::Finished`].
+/// An effect is worked out from the state at the moment it is polled, so a start that is
+/// withdrawn before then is never emitted.
+///
+/// [`Event::Finished`]: crate::Event::Finished
+#[derive(Clone, Debug, Hash)]
+pub struct Core<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> {
+    pub(crate) registration: registration::State,
+    pub(crate) generation: Generation,
+    /// The process is ending, so `Down` leads straight on to `Finalized`.
+    pub(crate) exiting: bool,
+    pub(crate) present: GpuSet,
+    pub(crate) contexts: [Context; CONTEXTS],
+    pub(crate) gpus: [Gpu; GPUS],
+    pub(crate) serials: Serial,
+    log: Log<LOG>,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) struct Context {
+    pub intent: intent::State,
+    pub state: context::State,
+    pub serial: Serial,
+    pub request: Request,
+    /// The GPUs on which an accepted start has yet to be carried out or reported as unserved.
+    pub owed: GpuSet,
+}
+
+impl Context {
+    pub const VACANT: Self = Self {
+        intent: intent::INITIAL,
+        state: context::INITIAL,
+        serial: Serial::NONE,
+        request: Request { service: Service::Trace, scope: Scope::Device, gpus: GpuSet::NONE },
+        owed: GpuSet::NONE,
+    };
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) struct Gpu {
+    pub units: [Unit; Service::ALL.len()],
+    pub turn: Turn,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) struct Unit {
+    pub state: unit::State,
+    pub run: Option<Run>,
+}
+
+/// One use of a unit, from its start until its results are read or given up.
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) struct Run {
+    pub owner: ContextId,
+    /// Of the newest permit: the only one whose outcome counts.
+    pub serial: Serial,
+    pub update_wanted: bool,
+    /// Latched, so that a quick stop and start still end this run and begin another.
+    pub stop_wanted: bool,
+}
+
+#[derive(Clone, Copy, Debug, Hash)]
+pub(crate) struct Turn {
+    pub state: turn::State,
+    pub owner: Option<ContextId>,
+}
+
+impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONTEXTS, LOG> {
+    pub const fn new() -> Self {
+        const { assert!(GPUS <= GpuSet::CAPACITY && CONTEXTS <= u8::MAX as usize) };
+        let gpu = Gpu {
+            units: [Unit { state: unit::INITIAL, run: None }; Service::ALL.len()],
+            turn: Turn { state: turn::INITIAL, owner: None },
+        };
+        Self {
+            registration: registration::INITIAL,
+            generation: Generation(0),
+            exiting: false,
+            present: GpuSet::NONE,
+            contexts: [Context::VACANT; CONTEXTS],
+            gpus: [gpu; GPUS],
+            serials: Serial::NONE,
+            log: Log::new(),
+        }
+    }
+
+    pub fn registration(&self) -> registration::State {
+        self.registration
+    }
+
+    pub fn generation(&self) -> Generation {
+        self.generation
+    }
+
+    /// The context's state, or `None` once it has been destroyed and has let go of every GPU.
+    pub fn context(&self, id: ContextId) -> Option<context::State> {
+        self.find(id).ok().map(|context| context.state)
+    }
+
+    pub fn unit(&self, gpu: GpuId, service: Service) -> unit::State {
+        self.gpus.get(gpu.index()).map_or(unit::INITIAL, |gpu| gpu.units[service as usize].state)
+    }
+
+    pub fn turn(&self, gpu: GpuId) -> turn::State {
+        self.gpus.get(gpu.index()).map_or(turn::INITIAL, |gpu| gpu.turn.state)
+    }
+
+    /// The logged transitions from `sequence` on, as far as they have not been overwritten.
+    pub fn transitions_since(&self, sequence: u64) -> impl Iterator<Item = Entry> + '_ {
+        self.log.since(sequence)
+    }
+
+    pub(crate) fn find(&self, id: ContextId) -> Result<&Context, Refusal> {
+        let context = self.contexts.get(id.slot());
+        context.filter(|context| context.serial == id.serial).ok_or(Refusal::UnknownContext)
+    }
+
+    pub(crate) fn context_id(&self, slot: usize) -> ContextId {
+        ContextId { slot: slot as u8, serial: self.contexts[slot].serial }
+    }
+
+    pub(crate) fn unit_mut(&mut self, gpu: GpuId, service: Service) -> &mut Unit {
+        &mut self.gpus[gpu.index()].units[service as usize]
+    }
+
+    /// Every unit of the GPUs that the runtime has.
+    pub(crate) fn unit_ids(
+        &self,
+    ) -> impl Iterator<Item = (GpuId, Service)> + use<GPUS, CONTEXTS, LOG> {
+        self.present.iter().flat_map(|gpu| Service::ALL.map(|service| (gpu, service)))
+    }
+
+    pub(crate) fn step_registration(&mut self, event: registration::Event) -> Result<(), Refusal> {
+        let step = Step::take(&mut self.registration, event, registration::next);
+        self.log.write(Transition::Registration(step));
+        step.to.map(drop).ok_or(Refusal::OutOfOrder)
+    }
+
+    pub(crate) fn step_intent(&mut self, slot: usize, event: intent::Event) -> bool {
+        let step = Step::take(&mut self.contexts[slot].intent, event, intent::next);
+        self.log.write(Transition::Intent { slot: slot as u8, step });
+        step.to.is_some()
+    }
+
+    pub(crate) fn step_context(&mut self, slot: usize, event: context::Event) {
+        let step = Step::take(&mut self.contexts[slot].state, event, context::next);
+        self.log.write(Transition::Context { slot: slot as u8, step });
+    }
+
+    pub(crate) fn step_unit(&mut self, gpu: GpuId, service: Service, event: unit::Event) -> bool {
+        let step = Step::take(&mut self.unit_mut(gpu, service).state, event, unit::next);
+        self.log.write(Transition::Unit { gpu, service, step });
+        step.to.is_some()
+    }
+
+    pub(crate) fn step_turn(&mut self, gpu: GpuId, event: turn::Event) -> bool {
+        let step = Step::take(&mut self.gpus[gpu.index()].turn.state, event, turn::next);
+        self.log.write(Transition::Turn { gpu, step });
+        step.to.is_some()
+    }
+}
+
+impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Default
+    for Core<GPUS, CONTEXTS, LOG>
+{
+    fn default() -> Self {
+        Self::new()
+    }
+}
