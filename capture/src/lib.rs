@@ -1,1 +1,35 @@
-//! The capture file, and readers of other tools' captures.
+//! The capture file, and readers of other tools' captures into the same model.
+//!
+//! A [`Writer`] appends records as a run goes; a [`Capture`] is what a reader makes of them.
+//!
+//! ```
+//! use wavetap_capture::{Capture, Engine, Run, Status, Trace, Writer};
+//!
+//! let mut writer = Writer::new(Vec::new(), &Run::default())?;
+//! let engines = vec![Engine { index: 0, data: &b"raw trace"[..] }];
+//! writer.trace(&Trace { id: 1, engines, ..Trace::default() })?;
+//! let capture = Capture::from_bytes(writer.finish()?)?;
+//!
+//! assert_eq!(capture.status(), Status::Complete);
+//! assert_eq!(&*capture.traces[0].engines[0].data.read()?, b"raw trace");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![deny(unsafe_code)]
+
+mod blob;
+mod chunk;
+mod model;
+mod reader;
+mod record;
+mod shortfall;
+mod writer;
+
+pub use blob::{Blob, BlobError, Bytes};
+pub use model::{Capture, Code, CodeFormat};
+pub use reader::OpenError;
+pub use record::{
+    CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Trace, TraceSettings, Transition, Unload,
+};
+pub use shortfall::{Shortfall, Status};
+pub use writer::Writer;

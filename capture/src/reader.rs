@@ -1,0 +1,222 @@
+//! Opens a capture file: through its index if that is intact, else chunk by chunk.
+
+use std::io;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+
+use crate::chunk::{self, HEADER_LEN, Header};
+use crate::record::{StoredCode, TransitionBatch};
+use crate::{Blob, Bytes, Capture, Code, CodeFormat, Dispatch, Gpu, Shortfall, Trace, Unload};
+
+/// Why an input could not be opened at all.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is not a wavetap capture")]
+    Foreign,
+    #[error("it ends after {len} bytes, inside the header of a capture")]
+    NoHeader { len: usize },
+    #[error("it has format version {found}, and this release reads version {}", chunk::VERSION)]
+    Version { found: u32 },
+}
+
+impl Capture {
+    /// Opens a capture file, and reads only its index.
+    ///
+    /// A cut or damaged file opens as far as it goes, with a shortfall that says so.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        Self::from_bytes(Bytes::map(path.as_ref())?)
+    }
+
+    /// Like [`Self::open`], but goes through the records where they lie, and so also reports
+    /// damage that the index would have hidden. It touches a page of the file for each chunk.
+    pub fn open_checked(path: impl AsRef<Path>) -> Result<Self, OpenError> {
+        Self::from_bytes_checked(Bytes::map(path.as_ref())?)
+    }
+
+    /// [`Self::open`] for a capture in memory.
+    pub fn from_bytes(file: impl Into<Bytes>) -> Result<Self, OpenError> {
+        let file = file.into();
+        let mut reader = Reader::new(&file)?;
+        match reader.read_index() {
+            Some(()) => Ok(reader.capture),
+            None => Ok(Reader::new(&file)?.scan()),
+        }
+    }
+
+    /// [`Self::open_checked`] for a capture in memory.
+    pub fn from_bytes_checked(file: impl Into<Bytes>) -> Result<Self, OpenError> {
+        let file = file.into();
+        let scanned = Reader::new(&file)?.scan();
+        let mut reader = Reader::new(&file)?;
+        if reader.is_sealed() && scanned.is_damaged() && reader.read_index().is_some() {
+            // The index has a good copy of what the scan lost.
+            let damage = scanned.shortfalls.into_iter().filter(Shortfall::is_damage);
+            reader.capture.shortfalls.extend(damage);
+            return Ok(reader.capture);
+        }
+        Ok(scanned)
+    }
+
+    fn is_damaged(&self) -> bool {
+        self.shortfalls.iter().any(Shortfall::is_damage)
+    }
+}
+
+impl Shortfall {
+    fn is_damage(&self) -> bool {
+        matches!(self, Self::Damaged { .. })
+    }
+}
+
+struct Reader<'a> {
+    file: &'a Bytes,
+    capture: Capture,
+    damaged: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn new(file: &'a Bytes) -> Result<Self, OpenError> {
+        if !file.iter().zip(chunk::MAGIC).all(|(&found, expected)| found == expected) {
+            return Err(OpenError::Foreign);
+        }
+        let version = file.get(chunk::MAGIC.len()..).and_then(|rest| rest.first_chunk());
+        match u32::from_le_bytes(*version.ok_or(OpenError::NoHeader { len: file.len() })?) {
+            chunk::VERSION => Ok(Self { file, capture: Capture::default(), damaged: false }),
+            found => Err(OpenError::Version { found }),
+        }
+    }
+
+    fn is_sealed(&self) -> bool {
+        self.end_mark().is_some()
+    }
+
+    /// The offset of the end mark, and that of the last index segment.
+    fn end_mark(&self) -> Option<(u64, u64)> {
+        let offset = self.file.len().checked_sub(HEADER_LEN + size_of::<u64>())? as u64;
+        Some((offset, split_u64(self.intact_payload(offset, chunk::END)?)?.0))
+    }
+
+    fn intact_payload(&self, offset: u64, kind: chunk::Kind) -> Option<&'a [u8]> {
+        let header = Header::at(self.file, offset).filter(|header| header.kind == kind)?;
+        header.payload(&self.file[offset as usize..])
+    }
+
+    fn read_index(&mut self) -> Option<()> {
+        let (mut limit, mut offset) = self.end_mark()?;
+        let mut segments = Vec::new();
+        while offset != 0 {
+            // Segments lie in order and apart, which bounds the work by the size of the file.
+            Header::at(self.file, offset).filter(|h| chunk::end_of(offset, h.len) <= limit)?;
+            let (previous, entries) = split_u64(self.intact_payload(offset, chunk::INDEX)?)?;
+            segments.push(entries);
+            (limit, offset) = (offset, previous);
+        }
+        for mut entries in segments.into_iter().rev() {
+            while let Some((offset, copy)) = split_u64(entries) {
+                let header = Header::decode(copy, offset)?;
+                let json = header.payload(copy)?;
+                self.add(header, offset, json)?;
+                entries = &copy[HEADER_LEN + json.len()..];
+            }
+        }
+        Some(())
+    }
+
+    fn scan(mut self) -> Capture {
+        let file = self.file;
+        let len = file.len() as u64;
+        let mut offset = chunk::FIRST_CHUNK as u64;
+        while chunk::end_of(offset, 0) <= len {
+            let Some(header) = Header::at(file, offset) else {
+                self.note_damage(offset);
+                offset += 1;
+                continue;
+            };
+            let end = chunk::end_of(offset, header.len);
+            if end <= len && header.kind != chunk::DATA {
+                let json = header.payload(&file[offset as usize..]);
+                if json.and_then(|json| self.add(header, offset, json)).is_none() {
+                    self.note_damage(offset);
+                }
+            }
+            offset = end;
+        }
+        if !self.is_sealed() {
+            self.capture.shortfalls.push(Shortfall::Unfinished);
+        }
+        self.capture
+    }
+
+    fn note_damage(&mut self, offset: u64) {
+        if !std::mem::replace(&mut self.damaged, true) {
+            self.capture.shortfalls.push(Shortfall::Damaged { offset });
+        }
+    }
+
+    /// Adds the record that lies at `offset`, or gives `None` if it does not parse.
+    fn add(&mut self, header: Header, offset: u64, json: &[u8]) -> Option<()> {
+        let capture = &mut self.capture;
+        match header.kind {
+            chunk::RUN => capture.run = parse(json)?,
+            chunk::GPU => {
+                let gpu: Gpu = parse(json)?;
+                capture.gpus.insert(gpu.index, gpu);
+            }
+            chunk::CODE_OBJECT => {
+                let StoredCode { object, elf_at, elf_bytes } = parse(json)?;
+                let contents = Blob::of_chunk(self.file, elf_at, elf_bytes);
+                let code = Code { object, format: CodeFormat::Elf, contents, unloaded: false };
+                capture.code.insert(code.object.id, code);
+            }
+            chunk::UNLOAD => {
+                let Unload { code_object } = parse(json)?;
+                capture.code.entry(code_object).and_modify(|code| code.unloaded = true);
+            }
+            chunk::DISPATCH => {
+                let dispatch: Dispatch = parse(json)?;
+                capture.dispatches.insert(dispatch.id, dispatch);
+            }
+            chunk::TRACE => {
+                let data_at = chunk::end_of(offset, header.len);
+                capture.traces.push(with_data(self.file, &parse(json)?, data_at));
+            }
+            chunk::SHORTFALL => capture.shortfalls.push(parse(json)?),
+            chunk::TRANSITIONS => {
+                let TransitionBatch { entries, overwritten } = parse(json)?;
+                capture.transitions.extend(entries);
+                capture.transitions_overwritten =
+                    capture.transitions_overwritten.saturating_add(overwritten);
+            }
+            _ => {}
+        }
+        Some(())
+    }
+}
+
+/// Ties a trace that gives its engines' lengths to the data chunks that start at `offset`.
+fn with_data(file: &Bytes, stored: &Trace<u64>, mut offset: u64) -> Trace {
+    let mut trace = stored.map_data(|&len| {
+        let data = Blob::of_chunk(file, offset, len);
+        offset = chunk::end_of(offset, len);
+        data
+    });
+    let cut =
+        trace.engines.iter().zip(&stored.engines).find(|(got, all)| got.data.len() < all.data);
+    if let Some((engine, _)) = cut {
+        trace.shortfalls.push(Shortfall::EngineCut { engine: engine.index });
+        // Half a retry must not hide the whole attempt before it.
+        trace.supersedes = None;
+    }
+    trace
+}
+
+fn parse<T: DeserializeOwned>(json: &[u8]) -> Option<T> {
+    serde_json::from_slice(json).ok()
+}
+
+fn split_u64(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    bytes.split_first_chunk().map(|(word, rest)| (u64::from_le_bytes(*word), rest))
+}

@@ -1,0 +1,188 @@
+//! What a capture holds. Every record may gain fields, so build them with `..Default::default()`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Blob, Shortfall, Status};
+
+/// The process that was recorded.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub command: Vec<String>,
+    pub pid: u32,
+    /// The timings come from the simulator's model, not from hardware.
+    pub simulated: bool,
+}
+
+/// One GPU that the process could see.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Gpu {
+    /// The number by which other records name this GPU.
+    pub index: u32,
+    /// The processor name without features, such as `gfx942`.
+    pub target: String,
+    pub uuid: String,
+    /// This and the next two count the whole GPU, and are 0 when unknown.
+    pub xccs: u32,
+    pub shader_engines: u32,
+    pub compute_units: u32,
+}
+
+/// One load of a code object on one GPU.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CodeObject {
+    /// Unique in the process, never 0, and the id that load markers in a trace carry.
+    pub id: u64,
+    pub gpu: u32,
+    /// GPU address minus ELF address, wrapping. `None` when only the trace knows it.
+    pub load_delta: Option<u64>,
+    pub load_base: u64,
+    pub load_size: u64,
+    pub uri: String,
+}
+
+/// The end of a [`CodeObject`]'s load.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Unload {
+    pub code_object: u64,
+}
+
+/// One kernel launch.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dispatch {
+    /// Counts all of the process's dispatches, from 1.
+    pub id: u64,
+    pub gpu: u32,
+    pub queue: u64,
+    /// The mangled name, with or without `.kd`.
+    pub kernel: String,
+    pub code_object: Option<u64>,
+    /// In work-items, as in the AQL packet. Zeros when unknown.
+    pub grid: [u32; 3],
+    pub workgroup: [u32; 3],
+    /// Per workgroup, static and dynamic together.
+    pub lds_bytes: u32,
+    /// Per work-item.
+    pub scratch_bytes: u32,
+}
+
+/// One thread trace of one GPU. `Data` is `&[u8]` when writing and [`Blob`] when reading.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trace<Data = Blob> {
+    pub id: u64,
+    pub gpu: u32,
+    /// The dispatch that it surrounds, or `None` for a device-wide trace.
+    pub dispatch: Option<u64>,
+    pub settings: TraceSettings,
+    /// The code objects that were loaded on this GPU at any time during the trace.
+    pub code_objects: Vec<u64>,
+    pub engines: Vec<Engine<Data>>,
+    pub shortfalls: Vec<Shortfall>,
+    /// The earlier trace of which this is a retry. Reports leave that one out.
+    pub supersedes: Option<u64>,
+    /// False for a trace that is only listed, such as that of an idle GPU or of a kernel that
+    /// nobody named and that was too small to reach the traced compute unit.
+    pub counts_toward_status: bool,
+}
+
+impl<Data> Trace<Data> {
+    /// The status as recorded. Decoding may find it to be worse.
+    pub fn status(&self) -> Status {
+        Status::of(&self.shortfalls)
+    }
+
+    /// The same trace with each engine's data in another form.
+    pub fn map_data<New>(&self, mut convert: impl FnMut(&Data) -> New) -> Trace<New> {
+        let engine = |old: &Engine<Data>| Engine { index: old.index, data: convert(&old.data) };
+        Trace {
+            id: self.id,
+            gpu: self.gpu,
+            dispatch: self.dispatch,
+            settings: self.settings,
+            code_objects: self.code_objects.clone(),
+            engines: self.engines.iter().map(engine).collect(),
+            shortfalls: self.shortfalls.clone(),
+            supersedes: self.supersedes,
+            counts_toward_status: self.counts_toward_status,
+        }
+    }
+}
+
+impl<Data> Default for Trace<Data> {
+    fn default() -> Self {
+        Self {
+            id: 0,
+            gpu: 0,
+            dispatch: None,
+            settings: TraceSettings::default(),
+            code_objects: Vec::new(),
+            engines: Vec::new(),
+            shortfalls: Vec::new(),
+            supersedes: None,
+            counts_toward_status: true,
+        }
+    }
+}
+
+/// What one shader engine wrote.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Engine<Data = Blob> {
+    /// Counts across the whole GPU.
+    pub index: u32,
+    /// The bytes of a `.att` file: on gfx9, the 8-byte header and then the tokens.
+    pub data: Data,
+}
+
+/// How the trace unit was programmed. All zeros when unknown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TraceSettings {
+    pub target_cu: u32,
+    pub se_mask: u64,
+    pub simd_mask: u32,
+    /// For all engines together.
+    pub buffer_bytes: u64,
+}
+
+/// One event that one of the recorder's state machines saw.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Transition {
+    pub sequence: u64,
+    /// Which machine, such as `runtime` or `gpu 0 trace`.
+    pub machine: String,
+    pub from: String,
+    pub event: String,
+    pub outcome: Outcome,
+}
+
+/// What a state machine did with an event.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// It moved to this state.
+    To(String),
+    /// It stayed where it was, for this reason.
+    Refused(String),
+}
+
+/// A stretch of the transition log.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct TransitionBatch {
+    pub entries: Vec<Transition>,
+    #[serde(default)]
+    pub overwritten: u64,
+}
+
+/// A [`CodeObject`] with the place of its ELF bytes.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct StoredCode {
+    pub object: CodeObject,
+    /// The file offset of the data chunk.
+    pub elf_at: u64,
+    pub elf_bytes: u64,
+}

@@ -1,0 +1,118 @@
+//! Why a result holds less than was asked for, how bad that is, and what to do about it.
+
+use std::fmt;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+/// How far a result can be trusted, from best to worst.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Complete,
+    Truncated,
+    Empty,
+    Invalid,
+}
+
+impl Status {
+    /// The worst status among `shortfalls`, and `Complete` if there are none.
+    pub fn of<'a>(shortfalls: impl IntoIterator<Item = &'a Shortfall>) -> Self {
+        shortfalls.into_iter().map(Shortfall::status).max().unwrap_or_default()
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Complete => "complete",
+            Self::Truncated => "truncated",
+            Self::Empty => "empty",
+            Self::Invalid => "invalid",
+        })
+    }
+}
+
+/// One reason why a result is not complete. `Display` gives the reason as text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(remote = "Self", tag = "kind", rename_all = "snake_case")]
+pub enum Shortfall {
+    // Found while recording.
+    /// `buffer_bytes` is the size for all engines together, as `--buffer-size` takes it.
+    #[error("shader engine {engine} filled its trace buffer")]
+    BufferFull { engine: u32, buffer_bytes: u64 },
+    #[error("no wave ran on compute unit {unit}, the one being traced")]
+    IdleUnit { unit: u32 },
+
+    // Found while reading.
+    #[error("the capture ends early: its process was killed, the disk filled, or a copy was cut")]
+    Unfinished,
+    #[error("the capture is damaged at byte {offset}")]
+    Damaged { offset: u64 },
+    #[error("the data of shader engine {engine} is cut short")]
+    EngineCut { engine: u32 },
+    #[error("the capture holds no trace with data")]
+    NoData,
+
+    /// A shortfall that a later release stored, in that release's words.
+    #[error("{reason}")]
+    Unknown { status: Status, reason: String, remedy: String },
+}
+
+impl Shortfall {
+    /// The status of a result that has this shortfall.
+    pub fn status(&self) -> Status {
+        match self {
+            Self::BufferFull { .. } => Status::Truncated,
+            Self::IdleUnit { .. } => Status::Empty,
+
+            Self::Unfinished | Self::Damaged { .. } | Self::EngineCut { .. } => Status::Truncated,
+            Self::NoData => Status::Empty,
+            Self::Unknown { status, .. } => *status,
+        }
+    }
+
+    /// What the user can do to get a complete result.
+    pub fn remedy(&self) -> String {
+        match self {
+            Self::BufferFull { buffer_bytes, .. } => {
+                let mib = buffer_bytes.saturating_mul(4).div_ceil(1 << 20);
+                format!("record again with --buffer-size {mib}MiB")
+            }
+            Self::IdleUnit { .. } => "launch more workgroups, or change --target-cu".into(),
+
+            Self::Unfinished => "let the program end by itself, with room on the disk".into(),
+            Self::Damaged { .. } | Self::EngineCut { .. } => {
+                "copy it again from where it was recorded, or record again".into()
+            }
+            Self::NoData => "record a program that launches a kernel; check --kernel".into(),
+            Self::Unknown { remedy, .. } => remedy.clone(),
+        }
+    }
+}
+
+/// The stored form repeats the texts, so that a release that lacks the variant can still show it.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    status: Status,
+    reason: String,
+    remedy: String,
+    #[serde(default)]
+    cause: serde_json::Value,
+}
+
+impl Serialize for Shortfall {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let cause = Self::serialize(self, serde_json::value::Serializer)
+            .map_err(serde::ser::Error::custom)?;
+        Stored { status: self.status(), reason: self.to_string(), remedy: self.remedy(), cause }
+            .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Shortfall {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Stored { status, reason, remedy, cause } = Stored::deserialize(deserializer)?;
+        Ok(Self::deserialize(cause).unwrap_or(Self::Unknown { status, reason, remedy }))
+    }
+}

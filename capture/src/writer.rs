@@ -1,0 +1,145 @@
+//! Writes a capture as the run goes.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hasher};
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::chunk::{self, Header, Kind};
+use crate::record::{StoredCode, TransitionBatch};
+use crate::{CodeObject, Dispatch, Gpu, Run, Shortfall, Trace, Transition, Unload};
+
+/// The pending index is written out at this size, so that memory stays flat in a long run.
+const INDEX_SEGMENT_BYTES: usize = 256 << 10;
+
+/// Appends records to a capture.
+///
+/// Each call hands all of its bytes to `W` before it returns, so with a `File` they outlive the
+/// process. After one failed write every call fails, and what was written before still opens.
+/// Dropping a writer writes nothing: without [`Self::finish`] the capture reads as truncated.
+#[derive(Debug)]
+pub struct Writer<W> {
+    out: W,
+    offset: u64,
+    failure: Option<io::ErrorKind>,
+    index: Vec<u8>,
+    last_index_at: u64,
+    /// The data chunk of each distinct ELF, by length, checksum and a second hash.
+    elf_chunks: HashMap<(u64, u32, u64), u64>,
+}
+
+impl<W: Write> Writer<W> {
+    /// Starts a capture at the beginning of `out`.
+    pub fn new(out: W, run: &Run) -> io::Result<Self> {
+        let mut writer = Self {
+            out,
+            offset: 0,
+            failure: None,
+            index: Vec::new(),
+            last_index_at: 0,
+            elf_chunks: HashMap::new(),
+        };
+        writer.write(&[&chunk::MAGIC[..], &chunk::VERSION.to_le_bytes()].concat())?;
+        writer.record(chunk::RUN, run)?;
+        Ok(writer)
+    }
+
+    /// Describes a GPU. A later record with the same index replaces it.
+    pub fn gpu(&mut self, gpu: &Gpu) -> io::Result<()> {
+        self.record(chunk::GPU, gpu)
+    }
+
+    /// Records a load. Equal `elf` bytes are stored once, however often they are loaded.
+    pub fn code_object(&mut self, object: &CodeObject, elf: &[u8]) -> io::Result<()> {
+        let header = Header::of(chunk::DATA, elf);
+        let mut hasher = DefaultHasher::new();
+        hasher.write(elf);
+        let content = (header.len, header.checksum, hasher.finish());
+        let elf_at = *self.elf_chunks.entry(content).or_insert(self.offset);
+        if elf_at == self.offset {
+            self.chunk(header, elf)?;
+        }
+        let stored = StoredCode { object: object.clone(), elf_at, elf_bytes: header.len };
+        self.record(chunk::CODE_OBJECT, &stored)
+    }
+
+    pub fn unload(&mut self, unload: &Unload) -> io::Result<()> {
+        self.record(chunk::UNLOAD, unload)
+    }
+
+    pub fn dispatch(&mut self, dispatch: &Dispatch) -> io::Result<()> {
+        self.record(chunk::DISPATCH, dispatch)
+    }
+
+    /// Records a finished trace. Write its GPU, code objects and dispatch first, so that they are
+    /// in any prefix of the file that has the trace.
+    pub fn trace(&mut self, trace: &Trace<impl AsRef<[u8]>>) -> io::Result<()> {
+        self.record(chunk::TRACE, &trace.map_data(|data| data.as_ref().len()))?;
+        trace.engines.iter().try_for_each(|engine| self.payload(chunk::DATA, engine.data.as_ref()))
+    }
+
+    /// Records a shortfall of the capture as a whole.
+    pub fn shortfall(&mut self, shortfall: &Shortfall) -> io::Result<()> {
+        self.record(chunk::SHORTFALL, shortfall)
+    }
+
+    /// Appends to the transition log. `overwritten` entries were lost since the previous call.
+    pub fn transitions(&mut self, entries: &[Transition], overwritten: u64) -> io::Result<()> {
+        self.record(chunk::TRANSITIONS, &TransitionBatch { entries: entries.to_vec(), overwritten })
+    }
+
+    /// Writes the index and an end mark, and stays open.
+    ///
+    /// The capture is whole if nothing follows, and unfinished again from the next record until
+    /// the next seal. This suits a runtime that shuts down and may start again.
+    pub fn seal(&mut self) -> io::Result<()> {
+        self.write_index()?;
+        self.payload(chunk::END, &self.last_index_at.to_le_bytes())?;
+        self.out.flush()
+    }
+
+    /// Seals the capture and gives back the destination.
+    pub fn finish(mut self) -> io::Result<W> {
+        self.seal()?;
+        Ok(self.out)
+    }
+
+    fn record(&mut self, kind: Kind, record: &impl Serialize) -> io::Result<()> {
+        if self.index.len() >= INDEX_SEGMENT_BYTES {
+            self.write_index()?;
+        }
+        let json = serde_json::to_vec(record)?;
+        let offset = self.offset;
+        let whole = [&Header::of(kind, &json).encode(offset)[..], &json].concat();
+        self.write(&whole)?;
+        self.index.extend(offset.to_le_bytes());
+        self.index.extend(whole);
+        Ok(())
+    }
+
+    fn write_index(&mut self) -> io::Result<()> {
+        let segment = [&self.last_index_at.to_le_bytes()[..], &self.index].concat();
+        self.index.clear();
+        self.last_index_at = self.offset;
+        self.payload(chunk::INDEX, &segment)
+    }
+
+    fn payload(&mut self, kind: Kind, payload: &[u8]) -> io::Result<()> {
+        self.chunk(Header::of(kind, payload), payload)
+    }
+
+    fn chunk(&mut self, header: Header, payload: &[u8]) -> io::Result<()> {
+        self.write(&header.encode(self.offset))?;
+        self.write(payload)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if let Some(kind) = self.failure {
+            return Err(kind.into());
+        }
+        self.out.write_all(bytes).inspect_err(|error| self.failure = Some(error.kind()))?;
+        self.offset += bytes.len() as u64;
+        Ok(())
+    }
+}
