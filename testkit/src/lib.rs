@@ -8,6 +8,8 @@
 
 #![forbid(unsafe_code)]
 
+pub mod components;
+
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};

@@ -1,3 +1,32 @@
-//! Developer tasks, run as `cargo xtask TASK`.
+//! Developer tasks: `cargo xtask TASK`.
 
-fn main() {}
+mod checks;
+mod process;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask", about = "Developer tasks")]
+enum Task {
+    /// Install what the tests need and run them, with small counts.
+    Test,
+    /// Run the tests with their full counts and sizes.
+    Soak,
+    /// Run the formatters and linters.
+    Lint,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Test => checks::test(checks::Counts::Quick),
+        Task::Soak => checks::test(checks::Counts::Full),
+        Task::Lint => checks::lint(),
+    };
+    if let Err(error) = outcome {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}

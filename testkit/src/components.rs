@@ -1,0 +1,69 @@
+//! The real runtime and compiler, from conda-forge.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, io};
+
+/// A conda environment in the cache folder.
+struct Component {
+    folder: &'static str,
+    packages: &'static [&'static str],
+    /// A file that shows that the environment is there.
+    witness: &'static str,
+}
+
+const ROCM: Component = Component {
+    folder: "rocm-6.3.3",
+    packages: &["rocr-runtime=6.3.3", "hip-runtime-amd=6.3.3"],
+    witness: "lib/libamdhip64.so",
+};
+
+const LLVM: Component = Component {
+    folder: "llvm-19",
+    packages: &["clangxx=19", "lld=19", "llvm-tools=19", "clang-tools=19"],
+    witness: "bin/clang-tidy",
+};
+
+/// The prefix that holds unmodified ROCr and HIP.
+pub fn rocm() -> Option<PathBuf> {
+    ROCM.find()
+}
+
+/// The prefix that holds clang, lld and the LLVM tools.
+pub fn llvm() -> Option<PathBuf> {
+    LLVM.find()
+}
+
+/// Installs whatever is missing, with `micromamba`.
+pub fn install() -> io::Result<()> {
+    [ROCM, LLVM].iter().filter(|component| !component.is_installed()).try_for_each(|component| {
+        let status = Command::new("micromamba")
+            .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+            .arg(component.prefix())
+            .args(component.packages)
+            .status()
+            .map_err(|error| io::Error::other(format!("cannot start micromamba: {error}")))?;
+        status.success().then_some(()).ok_or(io::Error::other(format!("micromamba: {status}")))
+    })
+}
+
+/// Where tools are kept between runs: `WAVETAP_CACHE`, or `~/.cache/wavetap`.
+pub fn cache() -> PathBuf {
+    let default = || env::home_dir().unwrap_or_else(env::temp_dir).join(".cache/wavetap");
+    env::var_os("WAVETAP_CACHE").map_or_else(default, PathBuf::from)
+}
+
+impl Component {
+    fn prefix(&self) -> PathBuf {
+        cache().join(self.folder)
+    }
+
+    fn is_installed(&self) -> bool {
+        self.prefix().join(self.witness).exists()
+    }
+
+    fn find(&self) -> Option<PathBuf> {
+        let input = format!("{} (`cargo xtask test` installs it with micromamba)", self.folder);
+        crate::require(self.is_installed(), &input).map(|()| self.prefix())
+    }
+}

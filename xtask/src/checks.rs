@@ -1,0 +1,40 @@
+//! The `test`, `soak` and `lint` tasks.
+
+use std::fs;
+
+use anyhow::Result;
+use wavetap_testkit::{LEFT_OUT_VARIABLE, components};
+
+use crate::process::{cargo, run};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Counts {
+    Quick,
+    Full,
+}
+
+pub fn test(counts: Counts) -> Result<()> {
+    if let Err(error) = components::install() {
+        eprintln!("cannot install the real runtime and compiler: {error}");
+    }
+    run(&mut cargo("build --locked --manifest-path core/link-check/Cargo.toml"))?;
+
+    let left_out = tempfile::NamedTempFile::new()?;
+    let mut tests = cargo("test --locked --workspace --no-fail-fast");
+    tests.env(LEFT_OUT_VARIABLE, left_out.path());
+    if counts == Counts::Full {
+        tests.arg("--release").env("WAVETAP_SOAK", "1");
+    }
+    run(&mut tests)?;
+
+    let left_out = fs::read_to_string(left_out.path())?;
+    if !left_out.is_empty() {
+        eprintln!("\nThese tests did not run:\n{left_out}");
+    }
+    Ok(())
+}
+
+pub fn lint() -> Result<()> {
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))
+}
