@@ -1,1 +1,78 @@
-//! Executes gfx9 machine code, one wave at a time.
+//! Executes gfx90a, gfx942 and gfx950 machine code, one wave at a time.
+//!
+//! A [`Launch`] turns a dispatch into [`Wave`]s. Each then runs against a [`Context`]: the shared
+//! [`Memory`], its workgroup's LDS and a [`Program`] that caches decoded instructions.
+//! [`Wave::step`] describes every instruction, for timing and tracing; [`Wave::run`] is the fast
+//! way. Scheduling, barriers and time belong to the caller.
+
+#![forbid(unsafe_code)]
+
+mod descriptor;
+mod launch;
+mod memory;
+mod private;
+mod program;
+mod step;
+mod wave;
+
+pub use descriptor::KernelDescriptor;
+pub use launch::{Dispatch, Launch, LaunchError};
+pub use memory::{FaultCause, FlatMemory, Memory, MemoryFault};
+pub use program::Program;
+pub use step::{Access, AccessKind, Class, Event, Exception, Pause, Space, Step};
+pub use wave::{Context, Wave};
+
+/// Work-items in a wave.
+pub const LANES: usize = 64;
+
+/// One vector register: a dword for each lane.
+pub type Row = [u32; LANES];
+
+/// Where LDS appears among flat addresses, for 4 GiB. The driver must report the same.
+pub const SHARED_APERTURE: u64 = 1 << 48;
+
+/// Where scratch appears among flat addresses, for 4 GiB. The driver must report the same.
+pub const PRIVATE_APERTURE: u64 = 2 << 48;
+
+/// The instruction sets that can be executed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Arch {
+    Gfx90a,
+    Gfx942,
+    Gfx950,
+}
+
+impl Arch {
+    pub const ALL: [Self; 3] = [Self::Gfx90a, Self::Gfx942, Self::Gfx950];
+
+    /// LLVM's name for the target, such as `gfx942`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gfx90a => "gfx90a",
+            Self::Gfx942 => "gfx942",
+            Self::Gfx950 => "gfx950",
+        }
+    }
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|arch| arch.name() == name)
+    }
+
+    /// The LDS of one compute unit.
+    pub fn lds_bytes(self) -> u32 {
+        if self == Self::Gfx950 { 160 << 10 } else { 64 << 10 }
+    }
+}
+
+/// The `width` bits of `word` that start at bit `low`.
+const fn bits(word: u32, low: u32, width: u32) -> u32 {
+    word >> low & ((1 << width) - 1)
+}
+
+const fn join(low: u32, high: u32) -> u64 {
+    low as u64 | (high as u64) << 32
+}
+
+const fn split(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}

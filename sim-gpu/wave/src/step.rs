@@ -1,0 +1,129 @@
+//! What executing an instruction tells the rest of the GPU.
+
+use crate::MemoryFault;
+
+/// One executed instruction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Step {
+    pub pc: u64,
+    /// The instruction's length in bytes.
+    pub size: u8,
+    /// Its first two dwords; the second is zero if it has only one.
+    pub words: [u32; 2],
+    pub class: Class,
+    pub event: Event,
+}
+
+/// The part of a compute unit that executes an instruction.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Class {
+    Scalar,
+    ScalarMemory,
+    /// `s_branch` and `s_cbranch_*`.
+    Branch,
+    /// `s_setpc_b64`, `s_swappc_b64` and `s_call_b64`.
+    Jump,
+    /// Waits, barriers, `s_nop`, `s_endpgm` and the like, which need no execution unit.
+    Internal,
+    Vector,
+    /// Vector instructions that run at a quarter of the rate, such as `v_rcp_f32`.
+    Transcendental,
+    Matrix,
+    Lds,
+    /// `global_*`, `scratch_*` and `buffer_*`.
+    VectorMemory,
+    /// `flat_*`, which counts on both `vmcnt` and `lgkmcnt`.
+    Flat,
+}
+
+impl Class {
+    pub(crate) const COUNT: usize = Self::Flat as usize + 1;
+}
+
+/// What a scheduler must know about an instruction beyond its class.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Event {
+    None,
+    /// A branch or jump. If it was taken, [`Wave::pc`](crate::Wave::pc) is its target.
+    Branch {
+        taken: bool,
+    },
+    /// A memory or LDS instruction; [`Wave::accesses`](crate::Wave::accesses) has the addresses.
+    Memory(AccessKind),
+    /// `s_waitcnt`: go on once no more than this many operations are outstanding.
+    Wait {
+        vmcnt: u8,
+        expcnt: u8,
+        lgkmcnt: u8,
+    },
+    /// `s_nop`: idle for this many issue slots.
+    Nop {
+        slots: u8,
+    },
+    /// A matrix instruction, which keeps the matrix core busy for this many passes of 4 cycles.
+    Matrix {
+        passes: u8,
+    },
+    /// `s_setprio`.
+    Priority(u8),
+    /// `s_sendmsg`, with its immediate.
+    Message(u16),
+    /// `s_ttracedata`, with the value of M0.
+    TraceData(u32),
+    /// `s_sleep`: let other waves run for about this long.
+    Sleep {
+        cycles: u16,
+    },
+    /// `s_barrier`: hold the wave until the rest of its workgroup has arrived or ended.
+    Barrier,
+    /// `s_endpgm`.
+    End,
+}
+
+/// Why [`Wave::run`](crate::Wave::run) returned.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pause {
+    /// The budget is spent, or the wave went to sleep. It can go on at once.
+    Yield,
+    Barrier,
+    End,
+}
+
+/// Why a wave cannot go on. Its PC stays at the instruction.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Exception {
+    #[error("memory fault: {fault}")]
+    Memory { fault: MemoryFault, kind: AccessKind },
+    /// `s_trap`. Compilers use 2 for `abort` and failed assertions.
+    #[error("trap {id}")]
+    Trap { id: u8 },
+    #[error("illegal instruction {word:#010x}")]
+    Illegal { word: u32 },
+    #[error("the simulator does not implement {name}")]
+    Unsupported { name: Box<str> },
+}
+
+/// Neighbouring bytes that one or more lanes touched.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Access {
+    pub space: Space,
+    pub address: u64,
+    pub bytes: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Space {
+    Global,
+    Lds,
+    /// The wave's own scratch memory. Addresses start at 0, with the lanes' dwords interleaved.
+    Private,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AccessKind {
+    Read,
+    Write,
+    Atomic,
+    /// The fetch of the instruction itself. Only an [`Exception`] has this kind.
+    Fetch,
+}
