@@ -50,11 +50,8 @@ pub enum Extension {
     Dpp8,
 }
 
-/// The longest instruction: a gfx10 image access with three words of addresses.
-pub const MAX_WORDS: usize = 5;
-
-/// The words of an instruction, padded with zeros.
-pub type Words = [u32; MAX_WORDS];
+/// The words of an instruction, padded with zeros. A gfx10 image access can fill all five.
+pub type Words = [u32; 5];
 
 /// A field of an instruction: its lowest bit, counted from the first word, and its width.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::encoding::{Layout, MAX_WORDS, Words};
+use crate::encoding::{Layout, Words};
 use crate::{Arch, Encoding, Extension};
 
 /// A decoded instruction. `Display` gives its text as `llvm-objdump` prints it.
@@ -38,7 +38,7 @@ pub enum Flow {
 impl Instruction {
     pub(crate) fn decode(arch: Arch, code: &[u8]) -> Option<Self> {
         let (available, _) = code.as_chunks::<4>();
-        let mut words = [0; MAX_WORDS];
+        let mut words = Words::default();
         for (word, bytes) in words.iter_mut().zip(available) {
             *word = u32::from_le_bytes(*bytes);
         }
