@@ -1,1 +1,14 @@
-//! GPU facts: targets, registers, and PM4 and AQL builders.
+//! GPU facts: targets, registers, and PM4 and AQL builders. Everything here is a pure function.
+//!
+//! Names are AMD's, so that they can be found in AMD's headers. The streams are judged against
+//! those of AMD's aqlprofile library.
+
+#![forbid(unsafe_code)]
+
+pub mod aql;
+pub mod pm4;
+pub mod reg;
+mod target;
+pub mod trace;
+
+pub use target::{Family, Target, Topology, UnknownTarget};

@@ -1,6 +1,7 @@
 //! Developer tasks: `cargo xtask TASK`.
 
 mod checks;
+mod packets;
 mod process;
 
 use std::process::ExitCode;
@@ -16,6 +17,8 @@ enum Task {
     Soak,
     /// Run the formatters and linters.
     Lint,
+    /// Print the PM4 streams of a case in the form of aqlprofile's golden files.
+    Packets { case: std::path::PathBuf },
 }
 
 fn main() -> ExitCode {
@@ -23,6 +26,7 @@ fn main() -> ExitCode {
         Task::Test => checks::test(checks::Counts::Quick),
         Task::Soak => checks::test(checks::Counts::Full),
         Task::Lint => checks::lint(),
+        Task::Packets { case } => packets::print(&case),
     };
     if let Err(error) = outcome {
         eprintln!("error: {error:#}");
