@@ -1,1 +1,50 @@
 //! AMD GPU code objects: kernels, metadata and source lines.
+//!
+//! ```
+//! use wavetap_codeobj::{CodeObject, demangle};
+//!
+//! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../backends/sim/kernels/matmul.hsaco");
+//! let elf = std::fs::read(path)?;
+//! let object = CodeObject::parse(&elf)?;
+//! assert_eq!(object.target(), Some("gfx942"));
+//!
+//! let lines = object.source_lines();
+//! for kernel in object.kernels() {
+//!     println!("{} at {}", demangle(&kernel.name), lines.at(kernel.vaddr));
+//! }
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod bundle;
+mod descriptor;
+mod elf;
+mod lines;
+mod metadata;
+mod names;
+mod target;
+
+pub use bundle::{Embedded, find_code_objects};
+pub use descriptor::Descriptor;
+pub use elf::{CodeObject, Function, Segment, Text};
+pub use lines::{Frame, Source, SourceLines};
+pub use metadata::{Argument, KernelMetadata};
+pub use names::{demangle, short_name};
+
+/// Why bytes could not be read as a code object.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("it is not a valid 64-bit ELF file: {0}")]
+    Elf(#[from] object::Error),
+    #[error("it is an ELF file for machine {machine}, not for an AMD GPU")]
+    NotAmdGpu { machine: u16 },
+    #[error("one of its segments lies outside the file")]
+    Segment,
+    #[error("its offload bundle at byte {offset} is cut short or damaged")]
+    Bundle { offset: usize },
+    #[error("its offload bundle is compressed; unpack it with `clang-offload-bundler --unbundle`")]
+    Compressed,
+    #[error("it holds no AMD GPU code")]
+    NoCode,
+}

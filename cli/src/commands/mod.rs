@@ -1,0 +1,3 @@
+//! One module for each command, with its `Args` and `run(Args) -> anyhow::Result<Exit>`.
+
+pub mod report;

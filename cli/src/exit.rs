@@ -1,0 +1,56 @@
+//! How the command ends: its exit status, and its last words on standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use wavetap_capture::{Shortfall, Status};
+
+pub const HELP: &str = "\
+Exit status:
+  0  done
+  1  a threshold or a check failed
+  2  bad usage or unreadable input
+  3  a result is truncated, empty or invalid";
+
+/// An exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exit(pub u8);
+
+impl Exit {
+    pub const DONE: Self = Self(0);
+    #[allow(dead_code)]
+    pub const CHECK_FAILED: Self = Self(1);
+    pub const BAD_INPUT: Self = Self(2);
+    pub const INCOMPLETE: Self = Self(3);
+
+    /// Prints each shortfall with its remedy, and gives the status that they call for.
+    pub fn of_shortfalls(shortfalls: &[Shortfall]) -> Self {
+        for shortfall in shortfalls {
+            say(format_args!("{}: {shortfall}; {}", shortfall.status(), shortfall.remedy()));
+        }
+        if Status::of(shortfalls) == Status::Complete { Self::DONE } else { Self::INCOMPLETE }
+    }
+
+    /// Prints `error` on one line, unless it only means that the reader of our output has left.
+    pub fn of_error(error: anyhow::Error) -> Self {
+        let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+        if io_errors.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+            return Self::DONE;
+        }
+        say(format_args!("error: {error:#}"));
+        Self::BAD_INPUT
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        exit.0.into()
+    }
+}
+
+/// Writes one line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
+pub fn say(message: impl Display) {
+    let line = message.to_string().replace(char::is_control, " ");
+    let _ = writeln!(io::stderr(), "wavetap: {line}");
+}

@@ -1,0 +1,178 @@
+//! The ELF file of a code object.
+
+use std::collections::BTreeMap;
+
+use object::elf::{EM_AMDGPU, PT_LOAD};
+use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
+
+use crate::{Descriptor, Error, KernelMetadata, SourceLines, metadata, target};
+
+/// A parsed code object. It borrows the file's bytes and copies none of its code.
+#[derive(Debug)]
+pub struct CodeObject<'a> {
+    file: ElfFile64<'a, LittleEndian>,
+    text: Vec<Text<'a>>,
+    functions: Vec<Function>,
+}
+
+/// A stretch of machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Text<'a> {
+    pub vaddr: u64,
+    /// Where `bytes` lie in the file.
+    pub offset: u64,
+    pub bytes: &'a [u8],
+}
+
+/// What a loader copies to the GPU: `bytes` at `vaddr`, then zeros up to `memory_size`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Segment<'a> {
+    pub vaddr: u64,
+    pub bytes: &'a [u8],
+    pub memory_size: u64,
+}
+
+/// A kernel, or a function that kernels call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Function {
+    /// The mangled name, without `.kd`.
+    pub name: String,
+    pub vaddr: u64,
+    /// Where the symbol has no size, the distance to the next function or the end of the code.
+    pub size: u64,
+    /// Only a kernel has one.
+    pub descriptor: Option<Descriptor>,
+}
+
+const NT_AMDGPU_METADATA: u32 = 32;
+
+impl<'a> CodeObject<'a> {
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
+        let file = ElfFile64::<LittleEndian>::parse(bytes)?;
+        let machine = file.elf_header().e_machine(LittleEndian);
+        if machine != EM_AMDGPU {
+            return Err(Error::NotAmdGpu { machine: machine.0 });
+        }
+        let mut text = Vec::new();
+        for section in file.sections().filter(|section| section.kind() == SectionKind::Text) {
+            let offset = section.file_range().map_or(0, |(offset, _)| offset);
+            text.push(Text { vaddr: section.address(), offset, bytes: section.data()? });
+        }
+        text.sort_by_key(|text| text.vaddr);
+        // Sections that overlap would let a small file claim any amount of code.
+        text.dedup_by(|next, kept| next.vaddr < kept.end() || next.offset < kept.file_end());
+        let functions = functions(&file, &text);
+        Ok(Self { file, text, functions })
+    }
+
+    /// The processor that it was built for, such as `gfx942`, if that is gfx9 or later.
+    pub fn target(&self) -> Option<&'static str> {
+        target::of_flags(self.file.elf_header().e_flags(LittleEndian).0)
+    }
+
+    /// The executable sections, by address.
+    pub fn text(&self) -> &[Text<'a>] {
+        &self.text
+    }
+
+    pub fn segments(&self) -> Result<Vec<Segment<'a>>, Error> {
+        let headers = self.file.elf_program_headers().iter();
+        let loadable = headers.filter(|header| header.p_type(LittleEndian) == PT_LOAD);
+        loadable
+            .map(|header| {
+                let bytes = header.data(LittleEndian, self.file.data());
+                Ok(Segment {
+                    vaddr: header.p_vaddr(LittleEndian),
+                    bytes: bytes.map_err(|()| Error::Segment)?,
+                    memory_size: header.p_memsz(LittleEndian),
+                })
+            })
+            .collect()
+    }
+
+    /// Kernels and other functions, by address. They lie within [`Self::text`] and do not overlap.
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    pub fn kernels(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter().filter(|function| function.descriptor.is_some())
+    }
+
+    /// The function that holds the instruction at `vaddr`.
+    pub fn function_at(&self, vaddr: u64) -> Option<&Function> {
+        let after = self.functions.partition_point(|function| function.vaddr <= vaddr);
+        self.functions[..after].last().filter(|function| vaddr < function.end())
+    }
+
+    /// Parses the compiler's notes on the kernels. Damaged or absent notes give none.
+    pub fn metadata(&self) -> Vec<KernelMetadata> {
+        let sections = self.file.elf_section_table().iter();
+        let notes = sections.filter_map(|s| s.notes(LittleEndian, self.file.data()).ok().flatten());
+        notes
+            .flat_map(|notes| notes.map_while(Result::ok))
+            .filter(|note| note.name() == b"AMDGPU")
+            .filter(|note| note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA)
+            .flat_map(|note| metadata::parse(note.desc()))
+            .collect()
+    }
+
+    pub fn source_lines(&self) -> SourceLines<'a> {
+        SourceLines::new(|name| {
+            self.file.section_by_name(name).and_then(|s| s.data().ok()).unwrap_or_default()
+        })
+    }
+}
+
+impl Text<'_> {
+    pub fn end(&self) -> u64 {
+        self.vaddr.saturating_add(self.bytes.len() as u64)
+    }
+
+    fn file_end(&self) -> u64 {
+        self.offset.saturating_add(self.bytes.len() as u64)
+    }
+}
+
+impl Function {
+    pub fn end(&self) -> u64 {
+        self.vaddr + self.size
+    }
+}
+
+fn functions(file: &ElfFile64<LittleEndian>, text: &[Text]) -> Vec<Function> {
+    let mut by_vaddr = BTreeMap::new();
+    for symbol in file.symbols().chain(file.dynamic_symbols()) {
+        let Ok(name) = symbol.name() else { continue };
+        let new =
+            |name: &str, vaddr| Function { name: name.into(), vaddr, size: 0, descriptor: None };
+        if let Some(kernel) = name.strip_suffix(".kd") {
+            let section = symbol.section_index().and_then(|i| file.section_by_index(i).ok());
+            let bytes = section.and_then(|section| {
+                section.data_range(symbol.address(), Descriptor::SIZE as u64).ok()??.first_chunk()
+            });
+            let Some(bytes) = bytes else { continue };
+            let descriptor = Descriptor::new(symbol.address(), bytes);
+            let entry = descriptor.entry();
+            let function = by_vaddr.entry(entry).or_insert_with(|| new(kernel, entry));
+            (function.name, function.descriptor) = (kernel.into(), Some(descriptor));
+        } else if symbol.kind() == SymbolKind::Text && symbol.is_definition() {
+            let vaddr = symbol.address();
+            let function = by_vaddr.entry(vaddr).or_insert_with(|| new(name, vaddr));
+            function.size = function.size.max(symbol.size());
+        }
+    }
+    let mut functions = Vec::new();
+    let mut next_start = u64::MAX;
+    for mut function in by_vaddr.into_values().rev() {
+        let section = text[..text.partition_point(|text| text.vaddr <= function.vaddr)].last();
+        let Some(section) = section.filter(|text| function.vaddr < text.end()) else { continue };
+        let room = section.end().min(next_start) - function.vaddr;
+        function.size = if function.size == 0 { room } else { function.size.min(room) };
+        next_start = function.vaddr;
+        functions.push(function);
+    }
+    functions.reverse();
+    functions
+}

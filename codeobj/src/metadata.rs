@@ -1,0 +1,95 @@
+//! The compiler's description of each kernel: MessagePack in the `AMDGPU` note.
+
+use rmpv::ValueRef;
+
+/// What the compiler says of one kernel. Hand-written kernels may leave out any part.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct KernelMetadata {
+    /// The mangled name, without `.kd`.
+    pub name: String,
+    pub sgpr_count: Option<u32>,
+    pub vgpr_count: Option<u32>,
+    pub agpr_count: Option<u32>,
+    pub sgpr_spill_count: Option<u32>,
+    pub vgpr_spill_count: Option<u32>,
+    pub wavefront_size: Option<u32>,
+    pub max_flat_workgroup_size: Option<u32>,
+    pub reqd_workgroup_size: Option<[u32; 3]>,
+    pub args: Vec<Argument>,
+}
+
+/// One kernel argument.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Argument {
+    pub name: Option<String>,
+    pub offset: u32,
+    pub size: u32,
+    /// Such as `global_buffer`, `by_value` or `hidden_block_count_x`.
+    pub value_kind: String,
+}
+
+/// Real metadata nests six deep, and the reader counts each level twice.
+const MAX_DEPTH: usize = 32;
+
+/// The kernels that one note describes; none if it does not parse.
+pub(crate) fn parse(mut note: &[u8]) -> Vec<KernelMetadata> {
+    let Ok(root) = rmpv::decode::read_value_ref_with_max_depth(&mut note, MAX_DEPTH) else {
+        return Vec::new();
+    };
+    list(&root, "amdhsa.kernels").iter().filter_map(kernel).collect()
+}
+
+fn kernel(map: &ValueRef) -> Option<KernelMetadata> {
+    let symbol = text(map, ".symbol").or_else(|| text(map, ".name"))?;
+    let required: Vec<u32> = list(map, ".reqd_workgroup_size").iter().filter_map(small).collect();
+    Some(KernelMetadata {
+        name: symbol.strip_suffix(".kd").unwrap_or(symbol).to_owned(),
+        sgpr_count: number(map, ".sgpr_count"),
+        vgpr_count: number(map, ".vgpr_count"),
+        agpr_count: number(map, ".agpr_count"),
+        sgpr_spill_count: number(map, ".sgpr_spill_count"),
+        vgpr_spill_count: number(map, ".vgpr_spill_count"),
+        wavefront_size: number(map, ".wavefront_size"),
+        max_flat_workgroup_size: number(map, ".max_flat_workgroup_size"),
+        reqd_workgroup_size: required.try_into().ok(),
+        args: list(map, ".args").iter().filter_map(argument).collect(),
+    })
+}
+
+fn argument(map: &ValueRef) -> Option<Argument> {
+    Some(Argument {
+        name: text(map, ".name").map(str::to_owned),
+        offset: number(map, ".offset")?,
+        size: number(map, ".size")?,
+        value_kind: text(map, ".value_kind").unwrap_or_default().to_owned(),
+    })
+}
+
+fn field<'v, 'a>(map: &'v ValueRef<'a>, key: &str) -> Option<&'v ValueRef<'a>> {
+    let ValueRef::Map(entries) = map else { return None };
+    entries.iter().find(|(name, _)| string(name) == Some(key)).map(|(_, value)| value)
+}
+
+fn list<'v, 'a>(map: &'v ValueRef<'a>, key: &str) -> &'v [ValueRef<'a>] {
+    match field(map, key) {
+        Some(ValueRef::Array(items)) => items,
+        _ => &[],
+    }
+}
+
+fn text<'v>(map: &'v ValueRef, key: &str) -> Option<&'v str> {
+    string(field(map, key)?)
+}
+
+fn number(map: &ValueRef, key: &str) -> Option<u32> {
+    small(field(map, key)?)
+}
+
+fn string<'v>(value: &'v ValueRef) -> Option<&'v str> {
+    let ValueRef::String(string) = value else { return None };
+    string.as_str()
+}
+
+fn small(value: &ValueRef) -> Option<u32> {
+    value.as_u64()?.try_into().ok()
+}
