@@ -1,1 +1,76 @@
-//! Turns thread trace (SQTT) bytes into waves and instructions.
+//! Turns thread trace (SQTT) bytes into waves and instructions, for gfx9 to gfx12.
+//!
+//! One buffer holds one shader engine and is decoded alone, so buffers can go to separate threads.
+//! Its tokens say when a wave issued and what kind of instruction, never which one: [`decode`]
+//! walks the [`Code`] beside them to find out, and streams the result into a [`Sink`].
+//!
+//! ```
+//! use wavetap_decode::{AddressMap, CodeTable, Load, Pc, Program, Statistics, decode};
+//!
+//! let trace = [
+//!     &[0x11, 0xa0, 0x1f, 0, 0, 0, 0, 0][..], // gfx9, tracing compute unit 1
+//!     &[0x8f, 0x18, 0x10, 0, 0, 0, 0x8f, 0x1a, 0x7f, 0, 0, 0], // the kernel's address
+//!     &[0x53, 0, 0, 0],                       // a wave starts,
+//!     &[0x1d, 2, 0, 0, 0x0a, 0],              // issues a scalar load,
+//!     &[0x70, 1, 0x0d, 3, 0, 0],              // waits 92 cycles
+//!     &[0x56, 0],                             // and ends
+//! ]
+//! .concat();
+//!
+//! let listing = [(0x1000, 8, "s_load_dword s0, s[0:1], 0"), (0x1008, 4, "s_waitcnt lgkmcnt(0)")];
+//! let mut program = Program::default();
+//! program.insert(1, CodeTable::from_listing(listing));
+//! let loads = AddressMap::from_iter([Load { code_object: 1, base: 0x7f00_0000_0000, size: 8192 }]);
+//!
+//! let mut statistics = Statistics::default();
+//! let outcome = decode(&trace, &program, &loads, &mut statistics)?;
+//! assert!(outcome.is_complete());
+//! assert_eq!(statistics.at(Pc { code_object: 1, address: 0x1008 }).stall, 92);
+//! # Ok::<(), wavetap_decode::NotATrace>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod address;
+mod bits;
+mod code;
+mod engine;
+mod gfx9;
+mod header;
+mod markers;
+mod model;
+mod outcome;
+mod records;
+mod sinks;
+mod states;
+mod stitch;
+mod survey;
+mod track;
+
+pub use address::{AddressMap, Load, Pc};
+pub use code::{Code, CodeTable, Line, Program};
+pub use header::{Generation, NotATrace};
+pub use model::{
+    Category, CounterSample, Instruction, Occupancy, OtherSimdOp, Place, Realtime, ShaderData,
+    Site, State, StateSpan, Wave,
+};
+pub use outcome::{Damage, DamageKind, Outcome};
+pub use sinks::{Events, Sink, Statistics, Timeline, Timelines, Totals, WaveTotals};
+pub use survey::{Survey, survey};
+
+/// Decodes the buffer of one shader engine into `sink`.
+///
+/// `loads` gives the load addresses that the trace's own markers lack, and may be empty. A buffer
+/// that is cut or damaged gives what came before, and the [`Outcome`] says so. Memory use depends
+/// on the code that ran and on the sink, not on the buffer's size.
+pub fn decode<S: Sink>(
+    bytes: &[u8],
+    code: &dyn Code,
+    loads: &AddressMap,
+    sink: &mut S,
+) -> Result<Outcome, NotATrace> {
+    let generation = Generation::of(bytes)?;
+    let mut engine = engine::Engine::new(generation, code, loads, sink);
+    gfx9::decode(bytes, &mut engine);
+    Ok(engine.finish())
+}

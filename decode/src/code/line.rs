@@ -1,0 +1,118 @@
+//! Classifies an instruction by the tokens that it leaves in a trace.
+
+/// What the decoder needs to know about one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Line {
+    pub(crate) class: Class,
+    pub(crate) role: Role,
+    pub(crate) size: u8,
+    /// For a branch with a known target: dwords from the next instruction.
+    pub(crate) branch: Option<i16>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Class {
+    /// It leaves no record.
+    Silent,
+    Branch,
+    Immed,
+    Smem,
+    Salu,
+    Valu,
+    Vmem,
+    Flat,
+    Lds,
+    Bvh,
+}
+
+/// What sets an instruction apart within its class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Plain,
+    /// `s_waitcnt` and its variants.
+    Waitcnt,
+    /// A load, which always leaves a record.
+    Load,
+    /// The next instruction in memory is not the next to run.
+    Exit,
+    /// `s_barrier_wait`, which may leave no record.
+    BarrierWait,
+    /// `v_mfma_scale_*`, which issues in two parts.
+    ScaledMatrix,
+    /// `s_prefetch_*`, which the hardware may skip.
+    Prefetch,
+}
+
+impl Line {
+    /// From disassembly as LLVM prints it. `None` if no instruction has `size` bytes.
+    pub fn from_text(text: &str, size: u32) -> Option<Self> {
+        let text = text.trim_ascii_start();
+        let length = text.bytes().position(|byte| byte <= b' ').unwrap_or(text.len());
+        let (mnemonic, operands) = text.split_at(length);
+        let mut line = Self::from_mnemonic(mnemonic, size)?;
+        if line.class == Class::Branch {
+            line.branch = branch_operand(operands);
+        }
+        Some(line)
+    }
+
+    pub(crate) fn from_mnemonic(mnemonic: &str, size: u32) -> Option<Self> {
+        let size = u8::try_from(size).ok().filter(|&size| size > 0)?;
+        let (class, role) = classify(mnemonic);
+        Some(Self { class, role, size, branch: None })
+    }
+}
+
+fn classify(mnemonic: &str) -> (Class, Role) {
+    if let Some(name) = mnemonic.strip_prefix("v_") {
+        let scaled = name.starts_with("mfma_scale_");
+        return (Class::Valu, if scaled { Role::ScaledMatrix } else { Role::Plain });
+    }
+    if let Some(name) = mnemonic.strip_prefix("s_") {
+        return classify_scalar(name);
+    }
+    let (family, name) = mnemonic.split_once('_').unwrap_or_default();
+    let class = match family {
+        "image" if name.starts_with("bvh") => Class::Bvh,
+        "buffer" | "tbuffer" | "global" | "image" => Class::Vmem,
+        "scratch" => return (Class::Vmem, Role::Plain),
+        "flat" => Class::Flat,
+        "ds" => Class::Lds,
+        _ => Class::Silent,
+    };
+    (class, if name.starts_with("load_") { Role::Load } else { Role::Plain })
+}
+
+fn classify_scalar(name: &str) -> (Class, Role) {
+    let (word, rest) = name.split_once('_').unwrap_or((name, ""));
+    match (word, rest) {
+        ("branch" | "cbranch", _) => (Class::Branch, Role::Plain),
+        ("delay", _) | ("wait", "alu" | "dep" | "depctr") => (Class::Silent, Role::Plain),
+        ("waitcnt", _) => (Class::Immed, Role::Waitcnt),
+        ("endpgm", _) => (Class::Immed, Role::Exit),
+        ("barrier", "wait") => (Class::Immed, Role::BarrierWait),
+        ("wait" | "nop" | "sleep" | "wakeup" | "sendmsg" | "sendmsghalt" | "barrier", _)
+        | ("setprio" | "setkill" | "sethalt" | "setvskip" | "version" | "trap" | "clause", _)
+        | ("icache" | "incperflevel" | "decperflevel" | "ttracedata", _)
+        | ("set", "inst_prefetch_distance")
+        | ("inst", "prefetch") => (Class::Immed, Role::Plain),
+        ("load", _) => (Class::Smem, Role::Load),
+        ("buffer", _) if rest.starts_with("load_") => (Class::Smem, Role::Load),
+        ("prefetch", _) => (Class::Smem, Role::Prefetch),
+        ("store" | "buffer" | "atomic" | "atc" | "scratch" | "dcache", _)
+        | ("memtime" | "memrealtime", _) => (Class::Smem, Role::Plain),
+        ("setpc" | "swappc" | "call" | "rfe", _) | ("code", "end") => (Class::Salu, Role::Exit),
+        _ => (Class::Salu, Role::Plain),
+    }
+}
+
+/// The offset of a branch, which LLVM prints as an unsigned 16-bit number. A label gives `None`.
+fn branch_operand(operands: &str) -> Option<i16> {
+    let operands = operands.split(['/', ';', '<']).next()?;
+    let operand = operands.rsplit(',').next()?.trim_ascii();
+    let value = match operand.strip_prefix("0x") {
+        Some(digits) => i32::from_str_radix(digits, 16),
+        None => operand.parse(),
+    };
+    value.ok().filter(|value| (-0x8000..=0xffff).contains(value)).map(|value| value as i16)
+}

@@ -1,0 +1,117 @@
+//! What all generations keep for one shader engine: registers, markers and who runs where.
+
+use crate::markers::{Markers, PIPES};
+use crate::stitch::Graph;
+use crate::{AddressMap, Code, Generation, Occupancy, Outcome, Pc, Place, Sink};
+
+const COMPUTE_PGM_LO: u64 = 0xC;
+const COMPUTE_PGM_HI: u64 = 0xD;
+
+/// More than a day at 3 GHz. Below it, no sum of a few times can overflow.
+pub(crate) const CLOCK_LIMIT: i64 = 1 << 48;
+
+/// A token, and the clock after its delta.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Token {
+    pub bits: u64,
+    pub time: i64,
+}
+
+pub(crate) struct Engine<'a, S> {
+    pub sink: &'a mut S,
+    pub graph: Graph<'a>,
+    pub outcome: Outcome,
+    pub markers: Markers,
+    loads: &'a AddressMap,
+    pipes: [Pipe; PIPES],
+    /// The entry of the wave in each occupied place.
+    running: rustc_hash::FxHashMap<Place, Option<Pc>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Pipe {
+    pgm_lo: u32,
+    pgm_hi: u32,
+}
+
+/// Numbers the pipes of the two micro engines.
+pub(crate) fn pipe_index(me: u64, pipe: u64) -> usize {
+    ((me & 1) << 2 | pipe & 3) as usize
+}
+
+impl<'a, S: Sink> Engine<'a, S> {
+    pub fn new(
+        generation: Generation,
+        code: &'a dyn Code,
+        loads: &'a AddressMap,
+        sink: &'a mut S,
+    ) -> Self {
+        Self {
+            sink,
+            graph: Graph::new(code, generation),
+            outcome: Outcome::new(generation),
+            markers: Markers::default(),
+            loads,
+            pipes: Default::default(),
+            running: Default::default(),
+        }
+    }
+
+    pub fn write_compute_register(&mut self, pipe: usize, register: u64, value: u32) {
+        match register {
+            COMPUTE_PGM_LO => self.pipes[pipe].pgm_lo = value,
+            COMPUTE_PGM_HI => self.pipes[pipe].pgm_hi = value,
+            _ => {}
+        }
+    }
+
+    pub fn write_marker(&mut self, pipe: usize, word: u32) {
+        if let Some(load) = self.markers.write(pipe, word) {
+            self.sink.load(load);
+        }
+    }
+
+    pub fn translate(&self, address: u64) -> Pc {
+        self.markers.translate(address, self.loads)
+    }
+
+    /// Where the waves that `pipe` launches begin.
+    pub fn entry(&self, pipe: usize) -> Option<Pc> {
+        let Pipe { pgm_lo, pgm_hi } = self.pipes[pipe];
+        let address = u64::from(pgm_hi & 0xff) << 40 | u64::from(pgm_lo) << 8;
+        (address != 0).then(|| self.translate(address))
+    }
+
+    /// Notes that a wave has taken `place`, and returns whether that was free.
+    pub fn occupy(&mut self, place: Place, entry: Option<Pc>) -> bool {
+        self.running.insert(place, entry).is_none()
+    }
+
+    /// Frees `place`, and returns the entry of its wave if it was occupied.
+    pub fn vacate(&mut self, place: Place) -> Option<Option<Pc>> {
+        self.running.remove(&place)
+    }
+
+    pub fn report_start(&mut self, place: Place, entry: Option<Pc>, time: i64) {
+        let time = time as u64;
+        self.sink.occupancy(Occupancy { time, place, entry, start: true, inferred: false });
+    }
+
+    pub fn report_end(&mut self, place: Place, entry: Option<Pc>, time: i64) {
+        let time = time as u64;
+        self.sink.occupancy(Occupancy { time, place, entry, start: false, inferred: false });
+    }
+
+    /// Reports the end of a wave whose start came before the trace.
+    pub fn report_orphan(&mut self, place: Place, time: i64) {
+        self.sink.occupancy(Occupancy { time: 0, place, entry: None, start: true, inferred: true });
+        self.report_end(place, None, time);
+    }
+
+    pub fn finish(mut self) -> Outcome {
+        self.outcome.realtime_hz = self.markers.realtime_hz;
+        self.outcome.preloaded = self.markers.preloaded;
+        self.sink.finish(&self.outcome);
+        self.outcome
+    }
+}

@@ -1,0 +1,40 @@
+//! The first eight bytes of a buffer, which say how to read the rest.
+
+use crate::bits::field;
+
+pub(crate) const HEADER_BYTES: usize = 8;
+
+/// A family of GPUs that share a token format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Generation {
+    Gfx9 = 9,
+    Gfx10 = 10,
+    Gfx11 = 11,
+    Gfx12 = 12,
+}
+
+/// Why bytes cannot be decoded at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NotATrace {
+    #[error("it has {bytes} bytes, and the header of a thread trace alone has 8")]
+    TooShort { bytes: usize },
+    #[error("it begins with {header:#018x}, which is not a thread trace header of gfx9 to gfx12")]
+    UnknownHeader { header: u64 },
+}
+
+impl Generation {
+    /// The generation that wrote `bytes`. A gfx9 buffer must begin with its recorder's header.
+    pub fn of(bytes: &[u8]) -> Result<Self, NotATrace> {
+        let header = bytes.first_chunk().ok_or(NotATrace::TooShort { bytes: bytes.len() })?;
+        let header = u64::from_le_bytes(*header);
+        if matches!(field(header, 0, 12), 0 | 0x11) && matches!(field(header, 13, 15), 4..=6) {
+            return Ok(Self::Gfx9);
+        }
+        match (field(header, 0, 6), field(header, 7, 12)) {
+            (0x11, 1 | 2) => Ok(Self::Gfx10),
+            (0x11, 3) => Ok(Self::Gfx11),
+            (0x11, 4) => Ok(Self::Gfx12),
+            _ => Err(NotATrace::UnknownHeader { header }),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The states that a wave passes through.
+
+use crate::{Sink, State, StateSpan};
+
+#[derive(Default)]
+pub(crate) struct States {
+    pub current: State,
+    /// When `current` began.
+    pub since: i64,
+    /// Filled only for a sink that asks for them.
+    pub spans: Vec<StateSpan>,
+}
+
+impl States {
+    pub fn restart(&mut self, time: i64) {
+        (self.current, self.since) = (State::Idle, time);
+        self.spans.clear();
+    }
+
+    /// Enters `state`, after crediting any cycles up to `time` to the one before.
+    #[inline(always)]
+    pub fn switch<S: Sink>(&mut self, state: State, time: i64) {
+        if S::STATES && time > self.since {
+            let cycles = time - self.since;
+            match self.spans.last_mut() {
+                Some(last) if last.state == self.current => last.extend(cycles),
+                _ => self.append(self.current, cycles),
+            }
+        }
+        self.since = self.since.max(time);
+        self.current = state;
+    }
+
+    /// Adds a span of its own, even after one of the same state.
+    #[inline(always)]
+    pub fn append(&mut self, state: State, cycles: i64) {
+        self.spans.push(StateSpan { state, cycles: narrow(cycles) });
+    }
+}
+
+impl StateSpan {
+    #[inline(always)]
+    pub(crate) fn extend(&mut self, cycles: i64) {
+        self.cycles = narrow(i64::from(self.cycles) + cycles);
+    }
+}
+
+#[inline(always)]
+fn narrow(cycles: i64) -> i32 {
+    cycles.clamp(i32::MIN.into(), i32::MAX.into()) as i32
+}

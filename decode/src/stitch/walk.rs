@@ -1,0 +1,184 @@
+//! Follows one wave through the code.
+
+use super::anchors::{Anchors, Target};
+use super::graph::{Graph, NOWHERE, Node};
+use crate::code::{Class, Role};
+use crate::records::{Record, Records};
+use crate::{Category, Generation, Instruction, Pc, Site};
+
+/// How many instructions in a row may be stepped over in search of one that fits a record.
+const MISMATCH_LIMIT: usize = 1000;
+
+#[derive(Default)]
+pub(crate) struct Walk {
+    pub anchors: Anchors,
+    /// Set before the last records are walked.
+    pub wave_end: i64,
+    pub unresolved: u64,
+    /// Instructions that left no record and were given one.
+    pub inserted: usize,
+    node: u32,
+    /// The latest end among the resolved records, from which idle time counts.
+    front: i64,
+    /// The end of the record before the next one.
+    previous_end: i64,
+    /// Vector instructions that the hardware skipped, each of which may cost a wait its record.
+    credits: u32,
+}
+
+impl Walk {
+    pub fn restart(&mut self, entry: Option<Pc>, begin: i64) {
+        let mut anchors = std::mem::take(&mut self.anchors);
+        anchors.clear();
+        if let Some(entry) = entry {
+            anchors.add(0, Target::Known(entry));
+        }
+        *self = Self { anchors, front: begin, previous_end: begin, ..Self::default() };
+    }
+
+    /// Hands the records before `until` to `emit`, each with its site.
+    #[inline(always)]
+    pub fn run(
+        &mut self,
+        records: &mut Records,
+        until: usize,
+        graph: &mut Graph,
+        mut emit: impl FnMut(&Instruction),
+    ) {
+        while records.first < until {
+            self.run_plain(records, until.min(self.anchors.next_index()), graph, &mut emit);
+            if records.first < until {
+                let site = self.place(records, graph);
+                let record = records[records.first];
+                records.first += 1;
+                self.previous_end = record.end;
+                self.unresolved +=
+                    u64::from(site.is_none() && record.category != Category::Context);
+                emit(&instruction(&record, site, &mut self.front));
+            }
+        }
+    }
+
+    /// The common case: goes on for as long as each record plainly matches its instruction.
+    #[inline(always)]
+    fn run_plain(
+        &mut self,
+        records: &mut Records,
+        until: usize,
+        graph: &Graph,
+        emit: &mut impl FnMut(&Instruction),
+    ) {
+        let nodes = &graph.nodes[..];
+        let (mut index, mut id, mut front) = (records.first, self.node, self.front);
+        while index < until {
+            let (record, node) = (&records[index], &nodes[id as usize]);
+            if !node.accepts(record.category) {
+                break;
+            }
+            id = node.after(record.category);
+            emit(&instruction(record, Some(node.site()), &mut front));
+            index += 1;
+        }
+        if index > records.first {
+            self.previous_end = records[index - 1].end;
+        }
+        (records.first, self.node, self.front) = (index, id, front);
+    }
+
+    /// Finds the site of the first record, whatever stands in the way, and moves past it.
+    #[inline(never)]
+    fn place(&mut self, records: &mut Records, graph: &mut Graph) -> Option<Site> {
+        let index = records.first;
+        let anchored = self.anchors.next_index() <= index;
+        if anchored {
+            self.node = match self.anchors.pop() {
+                Some(Target::Known(pc)) => graph.node_at(pc),
+                _ => NOWHERE,
+            };
+        }
+        let node = match records[index].category {
+            Category::Context => return None,
+            Category::None => Node::default(),
+            _ if anchored => graph.fetch(self.node),
+            _ => self.search(records, graph).unwrap_or_default(),
+        };
+        self.node = node.after(records[index].category);
+        node.kind.map(|_| node.site())
+    }
+
+    /// Steps over instructions until one fits the first record, unless the place is clearly lost.
+    fn search(&mut self, records: &mut Records, graph: &mut Graph) -> Option<Node> {
+        let index = records.first;
+        let mut id = self.node;
+        for _ in 0..MISMATCH_LIMIT {
+            let node = graph.fetch(id);
+            let (class, role) = node.kind?;
+            let category = records[index].category;
+            if class.matches(category) {
+                if role == Role::ScaledMatrix && graph.generation == Generation::Gfx9 {
+                    self.retime_scaled_matrix(records);
+                }
+                return Some(node);
+            }
+            if class == Class::Branch {
+                return None;
+            }
+            if graph.generation == Generation::Gfx9 {
+                // Two instructions that issue together can be reported in the wrong order.
+                if records.get(index + 1).is_some_and(|next| class.is(next.category))
+                    && graph.fetch(node.next[0]).kind.is_some_and(|next| next.0.is(category))
+                {
+                    records.swap_with_next(index);
+                    continue;
+                }
+            } else if category == Category::Immed && can_be_skipped(class, role) {
+                self.credits = self.credits.saturating_add(1);
+                return Some(node);
+            }
+            match role {
+                Role::Waitcnt if self.credits > 0 => {
+                    self.credits -= 1;
+                    return Some(node);
+                }
+                Role::Waitcnt | Role::Load => return None,
+                _ => id = node.next[0],
+            }
+        }
+        None
+    }
+
+    /// The hardware reports only the second half of `v_mfma_scale_*`; this adds the first.
+    fn retime_scaled_matrix(&self, records: &mut Records) {
+        let index = records.first;
+        let next_time = records.get(index + 1).map_or(self.wave_end, |next| next.time);
+        let record = &mut records[index];
+        if record.time > self.previous_end {
+            record.time -= 4;
+            record.end += if record.end < next_time { 4 } else { 0 };
+        } else if record.end + 4 <= next_time {
+            record.end += 4;
+        }
+    }
+}
+
+/// From gfx10 on, an instruction with nothing to do is reported as an immediate.
+pub(super) fn can_be_skipped(class: Class, role: Role) -> bool {
+    matches!(class, Class::Valu | Class::Vmem | Class::Flat | Class::Lds) || role == Role::Prefetch
+}
+
+#[inline(always)]
+fn instruction(record: &Record, site: Option<Site>, front: &mut i64) -> Instruction {
+    let mut idle = 0;
+    if site.is_some() {
+        idle = (record.time - *front).max(0);
+        *front = record.end.max(*front);
+    }
+    Instruction {
+        site,
+        category: record.category,
+        time: record.time as u64,
+        stall: record.stall as u64,
+        duration: (record.end - record.time) as u64,
+        idle: idle as u64,
+    }
+}

@@ -1,0 +1,90 @@
+//! A quick look at a buffer that needs no code.
+
+use std::collections::BTreeMap;
+
+use crate::header::HEADER_BYTES;
+use crate::{AddressMap, Load, NotATrace, Occupancy, Outcome, Pc, Program, Sink, Wave, decode};
+
+/// What a buffer holds, short of its instructions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Survey {
+    /// Its `instructions` and `unresolved` are 0, since none are decoded.
+    pub outcome: Outcome,
+    /// Nothing but filler follows the header.
+    pub padding_only: bool,
+    /// Whether the traced unit reported any instruction.
+    pub has_instructions: bool,
+    /// Waves that started anywhere in the engine; `outcome.waves` counts the traced unit's.
+    pub waves_started: u64,
+    /// Waves that ended anywhere in the engine, those that started before the trace included.
+    pub waves_ended: u64,
+    /// How many of the engine's waves started at each address. The address is absolute unless a
+    /// marker in the trace covers it.
+    pub entries: BTreeMap<Pc, u64>,
+    /// The same for the waves of the traced unit.
+    pub traced_entries: BTreeMap<Pc, u64>,
+    /// The last load marker of each code object, by id.
+    pub loads: BTreeMap<u64, Load>,
+}
+
+/// Reads every token of a buffer without following the waves' instructions.
+pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
+    let mut seen = Surveyor::default();
+    let outcome = decode(bytes, &Program::default(), &AddressMap::default(), &mut seen)?;
+    let Surveyor { has_instructions, waves_started, waves_ended, entries, traced_entries, loads } =
+        seen;
+    let is_filler: fn(&[u8]) -> bool = match outcome.generation {
+        crate::Generation::Gfx9 => |word| matches!(word, [0 | 0x10, 0] | [0]),
+        _ => |word| matches!(word, [0, 0] | [0]),
+    };
+    Ok(Survey {
+        outcome,
+        padding_only: bytes[HEADER_BYTES..].chunks(2).all(is_filler),
+        has_instructions,
+        waves_started,
+        waves_ended,
+        entries,
+        traced_entries,
+        loads,
+    })
+}
+
+#[derive(Default)]
+struct Surveyor {
+    has_instructions: bool,
+    waves_started: u64,
+    waves_ended: u64,
+    entries: BTreeMap<Pc, u64>,
+    traced_entries: BTreeMap<Pc, u64>,
+    loads: BTreeMap<u64, Load>,
+}
+
+impl Sink for Surveyor {
+    type Wave = ();
+    const INSTRUCTIONS: bool = false;
+
+    fn skipped_instruction(&mut self) {
+        self.has_instructions = true;
+    }
+
+    fn end_wave(&mut self, (): (), wave: &Wave, _: &[crate::StateSpan]) {
+        if let Some(entry) = wave.entry {
+            *self.traced_entries.entry(entry).or_default() += 1;
+        }
+    }
+
+    fn occupancy(&mut self, event: Occupancy) {
+        if !event.start {
+            self.waves_ended += 1;
+        } else if !event.inferred {
+            self.waves_started += 1;
+            if let Some(entry) = event.entry {
+                *self.entries.entry(entry).or_default() += 1;
+            }
+        }
+    }
+
+    fn load(&mut self, load: Load) {
+        self.loads.insert(load.code_object, load);
+    }
+}
