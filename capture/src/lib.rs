@@ -19,6 +19,7 @@
 
 mod blob;
 mod chunk;
+mod foreign;
 mod model;
 mod reader;
 mod record;
@@ -26,6 +27,7 @@ mod shortfall;
 mod writer;
 
 pub use blob::{Blob, BlobError, Bytes};
+pub use foreign::{ListedKernel, ListedLine, Listing, att, open_input, viewer};
 pub use model::{Capture, Code, CodeFormat};
 pub use reader::OpenError;
 pub use record::{

@@ -1,8 +1,10 @@
 //! One process's recording, whichever tool made it.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
-use crate::{Blob, CodeObject, Dispatch, Gpu, Run, Shortfall, Status, Trace, Transition};
+use crate::viewer::DecodedTrace;
+use crate::{Blob, CodeObject, Dispatch, Gpu, Listing, Run, Shortfall, Status, Trace, Transition};
 
 /// One process's recording. Trace and code bytes stay on disk until they are read.
 #[derive(Clone, Debug, Default)]
@@ -13,6 +15,8 @@ pub struct Capture {
     pub dispatches: BTreeMap<u64, Dispatch>,
     /// In the order in which they finished, retried ones included.
     pub traces: Vec<Trace>,
+    /// By trace id, the waves of traces that another tool decoded. Those have no raw engines.
+    pub decoded: BTreeMap<u64, DecodedTrace>,
     /// Those of the capture as a whole; each trace has its own.
     pub shortfalls: Vec<Shortfall>,
     pub transitions: Vec<Transition>,
@@ -31,11 +35,11 @@ pub struct Code {
 }
 
 /// The form in which a [`Code`] holds its instructions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum CodeFormat {
     Elf,
-    /// Disassembly as CSV with the columns `vaddr`, `size` and `text`.
-    Listing,
+    /// Only the disassembly is known. The code's `contents` are the file that it was read from.
+    Listing(Arc<Listing>),
 }
 
 impl Capture {

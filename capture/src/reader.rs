@@ -1,7 +1,7 @@
 //! Opens a capture file: through its index if that is intact, else chunk by chunk.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
@@ -20,6 +20,22 @@ pub enum OpenError {
     NoHeader { len: usize },
     #[error("it has format version {found}, and this release reads version {}", chunk::VERSION)]
     Version { found: u32 },
+    #[error("the folder holds neither .att files of rocprofv3 nor output for the Compute Viewer")]
+    NothingInFolder,
+    #[error("its name is not of the form PREFIX_GPU_shader_engine_ENGINE_DISPATCH.att")]
+    AttName,
+    #[error("{}: {error}", path.display())]
+    InFile { path: PathBuf, error: Box<dyn std::error::Error + Send + Sync> },
+}
+
+impl OpenError {
+    /// Blames an error on one file of a folder.
+    pub(crate) fn in_file<E>(path: &Path) -> impl FnOnce(E) -> Self
+    where
+        E: std::error::Error + Send + Sync + 'static,
+    {
+        |error| Self::InFile { path: path.to_owned(), error: error.into() }
+    }
 }
 
 impl Capture {

@@ -79,7 +79,8 @@ pub struct Trace<Data = Blob> {
     /// The dispatch that it surrounds, or `None` for a device-wide trace.
     pub dispatch: Option<u64>,
     pub settings: TraceSettings,
-    /// The code objects that were loaded on this GPU at any time during the trace.
+    /// The code objects that were loaded on this GPU at any time during the trace. Empty if that
+    /// is not known: then any of the capture's may have been.
     pub code_objects: Vec<u64>,
     pub engines: Vec<Engine<Data>>,
     pub shortfalls: Vec<Shortfall>,
@@ -88,6 +89,9 @@ pub struct Trace<Data = Blob> {
     /// False for a trace that is only listed, such as that of an idle GPU or of a kernel that
     /// nobody named and that was too small to reach the traced compute unit.
     pub counts_toward_status: bool,
+    /// The user asked for this kernel by name. If decoding finds the trace of any other to be
+    /// empty, that is only listed.
+    pub kernel_named: bool,
 }
 
 impl<Data> Trace<Data> {
@@ -109,6 +113,7 @@ impl<Data> Trace<Data> {
             shortfalls: self.shortfalls.clone(),
             supersedes: self.supersedes,
             counts_toward_status: self.counts_toward_status,
+            kernel_named: self.kernel_named,
         }
     }
 }
@@ -125,6 +130,7 @@ impl<Data> Default for Trace<Data> {
             shortfalls: Vec::new(),
             supersedes: None,
             counts_toward_status: true,
+            kernel_named: false,
         }
     }
 }

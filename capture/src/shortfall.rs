@@ -54,6 +54,37 @@ pub enum Shortfall {
     #[error("the capture holds no trace with data")]
     NoData,
 
+    #[error("cannot read {name}: {why}")]
+    Unreadable { name: String, why: String },
+
+    // Found while decoding.
+    #[error("the data of shader engine {engine} is no thread trace: {why}")]
+    NotATrace { engine: u32, why: String },
+    #[error("shader engine {engine} holds {bytes} bytes of padding and no token")]
+    OnlyPadding { engine: u32, bytes: u64 },
+    #[error("the trace of shader engine {engine} is damaged: {why}")]
+    BadTokens { engine: u32, why: String },
+    #[error("shader engine {engine} lost trace packets, for lack of bandwidth")]
+    PacketsLost { engine: u32 },
+    #[error("the trace of shader engine {engine} ends while waves are running")]
+    WavesCut { engine: u32 },
+    #[error("waves start at GPU address {address:#x}, where no known code object fits")]
+    NoCodeAt { address: u64 },
+    #[error("waves start at GPU address {address:#x}, which fits {candidates} different kernels")]
+    AmbiguousCode { address: u64, candidates: u32 },
+    #[error("code object {id} is missing")]
+    CodeMissing { id: u64 },
+    #[error("code object {id} cannot be used: {why}")]
+    CodeUnusable { id: u64, why: String },
+    #[error("{unresolved} of {instructions} instructions could not be tied to the code")]
+    Unresolved { unresolved: u64, instructions: u64 },
+    #[error("no wave started on the traced shader engines")]
+    NoWaves,
+    #[error("waves ran on the traced compute unit, but the trace has none of their instructions")]
+    NoInstructions,
+    #[error("no trace matches {filter}")]
+    NoMatch { filter: String, available: String },
+
     /// A shortfall that a later release stored, in that release's words.
     #[error("{reason}")]
     Unknown { status: Status, reason: String, remedy: String },
@@ -68,6 +99,19 @@ impl Shortfall {
 
             Self::Unfinished | Self::Damaged { .. } | Self::EngineCut { .. } => Status::Truncated,
             Self::NoData => Status::Empty,
+            Self::Unreadable { .. } => Status::Truncated,
+
+            Self::NotATrace { .. } | Self::OnlyPadding { .. } => Status::Invalid,
+            Self::BadTokens { .. }
+            | Self::PacketsLost { .. }
+            | Self::WavesCut { .. }
+            | Self::NoCodeAt { .. }
+            | Self::AmbiguousCode { .. }
+            | Self::CodeMissing { .. }
+            | Self::CodeUnusable { .. }
+            | Self::Unresolved { .. } => Status::Truncated,
+            Self::NoWaves | Self::NoInstructions | Self::NoMatch { .. } => Status::Empty,
+
             Self::Unknown { status, .. } => *status,
         }
     }
@@ -82,10 +126,35 @@ impl Shortfall {
             Self::IdleUnit { .. } => "launch more workgroups, or change --target-cu".into(),
 
             Self::Unfinished => "let the program end by itself, with room on the disk".into(),
-            Self::Damaged { .. } | Self::EngineCut { .. } => {
+            Self::Damaged { .. }
+            | Self::EngineCut { .. }
+            | Self::Unreadable { .. }
+            | Self::NotATrace { .. }
+            | Self::BadTokens { .. } => {
                 "copy it again from where it was recorded, or record again".into()
             }
             Self::NoData => "record a program that launches a kernel; check --kernel".into(),
+
+            Self::OnlyPadding { .. } => {
+                "the trace unit wrote nothing; record again, with no other profiler running".into()
+            }
+            Self::PacketsLost { .. } => "record again with fewer bits in --simd-mask".into(),
+            Self::WavesCut { .. } => {
+                "record again with a larger --buffer-size, and stop after the kernel ends".into()
+            }
+            Self::NoCodeAt { .. } | Self::CodeMissing { .. } | Self::CodeUnusable { .. } => {
+                "give the program or its code object with --code".into()
+            }
+            Self::AmbiguousCode { .. } => {
+                "keep only the code object that ran, or give its load_delta in capture.json".into()
+            }
+            Self::Unresolved { .. } => {
+                "check that the code objects are those that ran; the rest is counted".into()
+            }
+            Self::NoWaves => "launch more workgroups, or trace more engines with --se-mask".into(),
+            Self::NoInstructions => "trace a kernel that does more than end".into(),
+            Self::NoMatch { available, .. } => format!("the input has {available}"),
+
             Self::Unknown { remedy, .. } => remedy.clone(),
         }
     }

@@ -1,0 +1,50 @@
+//! Code that is known only as disassembly.
+
+use serde::Deserialize;
+
+/// The disassembly of all or part of a code object.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Listing {
+    /// By address.
+    pub lines: Vec<ListedLine>,
+    pub kernels: Vec<ListedKernel>,
+}
+
+/// One instruction of a [`Listing`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub struct ListedLine {
+    pub vaddr: u64,
+    pub size: u32,
+    pub text: String,
+    /// `path:line`, with inlined frames joined by ` -> `; or empty.
+    #[serde(default)]
+    pub source: String,
+}
+
+/// Where a kernel of a [`Listing`] starts. It runs up to the next.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub struct ListedKernel {
+    pub name: String,
+    pub vaddr: u64,
+}
+
+impl Listing {
+    /// Reads CSV with the columns `vaddr`, `size`, `text` and, optionally, `source`.
+    pub fn from_csv(csv: &[u8], kernels: Vec<ListedKernel>) -> Result<Self, csv::Error> {
+        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(csv);
+        Ok(Self::new(reader.deserialize().collect::<Result<_, _>>()?, kernels))
+    }
+
+    pub(super) fn new(mut lines: Vec<ListedLine>, mut kernels: Vec<ListedKernel>) -> Self {
+        lines.sort_by_key(|line| line.vaddr);
+        lines.dedup_by_key(|line| line.vaddr);
+        kernels.sort_by_key(|kernel| kernel.vaddr);
+        kernels.dedup_by_key(|kernel| kernel.vaddr);
+        Self { lines, kernels }
+    }
+
+    /// The address after the last instruction.
+    pub fn end(&self) -> u64 {
+        self.lines.last().map_or(0, |line| line.vaddr.saturating_add(line.size.into()))
+    }
+}

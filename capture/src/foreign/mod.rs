@@ -1,0 +1,76 @@
+//! Opens whatever people have: our captures, and the folders that other tools leave.
+
+pub mod att;
+mod listing;
+mod manifest;
+pub mod viewer;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+
+pub use listing::{ListedKernel, ListedLine, Listing};
+
+use crate::{Bytes, Capture, OpenError};
+
+/// rocprofv3 writes to `FOLDER/HOST/`, and with several jobs to `FOLDER/pass_N/HOST/`.
+const SEARCH_DEPTH: u32 = 2;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+/// Opens a capture file, one `.att` file, or a folder that holds `rocprofv3 --att` output or is a
+/// Compute Viewer folder. There is one capture for each process found.
+pub fn open_input(path: &Path) -> Result<Vec<Capture>, OpenError> {
+    if path.metadata()?.is_dir() {
+        let captures = search(path, SEARCH_DEPTH)?;
+        return if captures.is_empty() { Err(OpenError::NothingInFolder) } else { Ok(captures) };
+    }
+    match Capture::open(path) {
+        Err(OpenError::Foreign) if path.extension().is_some_and(|suffix| suffix == "att") => {
+            att::read_one(path)
+        }
+        opened => Ok(vec![opened?]),
+    }
+}
+
+fn search(folder: &Path, depth: u32) -> Result<Vec<Capture>, OpenError> {
+    let paths = sorted_entries(folder)?;
+    let mut captures = att::read(folder, &paths)?;
+    if !captures.is_empty() {
+        return Ok(captures);
+    }
+    if viewer::is_viewer_folder(folder) {
+        return Ok(vec![viewer::read(folder)?]);
+    }
+    for subfolder in paths.iter().filter(|path| depth > 0 && path.is_dir()) {
+        captures.extend(search(subfolder, depth - 1)?);
+    }
+    // rocprofv3 leaves the viewer's folders beside the raw traces that they were decoded from.
+    if captures.iter().any(|capture| capture.decoded.is_empty()) {
+        captures.retain(|capture| capture.decoded.is_empty());
+    }
+    Ok(captures)
+}
+
+fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>, OpenError> {
+    let entries = fs::read_dir(folder).map_err(OpenError::in_file(folder))?;
+    let mut paths =
+        entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, OpenError>>()?;
+    // macOS adds a `._NAME` beside each file of an archive.
+    paths.retain(|path| !file_name(path).starts_with("._"));
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(paths)
+}
+
+fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, OpenError> {
+    parse_json(&Bytes::map(path).map_err(OpenError::in_file(path))?)
+        .map_err(OpenError::in_file(path))
+}
+
+fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
+    serde_json::from_slice(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes))
+}
