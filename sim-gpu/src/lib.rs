@@ -1,1 +1,42 @@
-//! A simulated AMD GPU: memory, queues, command processor and trace unit.
+//! A simulated AMD GPU. It is given the same bytes as hardware, and knows nothing of who sent them.
+//!
+//! A [`Gpu`] reaches memory and the driver through a [`Host`]. [`Machine`] is a host with no
+//! threads, on which everything follows from the seed:
+//!
+//! ```
+//! use wavetap_hw::aql::Packet;
+//! use wavetap_sim_gpu::{Config, Machine, Progress};
+//!
+//! let mut machine = Machine::new(&Config::default(), 1);
+//! let queue = machine.create_queue(0)?;
+//! let done = machine.create_signal(1)?;
+//! machine.submit(queue, Packet::barrier(0).with_completion_signal(done))?;
+//! assert_eq!(machine.run(), Progress::Idle);
+//! assert_eq!(machine.signal(done)?, 0);
+//! # Ok::<(), wavetap_sim_gpu::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod compute;
+mod config;
+mod fault;
+mod gpu;
+mod host;
+mod journal;
+mod machine;
+mod processor;
+mod random;
+mod shape;
+pub mod signal;
+mod trace;
+
+pub use config::{CLOCK_MHZ, Config, REALTIME_HZ};
+pub use fault::{Fault, Faults, UnknownFault};
+pub use gpu::{Gpu, Progress};
+pub use host::Host;
+pub use journal::{Entry, Event, Executed, Journal, QueueError, Violation, WaveRecord};
+pub use machine::{Error, Kernel, LoadedCode, Machine, Queue};
+pub use processor::{QueueId, Ring};
+pub use shape::{Place, Shape};
+pub use wavetap_sim_wave::{FaultCause, Memory, MemoryFault};

@@ -1,0 +1,202 @@
+//! The shader array: hands the workgroups of running dispatches to compute units.
+
+mod cache;
+mod probe;
+mod timing;
+mod unit;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use wavetap_sim_wave::{Arch, Dispatch, Launch, Program};
+
+use self::cache::Cache;
+use self::unit::{Surroundings, Unit};
+use crate::gpu::Clock;
+use crate::processor::Halt;
+use crate::random::Random;
+use crate::trace::Tracer;
+use crate::{Host, QueueError, QueueId, Shape};
+
+#[derive(Debug)]
+pub(crate) struct Compute {
+    /// `None` on a target whose code cannot be executed.
+    program: Option<Program>,
+    /// In the order of [`Shape::places`].
+    units: Vec<Unit>,
+    /// One for each XCC.
+    l2: Vec<Cache>,
+    /// Oldest first.
+    grids: Vec<Grid>,
+    random: Random,
+}
+
+/// A dispatch that has started.
+#[derive(Debug)]
+pub(crate) struct Grid {
+    pub queue: QueueId,
+    /// The packet's number in its queue.
+    pub index: u64,
+    pub waves: u64,
+    pub instructions: u64,
+    pub end_cycle: u64,
+    launch: Option<Launch>,
+    cu_mask: Option<Arc<[u32]>>,
+    /// The workgroup to place next.
+    next: Option<[u32; 3]>,
+    /// The unit to try first.
+    cursor: usize,
+    resident_groups: u32,
+    is_frozen: bool,
+}
+
+/// What came of one step.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub advanced: bool,
+    pub finished: Vec<Grid>,
+    pub stopped: Vec<(QueueId, Halt)>,
+}
+
+impl Compute {
+    pub fn new(shape: &Shape, random: Random) -> Self {
+        let arch = Arch::from_name(shape.topology.target.name);
+        let lds_bytes = arch.map_or(0, Arch::lds_bytes) as usize;
+        Self {
+            program: arch.map(Program::new),
+            units: shape.places().into_iter().map(|at| Unit::new(shape, at, lds_bytes)).collect(),
+            l2: (0..shape.topology.xcc_count).map(|_| Cache::new(cache::L2_BYTES)).collect(),
+            grids: Vec::new(),
+            random,
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.grids.is_empty()
+    }
+
+    /// Whether a dispatch of `queue` has workgroups that have not started.
+    pub fn is_placing(&self, queue: QueueId) -> bool {
+        self.grids.iter().any(|grid| grid.queue == queue && grid.next.is_some())
+    }
+
+    /// Whether a running kernel lies in `range`.
+    pub fn uses(&self, range: &Range<u64>) -> bool {
+        let mut launches = self.grids.iter().filter_map(|grid| grid.launch.as_ref());
+        launches.any(|launch| range.contains(&launch.dispatch().kernel_object))
+    }
+
+    pub fn forget_instructions(&mut self) {
+        self.program.iter_mut().for_each(Program::invalidate);
+    }
+
+    pub fn launch(
+        &mut self,
+        host: &mut dyn Host,
+        queue: QueueId,
+        dispatch: Dispatch,
+        cu_mask: Option<Arc<[u32]>>,
+        cycle: u64,
+    ) -> Result<(), Halt> {
+        let arch = self.program.as_ref().map(Program::arch);
+        let launch = arch.map(|arch| Launch::new(arch, dispatch, host)).transpose()?;
+        if launch.as_ref().is_some_and(|launch| !unit::can_ever_hold(launch)) {
+            return Err(QueueError::Registers.into());
+        }
+        let has_groups = launch.as_ref().is_some_and(|launch| !launch.workgroups().contains(&0));
+        self.grids.push(Grid {
+            queue,
+            index: dispatch.dispatch_id,
+            waves: 0,
+            instructions: 0,
+            end_cycle: cycle + timing::DISPATCH,
+            launch,
+            cu_mask,
+            next: has_groups.then_some([0; 3]),
+            cursor: 0,
+            resident_groups: 0,
+            is_frozen: false,
+        });
+        Ok(())
+    }
+
+    /// Stops the waves of `queue` where they are.
+    pub fn freeze(&mut self, queue: QueueId) {
+        self.grids.iter_mut().for_each(|grid| grid.is_frozen |= grid.queue == queue);
+        self.units.iter_mut().for_each(|unit| unit.freeze(queue));
+    }
+
+    /// Removes the waves of `queue`.
+    pub fn kill(&mut self, queue: QueueId, tracer: &mut Tracer, cycle: u64) {
+        if self.grids.extract_if(.., |grid| grid.queue == queue).count() > 0 {
+            for unit in &mut self.units {
+                unit.kill(queue, tracer.session(unit.place.engine), cycle);
+            }
+        }
+    }
+
+    /// Places the workgroups that fit, and runs every wave for `cycles`.
+    pub fn run(
+        &mut self,
+        host: &mut dyn Host,
+        tracer: &mut Tracer,
+        clock: Clock,
+        cycles: u64,
+    ) -> Outcome {
+        let mut outcome = Outcome::default();
+        if let Some(program) = self.program.as_mut().filter(|_| !self.grids.is_empty()) {
+            for grid in self.grids.iter_mut().filter(|grid| !grid.is_frozen) {
+                grid.place(&mut self.units, tracer, clock.cycle);
+            }
+            for unit in self.units.iter_mut().filter(|unit| unit.is_active()) {
+                outcome.advanced = true;
+                let mut surroundings = Surroundings {
+                    host,
+                    program,
+                    clock,
+                    l2: &mut self.l2[unit.place.xcc as usize],
+                    random: &mut self.random,
+                    session: tracer.session(unit.place.engine),
+                    grids: &mut self.grids,
+                    stopped: &mut outcome.stopped,
+                };
+                unit.run(&mut surroundings, clock.cycle + cycles);
+            }
+        }
+        let is_finished = |grid: &mut Grid| grid.next.is_none() && grid.resident_groups == 0;
+        outcome.finished.extend(self.grids.extract_if(.., is_finished));
+        outcome.advanced |= !outcome.finished.is_empty();
+        outcome
+    }
+}
+
+impl Grid {
+    /// Round-robin over the units that the mask allows and that have room.
+    fn place(&mut self, units: &mut [Unit], tracer: &mut Tracer, cycle: u64) {
+        let Some(launch) = &self.launch else { return };
+        while let Some(id) = self.next {
+            let allowed = |unit: &usize| {
+                let bit = |mask: &[u32]| mask.get(unit / 32).map(|word| word >> (unit % 32) & 1);
+                self.cu_mask.as_deref().is_none_or(|mask| bit(mask) == Some(1))
+            };
+            let mut candidates = (self.cursor..units.len()).chain(0..self.cursor).filter(allowed);
+            let Some(chosen) = candidates.find(|&index| {
+                let session = tracer.session(units[index].place.engine);
+                units[index].admit(self.queue, launch, id, session, cycle)
+            }) else {
+                return;
+            };
+            self.cursor = (chosen + 1) % units.len();
+            self.resident_groups += 1;
+            self.next = successor(id, launch.workgroups());
+        }
+    }
+}
+
+/// The workgroup after `id`, with x counting fastest.
+fn successor(mut id: [u32; 3], count: [u32; 3]) -> Option<[u32; 3]> {
+    let axis = (0..3).find(|&axis| id[axis] + 1 < count[axis])?;
+    id[..axis].fill(0);
+    id[axis] += 1;
+    Some(id)
+}

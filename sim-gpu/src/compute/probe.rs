@@ -1,0 +1,81 @@
+//! Tells the trace unit, and the journal, what one wave does.
+
+use wavetap_sim_wave::{Event as Action, Step};
+
+use crate::trace::{Op, Session, Slot, Token};
+use crate::{Event, Executed, Host, Place, WaveRecord};
+
+/// As on hardware, a wave is traced only if it starts during the trace.
+#[derive(Debug)]
+pub(super) struct Probe {
+    trace: u64,
+    slot: Slot,
+    is_detailed: bool,
+    record: Option<WaveRecord>,
+}
+
+impl Probe {
+    pub fn start(session: &mut Session, place: Place, slot: Slot, entry: u64, cycle: u64) -> Self {
+        session.push(cycle, Token::WaveStart { slot, entry });
+        let is_detailed = session.selection.details(place, slot.simd);
+        let record = (is_detailed && session.record_waves).then(|| WaveRecord {
+            engine: place.engine,
+            unit: place.unit,
+            simd: slot.simd.into(),
+            slot: slot.index.into(),
+            begin: cycle - session.start_cycle,
+            end: 0,
+            instructions: Vec::new(),
+        });
+        Self { trace: session.trace, slot, is_detailed, record }
+    }
+
+    /// `next_pc` is where the wave went.
+    pub fn execute(&mut self, session: &mut Session, step: &Step, times: [u64; 2], next_pc: u64) {
+        if session.trace != self.trace {
+            return;
+        }
+        let (slot, [reached, issued]) = (self.slot, times);
+        if let Action::TraceData(value) = step.event {
+            session.push(issued, Token::ShaderData { slot, value });
+        }
+        if !self.is_detailed {
+            return;
+        }
+        match Op::of(step) {
+            None => session.push(issued, Token::Immediate(slot)),
+            Some(op) => {
+                if issued > reached {
+                    session.push(reached, Token::Stall(slot));
+                }
+                session.push(issued, Token::Issue { slot, op });
+                if op == Op::PcWrite {
+                    session.push(issued, Token::NewPc { slot, pc: next_pc });
+                }
+            }
+        }
+        if let Some(record) = &mut self.record {
+            let [reached, issued] = times.map(|cycle| cycle - session.start_cycle);
+            record.instructions.push(Executed { pc: step.pc, reached, issued });
+        }
+    }
+
+    pub fn leave_barrier(&mut self, session: &mut Session, cycle: u64) {
+        if session.trace == self.trace && self.is_detailed {
+            session.push(cycle, Token::Immediate(self.slot));
+            if let Some(barrier) = self.record.as_mut().and_then(|it| it.instructions.last_mut()) {
+                barrier.issued = cycle - session.start_cycle;
+            }
+        }
+    }
+
+    /// Without a host, the wave was killed and leaves no record.
+    pub fn end(self, session: &mut Session, host: Option<&mut dyn Host>, cycle: u64) {
+        if session.trace == self.trace {
+            session.push(cycle, Token::WaveEnd(self.slot));
+            if let (Some(record), Some(host)) = (self.record, host) {
+                host.report(Event::Wave(WaveRecord { end: cycle - session.start_cycle, ..record }));
+            }
+        }
+    }
+}

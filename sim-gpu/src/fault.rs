@@ -1,0 +1,94 @@
+//! Failures that a test can ask for.
+
+use std::str::FromStr;
+
+/// One kind of failure. Where there is a number, it counts from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// The machine's nth allocation fails. Signals and queues count.
+    Allocation(u64),
+    /// Every allocation of at least this many bytes fails.
+    AllocationOver(u64),
+    /// The command processor stops for good in the GPU's nth stream that starts a trace.
+    StartHangs(u64),
+    /// The same in the nth stream that stops one.
+    StopHangs(u64),
+    /// The nth trace writes nothing, yet its write pointer claims half the buffer.
+    WritePointer(u64),
+    /// The nth trace loses tokens in mid-stream, and marks the place.
+    LostData(u64),
+    /// The nth trace cannot write its buffer, and says so in its status.
+    WriteError(u64),
+    /// The compute unit with this index is fused off in the first shader engine.
+    FusedUnit(u64),
+    /// The GPU is of a target that wavetap cannot program. The host carries this one out.
+    UnknownTarget,
+}
+
+/// Failures, each on one GPU or on all. The text form is `stop-hangs=2@1,lost-data`: the number
+/// after `=` defaults to 1, and the one after `@` is the GPU.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Faults(Vec<(Fault, Option<usize>)>);
+
+type Constructor = fn(u64) -> Fault;
+
+const NAMES: &[(&str, Constructor)] = &[
+    ("allocation", Fault::Allocation),
+    ("allocation-over", Fault::AllocationOver),
+    ("start-hangs", Fault::StartHangs),
+    ("stop-hangs", Fault::StopHangs),
+    ("write-pointer", Fault::WritePointer),
+    ("lost-data", Fault::LostData),
+    ("write-error", Fault::WriteError),
+    ("fused-unit", Fault::FusedUnit),
+    ("unknown-target", |_| Fault::UnknownTarget),
+];
+
+impl Faults {
+    /// Adds `fault` on one GPU, or with `None` on all.
+    pub fn with(mut self, fault: Fault, gpu: Option<usize>) -> Self {
+        self.0.push((fault, gpu));
+        self
+    }
+
+    /// The failures of one GPU.
+    pub fn on(&self, gpu: usize) -> impl Iterator<Item = Fault> {
+        let applies = move |only: Option<usize>| only.is_none_or(|only| only == gpu);
+        self.0.iter().filter(move |(_, only)| applies(*only)).map(|&(fault, _)| fault)
+    }
+
+    /// Whether the machine's `nth` allocation, of `bytes`, is to fail.
+    pub fn refuses_allocation(&self, nth: u64, bytes: u64) -> bool {
+        self.0.iter().any(|&(fault, _)| match fault {
+            Fault::Allocation(failing) => nth == failing,
+            Fault::AllocationOver(limit) => bytes >= limit,
+            _ => false,
+        })
+    }
+}
+
+/// An item of a fault list that is not understood.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not NAME[=NUMBER][@GPU], where NAME is one of {names}",
+    names = NAMES.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", "))]
+pub struct UnknownFault(String);
+
+impl FromStr for Faults {
+    type Err = UnknownFault;
+
+    fn from_str(list: &str) -> Result<Self, UnknownFault> {
+        let items = list.split(',').map(str::trim).filter(|item| !item.is_empty());
+        let faults = items.map(|item| parse(item).ok_or_else(|| UnknownFault(item.to_owned())));
+        faults.collect::<Result<_, _>>().map(Self)
+    }
+}
+
+fn parse(item: &str) -> Option<(Fault, Option<usize>)> {
+    let (fault, gpu) = match item.split_once('@') {
+        Some((fault, gpu)) => (fault, Some(gpu.parse().ok()?)),
+        None => (item, None),
+    };
+    let (name, number) = fault.split_once('=').unwrap_or((fault, "1"));
+    let (_, make) = NAMES.iter().find(|(known, _)| *known == name)?;
+    Some((make(number.parse().ok()?), gpu))
+}

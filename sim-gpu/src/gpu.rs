@@ -1,0 +1,237 @@
+//! One GPU: its queues in front, and the hardware that they drive.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::compute::{Compute, Outcome};
+use crate::processor::{Halt, Queue, Registers};
+use crate::random::Random;
+use crate::trace::Tracer;
+use crate::{
+    CLOCK_MHZ, Config, Event, FaultCause, Host, QueueId, REALTIME_HZ, Ring, Shape, Violation,
+};
+
+/// Cycles in one step. Compute units see each other's stores, and get new work, this often.
+const STEP_CYCLES: u64 = 256;
+/// In how many of a million GPUs early programming wedges: one machine of eight in four.
+const WEDGE_PER_MILLION: u32 = 35_321;
+
+/// A simulated GPU. It acts only inside [`Self::step`].
+#[derive(Debug)]
+pub struct Gpu {
+    queues: BTreeMap<QueueId, Queue>,
+    hardware: Hardware,
+    condition: Condition,
+}
+
+/// What one step achieved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    /// There is no work.
+    Idle,
+    /// There is work, and none of it advanced.
+    Stalled,
+    Advanced,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Condition {
+    Working,
+    Wedged,
+    Faulted,
+}
+
+/// What all queues share.
+#[derive(Debug)]
+pub(crate) struct Hardware {
+    pub shape: Shape,
+    pub clock: Clock,
+    pub compute: Compute,
+    pub tracer: Tracer,
+    pub registers: Registers,
+    /// Whether starting a trace before interposition wedges this GPU. The mechanism on real
+    /// hardware is unpublished, so only the rate is modelled.
+    pub wedges_if_early: bool,
+}
+
+/// The shader clock stands still while the GPU has nothing to do.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Clock {
+    pub cycle: u64,
+    /// The real-time clock at cycle 0.
+    origin: u64,
+}
+
+impl Clock {
+    pub fn at(self, cycle: u64) -> Self {
+        Self { cycle, ..self }
+    }
+
+    pub fn realtime(self) -> u64 {
+        self.origin + self.cycle / (CLOCK_MHZ * 1_000_000 / REALTIME_HZ)
+    }
+}
+
+impl Gpu {
+    /// The machine's GPU number `index`.
+    pub fn new(config: &Config, index: usize) -> Self {
+        let shape = Shape::new(config, index);
+        let mut random = Random::new(config.seed, index as u64);
+        let hardware = Hardware {
+            wedges_if_early: random.below(1_000_000) < WEDGE_PER_MILLION,
+            clock: Clock { cycle: 0, origin: REALTIME_HZ },
+            compute: Compute::new(&shape, random),
+            tracer: Tracer::new(config, &shape, index),
+            registers: Registers::new(&shape),
+            shape,
+        };
+        Self { queues: BTreeMap::new(), hardware, condition: Condition::Working }
+    }
+
+    pub fn shape(&self) -> &Shape {
+        &self.hardware.shape
+    }
+
+    pub fn is_wedged(&self) -> bool {
+        self.condition == Condition::Wedged
+    }
+
+    pub fn is_tracing(&self) -> bool {
+        self.hardware.tracer.running() != 0
+    }
+
+    /// In ticks of [`REALTIME_HZ`].
+    pub fn realtime(&self) -> u64 {
+        self.hardware.clock.realtime()
+    }
+
+    /// Moves the real-time clock forward to the host's, unless that would stretch a kernel or a
+    /// trace.
+    pub fn catch_up(&mut self, realtime: u64) {
+        if !self.is_tracing() && !self.hardware.compute.has_work() {
+            self.hardware.clock.origin += realtime.saturating_sub(self.realtime());
+        }
+    }
+
+    /// Takes the lowest id that is free.
+    pub fn create_queue(&mut self, host: &mut dyn Host, ring: Ring) -> QueueId {
+        let taken = self.queues.keys().zip(0..).take_while(|(id, rank)| id.0 == *rank).count();
+        let queue = QueueId(taken as u32);
+        self.queues.insert(queue, Queue::new(queue, ring));
+        host.report(Event::QueueCreated { queue });
+        queue
+    }
+
+    /// Drops the queue with its waves.
+    pub fn destroy_queue(&mut self, host: &mut dyn Host, queue: QueueId) {
+        if self.queues.remove(&queue).is_some() {
+            let Hardware { compute, tracer, clock, .. } = &mut self.hardware;
+            compute.kill(queue, tracer, clock.cycle);
+            host.report(Event::QueueDestroyed { queue });
+        }
+    }
+
+    /// A suspended queue starts no packet.
+    pub fn suspend_queue(&mut self, queue: QueueId, suspended: bool) {
+        self.queues.entry(queue).and_modify(|queue| queue.suspended = suspended);
+    }
+
+    /// Restricts later dispatches to the units whose bits are set, in the order of
+    /// [`Shape::places`].
+    pub fn set_cu_mask(&mut self, queue: QueueId, mask: &[u32]) {
+        self.queues.entry(queue).and_modify(|queue| queue.cu_mask = Some(mask.into()));
+    }
+
+    /// Announces the packets up to and including number `index`.
+    pub fn ring_doorbell(&mut self, host: &mut dyn Host, queue: QueueId, index: u64) {
+        self.queues.entry(queue).and_modify(|queue| queue.announce(index, host));
+    }
+
+    /// Gives notice that `range` is about to be unmapped.
+    pub fn release(&mut self, host: &mut dyn Host, range: &Range<u64>) {
+        let Hardware { compute, tracer, .. } = &mut self.hardware;
+        compute.forget_instructions();
+        let in_use = tracer.writes_to(range)
+            || compute.uses(range)
+            || self.queues.values().any(|queue| queue.uses(host, range));
+        if in_use {
+            host.report(Event::Violation { rule: Violation::FreedInUse { address: range.start } });
+        }
+    }
+
+    /// Reports hardware that is still running. A GPU that has stopped for good is excused.
+    pub fn audit(&self, host: &mut dyn Host) {
+        if self.condition == Condition::Working && self.is_tracing() {
+            host.report(Event::Violation { rule: Violation::TraceLeftRunning });
+        }
+    }
+
+    /// Lets each queue start a packet, and the waves run for a few hundred cycles.
+    pub fn step(&mut self, host: &mut dyn Host) -> Progress {
+        let mut advanced = false;
+        let mut halts = Vec::new();
+        if self.condition == Condition::Working {
+            for (&id, queue) in &mut self.queues {
+                match queue.advance(&mut self.hardware, host) {
+                    Ok(progressed) => advanced |= progressed,
+                    Err(halt) => halts.push((id, halt)),
+                }
+            }
+            advanced |= self.run_waves(host, &mut halts);
+        }
+        advanced |= !halts.is_empty();
+        for (queue, halt) in halts {
+            self.halt(host, queue, halt);
+        }
+        if advanced {
+            let Hardware { clock, tracer, .. } = &mut self.hardware;
+            clock.cycle += STEP_CYCLES;
+            tracer.flush(host, clock.cycle);
+            Progress::Advanced
+        } else if self.queues.values().any(Queue::has_work) {
+            Progress::Stalled
+        } else {
+            Progress::Idle
+        }
+    }
+
+    fn run_waves(&mut self, host: &mut dyn Host, halts: &mut Vec<(QueueId, Halt)>) -> bool {
+        let Hardware { compute, tracer, clock, .. } = &mut self.hardware;
+        let Outcome { advanced, finished, stopped } =
+            compute.run(host, tracer, *clock, STEP_CYCLES);
+        halts.extend(stopped);
+        for grid in finished {
+            let Some(queue) = self.queues.get_mut(&grid.queue) else { continue };
+            let end = clock.at(grid.end_cycle);
+            if let Err(fault) = queue.finish_dispatch(host, &grid, end) {
+                halts.push((grid.queue, fault.into()));
+            }
+        }
+        advanced
+    }
+
+    fn halt(&mut self, host: &mut dyn Host, id: QueueId, halt: Halt) {
+        match halt {
+            _ if self.condition != Condition::Working => {}
+            Halt::Wedge => {
+                self.condition = Condition::Wedged;
+                host.report(Event::Wedged);
+            }
+            Halt::Fault(fault) => {
+                self.condition = Condition::Faulted;
+                host.report(Event::MemoryFault {
+                    address: fault.address,
+                    read_only: fault.cause == FaultCause::ReadOnly,
+                    no_execute: fault.cause == FaultCause::NoExecute,
+                });
+            }
+            Halt::Error(error) => {
+                if let Some(queue) = self.queues.get_mut(&id).filter(|queue| !queue.failed) {
+                    queue.failed = true;
+                    self.hardware.compute.freeze(id);
+                    host.report(Event::QueueError { queue: id, error });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,15 @@
+//! What a GPU needs of the machine around it.
+
+use crate::{Event, Memory};
+
+/// The machine around one GPU. Its [`Memory`] is what that GPU has mapped.
+pub trait Host: Memory {
+    /// Whether a tool has replaced the runtime's queue creation yet.
+    fn queues_interposed(&self) -> bool;
+
+    /// Wakes whoever waits for the driver event that a signal names.
+    fn interrupt(&mut self, event_id: u32);
+
+    /// Takes note of something that the GPU did or suffered.
+    fn report(&mut self, event: Event);
+}

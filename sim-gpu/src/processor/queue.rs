@@ -1,0 +1,240 @@
+//! One AQL queue.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use wavetap_hw::aql::{self, Packet, kind};
+use wavetap_sim_wave::Dispatch;
+
+use super::stream::Stream;
+use super::{Halt, QueueId, Ring};
+use crate::compute::Grid;
+use crate::gpu::{Clock, Hardware};
+use crate::{Event, Host, MemoryFault, QueueError, signal};
+
+/// The format of AMD's vendor packet that waits for a signal to meet a condition.
+const FORMAT_BARRIER_VALUE: u8 = 2;
+
+#[derive(Debug)]
+pub(crate) struct Queue {
+    id: QueueId,
+    ring: Ring,
+    pub cu_mask: Option<Arc<[u32]>>,
+    pub suspended: bool,
+    pub failed: bool,
+    /// The number of the packet to start next.
+    next: u64,
+    /// How many packets the doorbell has announced.
+    announced: u64,
+    /// How many of them came before queues were interposed.
+    early: u64,
+    /// The stream of packet `next`, if that is waiting in its middle.
+    stream: Option<Stream>,
+    /// Dispatches that have not ended, oldest first.
+    running: Vec<Started>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Started {
+    index: u64,
+    signal: u64,
+    realtime: u64,
+}
+
+impl Queue {
+    pub fn new(id: QueueId, ring: Ring) -> Self {
+        Self {
+            id,
+            ring,
+            cu_mask: None,
+            suspended: false,
+            failed: false,
+            next: 0,
+            announced: 0,
+            early: 0,
+            stream: None,
+            running: Vec::new(),
+        }
+    }
+
+    pub fn announce(&mut self, index: u64, host: &dyn Host) {
+        if index >= self.announced {
+            self.announced = index.saturating_add(1);
+            if !host.queues_interposed() {
+                self.early = self.announced;
+            }
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.next < self.announced || !self.running.is_empty()
+    }
+
+    /// Whether the ring, or a signal or stream that an unfinished packet names, lies in `range`.
+    pub fn uses(&self, host: &mut dyn Host, range: &Range<u64>) -> bool {
+        let mut waiting = (self.next..self.announced).take(self.ring.slots as usize);
+        range.contains(&self.ring.base)
+            || self.running.iter().any(|started| range.contains(&started.signal))
+            || waiting.any(|index| {
+                let Ok(Some(packet)) = self.fetch(host, index) else { return false };
+                let operands = match packet.kind() {
+                    kind::VENDOR => &[8, 56][..],
+                    kind::KERNEL_DISPATCH => &[32, 40, 56],
+                    _ => &[8, 16, 24, 32, 40, 56],
+                };
+                operands.iter().any(|&offset| range.contains(&quad(&packet, offset)))
+            })
+    }
+
+    /// Works on the next packet, and says whether that got anywhere.
+    pub fn advance(&mut self, hardware: &mut Hardware, host: &mut dyn Host) -> Result<bool, Halt> {
+        if self.next >= self.announced || self.suspended || self.failed {
+            return Ok(false);
+        }
+        let Some(packet) = self.fetch(host, self.next)? else { return Ok(false) };
+        let must_wait = !self.running.is_empty()
+            && (packet.header() & aql::BARRIER != 0 || hardware.compute.is_placing(self.id));
+        if must_wait {
+            return Ok(false);
+        }
+        let realtime = hardware.clock.realtime();
+        let started = Started { index: self.next, signal: packet.completion_signal(), realtime };
+        let is_done = match (packet.kind(), packet.0[2]) {
+            (kind::KERNEL_DISPATCH, _) => {
+                self.dispatch(hardware, host, &packet)?;
+                self.running.push(started);
+                self.consume(host)?;
+                return Ok(true);
+            }
+            (kind::BARRIER_AND, _) => dependencies(host, &packet)?.iter().all(|&met| met),
+            (kind::BARRIER_OR, _) => {
+                let met = dependencies(host, &packet)?;
+                met.is_empty() || met.contains(&true)
+            }
+            (kind::VENDOR, FORMAT_BARRIER_VALUE) => condition_holds(host, &packet)?,
+            (kind::VENDOR, aql::FORMAT_PM4) => self.run_stream(hardware, host, &packet)?,
+            (kind::VENDOR, _) => return Err(QueueError::VendorPacket.into()),
+            (kind, _) => return Err(QueueError::PacketType { kind }.into()),
+        };
+        if is_done {
+            self.consume(host)?;
+            self.complete(host, started, realtime + 1)?;
+        }
+        Ok(is_done)
+    }
+
+    pub fn finish_dispatch(
+        &mut self,
+        host: &mut dyn Host,
+        grid: &Grid,
+        end: Clock,
+    ) -> Result<(), MemoryFault> {
+        let &Grid { queue, index, waves, instructions, .. } = grid;
+        let Some(at) = self.running.iter().position(|started| started.index == index) else {
+            return Ok(());
+        };
+        let started = self.running.remove(at);
+        host.report(Event::DispatchEnded { queue, index, waves, instructions, cycle: end.cycle });
+        self.complete(host, started, end.realtime())
+    }
+
+    /// The packet, once its producer has published it.
+    fn fetch(&self, host: &mut dyn Host, index: u64) -> Result<Option<Packet>, MemoryFault> {
+        // The header is read first and alone: only a valid one vouches for the rest.
+        let header: [u8; 4] = signal::load(host, self.ring.slot(index))?;
+        if header[0] == kind::INVALID {
+            return Ok(None);
+        }
+        signal::load(host, self.ring.slot(index)).map(|bytes| Some(Packet(bytes)))
+    }
+
+    fn dispatch(
+        &self,
+        hardware: &mut Hardware,
+        host: &mut dyn Host,
+        packet: &Packet,
+    ) -> Result<(), Halt> {
+        let fields = packet.as_dispatch().filter(|fields| fields.kernel_object != 0);
+        let fields = fields.ok_or(QueueError::NoKernel)?;
+        let (queue, index, kernel_object) = (self.id, self.next, fields.kernel_object);
+        let dispatch = Dispatch {
+            kernel_object,
+            kernarg_address: fields.kernarg_address,
+            grid_size: fields.grid,
+            workgroup_size: fields.workgroup,
+            private_segment_size: fields.private_segment_size,
+            group_segment_size: fields.group_segment_size,
+            packet_address: self.ring.slot(index),
+            queue_address: self.ring.descriptor,
+            dispatch_id: index,
+        };
+        let cycle = hardware.clock.cycle;
+        hardware.compute.launch(host, queue, dispatch, self.cu_mask.clone(), cycle)?;
+        hardware.tracer.note_dispatch();
+        host.report(Event::DispatchStarted { queue, index, kernel_object, cycle });
+        Ok(())
+    }
+
+    fn run_stream(
+        &mut self,
+        hardware: &mut Hardware,
+        host: &mut dyn Host,
+        packet: &Packet,
+    ) -> Result<bool, Halt> {
+        let mut stream = match self.stream.take() {
+            Some(stream) => stream,
+            None => Stream::read(host, packet, self.id, self.next < self.early)?,
+        };
+        let is_done = stream.run(hardware, host, self.running.is_empty())?;
+        self.stream = (!is_done).then_some(stream);
+        Ok(is_done)
+    }
+
+    fn consume(&mut self, host: &mut dyn Host) -> Result<(), MemoryFault> {
+        host.write(self.ring.slot(self.next), &u16::from(kind::INVALID).to_le_bytes())?;
+        self.next += 1;
+        Ok(())
+    }
+
+    fn complete(&self, host: &mut dyn Host, started: Started, end: u64) -> Result<(), MemoryFault> {
+        // A kernel may read its own packet, so its slot is held until it ends.
+        let read_index = self.running.first().map_or(self.next, |oldest| oldest.index);
+        let properties = signal::load(host, self.ring.descriptor + Ring::PROPERTIES)?;
+        host.write(self.ring.descriptor + Ring::READ_INDEX, &read_index.to_le_bytes())?;
+        if started.signal == 0 {
+            return Ok(());
+        }
+        if u32::from_le_bytes(properties) & Ring::PROFILING != 0 {
+            for (offset, time) in signal::TIMES.into_iter().zip([started.realtime, end]) {
+                host.write(started.signal.wrapping_add(offset), &time.to_le_bytes())?;
+            }
+        }
+        signal::update(host, started.signal, &|value| value.wrapping_sub(1))
+    }
+}
+
+fn quad(packet: &Packet, offset: usize) -> u64 {
+    u64::from_le_bytes(packet.get(offset))
+}
+
+/// For each signal that a barrier names, whether it is 0.
+fn dependencies(host: &mut dyn Host, packet: &Packet) -> Result<Vec<bool>, MemoryFault> {
+    let signals = (1..=5).map(|field| quad(packet, 8 * field)).filter(|&signal| signal != 0);
+    signals.map(|handle| Ok(signal::value(host, handle)? == 0)).collect()
+}
+
+fn condition_holds(host: &mut dyn Host, packet: &Packet) -> Result<bool, Halt> {
+    let [handle, operand, mask] = [8, 16, 24].map(|offset| quad(packet, offset));
+    if handle == 0 {
+        return Ok(true);
+    }
+    let (value, operand) = (signal::value(host, handle)? & mask as i64, operand as i64);
+    // `hsa_signal_condition_t`.
+    match u32::from_le_bytes(packet.get(32)) {
+        0 => Ok(value == operand),
+        1 => Ok(value != operand),
+        2 => Ok(value < operand),
+        3 => Ok(value >= operand),
+        _ => Err(QueueError::VendorPacket.into()),
+    }
+}

@@ -1,0 +1,109 @@
+//! Which shader engines and compute units a GPU has.
+
+use wavetap_hw::{Family, Target, Topology};
+
+use crate::random::Random;
+use crate::{Config, Fault, REALTIME_HZ};
+
+/// The layout of one GPU.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shape {
+    pub topology: Topology,
+    /// Compute units in each shader array, fused-off ones included.
+    pub units_per_array: u32,
+    /// By shader engine, a bit for each unit that works. All arrays of an engine are alike.
+    working: Vec<u32>,
+}
+
+/// Where a compute unit is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub xcc: u32,
+    /// Among the engines of all XCCs.
+    pub engine: u32,
+    pub array: u32,
+    /// The physical index, which counts fused-off units too.
+    pub unit: u32,
+}
+
+/// XCCs, engines per XCC, arrays per engine, units per array, and fused-off units per XCC.
+fn dimensions(target: Target, full_size: bool) -> [u32; 5] {
+    match (target, full_size) {
+        (Target::GFX942 | Target::GFX950, false) => [2, 1, 1, 2, 0],
+        (Target { family: Family::Gfx9, .. }, false) => [1, 2, 1, 2, 0],
+        (_, false) => [1, 2, 2, 4, 0],
+        (Target::GFX942, true) => [8, 4, 1, 10, 2], // MI300X
+        (Target::GFX950, true) => [8, 4, 1, 9, 4],  // MI350X
+        (Target::GFX90A, true) => [1, 8, 1, 14, 8], // MI210
+        (Target::GFX900, true) => [1, 4, 1, 16, 0], // Vega 64
+        (Target::GFX1030, true) => [1, 4, 2, 10, 0], // RX 6900 XT
+        (Target::GFX1100, true) => [1, 6, 2, 8, 0], // RX 7900 XTX
+        (Target::GFX1200, true) => [1, 2, 2, 8, 0], // RX 9060 XT
+        (_, true) => [1, 4, 2, 8, 0],               // RX 9070 XT
+    }
+}
+
+impl Shape {
+    /// The layout of the machine's GPU number `gpu`. The seed picks the fused-off units.
+    pub fn new(config: &Config, gpu: usize) -> Self {
+        let [xcc_count, engines, sa_per_se, units_per_array, fused] =
+            dimensions(config.target, config.full_size);
+        let mut random = Random::new(config.seed, !(gpu as u64));
+        let mut working = vec![(1u32 << units_per_array) - 1; (xcc_count * engines) as usize];
+        for xcc in working.chunks_mut(engines as usize) {
+            // The engines that lose a unit come last, so that CU masks interleave evenly.
+            for engine in xcc.iter_mut().rev().take(fused as usize) {
+                *engine &= !(1 << random.below(units_per_array));
+            }
+        }
+        for fault in config.faults.on(gpu) {
+            if let Fault::FusedUnit(unit @ 0..16) = fault {
+                let is_rdna = config.target.family != Family::Gfx9;
+                working[0] &= !if is_rdna { 0b11 << (2 * unit) } else { 1 << unit };
+            }
+        }
+        let topology = Topology {
+            target: config.target,
+            xcc_count,
+            se_count: xcc_count * engines,
+            sa_per_se,
+            cu_count: sa_per_se * working.iter().map(|units| units.count_ones()).sum::<u32>(),
+            timestamp_hz: REALTIME_HZ,
+        };
+        Self { topology, units_per_array, working }
+    }
+
+    /// A bit for each working unit of any one array of `engine`.
+    pub fn working_units(&self, engine: u32) -> u32 {
+        self.working.get(engine as usize).copied().unwrap_or(0)
+    }
+
+    /// The `cu_bitmap` of the driver's `AMDGPU_INFO_DEV_INFO`, which shows the first XCC only.
+    pub fn cu_bitmap(&self) -> [[u32; 4]; 4] {
+        let mut bitmap = [[0; 4]; 4];
+        let arrays = self.topology.sa_per_se as usize;
+        for (engine, &units) in
+            self.working[..self.topology.se_per_xcc() as usize].iter().enumerate()
+        {
+            bitmap[engine % 4][engine / 4 * arrays..][..arrays].fill(units);
+        }
+        bitmap
+    }
+
+    /// The working units in the order of a CU mask's bits, which is also the order in which they
+    /// receive workgroups: across XCCs first, then engines, then arrays.
+    pub fn places(&self) -> Vec<Place> {
+        let Topology { xcc_count, sa_per_se, .. } = self.topology;
+        let engines = self.topology.se_per_xcc();
+        let mut places = Vec::with_capacity(self.topology.cu_count as usize);
+        for rank in 0..self.units_per_array as usize {
+            for index in 0..xcc_count * engines * sa_per_se {
+                let (xcc, rest) = (index % xcc_count, index / xcc_count);
+                let (engine, array) = (xcc * engines + rest % engines, rest / engines);
+                let mut units = (0..32).filter(|unit| self.working_units(engine) >> unit & 1 == 1);
+                places.extend(units.nth(rank).map(|unit| Place { xcc, engine, array, unit }));
+            }
+        }
+        places
+    }
+}

@@ -1,0 +1,124 @@
+//! One engine's trace, from start to stop.
+
+use std::ops::Range;
+
+use super::gfx9::{Encoder, Selection};
+use super::{Injected, Token};
+use crate::Host;
+
+/// The hardware writes, and its pointer counts, blocks of this many bytes.
+pub(super) const BLOCK: u64 = 32;
+/// The instruction tokens that an injected loss swallows.
+const LOST_TOKENS: Range<u64> = 200..264;
+
+#[derive(Debug)]
+pub(crate) struct Session {
+    /// The number of the GPU's trace that this is part of.
+    pub trace: u64,
+    pub start_cycle: u64,
+    pub selection: Selection,
+    pub record_waves: bool,
+    buffer: Range<u64>,
+    injected: Injected,
+    /// Tokens with their cycles. Compute units run one after another, and ahead of the clock.
+    unsorted: Vec<(u64, Token)>,
+    instruction_tokens: u64,
+    encoder: Encoder,
+    result: Ending,
+}
+
+/// What the status registers tell after the stop.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Ending {
+    pub length: u64,
+    pub full: bool,
+    pub write_error: bool,
+    pub lost: bool,
+}
+
+impl Session {
+    pub(super) fn new(
+        trace: u64,
+        start_cycle: u64,
+        buffer: Range<u64>,
+        selection: Selection,
+        injected: Injected,
+        record_waves: bool,
+    ) -> Self {
+        Self {
+            trace,
+            start_cycle,
+            selection,
+            record_waves,
+            buffer,
+            injected,
+            unsorted: Vec::new(),
+            instruction_tokens: 0,
+            encoder: Encoder::default(),
+            result: Ending::default(),
+        }
+    }
+
+    pub fn push(&mut self, cycle: u64, token: Token) {
+        if !self.result.full && self.selection.includes(&token) {
+            self.unsorted.push((cycle - self.start_cycle, token));
+        }
+    }
+
+    pub(super) fn buffer(&self) -> &Range<u64> {
+        &self.buffer
+    }
+
+    /// Has the trace hold `bytes`, which real hardware wrote.
+    pub(super) fn replay(&mut self, bytes: &[u8]) {
+        self.encoder.bytes.extend_from_slice(bytes);
+    }
+
+    /// Encodes the tokens before `cycle`, and writes whole blocks to the buffer.
+    pub(super) fn flush(&mut self, host: &mut dyn Host, cycle: u64) {
+        self.unsorted.sort_by_key(|&(time, _)| time);
+        let due = self.unsorted.partition_point(|&(time, _)| time < cycle - self.start_cycle);
+        for (time, token) in self.unsorted.drain(..due) {
+            if self.injected.lost_data && matches!(token, Token::Issue { .. }) {
+                self.instruction_tokens += 1;
+                if LOST_TOKENS.contains(&self.instruction_tokens) {
+                    if !std::mem::replace(&mut self.result.lost, true) {
+                        self.encoder.encode(time, Token::Lost);
+                    }
+                    continue;
+                }
+            }
+            self.encoder.encode(time, token);
+        }
+        self.write_blocks(host);
+    }
+
+    pub(super) fn finish(mut self, host: &mut dyn Host, cycle: u64) -> Ending {
+        self.flush(host, cycle + 1);
+        if self.injected.lost_data && !std::mem::replace(&mut self.result.lost, true) {
+            self.encoder.mark_loss_if_begun();
+        }
+        let padded = self.encoder.bytes.len().next_multiple_of(BLOCK as usize);
+        self.encoder.bytes.resize(padded, 0);
+        self.write_blocks(host);
+        if self.injected.write_pointer {
+            self.result.length = (self.buffer.end - self.buffer.start) / 2;
+        }
+        self.result.write_error |= self.injected.write_error;
+        self.result
+    }
+
+    fn write_blocks(&mut self, host: &mut dyn Host) {
+        let ready = self.encoder.bytes.len() as u64 / BLOCK * BLOCK;
+        let address = self.buffer.start + self.result.length;
+        // The pointer stops at the last block, and the buffer does not wrap.
+        let length = ready.min(self.buffer.end.saturating_sub(address + BLOCK));
+        self.result.full |= length < ready;
+        if length > 0 && !self.injected.write_pointer && !self.injected.write_error {
+            let written = host.write(address, &self.encoder.bytes[..length as usize]);
+            self.result.write_error |= written.is_err();
+        }
+        self.result.length += length;
+        self.encoder.bytes.drain(..ready as usize);
+    }
+}
