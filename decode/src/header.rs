@@ -4,6 +4,9 @@ use crate::bits::field;
 
 pub(crate) const HEADER_BYTES: usize = 8;
 
+/// The hardware writes whole blocks of this size.
+pub(crate) const BLOCK_BYTES: usize = 32;
+
 /// A family of GPUs that share a token format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Generation {

@@ -40,6 +40,7 @@ mod header;
 mod markers;
 mod model;
 mod outcome;
+mod rdna;
 mod records;
 mod sinks;
 mod states;
@@ -71,6 +72,9 @@ pub fn decode<S: Sink>(
 ) -> Result<Outcome, NotATrace> {
     let generation = Generation::of(bytes)?;
     let mut engine = engine::Engine::new(generation, code, loads, sink);
-    gfx9::decode(bytes, &mut engine);
+    match generation {
+        Generation::Gfx9 => gfx9::decode(bytes, &mut engine),
+        _ => rdna::decode(bytes, &mut engine),
+    }
     Ok(engine.finish())
 }

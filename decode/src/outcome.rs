@@ -44,6 +44,8 @@ pub enum DamageKind {
     Cut,
     #[error("a token names a wave slot that does not exist")]
     Slot,
+    #[error("a token is of no known type")]
+    Token,
     #[error("the clock jumps by more than a day")]
     Clock,
 }

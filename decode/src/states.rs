@@ -1,5 +1,7 @@
 //! The states that a wave passes through.
 
+use std::ops::Range;
+
 use crate::{Sink, State, StateSpan};
 
 #[derive(Default)]
@@ -29,6 +31,31 @@ impl States {
         }
         self.since = self.since.max(time);
         self.current = state;
+    }
+
+    /// Splits the span that holds each of `waits` around it. They are in order of time.
+    pub fn insert_waits(&mut self, begin: i64, waits: &[Range<i64>]) {
+        if waits.is_empty() {
+            return;
+        }
+        let mut waits = waits.iter().peekable();
+        let mut time = begin;
+        for StateSpan { state, cycles } in std::mem::take(&mut self.spans) {
+            let end = time + i64::from(cycles);
+            while let Some(wait) = waits.next_if(|wait| wait.start < end) {
+                if time <= wait.start && wait.end <= end && !wait.is_empty() {
+                    if time < wait.start {
+                        self.append(state, wait.start - time);
+                    }
+                    self.append(State::Wait, wait.end - wait.start);
+                    time = wait.end;
+                }
+            }
+            if time < end {
+                self.append(state, end - time);
+            }
+            time = end;
+        }
     }
 
     /// Adds a span of its own, even after one of the same state.

@@ -43,7 +43,7 @@ impl<S: Sink, G> Track<S, G> {
     #[inline(never)]
     fn drain(&mut self, until: usize, engine: &mut Engine<S>) {
         let (graph, sink) = (&mut engine.graph, &mut *engine.sink);
-        self.walk.run(&mut self.records, until, graph, |instruction| {
+        self.walk.run(&mut self.records, until, graph, S::STATES, |instruction| {
             sink.instruction(&mut self.kept, instruction);
         });
     }
@@ -107,6 +107,7 @@ impl<S: Sink, G: Default> Tracks<S, G> {
         track.drain(track.records.len, engine);
 
         let Track { wave, walk, records, states, kept, .. } = &mut *track;
+        states.insert_waits(begin, &walk.silent_waits);
         wave.end = walk.wave_end as u64;
         wave.finished = end.is_some();
         wave.instructions = (records.len + walk.inserted) as u64;

@@ -35,6 +35,8 @@ pub(crate) enum Role {
     Load,
     /// The next instruction in memory is not the next to run.
     Exit,
+    /// From gfx10 on, it is reported as a message.
+    Message,
     /// `s_barrier_wait`, which may leave no record.
     BarrierWait,
     /// `v_mfma_scale_*`, which issues in two parts.
@@ -91,7 +93,10 @@ fn classify_scalar(name: &str) -> (Class, Role) {
         ("waitcnt", _) => (Class::Immed, Role::Waitcnt),
         ("endpgm", _) => (Class::Immed, Role::Exit),
         ("barrier", "wait") => (Class::Immed, Role::BarrierWait),
-        ("wait" | "nop" | "sleep" | "wakeup" | "sendmsg" | "sendmsghalt" | "barrier", _)
+        ("barrier", "signal" | "signal_isfirst" | "join") | ("sendmsg" | "sendmsghalt", _) => {
+            (Class::Immed, Role::Message)
+        }
+        ("wait" | "nop" | "sleep" | "wakeup" | "barrier", _)
         | ("setprio" | "setkill" | "sethalt" | "setvskip" | "version" | "trap" | "clause", _)
         | ("icache" | "incperflevel" | "decperflevel" | "ttracedata", _)
         | ("set", "inst_prefetch_distance")

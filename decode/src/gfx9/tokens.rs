@@ -2,7 +2,7 @@
 
 use crate::bits::{field, padded};
 use crate::engine::{CLOCK_LIMIT, Token};
-use crate::header::HEADER_BYTES;
+use crate::header::{BLOCK_BYTES, HEADER_BYTES};
 use crate::{Damage, DamageKind};
 
 pub const MISC: u64 = 0;
@@ -63,6 +63,8 @@ impl<'a> Tokens<'a> {
             let end = self.offset + size(bits);
             if end > self.bytes.len() {
                 self.stop(DamageKind::Cut);
+                // The hardware stops at the end of a block, even in the middle of a token.
+                self.damage.take_if(|_| self.bytes.len() % BLOCK_BYTES == HEADER_BYTES);
             } else if names_no_slot(bits) {
                 self.stop(DamageKind::Slot);
             } else if sets_clock(bits) {

@@ -45,6 +45,8 @@ impl Node {
 
 pub(crate) struct Graph<'a> {
     pub generation: Generation,
+    /// Whether `s_barrier_wait` may leave no record.
+    pub silent_barriers: bool,
     pub nodes: Vec<Node>,
     code: &'a dyn Code,
     by_pc: FxHashMap<Pc, u32>,
@@ -55,7 +57,13 @@ const UNFETCHED: u32 = u32::MAX;
 
 impl<'a> Graph<'a> {
     pub fn new(code: &'a dyn Code, generation: Generation) -> Self {
-        Self { generation, nodes: vec![Node::default()], code, by_pc: FxHashMap::default() }
+        Self {
+            generation,
+            silent_barriers: false,
+            nodes: vec![Node::default()],
+            code,
+            by_pc: FxHashMap::default(),
+        }
     }
 
     pub fn node_at(&mut self, pc: Pc) -> u32 {

@@ -1,6 +1,7 @@
 //! Ties a wave's records to instructions, by walking the code beside them.
 
 mod anchors;
+mod barrier;
 mod graph;
 mod walk;
 

@@ -1,9 +1,12 @@
 //! Follows one wave through the code.
 
+use std::ops::Range;
+
 use super::anchors::{Anchors, Target};
+use super::barrier;
 use super::graph::{Graph, NOWHERE, Node};
 use crate::code::{Class, Role};
-use crate::records::{Record, Records};
+use crate::records::{KEPT, Record, Records};
 use crate::{Category, Generation, Instruction, Pc, Site};
 
 /// How many instructions in a row may be stepped over in search of one that fits a record.
@@ -17,6 +20,10 @@ pub(crate) struct Walk {
     pub unresolved: u64,
     /// Instructions that left no record and were given one.
     pub inserted: usize,
+    /// When those waited, if the wave's states are kept.
+    pub silent_waits: Vec<Range<i64>>,
+    /// A barrier without a record that comes before the record being placed.
+    silent_wait: Option<Site>,
     node: u32,
     /// The latest end among the resolved records, from which idle time counts.
     front: i64,
@@ -43,12 +50,18 @@ impl Walk {
         records: &mut Records,
         until: usize,
         graph: &mut Graph,
+        keep_states: bool,
         mut emit: impl FnMut(&Instruction),
     ) {
         while records.first < until {
             self.run_plain(records, until.min(self.anchors.next_index()), graph, &mut emit);
             if records.first < until {
                 let site = self.place(records, graph);
+                if let Some(site) = self.silent_wait.take() {
+                    let wait = self.make_wait(records);
+                    self.silent_waits.extend(keep_states.then_some(wait.time..wait.end));
+                    emit(&instruction(&wait, Some(site), &mut self.front));
+                }
                 let record = records[records.first];
                 records.first += 1;
                 self.previous_end = record.end;
@@ -99,7 +112,7 @@ impl Walk {
         let node = match records[index].category {
             Category::Context => return None,
             Category::None => Node::default(),
-            _ if anchored => graph.fetch(self.node),
+            _ if anchored && !is_barrier_wait(&graph.fetch(self.node)) => graph.fetch(self.node),
             _ => self.search(records, graph).unwrap_or_default(),
         };
         self.node = node.after(records[index].category);
@@ -114,6 +127,15 @@ impl Walk {
             let node = graph.fetch(id);
             let (class, role) = node.kind?;
             let category = records[index].category;
+            if role == Role::BarrierWait && graph.silent_barriers {
+                let until = records.len.min(index + KEPT).min(self.anchors.next_index());
+                let ahead = (index..until).map(|index| records[index].category);
+                if barrier::is_silent(&node, ahead, graph) {
+                    self.silent_wait = self.silent_wait.or((index > 0).then(|| node.site()));
+                    id = node.next[0];
+                    continue;
+                }
+            }
             if class.matches(category) {
                 if role == Role::ScaledMatrix && graph.generation == Generation::Gfx9 {
                     self.retime_scaled_matrix(records);
@@ -147,6 +169,18 @@ impl Walk {
         None
     }
 
+    /// A record for a barrier that left none, which fills the gap before the first record.
+    fn make_wait(&mut self, records: &mut Records) -> Record {
+        let index = records.first;
+        let next = &mut records[index];
+        if next.time == self.previous_end && next.end - next.time > 1 {
+            next.time += 1;
+        }
+        self.inserted += 1;
+        let time = self.previous_end;
+        Record { time, end: next.time.max(time), stall: 0, category: Category::Immed }
+    }
+
     /// The hardware reports only the second half of `v_mfma_scale_*`; this adds the first.
     fn retime_scaled_matrix(&self, records: &mut Records) {
         let index = records.first;
@@ -159,6 +193,10 @@ impl Walk {
             record.end += 4;
         }
     }
+}
+
+fn is_barrier_wait(node: &Node) -> bool {
+    matches!(node.kind, Some((_, Role::BarrierWait)))
 }
 
 /// From gfx10 on, an instruction with nothing to do is reported as an immediate.

@@ -1,0 +1,122 @@
+//! Splits a stream of nibbles into tokens and keeps its clock.
+
+use super::layout::{Kind, Layouts, layouts};
+use crate::bits::{field, flag, padded};
+use crate::engine::{CLOCK_LIMIT, Token};
+use crate::header::BLOCK_BYTES;
+use crate::{Damage, DamageKind, Generation};
+
+const BATCH: usize = 256;
+
+/// What a TIMESTAMP token says.
+pub enum Timestamp {
+    Delta { cycles: i64, packets_lost: bool },
+    Realtime(u64),
+    Nothing,
+}
+
+impl Timestamp {
+    pub fn read(generation: Generation, bits: u64) -> Self {
+        let (value, is_delta, is_realtime) = match generation {
+            Generation::Gfx12 => (bits >> 12, !flag(bits, 7), !flag(bits, 8)),
+            Generation::Gfx11 => (field(bits, 12, 47), !flag(bits, 9), !flag(bits, 8)),
+            _ => (bits >> 16, field(bits, 14, 15) == 1, field(bits, 14, 15) == 2),
+        };
+        if is_delta {
+            let packets_lost = generation != Generation::Gfx10 && flag(bits, 8);
+            Self::Delta { cycles: value as i64, packets_lost }
+        } else if is_realtime && value != 0 {
+            Self::Realtime(value)
+        } else {
+            Self::Nothing
+        }
+    }
+}
+
+pub struct Tokens<'a> {
+    bytes: &'a [u8],
+    generation: Generation,
+    layouts: &'static Layouts,
+    nibble: usize,
+    clock: i64,
+    pub damage: Option<Damage>,
+    batch: [Token; BATCH],
+    /// The tokens at the end of the batch that were not handed out.
+    held: std::ops::Range<usize>,
+}
+
+impl<'a> Tokens<'a> {
+    pub fn new(bytes: &'a [u8], generation: Generation) -> Self {
+        Self {
+            bytes,
+            generation,
+            layouts: layouts(generation),
+            nibble: 0,
+            clock: 0,
+            damage: None,
+            batch: [Token::default(); BATCH],
+            held: 0..0,
+        }
+    }
+
+    /// The next tokens that do more than pass time; none at the end of the stream.
+    pub fn next_batch(&mut self) -> &[Token] {
+        let mut count = self.held.len();
+        self.batch.copy_within(self.held.clone(), 0);
+        while count < BATCH && self.nibble < 2 * self.bytes.len() {
+            let wide = u128::from_le_bytes(padded(self.bytes, self.nibble / 2));
+            let bits = (wide >> (self.nibble % 2 * 4)) as u64;
+            let layout = self.layouts[bits as u8 as usize];
+            let end = self.nibble + usize::from(layout.nibbles);
+            self.clock += (bits >> layout.delta_shift & u64::from(layout.delta_mask)) as i64
+                + i64::from(layout.delta_bias);
+            if layout.kind == Kind::Timestamp
+                && let Timestamp::Delta { cycles, .. } = Timestamp::read(self.generation, bits)
+            {
+                self.clock += cycles;
+            }
+            if end > 2 * self.bytes.len() {
+                self.stop(DamageKind::Cut);
+                // The hardware stops at the end of a block, even in the middle of a token.
+                self.damage.take_if(|_| self.bytes.len().is_multiple_of(BLOCK_BYTES));
+            } else if layout.kind == Kind::Unknown {
+                self.stop(DamageKind::Token);
+            } else if self.clock > CLOCK_LIMIT {
+                self.stop(DamageKind::Clock);
+            } else {
+                self.nibble = end;
+                self.batch[count] = Token { bits, time: self.clock };
+                count += usize::from(layout.kind != Kind::Ignored);
+            }
+        }
+        self.held = count..count;
+        if self.generation != Generation::Gfx12 {
+            self.advance_ready(count);
+        }
+        &self.batch[..self.held.start]
+    }
+
+    /// Before gfx12, READY is stamped one cycle late, so it goes before the others of its cycle.
+    fn advance_ready(&mut self, count: usize) {
+        if count == BATCH {
+            let last = self.batch[BATCH - 1].time;
+            let earlier = self.batch.iter().rposition(|token| token.time != last);
+            self.held.start = earlier.map_or(BATCH, |index| index + 1);
+        }
+        for mut index in 0..self.held.start {
+            let token = self.batch[index];
+            if self.layouts[token.bits as u8 as usize].kind == Kind::Ready {
+                while index > 0 && self.batch[index - 1].time == token.time {
+                    self.batch[index] = self.batch[index - 1];
+                    index -= 1;
+                }
+                self.batch[index] = Token { time: token.time - 1, ..token };
+            }
+        }
+    }
+
+    fn stop(&mut self, kind: DamageKind) {
+        self.damage = Some(Damage { offset: self.nibble as u64 / 2, kind });
+        self.nibble = 2 * self.bytes.len();
+    }
+}

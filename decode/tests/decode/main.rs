@@ -1,0 +1,4 @@
+//! The decoder against real captures, hand-made streams and damaged input.
+
+mod captures;
+mod corpus;
