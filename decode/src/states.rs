@@ -51,9 +51,7 @@ impl States {
                     time = wait.end;
                 }
             }
-            if time < end {
-                self.append(state, end - time);
-            }
+            self.append(state, end - time);
             time = end;
         }
     }

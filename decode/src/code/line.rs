@@ -47,28 +47,30 @@ pub(crate) enum Role {
 
 impl Line {
     /// From disassembly as LLVM prints it. `None` if no instruction has `size` bytes.
-    pub fn from_text(text: &str, size: u32) -> Option<Self> {
+    pub fn from_text(text: &[u8], size: u32) -> Option<Self> {
         let text = text.trim_ascii_start();
-        let length = text.bytes().position(|byte| byte <= b' ').unwrap_or(text.len());
+        // Most instructions are told by their first two letters.
+        if text.starts_with(b"v_") && !text.starts_with(b"v_mfma_scale_") {
+            return Self::new((Class::Valu, Role::Plain), size);
+        }
+        let length = text.iter().position(|&byte| byte <= b' ').unwrap_or(text.len());
         let (mnemonic, operands) = text.split_at(length);
-        let mut line = Self::from_mnemonic(mnemonic, size)?;
+        let mut line = Self::new(classify(str::from_utf8(mnemonic).ok()?), size)?;
         if line.class == Class::Branch {
-            line.branch = branch_operand(operands);
+            line.branch = branch_operand(&String::from_utf8_lossy(operands));
         }
         Some(line)
     }
 
-    pub(crate) fn from_mnemonic(mnemonic: &str, size: u32) -> Option<Self> {
+    fn new((class, role): (Class, Role), size: u32) -> Option<Self> {
         let size = u8::try_from(size).ok().filter(|&size| size > 0)?;
-        let (class, role) = classify(mnemonic);
         Some(Self { class, role, size, branch: None })
     }
 }
 
 fn classify(mnemonic: &str) -> (Class, Role) {
-    if let Some(name) = mnemonic.strip_prefix("v_") {
-        let scaled = name.starts_with("mfma_scale_");
-        return (Class::Valu, if scaled { Role::ScaledMatrix } else { Role::Plain });
+    if mnemonic.starts_with("v_mfma_scale_") {
+        return (Class::Valu, Role::ScaledMatrix);
     }
     if let Some(name) = mnemonic.strip_prefix("s_") {
         return classify_scalar(name);
@@ -113,7 +115,7 @@ fn classify_scalar(name: &str) -> (Class, Role) {
 
 /// The offset of a branch, which LLVM prints as an unsigned 16-bit number. A label gives `None`.
 fn branch_operand(operands: &str) -> Option<i16> {
-    let operands = operands.split(['/', ';', '<']).next()?;
+    let operands = operands.split(['/', ';', '<', '\0']).next()?;
     let operand = operands.rsplit(',').next()?.trim_ascii();
     let value = match operand.strip_prefix("0x") {
         Some(digits) => i32::from_str_radix(digits, 16),

@@ -35,7 +35,7 @@ impl<'a> CodeTable<'a> {
         let rows = rows.into_iter();
         let mut lines = FxHashMap::with_capacity_and_hasher(rows.size_hint().0, Default::default());
         lines.extend(rows.filter_map(|(vaddr, size, text)| {
-            Some((vaddr, Line::from_text(text.as_ref(), size)?))
+            Some((vaddr, Line::from_text(text.as_ref().as_bytes(), size)?))
         }));
         Self(Source::Listing(lines))
     }
@@ -60,7 +60,7 @@ fn classify(arch: Arch, bytes: &[u8]) -> Option<Line> {
     if instruction.encoding() == wavetap_isa::Encoding::Data {
         return None;
     }
-    let mut line = Line::from_mnemonic(instruction.mnemonic(), instruction.size() as u32)?;
+    let mut line = Line::from_text(instruction.mnemonic().as_bytes(), instruction.size() as u32)?;
     if line.class == Class::Branch {
         let target = instruction.branch_target(0);
         line.branch = target.map(|target| ((target as i64 - i64::from(line.size)) / 4) as i16);
