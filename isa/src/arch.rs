@@ -101,6 +101,12 @@ impl Arch {
         }
     }
 
+    /// This instruction set's bit in the opcode table.
+    #[doc(hidden)]
+    pub const fn bit(self) -> u32 {
+        1 << (self.processor as u32 * 2 + self.wave64 as u32)
+    }
+
     /// LLVM's name for a target that has this instruction set.
     pub fn name(self) -> &'static str {
         let names = TARGETS[self.processor as usize].1;

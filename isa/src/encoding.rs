@@ -142,13 +142,13 @@ impl Layout {
     }
 
     /// The length in words, but for a literal, which only the opcode's operands can tell.
-    pub fn length(&self, arch: Arch, words: &Words) -> usize {
+    pub fn length(&self, arch: Arch, words: &Words) -> u8 {
         let extra = match (self.encoding, arch.generation()) {
             (Encoding::Mimg, Generation::Gfx10) => Bits(1, 2).read(words),
             (Encoding::Mimg, Generation::Gfx11) => Bits(0, 1).read(words),
             _ => u32::from(self.extension(arch, words) != Extension::None),
         };
-        usize::from(self.words) + extra as usize
+        self.words + extra as u8
     }
 
     fn matches(&self, word: u32) -> bool {

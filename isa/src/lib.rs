@@ -18,6 +18,9 @@
 mod arch;
 mod encoding;
 mod instruction;
+#[doc(hidden)]
+pub mod syntax;
+mod table;
 
 pub use arch::{Arch, Generation, Processor};
 pub use encoding::{Encoding, Extension};

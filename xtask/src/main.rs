@@ -1,6 +1,7 @@
 //! Developer tasks: `cargo xtask TASK`.
 
 mod checks;
+mod isa_tables;
 mod packets;
 mod process;
 
@@ -17,6 +18,11 @@ enum Task {
     Soak,
     /// Run the formatters and linters.
     Lint,
+    /// Derive the instruction tables from LLVM.
+    IsaTables {
+        /// Targets or formats, such as `gfx942` or `Vop3`: write nothing, and list their misfits.
+        filters: Vec<String>,
+    },
     /// Print the PM4 streams of a case in the form of aqlprofile's golden files.
     Packets { case: std::path::PathBuf },
 }
@@ -26,6 +32,7 @@ fn main() -> ExitCode {
         Task::Test => checks::test(checks::Counts::Quick),
         Task::Soak => checks::test(checks::Counts::Full),
         Task::Lint => checks::lint(),
+        Task::IsaTables { filters } => isa_tables::generate(&filters),
         Task::Packets { case } => packets::print(&case),
     };
     if let Err(error) = outcome {
