@@ -1,6 +1,7 @@
 //! The state in which the waves of a dispatch start.
 
-use crate::{Arch, KernelDescriptor, LANES, Memory, MemoryFault, Wave, bits, private, split};
+use crate::access::SCRATCH_RESOURCE;
+use crate::{Arch, KernelDescriptor, LANES, Memory, MemoryFault, Wave, bits, split};
 
 /// The fields of an AQL dispatch packet that waves can see, and where it came from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -145,7 +146,7 @@ fn user_sgprs(
 ) -> Result<Vec<u32>, MemoryFault> {
     // In the order of their bits in `kernel_code_properties`.
     let optional: [&[u32]; 7] = [
-        &private::BUFFER_RESOURCE,
+        &SCRATCH_RESOURCE,
         &split(dispatch.packet_address),
         &split(dispatch.queue_address),
         &split(dispatch.kernarg_address),

@@ -7,12 +7,20 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 mod descriptor;
+mod float;
+mod instruction;
 mod launch;
+mod mask;
 mod memory;
-mod private;
+mod minifloat;
+mod operand;
 mod program;
+mod scalar;
 mod step;
+mod value;
+mod vector;
 mod wave;
 
 pub use descriptor::KernelDescriptor;
@@ -45,13 +53,17 @@ pub enum Arch {
 impl Arch {
     pub const ALL: [Self; 3] = [Self::Gfx90a, Self::Gfx942, Self::Gfx950];
 
+    pub fn isa(self) -> wavetap_isa::Arch {
+        match self {
+            Self::Gfx90a => wavetap_isa::Arch::GFX90A,
+            Self::Gfx942 => wavetap_isa::Arch::GFX942,
+            Self::Gfx950 => wavetap_isa::Arch::GFX950,
+        }
+    }
+
     /// LLVM's name for the target, such as `gfx942`.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Gfx90a => "gfx90a",
-            Self::Gfx942 => "gfx942",
-            Self::Gfx950 => "gfx950",
-        }
+        self.isa().name()
     }
 
     pub fn from_name(name: &str) -> Option<Self> {

@@ -1,5 +1,7 @@
 //! A wave's registers, and the loops that execute it.
 
+use crate::instruction::{Instruction, Machine};
+use crate::program::Code;
 use crate::{
     Access, Class, Event, Exception, KernelDescriptor, LANES, Memory, Pause, Program, Row, Step,
     bits, join, split,
@@ -9,6 +11,9 @@ use crate::{
 pub(crate) const VCC: usize = 106;
 pub(crate) const M0: usize = 124;
 pub(crate) const EXEC: usize = 126;
+
+/// The bit of MODE that makes M0 an index into the vector registers.
+pub(crate) const GPR_IDX_EN: u32 = 1 << 27;
 
 /// What a wave works on besides its own registers.
 pub struct Context<'a> {
@@ -25,6 +30,27 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// The least time between two instructions of a wave.
     pub const ISSUE_CYCLES: u64 = 4;
+
+    #[inline(always)]
+    fn with_machine<T>(
+        &mut self,
+        records_accesses: bool,
+        work: impl FnOnce(&mut Code, &mut Machine) -> T,
+    ) -> T {
+        let Program { code, workspace, staging } = self.program;
+        let mut machine = Machine {
+            memory: self.memory,
+            lds: self.lds,
+            cycle: self.cycle,
+            realtime: self.realtime,
+            records_accesses,
+            workspace,
+            staging,
+        };
+        let outcome = work(code, &mut machine);
+        self.cycle = machine.cycle;
+        outcome
+    }
 }
 
 /// 64 work-items that execute together. [`Launch`](crate::Launch) starts one.
@@ -68,24 +94,35 @@ impl Default for Wave {
 impl Wave {
     /// Executes one instruction. Its results are visible at once, whatever `s_waitcnt` says.
     pub fn step(&mut self, context: &mut Context) -> Result<Step, Exception> {
-        let pc = self.pc;
-        let instruction = context.program.at(pc, context.memory)?;
         self.accesses.clear();
-        self.executed[instruction.class as usize] += 1;
-        Ok(instruction)
+        context.with_machine(true, |code, machine| self.advance(code, machine))
     }
 
     /// Executes until a barrier, a sleep or the end, but at most `budget` instructions.
     pub fn run(&mut self, context: &mut Context, budget: u64) -> Result<Pause, Exception> {
-        for _ in 0..budget {
-            match self.step(context)?.event {
-                Event::Barrier => return Ok(Pause::Barrier),
-                Event::End => return Ok(Pause::End),
-                Event::Sleep { .. } => break,
-                _ => {}
+        context.with_machine(false, |code, machine| {
+            for _ in 0..budget {
+                match self.advance(code, machine)?.event {
+                    Event::Barrier => return Ok(Pause::Barrier),
+                    Event::End => return Ok(Pause::End),
+                    Event::Sleep { .. } => break,
+                    _ => {}
+                }
             }
-        }
-        Ok(Pause::Yield)
+            Ok(Pause::Yield)
+        })
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, code: &mut Code, machine: &mut Machine) -> Result<Step, Exception> {
+        let pc = self.pc;
+        let instruction = code.at(pc, machine.memory)?;
+        let Instruction { words, size, class, .. } = *instruction;
+        self.pc = pc.wrapping_add(size.into());
+        let event = instruction.execute(self, machine).inspect_err(|_| self.pc = pc)?;
+        self.executed[class as usize] += 1;
+        machine.cycle = machine.cycle.wrapping_add(Context::ISSUE_CYCLES);
+        Ok(Step { pc, size, words, class, event })
     }
 
     /// What the last [`Self::step`] read or wrote, in lane order.
@@ -159,10 +196,12 @@ impl Wave {
         self.executed = [0; Class::COUNT];
     }
 
+    #[inline]
     pub(crate) fn sgpr_pair(&self, first: usize) -> u64 {
         join(self.sgprs[first % 128], self.sgprs[(first + 1) % 128])
     }
 
+    #[inline]
     pub(crate) fn set_sgpr_pair(&mut self, first: usize, value: u64) {
         [self.sgprs[first % 128], self.sgprs[(first + 1) % 128]] = split(value);
     }

@@ -1,0 +1,105 @@
+//! Addresses of `buffer_*` instructions, which go through a resource in four scalar registers.
+
+use super::{Addresses, Group};
+use crate::instruction::Fields;
+use crate::operand::{Register, Uniform, ZEROS};
+use crate::value::Kind;
+use crate::{LANES, Space, Wave, bits, join, mask};
+
+const SWIZZLE_ENABLE: u32 = 1 << 31;
+const ADD_TID_ENABLE: u32 = 1 << 23;
+const INDEX_STRIDE_64: u32 = 3 << 21;
+
+/// The resource through which gfx90a code reaches scratch. Its base is the wave's own.
+pub const SCRATCH_RESOURCE: [u32; 4] =
+    [0, SWIZZLE_ENABLE, u32::MAX, ADD_TID_ENABLE | INDEX_STRIDE_64];
+
+pub struct BufferAddress {
+    resource: usize,
+    index: Option<Register>,
+    offset: Option<Register>,
+    scalar_offset: Uniform,
+    immediate: u32,
+}
+
+pub struct Resource {
+    pub base: u64,
+    stride: u64,
+    records: u64,
+    /// For a swizzled buffer, how many records have their dwords interleaved.
+    interleaved: Option<u64>,
+    adds_lane: bool,
+}
+
+impl Resource {
+    pub fn read(wave: &Wave, first: usize) -> Self {
+        let words = [0, 1, 2, 3].map(|index| wave.sgprs[(first + index) % 128]);
+        Self {
+            base: join(words[0], bits(words[1], 0, 16)),
+            stride: bits(words[1], 16, 14).into(),
+            records: words[2].into(),
+            interleaved: (words[1] & SWIZZLE_ENABLE != 0).then(|| 8 << bits(words[3], 21, 2)),
+            adds_lane: words[3] & ADD_TID_ENABLE != 0,
+        }
+    }
+
+    pub fn size_bytes(&self) -> u64 {
+        self.records * self.stride.max(1)
+    }
+}
+
+impl BufferAddress {
+    pub fn decode(fields: &Fields) -> Option<Self> {
+        let (first, has_index) = (Register::vgpr(fields.get(32, 8)), fields.flag(13));
+        Some(Self {
+            resource: 4 * fields.get(48, 5) as usize,
+            index: has_index.then_some(first),
+            offset: fields.flag(12).then(|| first.plus(has_index.into())),
+            scalar_offset: Uniform::decode(fields.get(56, 8), Kind::B32, None)?,
+            immediate: fields.get(0, 12),
+        })
+    }
+
+    pub fn addresses(&self, bytes: usize, wave: &Wave) -> Addresses {
+        let resource = Resource::read(wave, self.resource);
+        let row = |register: Option<Register>| register.map_or(&ZEROS, |register| wave.row(register));
+        let offsets = row(self.offset).map(|offset| offset.wrapping_add(self.immediate));
+        let base = resource.base + u64::from(self.scalar_offset.read(wave) as u32);
+
+        if resource.adds_lane && resource.interleaved == Some(LANES as u64) && resource.stride == 0 {
+            // The stack pointer counts the bytes of all lanes.
+            let frame = (base / LANES as u64) as u32;
+            let of_lane = offsets.map(|offset| frame.wrapping_add(offset).into());
+            return Addresses::all_in(Space::Private, wave.exec(), of_lane);
+        }
+
+        let indices = row(self.index);
+        let index = |lane: usize| u64::from(indices[lane]) + if resource.adds_lane { lane as u64 } else { 0 };
+        let of_lane = std::array::from_fn(|lane| {
+            let (index, offset) = (index(lane), u64::from(offsets[lane]));
+            base + match resource.interleaved {
+                None => index * resource.stride + offset,
+                Some(count) => {
+                    (index / count * resource.stride + offset / 4 * 4) * count + index % count * 4 + offset % 4
+                }
+            }
+        });
+
+        // The scalar offset takes no part in the range check, which goes dword by dword.
+        let structured = resource.stride != 0 && (self.index.is_some() || resource.adds_lane);
+        let room = |lane: usize| match structured {
+            true if index(lane) < resource.records => u64::MAX,
+            true => 0,
+            false => resource.size_bytes().saturating_sub(offsets[lane].into()),
+        };
+        let with_room = |bytes: usize| wave.exec() & mask::of(|lane| room(lane) >= bytes as u64);
+        let mut addresses = Addresses::all_in(Space::Global, with_room(bytes), of_lane);
+        if addresses.groups[0].lanes != wave.exec() {
+            for dwords in 1..bytes / 4 {
+                let lanes = with_room(4 * dwords) & !with_room(4 * dwords + 4);
+                addresses.groups[dwords] = Group { space: Space::Global, lanes, max_bytes: 4 * dwords };
+            }
+        }
+        addresses
+    }
+}

@@ -1,0 +1,194 @@
+//! Moves the bytes of many lanes to and from global memory, LDS and scratch.
+
+use std::ops::Range;
+
+use super::{Addresses, Group, private};
+use crate::instruction::Machine;
+use crate::{Access, FaultCause, LANES, Memory, MemoryFault, Space, Wave, mask};
+
+const MAX_BYTES_PER_LANE: usize = 16;
+
+/// Scattered loads that span no more than a page are served by one read. It touches no page that
+/// the lanes would not.
+const WINDOW_BYTES: usize = 4096;
+
+/// Temporaries of one memory instruction.
+#[repr(align(64))]
+pub struct Staging {
+    /// The data of lane 0, then of lane 1, with no gaps.
+    pub data: [u8; LANES * MAX_BYTES_PER_LANE],
+    window: [u8; WINDOW_BYTES],
+}
+
+impl Default for Staging {
+    fn default() -> Self {
+        Self { data: [0; _], window: [0; _] }
+    }
+}
+
+/// Reads `N` bytes for each lane into the staging area.
+pub fn read<const N: usize>(
+    addresses: &Addresses,
+    wave: &Wave,
+    machine: &mut Machine,
+) -> Result<(), MemoryFault> {
+    let Staging { data, window } = machine.staging;
+    let data = &mut data.as_chunks_mut::<N>().0[..LANES];
+    let of_lane = &addresses.of_lane;
+    let first = addresses.groups[0];
+    if first.lanes != wave.exec() || first.max_bytes < N {
+        data.fill([0; N]);
+    }
+    for Group { space, lanes, max_bytes } in addresses.groups() {
+        let bytes = N.min(max_bytes);
+        match space {
+            Space::Global if bytes == N => read_global(machine.memory, of_lane, lanes, data, window)?,
+            Space::Global => mask::lanes(lanes)
+                .try_for_each(|lane| machine.memory.read(of_lane[lane], &mut data[lane][..bytes]))?,
+            Space::Lds => gather(machine.lds, of_lane, 0, lanes, data),
+            Space::Private => mask::lanes(lanes).try_for_each(|lane| {
+                private::read(&wave.scratch, lane, of_lane[lane], &mut data[lane])
+            })?,
+        }
+    }
+    Ok(())
+}
+
+/// Writes `N` bytes for each lane from the staging area. Where lanes collide, the last wins.
+pub fn write<const N: usize>(
+    addresses: &Addresses,
+    wave: &mut Wave,
+    machine: &mut Machine,
+) -> Result<(), MemoryFault> {
+    let data = &machine.staging.data.as_chunks::<N>().0[..LANES];
+    let of_lane = &addresses.of_lane;
+    for Group { space, lanes, max_bytes } in addresses.groups() {
+        let bytes = N.min(max_bytes);
+        match space {
+            Space::Global if bytes == N => runs(of_lane, lanes, N).try_for_each(|run| {
+                machine.memory.write(of_lane[run.start], data[run].as_flattened())
+            })?,
+            Space::Global => mask::lanes(lanes)
+                .try_for_each(|lane| machine.memory.write(of_lane[lane], &data[lane][..bytes]))?,
+            Space::Lds => mask::lanes(lanes).for_each(|lane| {
+                let rest = machine.lds.get_mut(of_lane[lane] as usize..);
+                if let Some(place) = rest.and_then(<[u8]>::first_chunk_mut) {
+                    *place = data[lane];
+                }
+            }),
+            Space::Private => mask::lanes(lanes).try_for_each(|lane| {
+                private::write(&mut wave.scratch, lane, of_lane[lane], &data[lane])
+            })?,
+        }
+    }
+    Ok(())
+}
+
+/// Replaces the `bytes` at one lane's address by `change(old)`, and returns `old`.
+pub fn update(
+    (space, lane, address): (Space, usize, u64),
+    bytes: usize,
+    change: &dyn Fn(u64) -> u64,
+    wave: &mut Wave,
+    machine: &mut Machine,
+) -> Result<u64, MemoryFault> {
+    let mut old = [0; 8];
+    let new = |old| change(u64::from_le_bytes(old)).to_le_bytes();
+    match space {
+        Space::Global if !address.is_multiple_of(bytes as u64) => {
+            return Err(MemoryFault { address, cause: FaultCause::Misaligned });
+        }
+        Space::Global => return machine.memory.update(address, bytes, change),
+        Space::Lds => {
+            if let Some(place) = machine.lds.get_mut(address as usize..address as usize + bytes) {
+                old[..bytes].copy_from_slice(place);
+                place.copy_from_slice(&new(old)[..bytes]);
+            }
+        }
+        Space::Private => {
+            private::read(&wave.scratch, lane, address, &mut old[..bytes])?;
+            private::write(&mut wave.scratch, lane, address, &new(old)[..bytes])?;
+        }
+    }
+    Ok(u64::from_le_bytes(old))
+}
+
+/// Lists in the wave what `bytes` at each address amount to.
+pub fn record(addresses: &Addresses, bytes: usize, wave: &mut Wave) {
+    let mut add = |space, address: u64, bytes: usize| match wave.accesses.last_mut() {
+        Some(last)
+            if last.space == space && last.address.wrapping_add(last.bytes.into()) == address =>
+        {
+            last.bytes += bytes as u32;
+        }
+        _ => wave.accesses.push(Access { space, address, bytes: bytes as u32 }),
+    };
+    for Group { space, lanes, max_bytes } in addresses.groups() {
+        for lane in mask::lanes(lanes) {
+            let address = addresses.of_lane[lane];
+            if space == Space::Private {
+                let pieces = private::pieces(lane, address, bytes).into_iter().flatten();
+                pieces.for_each(|(start, part)| add(space, start as u64, part.len()));
+            } else {
+                add(space, address, bytes.min(max_bytes));
+            }
+        }
+    }
+}
+
+fn read_global<const N: usize>(
+    memory: &mut dyn Memory,
+    of_lane: &[u64; LANES],
+    lanes: u64,
+    data: &mut [[u8; N]],
+    window: &mut [u8; WINDOW_BYTES],
+) -> Result<(), MemoryFault> {
+    if is_one_run(of_lane, lanes, N) {
+        return memory.read(of_lane[0], data.as_flattened_mut());
+    }
+    let bounds = |(low, high): (u64, u64), lane: usize| (low.min(of_lane[lane]), high.max(of_lane[lane]));
+    let (low, high) = mask::lanes(lanes).fold((u64::MAX, 0), bounds);
+    if let Some(window) = window.get_mut(..((high - low) as usize).saturating_add(N))
+        && memory.read(low, window).is_ok()
+    {
+        gather(window, of_lane, low, lanes, data);
+        return Ok(());
+    }
+    runs(of_lane, lanes, N)
+        .try_for_each(|run| memory.read(of_lane[run.start], data[run].as_flattened_mut()))
+}
+
+/// Reads from `source`, which starts at address `base`. What lies outside it is zero.
+#[inline]
+fn gather<const N: usize>(
+    source: &[u8],
+    of_lane: &[u64; LANES],
+    base: u64,
+    lanes: u64,
+    data: &mut [[u8; N]],
+) {
+    for lane in mask::lanes(lanes) {
+        let rest = source.get((of_lane[lane] - base) as usize..);
+        data[lane] = rest.and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N]);
+    }
+}
+
+#[inline]
+fn is_one_run(of_lane: &[u64; LANES], lanes: u64, bytes: usize) -> bool {
+    let gaps = of_lane.iter().zip(&of_lane[1..]).map(|(a, b)| b.wrapping_sub(*a) ^ bytes as u64);
+    lanes == u64::MAX && gaps.fold(0, |any, gap| any | gap) == 0
+}
+
+/// The ranges of active lanes whose addresses follow one another.
+fn runs(of_lane: &[u64; LANES], mut lanes: u64, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    let whole = is_one_run(of_lane, lanes, bytes);
+    std::iter::from_fn(move || {
+        let start = mask::lanes(lanes).next()?;
+        let follows = |&lane: &usize| {
+            mask::has(lanes, lane) && of_lane[lane] == of_lane[lane - 1].wrapping_add(bytes as u64)
+        };
+        let end = if whole { LANES } else { (start + 1..LANES).find(|lane| !follows(lane)).unwrap_or(LANES) };
+        lanes &= u64::MAX.unbounded_shl(end as u32);
+        Some(start..end)
+    })
+}

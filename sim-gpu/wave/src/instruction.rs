@@ -1,0 +1,126 @@
+//! An instruction, decoded into the form in which it executes.
+
+use wavetap_isa::{Encoding, Extension};
+
+use crate::access::{LdsAccess, ScalarAccess, Staging, VectorAccess};
+use crate::scalar::{Control, ScalarAlu};
+use crate::vector::{CrossLane, Matrix, VectorAlu, Workspace};
+use crate::{Arch, Class, Event, Exception, Memory, Wave};
+
+pub struct Instruction {
+    pub words: [u32; 2],
+    pub size: u8,
+    pub class: Class,
+    operation: Operation,
+}
+
+enum Operation {
+    Scalar(ScalarAlu),
+    Control(Control),
+    ScalarAccess(ScalarAccess),
+    Vector(VectorAlu),
+    CrossLane(CrossLane),
+    Matrix(Matrix),
+    VectorAccess(VectorAccess),
+    Lds(LdsAccess),
+}
+
+/// What an instruction can reach besides its wave.
+pub struct Machine<'a> {
+    pub memory: &'a mut dyn Memory,
+    pub lds: &'a mut [u8],
+    pub cycle: u64,
+    pub realtime: u64,
+    /// Whether to list accesses in the wave.
+    pub records_accesses: bool,
+    pub workspace: &'a mut Workspace,
+    pub staging: &'a mut Staging,
+}
+
+impl Instruction {
+    /// Decodes the instruction with which `code` starts.
+    pub fn decode(arch: Arch, code: &[u8; 16]) -> Result<Self, Exception> {
+        let word = u32::from_le_bytes(code.as_chunks().0[0]);
+        let known = arch.isa().decode(code).filter(|known| known.encoding() != Encoding::Data);
+        let known = known.ok_or(Exception::Illegal { word })?;
+        let bits = u128::from_le_bytes(*code) & u128::MAX >> (128 - 8 * known.size().min(16));
+        let fields = Fields {
+            arch,
+            name: known.mnemonic(),
+            encoding: known.encoding(),
+            extension: known.extension(),
+            bits,
+        };
+        let (class, operation) = Operation::decode(&fields)
+            .ok_or_else(|| Exception::Unsupported { name: fields.name.into() })?;
+        Ok(Self { words: crate::split(bits as u64), size: known.size() as u8, class, operation })
+    }
+
+    /// Executes the instruction in a wave whose PC has already moved past it.
+    #[inline]
+    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<Event, Exception> {
+        match &self.operation {
+            Operation::Scalar(alu) => alu.execute(wave),
+            Operation::Vector(alu) => alu.execute(wave, machine.workspace),
+            Operation::CrossLane(operation) => operation.execute(wave),
+            Operation::Control(control) => return control.execute(wave),
+            Operation::Matrix(matrix) => return Ok(matrix.execute(wave)),
+            Operation::ScalarAccess(access) => return access.execute(wave, machine),
+            Operation::VectorAccess(access) => return access.execute(wave, machine),
+            Operation::Lds(access) => return access.execute(wave, machine),
+        }
+        Ok(Event::None)
+    }
+}
+
+impl Operation {
+    fn decode(fields: &Fields) -> Option<(Class, Self)> {
+        use Encoding::*;
+        Some(match fields.encoding {
+            Sop1 | Sop2 | Sopc | Sopk | Sopp => match Control::decode(fields) {
+                Some(control) => (control.class(), Self::Control(control)),
+                None => (Class::Scalar, Self::Scalar(ScalarAlu::decode(fields)?)),
+            },
+            Smem => (Class::ScalarMemory, Self::ScalarAccess(ScalarAccess::decode(fields)?)),
+            Vop3p | Vop3px2 if fields.name.contains("mfma") => {
+                (Class::Matrix, Self::Matrix(Matrix::decode(fields)?))
+            }
+            Vop1 | Vop2 | Vopc | Vop3 | Vop3p => match CrossLane::decode(fields) {
+                Some(operation) => (Class::Vector, Self::CrossLane(operation)),
+                None => (VectorAlu::class(fields.name), Self::Vector(VectorAlu::decode(fields)?)),
+            },
+            Ds => (Class::Lds, Self::Lds(LdsAccess::decode(fields)?)),
+            Flat => (Class::Flat, Self::VectorAccess(VectorAccess::decode(fields)?)),
+            Global | Scratch | Mubuf => {
+                (Class::VectorMemory, Self::VectorAccess(VectorAccess::decode(fields)?))
+            }
+            _ => return None,
+        })
+    }
+}
+
+/// An instruction's name and bits. Bits are numbered across its dwords, as in AMD's ISA manuals.
+pub struct Fields {
+    pub arch: Arch,
+    pub name: &'static str,
+    pub encoding: Encoding,
+    pub extension: Extension,
+    bits: u128,
+}
+
+impl Fields {
+    pub fn get(&self, low: u32, width: u32) -> u32 {
+        (self.bits >> low & ((1 << width) - 1)) as u32
+    }
+
+    pub fn flag(&self, bit: u32) -> bool {
+        self.get(bit, 1) == 1
+    }
+
+    /// The second dword, in the formats where it can be a constant.
+    pub fn literal(&self) -> Option<u32> {
+        use Encoding::*;
+        let short = matches!(self.encoding, Sop1 | Sop2 | Sopc | Sopk | Vop1 | Vop2 | Vopc);
+        (short && self.extension == Extension::None).then(|| self.get(32, 32))
+    }
+}

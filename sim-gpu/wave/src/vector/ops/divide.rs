@@ -1,0 +1,94 @@
+//! The three helpers around the Newton-Raphson steps of a correctly rounded division.
+//!
+//! `v_div_scale_*` moves the operands away from the ends of the exponent range, `v_div_fmas_*`
+//! takes the last step and undoes that, and `v_div_fixup_*` handles zeros, infinities and NaNs.
+
+use half::f16;
+
+use crate::float::{Float, ldexp, power_of_two};
+use crate::vector::kernel::{Kernel, quaternary, ternary};
+
+pub fn kernel(name: &str) -> Option<Kernel> {
+    Some(match name {
+        "scale_f32" => ternary(|a: f32, b, c| scale(a, b, c, 96, 64)),
+        "scale_f64" => ternary(|a: f64, b, c| scale(a, b, c, 768, 128)),
+        "fmas_f32" => quaternary(last_step_f32),
+        "fmas_f64" => quaternary(last_step_f64),
+        "fixup_f16" | "fixup_legacy_f16" => ternary(fix_up::<f16>),
+        "fixup_f32" => ternary(fix_up::<f32>),
+        "fixup_f64" => ternary(fix_up::<f64>),
+        _ => return None,
+    })
+}
+
+/// Scales `value`, which is one of the two operands. The flag says that only one of them is
+/// scaled, so that the quotient is too.
+fn scale<F: Float>(value: F, denominator: F, numerator: F, wide_gap: i32, by: i32) -> (F, bool) {
+    let (top, bottom) = (numerator.widen(), denominator.widen());
+    let is_tiny = |quotient: f64| quotient.abs() < F::from_raw(1 << F::FRACTION_BITS).widen();
+    let only = |operand: F, by| (if value == operand { ldexp(value, by) } else { value }, true);
+    if top == 0.0 || bottom == 0.0 {
+        (F::narrow(f64::NAN), false)
+    } else if numerator.exponent() - denominator.exponent() >= wide_gap {
+        only(denominator, by)
+    } else if denominator.is_denormal() {
+        (ldexp(value, by), false)
+    } else {
+        match (is_tiny(bottom.recip()), is_tiny(top / bottom)) {
+            (true, true) => only(denominator, -by),
+            (true, false) => (ldexp(value, -by), false),
+            (false, true) => only(numerator, by),
+            _ if numerator.exponent() <= F::FRACTION_BITS as i32 + 1 => (ldexp(value, by), false),
+            _ => (value, false),
+        }
+    }
+}
+
+fn last_step_f32(error: f32, reciprocal: f32, quotient: f32, scaled: bool) -> f32 {
+    if !scaled {
+        return error.mul_add(reciprocal, quotient);
+    }
+    let by = if quotient.abs() >= 1.0 { 64 } else { -64 };
+    (error.widen().mul_add(reciprocal.widen(), quotient.widen()) * power_of_two(by)) as f32
+}
+
+fn last_step_f64(error: f64, reciprocal: f64, quotient: f64, scaled: bool) -> f64 {
+    let sum = error.mul_add(reciprocal, quotient);
+    if !scaled {
+        return sum;
+    } else if quotient.abs() >= 1.0 {
+        return ldexp(sum, 128);
+    }
+    // The result is denormal and is rounded once. Where the sum looks like a tie, what its own
+    // rounding dropped decides.
+    let dropped = error.mul_add(reciprocal, quotient - sum);
+    let is_tie = (sum - ldexp(ldexp(sum, -128), 128)).abs() == power_of_two(128 - 1075);
+    let nudged = if dropped > 0.0 { sum.next_up() } else { sum.next_down() };
+    ldexp(if is_tie && dropped != 0.0 { nudged } else { sum }, -128)
+}
+
+fn fix_up<F: Float>(quotient: F, denominator: F, numerator: F) -> F {
+    let (top, bottom) = (numerator.widen().abs(), denominator.widen().abs());
+    let underflow_gap = -(F::MAX_EXPONENT / 2 + F::FRACTION_BITS as i32);
+    let magnitude = if numerator.is_nan() {
+        return numerator.quiet();
+    } else if denominator.is_nan() {
+        return denominator.quiet();
+    } else if top == bottom && (top == 0.0 || top.is_infinite()) {
+        return -F::narrow(f64::INFINITY).quiet();
+    } else if bottom == 0.0 || top.is_infinite() {
+        f64::INFINITY
+    } else if top == 0.0
+        || bottom.is_infinite()
+        || numerator.exponent() - denominator.exponent() < underflow_gap
+    {
+        0.0
+    } else if quotient.is_nan() {
+        // The steps overflowed.
+        f64::INFINITY
+    } else {
+        quotient.widen().abs()
+    };
+    let negative = numerator.is_negative() != denominator.is_negative();
+    F::narrow(if negative { -magnitude } else { magnitude })
+}

@@ -1,0 +1,135 @@
+//! A source of a vector instruction, with its modifiers.
+
+use half::f16;
+
+use crate::float::Float;
+use crate::operand::{Operand, Uniform};
+use crate::value::{Kind, Value, sign_extend};
+use crate::{LANES, Row, Wave, bits, join, mask, split};
+
+#[derive(Clone, Copy)]
+pub struct Source {
+    pub origin: Origin,
+    pub kind: Kind,
+    pub select: Select,
+    /// Sign bits of the last register to clear, for `abs`, and then to flip, for `neg`.
+    pub clear: u32,
+    pub flip: u32,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Operand(Operand),
+    LaneNumber,
+}
+
+/// The part of a register that the operation sees.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Select {
+    Whole,
+    Field { low: u32, width: u32, signed: bool },
+    /// The half that starts at bit `low`, converted from half to single precision.
+    Widened { low: u32 },
+    /// Two halves, each given by the bit at which it starts.
+    Halves([u32; 2]),
+}
+
+impl Source {
+    pub const NONE: Self = Self::new(Operand::Uniform(Uniform::Constant(0)), Kind::None);
+
+    pub const fn new(operand: Operand, kind: Kind) -> Self {
+        Self { origin: Origin::Operand(operand), kind, select: Select::Whole, clear: 0, flip: 0 }
+    }
+
+    pub fn with_signs(self, abs: bool, neg: bool) -> Self {
+        let sign = |wanted| if wanted { self.kind.sign_bit() } else { 0 };
+        Self { clear: sign(abs), flip: sign(neg), ..self }
+    }
+
+    /// Reads the high half if `high`.
+    pub fn with_half(self, high: bool) -> Self {
+        let field = Select::Field { low: 16, width: 16, signed: false };
+        Self { select: if high { field } else { Select::Whole }, ..self }
+    }
+
+    pub fn is_modified(&self) -> bool {
+        self.select != Select::Whole || self.clear | self.flip != 0
+    }
+
+    /// Copies the unmodified operand into `rows`.
+    #[inline]
+    pub fn fetch(&self, wave: &Wave, rows: &mut [Row; 2]) {
+        match self.origin {
+            Origin::Operand(Operand::Vector(register)) => {
+                rows[0] = *wave.row(register);
+                if self.kind.is_wide() {
+                    rows[1] = *wave.row(register.plus(1));
+                }
+            }
+            Origin::Operand(Operand::Uniform(uniform)) if self.kind == Kind::Mask => {
+                mask::spread(uniform.read(wave), &mut rows[0]);
+            }
+            Origin::Operand(Operand::Uniform(uniform)) => {
+                let [low, high] = split(uniform.read(wave));
+                rows[0].fill(low);
+                if self.kind.is_wide() {
+                    rows[1].fill(high);
+                }
+            }
+            Origin::LaneNumber => rows[0] = std::array::from_fn(|lane| lane as u32),
+        }
+    }
+
+    pub fn modify(&self, rows: &mut [Row; 2]) {
+        let [first, _] = rows;
+        match self.select {
+            Select::Whole => {}
+            Select::Field { low, width, signed: false } => map(first, |x| bits(x, low, width)),
+            Select::Field { low, width, .. } => map(first, |x| sign_extend(x >> low, width) as u32),
+            Select::Widened { low } => {
+                map(first, |x| f16::from_bits((x >> low) as u16).to_f32().to_bits());
+            }
+            Select::Halves([low, high]) => map(first, |x| bits(x, low, 16) | (x >> high) << 16),
+        }
+        if self.clear | self.flip != 0 {
+            map(&mut rows[usize::from(self.kind.is_wide())], |x| x & !self.clear ^ self.flip);
+        }
+    }
+}
+
+#[inline(always)]
+pub fn map(row: &mut Row, change: impl Fn(u32) -> u32) {
+    row.iter_mut().for_each(|value| *value = change(*value));
+}
+
+/// A change to floating-point values that is written once for all widths.
+#[derive(Clone, Copy)]
+pub enum Adjustment {
+    Flush,
+    Saturate,
+    Scale(f64),
+}
+
+impl Adjustment {
+    /// Changes `rows` if `kind` is a floating-point type.
+    pub fn apply(self, kind: Kind, rows: &mut [Row; 2]) {
+        match kind {
+            Kind::F16 => self.apply_as::<f16>(rows),
+            Kind::F32 => self.apply_as::<f32>(rows),
+            Kind::F64 => self.apply_as::<f64>(rows),
+            _ => {}
+        }
+    }
+
+    fn apply_as<F: Float + Value>(self, [low, high]: &mut [Row; 2]) {
+        for lane in 0..LANES {
+            let value = F::from_raw(join(low[lane], high[lane]));
+            let adjusted = match self {
+                Self::Flush => value.flush(),
+                Self::Saturate => value.saturate(),
+                Self::Scale(factor) => F::narrow(value.widen() * factor),
+            };
+            [low[lane], high[lane]] = split(adjusted.to_raw());
+        }
+    }
+}
