@@ -37,7 +37,8 @@ pub fn of(test: impl Fn(usize) -> bool) -> u64 {
 /// The lanes whose flag is 1. No flag may be larger.
 pub fn gather(flags: &[u8; LANES]) -> u64 {
     // The product brings the low bit of each byte into the top byte.
-    let byte = |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+    let byte =
+        |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
     flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | byte(eight))
 }
 

@@ -82,7 +82,8 @@ impl Minifloat {
         let size = f64::from(value.abs());
         let exponent = if size == 0.0 { 1 } else { (frexp(size).1 - 1 + self.bias).max(1) };
         let units = round(size * power_of_two(self.bias - exponent + self.fraction_bits as i32));
-        let magnitude = (((exponent - 1) as u32) << self.fraction_bits).saturating_add(units as u32);
+        let magnitude =
+            (((exponent - 1) as u32) << self.fraction_bits).saturating_add(units as u32);
         let finite = value.is_finite() && magnitude <= self.largest();
         match self.specials {
             Specials::NegativeZero if !finite => SIGN,

@@ -62,11 +62,13 @@ impl BufferAddress {
 
     pub fn addresses(&self, bytes: usize, wave: &Wave) -> Addresses {
         let resource = Resource::read(wave, self.resource);
-        let row = |register: Option<Register>| register.map_or(&ZEROS, |register| wave.row(register));
+        let row =
+            |register: Option<Register>| register.map_or(&ZEROS, |register| wave.row(register));
         let offsets = row(self.offset).map(|offset| offset.wrapping_add(self.immediate));
         let base = resource.base + u64::from(self.scalar_offset.read(wave) as u32);
 
-        if resource.adds_lane && resource.interleaved == Some(LANES as u64) && resource.stride == 0 {
+        if resource.adds_lane && resource.interleaved == Some(LANES as u64) && resource.stride == 0
+        {
             // The stack pointer counts the bytes of all lanes.
             let frame = (base / LANES as u64) as u32;
             let of_lane = offsets.map(|offset| frame.wrapping_add(offset).into());
@@ -74,13 +76,17 @@ impl BufferAddress {
         }
 
         let indices = row(self.index);
-        let index = |lane: usize| u64::from(indices[lane]) + if resource.adds_lane { lane as u64 } else { 0 };
+        let index = |lane: usize| {
+            u64::from(indices[lane]) + if resource.adds_lane { lane as u64 } else { 0 }
+        };
         let of_lane = std::array::from_fn(|lane| {
             let (index, offset) = (index(lane), u64::from(offsets[lane]));
             base + match resource.interleaved {
                 None => index * resource.stride + offset,
                 Some(count) => {
-                    (index / count * resource.stride + offset / 4 * 4) * count + index % count * 4 + offset % 4
+                    (index / count * resource.stride + offset / 4 * 4) * count
+                        + index % count * 4
+                        + offset % 4
                 }
             }
         });
@@ -97,7 +103,8 @@ impl BufferAddress {
         if addresses.groups[0].lanes != wave.exec() {
             for dwords in 1..bytes / 4 {
                 let lanes = with_room(4 * dwords) & !with_room(4 * dwords + 4);
-                addresses.groups[dwords] = Group { space: Space::Global, lanes, max_bytes: 4 * dwords };
+                addresses.groups[dwords] =
+                    Group { space: Space::Global, lanes, max_bytes: 4 * dwords };
             }
         }
         addresses

@@ -11,10 +11,22 @@ pub enum LdsAccess {
     Nothing,
     /// One transfer or, for `read2` and its kin, two; each with its offset. Without an `address`
     /// (`addtid`), lanes take successive dwords from M0.
-    Data { address: Option<Register>, first: (u32, Transfer), second: Option<(u32, Transfer)> },
+    Data {
+        address: Option<Register>,
+        first: (u32, Transfer),
+        second: Option<(u32, Transfer)>,
+    },
     /// `ds_append` and `ds_consume`: moves one counter by the number of active lanes.
-    Count { offset: u32, step: i64, old_to: Register },
-    Permute { route: Route, data: Register, to: Register },
+    Count {
+        offset: u32,
+        step: i64,
+        old_to: Register,
+    },
+    Permute {
+        route: Route,
+        data: Register,
+        to: Register,
+    },
 }
 
 pub enum Route {
@@ -33,7 +45,8 @@ impl LdsAccess {
         let register = |low| Register::new(fields.get(low, 8), fields.flag(25));
         let (address, offset) = (Register::vgpr(fields.get(32, 8)), fields.get(0, 16));
         let (data, to) = ([register(40), register(48)], register(56));
-        let single = |address, transfer| Self::Data { address, first: (offset, transfer), second: None };
+        let single =
+            |address, transfer| Self::Data { address, first: (offset, transfer), second: None };
 
         let uses_gds = fields.flag(16);
         let (stem, rest) = name.split_once('_').unwrap_or((&name, ""));
@@ -51,7 +64,8 @@ impl LdsAccess {
             "read" | "write" => {
                 let address = (!rest.starts_with("addtid_")).then_some(address);
                 let item = Item::named(rest.trim_start_matches("addtid_"))?;
-                let (load, store) = (Transfer::Load { item, to }, Transfer::Store { item, from: data[0] });
+                let (load, store) =
+                    (Transfer::Load { item, to }, Transfer::Store { item, from: data[0] });
                 single(address, if stem == "read" { load } else { store })
             }
             "read2" | "read2st64" | "write2" | "write2st64" | "wrxchg2" | "wrxchg2st64" => {
@@ -71,7 +85,10 @@ impl LdsAccess {
             }
             _ => {
                 let atomic = Atomic::of_lds(&name)?;
-                single(Some(address), Transfer::Update { atomic, data, old_to: returns.then_some(to) })
+                single(
+                    Some(address),
+                    Transfer::Update { atomic, data, old_to: returns.then_some(to) },
+                )
             }
         })
     }
@@ -95,7 +112,8 @@ impl LdsAccess {
             }
             Self::Count { offset, step, old_to } => {
                 let place = (Space::Lds, 0, (base + offset).into());
-                let change = |old: u64| old.wrapping_add_signed(step * i64::from(exec.count_ones()));
+                let change =
+                    |old: u64| old.wrapping_add_signed(step * i64::from(exec.count_ones()));
                 let kind = AccessKind::Atomic;
                 let old = spaces::update(place, 4, &change, wave, machine)
                     .map_err(|fault| Exception::Memory { fault, kind })?;

@@ -17,7 +17,10 @@ pub fn pieces(
     length: usize,
 ) -> Result<impl Iterator<Item = (usize, Range<usize>)>, MemoryFault> {
     if offset + length as u64 > MAX_BYTES_PER_LANE {
-        return Err(MemoryFault { address: PRIVATE_APERTURE | offset, cause: FaultCause::Aperture });
+        return Err(MemoryFault {
+            address: PRIVATE_APERTURE | offset,
+            cause: FaultCause::Aperture,
+        });
     }
     let mut done = 0;
     Ok(std::iter::from_fn(move || {

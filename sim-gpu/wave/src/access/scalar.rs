@@ -19,9 +19,16 @@ pub struct ScalarAccess {
 
 #[derive(Clone, Copy)]
 enum Action {
-    Load { dwords: usize },
-    Store { dwords: usize },
-    Update { atomic: Atomic, returns: bool },
+    Load {
+        dwords: usize,
+    },
+    Store {
+        dwords: usize,
+    },
+    Update {
+        atomic: Atomic,
+        returns: bool,
+    },
     ShaderClock,
     RealtimeClock,
     /// Writes back or invalidates caches. Memory here is always coherent.
@@ -67,7 +74,10 @@ impl ScalarAccess {
             }
             Action::ShaderClock | Action::RealtimeClock => {
                 let shader = matches!(self.action, Action::ShaderClock);
-                wave.set_sgpr_pair(self.data, if shader { machine.cycle } else { machine.realtime });
+                wave.set_sgpr_pair(
+                    self.data,
+                    if shader { machine.cycle } else { machine.realtime },
+                );
                 (AccessKind::Read, Ok(()))
             }
             Action::CacheControl => (AccessKind::Write, Ok(())),
@@ -93,7 +103,12 @@ impl ScalarAccess {
         (address, dwords)
     }
 
-    fn load(&self, dwords: usize, wave: &mut Wave, machine: &mut Machine) -> Result<(), MemoryFault> {
+    fn load(
+        &self,
+        dwords: usize,
+        wave: &mut Wave,
+        machine: &mut Machine,
+    ) -> Result<(), MemoryFault> {
         let (address, in_range) = self.locate(dwords, wave, machine);
         let mut values = [[0; 4]; 16];
         if in_range != 0 {
@@ -105,7 +120,12 @@ impl ScalarAccess {
         Ok(())
     }
 
-    fn store(&self, dwords: usize, wave: &mut Wave, machine: &mut Machine) -> Result<(), MemoryFault> {
+    fn store(
+        &self,
+        dwords: usize,
+        wave: &mut Wave,
+        machine: &mut Machine,
+    ) -> Result<(), MemoryFault> {
         let (address, in_range) = self.locate(dwords, wave, machine);
         let values = [0, 1, 2, 3].map(|index| wave.sgprs[(self.data + index) % 128].to_le_bytes());
         match in_range {

@@ -42,9 +42,12 @@ pub fn read<const N: usize>(
     for Group { space, lanes, max_bytes } in addresses.groups() {
         let bytes = N.min(max_bytes);
         match space {
-            Space::Global if bytes == N => read_global(machine.memory, of_lane, lanes, data, window)?,
-            Space::Global => mask::lanes(lanes)
-                .try_for_each(|lane| machine.memory.read(of_lane[lane], &mut data[lane][..bytes]))?,
+            Space::Global if bytes == N => {
+                read_global(machine.memory, of_lane, lanes, data, window)?
+            }
+            Space::Global => mask::lanes(lanes).try_for_each(|lane| {
+                machine.memory.read(of_lane[lane], &mut data[lane][..bytes])
+            })?,
             Space::Lds => gather(machine.lds, of_lane, 0, lanes, data),
             Space::Private => mask::lanes(lanes).try_for_each(|lane| {
                 private::read(&wave.scratch, lane, of_lane[lane], &mut data[lane])
@@ -146,7 +149,8 @@ fn read_global<const N: usize>(
     if is_one_run(of_lane, lanes, N) {
         return memory.read(of_lane[0], data.as_flattened_mut());
     }
-    let bounds = |(low, high): (u64, u64), lane: usize| (low.min(of_lane[lane]), high.max(of_lane[lane]));
+    let bounds =
+        |(low, high): (u64, u64), lane: usize| (low.min(of_lane[lane]), high.max(of_lane[lane]));
     let (low, high) = mask::lanes(lanes).fold((u64::MAX, 0), bounds);
     if let Some(window) = window.get_mut(..((high - low) as usize).saturating_add(N))
         && memory.read(low, window).is_ok()
@@ -180,14 +184,22 @@ fn is_one_run(of_lane: &[u64; LANES], lanes: u64, bytes: usize) -> bool {
 }
 
 /// The ranges of active lanes whose addresses follow one another.
-fn runs(of_lane: &[u64; LANES], mut lanes: u64, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+fn runs(
+    of_lane: &[u64; LANES],
+    mut lanes: u64,
+    bytes: usize,
+) -> impl Iterator<Item = Range<usize>> {
     let whole = is_one_run(of_lane, lanes, bytes);
     std::iter::from_fn(move || {
         let start = mask::lanes(lanes).next()?;
         let follows = |&lane: &usize| {
             mask::has(lanes, lane) && of_lane[lane] == of_lane[lane - 1].wrapping_add(bytes as u64)
         };
-        let end = if whole { LANES } else { (start + 1..LANES).find(|lane| !follows(lane)).unwrap_or(LANES) };
+        let end = if whole {
+            LANES
+        } else {
+            (start + 1..LANES).find(|lane| !follows(lane)).unwrap_or(LANES)
+        };
         lanes &= u64::MAX.unbounded_shl(end as u32);
         Some(start..end)
     })

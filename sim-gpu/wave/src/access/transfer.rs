@@ -5,15 +5,30 @@ use super::{Addresses, spaces};
 use crate::instruction::Machine;
 use crate::operand::{Register, ZEROS};
 use crate::value::sign_extend;
-use crate::{AccessKind, Event, Exception, LANES, MemoryFault, Row, Space, Wave, join, mask, split};
+use crate::{
+    AccessKind, Event, Exception, LANES, MemoryFault, Row, Space, Wave, join, mask, split,
+};
 
 #[derive(Clone, Copy)]
 pub enum Transfer {
-    Load { item: Item, to: Register },
+    Load {
+        item: Item,
+        to: Register,
+    },
     /// A load that goes to LDS, lane after lane from the address in M0 plus `offset`.
-    LoadToLds { item: Item, offset: u32 },
-    Store { item: Item, from: Register },
-    Update { atomic: Atomic, data: [Register; 2], old_to: Option<Register> },
+    LoadToLds {
+        item: Item,
+        offset: u32,
+    },
+    Store {
+        item: Item,
+        from: Register,
+    },
+    Update {
+        atomic: Atomic,
+        data: [Register; 2],
+        old_to: Option<Register>,
+    },
 }
 
 /// What each lane loads or stores.
@@ -195,7 +210,8 @@ fn update(
             });
             let place = (group.space, lane, addresses.of_lane[lane]);
             let change = |old| combine(old, first, second);
-            [old[0][lane], old[1][lane]] = split(spaces::update(place, bytes, &change, wave, machine)?);
+            [old[0][lane], old[1][lane]] =
+                split(spaces::update(place, bytes, &change, wave, machine)?);
         }
     }
     if let Some(register) = old_to {

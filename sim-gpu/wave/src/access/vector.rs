@@ -16,15 +16,29 @@ use crate::{
 pub enum VectorAccess {
     /// Writes back or invalidates caches. Memory here is always coherent.
     CacheControl,
-    Data { address: Address, transfer: Transfer },
+    Data {
+        address: Address,
+        transfer: Transfer,
+    },
 }
 
 pub enum Address {
     /// In whichever space its aperture says.
-    Flat { pair: Register, offset: i64 },
+    Flat {
+        pair: Register,
+        offset: i64,
+    },
     /// A 64-bit address in each lane, or with a scalar base a 32-bit offset.
-    Global { vector: Register, base: Option<usize>, offset: i64 },
-    Scratch { vector: Option<Register>, base: Option<usize>, offset: u32 },
+    Global {
+        vector: Register,
+        base: Option<usize>,
+        offset: i64,
+    },
+    Scratch {
+        vector: Option<Register>,
+        base: Option<usize>,
+        offset: u32,
+    },
     Buffer(BufferAddress),
 }
 
@@ -44,7 +58,8 @@ impl VectorAccess {
             Encoding::Global | Encoding::Scratch => sign_extend(fields.get(0, 13), 13),
             _ => fields.get(0, 12) as i32,
         };
-        let lds_bit = if buffer { fields.flag(16) } else { fields.arch == Arch::Gfx90a && fields.flag(13) };
+        let lds_bit =
+            if buffer { fields.flag(16) } else { fields.arch == Arch::Gfx90a && fields.flag(13) };
 
         let transfer = match name.split_once('_')? {
             ("load", item) if lds_bit || item.starts_with("lds_") => {
@@ -67,8 +82,13 @@ impl VectorAccess {
             Encoding::Flat => Address::Flat { pair: vector, offset: offset.into() },
             Encoding::Global => Address::Global { vector, base, offset: offset.into() },
             Encoding::Scratch => {
-                let has_vector = if fields.arch == Arch::Gfx90a { base.is_none() } else { fields.flag(13) };
-                Address::Scratch { vector: has_vector.then_some(vector), base, offset: offset as u32 }
+                let has_vector =
+                    if fields.arch == Arch::Gfx90a { base.is_none() } else { fields.flag(13) };
+                Address::Scratch {
+                    vector: has_vector.then_some(vector),
+                    base,
+                    offset: offset as u32,
+                }
             }
             _ => Address::Buffer(BufferAddress::decode(fields)?),
         };
@@ -111,7 +131,8 @@ impl Address {
             Self::Flat { pair, offset } => {
                 // The aperture is chosen before the offset is added.
                 let high = wave.row(pair.plus(1));
-                let within = |aperture: u64| exec & mask::of(|lane| high[lane] == (aperture >> 32) as u32);
+                let within =
+                    |aperture: u64| exec & mask::of(|lane| high[lane] == (aperture >> 32) as u32);
                 let (shared, private) = (within(SHARED_APERTURE), within(PRIVATE_APERTURE));
                 let global = exec & !(shared | private);
                 let mut addresses = Addresses::all_in(Space::Global, global, pairs(pair, offset));

@@ -35,9 +35,11 @@ impl ScalarAlu {
         if fields.encoding == Encoding::Sopk {
             let raw = fields.get(0, 16);
             let signed = Uniform::Constant(i64::from(raw as i16) as u64);
-            let immediate = if name.ends_with("u32") { Uniform::Constant(raw.into()) } else { signed };
+            let immediate =
+                if name.ends_with("u32") { Uniform::Constant(raw.into()) } else { signed };
             let function = function(&name.replacen("k_", "_", 1).replace("mov_i32", "mov_b32"))?;
-            let sources = if name.contains("mov") { [immediate, old_value] } else { [old_value, immediate] };
+            let sources =
+                if name.contains("mov") { [immediate, old_value] } else { [old_value, immediate] };
             return Some(Self { function, sources, destination, exec: ExecUse::None });
         }
 
@@ -187,13 +189,17 @@ fn bitwise<T: Bits>(stem: &str) -> Option<Function> {
         "not" => nonzero(|a: T, ()| !a),
         "lshl" => nonzero(move |a: T, n: u32| T::from_raw(a.to_raw() << (n % width))),
         "lshr" => nonzero(move |a: T, n: u32| T::from_raw(a.to_raw() >> (n % width))),
-        "bfm" => plain(move |n: u32, at: u32| T::from_raw((T::bit(n).to_raw() - 1) << (at % width))),
+        "bfm" => {
+            plain(move |n: u32, at: u32| T::from_raw((T::bit(n).to_raw() - 1) << (at % width)))
+        }
         "brev" => plain(move |a: T, ()| T::from_raw(a.to_raw().reverse_bits() >> (64 - width))),
         "bcnt0_i32" => nonzero(|a: T, ()| (!a).to_raw().count_ones()),
         "bcnt1_i32" => nonzero(|a: T, ()| a.to_raw().count_ones()),
         "ff0_i32" => plain(move |a: T, ()| lowest(!a)),
         "ff1_i32" => plain(move |a: T, ()| lowest(a)),
-        "flbit_i32" => plain(move |a: T, ()| position(a.to_raw().leading_zeros() + width - 64, width)),
+        "flbit_i32" => {
+            plain(move |a: T, ()| position(a.to_raw().leading_zeros() + width - 64, width))
+        }
         "bitset0" => plain(|n: u32, old: T| old & !T::bit(n)),
         "bitset1" => plain(|n: u32, old: T| old | T::bit(n)),
         "bitcmp0" => test(|a: T, n: u32| (a & T::bit(n)).to_raw() == 0),

@@ -12,16 +12,37 @@ pub enum Control {
     End,
     Trap(u8),
     TraceData,
-    Branch { condition: fn(&Wave) -> bool, offset: i64 },
+    Branch {
+        condition: fn(&Wave) -> bool,
+        offset: i64,
+    },
     /// Saves the next PC in the pair `link`, if there is one, and jumps.
-    Jump { link: Option<usize>, target: Target },
+    Jump {
+        link: Option<usize>,
+        target: Target,
+    },
     GetPc(usize),
-    GetRegister { destination: usize, field: HardwareField },
-    SetMode { source: Uniform, field: HardwareField },
+    GetRegister {
+        destination: usize,
+        field: HardwareField,
+    },
+    SetMode {
+        source: Uniform,
+        field: HardwareField,
+    },
     /// `s_movrels_*` and `s_movreld_*`, which add M0 to one of the register numbers.
-    MoveRelative { destination: usize, source: Uniform, indexes_source: bool, dwords: usize },
+    MoveRelative {
+        destination: usize,
+        source: Uniform,
+        indexes_source: bool,
+        dwords: usize,
+    },
     /// `s_set_gpr_idx_*`. Each part is left alone if it is `None`.
-    SetIndexing { enabled: Option<bool>, index: Option<Uniform>, operands: Option<u32> },
+    SetIndexing {
+        enabled: Option<bool>,
+        index: Option<Uniform>,
+        operands: Option<u32>,
+    },
 }
 
 pub enum Target {
@@ -76,7 +97,9 @@ impl Control {
             "sleep" => Self::Announce(Event::Sleep { cycles: u16::from(part(0, 7)) * 64 }),
             "setprio" => Self::Announce(Event::Priority(part(0, 2))),
             "sendmsg" => Self::Announce(Event::Message(immediate as u16)),
-            "wakeup" | "icache_inv" | "incperflevel" | "decperflevel" => Self::Announce(Event::None),
+            "wakeup" | "icache_inv" | "incperflevel" | "decperflevel" => {
+                Self::Announce(Event::None)
+            }
             "trap" if immediate == DEBUG_TRAP => Self::Announce(Event::None),
             "trap" => Self::Trap(part(0, 8)),
             "endpgm" | "endpgm_saved" => Self::End,
@@ -115,7 +138,9 @@ impl Control {
                     dwords: if wide { 2 } else { 1 },
                 }
             }
-            "set_gpr_idx_on" => indexing(Some(true), Some(source(Kind::B32)?), Some(fields.get(8, 4))),
+            "set_gpr_idx_on" => {
+                indexing(Some(true), Some(source(Kind::B32)?), Some(fields.get(8, 4)))
+            }
             "set_gpr_idx_off" => indexing(Some(false), None, None),
             "set_gpr_idx_idx" => indexing(None, Some(source(Kind::B32)?), None),
             "set_gpr_idx_mode" => indexing(None, None, Some(fields.get(0, 4))),

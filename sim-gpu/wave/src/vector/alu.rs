@@ -63,7 +63,8 @@ impl VectorAlu {
     }
 
     pub fn execute(&self, wave: &mut Wave, workspace: &mut Workspace) {
-        let (indexed, mut sources, mut destination) = (wave.mode & GPR_IDX_EN != 0, &self.sources, self.destination);
+        let (indexed, mut sources, mut destination) =
+            (wave.mode & GPR_IDX_EN != 0, &self.sources, self.destination);
         let shifted;
         if indexed {
             (shifted, destination) = self.indexed_by(wave.m0());

@@ -10,11 +10,23 @@ use crate::{LANES, Wave, mask};
 pub enum CrossLane {
     Nothing,
     /// Reads `lane`, or with `None` the first active one.
-    Read { destination: usize, source: Operand, lane: Option<Uniform> },
-    Write { destination: Register, source: Uniform, lane: Uniform },
+    Read {
+        destination: usize,
+        source: Operand,
+        lane: Option<Uniform>,
+    },
+    Write {
+        destination: Register,
+        source: Uniform,
+        lane: Uniform,
+    },
     /// Trades lane n of `low` for lane n + `distance` of `high`, in every other group of
     /// `distance` lanes. A distance of 0 trades whole registers.
-    Swap { high: Register, low: Register, distance: usize },
+    Swap {
+        high: Register,
+        low: Register,
+        distance: usize,
+    },
 }
 
 impl CrossLane {
@@ -60,7 +72,8 @@ impl CrossLane {
                 wave.write_row(destination, &[source.read(wave) as u32; LANES], only);
             }
             Self::Swap { high, low, distance } => {
-                let across = |register| std::array::from_fn(|lane| wave.row(register)[lane ^ distance]);
+                let across =
+                    |register| std::array::from_fn(|lane| wave.row(register)[lane ^ distance]);
                 let (to_high, to_low) = (across(low), across(high));
                 let lower = mask::of(|lane| lane & distance == 0);
                 wave.write_row(high, &to_high, wave.exec() & lower << distance);

@@ -41,16 +41,16 @@ fn source_lane(control: u32, lane: u32) -> Option<Option<u32>> {
         0..=0xff => Some(lane & !3 | bits(control, 2 * (lane & 3), 2)), // quad_perm
         0x101..=0x10f => (place + amount < 16).then_some(lane + amount), // row_shl
         0x111..=0x11f => place.checked_sub(amount).map(|place| row + place), // row_shr
-        0x121..=0x12f => Some(row + (place + 16 - amount) % 16), // row_ror
-        0x130 => (lane < 63).then_some(lane + 1), // wave_shl
-        0x134 => Some((lane + 1) % 64), // wave_rol
-        0x138 => lane.checked_sub(1), // wave_shr
-        0x13c => Some((lane + 63) % 64), // wave_ror
-        0x140 => Some(lane ^ 15), // row_mirror
-        0x141 => Some(lane ^ 7), // row_half_mirror
-        0x142 => row.checked_sub(1), // row_bcast:15
-        0x143 => (lane >= 32).then_some(31), // row_bcast:31
-        0x150..=0x15f => Some(row + amount), // row_newbcast
+        0x121..=0x12f => Some(row + (place + 16 - amount) % 16),        // row_ror
+        0x130 => (lane < 63).then_some(lane + 1),                       // wave_shl
+        0x134 => Some((lane + 1) % 64),                                 // wave_rol
+        0x138 => lane.checked_sub(1),                                   // wave_shr
+        0x13c => Some((lane + 63) % 64),                                // wave_ror
+        0x140 => Some(lane ^ 15),                                       // row_mirror
+        0x141 => Some(lane ^ 7),                                        // row_half_mirror
+        0x142 => row.checked_sub(1),                                    // row_bcast:15
+        0x143 => (lane >= 32).then_some(31),                            // row_bcast:31
+        0x150..=0x15f => Some(row + amount),                            // row_newbcast
         _ => return None,
     })
 }

@@ -54,7 +54,9 @@ impl VectorAlu {
 fn implied(name: &str, kind: Kind, destination: Register) -> Source {
     match kind {
         Kind::Mask => Source::new(Operand::Uniform(Uniform::Sgpr(VCC as u8)), kind),
-        _ if name.starts_with("mbcnt_") => Source { origin: Origin::LaneNumber, kind, ..Source::NONE },
+        _ if name.starts_with("mbcnt_") => {
+            Source { origin: Origin::LaneNumber, kind, ..Source::NONE }
+        }
         _ => Source::new(Operand::Vector(destination), kind),
     }
 }
@@ -83,7 +85,9 @@ fn short(name: &str, fields: &Fields) -> Option<VectorAlu> {
             let source = Source::new(Operand::Vector(register), kind);
             Some(source.with_signs(fields.flag(53 + 2 * index), fields.flag(52 + 2 * index)))
         }
-        (_, 0) => Some(Source::new(Operand::decode(fields.get(0, 9), kind, fields.literal())?, kind)),
+        (_, 0) => {
+            Some(Source::new(Operand::decode(fields.get(0, 9), kind, fields.literal())?, kind))
+        }
         _ => Some(Source::new(Operand::Vector(Register::vgpr(fields.get(9, 8))), kind)),
     };
     let literal = |kind| Some(Source::new(Operand::decode(255, kind, fields.literal())?, kind));
@@ -163,7 +167,8 @@ fn vop3(name: &str, fields: &Fields) -> Option<VectorAlu> {
             return None;
         }
         let abs = has_modifiers && !two_results && fields.flag(8 + index);
-        let source = Source::new(operand, kind).with_half(kind.is_narrow() && op_sel >> index & 1 == 1);
+        let source =
+            Source::new(operand, kind).with_half(kind.is_narrow() && op_sel >> index & 1 == 1);
         Some(source.with_signs(abs, has_modifiers && fields.flag(61 + index)))
     })?;
 
@@ -243,16 +248,20 @@ fn mixed_source(fields: &Fields, index: u32) -> Option<Source> {
     let PackedModifiers { high: [high, is_half], negate: [neg, abs] } =
         PackedModifiers::of(fields, index);
     let operand = long_operand(fields, index, if is_half { Kind::F16 } else { Kind::F32 })?;
-    let select = if is_half { Select::Widened { low: 16 * u32::from(high) } } else { Select::Whole };
+    let select =
+        if is_half { Select::Widened { low: 16 * u32::from(high) } } else { Select::Whole };
     Some(Source { select, ..Source::new(operand, Kind::F32) }.with_signs(abs, neg))
 }
 
 fn dot_source(name: &str, fields: &Fields, index: u32, kind: Kind) -> Option<Source> {
     let PackedModifiers { high, negate } = PackedModifiers::of(fields, index);
     if index == 2 || !name.starts_with("dot2") {
-        return Some(Source::new(long_operand(fields, index, kind)?, kind).with_signs(false, negate[0]));
+        return Some(
+            Source::new(long_operand(fields, index, kind)?, kind).with_signs(false, negate[0]),
+        );
     }
-    let operand = long_operand(fields, index, if name.ends_with("_f16") { Kind::F16 } else { kind })?;
+    let operand =
+        long_operand(fields, index, if name.ends_with("_f16") { Kind::F16 } else { kind })?;
     Some(Source {
         select: Select::Halves(high.map(|high| 16 * u32::from(high))),
         flip: u32::from(negate[0]) << 15 | u32::from(negate[1]) << 31,

@@ -27,9 +27,15 @@ pub enum Origin {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Select {
     Whole,
-    Field { low: u32, width: u32, signed: bool },
+    Field {
+        low: u32,
+        width: u32,
+        signed: bool,
+    },
     /// The half that starts at bit `low`, converted from half to single precision.
-    Widened { low: u32 },
+    Widened {
+        low: u32,
+    },
     /// Two halves, each given by the bit at which it starts.
     Halves([u32; 2]),
 }

@@ -44,7 +44,9 @@ pub fn kernel(name: &str, arch: Arch) -> Option<Kernel> {
         "pknorm_u16_f32" => binary(|a: f32, b: f32| pack(unsigned_norm(a), unsigned_norm(b))),
         "pkrtz_f16_f32" => binary(|a, b| pack(round_toward_zero(a), round_toward_zero(b))),
         "pk_f16_f32" => binary(|a, b| pack(f16::from_f32(a), f16::from_f32(b))),
-        "pk_bf16_f32" => binary(|a, b| pack(bf16::from_f32(a).to_bits(), bf16::from_f32(b).to_bits())),
+        "pk_bf16_f32" => {
+            binary(|a, b| pack(bf16::from_f32(a).to_bits(), bf16::from_f32(b).to_bits()))
+        }
         "pk_u16_u32" => binary(|a: u32, b: u32| a.min(0xffff) | b.min(0xffff) << 16),
         "pk_i16_i32" => binary(|a: i32, b: i32| {
             let [a, b] = [a, b].map(|value| value.clamp(i16::MIN.into(), i16::MAX.into()) as i16);

@@ -62,9 +62,9 @@ fn moves_and_logic(name: &str) -> Option<Kernel> {
         "mbcnt_hi_u32_b32" => ternary(|a, b, lane| count_below(join(0, a), lane).wrapping_add(b)),
         "prng_b32" => unary(|a: u32| (a << 1) ^ ((a >> 31) * 197)),
 
-        "sat_pk_u8_i16" => unary(|a| {
-            u16::from_le_bytes(halves::<i16>(a).map(|half| half.clamp(0, 255) as u8))
-        }),
+        "sat_pk_u8_i16" => {
+            unary(|a| u16::from_le_bytes(halves::<i16>(a).map(|half| half.clamp(0, 255) as u8)))
+        }
         "ashr_pk_i8_i32" => shift_and_pack(-128, 127),
         "ashr_pk_u8_i32" => shift_and_pack(0, 255),
         _ => return None,
@@ -164,8 +164,12 @@ pub fn saturating(name: &str) -> Option<Kernel> {
             let sum = i32::from(a) * i32::from(b) + i32::from(c);
             sum.clamp(i16::MIN.into(), i16::MAX.into()) as i16
         }),
-        "mad_u32_u16" => ternary(|a: u16, b: u16, c| (u32::from(a) * u32::from(b)).saturating_add(c)),
-        "mad_i32_i16" => ternary(|a: i16, b: i16, c| (i32::from(a) * i32::from(b)).saturating_add(c)),
+        "mad_u32_u16" => {
+            ternary(|a: u16, b: u16, c| (u32::from(a) * u32::from(b)).saturating_add(c))
+        }
+        "mad_i32_i16" => {
+            ternary(|a: i16, b: i16, c| (i32::from(a) * i32::from(b)).saturating_add(c))
+        }
         _ => {
             let difference = difference(name)?;
             ternary(move |a, b, c| difference(a, b).saturating_add(c))
@@ -183,7 +187,9 @@ pub fn truth_table(width: &str, fields: &Fields) -> Option<Kernel> {
     };
     match width {
         "b32" => Some(ternary(apply)),
-        "b16" => Some(ternary(move |a: u16, b: u16, c: u16| apply(a.into(), b.into(), c.into()) as u16)),
+        "b16" => {
+            Some(ternary(move |a: u16, b: u16, c: u16| apply(a.into(), b.into(), c.into()) as u16))
+        }
         _ => None,
     }
 }
