@@ -44,9 +44,7 @@ impl States {
             let end = time + i64::from(cycles);
             while let Some(wait) = waits.next_if(|wait| wait.start < end) {
                 if time <= wait.start && wait.end <= end && !wait.is_empty() {
-                    if time < wait.start {
-                        self.append(state, wait.start - time);
-                    }
+                    self.append(state, wait.start - time);
                     self.append(State::Wait, wait.end - wait.start);
                     time = wait.end;
                 }

@@ -1,6 +1,7 @@
 //! Developer tasks: `cargo xtask TASK`.
 
 mod checks;
+mod decoder;
 mod isa_tables;
 mod packets;
 mod process;
@@ -23,6 +24,12 @@ enum Task {
         /// Targets or formats, such as `gfx942` or `Vop3`: write nothing, and list their misfits.
         filters: Vec<String>,
     },
+    /// Time the decoder beside AMD's: --peer PATH [INPUT...].
+    Bench(decoder::Forwarded),
+    /// Check that AMD's decoder and ours give the same table: --peer PATH FOLDER.
+    PeerCheck(decoder::Forwarded),
+    /// Build the library that replaces AMD's decoder, and put it in FOLDER.
+    Dropin { folder: std::path::PathBuf },
     /// Print the PM4 streams of a case in the form of aqlprofile's golden files.
     Packets { case: std::path::PathBuf },
 }
@@ -33,6 +40,9 @@ fn main() -> ExitCode {
         Task::Soak => checks::test(checks::Counts::Full),
         Task::Lint => checks::lint(),
         Task::IsaTables { filters } => isa_tables::generate(&filters),
+        Task::Bench(arguments) => decoder::compare("bench", arguments),
+        Task::PeerCheck(arguments) => decoder::compare("peer-check", arguments),
+        Task::Dropin { folder } => decoder::install_dropin(&folder),
         Task::Packets { case } => packets::print(&case),
     };
     if let Err(error) = outcome {

@@ -16,6 +16,18 @@ impl Listing {
         self.lines.insert(pc, (size, text));
     }
 
+    /// Adds the rows of a public capture's `isa.tsv`. `None` if one is malformed.
+    pub fn insert_table(&mut self, table: &str) -> Option<()> {
+        for row in table.lines() {
+            let [id, vaddr, _, size, text] = row.splitn(5, '\t').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let pc = Pc { code_object: id.parse().ok()?, address: vaddr.parse().ok()? };
+            self.insert(pc, size.parse().ok()?, text.to_owned());
+        }
+        Some(())
+    }
+
     /// `pc` within its code object, if it is an absolute address that lies in one.
     pub fn relative(&self, pc: Pc) -> Pc {
         if pc.code_object == 0 { self.loads.translate(pc.address).unwrap_or(pc) } else { pc }
