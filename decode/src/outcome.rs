@@ -51,7 +51,8 @@ pub enum DamageKind {
 }
 
 impl Outcome {
-    pub(crate) fn new(generation: Generation) -> Self {
+    /// The outcome of a buffer that holds nothing.
+    pub fn new(generation: Generation) -> Self {
         Self {
             generation,
             traced_cu: 0,
