@@ -1,0 +1,4 @@
+mod device;
+mod hip;
+mod matmul;
+mod programs;
