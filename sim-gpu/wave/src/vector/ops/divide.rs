@@ -5,15 +5,15 @@
 
 use half::f16;
 
-use crate::float::{Float, ldexp, power_of_two};
+use crate::float::{Float, ldexp};
 use crate::vector::kernel::{Kernel, quaternary, ternary};
 
 pub fn kernel(name: &str) -> Option<Kernel> {
     Some(match name {
         "scale_f32" => ternary(|a: f32, b, c| scale(a, b, c, 96, 64)),
         "scale_f64" => ternary(|a: f64, b, c| scale(a, b, c, 768, 128)),
-        "fmas_f32" => quaternary(last_step_f32),
-        "fmas_f64" => quaternary(last_step_f64),
+        "fmas_f32" => quaternary(|a: f32, b, c, scaled| last_step(a, b, c, scaled, 64)),
+        "fmas_f64" => quaternary(|a: f64, b, c, scaled| last_step(a, b, c, scaled, 128)),
         "fixup_f16" | "fixup_legacy_f16" => ternary(fix_up::<f16>),
         "fixup_f32" => ternary(fix_up::<f32>),
         "fixup_f64" => ternary(fix_up::<f64>),
@@ -44,27 +44,21 @@ fn scale<F: Float>(value: F, denominator: F, numerator: F, wide_gap: i32, by: i3
     }
 }
 
-fn last_step_f32(error: f32, reciprocal: f32, quotient: f32, scaled: bool) -> f32 {
-    if !scaled {
-        return error.mul_add(reciprocal, quotient);
-    }
-    let by = if quotient.abs() >= 1.0 { 64 } else { -64 };
-    (error.widen().mul_add(reciprocal.widen(), quotient.widen()) * power_of_two(by)) as f32
-}
-
-fn last_step_f64(error: f64, reciprocal: f64, quotient: f64, scaled: bool) -> f64 {
-    let sum = error.mul_add(reciprocal, quotient);
+/// Corrects `quotient`, and if it is `scaled` brings it back toward the end of the range.
+fn last_step<F: Float>(error: F, reciprocal: F, quotient: F, scaled: bool, by: i32) -> F {
+    let sum = error.fma(reciprocal, quotient);
     if !scaled {
         return sum;
-    } else if quotient.abs() >= 1.0 {
-        return ldexp(sum, 128);
+    } else if quotient.widen().abs() >= 1.0 {
+        return ldexp(sum, by);
     }
     // The result is denormal and is rounded once. Where the sum looks like a tie, what its own
     // rounding dropped decides.
-    let dropped = error.mul_add(reciprocal, quotient - sum);
-    let is_tie = (sum - ldexp(ldexp(sum, -128), 128)).abs() == power_of_two(128 - 1075);
-    let nudged = if dropped > 0.0 { sum.next_up() } else { sum.next_down() };
-    ldexp(if is_tie && dropped != 0.0 { nudged } else { sum }, -128)
+    let dropped = error.fma(reciprocal, quotient - sum);
+    let half_unit = ldexp(F::from_raw(1), by - 1);
+    let is_tie = (sum - ldexp(ldexp(sum, -by), by)).widen().abs() == half_unit.widen();
+    let nudge = if dropped.is_negative() { -half_unit } else { half_unit };
+    ldexp(if is_tie && dropped.widen() != 0.0 { sum + nudge } else { sum }, -by)
 }
 
 fn fix_up<F: Float>(quotient: F, denominator: F, numerator: F) -> F {
