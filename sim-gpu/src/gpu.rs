@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::compute::{Compute, Outcome};
-use crate::processor::{Halt, Queue, Registers};
+use crate::processor::{CopyQueue, Halt, Queue, Registers};
 use crate::random::Random;
 use crate::trace::Tracer;
 use crate::{
-    CLOCK_MHZ, Config, Event, FaultCause, Host, QueueId, REALTIME_HZ, Ring, Shape, Violation,
+    CLOCK_MHZ, Config, CopyRing, Event, FaultCause, Host, QueueId, REALTIME_HZ, Ring, Shape,
+    Violation,
 };
 
 /// Cycles in one step. Compute units see each other's stores, and get new work, this often.
@@ -20,6 +21,7 @@ const WEDGE_PER_MILLION: u32 = 35_321;
 #[derive(Debug)]
 pub struct Gpu {
     queues: BTreeMap<QueueId, Queue>,
+    copy_queues: BTreeMap<QueueId, CopyQueue>,
     hardware: Hardware,
     condition: Condition,
 }
@@ -85,7 +87,8 @@ impl Gpu {
             registers: Registers::new(&shape),
             shape,
         };
-        Self { queues: BTreeMap::new(), hardware, condition: Condition::Working }
+        let (queues, copy_queues) = Default::default();
+        Self { queues, copy_queues, hardware, condition: Condition::Working }
     }
 
     pub fn shape(&self) -> &Shape {
@@ -115,15 +118,22 @@ impl Gpu {
 
     /// Takes the lowest id that is free.
     pub fn create_queue(&mut self, host: &mut dyn Host, ring: Ring) -> QueueId {
-        let taken = self.queues.keys().zip(0..).take_while(|(id, rank)| id.0 == *rank).count();
-        let queue = QueueId(taken as u32);
+        let queue = self.free_id();
         self.queues.insert(queue, Queue::new(queue, ring));
         host.report(Event::QueueCreated { queue });
         queue
     }
 
+    /// Creates an SDMA queue, which leaves no mark in the journal.
+    pub fn create_copy_queue(&mut self, ring: CopyRing) -> QueueId {
+        let queue = self.free_id();
+        self.copy_queues.insert(queue, CopyQueue::new(ring));
+        queue
+    }
+
     /// Drops the queue with its waves.
     pub fn destroy_queue(&mut self, host: &mut dyn Host, queue: QueueId) {
+        self.copy_queues.remove(&queue);
         if self.queues.remove(&queue).is_some() {
             let Hardware { compute, tracer, clock, .. } = &mut self.hardware;
             compute.kill(queue, tracer, clock.cycle);
@@ -142,9 +152,11 @@ impl Gpu {
         self.queues.entry(queue).and_modify(|queue| queue.cu_mask = Some(mask.into()));
     }
 
-    /// Announces the packets up to and including number `index`.
+    /// Announces the packets up to and including number `index`, or on an SDMA queue the bytes
+    /// before it.
     pub fn ring_doorbell(&mut self, host: &mut dyn Host, queue: QueueId, index: u64) {
         self.queues.entry(queue).and_modify(|queue| queue.announce(index, host));
+        self.copy_queues.entry(queue).and_modify(|queue| queue.written = queue.written.max(index));
     }
 
     /// Gives notice that `range` is about to be unmapped.
@@ -171,11 +183,15 @@ impl Gpu {
         let mut advanced = false;
         let mut halts = Vec::new();
         if self.condition == Condition::Working {
+            let mut note = |id, result| match result {
+                Ok(progressed) => advanced |= progressed,
+                Err(halt) => halts.push((id, halt)),
+            };
+            for (&id, queue) in &mut self.copy_queues {
+                note(id, queue.advance(host, self.hardware.clock.realtime()));
+            }
             for (&id, queue) in &mut self.queues {
-                match queue.advance(&mut self.hardware, host) {
-                    Ok(progressed) => advanced |= progressed,
-                    Err(halt) => halts.push((id, halt)),
-                }
+                note(id, queue.advance(&mut self.hardware, host));
             }
             advanced |= self.run_waves(host, &mut halts);
         }
@@ -188,11 +204,21 @@ impl Gpu {
             clock.cycle += STEP_CYCLES;
             tracer.flush(host, clock.cycle);
             Progress::Advanced
-        } else if self.queues.values().any(Queue::has_work) {
+        } else if self.queues.values().any(Queue::has_work)
+            || self.copy_queues.values().any(CopyQueue::has_work)
+        {
             Progress::Stalled
         } else {
             Progress::Idle
         }
+    }
+
+    fn free_id(&self) -> QueueId {
+        let mut id = QueueId(0);
+        while self.queues.contains_key(&id) || self.copy_queues.contains_key(&id) {
+            id.0 += 1;
+        }
+        id
     }
 
     fn run_waves(&mut self, host: &mut dyn Host, halts: &mut Vec<(QueueId, Halt)>) -> bool {
@@ -226,8 +252,10 @@ impl Gpu {
                 });
             }
             Halt::Error(error) => {
-                if let Some(queue) = self.queues.get_mut(&id).filter(|queue| !queue.failed) {
-                    queue.failed = true;
+                let failed = self.queues.get_mut(&id).map(|queue| &mut queue.failed);
+                let failed =
+                    failed.or(self.copy_queues.get_mut(&id).map(|queue| &mut queue.failed));
+                if failed.is_some_and(|failed| !std::mem::replace(failed, true)) {
                     self.hardware.compute.freeze(id);
                     host.report(Event::QueueError { queue: id, error });
                 }

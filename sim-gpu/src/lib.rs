@@ -37,6 +37,6 @@ pub use gpu::{Gpu, Progress};
 pub use host::Host;
 pub use journal::{Entry, Event, Executed, Journal, QueueError, Violation, WaveRecord};
 pub use machine::{Error, Kernel, LoadedCode, Machine, Queue};
-pub use processor::{QueueId, Ring};
+pub use processor::{CopyRing, QueueId, Ring};
 pub use shape::{Place, Shape};
-pub use wavetap_sim_wave::{FaultCause, Memory, MemoryFault};
+pub use wavetap_sim_wave::{FaultCause, Memory, MemoryFault, PRIVATE_APERTURE, SHARED_APERTURE};

@@ -1,4 +1,4 @@
-//! Finds the outside inputs that tests need.
+//! Finds the outside inputs that tests need, builds test programs and runs them.
 //!
 //! Each finder returns `None` when its input is absent, after reporting the test as left out:
 //!
@@ -8,11 +8,17 @@
 
 #![forbid(unsafe_code)]
 
+pub mod build;
 pub mod components;
+mod process;
+mod simulator;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
+
+pub use process::{DEADLINE, Finished, Running, run};
+pub use simulator::Simulator;
 
 /// Names the file in which tests that lack an input list themselves.
 pub const LEFT_OUT_VARIABLE: &str = "WAVETAP_LEFT_OUT";

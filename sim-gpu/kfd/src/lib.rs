@@ -1,1 +1,29 @@
-//! Presents the simulated GPU to unmodified ROCr as the kernel driver.
+//! Stands in for AMD's kernel driver, so that unmodified ROCr and HIP run on simulated GPUs.
+//!
+//! Name this library in `LD_PRELOAD`, and first in `HSA_TOOLS_LIB`. Preloaded, it answers for
+//! `/dev/kfd`, the render nodes and the driver's topology files. As a tool it only watches the
+//! runtime's function table, to see when another tool interposes queues. `docs/simulator.md` lists
+//! the environment variables that configure it.
+
+mod abi;
+mod device;
+mod driver;
+mod events;
+mod hooks;
+mod ioctl;
+mod mapping;
+mod memory;
+mod render;
+mod settings;
+mod tool;
+mod topology;
+
+/// An `errno` value.
+type Errno = std::ffi::c_int;
+
+/// Prints a line on standard error. It takes no lock, so a forked child can use it.
+fn say(message: impl std::fmt::Display) {
+    let line = format!("wavetap: {message}\n");
+    // SAFETY: the pointer and the length are those of `line`.
+    unsafe { libc::write(libc::STDERR_FILENO, line.as_ptr().cast(), line.len()) };
+}

@@ -1,5 +1,6 @@
 //! The command processor: AQL queues, the PM4 streams that they point to, and registers.
 
+mod copy;
 mod queue;
 mod registers;
 mod stream;
@@ -7,6 +8,8 @@ mod stream;
 use serde::{Deserialize, Serialize};
 use wavetap_sim_wave::{Exception, LaunchError};
 
+pub(crate) use self::copy::CopyQueue;
+pub use self::copy::CopyRing;
 pub(crate) use self::queue::Queue;
 pub(crate) use self::registers::Registers;
 use crate::{FaultCause, MemoryFault, QueueError};
@@ -82,4 +85,12 @@ impl From<Exception> for Halt {
             Exception::Unsupported { name } => QueueError::Unsupported { name: name.into() }.into(),
         }
     }
+}
+
+fn join(low: u32, high: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+fn unsupported(name: String) -> Halt {
+    QueueError::Unsupported { name }.into()
 }

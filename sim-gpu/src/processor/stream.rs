@@ -5,7 +5,7 @@ use wavetap_hw::pm4::{self, event, opcode};
 use wavetap_hw::reg::{SH_BASE, UCONFIG_BASE};
 
 use super::registers::Effects;
-use super::{Halt, QueueId};
+use super::{Halt, QueueId, copy, join, unsupported};
 use crate::gpu::Hardware;
 use crate::{Event, Host, QueueError, Violation, signal};
 
@@ -157,9 +157,8 @@ impl Executor<'_> {
                 self.host.write(join(*low, *high), &bytes)?;
             }
             (DMA_DATA, &[_, from_low, from_high, to_low, to_high, command]) => {
-                let mut bytes = vec![0; (command & 0x3ff_ffff) as usize];
-                self.host.read(join(from_low, from_high), &mut bytes)?;
-                self.host.write(join(to_low, to_high), &bytes)?;
+                let bytes = u64::from(command & 0x3ff_ffff);
+                copy::copy(self.host, join(from_low, from_high), join(to_low, to_high), bytes)?;
             }
             (ATOMIC_MEM, &[control, low, high, value_low, value_high, ..]) => {
                 const SWAP_RETURNING_64: u32 = 0x27;
@@ -223,12 +222,4 @@ impl Executor<'_> {
         }
         Ok(())
     }
-}
-
-fn join(low: u32, high: u32) -> u64 {
-    u64::from(high) << 32 | u64::from(low)
-}
-
-fn unsupported(name: String) -> Halt {
-    QueueError::Unsupported { name }.into()
 }

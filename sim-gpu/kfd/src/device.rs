@@ -1,0 +1,299 @@
+//! The GPUs with their queues and doorbells, and the driver's answers to what they report.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Write;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+
+use wavetap_sim_gpu::{
+    CopyRing, Entry, Event, Gpu, Host, Memory, MemoryFault, Progress, QueueError, QueueId,
+    REALTIME_HZ, Ring, signal,
+};
+
+use crate::abi::{Allocate, CreateQueue};
+use crate::events::Events;
+use crate::mapping::Mapping;
+use crate::memory::{Buffers, View};
+use crate::settings::Settings;
+use crate::topology::{Card, gpu_id, gpu_of};
+use crate::{Errno, say, tool};
+
+/// Doorbells of one GPU, and so its most queues.
+const DOORBELLS: u32 = 1024;
+const NOT_RUNG: u64 = u64::MAX;
+
+/// Offsets in the header of a queue's save area.
+const ERROR_PAYLOAD: u64 = 24;
+const ERROR_EVENT: u64 = 32;
+
+/// All that the ioctls and the GPUs' thread share.
+pub struct Devices {
+    pub buffers: Buffers,
+    devices: Vec<Device>,
+    settings: Settings,
+    allocations: u64,
+    events: &'static Events,
+}
+
+pub struct Device {
+    pub gpu: Gpu,
+    queues: BTreeMap<QueueId, Queue>,
+    /// The address of its doorbell page, which is never freed, and that page's `mmap` offset.
+    doorbells: usize,
+    doorbell_offset: u64,
+}
+
+struct Queue {
+    /// 0 for an SDMA queue.
+    save_area: u64,
+    /// The address of an AQL queue's write index.
+    write_index: Option<u64>,
+}
+
+/// The machine, as one GPU sees it.
+pub struct Bus<'a> {
+    index: usize,
+    memory: View<'a>,
+    events: &'a Events,
+    journal: Option<&'a File>,
+    /// Reports that the driver must act on.
+    alarms: Vec<Event>,
+}
+
+/// `CLOCK_BOOTTIME`, from which the GPUs' real-time clocks are set.
+pub fn nanoseconds() -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is a valid place for the result.
+    unsafe { libc::clock_gettime(libc::CLOCK_BOOTTIME, &mut now) };
+    now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64
+}
+
+pub fn realtime(nanoseconds: u64) -> u64 {
+    nanoseconds / (1_000_000_000 / REALTIME_HZ)
+}
+
+impl Devices {
+    pub fn new(settings: Settings, events: &'static Events) -> Result<Self, Errno> {
+        let mut buffers = Buffers::new(settings.gpus);
+        let mut devices = Vec::new();
+        for index in 0..settings.gpus {
+            let page = Mapping::new(DOORBELLS as usize * size_of::<u64>())?;
+            devices.push(Device {
+                gpu: Gpu::new(&Card::config(&settings.config, index), index),
+                queues: BTreeMap::new(),
+                doorbells: page.address(),
+                doorbell_offset: buffers.add_registers(page),
+            });
+        }
+        Ok(Self { buffers, devices, settings, allocations: 0, events })
+    }
+
+    pub fn has_queues(&self) -> bool {
+        self.devices.iter().any(|device| !device.queues.is_empty())
+    }
+
+    /// Reads the doorbells, and advances every GPU by a step.
+    pub fn step(&mut self) -> Progress {
+        let now = realtime(nanoseconds());
+        let steps = (0..self.devices.len()).flat_map(|index| {
+            self.device(index).map(|(device, mut bus)| device.step(&mut bus, now))
+        });
+        steps.max().unwrap_or(Progress::Idle)
+    }
+
+    pub fn audit(&mut self) {
+        for index in 0..self.devices.len() {
+            if let Ok((device, mut bus)) = self.device(index) {
+                device.gpu.audit(&mut bus);
+            }
+        }
+    }
+
+    pub fn allocate(&mut self, request: &mut Allocate) -> Result<(), Errno> {
+        self.allocations += 1;
+        if self.settings.config.faults.refuses_allocation(self.allocations, request.bytes) {
+            return Err(libc::ENOMEM);
+        }
+        self.buffers.allocate(request)
+    }
+
+    pub fn unmap(&mut self, handle: u64, gpu: usize) -> Result<(), Errno> {
+        if let Some(range) = self.buffers.mapped_range(handle, gpu)? {
+            let (device, mut bus) = self.device(gpu)?;
+            device.gpu.release(&mut bus, &range);
+        }
+        self.buffers.unmap(handle, gpu)
+    }
+
+    pub fn free(&mut self, handle: u64) -> Result<(), Errno> {
+        (0..self.devices.len()).try_for_each(|gpu| self.unmap(handle, gpu))?;
+        self.buffers.free(handle)
+    }
+
+    pub fn create_queue(&mut self, request: &mut CreateQueue) -> Result<(), Errno> {
+        // `KFD_IOC_QUEUE_TYPE_`.
+        const SDMA: u32 = 1;
+        const AQL: u32 = 2;
+        const SDMA_BY_ENGINE: u32 = 4;
+
+        let index = gpu_of(request.gpu_id);
+        let (device, mut bus) = self.device(index)?;
+        if device.queues.len() == DOORBELLS as usize {
+            return Err(libc::ENOMEM);
+        }
+        let (base, bytes) = (request.ring, u64::from(request.ring_bytes));
+        let id = match request.kind {
+            _ if bytes < 64 => return Err(libc::EINVAL),
+            AQL => {
+                let descriptor = request.read_pointer.wrapping_sub(Ring::READ_INDEX);
+                device.gpu.create_queue(&mut bus, Ring { base, slots: bytes / 64, descriptor })
+            }
+            SDMA..=SDMA_BY_ENGINE => {
+                let read_pointer = request.read_pointer;
+                device.gpu.create_copy_queue(CopyRing { base, bytes, read_pointer })
+            }
+            _ => return Err(libc::EINVAL),
+        };
+        device.doorbell(id).store(NOT_RUNG, SeqCst);
+        let write_index = (request.kind == AQL).then_some(request.write_pointer);
+        device.queues.insert(id, Queue { save_area: request.save_area, write_index });
+        request.queue_id = index as u32 * DOORBELLS + id.0;
+        request.doorbell_offset = device.doorbell_offset + 8 * u64::from(id.0);
+        Ok(())
+    }
+
+    pub fn destroy_queue(&mut self, queue_id: u32) -> Result<(), Errno> {
+        let (device, mut bus, id) = self.queue(queue_id)?;
+        device.queues.remove(&id);
+        device.gpu.destroy_queue(&mut bus, id);
+        Ok(())
+    }
+
+    /// Looks up the id that the runtime has for a queue.
+    pub fn queue(&mut self, queue_id: u32) -> Result<(&mut Device, Bus<'_>, QueueId), Errno> {
+        let (device, bus) = self.device((queue_id / DOORBELLS) as usize)?;
+        let id = QueueId(queue_id % DOORBELLS);
+        device.queues.contains_key(&id).then_some((device, bus, id)).ok_or(libc::EINVAL)
+    }
+
+    fn device(&mut self, index: usize) -> Result<(&mut Device, Bus<'_>), Errno> {
+        let device = self.devices.get_mut(index).ok_or(libc::EINVAL)?;
+        let (memory, journal) = (self.buffers.view(index), self.settings.journal.as_ref());
+        Ok((device, Bus { index, memory, events: self.events, journal, alarms: Vec::new() }))
+    }
+}
+
+impl Device {
+    fn step(&mut self, bus: &mut Bus, now: u64) -> Progress {
+        for (&id, queue) in &self.queues {
+            let doorbell = self.doorbell(id);
+            if doorbell.load(SeqCst) != NOT_RUNG {
+                let rung = doorbell.swap(NOT_RUNG, SeqCst);
+                // Between two polls a slow producer can overwrite a higher index with its own.
+                let written = queue.write_index.and_then(|address| signal::load(bus, address).ok());
+                let last = written.map_or(0, u64::from_le_bytes).saturating_sub(1);
+                self.gpu.ring_doorbell(bus, id, rung.max(last));
+            }
+        }
+        self.gpu.catch_up(now);
+        let progress = self.gpu.step(bus);
+        for alarm in std::mem::take(&mut bus.alarms) {
+            match alarm {
+                Event::MemoryFault { address, read_only, no_execute } => {
+                    bus.events.raise_memory_fault(
+                        gpu_id(bus.index),
+                        address,
+                        read_only,
+                        no_execute,
+                    );
+                }
+                Event::QueueError { queue, error } => {
+                    // A queue with no save area has nobody to tell.
+                    let _ = self.raise_queue_error(bus, queue, &error);
+                }
+                _ => {}
+            }
+        }
+        progress
+    }
+
+    fn raise_queue_error(
+        &self,
+        bus: &mut Bus,
+        queue: QueueId,
+        error: &QueueError,
+    ) -> Result<(), MemoryFault> {
+        // `kfd_dbg_trap_exception_code`.
+        let code = match error {
+            QueueError::Trap { .. } => 2,
+            QueueError::IllegalInstruction { .. } => 4,
+            QueueError::Unsupported { .. } => {
+                say(error);
+                4
+            }
+            QueueError::Aperture { .. } => 6,
+            QueueError::LdsSize => 17,
+            QueueError::NoKernel => 18,
+            QueueError::PacketType { .. } => 20,
+            QueueError::Dimensions => 21,
+            QueueError::Registers => 22,
+            QueueError::VendorPacket => 23,
+        };
+        let header = self.queues.get(&queue).map_or(0, |queue| queue.save_area);
+        let payload = u64::from_le_bytes(signal::load(bus, header + ERROR_PAYLOAD)?);
+        let event_id = u32::from_le_bytes(signal::load(bus, header + ERROR_EVENT)?);
+        bus.update(payload, 8, &|codes| codes | 1 << (code - 1))?;
+        bus.interrupt(event_id);
+        Ok(())
+    }
+
+    fn doorbell(&self, queue: QueueId) -> &'static AtomicU64 {
+        let slot = (queue.0 % DOORBELLS) as usize;
+        // SAFETY: the page holds this many words, and is never freed.
+        unsafe { AtomicU64::from_ptr((self.doorbells as *mut u64).add(slot)) }
+    }
+}
+
+impl Memory for Bus<'_> {
+    fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), MemoryFault> {
+        self.memory.read(address, into)
+    }
+
+    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), MemoryFault> {
+        self.memory.write(address, bytes)
+    }
+
+    fn update(
+        &mut self,
+        address: u64,
+        bytes: usize,
+        change: &dyn Fn(u64) -> u64,
+    ) -> Result<u64, MemoryFault> {
+        self.memory.update(address, bytes, change)
+    }
+}
+
+impl Host for Bus<'_> {
+    fn queues_interposed(&self) -> bool {
+        tool::queues_interposed()
+    }
+
+    fn interrupt(&mut self, event_id: u32) {
+        // The waiter may have seen the signal's value and destroyed the event already.
+        let _ = self.events.set(event_id);
+    }
+
+    fn report(&mut self, event: Event) {
+        if matches!(event, Event::MemoryFault { .. } | Event::QueueError { .. }) {
+            self.alarms.push(event.clone());
+        }
+        if let Some(mut journal) = self.journal {
+            // One write for each line, so that processes can share the file.
+            let line = serde_json::to_string(&Entry { gpu: self.index, event });
+            let written = line
+                .map_err(Into::into)
+                .and_then(|line| journal.write_all((line + "\n").as_bytes()));
+            written.unwrap_or_else(|error| say(format_args!("cannot write the journal: {error}")));
+        }
+    }
+}

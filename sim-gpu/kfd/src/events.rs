@@ -1,0 +1,139 @@
+//! The driver's events, on which the runtime's threads sleep.
+
+use std::collections::BTreeMap;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::Errno;
+use crate::abi::{CreateEvent, EventData, WaitEvents};
+
+/// `KFD_IOC_EVENT_`.
+const SIGNAL: u32 = 0;
+const DEBUG: u32 = 5;
+const MEMORY: u32 = 8;
+
+/// The ids of signal events are slots in a page. Other events have ids from the second range.
+const SIGNAL_IDS: std::ops::Range<u32> = 1..4096;
+const OTHER_IDS: std::ops::Range<u32> = 1 << 30..1 << 31;
+
+#[derive(Debug, Default)]
+pub struct Events {
+    table: Mutex<BTreeMap<u32, Event>>,
+    changed: Condvar,
+}
+
+#[derive(Debug)]
+struct Event {
+    kind: u32,
+    auto_reset: bool,
+    is_set: bool,
+    /// One more than the number of times that it was set.
+    age: u64,
+    /// A `kfd_hsa_memory_exception_data`.
+    fault: [u64; 4],
+}
+
+impl Events {
+    pub fn create(&self, request: &mut CreateEvent) -> Result<(), Errno> {
+        let mut table = self.lock();
+        let has_slot = matches!(request.kind, SIGNAL | DEBUG);
+        let ids = if has_slot { SIGNAL_IDS } else { OTHER_IDS };
+        let taken = table.range(ids.clone()).zip(ids.clone()).take_while(|((a, _), b)| *a == b);
+        let id = ids.clone().nth(taken.count()).ok_or(libc::ENOMEM)?;
+        let (kind, auto_reset) = (request.kind, request.auto_reset != 0);
+        table.insert(id, Event { kind, auto_reset, is_set: false, age: 1, fault: [0; 4] });
+        (request.event_id, request.trigger_data, request.slot) = (id, id, id);
+        request.page_offset = has_slot.into();
+        Ok(())
+    }
+
+    pub fn destroy(&self, id: u32) -> Result<(), Errno> {
+        self.lock().remove(&id).ok_or(libc::EINVAL)?;
+        self.changed.notify_all();
+        Ok(())
+    }
+
+    pub fn set(&self, id: u32) -> Result<(), Errno> {
+        self.lock().get_mut(&id).ok_or(libc::EINVAL)?.set();
+        self.changed.notify_all();
+        Ok(())
+    }
+
+    pub fn reset(&self, id: u32) -> Result<(), Errno> {
+        self.lock().get_mut(&id).ok_or(libc::EINVAL)?.is_set = false;
+        Ok(())
+    }
+
+    /// The driver reports the page of the access, and not its address.
+    pub fn raise_memory_fault(&self, gpu_id: u32, address: u64, read_only: bool, no_execute: bool) {
+        let not_present = !read_only && !no_execute;
+        let causes = u64::from(not_present) | u64::from(read_only) << 32;
+        for event in self.lock().values_mut().filter(|event| event.kind == MEMORY) {
+            event.fault = [causes, no_execute.into(), address & !0xfff, gpu_id.into()];
+            event.set();
+        }
+        self.changed.notify_all();
+    }
+
+    pub fn wait(&self, request: &mut WaitEvents) -> Result<(), Errno> {
+        let timeout = Duration::from_millis(request.timeout_ms.into());
+        let (began, wants_all) = (Instant::now(), request.all != 0);
+        let entries = request.events.items(request.count);
+        let mut table = self.lock();
+        // Each event is ready once its age differs from this one.
+        let mut seen = Vec::with_capacity(entries.len());
+        for entry in entries.iter() {
+            seen.push(table.get_mut(&entry.event_id).ok_or(libc::EINVAL)?.enter(entry));
+        }
+        loop {
+            let mut ready = entries.iter().zip(&seen).map(|(entry, &seen)| {
+                table.get(&entry.event_id).is_none_or(|event| event.age != seen)
+            });
+            if if wants_all { ready.all(|ready| ready) } else { ready.any(|ready| ready) } {
+                break;
+            }
+            let Some(left) = timeout.checked_sub(began.elapsed()) else {
+                request.result = 1;
+                return Ok(());
+            };
+            table =
+                self.changed.wait_timeout(table, left).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        for (entry, seen) in entries.iter_mut().zip(seen) {
+            if let Some(event) = table.get_mut(&entry.event_id).filter(|event| event.age != seen) {
+                event.deliver(entry);
+            }
+        }
+        request.result = 0;
+        Ok(())
+    }
+
+    fn lock(&self) -> MutexGuard<'_, BTreeMap<u32, Event>> {
+        self.table.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Event {
+    fn set(&mut self) {
+        self.is_set = true;
+        self.age += 1;
+    }
+
+    /// The last age that a new waiter counts as seen. No event has age 0.
+    fn enter(&self, entry: &EventData) -> u64 {
+        match entry.data[0] {
+            _ if self.is_set => 0,
+            age if age != 0 && self.kind == SIGNAL => age,
+            _ => self.age,
+        }
+    }
+
+    fn deliver(&mut self, entry: &mut EventData) {
+        self.is_set &= !self.auto_reset;
+        match self.kind {
+            MEMORY => entry.data = self.fault,
+            SIGNAL if entry.data[0] != 0 => entry.data[0] = self.age,
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! The C library functions that this library replaces. Each passes on what is not the driver's.
+//!
+//! On x86-64 and AArch64 Linux, variadic arguments travel as fixed ones do, so `open` and `ioctl`
+//! are declared with the most that they take. Each function's contract is the C library's.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, c_char, c_int, c_ulong, c_void};
+use std::io::Write;
+use std::os::fd::IntoRawFd;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
+use std::{io, mem, ptr};
+
+use libc::{DIR, FILE, dirent64};
+
+use crate::abi::Call;
+use crate::driver::{Driver, Inode, Node, lock};
+use crate::topology::{self, FIRST_RENDER_MINOR};
+use crate::{Errno, render};
+
+/// Calls the definition of a function that this library's hides.
+macro_rules! next {
+    ($name:ident($($argument:expr),*) as $type:ty) => {{
+        static NEXT: AtomicPtr<c_void> = AtomicPtr::new(ptr::null_mut());
+        if NEXT.load(SeqCst).is_null() {
+            let name = concat!(stringify!($name), "\0");
+            NEXT.store(libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()), SeqCst);
+        }
+        mem::transmute::<*mut c_void, $type>(NEXT.load(SeqCst))($($argument),*)
+    }};
+}
+
+/// Defines a hook, and the same under its large-file name.
+macro_rules! hooks {
+    ($($name:ident),+: $parameters:tt -> $result:ty $body:block) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name $parameters -> $result $body
+    )+};
+}
+
+hooks! { open, open64: (path: *const c_char, flags: c_int, mode: libc::mode_t) -> c_int {
+    // SAFETY: the arguments are the caller's, passed on unchanged.
+    unsafe {
+        match text(path).and_then(open_simulated) {
+            Some(opened) => opened.unwrap_or_else(|errno| fail(errno, -1)),
+            None => next!(open64(path, flags, mode) as unsafe extern "C" fn(_, _, ...) -> _),
+        }
+    }
+}}
+
+hooks! { fopen, fopen64: (path: *const c_char, mode: *const c_char) -> *mut FILE {
+    // SAFETY: the arguments are the caller's, and the descriptor is new.
+    unsafe {
+        match text(path).and_then(open_simulated) {
+            Some(Ok(descriptor)) => libc::fdopen(descriptor, c"r".as_ptr()),
+            Some(Err(errno)) => fail(errno, ptr::null_mut()),
+            None => next!(fopen64(path, mode) as unsafe extern "C" fn(_, _) -> _),
+        }
+    }
+}}
+
+hooks! { ioctl: (descriptor: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
+    let is_gpu_request = matches!((request >> 8) as u8, b'K' | b'd');
+    let Some((driver, node)) = is_gpu_request.then(|| node_of(descriptor)).flatten() else {
+        // SAFETY: the arguments are the caller's, passed on unchanged.
+        return unsafe {
+            next!(ioctl(descriptor, request, argument) as unsafe extern "C" fn(_, _, ...) -> _)
+        };
+    };
+    // SAFETY: the real driver asks the same of the argument.
+    let mut call = unsafe { Call::new(request as u32, argument) };
+    let result = match node {
+        Node::Kfd => crate::ioctl::answer(driver, &mut call),
+        Node::Render(gpu) => render::answer(&driver.cards[gpu], &mut call),
+    };
+    result.map_or_else(|errno| fail(errno, -1), |()| 0)
+}}
+
+hooks! { mmap, mmap64: (
+    address: *mut c_void,
+    bytes: usize,
+    protection: c_int,
+    flags: c_int,
+    descriptor: c_int,
+    offset: libc::off_t,
+) -> *mut c_void {
+    let is_file = flags & libc::MAP_ANONYMOUS == 0;
+    let Some((driver, _)) = is_file.then(|| node_of(descriptor)).flatten() else {
+        let [protection, flags, descriptor] = [protection, flags, descriptor].map(i64::from);
+        // SAFETY: the arguments are the caller's. Allocators call this, and `dlsym` allocates, so
+        // it goes straight to the kernel.
+        return unsafe {
+            libc::syscall(libc::SYS_mmap, address, bytes, protection, flags, descriptor, offset)
+        } as *mut c_void;
+    };
+    let fixed = (flags & libc::MAP_FIXED != 0).then_some(address);
+    let devices = driver.devices();
+    let mapping = devices.buffers.backing(offset as u64).ok_or(libc::EINVAL);
+    // SAFETY: with `MAP_FIXED` the caller has given up what lies at the address.
+    let shared = mapping.and_then(|mapping| unsafe { mapping.share(fixed, bytes, protection) });
+    shared.unwrap_or_else(|errno| fail(errno, libc::MAP_FAILED))
+}}
+
+/// Simulated directories that are open, by the address of the real stream that stands for each.
+static LISTINGS: Mutex<BTreeMap<usize, Listing>> = Mutex::new(BTreeMap::new());
+/// Their number, so that other directories need no lock.
+static OPEN_LISTINGS: AtomicUsize = AtomicUsize::new(0);
+
+struct Listing {
+    names: std::vec::IntoIter<String>,
+    entry: Box<dirent64>,
+}
+
+hooks! { opendir: (path: *const c_char) -> *mut DIR {
+    // SAFETY: the argument is the caller's or a literal, and a `dirent64` may be all zeros.
+    unsafe {
+        let real = |path: *const c_char| next!(opendir(path) as unsafe extern "C" fn(_) -> *mut DIR);
+        let Some(path) = text(path).filter(|path| topology::covers(path)) else { return real(path) };
+        let names = Driver::start().and_then(|driver| topology::directory(&driver.cards, path));
+        let Some(names) = names else { return fail(libc::ENOENT, ptr::null_mut()) };
+        let stream = real(c"/".as_ptr());
+        let listing = Listing { names: names.into_iter(), entry: Box::new(mem::zeroed()) };
+        lock(&LISTINGS).insert(stream as usize, listing);
+        OPEN_LISTINGS.fetch_add(1, SeqCst);
+        stream
+    }
+}}
+
+hooks! { readdir, readdir64: (stream: *mut DIR) -> *mut dirent64 {
+    if OPEN_LISTINGS.load(SeqCst) > 0
+        && let Some(Listing { names, entry }) = lock(&LISTINGS).get_mut(&(stream as usize))
+    {
+        let Some(name) = names.next() else { return ptr::null_mut() };
+        entry.d_type = libc::DT_DIR;
+        entry.d_name = std::array::from_fn(|at| *name.as_bytes().get(at).unwrap_or(&0) as c_char);
+        return &raw mut **entry;
+    }
+    // SAFETY: the argument is the caller's, passed on unchanged.
+    unsafe { next!(readdir64(stream) as unsafe extern "C" fn(_) -> _) }
+}}
+
+hooks! { closedir: (stream: *mut DIR) -> c_int {
+    if OPEN_LISTINGS.load(SeqCst) > 0 && lock(&LISTINGS).remove(&(stream as usize)).is_some() {
+        OPEN_LISTINGS.fetch_sub(1, SeqCst);
+    }
+    // SAFETY: the argument is the caller's, passed on unchanged.
+    unsafe { next!(closedir(stream) as unsafe extern "C" fn(_) -> _) }
+}}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = at_load;
+
+extern "C" fn at_load() {
+    unsafe extern "C" {
+        fn __cxa_atexit(handler: extern "C" fn(*mut c_void), data: usize, library: usize) -> c_int;
+    }
+    extern "C" fn at_exit(_: *mut c_void) {
+        Driver::running().inspect(|driver| driver.devices().audit());
+    }
+    // SAFETY: this library is never unloaded. Registered this early and for no library, the
+    // handler runs after the destructors of all, in which tools stop their traces.
+    unsafe {
+        libc::pthread_atfork(None, None, Some(Driver::forget));
+        __cxa_atexit(at_exit, 0, 0);
+    }
+}
+
+/// `None` for a path that is not the driver's. Real GPUs are hidden.
+fn open_simulated(path: &str) -> Option<Result<c_int, Errno>> {
+    let minor = path.strip_prefix("/dev/dri/renderD");
+    let is_device = path == "/dev/kfd" || minor.is_some() || path.starts_with("/dev/accel/");
+    if !is_device && !topology::covers(path) {
+        return None;
+    }
+    let opened = Driver::start().and_then(|driver| match minor {
+        Some(minor) => {
+            let gpu = minor.parse::<usize>().ok()?.checked_sub(FIRST_RENDER_MINOR)?;
+            (gpu < driver.cards.len()).then(|| open_device(driver, Node::Render(gpu)))
+        }
+        None if path == "/dev/kfd" => Some(open_device(driver, Node::Kfd)),
+        None => topology::file(&driver.cards, path).map(|text| pipe_holding(&text)),
+    });
+    let errno = |error: io::Error| error.raw_os_error().unwrap_or(libc::EIO);
+    Some(opened.map_or(Err(libc::ENOENT), |opened| opened.map_err(errno)))
+}
+
+fn open_device(driver: &Driver, node: Node) -> io::Result<c_int> {
+    // SAFETY: the name is a C string.
+    let descriptor = unsafe { libc::memfd_create(c"wavetap-sim".as_ptr(), libc::MFD_CLOEXEC) };
+    if descriptor < 0 {
+        return Err(io::Error::last_os_error());
+    }
+    driver.add_file(inode_of(descriptor).ok_or_else(io::Error::last_os_error)?, node);
+    Ok(descriptor)
+}
+
+/// A pipe leaves nothing on disk, and every topology file fits in its buffer.
+fn pipe_holding(text: &str) -> io::Result<c_int> {
+    let (reader, mut writer) = io::pipe()?;
+    writer.write_all(text.as_bytes()).map(|()| reader.into_raw_fd())
+}
+
+fn node_of(descriptor: c_int) -> Option<(&'static Driver, Node)> {
+    let driver = Driver::running()?;
+    Some((driver, driver.node(inode_of(descriptor)?)?))
+}
+
+fn inode_of(descriptor: c_int) -> Option<Inode> {
+    // SAFETY: `stat` is plain data, and a bad descriptor only gives an error.
+    unsafe {
+        let mut status: libc::stat = mem::zeroed();
+        (libc::fstat(descriptor, &mut status) == 0).then_some((status.st_dev, status.st_ino))
+    }
+}
+
+/// # Safety
+///
+/// `path` is null or a C string that outlives the result.
+unsafe fn text<'a>(path: *const c_char) -> Option<&'a str> {
+    // SAFETY: by this function's contract.
+    (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?.to_str().ok()
+}
+
+fn fail<T>(errno: Errno, result: T) -> T {
+    // SAFETY: the location is this thread's own.
+    unsafe { *libc::__errno_location() = errno };
+    result
+}

@@ -1,0 +1,232 @@
+//! The buffers of a process, and each GPU's page table. Every GPU access goes through here.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::ptr;
+use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
+
+use wavetap_sim_gpu::{FaultCause, Memory, MemoryFault};
+
+use crate::Errno;
+use crate::abi::Allocate;
+use crate::mapping::Mapping;
+use crate::topology::{VRAM_BYTES, gpu_of};
+
+/// `KFD_IOC_ALLOC_MEM_FLAGS_`.
+const VRAM: u32 = 1;
+const USERPTR: u32 = 1 << 2;
+const WRITABLE: u32 = 1 << 31;
+
+/// A buffer's `mmap` offset is its handle, shifted by this much.
+const OFFSET_SHIFT: u32 = 32;
+const PAGE: u64 = 4096;
+
+#[derive(Debug, Default)]
+pub struct Buffers {
+    by_handle: BTreeMap<u64, Buffer>,
+    last_handle: u64,
+    /// By GPU, the mapped buffers by their first address.
+    page_tables: Vec<BTreeMap<u64, Span>>,
+    vram_used: Vec<u64>,
+}
+
+#[derive(Debug)]
+struct Buffer {
+    span: Span,
+    /// `None` for the program's own memory.
+    backing: Option<Mapping>,
+    /// The GPU whose memory it takes.
+    owner: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Span {
+    address: u64,
+    bytes: u64,
+    /// Where the host has the same bytes.
+    host: usize,
+    is_writable: bool,
+}
+
+/// What one GPU can reach. While it lives, no buffer can be freed.
+pub struct View<'a> {
+    page_table: &'a BTreeMap<u64, Span>,
+    recent: Span,
+}
+
+impl Buffers {
+    pub fn new(gpus: usize) -> Self {
+        Self {
+            page_tables: vec![BTreeMap::new(); gpus],
+            vram_used: vec![0; gpus],
+            ..Self::default()
+        }
+    }
+
+    pub fn view(&self, gpu: usize) -> View<'_> {
+        View { page_table: &self.page_tables[gpu], recent: Span::default() }
+    }
+
+    pub fn vram_free(&self, gpu: usize) -> u64 {
+        self.vram_used.get(gpu).map_or(0, |used| VRAM_BYTES - used)
+    }
+
+    /// Fills in the handle and the `mmap` offset.
+    pub fn allocate(&mut self, request: &mut Allocate) -> Result<(), Errno> {
+        let bytes = request.bytes.checked_next_multiple_of(PAGE).ok_or(libc::EINVAL)?;
+        let owner = (request.flags & VRAM != 0).then(|| gpu_of(request.gpu_id));
+        if owner.is_some_and(|gpu| bytes > self.vram_free(gpu)) {
+            return Err(libc::ENOMEM);
+        }
+        let is_ours = request.flags & USERPTR == 0;
+        let backing = is_ours.then(|| Mapping::new(bytes as usize)).transpose()?;
+        let host = backing.as_ref().map_or(request.mmap_offset as usize, Mapping::address);
+        let is_writable = request.flags & WRITABLE != 0;
+        let span = Span { address: request.address, bytes, host, is_writable };
+        owner.into_iter().for_each(|gpu| self.vram_used[gpu] += bytes);
+        request.handle = self.insert(Buffer { span, backing, owner });
+        request.mmap_offset = request.handle << OFFSET_SHIFT;
+        Ok(())
+    }
+
+    /// Memory that the runtime can map and that no GPU sees. Returns its `mmap` offset.
+    pub fn add_registers(&mut self, mapping: Mapping) -> u64 {
+        let buffer = Buffer { span: Span::default(), backing: Some(mapping), owner: None };
+        self.insert(buffer) << OFFSET_SHIFT
+    }
+
+    pub fn free(&mut self, handle: u64) -> Result<(), Errno> {
+        for gpu in 0..self.page_tables.len() {
+            self.unmap(handle, gpu)?;
+        }
+        if let Some(Buffer { owner: Some(gpu), span, .. }) = self.by_handle.remove(&handle) {
+            self.vram_used[gpu] -= span.bytes;
+        }
+        Ok(())
+    }
+
+    pub fn map(&mut self, handle: u64, gpu: usize) -> Result<(), Errno> {
+        let span = self.by_handle.get(&handle).ok_or(libc::EINVAL)?.span;
+        self.page_tables.get_mut(gpu).ok_or(libc::EINVAL)?.insert(span.address, span);
+        Ok(())
+    }
+
+    pub fn unmap(&mut self, handle: u64, gpu: usize) -> Result<(), Errno> {
+        if let Some(range) = self.mapped_range(handle, gpu)? {
+            self.page_tables[gpu].remove(&range.start);
+        }
+        Ok(())
+    }
+
+    /// The buffer's addresses, if it is mapped on `gpu`.
+    pub fn mapped_range(&self, handle: u64, gpu: usize) -> Result<Option<Range<u64>>, Errno> {
+        let span = self.by_handle.get(&handle).ok_or(libc::EINVAL)?.span;
+        let mapped = self.page_tables.get(gpu).ok_or(libc::EINVAL)?.get(&span.address);
+        let is_mapped = mapped.is_some_and(|mapped| mapped.host == span.host);
+        Ok(is_mapped.then(|| span.address..span.address + span.bytes))
+    }
+
+    pub fn backing(&self, mmap_offset: u64) -> Option<&Mapping> {
+        self.by_handle.get(&(mmap_offset >> OFFSET_SHIFT))?.backing.as_ref()
+    }
+
+    fn insert(&mut self, buffer: Buffer) -> u64 {
+        self.last_handle += 1;
+        self.by_handle.insert(self.last_handle, buffer);
+        self.last_handle
+    }
+}
+
+impl View<'_> {
+    /// Where the host has `address`, and how many bytes its buffer has from there on.
+    #[inline]
+    fn translate(&mut self, address: u64, writes: bool) -> Result<(*mut u8, usize), MemoryFault> {
+        let holds = |span: &Span| address.wrapping_sub(span.address) < span.bytes;
+        if !holds(&self.recent) {
+            let nearest = self.page_table.range(..=address).next_back().map(|(_, span)| *span);
+            let missing = MemoryFault { address, cause: FaultCause::NotPresent };
+            self.recent = nearest.filter(holds).ok_or(missing)?;
+        }
+        if writes && !self.recent.is_writable {
+            return Err(MemoryFault { address, cause: FaultCause::ReadOnly });
+        }
+        let offset = address - self.recent.address;
+        Ok(((self.recent.host + offset as usize) as *mut u8, (self.recent.bytes - offset) as usize))
+    }
+}
+
+/// Whether the access is one word, which the host's threads must see whole and in order.
+fn is_word(host: *mut u8, bytes: usize) -> bool {
+    matches!(bytes, 2 | 4 | 8) && (host as usize).is_multiple_of(bytes)
+}
+
+impl Memory for View<'_> {
+    fn read(&mut self, mut address: u64, mut into: &mut [u8]) -> Result<(), MemoryFault> {
+        while !into.is_empty() {
+            let (host, available) = self.translate(address, false)?;
+            let part;
+            (part, into) = into.split_at_mut(available.min(into.len()));
+            // SAFETY: `part` is no longer than the mapped buffer, and words are aligned. A program
+            // that races with its own kernel gets torn data, as on hardware.
+            unsafe {
+                if is_word(host, part.len()) {
+                    let word = match part.len() {
+                        2 => AtomicU16::from_ptr(host.cast()).load(SeqCst).into(),
+                        4 => AtomicU32::from_ptr(host.cast()).load(SeqCst).into(),
+                        _ => AtomicU64::from_ptr(host.cast()).load(SeqCst),
+                    };
+                    part.copy_from_slice(&word.to_le_bytes()[..part.len()]);
+                } else {
+                    ptr::copy_nonoverlapping(host, part.as_mut_ptr(), part.len());
+                }
+            }
+            address += part.len() as u64;
+        }
+        Ok(())
+    }
+
+    fn write(&mut self, mut address: u64, mut bytes: &[u8]) -> Result<(), MemoryFault> {
+        use std::sync::atomic::Ordering::Release;
+        while !bytes.is_empty() {
+            let (host, available) = self.translate(address, true)?;
+            let part;
+            (part, bytes) = bytes.split_at(available.min(bytes.len()));
+            // SAFETY: as in `read`.
+            unsafe {
+                if is_word(host, part.len()) {
+                    let word = part.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+                    match part.len() {
+                        2 => AtomicU16::from_ptr(host.cast()).store(word as u16, Release),
+                        4 => AtomicU32::from_ptr(host.cast()).store(word as u32, Release),
+                        _ => AtomicU64::from_ptr(host.cast()).store(word, Release),
+                    }
+                } else {
+                    ptr::copy_nonoverlapping(part.as_ptr(), host, part.len());
+                }
+            }
+            address += part.len() as u64;
+        }
+        Ok(())
+    }
+
+    fn update(
+        &mut self,
+        address: u64,
+        bytes: usize,
+        change: &dyn Fn(u64) -> u64,
+    ) -> Result<u64, MemoryFault> {
+        let (host, _) = self.translate(address, true)?;
+        if bytes < 4 || !is_word(host, bytes) {
+            return Err(MemoryFault { address, cause: FaultCause::Misaligned });
+        }
+        // SAFETY: an aligned word lies within one page, and so within the mapped buffer.
+        Ok(unsafe {
+            if bytes == 4 {
+                let change = |old: u32| change(old.into()) as u32;
+                AtomicU32::from_ptr(host.cast()).update(SeqCst, SeqCst, change).into()
+            } else {
+                AtomicU64::from_ptr(host.cast()).update(SeqCst, SeqCst, change)
+            }
+        })
+    }
+}

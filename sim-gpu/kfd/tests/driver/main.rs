@@ -1,0 +1,17 @@
+//! Unmodified ROCr and HIP on the simulated driver, without wavetap.
+
+mod ordering;
+mod runtime;
+
+use std::path::PathBuf;
+
+use wavetap_sim_gpu::Journal;
+use wavetap_testkit::{Simulator, build};
+
+fn barriers() -> Option<PathBuf> {
+    build::hsa("sim-gpu/kfd/tests/programs/barriers.cpp", &[])
+}
+
+fn journal(simulator: &Simulator) -> Journal {
+    Journal::parse(&simulator.journal()).unwrap()
+}

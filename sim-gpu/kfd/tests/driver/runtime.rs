@@ -1,0 +1,54 @@
+use wavetap_testkit::{Simulator, run};
+
+use crate::{barriers, journal};
+
+#[test]
+fn the_runtime_sees_each_target_in_both_sizes() {
+    let Some(program) = barriers() else { return };
+    for (target, full, expected) in [
+        ("gfx942", 0, "2 XCCs, 2 engines, 4 CUs"),
+        ("gfx942", 1, "8 XCCs, 32 engines, 304 CUs"),
+        ("gfx90a", 0, "1 XCCs, 2 engines, 4 CUs"),
+        ("gfx90a", 1, "1 XCCs, 8 engines, 104 CUs"),
+        ("gfx900", 1, "1 XCCs, 4 engines, 64 CUs"),
+        ("gfx1030", 1, "1 XCCs, 4 engines, 80 CUs"),
+        ("gfx1100", 1, "1 XCCs, 6 engines, 96 CUs"),
+        ("gfx1200", 0, "1 XCCs, 2 engines, 16 CUs"),
+        ("gfx1201", 1, "1 XCCs, 4 engines, 64 CUs"),
+    ] {
+        let simulator = Simulator::new().set("TARGET", target).set("FULL", full);
+        let output = run(&mut simulator.command(&program)).expect(0);
+        assert_eq!(output.stdout, format!("{target}: {expected}\n"));
+        assert_eq!(output.stderr, "");
+    }
+}
+
+#[test]
+fn the_runtime_restarts_on_eight_gpus() {
+    let Some(program) = barriers() else { return };
+    let simulator = Simulator::new().set("GPUS", 8);
+    let output = run(simulator.command(program).arg("5")).expect(0);
+    assert_eq!(output.stdout.lines().count(), 40);
+    assert_eq!(journal(&simulator).violations(), []);
+}
+
+#[test]
+fn an_unknown_target_can_stand_beside_a_good_one() {
+    let Some(program) = barriers() else { return };
+    let simulator = Simulator::new().set("GPUS", 2).set("FAULTS", "unknown-target@1");
+    let output = run(&mut simulator.command(program)).expect(0);
+    let names: Vec<_> = output.stdout.lines().flat_map(|line| line.split(':').next()).collect();
+    assert_eq!(names, ["gfx942", "gfx1036"]);
+}
+
+#[test]
+fn a_bad_setting_is_named_and_leaves_no_gpu() {
+    let Some(program) = barriers() else { return };
+    for (name, value) in [("TARGET", "gfx1"), ("GPUS", "0"), ("FULL", "yes"), ("FAULTS", "fire")] {
+        let output = run(&mut Simulator::new().set(name, value).command(&program)).expect(2);
+        assert!(
+            output.stderr.starts_with(&format!("wavetap: WAVETAP_SIM_{name} is")),
+            "{output:?}"
+        );
+    }
+}
