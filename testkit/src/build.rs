@@ -15,7 +15,7 @@ use crate::{components, run, workspace_root};
 /// A HIP program for `target`, such as `gfx942`. It can include `hipmin.h`.
 pub fn hip(source: impl AsRef<Path>, target: &str) -> Option<PathBuf> {
     let mut flags = hip_flags(target);
-    flags.extend(["-fhip-new-launch-api", "--no-hip-rt", "-lamdhip64"].map(String::from));
+    flags.extend(["-fhip-new-launch-api", "-no-hip-rt", "-static-libgcc", "-lamdhip64"].map(String::from));
     flags.extend(runtime_flags()?);
     clang(source.as_ref(), &flags)
 }

@@ -1,5 +1,6 @@
 //! Unmodified ROCr and HIP on the simulated driver, without wavetap.
 
+mod hip;
 mod ordering;
 mod runtime;
 
