@@ -42,6 +42,7 @@ mod model;
 mod outcome;
 mod rdna;
 mod records;
+mod scan;
 mod sinks;
 mod states;
 mod stitch;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use wavetap_decode::{Generation, Statistics, decode};
 use wavetap_decode_rig::generate::Recipe;
 use wavetap_decode_rig::{Library, Listing};
@@ -73,6 +73,7 @@ fn bench(amd: &Library, name: &str, bytes: &[u8], listing: &Listing) -> Result<(
     let dropin = Library::ours();
     let mut table = BTreeMap::new();
     add_amds(amd, bytes, listing, &mut table)?;
+    ensure!(!table.is_empty(), "{name}: no instruction was resolved, so there is nothing to time");
     compare(&statistics()?, &table, listing).context(name.to_owned())?;
     if let Some(what) =
         dropin.transcript(bytes, listing).difference(&amd.transcript(bytes, listing))

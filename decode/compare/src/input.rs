@@ -23,7 +23,9 @@ pub struct TracedCode<'a> {
 impl<'a> TracedCode<'a> {
     pub fn read(capture: &'a Capture, trace: &Trace) -> Result<Self> {
         let mut traced = Self { objects: Vec::new(), loads: AddressMap::default() };
-        for code in trace.code_objects.iter().filter_map(|id| capture.code.get(id)) {
+        let listed = &trace.code_objects;
+        let loaded = capture.code.iter().filter(|(id, _)| listed.is_empty() || listed.contains(id));
+        for (_, code) in loaded {
             let object = &code.object;
             traced.objects.push((object.id, &code.format, code.contents.read()?));
             if let Some(base) = object.load_delta {

@@ -1,5 +1,6 @@
 //! The size, delta and kind of each token, by its first byte.
 
+use super::automaton::{self, Automaton};
 use crate::Generation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,14 +37,26 @@ pub struct Layout {
 
 pub type Layouts = [Layout; 256];
 
-pub fn layouts(generation: Generation) -> &'static Layouts {
-    static GFX10: Layouts = build(&[SHARED, GFX10_CHANGES]);
-    static GFX11: Layouts = build(&[SHARED]);
-    static GFX12: Layouts = build(&[SHARED, GFX12_CHANGES]);
-    match generation {
-        Generation::Gfx12 => &GFX12,
-        Generation::Gfx11 => &GFX11,
-        _ => &GFX10,
+pub struct Format {
+    pub layouts: Layouts,
+    pub automaton: Automaton,
+}
+
+impl Format {
+    pub fn of(generation: Generation) -> &'static Self {
+        static GFX10: Format = Format::new(&[SHARED, GFX10_CHANGES]);
+        static GFX11: Format = Format::new(&[SHARED]);
+        static GFX12: Format = Format::new(&[SHARED, GFX12_CHANGES]);
+        match generation {
+            Generation::Gfx12 => &GFX12,
+            Generation::Gfx11 => &GFX11,
+            _ => &GFX10,
+        }
+    }
+
+    const fn new(sets: &[&[Row]]) -> Self {
+        let layouts = build(sets);
+        Self { automaton: automaton::build(&layouts), layouts }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The token format of gfx10, gfx11 and gfx12.
 
+mod automaton;
 mod layout;
 mod ops;
 mod tokens;
@@ -29,7 +30,7 @@ pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
         saved: FxHashMap::default(),
         realtime: None,
     };
-    let layouts = layout::layouts(generation);
+    let layouts = &layout::Format::of(generation).layouts;
     let mut tokens = Tokens::new(bytes, generation);
     while let batch @ [_, ..] = tokens.next_batch() {
         for &token in batch {

@@ -1,12 +1,17 @@
 //! Splits a stream of nibbles into tokens and keeps its clock.
 
-use super::layout::{Kind, Layouts, layouts};
+use super::automaton::EXEC_DELTA;
+use super::layout::{Format, Kind};
 use crate::bits::{field, flag, padded};
 use crate::engine::{CLOCK_LIMIT, Token};
 use crate::header::BLOCK_BYTES;
+use crate::scan::{SYMBOLS, Scanner};
 use crate::{Damage, DamageKind, Generation};
 
-const BATCH: usize = 256;
+const BATCH: usize = 512;
+
+/// A scan needs this many bytes, so that its last token can be read with one load.
+const WINDOW: usize = 256 + 4;
 
 /// What a TIMESTAMP token says.
 pub enum Timestamp {
@@ -36,7 +41,8 @@ impl Timestamp {
 pub struct Tokens<'a> {
     bytes: &'a [u8],
     generation: Generation,
-    layouts: &'static Layouts,
+    format: &'static Format,
+    scanner: Scanner,
     nibble: usize,
     clock: i64,
     pub damage: Option<Damage>,
@@ -50,7 +56,8 @@ impl<'a> Tokens<'a> {
         Self {
             bytes,
             generation,
-            layouts: layouts(generation),
+            format: Format::of(generation),
+            scanner: Scanner::new(),
             nibble: 0,
             clock: 0,
             damage: None,
@@ -63,30 +70,9 @@ impl<'a> Tokens<'a> {
     pub fn next_batch(&mut self) -> &[Token] {
         let mut count = self.held.len();
         self.batch.copy_within(self.held.clone(), 0);
-        while count < BATCH && self.nibble < 2 * self.bytes.len() {
-            let wide = u128::from_le_bytes(padded(self.bytes, self.nibble / 2));
-            let bits = (wide >> (self.nibble % 2 * 4)) as u64;
-            let layout = self.layouts[bits as u8 as usize];
-            let end = self.nibble + usize::from(layout.nibbles);
-            self.clock += (bits >> layout.delta_shift & u64::from(layout.delta_mask)) as i64
-                + i64::from(layout.delta_bias);
-            if layout.kind == Kind::Timestamp
-                && let Timestamp::Delta { cycles, .. } = Timestamp::read(self.generation, bits)
-            {
-                self.clock += cycles;
-            }
-            if end > 2 * self.bytes.len() {
-                self.stop(DamageKind::Cut);
-                // The hardware stops at the end of a block, even in the middle of a token.
-                self.damage.take_if(|_| self.bytes.len().is_multiple_of(BLOCK_BYTES));
-            } else if layout.kind == Kind::Unknown {
-                self.stop(DamageKind::Token);
-            } else if self.clock > CLOCK_LIMIT {
-                self.stop(DamageKind::Clock);
-            } else {
-                self.nibble = end;
-                self.batch[count] = Token { bits, time: self.clock };
-                count += usize::from(layout.kind != Kind::Ignored);
+        while count + SYMBOLS < BATCH && !self.is_done() {
+            if self.read_common(&mut count) {
+                self.read_one(&mut count);
             }
         }
         self.held = count..count;
@@ -96,16 +82,72 @@ impl<'a> Tokens<'a> {
         &self.batch[..self.held.start]
     }
 
+    fn is_done(&self) -> bool {
+        self.nibble == 2 * self.bytes.len()
+    }
+
+    /// Adds a run of common tokens to the batch, and returns whether something else follows.
+    fn read_common(&mut self, count: &mut usize) -> bool {
+        let Some(window) = self.bytes[self.nibble / 2..].first_chunk::<WINDOW>() else {
+            return true;
+        };
+        let (half, automaton) = (self.nibble % 2, &self.format.automaton);
+        let scan =
+            self.scanner.scan(half, &window[..SYMBOLS], |&byte| &automaton[usize::from(byte)]);
+        let mut clock = self.clock;
+        for (token, mark) in self.batch[*count..].iter_mut().zip(scan.marks) {
+            let nibble = half.wrapping_add(mark.start());
+            let word = u32::from_le_bytes(padded(window, nibble / 2 % 256));
+            let bits = u64::from(word >> (nibble % 2 * 4));
+            clock += (bits.wrapping_shr(mark.note().into()) & 7) as i64;
+            *token = Token { bits, time: clock + mark.time() };
+        }
+        *count += scan.marks.len();
+        self.clock = clock + scan.total.time();
+        // A token whose delta the scan did not reach is left to the next.
+        let unread = if scan.state >= Some(EXEC_DELTA) { 2 } else { 0 };
+        self.nibble += scan.total.end() - unread;
+        scan.state.is_none()
+    }
+
+    /// Adds a token of any kind to the batch.
+    fn read_one(&mut self, count: &mut usize) {
+        let wide = u128::from_le_bytes(padded(self.bytes, self.nibble / 2));
+        let bits = (wide >> (self.nibble % 2 * 4)) as u64;
+        let layout = self.format.layouts[bits as u8 as usize];
+        let end = self.nibble + usize::from(layout.nibbles);
+        self.clock += (bits >> layout.delta_shift & u64::from(layout.delta_mask)) as i64
+            + i64::from(layout.delta_bias);
+        if layout.kind == Kind::Timestamp
+            && let Timestamp::Delta { cycles, .. } = Timestamp::read(self.generation, bits)
+        {
+            self.clock += cycles;
+        }
+        if end > 2 * self.bytes.len() {
+            self.stop(DamageKind::Cut);
+            // The hardware stops at the end of a block, even in the middle of a token.
+            self.damage.take_if(|_| self.bytes.len().is_multiple_of(BLOCK_BYTES));
+        } else if layout.kind == Kind::Unknown {
+            self.stop(DamageKind::Token);
+        } else if self.clock > CLOCK_LIMIT {
+            self.stop(DamageKind::Clock);
+        } else {
+            self.nibble = end;
+            self.batch[*count] = Token { bits, time: self.clock };
+            *count += usize::from(layout.kind != Kind::Ignored);
+        }
+    }
+
     /// Before gfx12, READY is stamped one cycle late, so it goes before the others of its cycle.
     fn advance_ready(&mut self, count: usize) {
-        if count == BATCH {
-            let last = self.batch[BATCH - 1].time;
-            let earlier = self.batch.iter().rposition(|token| token.time != last);
-            self.held.start = earlier.map_or(BATCH, |index| index + 1);
+        if !self.is_done() {
+            let last = self.batch[count - 1].time;
+            let earlier = self.batch[..count].iter().rposition(|token| token.time != last);
+            self.held.start = earlier.map_or(count, |index| index + 1);
         }
         for mut index in 0..self.held.start {
             let token = self.batch[index];
-            if self.layouts[token.bits as u8 as usize].kind == Kind::Ready {
+            if self.format.layouts[token.bits as u8 as usize].kind == Kind::Ready {
                 while index > 0 && self.batch[index - 1].time == token.time {
                     self.batch[index] = self.batch[index - 1];
                     index -= 1;

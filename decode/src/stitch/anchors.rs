@@ -46,6 +46,7 @@ impl Anchors {
     }
 
     /// The index of the next anchored record.
+    #[inline]
     pub fn next_index(&self) -> usize {
         self.0.front().map_or(usize::MAX, |anchor| anchor.0)
     }
