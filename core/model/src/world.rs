@@ -1,0 +1,338 @@
+//! Plays client, runtime and GPUs around the core, and checks its answers against the books.
+
+use wavetap_core::machines::{context, registration};
+use wavetap_core::{
+    Action, ContextId, Core, Event, GpuId, GpuSet, Outcome, Refusal, Request, Scope, Service, Ticket,
+};
+
+use crate::books::{Books, Client, Run, Runtime, Turn, clash};
+use crate::invariant::{Checked, Invariant, require};
+use crate::{CONTEXTS, GPUS, Input, Sabotage, fingerprint};
+
+/// The core, and the truth about everything around it.
+#[derive(Clone, Debug)]
+pub struct World {
+    pub(crate) core: Core<GPUS, CONTEXTS, 1>,
+    pub(crate) books: Books,
+    pub(crate) requests: [Request; CONTEXTS],
+    pub(crate) sabotage: Option<Sabotage>,
+    // Dead names are all alike, so which ones are kept for replay is no part of the state.
+    dead_tickets: [[Option<Ticket>; 3]; GPUS],
+    dead_context: Option<ContextId>,
+}
+
+impl World {
+    /// A world in which context `n` will ask for `requests[n]`.
+    pub fn new(requests: [Request; CONTEXTS], sabotage: Option<Sabotage>) -> Self {
+        Self {
+            core: Core::new(),
+            books: Books::default(),
+            requests,
+            sabotage,
+            dead_tickets: Default::default(),
+            dead_context: None,
+        }
+    }
+
+    pub fn generation(&self) -> u32 {
+        self.books.generation
+    }
+
+    /// Equal for worlds with the same future, up to a 64-bit collision.
+    pub fn fingerprint(&self) -> u64 {
+        fingerprint::of((&self.core, &self.books))
+    }
+
+    /// Makes one move, and says whether it may have changed anything.
+    pub fn apply(&mut self, input: Input) -> Result<bool, Invariant> {
+        let moved = match input {
+            Input::Poll => self.poll().map(|_| true),
+            Input::Create(number) => self.create(number),
+            _ => self.event_for(input).map_or(Ok(false), |event| self.send(input, event)),
+        }?;
+        self.check_states()?;
+        Ok(moved)
+    }
+
+    /// Checks what must follow from this state: with GPUs that answer, every request is met; and
+    /// with GPUs that never answer, exit still finishes and accounts for every start.
+    pub fn check_future(&self) -> Checked {
+        if self.books.forked {
+            return Ok(());
+        }
+        let mut fair = self.clone();
+        fair.run_down(Outcome::Done)?;
+        fair.check_settled()?;
+
+        let mut silent = self.clone();
+        silent.apply(Input::Exit)?;
+        silent.run_down(Outcome::TimedOut)?;
+        let finalized = silent.core.registration() == registration::State::Finalized;
+        require(finalized, Invariant::ExitIsReachable)?;
+        silent.check_settled()
+    }
+
+    fn run_down(&mut self, outcome: Outcome) -> Checked {
+        const STEP_LIMIT: usize = 200;
+        for _ in 0..STEP_LIMIT {
+            if self.poll()? {
+                continue;
+            }
+            let waiting = self.books.runs().find_map(|run| run.ticket);
+            let Some(ticket) = waiting else { return Ok(()) };
+            self.apply(Input::Finish(ticket.gpu, ticket.service, outcome))?;
+        }
+        Err(Invariant::ExitIsReachable)
+    }
+
+    /// With nothing to poll and nothing to answer, nothing may be left half done.
+    fn check_settled(&self) -> Checked {
+        let books = &self.books;
+        let lingers = |run: &Run| run.must_end || run.update_wanted || run.last == Action::Stop;
+        require(!books.runs().any(lingers), Invariant::LastRequestWins)?;
+        let stuck = |turn: Turn| turn.must_end || (turn.cleared && !turn.launched);
+        require(!books.gpus.iter().filter_map(|gpu| gpu.turn).any(stuck), Invariant::TurnsClose)?;
+        require(books.runtime != Runtime::Leaving, Invariant::ExitIsReachable)?;
+        let active = self.core.registration() == registration::State::Active;
+        let truthful = active == (books.runtime == Runtime::Interposed) || self.sabotage.is_some();
+        require(truthful, Invariant::StatesTellTheTruth)?;
+        let can_wait =
+            !books.exiting && !matches!(books.runtime, Runtime::Interposed | Runtime::Failed);
+        let owed = books.clients.iter().flatten().any(|client| !client.owed.is_empty());
+        require(can_wait || !owed, Invariant::NoStartIsForgotten)?;
+        let released = self.dead_context.is_none_or(|id| self.core.context(id).is_none());
+        require(released, Invariant::RequestsAreAnswered)
+    }
+
+    fn check_states(&self) -> Checked {
+        use context::State;
+        if self.books.forked || self.sabotage.is_some() {
+            return Ok(());
+        }
+        self.books.clients.iter().flatten().try_for_each(|client| {
+            let expected = match self.books.runtime {
+                Runtime::Interposed if client.started => State::Active,
+                Runtime::Interposed => State::QueuesInterposed,
+                Runtime::Built => State::ResourcesReady,
+                _ => State::Pending,
+            };
+            require(self.core.context(client.id) == Some(expected), Invariant::StatesTellTheTruth)
+        })
+    }
+
+    fn create(&mut self, number: usize) -> Result<bool, Invariant> {
+        if self.books.clients[number].is_some() {
+            return Ok(false);
+        }
+        let mut request = self.requests[number];
+        if self.sabotage == Some(Sabotage::MisnameCounters) && request.service == Service::Counters
+        {
+            request.service = Service::Trace;
+        }
+        let created = self.core.create_context(request);
+        let closed = self.books.exiting || self.books.forked;
+        if self.sabotage.is_none() {
+            require(closed == (created == Err(Refusal::Closed)), Invariant::RequestsAreAnswered)?;
+        }
+        self.books.clients[number] =
+            created.ok().map(|id| Client { id, started: false, owed: GpuSet::NONE });
+        Ok(created.is_ok())
+    }
+
+    fn event_for(&self, input: Input) -> Option<Event> {
+        let id = |number: usize| self.books.clients[number].map(|client| client.id);
+        let waiting =
+            |gpu: GpuId, service| self.books.gpus[gpu.index()].runs[service as usize]?.ticket;
+        Some(match input {
+            Input::Poll | Input::Create(_) => return None,
+            Input::Start(number) => Event::Start(id(number)?),
+            Input::Stop(number) => Event::Stop(id(number)?),
+            Input::Destroy(number) => Event::Destroy(id(number)?),
+            Input::StartDestroyed => Event::Start(self.dead_context?),
+            Input::RuntimeLoaded => Event::RuntimeLoaded,
+            Input::ResourcesBuilt { present, usable } => Event::ResourcesBuilt { present, usable },
+            Input::QueuesInterposed => Event::QueuesInterposed,
+            Input::SetupFailed => Event::SetupFailed,
+            Input::Shutdown => Event::Shutdown,
+            Input::Exit => Event::Exit,
+            Input::Fork => Event::Forked,
+            Input::Finish(gpu, service, outcome) => {
+                Event::Finished(waiting(gpu, service)?, outcome)
+            }
+            Input::FinishLate(gpu, service) => {
+                let dead = self.dead_tickets[gpu.index()][service as usize]?;
+                let renewed =
+                    waiting(gpu, service).filter(|_| self.sabotage == Some(Sabotage::RenewTickets));
+                Event::Finished(renewed.unwrap_or(dead), Outcome::Done)
+            }
+            Input::UpdateWanted(gpu, service) => Event::UpdateWanted(gpu, service),
+            Input::Fault(gpu) => Event::GpuFaulted(gpu),
+            Input::TurnWanted(gpu, number) => Event::TurnWanted(gpu, id(number)?),
+            Input::TurnCleared(gpu) => Event::TurnCleared(gpu),
+            Input::TurnOverdue(gpu) => Event::TurnOverdue(gpu),
+            Input::TurnFinished(gpu) => Event::TurnFinished(gpu),
+        })
+    }
+
+    fn send(&mut self, input: Input, event: Event) -> Result<bool, Invariant> {
+        let before = self.core.clone();
+        let answer = self.tell_core(event);
+        if let Some(expected) = self.should_accept(input).filter(|_| self.sabotage.is_none()) {
+            require(answer.is_ok() == expected, Invariant::RequestsAreAnswered)?;
+        }
+        if answer.is_err() {
+            require(before == self.core, Invariant::RefusalsChangeNothing)?;
+            return Ok(false);
+        }
+        let stale = matches!(input, Input::FinishLate(..) | Input::StartDestroyed);
+        require(!stale, Invariant::StaleEventsDoNothing)?;
+        self.record(input);
+        Ok(true)
+    }
+
+    fn tell_core(&mut self, event: Event) -> Result<(), Refusal> {
+        match (self.sabotage, event) {
+            (Some(Sabotage::EarlyOrder), Event::ResourcesBuilt { .. }) => {
+                self.core.handle(event).and_then(|()| self.core.handle(Event::QueuesInterposed))
+            }
+            (Some(Sabotage::PretendStopped), Event::Finished(ticket, Outcome::Failed))
+                if ticket.action == Action::Stop =>
+            {
+                self.core.handle(Event::Finished(ticket, Outcome::Done))
+            }
+            (Some(Sabotage::PretendFailed), Event::Finished(ticket, Outcome::Done)) => {
+                self.core.handle(Event::Finished(ticket, Outcome::Failed))
+            }
+            (Some(Sabotage::MisnameCounters), Event::Finished(mut ticket, outcome))
+                if ticket.service == Service::Counters =>
+            {
+                ticket.service = Service::Trace;
+                self.core.handle(Event::Finished(ticket, outcome))
+            }
+            (Some(Sabotage::HideShutdown), Event::Shutdown)
+            | (Some(Sabotage::HideStop), Event::Stop(_))
+            | (Some(Sabotage::HideFault), Event::GpuFaulted(_))
+            | (Some(Sabotage::HideFork), Event::Forked)
+            | (Some(Sabotage::HideExit), Event::Exit) => Ok(()),
+            _ => self.core.handle(event),
+        }
+    }
+
+    /// Whether the core must accept the input, where the books alone decide that.
+    fn should_accept(&self, input: Input) -> Option<bool> {
+        let books = &self.books;
+        let started = |number: usize| books.clients[number].is_some_and(|client| client.started);
+        let accept = match input {
+            _ if books.forked => false,
+            Input::Start(number) => {
+                let (mine, other) = (self.requests[number], self.requests[1 - number]);
+                let shared = !mine.gpus.intersection(other.gpus).is_empty();
+                let clash = started(1 - number) && shared && clash(mine.service, other.service);
+                !books.exiting && !clash
+            }
+            Input::Stop(_) | Input::Destroy(_) | Input::Finish(..) => true,
+            Input::Exit => !books.exiting,
+            Input::RuntimeLoaded => {
+                !books.exiting
+                    && matches!(books.runtime, Runtime::Absent | Runtime::Loaded | Runtime::Failed)
+            }
+            Input::QueuesInterposed => books.runtime == Runtime::Built,
+            Input::Fault(gpu) => books.present.contains(gpu),
+            Input::UpdateWanted(gpu, service) => {
+                books.gpus[gpu.index()].runs[service as usize].is_some()
+            }
+            Input::TurnWanted(gpu, number) => {
+                let request = self.requests[number];
+                let entitled = request.scope == Scope::Dispatch && request.gpus.contains(gpu);
+                let open = books.present.contains(gpu) && books.gpus[gpu.index()].turn.is_none();
+                entitled && open && started(number) && books.runtime == Runtime::Interposed
+            }
+            _ => return None,
+        };
+        Some(accept)
+    }
+
+    /// Enters an accepted input in the books.
+    fn record(&mut self, input: Input) {
+        let books = &mut self.books;
+        match input {
+            Input::Start(number) => books.start(number, self.requests[number]),
+            Input::Stop(number) => books.stop(number),
+            Input::Destroy(number) => {
+                books.stop(number);
+                self.dead_context = books.clients[number].take().map(|client| client.id);
+            }
+            Input::RuntimeLoaded => {
+                books.runtime = Runtime::Loaded;
+                books.generation += 1;
+                for (client, request) in books.clients.iter_mut().zip(self.requests) {
+                    if let Some(client) = client.as_mut().filter(|client| client.started) {
+                        client.owed = request.gpus;
+                    }
+                }
+            }
+            Input::ResourcesBuilt { present, usable } => {
+                (books.runtime, books.present, books.usable) = (Runtime::Built, present, usable);
+            }
+            Input::QueuesInterposed => books.runtime = Runtime::Interposed,
+            Input::SetupFailed => books.lose_runtime(Runtime::Failed),
+            Input::Shutdown => books.shut_down(),
+            Input::Exit => {
+                books.exiting = true;
+                books.shut_down();
+            }
+            Input::Fork => books.forked = true,
+            Input::Finish(gpu, service, outcome) => self.finish(gpu, service, outcome),
+            Input::UpdateWanted(gpu, service) => {
+                if let Some(run) = &mut books.gpus[gpu.index()].runs[service as usize] {
+                    run.update_wanted = true;
+                }
+            }
+            Input::Fault(gpu) => self.kill(gpu),
+            Input::TurnWanted(gpu, number) => {
+                let turn = |client: Client| Turn {
+                    owner: client.id,
+                    cleared: false,
+                    launched: false,
+                    must_end: false,
+                };
+                books.gpus[gpu.index()].turn = books.clients[number].map(turn);
+            }
+            Input::TurnCleared(gpu) => {
+                books.gpus[gpu.index()].turn.iter_mut().for_each(|turn| turn.cleared = true);
+            }
+            Input::TurnFinished(gpu) => {
+                let gpu = &mut books.gpus[gpu.index()];
+                gpu.turn.map(|turn| turn.owner).into_iter().for_each(|owner| gpu.end(owner));
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(&mut self, id: GpuId, service: Service, outcome: Outcome) {
+        let gpu = &mut self.books.gpus[id.index()];
+        let Some(run) = &mut gpu.runs[service as usize] else { return };
+        self.dead_tickets[id.index()][service as usize] = run.ticket.take();
+        match (run.last, outcome) {
+            (_, Outcome::TimedOut) | (Action::Stop, Outcome::Failed) => self.kill(id),
+            (Action::Read, _) | (Action::Start, Outcome::Failed) => {
+                let owner = run.owner;
+                gpu.runs[service as usize] = None;
+                gpu.end(owner);
+            }
+            _ => {}
+        }
+    }
+
+    fn kill(&mut self, id: GpuId) {
+        let gpu = &mut self.books.gpus[id.index()];
+        gpu.dead = true;
+        gpu.turn.iter_mut().for_each(|turn| turn.must_end = true);
+        for (run, dead_ticket) in gpu.runs.iter_mut().zip(&mut self.dead_tickets[id.index()]) {
+            if let Some(run) = run {
+                *dead_ticket = run.ticket.take().or(*dead_ticket);
+                run.must_end = true;
+            }
+        }
+    }
+}
