@@ -20,6 +20,7 @@
 mod blob;
 mod chunk;
 mod foreign;
+mod mishap;
 mod model;
 mod reader;
 mod record;
@@ -28,6 +29,7 @@ mod writer;
 
 pub use blob::{Blob, BlobError, Bytes};
 pub use foreign::{ListedKernel, ListedLine, Listing, att, open_input, viewer};
+pub use mishap::Mishap;
 pub use model::{Capture, Code, CodeFormat};
 pub use reader::OpenError;
 pub use record::{

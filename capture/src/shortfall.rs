@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::Mishap;
+
 /// How far a result can be trusted, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +45,8 @@ pub enum Shortfall {
     BufferFull { engine: u32, buffer_bytes: u64 },
     #[error("no wave ran on compute unit {unit}, the one being traced")]
     IdleUnit { unit: u32 },
+    #[error(transparent)]
+    Recorder(#[from] Mishap),
 
     // Found while reading.
     #[error("the capture ends early: its process was killed, the disk filled, or a copy was cut")]
@@ -96,6 +100,7 @@ impl Shortfall {
         match self {
             Self::BufferFull { .. } => Status::Truncated,
             Self::IdleUnit { .. } => Status::Empty,
+            Self::Recorder(mishap) => mishap.status(),
 
             Self::Unfinished | Self::Damaged { .. } | Self::EngineCut { .. } => Status::Truncated,
             Self::NoData => Status::Empty,
@@ -124,6 +129,7 @@ impl Shortfall {
                 format!("record again with --buffer-size {mib}MiB")
             }
             Self::IdleUnit { .. } => "launch more workgroups, or change --target-cu".into(),
+            Self::Recorder(mishap) => mishap.remedy(),
 
             Self::Unfinished => "let the program end by itself, with room on the disk".into(),
             Self::Damaged { .. }

@@ -10,5 +10,7 @@ pub mod pm4;
 pub mod reg;
 mod target;
 pub mod trace;
+mod units;
 
 pub use target::{Family, Target, Topology, UnknownTarget};
+pub use units::{CuBitmap, Units};

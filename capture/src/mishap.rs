@@ -1,0 +1,112 @@
+//! The shortfalls that only wavetap's own recorder can know of.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Status;
+
+/// Something that kept the recorder from getting all that was asked for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(tag = "mishap", rename_all = "snake_case")]
+pub enum Mishap {
+    #[error("the program never loaded wavetap's library")]
+    NeverLoaded,
+    #[error("the program never started the GPU runtime")]
+    NoRuntime,
+    #[error("the GPU runtime started without calling wavetap")]
+    Bypassed,
+    #[error("wavetap could not attach to the GPU runtime: {why}")]
+    SetupFailed { why: String },
+    #[error("the program sees {present} GPUs, and none of those that were asked for")]
+    NoSuchGpu { present: u32 },
+    #[error("GPU {gpu} is a {target}, which wavetap cannot program")]
+    Unsupported { gpu: u32, target: String },
+    #[error("GPU {gpu} could not start: {why}")]
+    NotStarted { gpu: u32, why: String, remedy: String },
+
+    #[error("the program launched no kernel")]
+    NothingLaunched,
+    #[error("the program launched only the runtime's own kernels")]
+    OnlyRuntimeKernels,
+    #[error("no kernel matches {pattern:?}")]
+    NoKernelMatched { pattern: String, ran: Vec<String> },
+    #[error("dispatch {wanted} was asked for, and no kernel was dispatched more than {most} times")]
+    DispatchPastLast { wanted: u64, most: u64, ran: Vec<String> },
+    #[error("the program launched kernels only on GPUs that were not asked for")]
+    OtherGpus { used: Vec<u32> },
+    #[error("no kernel ran on GPU {gpu} between start and stop")]
+    NothingRan { gpu: u32 },
+    /// `busy` has the units of the traced engines on which waves did run.
+    #[error("no wave ran on compute unit {unit}, the one being traced")]
+    MissedUnit { unit: u32, busy: Vec<u32> },
+
+    #[error("dispatch {dispatch} had not finished when its queue or the process ended")]
+    Interrupted { dispatch: u64 },
+    #[error("GPU {gpu} did not {action} within {seconds} s, and may be hung")]
+    GpuHung { gpu: u32, action: String, seconds: f64 },
+    #[error("GPU {gpu} faulted or hung, and its trace was lost")]
+    GpuFaulted { gpu: u32 },
+    #[error("the trace of GPU {gpu} could not be read: {why}")]
+    NotRead { gpu: u32, why: String },
+    #[error("shader engine {engine} could not write its trace buffer")]
+    WriteError { engine: u32 },
+    #[error("a code object was loaded or unloaded, and the trace could not be told: {why}")]
+    MarkerLost { why: String },
+    #[error("isolation was lost: other kernels ran on the GPU at the same time")]
+    IsolationLost,
+}
+
+impl Mishap {
+    pub fn status(&self) -> Status {
+        match self {
+            // Every instruction is there; only its timing includes the neighbours' effect.
+            Self::IsolationLost => Status::Complete,
+            Self::Interrupted { .. } | Self::MarkerLost { .. } => Status::Truncated,
+            Self::GpuHung { .. }
+            | Self::GpuFaulted { .. }
+            | Self::NotRead { .. }
+            | Self::WriteError { .. } => Status::Invalid,
+            _ => Status::Empty,
+        }
+    }
+
+    pub fn remedy(&self) -> String {
+        let advice = match self {
+            Self::NeverLoaded => {
+                "record a dynamically linked program that is not setuid and keeps LD_PRELOAD"
+            }
+            Self::NoRuntime => "record the process that uses the GPU; `wavetap doctor` checks ROCm",
+            Self::Bypassed => "keep HSA_TOOLS_LIB as wavetap sets it, and run no other profiler",
+            Self::SetupFailed { .. } => "run `wavetap doctor`",
+            Self::NoSuchGpu { present: 0 } => "check ROCR_VISIBLE_DEVICES, or try --sim",
+            Self::NoSuchGpu { present } => return format!("give --gpu from 0 to {}", present - 1),
+            Self::Unsupported { .. } => "leave that GPU out with --gpu; `wavetap doctor` lists them",
+            Self::NotStarted { remedy, .. } => remedy,
+            Self::NothingLaunched => "record a program that launches a kernel",
+            Self::OnlyRuntimeKernels => "to trace those, give --kernel rocclr",
+            Self::NoKernelMatched { ran, .. } => {
+                return format!("change --kernel; these ran: {}", ran.join(", "));
+            }
+            Self::DispatchPastLast { most, ran, .. } => {
+                return format!("give --dispatch from 1 to {most}; these ran: {}", ran.join(", "));
+            }
+            Self::OtherGpus { used } => return format!("give --gpu {}", joined(used, ",")),
+            Self::NothingRan { .. } => "wait for the GPU to finish before stopping the trace",
+            Self::MissedUnit { busy, .. } if !busy.is_empty() => {
+                return format!("record again with --target-cu {}", joined(busy, " or "));
+            }
+            Self::MissedUnit { .. } => "launch more workgroups, or change --target-cu",
+            Self::Interrupted { .. } => "have the program wait for its kernels before it ends",
+            Self::GpuHung { .. } | Self::NotRead { .. } | Self::WriteError { .. } => {
+                "look for a GPU reset in `dmesg`, stop other profilers, and record again"
+            }
+            Self::GpuFaulted { .. } => "fix the fault first, or trace an earlier dispatch",
+            Self::MarkerLost { .. } => "start the trace after the code is loaded",
+            Self::IsolationLost => "for the kernel's own timing, launch it with other streams idle",
+        };
+        advice.to_owned()
+    }
+}
+
+fn joined(numbers: &[u32], separator: &str) -> String {
+    numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(separator)
+}
