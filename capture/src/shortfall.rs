@@ -43,8 +43,6 @@ pub enum Shortfall {
     /// `buffer_bytes` is the size for all engines together, as `--buffer-size` takes it.
     #[error("shader engine {engine} filled its trace buffer")]
     BufferFull { engine: u32, buffer_bytes: u64 },
-    #[error("no wave ran on compute unit {unit}, the one being traced")]
-    IdleUnit { unit: u32 },
     #[error(transparent)]
     Recorder(#[from] Mishap),
 
@@ -99,7 +97,6 @@ impl Shortfall {
     pub fn status(&self) -> Status {
         match self {
             Self::BufferFull { .. } => Status::Truncated,
-            Self::IdleUnit { .. } => Status::Empty,
             Self::Recorder(mishap) => mishap.status(),
 
             Self::Unfinished | Self::Damaged { .. } | Self::EngineCut { .. } => Status::Truncated,
@@ -128,7 +125,6 @@ impl Shortfall {
                 let mib = buffer_bytes.saturating_mul(4).div_ceil(1 << 20);
                 format!("record again with --buffer-size {mib}MiB")
             }
-            Self::IdleUnit { .. } => "launch more workgroups, or change --target-cu".into(),
             Self::Recorder(mishap) => mishap.remedy(),
 
             Self::Unfinished => "let the program end by itself, with room on the disk".into(),

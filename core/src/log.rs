@@ -74,3 +74,11 @@ impl<const CAPACITY: usize> Log<CAPACITY> {
 impl<const CAPACITY: usize> Hash for Log<CAPACITY> {
     fn hash<H: Hasher>(&self, _: &mut H) {}
 }
+
+impl<const CAPACITY: usize> PartialEq for Log<CAPACITY> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<const CAPACITY: usize> Eq for Log<CAPACITY> {}

@@ -15,7 +15,7 @@ use crate::{
 /// withdrawn before then is never emitted.
 ///
 /// [`Event::Finished`]: crate::Event::Finished
-#[derive(Clone, Debug, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Core<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> {
     pub(crate) registration: registration::State,
     pub(crate) generation: Generation,
@@ -28,7 +28,7 @@ pub struct Core<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> {
     log: Log<LOG>,
 }
 
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Context {
     pub intent: intent::State,
     pub state: context::State,
@@ -48,20 +48,20 @@ impl Context {
     };
 }
 
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Gpu {
     pub units: [Unit; Service::ALL.len()],
     pub turn: Turn,
 }
 
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Unit {
     pub state: unit::State,
     pub run: Option<Run>,
 }
 
 /// One use of a unit, from its start until its results are read or given up.
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Run {
     pub owner: ContextId,
     /// Of the newest permit: the only one whose outcome counts.
@@ -71,7 +71,7 @@ pub(crate) struct Run {
     pub stop_wanted: bool,
 }
 
-#[derive(Clone, Copy, Debug, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Turn {
     pub state: turn::State,
     pub owner: Option<ContextId>,

@@ -30,10 +30,10 @@ fn every_pair() -> Vec<[Request; 2]> {
 #[test]
 fn no_reachable_state_breaks_an_invariant() {
     let quick = vec![
-        [everywhere(Trace, Device), everywhere(Trace, Dispatch)],
-        [on_gpu(1, Counters, Dispatch), everywhere(Sampling, Device)],
-        [on_gpu(0, Trace, Device), on_gpu(0, Sampling, Dispatch)],
         [on_gpu(0, Trace, Device), on_gpu(1, Trace, Device)],
+        [on_gpu(0, Trace, Device), on_gpu(0, Sampling, Dispatch)],
+        [on_gpu(1, Counters, Dispatch), everywhere(Sampling, Device)],
+        [everywhere(Trace, Device), everywhere(Trace, Dispatch)],
     ];
     let (mut states, mut transitions) = (0, 0);
     let pairs = wavetap_testkit::count(quick, every_pair());

@@ -49,8 +49,8 @@ impl World {
 
     fn check_permit(&mut self, mut ticket: Ticket, owner: ContextId) -> Checked {
         let number = self.books.number_of(owner);
-        if let (Some(Sabotage::MisnameCounters), Some(number)) = (self.sabotage, number) {
-            ticket.service = self.requests[number].service;
+        if self.sabotage == Some(Sabotage::MisnameCounters) && ticket.service == Service::Trace {
+            ticket.service = Service::Counters;
         }
         let Ticket { gpu: id, service, action, generation, .. } = ticket;
         let books = &mut self.books;
