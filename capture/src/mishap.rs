@@ -79,7 +79,9 @@ impl Mishap {
             Self::SetupFailed { .. } => "run `wavetap doctor`",
             Self::NoSuchGpu { present: 0 } => "check ROCR_VISIBLE_DEVICES, or try --sim",
             Self::NoSuchGpu { present } => return format!("give --gpu from 0 to {}", present - 1),
-            Self::Unsupported { .. } => "leave that GPU out with --gpu; `wavetap doctor` lists them",
+            Self::Unsupported { .. } => {
+                "leave that GPU out with --gpu; `wavetap doctor` lists them"
+            }
             Self::NotStarted { remedy, .. } => remedy,
             Self::NothingLaunched => "record a program that launches a kernel",
             Self::OnlyRuntimeKernels => "to trace those, give --kernel rocclr",

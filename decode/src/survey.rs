@@ -23,6 +23,8 @@ pub struct Survey {
     pub entries: BTreeMap<Pc, u64>,
     /// The same for the waves of the traced unit.
     pub traced_entries: BTreeMap<Pc, u64>,
+    /// How many of the engine's waves started on each unit, numbered like `Place::cu`.
+    pub units: BTreeMap<u8, u64>,
     /// The last load marker of each code object, by id.
     pub loads: BTreeMap<u64, Load>,
 }
@@ -31,8 +33,15 @@ pub struct Survey {
 pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
     let mut seen = Surveyor::default();
     let outcome = decode(bytes, &Program::default(), &AddressMap::default(), &mut seen)?;
-    let Surveyor { has_instructions, waves_started, waves_ended, entries, traced_entries, loads } =
-        seen;
+    let Surveyor {
+        has_instructions,
+        waves_started,
+        waves_ended,
+        entries,
+        traced_entries,
+        units,
+        loads,
+    } = seen;
     let is_filler: fn(&[u8]) -> bool = match outcome.generation {
         crate::Generation::Gfx9 => |word| matches!(word, [0 | 0x10, 0] | [0]),
         _ => |word| matches!(word, [0, 0] | [0]),
@@ -45,6 +54,7 @@ pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
         waves_ended,
         entries,
         traced_entries,
+        units,
         loads,
     })
 }
@@ -56,6 +66,7 @@ struct Surveyor {
     waves_ended: u64,
     entries: BTreeMap<Pc, u64>,
     traced_entries: BTreeMap<Pc, u64>,
+    units: BTreeMap<u8, u64>,
     loads: BTreeMap<u64, Load>,
 }
 
@@ -78,6 +89,7 @@ impl Sink for Surveyor {
             self.waves_ended += 1;
         } else if !event.inferred {
             self.waves_started += 1;
+            *self.units.entry(event.place.cu).or_default() += 1;
             if let Some(entry) = event.entry {
                 *self.entries.entry(entry).or_default() += 1;
             }

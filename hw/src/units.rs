@@ -16,10 +16,12 @@ pub struct Units {
 impl Units {
     /// A `bitmap` whose bits do not add up to the GPU's units is not trusted.
     pub fn new(gpu: Topology, bitmap: Option<CuBitmap>) -> Self {
-        let count = |bitmap: &CuBitmap| bitmap.as_flattened().iter().map(|a| a.count_ones()).sum::<u32>();
+        let count =
+            |bitmap: &CuBitmap| bitmap.as_flattened().iter().map(|a| a.count_ones()).sum::<u32>();
         // One XCC may be short of a unit that the others have.
         let adds_up = |bitmap: &CuBitmap| {
-            count(bitmap) > 0 && (count(bitmap) * gpu.xcc_count).abs_diff(gpu.cu_count) < gpu.xcc_count
+            count(bitmap) > 0
+                && (count(bitmap) * gpu.xcc_count).abs_diff(gpu.cu_count) < gpu.xcc_count
         };
         Self { gpu, bitmap: bitmap.filter(adds_up) }
     }
@@ -32,7 +34,8 @@ impl Units {
         let mut units = Vec::new();
         for array in 0..sa_per_se {
             let working = self.working(se, array);
-            let indices = (0..u32::BITS / cus_per_unit).filter(|i| working >> (i * cus_per_unit) & 1 == 1);
+            let indices =
+                (0..u32::BITS / cus_per_unit).filter(|i| working >> (i * cus_per_unit) & 1 == 1);
             for (rank, index) in (0..).zip(indices) {
                 // The driver deals a mask's bits to XCCs first, then engines, then arrays.
                 let turn = (rank * sa_per_se + array) * self.gpu.se_per_xcc() + local;
@@ -57,7 +60,8 @@ impl Units {
             Family::Gfx11 | Family::Gfx12 => (se % 4, array + 2 * (se / 4)),
         };
         let shown = self.bitmap.filter(|_| self.gpu.locate(se).0 == 0);
-        let listed = shown.and_then(|bitmap| bitmap.get(row as usize)?.get(column as usize).copied());
+        let listed =
+            shown.and_then(|bitmap| bitmap.get(row as usize)?.get(column as usize).copied());
         listed.unwrap_or((1 << cu_count.div_ceil((se_count * sa_per_se).max(1)).min(31)) - 1)
     }
 }
@@ -76,7 +80,8 @@ mod tests {
         timestamp_hz: 100_000_000,
     };
     /// The first engine lacks unit 1, and the third unit 9.
-    const BITMAP: CuBitmap = [[0x3fd, 0, 0, 0], [0x3ff, 0, 0, 0], [0x1ff, 0, 0, 0], [0x3ff, 0, 0, 0]];
+    const BITMAP: CuBitmap =
+        [[0x3fd, 0, 0, 0], [0x3ff, 0, 0, 0], [0x1ff, 0, 0, 0], [0x3ff, 0, 0, 0]];
 
     fn indices(units: Vec<Unit>) -> Vec<u32> {
         units.iter().map(|unit| unit.index).collect()
@@ -99,7 +104,8 @@ mod tests {
     fn a_mask_counts_working_units_across_xccs_and_then_engines() {
         let units = Units::new(MI300X, Some(BITMAP));
         let mask = [1 << 9, 1];
-        let allowed: Vec<_> = (0..32).map(|se| (se, indices(units.available(se, Some(&mask))))).collect();
+        let allowed: Vec<_> =
+            (0..32).map(|se| (se, indices(units.available(se, Some(&mask))))).collect();
         let allowed: Vec<_> = allowed.into_iter().filter(|(_, units)| !units.is_empty()).collect();
         assert_eq!(allowed, [(0, vec![2]), (5, vec![0])]);
     }

@@ -135,4 +135,3 @@ impl Gpu {
         require(!in_use && (turn.must_end || self.dead || !usable), Invariant::TurnsClose)
     }
 }
-

@@ -25,4 +25,3 @@ pub(crate) type Checked = Result<(), Invariant>;
 pub(crate) fn require(holds: bool, invariant: Invariant) -> Checked {
     holds.then_some(()).ok_or(invariant)
 }
-

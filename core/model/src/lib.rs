@@ -16,8 +16,8 @@ mod search;
 mod world;
 
 pub use input::{Input, Sabotage};
-pub use search::{Counterexample, Explored, search};
 pub use invariant::Invariant;
+pub use search::{Counterexample, Explored, search};
 pub use world::World;
 
 const GPUS: usize = 2;

@@ -2,7 +2,8 @@
 
 use wavetap_core::machines::{context, registration};
 use wavetap_core::{
-    Action, ContextId, Core, Event, GpuId, GpuSet, Outcome, Refusal, Request, Scope, Service, Ticket,
+    Action, ContextId, Core, Event, GpuId, GpuSet, Outcome, Refusal, Request, Scope, Service,
+    Ticket,
 };
 
 use crate::books::{Books, Client, Run, Runtime, Turn, clash};
