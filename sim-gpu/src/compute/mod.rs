@@ -71,6 +71,11 @@ impl Compute {
         }
     }
 
+    /// Whether waves run on this target.
+    pub fn executes(&self) -> bool {
+        self.program.is_some()
+    }
+
     pub fn has_work(&self) -> bool {
         !self.grids.is_empty()
     }

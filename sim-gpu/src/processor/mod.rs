@@ -1,5 +1,6 @@
 //! The command processor: AQL queues, the PM4 streams that they point to, and registers.
 
+mod blit;
 mod copy;
 mod queue;
 mod registers;

@@ -7,7 +7,7 @@ use wavetap_hw::aql::{self, Packet, kind};
 use wavetap_sim_wave::Dispatch;
 
 use super::stream::Stream;
-use super::{Halt, QueueId, Ring};
+use super::{Halt, QueueId, Ring, blit};
 use crate::compute::Grid;
 use crate::gpu::{Clock, Hardware};
 use crate::{Event, Host, MemoryFault, QueueError, signal};
@@ -170,7 +170,9 @@ impl Queue {
         };
         let cycle = hardware.clock.cycle;
         hardware.compute.launch(host, queue, dispatch, self.cu_mask.clone(), cycle)?;
-        hardware.tracer.note_dispatch();
+        if !hardware.compute.executes() && !blit::imitate(host, &fields)? {
+            hardware.tracer.note_dispatch();
+        }
         host.report(Event::DispatchStarted { queue, index, kernel_object, cycle });
         Ok(())
     }

@@ -1,0 +1,35 @@
+// Kernels that exercise the GPU around the waves. Each takes one pointer.
+#include "hipmin.h"
+
+#define KERNEL extern "C" __global__ void
+
+KERNEL await_flag(unsigned *flag) {
+  while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) == 0)
+    __builtin_amdgcn_s_sleep(1);
+}
+
+KERNEL set_flag(unsigned *flag) { __atomic_store_n(flag, 1, __ATOMIC_RELEASE); }
+
+// Each workgroup stores its XCC and, above that, its compute unit.
+KERNEL locate(unsigned *places) {
+  constexpr int kUnit = 4 | 8 << 6 | 3 << 11;
+  constexpr int kXcc = 20 | 3 << 11;
+  places[BLOCK_ID] = __builtin_amdgcn_s_getreg(kXcc) | __builtin_amdgcn_s_getreg(kUnit) << 8;
+}
+
+static __device__ __attribute__((noinline)) float soften(float x) {
+  return __builtin_amdgcn_rcpf(x + 1);
+}
+
+// A call, a divergent loop, a marker and a matrix instruction.
+KERNEL varied(float *values) {
+  using Tile = float __attribute__((ext_vector_type(4)));
+  float x = values[THREAD_ID];
+  __builtin_amdgcn_s_ttracedata(0x1234);
+  for (unsigned pass = 0; pass < THREAD_ID % 5; ++pass)
+    x = soften(x);
+  const Tile product = __builtin_amdgcn_mfma_f32_16x16x4f32(x, x, Tile{}, 0, 0, 0);
+  values[THREAD_ID] = product[0];
+}
+
+KERNEL trap(unsigned *) { __builtin_trap(); }
