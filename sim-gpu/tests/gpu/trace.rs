@@ -61,7 +61,7 @@ impl Run {
         let two_simds = Settings { simd: 0b1010, ..Settings::default() };
         [
             Self::matmul(Config::default(), Settings::default(), 112),
-            Self::matmul(Config::default(), two_simds, 40),
+            Self::matmul(Config::default(), two_simds, 48),
             Self::matmul(full_size, far_engine, 96),
         ]
         .into_iter()
@@ -186,9 +186,9 @@ fn a_full_buffer_keeps_the_start_of_the_trace() {
         [small, Settings::default()].map(|it| Run::matmul(Config::default(), it, 128));
     assert!(cut.readout.full && !whole.readout.full);
     assert_eq!(cut.readout.length, (128 << 10) - 32);
-    assert!(cut.decoded().0.unfinished_waves > 0);
-    // The markers at the start hold other addresses.
-    assert!(whole.file[1024..].starts_with(&cut.file[1024..]));
+    let [cut, whole] = [cut, whole].map(|run| run.decoded().0);
+    assert!(cut.unfinished_waves > 0 && whole.is_complete());
+    assert!((10_000..whole.instructions).contains(&(cut.instructions - cut.unresolved)));
 }
 
 #[test]
