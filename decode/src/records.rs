@@ -1,21 +1,31 @@
 //! A wave's latest instructions, before they are tied to the code.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 use crate::Category;
 
-const CAPACITY: usize = 256;
+const CAPACITY: usize = 128;
 
 /// How many records stay behind when the window is drained. Later tokens can still change these,
 /// and the walk looks ahead into them.
-pub(crate) const KEPT: usize = 64;
+pub(crate) const KEPT: usize = 32;
 
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(align(32))]
 pub(crate) struct Record {
     pub time: i64,
     pub end: i64,
     pub stall: i64,
     pub category: Category,
+    /// The op of its gfx9 INST token.
+    pub op: u8,
+}
+
+impl Record {
+    #[inline(always)]
+    pub fn new(category: Category, cycles: Range<i64>, stall: i64) -> Self {
+        Self { time: cycles.start, end: cycles.end, stall, category, op: 0 }
+    }
 }
 
 /// A window on a wave's records, indexed from the wave's first.
@@ -35,18 +45,21 @@ impl Default for Records {
 impl Records {
     pub fn clear(&mut self) {
         (self.first, self.len) = (0, 0);
+        self.ring[CAPACITY - 2..].fill(Record::default());
     }
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.len - self.first == CAPACITY
+        // Two entries stay spare for `before`.
+        self.len - self.first == CAPACITY - 2
     }
 
+    /// Adds `record` if it is `wanted`, without branching on that.
     #[inline(always)]
-    pub fn push(&mut self, record: Record) {
+    pub fn push_if(&mut self, wanted: bool, record: Record) {
         debug_assert!(!self.is_full());
         self.ring[self.len % CAPACITY] = record;
-        self.len += 1;
+        self.len += usize::from(wanted);
     }
 
     #[inline(always)]
@@ -54,10 +67,18 @@ impl Records {
         self.len.checked_sub(1).map(|index| &self[index])
     }
 
+    /// The record one or two before `index`. Those before the wave's first end at time 0.
+    #[inline(always)]
+    pub fn before(&mut self, index: usize, distance: usize) -> &mut Record {
+        &mut self[index.wrapping_sub(distance)]
+    }
+
+    #[inline]
     pub fn get(&self, index: usize) -> Option<&Record> {
         (index < self.len).then(|| &self[index])
     }
 
+    #[inline]
     pub fn remove(&mut self, index: usize) {
         self.len -= 1;
         for index in index..self.len {

@@ -24,10 +24,16 @@ pub(crate) struct Track<S: Sink, G> {
 impl<S: Sink, G> Track<S, G> {
     #[inline(always)]
     pub fn push(&mut self, record: Record, engine: &mut Engine<S>) {
+        self.push_if(true, record, engine);
+    }
+
+    #[inline(always)]
+    pub fn push_if(&mut self, wanted: bool, record: Record, engine: &mut Engine<S>) {
+        self.records.push_if(wanted, record);
         if self.records.is_full() {
+            std::hint::cold_path();
             self.drain(self.records.len - KEPT, engine);
         }
-        self.records.push(record);
     }
 
     /// Says where the wave goes on at its next record.

@@ -24,10 +24,10 @@ const PUBLIC_CAPTURES: [&str; 7] = [
 
 /// The CPU time to spend on each input.
 const SECONDS: f64 = 1.5;
-const MIN_ROUNDS: u32 = 5;
+const MIN_ROUNDS: usize = 10;
 
 pub fn run(amd: &Library, inputs: &[PathBuf], only: &str) -> Result<()> {
-    println!("Nanoseconds of CPU time per instruction, at best, and the speed against AMD's.\n");
+    println!("Nanoseconds of CPU time per instruction, and the speed against AMD's.\n");
     println!(
         "{:<26} {:>10} {:>12} {:>7} {:>14} {:>14}",
         "input", "bytes", "instructions", "AMD", "statistics", "drop-in"
@@ -96,18 +96,22 @@ fn bench(amd: &Library, name: &str, bytes: &[u8], listing: &Listing) -> Result<(
 }
 
 /// Runs the contenders in turn, so that all meet the same load on the machine.
+///
+/// It gives the tenth percentile, because a virtual machine now and then reports too little time.
 fn best_seconds<const N: usize>(contenders: [&dyn Fn(); N]) -> [f64; N] {
-    let (mut best, mut rounds) = ([f64::INFINITY; N], 0);
+    let mut samples = [const { Vec::new() }; N];
     let deadline = cpu_seconds() + SECONDS;
-    while rounds < MIN_ROUNDS || cpu_seconds() < deadline {
-        for (best, contender) in best.iter_mut().zip(contenders) {
+    while samples[0].len() < MIN_ROUNDS || cpu_seconds() < deadline {
+        for (samples, contender) in samples.iter_mut().zip(contenders) {
             let start = cpu_seconds();
             contender();
-            *best = best.min(cpu_seconds() - start);
+            samples.push(cpu_seconds() - start);
         }
-        rounds += 1;
     }
-    best
+    samples.map(|mut samples| {
+        samples.sort_by(f64::total_cmp);
+        samples[samples.len() / 10]
+    })
 }
 
 /// Of the whole process, so that a decoder cannot gain from threads of its own.

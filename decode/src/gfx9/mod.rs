@@ -1,6 +1,7 @@
 //! The token format of gfx900, gfx90a, gfx942 and gfx950.
 
 mod counters;
+mod stalls;
 mod tokens;
 mod wave;
 
@@ -73,9 +74,8 @@ impl<S: Sink> Unit<'_, '_, S> {
             let Some(track) = self.tracks.get(first_slot + bit / 2) else { continue };
             match codes >> bit & 3 {
                 _ if track.own.mode != Mode::Normal => {}
-                1 => track.stalled(time),
-                2 => track.issued(time, self.engine),
-                _ => track.immediate(time, self.engine),
+                3 => track.immediate(time, self.engine),
+                code => track.attempt(code == 2, time, self.engine),
             }
         }
     }

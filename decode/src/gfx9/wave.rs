@@ -1,9 +1,10 @@
 //! Builds a gfx9 wave's records. ISSUE says when a wave issued, and a later INST says what.
 
-use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
+use super::stalls::Stalls;
 use crate::engine::Engine;
-use crate::records::Record;
+use crate::records::{KEPT, Record};
 use crate::stitch::Target;
 use crate::track::Track;
 use crate::{Category, Sink, State};
@@ -15,6 +16,8 @@ const OP_TRAP: usize = 29;
 /// The ops that the hardware replays after a page miss; op 19 and the five after it say so.
 const REPLAYED: [usize; 6] = [0, 16, 2, 3, 4, 14];
 const OP_FIRST_REPLAY: usize = 19;
+/// Set in the op of a record that has been replayed, which counts only once.
+const REPLAYED_FLAG: u8 = 0x80;
 
 /// The category of each op, and the cycles that its INST token takes to reach the trace unit.
 const OPS: [(Category, u8); 32] = {
@@ -42,37 +45,31 @@ pub enum Mode {
     AwaitingPc,
 }
 
+const _: () = assert!(u32::BITS as usize <= KEPT, "a pending record must stay in the window");
+
 #[derive(Default)]
 pub struct Gfx9 {
     pub mode: Mode,
-    /// The records that await their INST.
-    pending: VecDeque<usize>,
-    /// When stalls began that no record has taken yet.
-    stalls: VecDeque<i64>,
+    /// The records that await their INST, as bits. Bit 0 is the latest record.
+    pending: u32,
+    stalls: Stalls,
     /// When the latest message issued. Messages leave no record of their own.
     message: i64,
-    /// One more than the index of the latest record of each op, or 0.
-    latest: [usize; 32],
 }
 
 impl<S: Sink> Track<S, Gfx9> {
+    /// The wave tried to issue, and either did or stalled.
     #[inline(always)]
-    pub fn stalled(&mut self, time: i64) {
-        if self.own.stalls.len() == 64 {
-            self.own.stalls.remove(1);
+    pub fn attempt(&mut self, issued: bool, time: i64, engine: &mut Engine<S>) {
+        self.own.stalls.note_if(!issued, time);
+        let pending = self.own.pending;
+        self.own.pending = select_unpredictable(issued, pending << 1 | 1, pending);
+        if S::STATES {
+            self.states.switch::<S>(select_unpredictable(issued, State::Exec, State::Stall), time);
         }
-        self.own.stalls.push_back(time);
-        self.states.switch::<S>(State::Stall, time);
-    }
-
-    #[inline(always)]
-    pub fn issued(&mut self, time: i64, engine: &mut Engine<S>) {
-        if self.own.pending.len() == 64 {
-            self.own.pending.pop_front();
-        }
-        self.own.pending.push_back(self.records.len);
-        self.push(Record { time, end: time, stall: 0, category: Category::None }, engine);
-        self.states.switch::<S>(State::Exec, time);
+        // Until its INST comes, the record's stall is the time of the latest one.
+        let record = Record::new(Category::None, time..time, self.own.stalls.latest);
+        self.push_if(issued, record, engine);
     }
 
     /// An instruction that needs no unit has completed. It took all the time since the last one.
@@ -84,8 +81,9 @@ impl<S: Sink> Track<S, Gfx9> {
             trim(&mut self.records[index], time);
             start = self.records[index].end.max(self.own.message).min(time);
         }
+        self.own.pending <<= 1;
         let (end, cycles) = (time + 4, time + 4 - start);
-        self.push(Record { time: start, end, stall: cycles, category: Category::Immed }, engine);
+        self.push(Record::new(Category::Immed, start..end, cycles), engine);
         if S::STATES {
             self.states.switch::<S>(State::Exec, start);
             self.states.append(State::Wait, cycles);
@@ -99,20 +97,15 @@ impl<S: Sink> Track<S, Gfx9> {
         if self.own.mode != Mode::Normal {
             return self.inst_while_away(op, time);
         }
-        let Some(index) = self.own.pending.pop_front() else { return };
+        let Some(age) = self.own.pending.checked_ilog2() else { return };
+        self.own.pending ^= 1 << age;
         let records = &mut self.records;
-        if index <= records.first && records.first > 0 {
-            return;
-        }
+        let index = records.len - 1 - age as usize;
         let issue = records[index].time;
-        if records.len >= 2 && issue < records[records.len - 2].end {
-            *phase = phase.wrapping_add(1);
-        }
-        let mut previous_end = 0;
-        if index > 0 {
-            trim(&mut records[index - 1], issue);
-            previous_end = records[index - 1].end;
-        }
+        *phase = phase.wrapping_add((issue < records.before(records.len, 2).end).into());
+        let previous = records.before(index, 1);
+        trim(previous, issue);
+        let previous_end = previous.end;
         let (category, delay) = OPS[op];
         if category == Category::None {
             return self.delete(index, op, time);
@@ -120,28 +113,21 @@ impl<S: Sink> Track<S, Gfx9> {
 
         let lag = i64::from(((phase.wrapping_add(self.wave.place.simd) & 3) + delay) & !3);
         let end = issue + 4 + (time - issue - lag).max(0);
-        let mut record = Record { time: issue, end, stall: 0, category };
-        let mut stalled = None;
-        while let Some(stall) = self.own.stalls.pop_front_if(|stall| *stall < issue) {
-            stalled = Some(stall);
-        }
-        if let Some(stall) = stalled {
-            record.time = stall.max(previous_end);
-            record.stall = (issue - record.time).max(0);
-            record.end = end.max(record.time + 4);
-        }
-        records[index] = record;
-        self.own.latest[op] = index + 1;
-        match op {
-            OP_PC_WRITE => self.walk.anchors.add(index + 1, Target::Awaited),
-            OP_TRAP => self.own.mode = Mode::AwaitingPc,
-            _ => {}
+        let (since, stalled) = self.own.stalls.take(records[index].stall, issue);
+        let start = select_unpredictable(stalled, since.max(previous_end), issue);
+        let record = Record::new(category, start..end.max(start + 4), (issue - start).max(0));
+        records[index] = Record { op: op as u8, ..record };
+        if op == OP_PC_WRITE {
+            self.walk.anchors.add(index + 1, Target::Awaited);
+        } else if op == OP_TRAP {
+            self.own.mode = Mode::AwaitingPc;
         }
     }
 
     /// The wave is switched out.
     pub fn saved(&mut self, time: i64, engine: &mut Engine<S>) {
-        self.push(Record { time, end: time + 4, stall: 0, category: Category::Context }, engine);
+        self.push(Record::new(Category::Context, time..time + 4, 0), engine);
+        self.own.pending <<= 1;
         self.wave.contexts = self.wave.contexts.saturating_add(1);
         self.own.mode = Mode::Saved;
     }
@@ -150,11 +136,11 @@ impl<S: Sink> Track<S, Gfx9> {
     pub fn ended(&mut self, time: i64, engine: &mut Engine<S>) {
         let message = self.own.message;
         if let Some(&last) = self.records.last().filter(|last| message > last.time) {
-            let stalled = self.own.stalls.iter().copied().find(|&stall| stall >= last.end);
+            let stalled = self.own.stalls.first_from(last.end);
             let start = stalled.unwrap_or(last.end);
             let end = start.max(message + 4);
             let stall = if stalled.is_some() { (message - start).max(0) } else { 0 };
-            self.push(Record { time: start, end, stall, category: Category::Message }, engine);
+            self.push(Record::new(Category::Message, start..end, stall), engine);
             if S::STATES {
                 if let Some(span) = self.states.spans.last_mut() {
                     span.extend(start - message);
@@ -188,17 +174,27 @@ impl<S: Sink> Track<S, Gfx9> {
         if op == OP_MESSAGE {
             self.own.message = self.records[index].time;
         } else if let Some(&original) = REPLAYED.get(op.wrapping_sub(OP_FIRST_REPLAY)) {
-            let after = std::mem::take(&mut self.own.latest[original]);
-            if after > self.records.first && after < index {
-                let record = &mut self.records[after - 1];
-                let growth = (time + 4 - record.end).max(0);
-                record.end += growth;
-                record.stall += growth;
-            }
+            self.replay(original, index, time);
         }
         self.records.remove(index);
-        self.own.pending.iter_mut().for_each(|pending| *pending -= 1);
         self.walk.anchors.record_removed(index);
+    }
+
+    /// Stretches the latest record of `op` over its replay, which is record `index`.
+    fn replay(&mut self, op: usize, index: usize, time: i64) {
+        let records = &mut self.records;
+        let is_original = |&earlier: &usize| {
+            let record = &records[earlier];
+            record.category == OPS[op].0 && usize::from(record.op & !REPLAYED_FLAG) == op
+        };
+        let Some(original) = (records.first..index).rfind(is_original) else { return };
+        let record = &mut records[original];
+        if record.op & REPLAYED_FLAG == 0 && original + 1 < index {
+            let growth = (time + 4 - record.end).max(0);
+            record.end += growth;
+            record.stall += growth;
+        }
+        record.op |= REPLAYED_FLAG;
     }
 }
 

@@ -6,7 +6,9 @@ mod ops;
 mod tokens;
 mod wave;
 
-use layout::Kind;
+use std::hint::select_unpredictable;
+
+use layout::{Format, Kind, Layouts};
 use ops::{Effect, Op, Ops};
 use rustc_hash::FxHashMap;
 use tokens::{Timestamp, Tokens};
@@ -24,18 +26,17 @@ pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
     let mut unit = Unit {
         engine,
         generation,
+        layouts: &Format::of(generation).layouts,
+        inst_shift: if generation == Generation::Gfx12 { 6 } else { 7 },
         tracks: Tracks::new(),
         traced: Place::default(),
         ops: Ops::new(generation, 1, 1),
         saved: FxHashMap::default(),
         realtime: None,
     };
-    let layouts = &layout::Format::of(generation).layouts;
     let mut tokens = Tokens::new(bytes, generation);
     while let batch @ [_, ..] = tokens.next_batch() {
-        for &token in batch {
-            unit.handle(layouts[token.bits as u8 as usize].kind, token);
-        }
+        batch.iter().for_each(|&token| unit.handle(token));
     }
     unit.engine.outcome.damage = tokens.damage;
     unit.realtime.into_iter().for_each(|pair| unit.engine.sink.realtime(pair));
@@ -45,6 +46,9 @@ pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
 struct Unit<'a, 'e, S: Sink> {
     engine: &'a mut Engine<'e, S>,
     generation: Generation,
+    layouts: &'static Layouts,
+    /// Where the fields of an INST token begin.
+    inst_shift: u64,
     tracks: Tracks<S, Rdna>,
     /// The SIMD that gives instruction tokens.
     traced: Place,
@@ -63,18 +67,17 @@ fn active<S: Sink>(tracks: &mut Tracks<S, Rdna>, slot: u64) -> Option<&mut Track
 
 impl<S: Sink> Unit<'_, '_, S> {
     #[inline(always)]
-    fn handle(&mut self, kind: Kind, token: Token) {
+    fn handle(&mut self, token: Token) {
         let Token { bits, time } = token;
-        match kind {
-            Kind::Valu | Kind::Inst | Kind::ImmedOne | Kind::ImmedMask if !S::INSTRUCTIONS => {
+        // Most tokens are VALU or INST, which the lowest bits tell sooner than the table does.
+        if bits & 6 == 2 && S::INSTRUCTIONS {
+            return self.issue(token);
+        }
+        match self.layouts[bits as u8 as usize].kind {
+            Kind::Inst if !S::INSTRUCTIONS => self.issue(token),
+            Kind::Valu | Kind::ImmedOne | Kind::ImmedMask if !S::INSTRUCTIONS => {
                 self.engine.sink.skipped_instruction();
             }
-            Kind::Valu => {
-                if let Some(track) = active(&mut self.tracks, field(bits, 7, 11)) {
-                    track.issued(Category::Valu, 1 << field(bits, 6, 6), time, self.engine);
-                }
-            }
-            Kind::Inst => self.inst(token),
             Kind::ImmedOne => self.immediate(field(bits, 7, 11), time),
             Kind::ImmedMask => {
                 ones(field(bits, 8, 23)).for_each(|slot| self.immediate(slot as u64, time));
@@ -86,7 +89,7 @@ impl<S: Sink> Unit<'_, '_, S> {
                     }
                 }
             }
-            _ => self.handle_rare(kind, token),
+            kind => self.handle_rare(kind, token),
         }
     }
 
@@ -97,14 +100,22 @@ impl<S: Sink> Unit<'_, '_, S> {
         }
     }
 
+    /// Handles a VALU token as an INST token whose op is plain vector arithmetic.
     #[inline(always)]
-    fn inst(&mut self, Token { bits, time }: Token) {
-        let fields = field(bits, 0, 19) >> if self.generation == Generation::Gfx12 { 6 } else { 7 };
+    fn issue(&mut self, Token { bits, time }: Token) {
+        let as_inst = field(bits, 0, 19) >> self.inst_shift;
+        let as_valu = field(bits, 6, 11) | ops::PLAIN_VALU << 6;
+        let fields = select_unpredictable(flag(bits, 0), as_valu, as_inst);
         let (wave64, slot) = (fields & 1, field(fields, 1, 5));
-        let op = self.ops.0[field(fields, 6, 13) as usize];
+        let op = &self.ops.0[field(fields, 6, 13) as usize];
         let cycles = i64::from(op.cycles) << wave64;
-        if op.effect != Effect::Plain {
-            self.unusual_inst(op, slot, cycles, time);
+        if op.effect == Effect::OtherSimd {
+            let (time, cycles, wgp) = (time as u64, op.cycles as u16, self.traced.cu & 0x7f);
+            self.engine.sink.other_simd(OtherSimdOp { time, cycles, wgp, category: op.category });
+        } else if !S::INSTRUCTIONS {
+            self.engine.sink.skipped_instruction();
+        } else if op.effect != Effect::Plain {
+            self.unusual_inst(*op, slot, cycles, time);
         } else if let Some(track) = active(&mut self.tracks, slot) {
             track.issued(op.category, cycles, time, self.engine);
         }
@@ -113,12 +124,6 @@ impl<S: Sink> Unit<'_, '_, S> {
     #[inline(never)]
     fn unusual_inst(&mut self, op: Op, slot: u64, cycles: i64, time: i64) {
         match (op.effect, self.tracks.get(slot as usize)) {
-            (Effect::OtherSimd, _) => self.engine.sink.other_simd(OtherSimdOp {
-                time: time as u64,
-                cycles: op.cycles as u16,
-                wgp: self.traced.cu & 0x7f,
-                category: op.category,
-            }),
             (Effect::Barrier, _) => self.immediate(slot, time),
             (Effect::Jump, Some(track)) if !track.own.suspended => {
                 track.issued(op.category, cycles, time, self.engine);

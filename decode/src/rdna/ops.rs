@@ -25,6 +25,9 @@ pub struct Op {
     pub cycles: u32,
 }
 
+/// An op that means the same as a VALU token.
+pub const PLAIN_VALU: u64 = 10;
+
 pub struct Ops(pub [Op; 256]);
 
 impl Ops {

@@ -1,5 +1,7 @@
 //! Builds the records of a wave from gfx10 on, where one token says both when and what.
 
+use std::hint::select_unpredictable;
+
 use crate::engine::Engine;
 use crate::records::Record;
 use crate::track::Track;
@@ -21,9 +23,9 @@ impl<S: Sink> Track<S, Rdna> {
     #[inline(always)]
     pub fn issued(&mut self, category: Category, cycles: i64, time: i64, engine: &mut Engine<S>) {
         let stalled = self.states.current == State::Stall;
-        let stall = if stalled { (time - self.states.since).max(0) } else { 0 };
-        self.push(Record { time: time - stall, end: time + cycles, stall, category }, engine);
+        let start = select_unpredictable(stalled, self.states.since.min(time), time);
         self.states.switch::<S>(State::Exec, time);
+        self.push(Record::new(category, start..time + cycles, time - start), engine);
     }
 
     /// An instruction that needs no unit has completed. It took all the time since the last one.
@@ -31,7 +33,7 @@ impl<S: Sink> Track<S, Rdna> {
     pub fn immediate(&mut self, time: i64, engine: &mut Engine<S>) {
         let start = self.records.last().map_or(time, |last| last.end.min(time));
         let category = Category::Immed;
-        self.push(Record { time: start, end: time + 1, stall: time - start, category }, engine);
+        self.push(Record::new(category, start..time + 1, time - start), engine);
         self.states.switch::<S>(State::Wait, start);
         self.states.switch::<S>(State::Exec, time + 1);
     }
@@ -41,7 +43,7 @@ impl<S: Sink> Track<S, Rdna> {
         self.states.switch::<S>(State::Empty, time);
         if let Some(start) = self.records.last().map(|last| last.end).filter(|&end| end < time) {
             let category = Category::Message;
-            self.push(Record { time: start, end: time, stall: 0, category }, engine);
+            self.push(Record::new(category, start..time, 0), engine);
         }
     }
 }

@@ -55,6 +55,9 @@ impl Walk {
     ) {
         while records.first < until {
             self.run_plain(records, until.min(self.anchors.next_index()), graph, &mut emit);
+            if self.node == NOWHERE {
+                self.run_lost(records, until.min(self.anchors.next_index()), &mut emit);
+            }
             if records.first < until {
                 let site = self.place(records, graph);
                 if let Some(site) = self.silent_wait.take() {
@@ -98,6 +101,26 @@ impl Walk {
         (records.first, self.node, self.front) = (index, id, front);
     }
 
+    /// Goes on without sites, as a wave must whose code is unknown.
+    #[inline(always)]
+    fn run_lost(
+        &mut self,
+        records: &mut Records,
+        until: usize,
+        emit: &mut impl FnMut(&Instruction),
+    ) {
+        while records.first < until {
+            let record = &records[records.first];
+            if matches!(record.category, Category::None | Category::Context) {
+                break;
+            }
+            emit(&instruction(record, None, &mut self.front));
+            self.previous_end = record.end;
+            self.unresolved += 1;
+            records.first += 1;
+        }
+    }
+
     /// Finds the site of the first record, whatever stands in the way, and moves past it.
     #[inline(never)]
     fn place(&mut self, records: &mut Records, graph: &mut Graph) -> Option<Site> {
@@ -111,7 +134,10 @@ impl Walk {
         }
         let node = match records[index].category {
             Category::Context => return None,
-            Category::None => Node::default(),
+            Category::None => {
+                records[index].stall = 0;
+                Node::default()
+            }
             _ if anchored && !is_barrier_wait(&graph.fetch(self.node)) => graph.fetch(self.node),
             _ => self.search(records, graph).unwrap_or_default(),
         };
@@ -178,7 +204,7 @@ impl Walk {
         }
         self.inserted += 1;
         let time = self.previous_end;
-        Record { time, end: next.time.max(time), stall: 0, category: Category::Immed }
+        Record::new(Category::Immed, time..next.time.max(time), 0)
     }
 
     /// The hardware reports only the second half of `v_mfma_scale_*`; this adds the first.
