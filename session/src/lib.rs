@@ -1,1 +1,35 @@
 //! The one driver of the core, shared by both backends.
+//!
+//! A [`Session`] stands between three parties. The client creates, starts and stops contexts. A
+//! runtime reports what the program does: queues, code objects, packets. The session answers by
+//! calling the runtime's [`Backend`], and writes a capture to an [`Output`] as results arrive.
+
+#![forbid(unsafe_code)]
+
+mod backend;
+mod bracket;
+mod client;
+mod code;
+mod driver;
+mod filter;
+mod lane;
+mod options;
+mod output;
+mod recorder;
+mod route;
+mod runtime;
+mod session;
+mod state;
+pub mod sync;
+mod trace;
+mod transitions;
+
+pub use backend::{Backend, BackendError, GpuInfo, Hardware, Memory, Place, Signal};
+pub use code::{CodeId, CodeLoad};
+pub use options::{Deadlines, InvalidOptions, Options, Selection, TraceOptions, When};
+pub use output::{MemoryOutput, Output};
+pub use session::{Error, Session};
+pub use state::QueueId;
+pub use trace::Impossible;
+pub use wavetap_core::machines::{context, registration};
+pub use wavetap_core::{ContextId, GpuId, Permit, Refusal};

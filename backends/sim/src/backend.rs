@@ -1,0 +1,156 @@
+//! The session's view of the simulated machine.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use wavetap_hw::Units;
+use wavetap_hw::aql::Packet;
+use wavetap_session::{
+    self as session, Backend, BackendError, GpuId, GpuInfo, Memory, Permit, Place, Signal,
+};
+use wavetap_sim_gpu::{self as sim, Fault, Machine, signal};
+
+use crate::Hardware;
+
+pub(crate) struct SimBackend {
+    hardware: Hardware,
+    /// Ours, by GPU. Locked only while the machine is.
+    queues: Mutex<BTreeMap<usize, sim::Queue>>,
+    closed: AtomicBool,
+}
+
+impl SimBackend {
+    pub fn new(hardware: Hardware) -> Self {
+        Self { hardware, queues: Mutex::default(), closed: false.into() }
+    }
+
+    fn call<T>(
+        &self,
+        action: &str,
+        work: impl FnOnce(&mut Machine) -> Result<T, sim::Error>,
+    ) -> Result<T, BackendError> {
+        assert!(!self.closed.load(Relaxed), "the runtime was asked to {action} after it shut down");
+        self.hardware.with(work).map_err(|error| BackendError::new(action, error))
+    }
+
+    /// For calls that a real runtime answers with a crash if they are wrong.
+    fn must<T>(&self, action: &str, work: impl FnOnce(&mut Machine) -> Result<T, sim::Error>) -> T {
+        self.call(action, work).unwrap_or_else(|error| panic!("{error}"))
+    }
+
+    fn own_queues(&self) -> std::sync::MutexGuard<'_, BTreeMap<usize, sim::Queue>> {
+        self.queues.lock().expect("nothing panics under this lock")
+    }
+}
+
+impl Backend for SimBackend {
+    fn build_resources(&self) -> Result<Vec<GpuInfo>, BackendError> {
+        let describe = |(index, gpu): (usize, &sim::Gpu)| {
+            let (topology, uuid) = (gpu.shape().topology, format!("GPU-simulated-{index}"));
+            if self.hardware.faults.on(index).any(|fault| fault == Fault::UnknownTarget) {
+                return GpuInfo { target: "gfx803".to_owned(), uuid, hardware: None };
+            }
+            let units = Units::new(topology, Some(gpu.shape().cu_bitmap()));
+            GpuInfo {
+                target: topology.target.to_string(),
+                uuid,
+                hardware: Some(session::Hardware { topology, units }),
+            }
+        };
+        self.call("list the GPUs", |machine| {
+            // Stands for the runtime calls of a real set-up, so that a test can make it fail.
+            machine.create_signal(0).and_then(|probe| machine.free(probe))?;
+            Ok(machine.gpus().iter().enumerate().map(describe).collect())
+        })
+    }
+
+    fn interpose(&self) -> Result<(), BackendError> {
+        self.hardware.with(|machine| machine.set_queues_interposed(true));
+        Ok(())
+    }
+
+    fn submit(&self, permit: &Permit, packets: &[Packet]) -> Result<(), BackendError> {
+        self.call("send packets", |machine| {
+            let queue = match self.own_queues().entry(permit.gpu().index()) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(place) => *place.insert(machine.create_queue(permit.gpu().index())?),
+            };
+            packets.iter().try_for_each(|&packet| machine.submit(queue, packet).map(drop))
+        })
+    }
+
+    fn allocate(&self, _: GpuId, _: Place, bytes: u64) -> Result<Box<dyn Memory>, BackendError> {
+        let address = self.call("allocate memory", |machine| machine.allocate(bytes))?;
+        Ok(Box::new(SimMemory { hardware: self.hardware.clone(), address }))
+    }
+
+    fn create_signal(&self, value: i64) -> Result<Signal, BackendError> {
+        self.call("create a signal", |machine| machine.create_signal(value)).map(Signal)
+    }
+
+    fn signal_value(&self, signal: Signal) -> i64 {
+        self.must("read a signal", |machine| machine.signal(signal.0))
+    }
+
+    fn set_signal(&self, signal: Signal, value: i64) {
+        self.must("set a signal", |machine| machine.set_signal(signal.0, value));
+    }
+
+    fn destroy_signal(&self, signal: Signal) {
+        self.must("destroy a signal", |machine| machine.free(signal.0));
+    }
+
+    fn forward_completion(&self, ours: Signal, programs: Signal) {
+        self.must("complete a signal", |machine| {
+            for (offset, time) in signal::TIMES.into_iter().zip(machine.signal_times(ours.0)?) {
+                machine.write(programs.0 + offset, &time.to_le_bytes())?;
+            }
+            machine.set_signal(programs.0, machine.signal(programs.0)? - 1)
+        });
+    }
+
+    fn close(&self) {
+        self.must("destroy a queue", |machine| {
+            std::mem::take(&mut *self.own_queues())
+                .into_values()
+                .try_for_each(|queue| machine.destroy_queue(queue))
+        });
+        self.closed.store(true, Relaxed);
+    }
+
+    fn now(&self) -> Duration {
+        self.hardware.now()
+    }
+
+    fn pause(&self, _idle_rounds: u32) {
+        self.hardware.step();
+    }
+}
+
+struct SimMemory {
+    hardware: Hardware,
+    address: u64,
+}
+
+impl Memory for SimMemory {
+    fn address(&self) -> u64 {
+        self.address
+    }
+
+    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<(), BackendError> {
+        let written = self.hardware.with(|machine| machine.write(self.address + offset, bytes));
+        written.map_err(|error| BackendError::new("write memory", error))
+    }
+
+    fn read(&self, offset: u64, into: &mut [u8]) -> Result<(), BackendError> {
+        let read = self.hardware.with(|machine| machine.read(self.address + offset, into));
+        read.map_err(|error| BackendError::new("read memory", error))
+    }
+
+    fn free(self: Box<Self>) {
+        self.hardware.with(|machine| machine.free(self.address)).expect("it was allocated");
+    }
+}

@@ -1,0 +1,99 @@
+//! What the session needs of a runtime.
+
+use std::time::Duration;
+
+use wavetap_core::{GpuId, Permit};
+use wavetap_hw::aql::Packet;
+use wavetap_hw::{Topology, Units};
+
+/// One life of a runtime, from its initialisation to its shutdown.
+///
+/// No method may wait without a deadline. After [`Self::close`], only [`Self::now`] and
+/// [`Self::pause`] are called.
+pub trait Backend: Send + Sync {
+    /// Builds each GPU's resources. This must not program any hardware.
+    fn build_resources(&self) -> Result<Vec<GpuInfo>, BackendError>;
+
+    /// From here on, every queue and every code object is reported to the session.
+    fn interpose(&self) -> Result<(), BackendError>;
+
+    /// Sends packets to a queue of our own on the permit's GPU: all of them, or none.
+    fn submit(&self, permit: &Permit, packets: &[Packet]) -> Result<(), BackendError>;
+
+    /// Page-aligned memory that `gpu` can reach.
+    fn allocate(
+        &self,
+        gpu: GpuId,
+        place: Place,
+        bytes: u64,
+    ) -> Result<Box<dyn Memory>, BackendError>;
+
+    fn create_signal(&self, value: i64) -> Result<Signal, BackendError>;
+    fn signal_value(&self, signal: Signal) -> i64;
+    fn set_signal(&self, signal: Signal, value: i64);
+    fn destroy_signal(&self, signal: Signal);
+
+    /// Completes the program's signal as the GPU completed `ours`, time stamps included.
+    fn forward_completion(&self, ours: Signal, programs: Signal);
+
+    /// Destroys our own queues.
+    fn close(&self);
+
+    /// Time since any fixed moment, on a clock that never goes back.
+    fn now(&self) -> Duration;
+
+    /// Lets the GPUs work. `idle_rounds` counts the pauses since anything last happened.
+    fn pause(&self, idle_rounds: u32);
+}
+
+/// Memory that a GPU may be using. Dropping it leaks it, which is the safe end after a hang.
+pub trait Memory: Send {
+    fn address(&self) -> u64;
+
+    /// For [`Place::Host`] only.
+    fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<(), BackendError>;
+
+    fn read(&self, offset: u64, into: &mut [u8]) -> Result<(), BackendError>;
+
+    fn free(self: Box<Self>);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Host,
+    Device,
+}
+
+/// The handle by which packets name a signal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Signal(pub u64);
+
+/// One GPU that the program can see.
+#[derive(Clone, Debug)]
+pub struct GpuInfo {
+    /// The processor name, such as `gfx942`.
+    pub target: String,
+    pub uuid: String,
+    /// `None` for a GPU that cannot be programmed.
+    pub hardware: Option<Hardware>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Hardware {
+    pub topology: Topology,
+    pub units: Units,
+}
+
+/// A call to the runtime that failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot {action}: {cause}")]
+pub struct BackendError {
+    pub action: String,
+    pub cause: String,
+}
+
+impl BackendError {
+    pub fn new(action: impl Into<String>, cause: impl ToString) -> Self {
+        Self { action: action.into(), cause: cause.to_string() }
+    }
+}

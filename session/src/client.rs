@@ -1,0 +1,239 @@
+//! One context: which dispatches it wants, what it has had, and why it got nothing.
+
+use std::collections::BTreeSet;
+
+use regex::Regex;
+use rustc_hash::FxHashMap;
+use wavetap_capture::{Mishap, Status};
+use wavetap_core::{ContextId, Event, GpuId, GpuSet};
+
+use crate::code::Kernel;
+use crate::filter::UNLIMITED;
+use crate::trace::Advice;
+use crate::{InvalidOptions, Options, Selection, When};
+
+const RUNTIME_KERNEL_PREFIX: &str = "__amd_rocclr_";
+/// A kernel's first trace and its retries.
+const MOST_ATTEMPTS: u32 = 4;
+/// This many dispatches before a wanted one are followed, so that it can wait for them to end.
+const LEAD_IN: u64 = 64;
+const MOST_NAMES_LISTED: usize = 8;
+
+pub(crate) struct Client {
+    pub id: ContextId,
+    pub options: Options,
+    pub gpus: GpuSet,
+    /// Between the client's start and its stop. The core may hear of the stop later.
+    pub started: bool,
+    /// A stop or destroy that waits for the dispatches that were already selected.
+    pub deferred: Option<Event>,
+    pub open_brackets: usize,
+    pattern: Option<Regex>,
+    tallies: FxHashMap<u64, Tally>,
+    history: History,
+}
+
+/// What a context wants with one dispatch, from least to most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Wish {
+    Nothing,
+    /// To know when it runs, since a dispatch that is wanted comes soon.
+    Follow,
+    /// To take it only if an earlier trace of the kernel turns out to need a retry. Programs
+    /// launch ahead, so by then it would be too late to ask.
+    Standby,
+    Take,
+}
+
+/// A context's account of one kernel.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    matches: bool,
+    seen: u64,
+    open_brackets: u32,
+    attempts: u32,
+    /// The trace that a retry would replace.
+    pub flawed: Option<(u64, Status)>,
+    pub advice: Advice,
+}
+
+/// Enough to say why nothing was selected.
+#[derive(Debug, Default)]
+struct History {
+    started: bool,
+    answered: bool,
+    gpus_used: BTreeSet<u32>,
+    ran: BTreeSet<String>,
+    matched: BTreeSet<String>,
+    most_dispatches: u64,
+}
+
+impl Client {
+    pub fn new(id: ContextId, options: Options) -> Result<Self, InvalidOptions> {
+        let pattern = match &options.when {
+            When::Dispatches(selection) => selection.pattern()?,
+            When::Always => None,
+        };
+        Ok(Self {
+            id,
+            gpus: options.request().gpus,
+            options,
+            started: false,
+            deferred: None,
+            open_brackets: 0,
+            pattern,
+            tallies: FxHashMap::default(),
+            history: History::default(),
+        })
+    }
+
+    pub fn start(&mut self) {
+        (self.started, self.deferred, self.history.started) = (true, None, true);
+    }
+
+    pub fn names_a_kernel(&self) -> bool {
+        self.pattern.is_some()
+    }
+
+    pub fn selection(&self) -> Option<&Selection> {
+        match &self.options.when {
+            When::Dispatches(selection) => Some(selection),
+            When::Always => None,
+        }
+    }
+
+    /// What it wants with the kernel's next dispatch. This counts nothing.
+    pub fn wish(&mut self, gpu: GpuId, kernel: &Kernel) -> Wish {
+        self.meet(gpu, kernel);
+        let (Some(selection), Some(tally)) = (self.selection(), self.matching(kernel)) else {
+            return Wish::Nothing;
+        };
+        let undecided = tally.open_brackets > 0 || tally.flawed.is_some();
+        let may_retry =
+            selection.dispatches.is_empty() && tally.attempts + tally.open_brackets < MOST_ATTEMPTS;
+        match selection.next_after(tally.seen).map(|next| next - tally.seen) {
+            Some(1) => Wish::Take,
+            Some(..=LEAD_IN) => Wish::Follow,
+            _ if undecided && may_retry => Wish::Standby,
+            _ => Wish::Nothing,
+        }
+    }
+
+    /// How many of the kernel's next dispatches it need not see.
+    pub fn indifference(&self, kernel: &Kernel) -> u64 {
+        let (Some(selection), Some(tally)) = (self.selection(), self.matching(kernel)) else {
+            return UNLIMITED;
+        };
+        if tally.open_brackets > 0 || tally.flawed.is_some() {
+            return 0;
+        }
+        let before_lead_in =
+            |next: u64| (next - tally.seen).saturating_sub(LEAD_IN).min(UNLIMITED - 1);
+        selection.next_after(tally.seen).map_or(UNLIMITED, before_lead_in)
+    }
+
+    /// Counts dispatches, or with a negative number takes back some that were granted.
+    pub fn count(&mut self, kernel: &Kernel, dispatches: i64) {
+        if let Some(tally) = self.tallies.get_mut(&kernel.serial) {
+            tally.seen = tally.seen.saturating_add_signed(dispatches);
+        }
+    }
+
+    pub fn open_bracket(&mut self, kernel: &Kernel) {
+        self.open_brackets += 1;
+        self.note_answered();
+        if let Some(tally) = self.tally_mut(kernel) {
+            tally.open_brackets += 1;
+        }
+    }
+
+    pub fn close_bracket(&mut self, kernel: &Kernel) {
+        self.open_brackets -= 1;
+        if let Some(tally) = self.tally_mut(kernel) {
+            tally.open_brackets -= 1;
+        }
+    }
+
+    /// Takes in how a trace of the kernel went. `advice` is given if other settings may do better.
+    pub fn learn(&mut self, kernel: &Kernel, best: (u64, Status), advice: Option<Advice>) {
+        let retries = self.selection().is_some_and(|selection| selection.dispatches.is_empty());
+        let Some(tally) = self.tally_mut(kernel) else { return };
+        tally.attempts += 1;
+        let worthwhile = retries && advice.is_some() && tally.attempts < MOST_ATTEMPTS;
+        tally.flawed = worthwhile.then_some(best);
+        tally.advice = advice.unwrap_or(tally.advice);
+    }
+
+    pub fn tally(&self, kernel: &Kernel) -> Option<&Tally> {
+        self.tallies.get(&kernel.serial)
+    }
+
+    /// The kernel was unloaded. Its grant must have been taken back.
+    pub fn forget(&mut self, kernel: &Kernel) {
+        let tally = self.tallies.remove(&kernel.serial).filter(|tally| tally.matches);
+        self.history.most_dispatches =
+            self.history.most_dispatches.max(tally.map_or(0, |t| t.seen));
+    }
+
+    /// It has a result, or a reason for having none.
+    pub fn note_answered(&mut self) {
+        self.history.answered = true;
+    }
+
+    /// Why it selected nothing, unless that has been said. All grants must have been taken back.
+    pub fn explain_emptiness(&mut self) -> Option<Mishap> {
+        let answered = std::mem::replace(&mut self.history.answered, true);
+        let history = &self.history;
+        let selection = self.selection().filter(|_| history.started && !answered)?;
+        let names = |names: &BTreeSet<String>| names.iter().cloned().collect();
+        let matching = self.tallies.values().filter(|tally| tally.matches);
+        Some(if history.gpus_used.is_empty() {
+            Mishap::NothingLaunched
+        } else if !history.gpus_used.iter().any(|&gpu| self.gpus.contains(GpuId(gpu as u8))) {
+            Mishap::OtherGpus { used: history.gpus_used.iter().copied().collect() }
+        } else if !history.matched.is_empty() {
+            Mishap::DispatchPastLast {
+                wanted: selection.next_after(0)?,
+                most: matching.map(|tally| tally.seen).fold(history.most_dispatches, u64::max),
+                ran: names(&history.matched),
+            }
+        } else if let Some(pattern) = &selection.kernel {
+            Mishap::NoKernelMatched { pattern: pattern.clone(), ran: names(&history.ran) }
+        } else {
+            Mishap::OnlyRuntimeKernels
+        })
+    }
+
+    fn tally_mut(&mut self, kernel: &Kernel) -> Option<&mut Tally> {
+        self.tallies.get_mut(&kernel.serial)
+    }
+
+    fn matching(&self, kernel: &Kernel) -> Option<&Tally> {
+        self.tally(kernel).filter(|tally| tally.matches)
+    }
+
+    /// Opens an account for a kernel at its first dispatch.
+    fn meet(&mut self, gpu: GpuId, kernel: &Kernel) {
+        if self.selection().is_none() || self.tallies.contains_key(&kernel.serial) {
+            return;
+        }
+        let demangled = wavetap_codeobj::demangle(&kernel.name);
+        let named =
+            |pattern: &Regex| pattern.is_match(&demangled) || pattern.is_match(&kernel.name);
+        let by_name = match &self.pattern {
+            // A loose pattern such as "copy" means the program's kernels.
+            pattern if kernel.name.starts_with(RUNTIME_KERNEL_PREFIX) => {
+                pattern.as_ref().is_some_and(|p| p.as_str().contains("rocclr") && named(p))
+            }
+            pattern => pattern.as_ref().is_none_or(named),
+        };
+        let matches = by_name && self.gpus.contains(gpu);
+        self.tallies.insert(kernel.serial, Tally { matches, ..Tally::default() });
+
+        self.history.gpus_used.insert(gpu.0.into());
+        let names = if matches { &mut self.history.matched } else { &mut self.history.ran };
+        if names.len() < MOST_NAMES_LISTED {
+            names.insert(wavetap_codeobj::short_name(&kernel.name).to_string());
+        }
+    }
+}

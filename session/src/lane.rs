@@ -1,0 +1,270 @@
+//! Gives one GPU's selected dispatches their turns, and holds the other queues meanwhile.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use wavetap_core::machines::turn;
+use wavetap_core::{Event, GpuId};
+
+use crate::bracket::{Bracket, FRESH, Follower, Subject};
+use crate::{Backend, QueueId, Session, Signal};
+
+pub(crate) struct Lane {
+    gpu: GpuId,
+    backend: Arc<dyn Backend>,
+    /// Each queue's brackets in order. Only the first of each can be ready.
+    waiting: BTreeMap<QueueId, VecDeque<Bracket>>,
+    pub turn: Option<Turn>,
+    /// Open on both sides, but still named by packets.
+    leaving: Vec<Bracket>,
+    followers: BTreeMap<QueueId, Follower>,
+    /// Subjects whose brackets have been let go. The driver gives each its result.
+    pub closed: Vec<Closed>,
+}
+
+/// One subject's time on the GPU.
+pub(crate) struct Turn {
+    pub subject: Arc<Subject>,
+    /// The subject's bracket, and those that had to join it. One that is done may have left.
+    members: Vec<Bracket>,
+    /// The subjects of those that joined.
+    pub guests: Vec<Arc<Subject>>,
+    since: Duration,
+    /// The followers' counts when the GPU was cleared.
+    entered: i64,
+    /// Other work ran beside the subject.
+    pub shared: bool,
+    /// Every member ran to its end.
+    pub finished: bool,
+    /// Its result is in the capture.
+    pub answered: bool,
+    /// A member's queue was destroyed under it.
+    cut: bool,
+}
+
+pub(crate) struct Closed {
+    pub subject: Arc<Subject>,
+    pub answered: bool,
+}
+
+impl Lane {
+    pub fn new(gpu: GpuId, backend: Arc<dyn Backend>) -> Self {
+        let (waiting, followers) = (BTreeMap::new(), BTreeMap::new());
+        Self {
+            gpu,
+            backend,
+            waiting,
+            turn: None,
+            leaving: Vec::new(),
+            followers,
+            closed: Vec::new(),
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.turn.is_some() || !self.waiting.is_empty() || !self.leaving.is_empty()
+    }
+
+    pub fn add_bracket(&mut self, bracket: Bracket) {
+        self.waiting.entry(bracket.subject.queue).or_default().push_back(bracket);
+    }
+
+    pub fn add_follower(&mut self, queue: QueueId, follower: Follower) {
+        self.followers.insert(queue, follower);
+    }
+
+    /// Takes one step if it can, and says whether it did.
+    pub fn advance(&mut self, session: &Session) -> bool {
+        if !self.is_busy() {
+            return false;
+        }
+        let state = session.state().core.turn(self.gpu);
+        self.sweep(session)
+            | match state {
+                turn::State::Open => self.grant_turn(session),
+                turn::State::Clearing => self.clear(session),
+                turn::State::Held | turn::State::Shared => self.watch(session, state),
+                turn::State::Arming | turn::State::Closing => false,
+            }
+    }
+
+    /// The hardware is running: the subject may go.
+    pub fn launch(&mut self) {
+        let Some(turn) = &mut self.turn else { return };
+        turn.since = self.backend.now();
+        turn.members.iter().for_each(|member| member.launch(&*self.backend));
+    }
+
+    /// The turn is over.
+    pub fn release(&mut self, session: &Session) {
+        let Some(Turn { subject, members, guests, answered, .. }) = self.turn.take() else {
+            return;
+        };
+        self.set_hold(session, 0);
+        members.into_iter().for_each(|member| self.let_go(member));
+        let subjects = [subject].into_iter().chain(guests);
+        self.closed.extend(subjects.map(|subject| Closed { subject, answered }));
+    }
+
+    /// No more turns will be given, so nothing may stay held.
+    pub fn dismiss_all(&mut self) {
+        for bracket in std::mem::take(&mut self.waiting).into_values().flatten() {
+            self.dismiss(bracket);
+        }
+    }
+
+    /// No packet of this queue will run any more.
+    pub fn forget_queue(&mut self, session: &Session, queue: QueueId) {
+        self.waiting.remove(&queue).into_iter().flatten().for_each(|bracket| self.dismiss(bracket));
+        let of_queue = |bracket: &mut Bracket| bracket.subject.queue == queue;
+        let mut gone: Vec<_> = self.leaving.extract_if(.., of_queue).collect();
+        if let Some(turn) = &mut self.turn {
+            for member in turn.members.extract_if(.., of_queue) {
+                turn.cut |= !member.is_done(&*self.backend);
+                gone.push(member);
+            }
+        }
+        for mut bracket in gone {
+            bracket.deliver(&*self.backend);
+            self.recycle(session, &bracket.into_signals());
+        }
+        if let Some(Follower { entered, finished }) = self.followers.remove(&queue) {
+            let count = self.backend.signal_value(entered) - FRESH;
+            self.turn.iter_mut().for_each(|turn| turn.entered -= count);
+            self.recycle(session, &[entered, finished]);
+        }
+    }
+
+    /// Delivers completions, and takes back the signals that no packet names any more.
+    fn sweep(&mut self, session: &Session) -> bool {
+        let backend = &*self.backend;
+        let spent = |bracket: &mut Bracket| bracket.deliver(backend) && bracket.is_passed(backend);
+        let spent: Vec<_> =
+            self.leaving.extract_if(.., spent).flat_map(Bracket::into_signals).collect();
+        self.recycle(session, &spent);
+        !spent.is_empty()
+    }
+
+    fn grant_turn(&mut self, session: &Session) -> bool {
+        let Some(bracket) = self.take_ready() else { return false };
+        let subject = bracket.subject.clone();
+        let granted = {
+            let mut state = session.state();
+            let tally =
+                state.client(subject.context).and_then(|client| client.tally(&subject.kernel));
+            let wanted = !subject.standby || tally.is_some_and(|tally| tally.flawed.is_some());
+            wanted && state.tell(Event::TurnWanted(self.gpu, subject.context))
+        };
+        if !granted {
+            self.dismiss(bracket);
+            return true;
+        }
+        self.set_hold(session, 1);
+        self.turn = Some(Turn {
+            subject,
+            members: vec![bracket],
+            guests: Vec::new(),
+            since: self.backend.now(),
+            entered: 0,
+            shared: false,
+            finished: false,
+            answered: false,
+            cut: false,
+        });
+        true
+    }
+
+    fn clear(&mut self, session: &Session) -> bool {
+        let (backend, entered) = (&*self.backend, self.entered());
+        let Some(turn) = &mut self.turn else { return false };
+        let idle = self.followers.values().all(|follower| follower.is_idle(backend))
+            && self.leaving.iter().all(|bracket| bracket.is_done(backend));
+        if !idle && backend.now() - turn.since < session.deadlines.clearing {
+            return false;
+        }
+        (turn.shared, turn.entered) = (!idle, entered);
+        session.state().tell(Event::TurnCleared(self.gpu))
+    }
+
+    fn watch(&mut self, session: &Session, state: turn::State) -> bool {
+        let (backend, entered) = (self.backend.clone(), self.entered());
+        let Some(turn) = &mut self.turn else { return false };
+        let done = |member: &Bracket| member.is_done(&*backend);
+        if turn.members.iter().all(done) {
+            turn.shared |= entered != turn.entered;
+            turn.finished = !turn.cut;
+            return session.state().tell(Event::TurnFinished(self.gpu));
+        }
+        // Those that are still running may be waiting for what follows one that is done.
+        let finished: Vec<_> = turn.members.extract_if(.., |member| done(member)).collect();
+        let overdue = backend.now() - turn.since >= session.deadlines.isolation;
+        let moved = overdue || !finished.is_empty();
+        finished.into_iter().for_each(|member| self.let_go(member));
+        if overdue {
+            if state == turn::State::Held {
+                session.state().tell(Event::TurnOverdue(self.gpu));
+            }
+            self.end_isolation(session);
+        }
+        moved
+    }
+
+    /// The subject may be waiting for something that we hold, so all of that goes.
+    fn end_isolation(&mut self, session: &Session) {
+        self.set_hold(session, 0);
+        let joining: Vec<_> = std::iter::from_fn(|| self.take_ready()).collect();
+        let Some(turn) = &mut self.turn else { return };
+        turn.since = self.backend.now();
+        turn.shared |= !joining.is_empty();
+        turn.guests.extend(joining.iter().map(|bracket| bracket.subject.clone()));
+        turn.members.extend(joining);
+        for member in &turn.members {
+            member.launch(&*self.backend);
+            let overlaps =
+                session.state().queues.get(&member.subject.queue).is_some_and(|q| q.overlaps);
+            if overlaps {
+                member.resume(&*self.backend);
+            }
+        }
+    }
+
+    /// The earliest dispatch that nothing but our gate holds up.
+    fn take_ready(&mut self) -> Option<Bracket> {
+        let first = self.waiting.values().filter_map(VecDeque::front);
+        let ready = first.filter(|bracket| bracket.is_ready(&*self.backend));
+        let queue = ready.min_by_key(|bracket| bracket.subject.dispatch.id)?.subject.queue;
+        let bracket = self.waiting.get_mut(&queue)?.pop_front();
+        self.waiting.retain(|_, brackets| !brackets.is_empty());
+        bracket
+    }
+
+    fn dismiss(&mut self, bracket: Bracket) {
+        self.closed.push(Closed { subject: bracket.subject.clone(), answered: false });
+        self.let_go(bracket);
+    }
+
+    fn let_go(&mut self, mut bracket: Bracket) {
+        bracket.launch(&*self.backend);
+        bracket.deliver(&*self.backend);
+        bracket.resume(&*self.backend);
+        self.leaving.push(bracket);
+    }
+
+    /// Changes whenever a follower starts a dispatch.
+    fn entered(&self) -> i64 {
+        self.followers.values().map(|one| self.backend.signal_value(one.entered) - FRESH).sum()
+    }
+
+    fn set_hold(&self, session: &Session, value: i64) {
+        let hold = session.state().gpus[self.gpu.index()].hold;
+        hold.into_iter().for_each(|hold| self.backend.set_signal(hold, value));
+    }
+
+    fn recycle(&self, session: &Session, signals: &[Signal]) {
+        if !signals.is_empty() {
+            signals.iter().for_each(|&signal| self.backend.set_signal(signal, FRESH));
+            session.state().spare_signals.extend(signals);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What a client asks of a context.
+
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use wavetap_core::{GpuId, GpuSet, Request, Scope, Service};
+
+/// What a context records, where and when.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    /// Places in the runtime's list of GPUs, after `ROCR_VISIBLE_DEVICES`. Empty for all.
+    pub gpus: Vec<u32>,
+    pub when: When,
+    pub trace: TraceOptions,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum When {
+    /// From start to stop, whatever the GPU runs.
+    #[default]
+    Always,
+    /// Around single dispatches that are launched between start and stop.
+    Dispatches(Selection),
+}
+
+/// Which dispatches to take.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Selection {
+    /// A regular expression, searched for in the mangled and the demangled name.
+    pub kernel: Option<String>,
+    /// From 1, among each kernel's dispatches on one GPU. If empty, the first, with retries.
+    pub dispatches: Vec<RangeInclusive<u64>>,
+}
+
+/// A setting that is given is never changed. The others are chosen, and improved on a retry.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TraceOptions {
+    pub target_cu: Option<u32>,
+    pub se_mask: Option<u64>,
+    pub simd_mask: Option<u32>,
+    /// For all traced engines together.
+    pub buffer_size: Option<u64>,
+}
+
+/// How long the session waits. None of these limits a kernel of the program.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deadlines {
+    /// For a packet of ours, before its GPU counts as hung.
+    pub packet: Duration,
+    /// For other queues' kernels, before a selected dispatch runs beside them.
+    pub clearing: Duration,
+    /// For a selected dispatch, before other queues are let go: it may be waiting for one of them.
+    pub isolation: Duration,
+    /// For selected dispatches, when their queue or the process is about to end.
+    pub grace: Duration,
+}
+
+impl Default for Deadlines {
+    fn default() -> Self {
+        let [packet, clearing, isolation, grace] = [10, 1, 5, 1].map(Duration::from_secs);
+        Self { packet, clearing, isolation, grace }
+    }
+}
+
+/// Options that no GPU would accept.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum InvalidOptions {
+    #[error("the kernel pattern is not a regular expression: {0}")]
+    Pattern(String),
+    #[error("dispatches count from 1, and a range gives its lower end first")]
+    Dispatches,
+    #[error("there is no GPU {0}; they count from 0 to at most {most}", most = GpuSet::CAPACITY - 1)]
+    Gpu(u32),
+    #[error(transparent)]
+    Trace(#[from] crate::trace::Impossible),
+}
+
+impl Options {
+    /// Checks all that can be checked before the GPUs are known.
+    pub fn validate(&self) -> Result<(), InvalidOptions> {
+        if let Some(&gpu) = self.gpus.iter().find(|&&gpu| gpu as usize >= GpuSet::CAPACITY) {
+            return Err(InvalidOptions::Gpu(gpu));
+        }
+        if let When::Dispatches(selection) = &self.when {
+            selection.pattern()?;
+            if selection.dispatches.iter().any(|range| range.is_empty() || range.contains(&0)) {
+                return Err(InvalidOptions::Dispatches);
+            }
+        }
+        Ok(self.trace.check_anywhere()?)
+    }
+
+    pub(crate) fn request(&self) -> Request {
+        let listed = self.gpus.iter().map(|&gpu| GpuId(gpu as u8));
+        Request {
+            service: Service::Trace,
+            scope: if self.when == When::Always { Scope::Device } else { Scope::Dispatch },
+            gpus: if self.gpus.is_empty() { GpuSet::ALL } else { listed.collect() },
+        }
+    }
+}
+
+impl Selection {
+    pub(crate) fn pattern(&self) -> Result<Option<Regex>, InvalidOptions> {
+        // The library's message draws the pattern over several lines, and ends with the cause.
+        let cause = |error: regex::Error| {
+            let text = error.to_string();
+            let last = text.lines().last().unwrap_or_default();
+            InvalidOptions::Pattern(last.trim_start_matches("error: ").to_owned())
+        };
+        self.kernel.as_deref().map(Regex::new).transpose().map_err(cause)
+    }
+
+    /// The lowest wanted number above `seen`.
+    pub(crate) fn next_after(&self, seen: u64) -> Option<u64> {
+        let ranges = if self.dispatches.is_empty() { &[1..=1] } else { &self.dispatches[..] };
+        let ahead = ranges.iter().filter(|range| *range.end() > seen);
+        ahead.map(|range| (seen + 1).max(*range.start())).min()
+    }
+}

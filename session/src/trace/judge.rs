@@ -1,0 +1,141 @@
+//! Says whether a trace is whole, and what settings would make the next one better.
+//!
+//! This reads the tokens but follows no wave through its code: that is left to the report.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use wavetap_capture::{Engine, Mishap, Shortfall, Trace, TraceSettings};
+use wavetap_decode::{Pc, survey};
+use wavetap_hw::Family;
+use wavetap_hw::trace::{Plan, Readout};
+
+use super::run::Fetched;
+use super::{Advice, Order, Reading};
+use crate::Hardware;
+use crate::code::Code;
+
+/// A retry never asks for a larger buffer than this.
+const LARGEST_RETRY: u64 = 4 << 30;
+const GROWTH: u64 = 4;
+/// More filler than this comes from a wrong write pointer.
+const MOST_PADDING: u64 = 1 << 20;
+/// Units from this number on are in a second shader array.
+const SECOND_ARRAY: u8 = 128;
+
+/// What all engines of a trace saw.
+#[derive(Default)]
+struct Findings {
+    shortfalls: Vec<Shortfall>,
+    full: bool,
+    traced_waves: u64,
+    /// Waves by the unit on which they started.
+    units: BTreeMap<u8, u64>,
+    entries: BTreeSet<Pc>,
+    /// Waves ended that had started before the trace.
+    overlapped: bool,
+}
+
+pub(super) fn judge(
+    order: &Order,
+    hardware: Hardware,
+    plan: &Plan,
+    engines: Vec<Fetched>,
+    mut code: Vec<Arc<Code>>,
+) -> Reading {
+    let settings = plan.settings();
+    let mut found = Findings::default();
+    engines.iter().for_each(|(engine, readout)| found.add(engine, readout, settings.buffer_size));
+    let target_cu = plan.traced().next().map_or(settings.target_cu, |engine| engine.unit.index);
+    let advice = advise(order, hardware, plan, &found);
+
+    if found.traced_waves == 0 && found.shortfalls.is_empty() {
+        found.shortfalls.push(match found.busiest_units() {
+            busy if !busy.is_empty() => Mishap::MissedUnit { unit: target_cu, busy }.into(),
+            _ if order.subject.is_some() => Shortfall::NoWaves,
+            _ => Mishap::NothingRan { gpu: order.gpu.0.into() }.into(),
+        });
+    }
+    let own = order.subject.as_ref().map(|subject| subject.dispatch.code_object);
+    code.retain(|code| {
+        let id = code.record.id;
+        own.map_or(code.used.load(Relaxed), |own| own == Some(id))
+            || found.entries.iter().any(|entry| entry.code_object == id)
+    });
+    let is_gfx9 = hardware.topology.target.family == Family::Gfx9;
+    let trace = Trace {
+        settings: TraceSettings {
+            target_cu,
+            se_mask: settings.se_mask,
+            simd_mask: if is_gfx9 { settings.simd } else { 1 << settings.simd },
+            buffer_bytes: settings.buffer_size,
+        },
+        engines: engines.into_iter().map(|(engine, _)| engine).collect(),
+        shortfalls: found.shortfalls,
+        ..Trace::default()
+    };
+    Reading { trace, code, advice, has_strangers: found.overlapped || found.entries.len() > 1 }
+}
+
+impl Findings {
+    fn add(&mut self, data: &Engine<Vec<u8>>, readout: &Readout, buffer_bytes: u64) {
+        let engine = data.index;
+        if readout.write_error {
+            return self.shortfalls.push(Mishap::WriteError { engine }.into());
+        }
+        if readout.length == 0 {
+            return;
+        }
+        let seen = match survey(&data.data) {
+            Ok(seen) => seen,
+            Err(why) => {
+                return self.shortfalls.push(Shortfall::NotATrace { engine, why: why.to_string() });
+            }
+        };
+        if seen.padding_only && readout.length > MOST_PADDING {
+            return self.shortfalls.push(Shortfall::OnlyPadding { engine, bytes: readout.length });
+        }
+        if readout.full {
+            self.full = true;
+            self.shortfalls.push(Shortfall::BufferFull { engine, buffer_bytes });
+        } else if seen.outcome.unfinished_waves > 0 {
+            self.shortfalls.push(Shortfall::WavesCut { engine });
+        }
+        if readout.packets_lost || seen.outcome.packet_losses > 0 {
+            self.shortfalls.push(Shortfall::PacketsLost { engine });
+        }
+        self.traced_waves += seen.outcome.waves;
+        self.overlapped |= seen.waves_ended > seen.waves_started;
+        self.entries.extend(seen.entries.into_keys());
+        for (unit, waves) in seen.units {
+            *self.units.entry(unit).or_default() += waves;
+        }
+    }
+
+    /// A few of the units that could be traced, the one with most waves first.
+    fn busiest_units(&self) -> Vec<u32> {
+        let mut units: Vec<_> = self.units.range(..SECOND_ARRAY).collect();
+        units.sort_by_key(|&(_, waves)| Reverse(waves));
+        units.into_iter().take(3).map(|(&unit, _)| unit.into()).collect()
+    }
+}
+
+/// Better settings, if there are any that the user left open.
+fn advise(order: &Order, hardware: Hardware, plan: &Plan, found: &Findings) -> Option<Advice> {
+    let (options, mut advice) = (order.options, order.advice);
+    if found.full && options.buffer_size.is_none() {
+        let slice = plan.traced().next()?.capacity;
+        let room = LARGEST_RETRY / plan.traced().count() as u64;
+        let larger =
+            (slice * GROWTH).min(room).min(Plan::largest_slice(hardware.topology.target.family));
+        advice.slice = Some(larger).filter(|&larger| larger > slice).or(advice.slice);
+    } else if found.traced_waves == 0 && found.shortfalls.is_empty() {
+        match found.busiest_units().first() {
+            Some(&unit) if options.target_cu.is_none() => advice.unit = Some(unit),
+            _ => advice.every_engine |= options.se_mask.is_none(),
+        }
+    }
+    Some(advice).filter(|&advice| advice != order.advice)
+}

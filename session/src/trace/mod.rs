@@ -1,0 +1,74 @@
+//! The thread-trace service: choosing settings, running the hardware, and judging what it gave.
+
+mod choose;
+mod judge;
+mod reading;
+mod run;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wavetap_capture::Mishap;
+use wavetap_core::{Action, ContextId, GpuId, Ticket};
+
+pub(crate) use self::choose::Advice;
+pub use self::choose::Impossible;
+pub(crate) use self::reading::Reading;
+pub(crate) use self::run::TraceRun;
+use crate::bracket::Subject;
+use crate::{BackendError, Session, TraceOptions};
+
+/// One trace that a context is owed.
+pub(crate) struct Order {
+    pub gpu: GpuId,
+    pub context: ContextId,
+    /// `None` for a device-wide trace.
+    pub subject: Option<Arc<Subject>>,
+    options: TraceOptions,
+    advice: Advice,
+    kernel_named: bool,
+}
+
+impl Order {
+    /// For a device-wide trace, this also begins the list of its dispatches.
+    pub fn new(
+        session: &Session,
+        gpu: GpuId,
+        context: ContextId,
+        subject: Option<Arc<Subject>>,
+    ) -> Self {
+        let mut state = session.state();
+        if subject.is_none() {
+            state.gpus[gpu.index()].dispatches.get_or_insert_default();
+            state.update_watch(&session.filter, gpu);
+        }
+        let client = state.client(context).map(|client| &*client);
+        let tally = client.zip(subject.as_ref()).and_then(|(client, s)| client.tally(&s.kernel));
+        Self {
+            gpu,
+            context,
+            options: client.map(|client| client.options.trace).unwrap_or_default(),
+            advice: tally.map(|tally| tally.advice).unwrap_or_default(),
+            kernel_named: client.is_some_and(|client| client.names_a_kernel()),
+            subject,
+        }
+    }
+}
+
+pub(crate) fn not_started(gpu: GpuId, error: &BackendError) -> Mishap {
+    let remedy = "free some memory, or give a smaller --buffer-size".to_owned();
+    Mishap::NotStarted { gpu: gpu.0.into(), why: error.to_string(), remedy }
+}
+
+pub(crate) fn hung(ticket: Ticket, deadline: Duration) -> Mishap {
+    let action = match ticket.action {
+        Action::Start => "start its trace",
+        Action::Update => "take a code-object marker",
+        Action::Stop | Action::Read => "stop its trace",
+    };
+    Mishap::GpuHung {
+        gpu: ticket.gpu.0.into(),
+        action: action.to_owned(),
+        seconds: deadline.as_secs_f64(),
+    }
+}

@@ -1,0 +1,29 @@
+//! Puts the core's log into the capture's words.
+
+use std::fmt::Debug;
+
+use wavetap_capture::{Outcome, Transition};
+use wavetap_core::{Entry, Step};
+
+pub(crate) fn describe(entry: Entry) -> Transition {
+    use wavetap_core::Transition::{Context, Intent, Registration, Turn, Unit};
+    let sequence = entry.sequence;
+    match entry.transition {
+        Registration(step) => spell(sequence, "runtime".to_owned(), step),
+        Intent { slot, step } => spell(sequence, format!("context {slot} intent"), step),
+        Context { slot, step } => spell(sequence, format!("context {slot}"), step),
+        Unit { gpu, service, step } => {
+            spell(sequence, format!("gpu {} {service:?}", gpu.0).to_lowercase(), step)
+        }
+        Turn { gpu, step } => spell(sequence, format!("gpu {} turn", gpu.0), step),
+    }
+}
+
+fn spell(sequence: u64, machine: String, step: Step<impl Debug, impl Debug>) -> Transition {
+    let outcome = match step.to {
+        Some(state) => Outcome::To(format!("{state:?}")),
+        None => Outcome::Refused("not in this state".to_owned()),
+    };
+    let (from, event) = (format!("{:?}", step.from), format!("{:?}", step.event));
+    Transition { sequence, machine, from, event, outcome }
+}
