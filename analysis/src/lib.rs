@@ -1,1 +1,46 @@
 //! Answers from a capture: where the cycles went.
+//!
+//! An [`Analyzer`] decodes the traces of one or more captures into a [`Measure`], such as
+//! [`Hotspots`], [`Loops`] or [`Waits`]. Measures can be paired, and then share one decode. None
+//! keeps timelines, so memory follows the size of the code and not that of the trace.
+//!
+//! ```no_run
+//! use wavetap_analysis::{Analyzer, Hotspots, Options};
+//! use wavetap_capture::Capture;
+//!
+//! let (mut analyzer, mut hotspots) = (Analyzer::new(Options::default()), Hotspots::default());
+//! analyzer.run(&Capture::open("run.wavetap")?, &mut hotspots);
+//! println!("the capture is {}", analyzer.finish().status());
+//! for profile in hotspots.finish() {
+//!     println!("{}: {} cycles", profile.kernel.name(), profile.cycles());
+//! }
+//! # Ok::<(), wavetap_capture::OpenError>(())
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod code;
+mod histogram;
+mod hotspots;
+mod loops;
+mod matrix;
+mod occupancy;
+mod overview;
+mod run;
+mod summary;
+mod text;
+mod waits;
+mod waves;
+
+pub use code::{Class, CodeError, Image, Kernel, Location, Op, Sources};
+pub use histogram::{Histogram, Spread};
+pub use hotspots::{Hotspots, Listed, Profile, Row};
+pub use loops::{Loop, Loops, Outline, SimdUse, Split};
+pub use occupancy::{Limit, Occupancy};
+pub use overview::{Coverage, Overview, Ranking, TraceReport};
+pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, Tally};
+pub use summary::{Summaries, Summary};
+pub use text::{Grouped, Percent, plural, short_source};
+pub use waits::{Barrier, Barriers, Cause, Hidden, Straggler, Wait, Waits};
+pub use waves::{WaveRow, Waves};
+pub use wavetap_decode::Totals;

@@ -7,6 +7,7 @@ use std::ops::{Deref, Range};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::Shortfall;
 use crate::chunk::{self, Header};
 
 /// A payload that has not been read yet.
@@ -30,6 +31,17 @@ pub enum BlobError {
     Damaged { offset: u64 },
     #[error("cannot read {}: {error}", path.display())]
     Unreadable { path: PathBuf, error: io::Error },
+}
+
+impl From<BlobError> for Shortfall {
+    fn from(error: BlobError) -> Self {
+        match error {
+            BlobError::Damaged { offset } => Self::Damaged { offset },
+            BlobError::Unreadable { path, error } => {
+                Self::Unreadable { name: path.display().to_string(), why: error.to_string() }
+            }
+        }
+    }
 }
 
 impl Blob {
@@ -64,6 +76,14 @@ impl Blob {
             }
             (Source::File(path), Source::File(other)) => path == other,
             _ => false,
+        }
+    }
+
+    /// A checksum of the payload, which is read only if none is stored.
+    pub(crate) fn checksum(&self) -> Option<u32> {
+        match &self.source {
+            Source::Chunk { file, offset } => Some(Header::at(file, *offset)?.checksum),
+            _ => Some(crc32fast::hash(&self.read().ok()?)),
         }
     }
 

@@ -20,6 +20,7 @@
 mod blob;
 mod chunk;
 mod foreign;
+mod merge;
 mod mishap;
 mod model;
 mod reader;
@@ -28,7 +29,8 @@ mod shortfall;
 mod writer;
 
 pub use blob::{Blob, BlobError, Bytes};
-pub use foreign::{ListedKernel, ListedLine, Listing, att, open_input, viewer};
+pub use foreign::{ListedKernel, ListedLine, Listing, att, manifest, open_input, viewer};
+pub use merge::{AppendError, Fingerprint};
 pub use mishap::Mishap;
 pub use model::{Capture, Code, CodeFormat};
 pub use reader::OpenError;

@@ -49,6 +49,19 @@ impl Capture {
         self.traces.iter().filter(move |trace| !superseded.contains(&trace.id))
     }
 
+    /// The dispatch that `trace` surrounds.
+    pub fn dispatch_of(&self, trace: &Trace) -> Option<&Dispatch> {
+        self.dispatches.get(&trace.dispatch?)
+    }
+
+    /// The code objects that may have been loaded during `trace`, and then its dispatch's again.
+    pub fn code_during<'a>(&'a self, trace: &Trace) -> impl Iterator<Item = &'a Code> {
+        let unknown = trace.code_objects.is_empty().then(|| self.code.values());
+        let own = self.dispatch_of(trace).and_then(|dispatch| dispatch.code_object);
+        let listed = trace.code_objects.iter().copied().chain(own);
+        unknown.into_iter().flatten().chain(listed.filter_map(|id| self.code.get(&id)))
+    }
+
     /// The status as recorded, which takes no decoding.
     pub fn status(&self) -> Status {
         Status::of(&self.recorded_shortfalls())

@@ -20,6 +20,8 @@ pub enum OpenError {
     NoHeader { len: usize },
     #[error("it has format version {found}, and this release reads version {}", chunk::VERSION)]
     Version { found: u32 },
+    #[error("it is a merge of {processes} processes")]
+    Merged { processes: usize },
     #[error("the folder holds neither .att files of rocprofv3 nor output for the Compute Viewer")]
     NothingInFolder,
     #[error("its name is not of the form PREFIX_GPU_shader_engine_ENGINE_DISPATCH.att")]
@@ -39,7 +41,7 @@ impl OpenError {
 }
 
 impl Capture {
-    /// Opens a capture file, and reads only its index.
+    /// Opens the capture file of one process, and reads only its index.
     ///
     /// A cut or damaged file opens as far as it goes, with a shortfall that says so.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, OpenError> {
@@ -54,31 +56,37 @@ impl Capture {
 
     /// [`Self::open`] for a capture in memory.
     pub fn from_bytes(file: impl Into<Bytes>) -> Result<Self, OpenError> {
-        let file = file.into();
-        let mut reader = Reader::new(&file)?;
-        match reader.read_index() {
-            Some(()) => Ok(reader.capture),
-            None => Ok(Reader::new(&file)?.scan()),
-        }
+        only(Self::all_from_bytes(file)?)
     }
 
     /// [`Self::open_checked`] for a capture in memory.
     pub fn from_bytes_checked(file: impl Into<Bytes>) -> Result<Self, OpenError> {
         let file = file.into();
-        let scanned = Reader::new(&file)?.scan();
+        let scanned = only(Reader::new(&file)?.scan())?;
         let mut reader = Reader::new(&file)?;
-        if reader.is_sealed() && scanned.is_damaged() && reader.read_index().is_some() {
+        if scanned.shortfalls.iter().any(Shortfall::is_damage) && reader.read_index().is_some() {
             // The index has a good copy of what the scan lost.
             let damage = scanned.shortfalls.into_iter().filter(Shortfall::is_damage);
             reader.capture.shortfalls.extend(damage);
-            return Ok(reader.capture);
+            return only(reader.finish());
         }
         Ok(scanned)
     }
 
-    fn is_damaged(&self) -> bool {
-        self.shortfalls.iter().any(Shortfall::is_damage)
+    /// Like [`Self::from_bytes`], for a file that may hold several processes, as a merged one does.
+    pub fn all_from_bytes(file: impl Into<Bytes>) -> Result<Vec<Self>, OpenError> {
+        let file = file.into();
+        let mut reader = Reader::new(&file)?;
+        match reader.read_index() {
+            Some(()) => Ok(reader.finish()),
+            None => Ok(Reader::new(&file)?.scan()),
+        }
     }
+}
+
+fn only(captures: Vec<Capture>) -> Result<Capture, OpenError> {
+    let several = |all: Vec<_>| OpenError::Merged { processes: all.len() };
+    captures.try_into().map(|[capture]: [Capture; 1]| capture).map_err(several)
 }
 
 impl Shortfall {
@@ -89,6 +97,7 @@ impl Shortfall {
 
 struct Reader<'a> {
     file: &'a Bytes,
+    earlier: Vec<Capture>,
     capture: Capture,
     damaged: bool,
 }
@@ -100,9 +109,16 @@ impl<'a> Reader<'a> {
         }
         let version = file.get(chunk::MAGIC.len()..).and_then(|rest| rest.first_chunk());
         match u32::from_le_bytes(*version.ok_or(OpenError::NoHeader { len: file.len() })?) {
-            chunk::VERSION => Ok(Self { file, capture: Capture::default(), damaged: false }),
+            chunk::VERSION => {
+                Ok(Self { file, earlier: Vec::new(), capture: Capture::default(), damaged: false })
+            }
             found => Err(OpenError::Version { found }),
         }
+    }
+
+    fn finish(mut self) -> Vec<Capture> {
+        self.earlier.push(self.capture);
+        self.earlier
     }
 
     fn is_sealed(&self) -> bool {
@@ -141,7 +157,7 @@ impl<'a> Reader<'a> {
         Some(())
     }
 
-    fn scan(mut self) -> Capture {
+    fn scan(mut self) -> Vec<Capture> {
         let file = self.file;
         let len = file.len() as u64;
         let mut offset = chunk::FIRST_CHUNK as u64;
@@ -163,7 +179,7 @@ impl<'a> Reader<'a> {
         if !self.is_sealed() {
             self.capture.shortfalls.push(Shortfall::Unfinished);
         }
-        self.capture
+        self.finish()
     }
 
     fn note_damage(&mut self, offset: u64) {
@@ -176,7 +192,12 @@ impl<'a> Reader<'a> {
     fn add(&mut self, header: Header, offset: u64, json: &[u8]) -> Option<()> {
         let capture = &mut self.capture;
         match header.kind {
-            chunk::RUN => capture.run = parse(json)?,
+            chunk::RUN => {
+                if offset != chunk::FIRST_CHUNK as u64 {
+                    self.earlier.push(std::mem::take(capture));
+                }
+                capture.run = parse(json)?;
+            }
             chunk::GPU => {
                 let gpu: Gpu = parse(json)?;
                 capture.gpus.insert(gpu.index, gpu);

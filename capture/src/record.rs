@@ -5,11 +5,17 @@ use serde::{Deserialize, Serialize};
 use crate::{Blob, Shortfall, Status};
 
 /// The process that was recorded.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
     pub command: Vec<String>,
     pub pid: u32,
+    pub host: String,
+    /// Under a rank launcher, the rank that it gave this process.
+    pub rank: Option<u32>,
+    /// When recording began, in nanoseconds since 1970; 0 when unknown. It tells apart runs that
+    /// are otherwise alike.
+    pub started_ns: u64,
     /// The timings come from the simulator's model, not from hardware.
     pub simulated: bool,
 }
@@ -43,6 +49,14 @@ pub struct CodeObject {
     pub uri: String,
 }
 
+impl CodeObject {
+    /// How many bytes from `load_delta` belong to it, if both are known.
+    pub fn extent(&self) -> Option<u64> {
+        let first = self.load_base.wrapping_sub(self.load_delta?);
+        (self.load_size > 0).then(|| first.saturating_add(self.load_size))
+    }
+}
+
 /// The end of a [`CodeObject`]'s load.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -68,6 +82,14 @@ pub struct Dispatch {
     pub lds_bytes: u32,
     /// Per work-item.
     pub scratch_bytes: u32,
+}
+
+impl Dispatch {
+    /// The kernel's mangled name without `.kd`, if it is known.
+    pub fn symbol(&self) -> Option<&str> {
+        Some(self.kernel.strip_suffix(".kd").unwrap_or(&self.kernel))
+            .filter(|name| !name.is_empty())
+    }
 }
 
 /// One thread trace of one GPU. `Data` is `&[u8]` when writing and [`Blob`] when reading.

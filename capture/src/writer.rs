@@ -45,6 +45,11 @@ impl<W: Write> Writer<W> {
         Ok(writer)
     }
 
+    /// Begins the records of another process. Ids of any kind start afresh.
+    pub fn next_process(&mut self, run: &Run) -> io::Result<()> {
+        self.record(chunk::RUN, run)
+    }
+
     /// Describes a GPU. A later record with the same index replaces it.
     pub fn gpu(&mut self, gpu: &Gpu) -> io::Result<()> {
         self.record(chunk::GPU, gpu)

@@ -2,6 +2,8 @@
 
 mod commands;
 mod exit;
+mod input;
+mod views;
 
 use std::process::ExitCode;
 
@@ -13,14 +15,20 @@ use crate::exit::Exit;
 #[derive(Parser)]
 #[command(name = "wavetap", version, after_help = exit::HELP)]
 enum Command {
-    /// Show what a capture holds
+    /// Show where the cycles of traced kernels went
     Report(commands::report::Args),
+    /// Write a capture in another tool's format
+    Export(commands::export::Args),
+    /// Join the captures of several processes into one file
+    Merge(commands::merge::Args),
 }
 
 impl Command {
     fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Report(args) => commands::report::run(args),
+            Self::Export(args) => commands::export::run(args),
+            Self::Merge(args) => commands::merge::run(args),
         }
     }
 }

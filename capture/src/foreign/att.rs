@@ -11,8 +11,6 @@ use crate::{
     Blob, Capture, Code, CodeFormat, CodeObject, Dispatch, Engine, Gpu, OpenError, Run, Trace,
 };
 
-pub use super::manifest::FILE_NAME as MANIFEST_NAME;
-
 /// `PREFIX_GPU_shader_engine_ENGINE_DISPATCH.att`
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TraceName<'a> {
@@ -160,6 +158,7 @@ fn add_trace(
         (dispatch.grid, dispatch.workgroup) = (described.grid, described.workgroup);
         dispatch.lds_bytes = described.lds_bytes;
         trace.shortfalls = described.shortfalls.clone();
+        trace.counts_toward_status = !described.only_listed;
         trace.code_objects = described.code_objects.clone().unwrap_or_default();
     }
     if !described.is_some_and(|described| described.device_wide) {

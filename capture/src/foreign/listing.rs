@@ -1,6 +1,6 @@
 //! Code that is known only as disassembly.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// The disassembly of all or part of a code object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -22,7 +22,7 @@ pub struct ListedLine {
 }
 
 /// Where a kernel of a [`Listing`] starts. It runs up to the next.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ListedKernel {
     pub name: String,
     pub vaddr: u64,

@@ -1,33 +1,36 @@
 //! `capture.json`: what a folder of `.att` files cannot say for itself.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::ListedKernel;
+use crate::{ListedKernel, Shortfall};
 
 pub const FILE_NAME: &str = "capture.json";
 
-/// Every part is optional.
-#[derive(Default, Deserialize)]
+/// Every part but an `id` is optional.
+#[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
     pub arch: Option<String>,
     pub simulated: bool,
+    /// Those of the capture as a whole.
+    pub shortfalls: Vec<Shortfall>,
     pub code_objects: Vec<CodeObject>,
     pub dispatches: Vec<Dispatch>,
-    /// What the capture that the folder was exported from lacked.
-    pub shortfalls: Vec<crate::Shortfall>,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct CodeObject {
     pub id: u64,
+    /// GPU address minus ELF address.
     pub load_delta: Option<u64>,
+    /// How many bytes from `load_delta` belong to it.
     pub load_size: Option<u64>,
-    #[serde(default)]
+    /// Needed only for a listing, which has no symbols.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kernels: Vec<ListedKernel>,
 }
 
-#[derive(Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Dispatch {
     pub id: u64,
     pub kernel: Option<String>,
@@ -43,6 +46,9 @@ pub struct Dispatch {
     /// The id stands for a trace of the whole GPU, and for no dispatch.
     #[serde(default)]
     pub device_wide: bool,
+    /// Its trace does not count toward the status.
     #[serde(default)]
-    pub shortfalls: Vec<crate::Shortfall>,
+    pub only_listed: bool,
+    #[serde(default)]
+    pub shortfalls: Vec<Shortfall>,
 }

@@ -2,7 +2,7 @@
 
 pub mod att;
 mod listing;
-mod manifest;
+pub mod manifest;
 pub mod viewer;
 
 use std::fs;
@@ -25,11 +25,11 @@ pub fn open_input(path: &Path) -> Result<Vec<Capture>, OpenError> {
         let captures = search(path, SEARCH_DEPTH)?;
         return if captures.is_empty() { Err(OpenError::NothingInFolder) } else { Ok(captures) };
     }
-    match Capture::open(path) {
+    match Capture::all_from_bytes(Bytes::map(path)?) {
         Err(OpenError::Foreign) if path.extension().is_some_and(|suffix| suffix == "att") => {
             att::read_one(path)
         }
-        opened => Ok(vec![opened?]),
+        opened => opened,
     }
 }
 

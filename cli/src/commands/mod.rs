@@ -1,3 +1,5 @@
 //! One module for each command, with its `Args` and `run(Args) -> anyhow::Result<Exit>`.
 
+pub mod export;
+pub mod merge;
 pub mod report;

@@ -1,0 +1,14 @@
+//! The code that ran, joined by content across GPUs, processes and captures.
+
+mod image;
+mod kernel;
+mod library;
+mod op;
+mod sources;
+
+pub use image::{CodeError, Image, Location};
+pub use kernel::Kernel;
+pub(crate) use library::Library;
+pub(crate) use op::parse_integer;
+pub use op::{Class, Op};
+pub use sources::Sources;

@@ -1,0 +1,127 @@
+//! How many waves of a kernel fit on a SIMD, and which resource decides that.
+//!
+//! The sizes are those of AMD's instruction set manuals and of LLVM's AMDGPU back end.
+
+use serde::Serialize;
+use wavetap_capture::Dispatch;
+use wavetap_isa::{Generation, Processor};
+
+use crate::Kernel;
+
+/// The most waves of one kernel that a SIMD can hold.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Occupancy {
+    /// An average over a compute unit's SIMDs, where LDS decides.
+    pub waves_per_simd: f64,
+    pub max_waves_per_simd: u32,
+    pub limit: Limit,
+    /// As allocated to each wave, accumulation registers included.
+    pub vgprs: u32,
+    pub sgprs: Option<u32>,
+    /// For each workgroup. Without a dispatch record, dynamic LDS is unknown and not counted.
+    pub lds_bytes: u32,
+    /// Whether a dispatch record gave the workgroup's size and LDS.
+    pub from_dispatch: bool,
+}
+
+/// What keeps more waves off a SIMD.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    WaveSlots,
+    Vgprs,
+    Sgprs,
+    Lds,
+}
+
+/// What one SIMD has, and the LDS that it shares with three others.
+struct Simd {
+    wave_slots: u32,
+    vgprs: u32,
+    /// The unit of the descriptor's register count, and that of allocation.
+    encoding_granule: u32,
+    allocation_granule: u32,
+    lds_bytes: u32,
+    lds_granule: u32,
+}
+
+const SIMDS_PER_LDS: u32 = 4;
+
+impl Occupancy {
+    /// `None` if the kernel has no descriptor.
+    pub fn of(kernel: &Kernel, dispatch: Option<&Dispatch>) -> Option<Self> {
+        let (image, descriptor) = (&kernel.start.as_ref()?.image, kernel.function()?.descriptor?);
+        let (arch, wave_size) = (image.arch()?, kernel.wave_size()?);
+        let metadata = image.metadata(&kernel.symbol);
+        let simd = Simd::of(arch.processor(), image.target()?, wave_size);
+
+        let vgprs = descriptor.vgpr_granules() * simd.encoding_granule;
+        let vgprs = vgprs.next_multiple_of(simd.allocation_granule);
+        let sgprs = metadata.and_then(|metadata| metadata.sgpr_count);
+        let lds_bytes =
+            descriptor.group_segment_fixed_size.max(dispatch.map_or(0, |d| d.lds_bytes));
+        let shape = dispatch.map(|d| d.workgroup).or(metadata.and_then(|m| m.reqd_workgroup_size));
+        let threads = shape.map(|shape| shape.into_iter().fold(1, u32::saturating_mul));
+        let threads = threads.or(metadata.and_then(|metadata| metadata.max_flat_workgroup_size));
+
+        let by_sgprs = sgprs.filter(|_| arch.generation() == Generation::Gfx9).map(|n| match n {
+            ..=80 => 10,
+            81..=88 => 9,
+            89..=100 => 8,
+            _ => 7,
+        });
+        let by_lds = threads.filter(|_| lds_bytes > 0).map(|threads| {
+            let workgroups =
+                simd.lds_bytes / simd.lds_granule / lds_bytes.div_ceil(simd.lds_granule);
+            f64::from(workgroups) * f64::from(threads.div_ceil(wave_size))
+                / f64::from(SIMDS_PER_LDS)
+        });
+        let bounds = [
+            (Some(f64::from(simd.wave_slots)), Limit::WaveSlots),
+            (Some(f64::from((simd.vgprs / vgprs).max(1))), Limit::Vgprs),
+            (by_sgprs.map(f64::from), Limit::Sgprs),
+            (by_lds, Limit::Lds),
+        ];
+        let bounds = bounds.into_iter().filter_map(|(waves, limit)| Some((waves?, limit)));
+        let (waves_per_simd, limit) = bounds.min_by(|a, b| a.0.total_cmp(&b.0))?;
+        Some(Self {
+            waves_per_simd,
+            max_waves_per_simd: simd.wave_slots,
+            limit,
+            vgprs,
+            sgprs,
+            lds_bytes,
+            from_dispatch: dispatch.is_some(),
+        })
+    }
+}
+
+impl Simd {
+    fn of(processor: Processor, target: &str, wave_size: u32) -> Self {
+        use Processor::*;
+        let has_more_vgprs =
+            ["gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201"].contains(&target);
+        // From gfx10 on, these count registers of 32 lanes.
+        let (wave_slots, vgprs, encoding_granule, allocation_granule) = match processor {
+            Gfx900 | Gfx906 | Gfx908 => (10, 256, 4, 4),
+            Gfx90a | Gfx942 | Gfx950 => (8, 512, 8, 8),
+            Gfx1010 => (20, 1024, 8, 8),
+            _ if has_more_vgprs => (16, 1536, 8, 24),
+            _ => (16, 1024, 8, 16),
+        };
+        let (lds_bytes, lds_granule) = match processor {
+            Gfx950 => (160 << 10, 1280),
+            Gfx900 | Gfx906 | Gfx908 | Gfx90a | Gfx942 => (64 << 10, 512),
+            _ => (128 << 10, 512),
+        };
+        let width = if processor >= Gfx1010 { wave_size / 32 } else { 1 };
+        Self {
+            wave_slots,
+            vgprs: vgprs / width,
+            encoding_granule: encoding_granule / width,
+            allocation_granule: allocation_granule / width,
+            lds_bytes,
+            lds_granule,
+        }
+    }
+}

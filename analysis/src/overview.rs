@@ -1,0 +1,282 @@
+//! What was traced, and how far it can be trusted.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+use wavetap_capture::{Capture, Dispatch, Mishap, Run, Shortfall, Status, Trace};
+use wavetap_codeobj::{demangle, short_name};
+
+use crate::run::Testimony;
+use crate::{Kernel, Options, Tally};
+
+/// How many kernels and dispatches are named when a filter matches none.
+const HINTS: usize = 8;
+
+/// The traces that an [`Analyzer`](crate::Analyzer) has seen.
+#[derive(Debug, Default)]
+pub struct Overview {
+    /// Some of the timings come from the simulator's model.
+    pub simulated: bool,
+    /// The process of each capture, in the order in which they were added.
+    pub inputs: Vec<Run>,
+    pub traces: Vec<TraceReport>,
+    pub kernels: FxHashMap<Kernel, Coverage>,
+    /// Those that decide [`Self::status`], the worst first.
+    pub shortfalls: Vec<Shortfall>,
+    /// How often the trace unit held the shaders back, which stretches their timings.
+    pub trace_stalls: u64,
+    /// A few of the dispatches on offer, with their kernels.
+    hints: BTreeSet<(u64, String)>,
+    offered: usize,
+}
+
+/// One trace of a dispatch, or one kernel of a device-wide trace.
+#[derive(Clone, Debug)]
+pub struct TraceReport {
+    /// Which capture it came from, counted from 0.
+    pub input: usize,
+    pub trace: u64,
+    pub gpu: u32,
+    pub dispatch: Option<u64>,
+    /// The demangled name, if it is known.
+    pub kernel: Option<String>,
+    pub tally: Tally,
+    /// As recorded, followed by what decoding found.
+    pub shortfalls: Vec<Shortfall>,
+    /// False for one that is only listed, such as a kernel too small to reach the traced unit.
+    pub counts_toward_status: bool,
+}
+
+/// How much of a kernel's work the traces hold.
+#[derive(Clone, Debug, Default)]
+pub struct Coverage {
+    pub tally: Tally,
+    pub traces: u64,
+    /// The waves that its traced dispatches launched, if the size of each is known.
+    pub launched: Option<u64>,
+    /// The first of those dispatches whose size is known.
+    pub dispatch: Option<Dispatch>,
+}
+
+/// The slowest of the inputs that ran one kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ranking {
+    pub input: usize,
+    /// The mean over its traced waves.
+    pub cycles_per_wave: u64,
+    /// The median of that figure among the other inputs.
+    pub others_cycles_per_wave: u64,
+}
+
+impl TraceReport {
+    pub fn status(&self) -> Status {
+        Status::of(&self.shortfalls)
+    }
+}
+
+impl Overview {
+    /// The worst of the results that count, and `Empty` if none holds data.
+    pub fn status(&self) -> Status {
+        Status::of(&self.shortfalls)
+    }
+
+    /// The input whose waves of the kernel called `name` took longest, if several ran it.
+    pub fn slowest(&self, name: &str) -> Option<Ranking> {
+        let mut by_input = BTreeMap::<usize, Tally>::new();
+        for trace in self.traces.iter().filter(|trace| trace.kernel.as_deref() == Some(name)) {
+            *by_input.entry(trace.input).or_default() += trace.tally;
+        }
+        let ran = by_input.into_iter().filter(|(_, tally)| tally.detailed_waves > 0);
+        let mut means: Vec<_> =
+            ran.map(|(input, tally)| (tally.cycles / tally.detailed_waves, input)).collect();
+        means.sort_unstable();
+        let (cycles_per_wave, input) = means.pop()?;
+        let others_cycles_per_wave = means.get(means.len() / 2)?.0;
+        Some(Ranking { input, cycles_per_wave, others_cycles_per_wave })
+    }
+
+    /// What to call an input: its rank, or else its process id.
+    pub fn label(&self, input: usize) -> String {
+        match &self.inputs[input] {
+            Run { rank: Some(rank), .. } => format!("rank {rank}"),
+            Run { pid: 0, .. } => format!("input {}", input + 1),
+            Run { pid, .. } => format!("input {} (process {pid})", input + 1),
+        }
+    }
+
+    pub(crate) fn begin_input(&mut self, capture: &Capture, options: &Options) -> usize {
+        self.simulated |= capture.run.simulated;
+        self.shortfalls.extend_from_slice(&capture.shortfalls);
+        if options.kernel.is_some() || options.dispatch.is_some() {
+            for trace in capture.current_traces() {
+                self.offered += 1;
+                let dispatch = capture.dispatch_of(trace);
+                if let Some(dispatch) = dispatch.filter(|_| self.hints.len() < HINTS) {
+                    self.hints.insert((dispatch.id, short_name(&dispatch.kernel)));
+                }
+            }
+        }
+        self.inputs.push(capture.run.clone());
+        self.inputs.len() - 1
+    }
+
+    /// `unplaced` says why some waves have no code.
+    pub(crate) fn add_trace(
+        &mut self,
+        capture: &Capture,
+        trace: &Trace,
+        testimonies: impl Iterator<Item = Testimony>,
+        unplaced: Vec<Shortfall>,
+        options: &Options,
+    ) {
+        let (mut by_kernel, mut total) = (FxHashMap::<Kernel, Tally>::default(), Tally::default());
+        let (mut shortfalls, mut traced_cu) = (trace.shortfalls.clone(), None);
+        for testimony in testimonies {
+            for (kernel, tally) in testimony.kernels {
+                *by_kernel.entry(kernel).or_default() += tally;
+                total += tally;
+            }
+            shortfalls.extend(testimony.shortfalls.into_iter().filter(|s| !follows(s, trace)));
+            traced_cu = traced_cu.or(testimony.traced_cu);
+            self.trace_stalls += testimony.trace_stalls;
+        }
+        let dispatch = capture.dispatch_of(trace);
+        let dispatched = dispatch.and_then(Dispatch::symbol);
+        if options.kernel.is_some() && dispatched.is_none() && by_kernel.is_empty() {
+            // Unless it is damaged, it is known to hold only other kernels.
+            self.shortfalls.extend(shortfalls.into_iter().filter(|s| s.status() != Status::Empty));
+            return;
+        }
+        let mut kernels: Vec<_> = by_kernel.into_iter().collect();
+        kernels.sort_by_cached_key(|(kernel, tally)| {
+            (std::cmp::Reverse((tally.instructions, tally.started)), kernel.sort_key())
+        });
+        let main = kernels
+            .iter()
+            .position(|(kernel, _)| dispatched.is_none_or(|name| name == kernel.symbol));
+        for (index, (kernel, tally)) in kernels.iter().enumerate() {
+            let coverage = self.kernels.entry(kernel.clone()).or_default();
+            coverage.add(kernel, *tally, dispatch.filter(|_| main == Some(index)));
+        }
+
+        let is_filtered = options.kernel.is_some() || options.dispatch.is_some();
+        let asked_for = is_filtered && trace.dispatch.is_some();
+        let report = |symbol: Option<&str>, tally: Tally| {
+            let mut shortfalls = shortfalls.clone();
+            let only_empty = judge(&mut shortfalls, tally, &unplaced, traced_cu);
+            TraceReport {
+                input: self.inputs.len() - 1,
+                trace: trace.id,
+                gpu: trace.gpu,
+                dispatch: trace.dispatch,
+                kernel: symbol.map(demangle),
+                tally,
+                counts_toward_status: Status::of(&shortfalls) != Status::Empty
+                    || asked_for
+                    || trace.counts_toward_status && (trace.kernel_named || !only_empty),
+                shortfalls,
+            }
+        };
+        let reports: Vec<_> = if trace.dispatch.is_some() || kernels.is_empty() {
+            vec![report(dispatched.or(kernels.first().map(|(kernel, _)| &*kernel.symbol)), total)]
+        } else {
+            kernels.iter().map(|(kernel, tally)| report(Some(&kernel.symbol), *tally)).collect()
+        };
+        self.traces.extend(reports);
+    }
+
+    pub(crate) fn finish(mut self, options: &Options) -> Self {
+        if self.traces.is_empty() && self.offered > 0 {
+            self.shortfalls.push(self.no_match(options));
+        }
+        let results = self.traces.iter().map(|t| (t.counts_toward_status, &t.shortfalls[..]));
+        self.shortfalls = Shortfall::deciding(&self.shortfalls, results);
+        self
+    }
+
+    fn no_match(&self, options: &Options) -> Shortfall {
+        let kernel = options.kernel.iter().map(|pattern| format!("--kernel {pattern}"));
+        let dispatch = options.dispatch.iter().map(|id| format!("--dispatch-id {id}"));
+        let hints = self.hints.iter().map(|(id, name)| match &name[..] {
+            "" => format!("dispatch {id}"),
+            name => format!("dispatch {id} of {name}"),
+        });
+        let mut available: Vec<_> = hints.collect();
+        match (available.len(), self.offered - self.hints.len()) {
+            (_, 0) => {}
+            (0, _) => available.push("only device-wide traces".into()),
+            (_, more) => available.push(format!("and {more} more")),
+        }
+        let filter = kernel.chain(dispatch).collect::<Vec<_>>().join(" ");
+        Shortfall::NoMatch { filter, available: available.join(", ") }
+    }
+}
+
+impl Coverage {
+    fn add(&mut self, kernel: &Kernel, tally: Tally, dispatch: Option<&Dispatch>) {
+        let launched = dispatch.and_then(|dispatch| waves_of(dispatch, kernel.wave_size()?));
+        if launched.is_some() && self.dispatch.is_none() {
+            self.dispatch = dispatch.cloned();
+        }
+        let before = if self.traces == 0 { Some(0) } else { self.launched };
+        self.launched = before.zip(launched).and_then(|(before, now)| before.checked_add(now));
+        self.tally += tally;
+        self.traces += 1;
+    }
+}
+
+/// Workgroups at the grid's edges are smaller than the rest.
+fn waves_of(dispatch: &Dispatch, wave_size: u32) -> Option<u64> {
+    // Each shape of workgroup, as its size and how many have it.
+    let mut shapes = vec![(1u64, 1u64)];
+    for (grid, workgroup) in dispatch.grid.into_iter().zip(dispatch.workgroup) {
+        let whole = (workgroup.into(), grid.checked_div(workgroup)?.into());
+        let sides: [(u64, u64); 2] = [whole, ((grid % workgroup).into(), 1)];
+        let grown = shapes.iter().flat_map(|&(size, count)| {
+            sides.map(|(side, times)| size.checked_mul(side).zip(count.checked_mul(times)))
+        });
+        shapes = grown.collect::<Option<_>>()?;
+    }
+    let add = |sum: u64, (size, count): (u64, u64)| {
+        sum.checked_add(size.div_ceil(wave_size.into()).checked_mul(count)?)
+    };
+    shapes.into_iter().try_fold(0, add).filter(|&waves| waves > 0)
+}
+
+/// Whether the recorder has already given the cause of what decoding found.
+fn follows(found: &Shortfall, trace: &Trace) -> bool {
+    let (Shortfall::WavesCut { engine } | Shortfall::BadTokens { engine, .. }) = found else {
+        return false;
+    };
+    trace.shortfalls.iter().any(|recorded| {
+        matches!(recorded, Shortfall::BufferFull { engine: at, .. }
+            | Shortfall::EngineCut { engine: at } if at == engine)
+    })
+}
+
+/// Adds what `tally` shows to be lacking, and says whether the only fault is that it is empty.
+fn judge(
+    shortfalls: &mut Vec<Shortfall>,
+    tally: Tally,
+    unplaced: &[Shortfall],
+    traced_cu: Option<u8>,
+) -> bool {
+    let Tally { started, waves, instructions, unresolved, .. } = tally;
+    if instructions == 0 && Status::of(&*shortfalls) == Status::Complete {
+        shortfalls.push(match (started, waves, traced_cu) {
+            (_, 1.., _) => Shortfall::NoInstructions,
+            (1.., _, Some(unit)) => {
+                Mishap::MissedUnit { unit: unit.into(), busy: Vec::new() }.into()
+            }
+            _ => Shortfall::NoWaves,
+        });
+        return true;
+    }
+    if unresolved > 0 {
+        shortfalls.extend_from_slice(&unplaced[..unplaced.len().min(HINTS)]);
+        if Status::of(&*shortfalls) == Status::Complete {
+            shortfalls.push(Shortfall::Unresolved { unresolved, instructions });
+        }
+    }
+    false
+}

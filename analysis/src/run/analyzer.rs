@@ -1,0 +1,133 @@
+//! Selects traces, and takes them through measures.
+
+use std::convert::Infallible;
+use std::num::NonZero;
+use std::sync::Arc;
+
+use regex::Regex;
+use wavetap_capture::{Bytes, Capture, Dispatch, Shortfall, Trace};
+use wavetap_codeobj::{demangle, find_code_objects, short_name};
+
+use super::Measure;
+use super::batch::{Batch, Task};
+use super::process::Process;
+use crate::code::Library;
+use crate::{CodeError, Image, Overview, TraceReport};
+
+/// Traces are taken this many at a time, so that memory does not grow with their number.
+const TRACES_PER_BATCH: usize = 1024;
+
+/// Which traces to look at, and how.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Searched for in a kernel's demangled name, with and without parameters, and in its symbol.
+    pub kernel: Option<Regex>,
+    pub dispatch: Option<u64>,
+    /// By default, one for each processor.
+    pub threads: Option<NonZero<usize>>,
+    /// Told the size of each engine's data once that is decoded.
+    pub progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
+}
+
+/// Runs measures over captures, and keeps the [`Overview`] of all that it has seen.
+#[derive(Default)]
+pub struct Analyzer {
+    options: Options,
+    library: Library,
+    spare: Vec<Arc<Image>>,
+    overview: Overview,
+}
+
+impl Options {
+    pub fn selects_kernel(&self, symbol: &str) -> bool {
+        self.kernel.as_ref().is_none_or(|pattern| {
+            let matches = |name: &str| pattern.is_match(name);
+            matches(symbol) || matches(&demangle(symbol)) || matches(&short_name(symbol))
+        })
+    }
+
+    /// The traces that may hold what is selected. That of an unnamed kernel has to be decoded.
+    pub fn traces<'a>(&self, capture: &'a Capture) -> impl Iterator<Item = &'a Trace> {
+        capture.current_traces().filter(|trace| {
+            let name = capture.dispatch_of(trace).and_then(Dispatch::symbol);
+            self.dispatch.is_none_or(|id| trace.dispatch == Some(id))
+                && name.is_none_or(|name| self.selects_kernel(name))
+        })
+    }
+
+    /// The sum of what [`Self::progress`] will be told for `capture`.
+    pub fn bytes_to_decode(&self, capture: &Capture) -> u64 {
+        self.traces(capture).flat_map(|trace| &trace.engines).map(|engine| engine.data.len()).sum()
+    }
+}
+
+impl Analyzer {
+    pub fn new(options: Options) -> Self {
+        Self { options, ..Self::default() }
+    }
+
+    /// Offers the code in a code object, offload bundle or host executable to traces that lack it.
+    pub fn add_code(&mut self, file: &Bytes) -> Result<(), CodeError> {
+        let (before, mut refusal) = (self.spare.len(), None);
+        for found in find_code_objects(file)? {
+            let start = found.elf.as_ptr().addr() - file.as_ptr().addr();
+            match self.library.elf(file.slice(start..start + found.elf.len()), "") {
+                Ok(image) => self.spare.push(image),
+                Err(error) => refusal = Some(error),
+            }
+        }
+        // A program may also hold code for GPUs that we do not know.
+        refusal.filter(|_| self.spare.len() == before).map_or(Ok(()), Err)
+    }
+
+    /// Adds the selected traces of `capture` to `measure` and to the overview.
+    pub fn run<M: Measure>(&mut self, capture: &Capture, measure: &mut M) {
+        let go_on = |_: &Trace, _: &[TraceReport], _: &mut M| Ok::<_, Infallible>(());
+        let Ok(()) = self.run_in_batches(capture, measure, TRACES_PER_BATCH, go_on);
+    }
+
+    /// Like [`Self::run`], but one trace at a time, so that `visit` can write out and drop what
+    /// `measure` holds. It stops at the first error.
+    pub fn run_each<M: Measure, E>(
+        &mut self,
+        capture: &Capture,
+        measure: &mut M,
+        visit: impl FnMut(&Trace, &[TraceReport], &mut M) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.run_in_batches(capture, measure, 1, visit)
+    }
+
+    fn run_in_batches<M: Measure, E>(
+        &mut self,
+        capture: &Capture,
+        measure: &mut M,
+        batch_size: usize,
+        mut visit: impl FnMut(&Trace, &[TraceReport], &mut M) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Self { options, library, spare, overview } = self;
+        let process = Process::new(capture, library, spare);
+        let input = overview.begin_input(capture, options);
+        for batch in options.traces(capture).collect::<Vec<_>>().chunks(batch_size) {
+            let tasks: Vec<_> = batch.iter().map(|trace| Task::new(&process, trace)).collect();
+            Batch { input, process: &process, options }.run(&tasks, measure);
+            for task in tasks {
+                let (trace, before) = (task.trace, overview.traces.len());
+                let (testimonies, unplaced) = task.finish();
+                overview.add_trace(capture, trace, testimonies, unplaced, options);
+                if overview.traces.len() > before {
+                    visit(trace, &overview.traces[before..], measure)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds a shortfall that is no capture's own, such as an input that could not be opened.
+    pub fn note(&mut self, shortfall: Shortfall) {
+        self.overview.shortfalls.push(shortfall);
+    }
+
+    pub fn finish(self) -> Overview {
+        self.overview.finish(&self.options)
+    }
+}

@@ -1,0 +1,205 @@
+//! Decodes shader engines in parallel.
+
+use std::cmp::Reverse;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::thread;
+
+use wavetap_capture::viewer::DecodedEngine;
+use wavetap_capture::{Blob, Shortfall, Trace};
+use wavetap_decode::{Generation, Outcome, decode, survey};
+
+use super::process::{Placed, Placement, Process};
+use super::witness::Witness;
+use super::{Engine, Measure, Options, Testimony, locate, replay};
+
+/// Less trace than this for each thread decodes faster than a thread starts.
+const BYTES_PER_THREAD: u64 = 128 << 10;
+/// An idle trace unit writes a few kilobytes. This much without a token means that it never ran.
+const SUSPECT_PADDING_BYTES: u64 = 1 << 20;
+
+/// One trace, while its engines are being decoded.
+pub struct Task<'a> {
+    pub trace: &'a Trace,
+    stated: Placement,
+    /// Worked out when the first wave turns up that `stated` and the markers do not cover.
+    located: OnceLock<Placement>,
+    testimonies: Mutex<Vec<(u32, Testimony)>>,
+}
+
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    Raw(u32, &'a Blob),
+    Decoded(&'a DecodedEngine),
+}
+
+impl<'a> Task<'a> {
+    pub fn new(process: &Process, trace: &'a Trace) -> Self {
+        let stated = process.stated_placement(trace);
+        Self { trace, stated, located: OnceLock::new(), testimonies: Mutex::default() }
+    }
+
+    /// What each engine showed, and why some waves have no code.
+    pub fn finish(self) -> (impl Iterator<Item = Testimony>, Vec<Shortfall>) {
+        let mut testimonies = self.testimonies.into_inner().unwrap_or_else(PoisonError::into_inner);
+        testimonies.sort_by_key(|(engine, _)| *engine);
+        let unplaced = self.located.into_inner().unwrap_or_default().shortfalls;
+        (testimonies.into_iter().map(|(_, testimony)| testimony), unplaced)
+    }
+}
+
+impl Source<'_> {
+    fn index(self) -> u32 {
+        match self {
+            Self::Raw(index, _) => index,
+            Self::Decoded(engine) => engine.index,
+        }
+    }
+
+    /// Roughly how many bytes there are to read.
+    fn weight(self) -> u64 {
+        match self {
+            Self::Raw(_, blob) => blob.len(),
+            Self::Decoded(engine) => engine.waves.len() as u64 * BYTES_PER_THREAD / 4,
+        }
+    }
+}
+
+/// Decodes the engines of some traces of one capture.
+pub struct Batch<'a> {
+    pub input: usize,
+    pub process: &'a Process<'a>,
+    pub options: &'a Options,
+}
+
+impl Batch<'_> {
+    pub fn run<M: Measure>(&self, tasks: &[Task], measure: &mut M) {
+        let mut jobs = Vec::new();
+        for task in tasks {
+            let raw = task.trace.engines.iter().map(|e| Source::Raw(e.index, &e.data));
+            let decoded = self.process.capture.decoded.get(&task.trace.id);
+            let decoded = decoded.into_iter().flat_map(|trace| &trace.engines).map(Source::Decoded);
+            jobs.extend(raw.chain(decoded).map(|source| (task, source)));
+        }
+        // With the largest first, the threads end together.
+        jobs.sort_by_key(|(_, source)| Reverse(source.weight()));
+
+        let (next, measure) = (AtomicUsize::new(0), Mutex::new(measure));
+        let work = || {
+            while let Some(&(task, source)) = jobs.get(next.fetch_add(1, Ordering::Relaxed)) {
+                let testimony = match source {
+                    Source::Raw(index, blob) => self.decode(task, index, blob, &measure),
+                    Source::Decoded(engine) => self.replay(task, engine, &measure),
+                };
+                lock(&task.testimonies).push((source.index(), testimony));
+                if let (Some(progress), Source::Raw(_, blob)) = (&self.options.progress, source) {
+                    progress(blob.len());
+                }
+            }
+        };
+        let weight: u64 = jobs.iter().map(|(_, source)| source.weight()).sum();
+        let useful = jobs.len().min((weight / BYTES_PER_THREAD) as usize);
+        thread::scope(|scope| {
+            for _ in 1..self.threads(useful) {
+                // If the system refuses a thread, the others do its share.
+                let _ = thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
+    }
+
+    fn threads(&self, useful: usize) -> usize {
+        if useful < 2 {
+            return 1;
+        }
+        let allowed = self.options.threads.or_else(|| thread::available_parallelism().ok());
+        allowed.map_or(1, NonZero::get).min(useful)
+    }
+
+    fn decode<M: Measure>(
+        &self,
+        task: &Task,
+        index: u32,
+        blob: &Blob,
+        measure: &Mutex<&mut M>,
+    ) -> Testimony {
+        let only = |shortfall| Testimony { shortfalls: vec![shortfall], ..Testimony::default() };
+        let bytes = match blob.read() {
+            Ok(bytes) if bytes.is_empty() => return Testimony::default(),
+            Ok(bytes) => bytes,
+            Err(error) => return only(error.into()),
+        };
+        let generation = match Generation::of(&bytes) {
+            Ok(generation) => generation,
+            // The capture has already said so, and a cut header is no sign of a foreign file.
+            Err(_) if task.trace.shortfalls.contains(&Shortfall::EngineCut { engine: index }) => {
+                return Testimony::default();
+            }
+            Err(why) => return only(Shortfall::NotATrace { engine: index, why: why.to_string() }),
+        };
+        loop {
+            let located = task.located.get();
+            let code = Placed { process: self.process, placement: located.unwrap_or(&task.stated) };
+            let engine = Engine::new(self.input, task.trace, index, generation, code, self.options);
+            let mut witness = Witness::new(&engine, M::probe(&engine));
+            let outcome = decode(&bytes, &code, &code.placement.loads, &mut witness)
+                .expect("the header was checked");
+            if located.is_none() && witness.saw_unplaced_wave() {
+                let locate = || locate::locate(self.process, task.trace, &task.stated);
+                let found = task.located.get_or_init(locate);
+                if found.loads != task.stated.loads || !found.stand_ins.is_empty() {
+                    continue;
+                }
+            }
+            if !witness.saw_any_wave() && is_padding(&bytes) {
+                return only(Shortfall::OnlyPadding { engine: index, bytes: blob.len() });
+            }
+            return conclude(index, witness, &outcome, measure);
+        }
+    }
+
+    fn replay<M: Measure>(
+        &self,
+        task: &Task,
+        source: &DecodedEngine,
+        measure: &Mutex<&mut M>,
+    ) -> Testimony {
+        let trace = &self.process.capture.decoded[&task.trace.id];
+        let code = Placed { process: self.process, placement: &task.stated };
+        let generation = replay::generation_of(trace);
+        let engine =
+            Engine::new(self.input, task.trace, source.index, generation, code, self.options);
+        let mut witness = Witness::new(&engine, M::probe(&engine));
+        let (outcome, unreadable) = replay::replay(trace, source, &mut witness);
+        let mut testimony = conclude(source.index, witness, &outcome, measure);
+        testimony.shortfalls.extend(unreadable);
+        testimony.traced_cu.take_if(|_| outcome.waves == 0);
+        testimony
+    }
+}
+
+fn conclude<M: Measure>(
+    engine: u32,
+    witness: Witness<M::Probe<'_>>,
+    outcome: &Outcome,
+    measure: &Mutex<&mut M>,
+) -> Testimony {
+    let (probe, kernels) = witness.into_parts();
+    lock(measure).absorb(probe);
+    let damage = outcome.damage.map(|why| Shortfall::BadTokens { engine, why: why.to_string() });
+    let lost = (outcome.packet_losses > 0).then_some(Shortfall::PacketsLost { engine });
+    let cut = (outcome.unfinished_waves > 0).then_some(Shortfall::WavesCut { engine });
+    let shortfalls = [damage.or(cut), lost].into_iter().flatten().collect();
+    let (traced_cu, trace_stalls) = (Some(outcome.traced_cu), outcome.trace_stalls);
+    Testimony { kernels, shortfalls, traced_cu, trace_stalls }
+}
+
+fn is_padding(bytes: &[u8]) -> bool {
+    bytes.len() as u64 >= SUSPECT_PADDING_BYTES && survey(bytes).is_ok_and(|seen| seen.padding_only)
+}
+
+/// A panic in one thread reaches the caller when the threads are joined.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

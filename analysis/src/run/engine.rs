@@ -1,0 +1,123 @@
+//! What a probe may ask about the shader engine that it receives.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use wavetap_capture::{Capture, Dispatch, Trace};
+use wavetap_decode::{Generation, Pc};
+
+use super::Options;
+use super::locate::FIRST_SPARE_ID;
+use super::process::Placed;
+use crate::{Image, Kernel, Location, Op};
+
+/// One shader engine of one trace, while it is being decoded.
+pub struct Engine<'a> {
+    /// How many captures were added before this one.
+    pub input: usize,
+    pub capture: &'a Capture,
+    pub trace: &'a Trace,
+    pub index: u32,
+    pub generation: Generation,
+    code: Placed<'a>,
+    options: &'a Options,
+    kernels: RefCell<Kernels>,
+    latest: Cell<Option<(Option<Pc>, Slot)>>,
+}
+
+/// A small number that stands for a [`Kernel`] within one [`Engine`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Slot(u32);
+
+#[derive(Default)]
+struct Kernels {
+    /// By slot, with whether the options select it.
+    all: Vec<(Kernel, bool)>,
+    by_entry: FxHashMap<Option<Pc>, Slot>,
+    by_kernel: FxHashMap<Kernel, Slot>,
+}
+
+const UNKNOWN_KERNEL: &str = "(unknown kernel)";
+
+impl<'a> Engine<'a> {
+    pub(super) fn new(
+        input: usize,
+        trace: &'a Trace,
+        index: u32,
+        generation: Generation,
+        code: Placed<'a>,
+        options: &'a Options,
+    ) -> Self {
+        let (capture, kernels, latest) =
+            (code.process.capture, RefCell::default(), Cell::new(None));
+        Self { input, capture, trace, index, generation, code, options, kernels, latest }
+    }
+
+    /// The kernel of the waves that begin at `entry`.
+    #[inline]
+    pub fn slot(&self, entry: Option<Pc>) -> Slot {
+        match self.latest.get() {
+            Some((latest, slot)) if latest == entry => slot,
+            _ => self.find_slot(entry),
+        }
+    }
+
+    pub fn kernel(&self, slot: Slot) -> Kernel {
+        self.kernels.borrow().all[slot.index()].0.clone()
+    }
+
+    pub fn image(&self, code_object: u64) -> Option<&'a Arc<Image>> {
+        let image = self.code.image(code_object)?;
+        image.note_id(code_object % FIRST_SPARE_ID);
+        Some(image)
+    }
+
+    pub fn location(&self, pc: Pc) -> Option<Location> {
+        Some(Location { image: self.image(pc.code_object)?.clone(), vaddr: pc.address })
+    }
+
+    pub fn op(&self, pc: Pc) -> Option<Op<'a>> {
+        self.image(pc.code_object)?.op(pc.address)
+    }
+
+    pub(super) fn is_selected(&self, slot: Slot) -> bool {
+        self.kernels.borrow().all[slot.index()].1
+    }
+
+    fn find_slot(&self, entry: Option<Pc>) -> Slot {
+        let Kernels { all, by_entry, by_kernel } = &mut *self.kernels.borrow_mut();
+        let slot = *by_entry.entry(entry).or_insert_with(|| {
+            *by_kernel.entry(self.kernel_at(entry)).or_insert_with_key(|kernel| {
+                all.push((kernel.clone(), self.options.selects_kernel(&kernel.symbol)));
+                Slot(all.len() as u32 - 1)
+            })
+        });
+        self.latest.set(Some((entry, slot)));
+        slot
+    }
+
+    fn kernel_at(&self, entry: Option<Pc>) -> Kernel {
+        let dispatched = self.capture.dispatch_of(self.trace).and_then(Dispatch::symbol);
+        let found = entry.and_then(|entry| {
+            let image = self.image(entry.code_object)?;
+            Some((image, &image.functions()[image.function_index(entry.address)?]))
+        });
+        let Some((image, function)) = found else {
+            return Kernel { symbol: dispatched.unwrap_or(UNKNOWN_KERNEL).to_owned(), start: None };
+        };
+        let symbol = match (&*function.name, dispatched) {
+            ("", Some(name)) => name.to_owned(),
+            ("", None) => format!("(kernel at {:#x})", function.vaddr),
+            (name, _) => name.to_owned(),
+        };
+        Kernel { symbol, start: Some(Location { image: image.clone(), vaddr: function.vaddr }) }
+    }
+}
+
+impl Slot {
+    /// Counts from 0, in the order in which the engine met its kernels.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}

@@ -1,0 +1,16 @@
+//! Takes the traces of a capture through the decoder and into a [`Measure`].
+
+mod analyzer;
+mod batch;
+mod engine;
+mod locate;
+mod measure;
+mod process;
+mod replay;
+mod witness;
+
+pub use analyzer::{Analyzer, Options};
+pub use engine::{Engine, Slot};
+pub use measure::{Measure, SiteTable, StatusOnly};
+pub use witness::Tally;
+pub(crate) use witness::Testimony;

@@ -1,0 +1,87 @@
+//! The code of one capture: which image each id stands for, and where it was loaded.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use wavetap_capture::{Capture, Code, CodeFormat, Shortfall, Trace};
+use wavetap_decode::{AddressMap, Line, Load, Pc};
+
+use crate::code::{Image, Library};
+
+/// A capture with its code objects, each of which is opened when a wave first reaches it.
+pub struct Process<'a> {
+    pub capture: &'a Capture,
+    /// Code that the user supplied.
+    pub spare: &'a [Arc<Image>],
+    library: &'a Library,
+    images: BTreeMap<u64, OnceLock<Result<Arc<Image>, Shortfall>>>,
+}
+
+/// Where one trace's code lay, as far as its own markers do not say.
+#[derive(Clone, Debug, Default)]
+pub struct Placement {
+    pub loads: AddressMap,
+    /// Images that stand in for code objects that the capture lacks.
+    pub stand_ins: BTreeMap<u64, Arc<Image>>,
+    /// Why some waves still have no code.
+    pub shortfalls: Vec<Shortfall>,
+}
+
+/// The code of one trace.
+#[derive(Clone, Copy)]
+pub struct Placed<'a> {
+    pub process: &'a Process<'a>,
+    pub placement: &'a Placement,
+}
+
+impl<'a> Process<'a> {
+    pub fn new(capture: &'a Capture, library: &'a Library, spare: &'a [Arc<Image>]) -> Self {
+        let images = capture.code.keys().map(|&id| (id, OnceLock::new())).collect();
+        Self { capture, spare, library, images }
+    }
+
+    pub fn image(&self, id: u64) -> Result<&Arc<Image>, Shortfall> {
+        let cell = self.images.get(&id).ok_or(Shortfall::CodeMissing { id })?;
+        cell.get_or_init(|| self.open(&self.capture.code[&id])).as_ref().map_err(Clone::clone)
+    }
+
+    /// The load addresses that the capture states.
+    pub fn stated_placement(&self, trace: &Trace) -> Placement {
+        let loads = self.capture.code_during(trace).filter_map(|Code { object, .. }| {
+            let base = object.load_delta.filter(|_| object.id != 0)?;
+            let size = object.extent().or_else(|| Some(self.image(object.id).ok()?.end()))?;
+            Some(Load { code_object: object.id, base, size })
+        });
+        Placement { loads: loads.collect(), ..Placement::default() }
+    }
+
+    fn open(&self, code: &Code) -> Result<Arc<Image>, Shortfall> {
+        let unusable = |why: String| Shortfall::CodeUnusable { id: code.object.id, why };
+        let image = match &code.format {
+            CodeFormat::Listing(listing) => self.library.listing(listing),
+            CodeFormat::Elf => {
+                let gpus = &self.capture.gpus;
+                let gpu = gpus.get(&code.object.gpu).or(gpus.values().next());
+                let bytes = code.contents.read().map_err(|error| unusable(error.to_string()))?;
+                self.library.elf(bytes, gpu.map_or("", |gpu| &gpu.target))
+            }
+        };
+        image.map_err(|error| unusable(error.to_string()))
+    }
+}
+
+impl<'a> Placed<'a> {
+    pub fn image(&self, id: u64) -> Option<&'a Arc<Image>> {
+        self.placement.stand_ins.get(&id).or_else(|| self.process.image(id).ok())
+    }
+
+    pub fn has_code_at(&self, pc: Pc) -> bool {
+        self.image(pc.code_object).is_some_and(|image| image.function_index(pc.address).is_some())
+    }
+}
+
+impl wavetap_decode::Code for Placed<'_> {
+    fn line(&self, pc: Pc) -> Option<Line> {
+        self.image(pc.code_object)?.line(pc.address)
+    }
+}

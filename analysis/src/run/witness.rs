@@ -1,0 +1,146 @@
+//! Stands between the decoder and a probe: keeps unselected kernels out, and counts waves.
+
+use std::ops::AddAssign;
+
+use wavetap_capture::Shortfall;
+use wavetap_decode::{
+    CounterSample, Instruction, Load, Occupancy, OtherSimdOp, Outcome, Realtime, ShaderData, Sink,
+    StateSpan, Wave,
+};
+
+use super::{Engine, Slot};
+use crate::Kernel;
+
+/// Counts over the waves of one kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    /// Waves that started on any compute unit of the traced engines.
+    pub started: u64,
+    /// Waves of the traced compute units.
+    pub waves: u64,
+    /// Those among them whose instructions were traced.
+    pub detailed_waves: u64,
+    /// The unresolved ones included.
+    pub instructions: u64,
+    pub unresolved: u64,
+    /// From begin to end, summed over the detailed waves.
+    pub cycles: u64,
+}
+
+/// What one engine showed, apart from what a measure asked.
+#[derive(Debug, Default)]
+pub struct Testimony {
+    /// The selected kernels.
+    pub kernels: Vec<(Kernel, Tally)>,
+    pub shortfalls: Vec<Shortfall>,
+    pub traced_cu: Option<u8>,
+    /// How often the trace unit held the shaders back.
+    pub trace_stalls: u64,
+}
+
+pub struct Witness<'a, S> {
+    engine: &'a Engine<'a>,
+    probe: S,
+    /// By slot.
+    tallies: Vec<(Slot, Tally)>,
+}
+
+impl<'a, S> Witness<'a, S> {
+    pub fn new(engine: &'a Engine<'a>, probe: S) -> Self {
+        Self { engine, probe, tallies: Vec::new() }
+    }
+
+    /// Whether any wave began at an address without known code.
+    pub fn saw_unplaced_wave(&self) -> bool {
+        self.seen().any(|(slot, _)| self.engine.kernel(slot).start.is_none())
+    }
+
+    pub fn saw_any_wave(&self) -> bool {
+        self.seen().next().is_some()
+    }
+
+    pub fn into_parts(self) -> (S, Vec<(Kernel, Tally)>) {
+        let selected = self.seen().filter(|&(slot, _)| self.engine.is_selected(slot));
+        let kernels = selected.map(|(slot, tally)| (self.engine.kernel(slot), tally)).collect();
+        (self.probe, kernels)
+    }
+
+    fn seen(&self) -> impl Iterator<Item = (Slot, Tally)> {
+        self.tallies.iter().copied().filter(|(_, tally)| tally.started + tally.waves > 0)
+    }
+
+    fn tally(&mut self, slot: Slot) -> &mut Tally {
+        if slot.index() >= self.tallies.len() {
+            self.tallies.resize(slot.index() + 1, Default::default());
+        }
+        let entry = &mut self.tallies[slot.index()];
+        entry.0 = slot;
+        &mut entry.1
+    }
+}
+
+/// Defines methods that hand an event on unchanged.
+macro_rules! hand_on {
+    ($($method:ident($type:ty);)*) => {$(
+        fn $method(&mut self, event: $type) {
+            self.probe.$method(event);
+        }
+    )*};
+}
+
+impl<S: Sink> Sink for Witness<'_, S> {
+    type Wave = Option<S::Wave>;
+    const STATES: bool = S::STATES;
+
+    fn begin_wave(&mut self, wave: &Wave) -> Self::Wave {
+        self.engine.is_selected(self.engine.slot(wave.entry)).then(|| self.probe.begin_wave(wave))
+    }
+
+    #[inline(always)]
+    fn instruction(&mut self, wave: &mut Self::Wave, instruction: &Instruction) {
+        if let Some(wave) = wave {
+            self.probe.instruction(wave, instruction);
+        }
+    }
+
+    fn end_wave(&mut self, kept: Self::Wave, wave: &Wave, states: &[StateSpan]) {
+        *self.tally(self.engine.slot(wave.entry)) += Tally {
+            started: 0,
+            waves: 1,
+            detailed_waves: u64::from(wave.instructions > 0),
+            instructions: wave.instructions,
+            unresolved: wave.unresolved,
+            cycles: if wave.instructions > 0 { wave.end.saturating_sub(wave.begin) } else { 0 },
+        };
+        if let Some(kept) = kept {
+            self.probe.end_wave(kept, wave, states);
+        }
+    }
+
+    fn occupancy(&mut self, event: Occupancy) {
+        if event.start && !event.inferred {
+            self.tally(self.engine.slot(event.entry)).started += 1;
+        }
+        self.probe.occupancy(event);
+    }
+
+    hand_on! {
+        realtime(Realtime);
+        counters(CounterSample);
+        shader_data(ShaderData);
+        other_simd(OtherSimdOp);
+        load(Load);
+        finish(&Outcome);
+    }
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.started += other.started;
+        self.waves += other.waves;
+        self.detailed_waves += other.detailed_waves;
+        self.instructions += other.instructions;
+        self.unresolved += other.unresolved;
+        self.cycles = self.cycles.saturating_add(other.cycles);
+    }
+}

@@ -1,0 +1,183 @@
+//! Time at barriers, and the wave that kept the others waiting.
+//!
+//! A trace does not say which waves form a workgroup. Those that leave one barrier together do.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use wavetap_decode::{Category, Instruction, Outcome, Pc, Place, Sink, Wave};
+
+use crate::{Class, Engine, Kernel, Location, Measure, Profile, SiteTable, Slot};
+
+/// The four SIMDs take turns, so one release reaches its waves over a few cycles.
+const RELEASE_CYCLES: u64 = 16;
+/// With this many passages pending, the older half is grouped.
+const MAX_PENDING: usize = 1 << 15;
+
+/// The [`Measure`] that gives each kernel's [`Barrier`]s. Pair it with [`Hotspots`](crate::Hotspots).
+#[derive(Debug, Default)]
+pub struct Barriers {
+    kernels: FxHashMap<Kernel, FxHashMap<Location, BlameByWave>>,
+}
+
+/// By engine and place.
+type BlameByWave = FxHashMap<(u32, Place), Blame>;
+
+/// A barrier instruction that ran.
+#[derive(Clone, Debug)]
+pub struct Barrier {
+    pub location: Location,
+    pub hits: u64,
+    pub stall: u64,
+    /// How often it released two or more traced waves together.
+    pub releases: u64,
+    /// The wave that held the others up longest.
+    pub last: Option<Straggler>,
+}
+
+/// The place of a wave that came last to a barrier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Straggler {
+    pub engine: u32,
+    pub place: Place,
+    /// How often it came last.
+    pub releases: u64,
+    /// How long the other waves had waited by then, summed over them and those releases.
+    pub held_up: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Blame {
+    releases: u64,
+    held_up: u64,
+}
+
+impl Barriers {
+    /// The barriers of `profile`'s kernel, the longest first.
+    pub fn of(&self, profile: &Profile) -> Vec<Barrier> {
+        let blamed = self.kernels.get(&profile.kernel);
+        let is_barrier =
+            |location: &Location| location.op().is_some_and(|op| op.class() == Class::Barrier);
+        let rows = profile.rows.iter().filter(|row| is_barrier(&row.location));
+        let barriers = rows.map(|row| {
+            let waves = blamed.and_then(|all| all.get(&row.location)).into_iter().flatten();
+            let last = waves.clone().max_by_key(|&(wave, blame)| (blame.held_up, Reverse(wave)));
+            Barrier {
+                location: row.location.clone(),
+                hits: row.totals.hits,
+                stall: row.totals.stall,
+                releases: waves.map(|(_, blame)| blame.releases).sum(),
+                last: last.map(|(&(engine, place), &Blame { releases, held_up })| Straggler {
+                    engine,
+                    place,
+                    releases,
+                    held_up,
+                }),
+            }
+        });
+        let mut barriers: Vec<_> = barriers.collect();
+        barriers.sort_by_key(|barrier| Reverse(barrier.stall));
+        barriers
+    }
+}
+
+pub struct Probe<'a> {
+    engine: &'a Engine<'a>,
+    /// For a barrier, its position in `sites`.
+    positions: SiteTable<Option<u32>>,
+    sites: Vec<(Slot, Pc)>,
+    pending: Vec<Passage>,
+    blame: FxHashMap<(u32, Place), Blame>,
+}
+
+/// One wave going through one barrier.
+#[derive(Clone, Copy)]
+struct Passage {
+    barrier: u32,
+    place: Place,
+    arrival: u64,
+    release: u64,
+}
+
+impl Measure for Barriers {
+    type Probe<'a> = Probe<'a>;
+
+    fn probe<'a>(engine: &'a Engine<'a>) -> Probe<'a> {
+        let (positions, sites, pending, blame) = Default::default();
+        Probe { engine, positions, sites, pending, blame }
+    }
+
+    fn absorb(&mut self, Probe { engine, sites, blame, .. }: Probe) {
+        for ((barrier, place), blame) in blame {
+            let (kernel, pc) = sites[barrier as usize];
+            let Some(location) = engine.location(pc) else { continue };
+            let waves = self.kernels.entry(engine.kernel(kernel)).or_default().entry(location);
+            waves.or_default().entry((engine.index, place)).or_default().add(blame);
+        }
+    }
+}
+
+impl Sink for Probe<'_> {
+    type Wave = (Slot, Place);
+
+    fn begin_wave(&mut self, wave: &Wave) -> Self::Wave {
+        (self.engine.slot(wave.entry), wave.place)
+    }
+
+    #[inline(always)]
+    fn instruction(&mut self, &mut (kernel, place): &mut Self::Wave, instruction: &Instruction) {
+        let &Instruction { site: Some(site), category: Category::Immed, time, duration, .. } =
+            instruction
+        else {
+            return;
+        };
+        let position = *self.positions.entry(kernel, site, || {
+            let name = self.engine.op(site.pc)?.mnemonic();
+            matches!(name, "s_barrier" | "s_barrier_wait").then(|| {
+                self.sites.push((kernel, site.pc));
+                self.sites.len() as u32 - 1
+            })
+        });
+        if let Some(barrier) = position {
+            let release = time.saturating_add(duration);
+            self.pending.push(Passage { barrier, place, arrival: time, release });
+            if self.pending.len() >= MAX_PENDING {
+                self.group(MAX_PENDING / 2);
+            }
+        }
+    }
+
+    fn finish(&mut self, _: &Outcome) {
+        self.group(self.pending.len());
+    }
+}
+
+impl Probe<'_> {
+    /// Groups the earliest `count` passages into releases.
+    fn group(&mut self, count: usize) {
+        self.pending.sort_unstable_by_key(|passage| (passage.release, passage.place));
+        self.pending[..count].sort_by_key(|passage| passage.barrier);
+        let mut rest = &self.pending[..count];
+        while let Some(first) = rest.first() {
+            let together = |p: &&Passage| {
+                p.barrier == first.barrier && p.release - first.release <= RELEASE_CYCLES
+            };
+            let group;
+            (group, rest) = rest.split_at(rest.iter().take_while(together).count());
+            let last = group.iter().max_by_key(|passage| passage.arrival).unwrap_or(first);
+            if group.iter().any(|passage| passage.place != last.place) {
+                let waits = group.iter().map(|passage| last.arrival - passage.arrival);
+                let blame = Blame { releases: 1, held_up: waits.fold(0, u64::saturating_add) };
+                self.blame.entry((last.barrier, last.place)).or_default().add(blame);
+            }
+        }
+        self.pending.drain(..count);
+    }
+}
+
+impl Blame {
+    fn add(&mut self, other: Self) {
+        self.releases += other.releases;
+        self.held_up = self.held_up.saturating_add(other.held_up);
+    }
+}

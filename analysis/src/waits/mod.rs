@@ -1,0 +1,10 @@
+//! Why waves stood still: for which memory operation or which other wave, and at what cost.
+
+mod barriers;
+mod charges;
+mod counters;
+mod hidden;
+
+pub use barriers::{Barrier, Barriers, Straggler};
+pub use charges::{Cause, Wait, Waits};
+pub use hidden::Hidden;

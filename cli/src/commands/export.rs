@@ -1,0 +1,95 @@
+//! `wavetap export`: writes a capture in another tool's format.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::slice;
+
+use anyhow::Context;
+use wavetap_analysis::{Analyzer, Hotspots, Overview};
+use wavetap_capture::Capture;
+use wavetap_export::{Folder, NewFile, att, stats};
+
+use crate::exit::Exit;
+use crate::input::{Input, Selection};
+
+const EXAMPLES: &str = "\
+Examples:
+  wavetap export run.wavetap --to att -o traces/
+  wavetap export run.wavetap --to csv --kernel gemm -o gemm.csv";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A capture, a folder that `rocprofv3 --att` left, or a Compute Viewer folder
+    input: PathBuf,
+
+    #[arg(long, value_enum, value_name = "FORMAT")]
+    to: Format,
+
+    /// The file, or the new folder, to write
+    #[arg(short, long, value_name = "PATH")]
+    output: PathBuf,
+
+    #[command(flatten)]
+    selection: Selection,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// A folder of raw traces and code objects, as `rocprofv3 --att` leaves
+    Att,
+    /// A folder of rocprofv3's statistics, a file for each dispatch; or their sum, if PATH ends in .csv
+    Csv,
+}
+
+pub fn run(Args { input, to, output, selection }: Args) -> anyhow::Result<Exit> {
+    let input = Input::new(slice::from_ref(&input), &selection);
+    let overview = match to {
+        Format::Att => to_folder(&input, &output, att::write)?,
+        Format::Csv if output.extension().is_some_and(|end| end.eq_ignore_ascii_case("csv")) => {
+            let mut hotspots = Hotspots::default();
+            let overview = input.measure(&mut hotspots)?;
+            to_file(&output, |file| stats::write_table(file, &hotspots.finish()))?;
+            overview
+        }
+        Format::Csv => to_folder(&input, &output, stats::write)?,
+    };
+    Ok(Exit::of_shortfalls(&overview.shortfalls))
+}
+
+/// Where the input has several processes, each gets a folder of its own inside `path`.
+fn to_folder(
+    input: &Input,
+    path: &Path,
+    write: impl Fn(&mut Analyzer, &Capture, &Folder) -> io::Result<()>,
+) -> anyhow::Result<Overview> {
+    // It is made once an input has opened, so that a mistyped name leaves nothing behind.
+    let (mut root, mut processes) = (None, 0);
+    input.analyze(|analyzer, capture, several| {
+        processes += 1;
+        let mut export = || {
+            let root = match &root {
+                Some(root) => root,
+                None => root.insert(Folder::create(path)?),
+            };
+            match several {
+                true => write(analyzer, capture, &root.subfolder(&format!("process_{processes}"))?),
+                false => write(analyzer, capture, root),
+            }
+        };
+        export().with_context(|| cannot_write(path))
+    })
+}
+
+fn to_file(path: &Path, write: impl FnOnce(&mut NewFile) -> io::Result<()>) -> anyhow::Result<()> {
+    let export = || {
+        let mut file = NewFile::create(path)?;
+        write(&mut file)?;
+        file.finish()
+    };
+    export().with_context(|| cannot_write(path))
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

@@ -1,0 +1,60 @@
+//! `wavetap merge`: joins captures into one file.
+
+use std::cmp::Reverse;
+use std::path::PathBuf;
+
+use anyhow::{Context, bail};
+use wavetap_analysis::plural;
+use wavetap_capture::{Capture, Shortfall, Writer};
+use wavetap_export::NewFile;
+
+use crate::exit::{Exit, say};
+use crate::input::{Input, Selection};
+
+const EXAMPLES: &str = "\
+Examples:
+  wavetap merge run.*.wavetap -o job.wavetap
+  wavetap merge rocprofv3-output/ -o run.wavetap";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Captures, or folders that `rocprofv3 --att` left
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// The capture to write. An earlier file is kept as FILE.old
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+}
+
+pub fn run(Args { inputs, output }: Args) -> anyhow::Result<Exit> {
+    let cannot_write = || format!("cannot write {}", output.display());
+    let (mut writer, mut shortfalls, mut processes) = (None, Vec::new(), 0);
+    let unreadable = Input::new(&inputs, &Selection::default()).for_each(|capture, _| {
+        if !capture.is_raw() {
+            bail!("an input has no raw traces and code objects to merge; `wavetap report` takes several inputs");
+        }
+        processes += 1;
+        shortfalls.extend(capture.recorded_shortfalls());
+        let mut append = |capture: &Capture| {
+            let writer = match &mut writer {
+                None => writer.insert(Writer::new(NewFile::create(&output)?, &capture.run)?),
+                Some(writer) => writer.next_process(&capture.run).map(|()| writer)?,
+            };
+            anyhow::Ok(writer.append(capture)?)
+        };
+        shortfalls.extend(append(capture).with_context(cannot_write)?);
+        Ok(())
+    })?;
+    let mut writer = writer.context("there is nothing to merge")?;
+    let finish = |missing: &[Shortfall]| {
+        missing.iter().try_for_each(|shortfall| writer.shortfall(shortfall))?;
+        writer.finish()?.finish()
+    };
+    finish(&unreadable).with_context(cannot_write)?;
+    say(format_args!("wrote {} to {}", plural(processes, "process"), output.display()));
+    shortfalls.extend(unreadable);
+    shortfalls.sort_by_key(|shortfall| Reverse(shortfall.status()));
+    Ok(Exit::of_shortfalls(&shortfalls))
+}

@@ -1,0 +1,92 @@
+//! Every instruction of each kernel that ran, in the order of the code.
+
+use std::io;
+
+use serde::Serialize;
+use wavetap_analysis::{Hotspots, Op, Overview, Profile, Row, Sources, Totals, short_source};
+use wavetap_capture::Shortfall;
+
+use super::table::{Cell, Table};
+use super::{Format, Page, Place, Sums, Verdict};
+use crate::input::Input;
+
+pub const HEADER: &[&str] =
+    &["share", "hits", "latency", "stall", "idle", "address", "instruction", "source"];
+
+pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+    let mut hotspots = Hotspots::default();
+    let overview = input.measure(&mut hotspots)?;
+    let profiles = hotspots.finish();
+    match page.format {
+        Format::Text => text(page, &profiles, &overview)?,
+        Format::Csv => wavetap_export::stats::write_table(&mut *page.out, &profiles)?,
+        Format::Json => page.json(Verdict::of(&overview), Body::new(&profiles))?,
+    }
+    Ok(overview.shortfalls)
+}
+
+/// The cells under [`HEADER`]. Those of an instruction that never ran are left blank.
+pub fn cells(profile: &Profile, op: Op, totals: Totals, source: &str) -> Vec<Cell> {
+    let Totals { hits, latency, stall, idle } = totals;
+    let mut cells = vec![Cell::Fraction(profile.share(latency.saturating_add(idle)))];
+    cells.extend([hits, latency, stall, idle].map(Cell::Count));
+    if hits == 0 {
+        cells.fill(Cell::Empty);
+    }
+    cells.extend([Cell::Address(op.vaddr), Cell::text(op), Cell::Text(short_source(source))]);
+    cells
+}
+
+fn text(page: &mut Page, profiles: &[Profile], overview: &Overview) -> io::Result<()> {
+    let mut sources = Sources::default();
+    for profile in profiles {
+        let mut table = Table::new(HEADER);
+        for listed in Row::functions(&profile.rows) {
+            if profile.kernel.function() != Some(listed.function) || !table.is_empty() {
+                let mut label = vec![Cell::Empty; 6];
+                label.push(Cell::Text(format!("; {}", listed.name())));
+                table.push(label);
+            }
+            for (op, totals) in listed.instructions() {
+                table.push(cells(profile, op, totals, &sources.at(listed.image, op.vaddr)));
+            }
+        }
+        page.heading(&profile.kernel, overview)?;
+        table.write_text(page.out, 2)?;
+        writeln!(page.out)?;
+    }
+    page.footer(&overview.shortfalls)
+}
+
+#[derive(Serialize)]
+struct Body {
+    instructions: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    kernel: String,
+    #[serde(flatten)]
+    place: Place,
+    #[serde(flatten)]
+    sums: Sums,
+}
+
+impl Body {
+    fn new(profiles: &[Profile]) -> Self {
+        let (mut instructions, mut sources) = (Vec::new(), Sources::default());
+        for profile in profiles {
+            let kernel = profile.kernel.name();
+            for listed in Row::functions(&profile.rows) {
+                instructions.extend(listed.instructions().into_iter().map(|(op, totals)| {
+                    let (code_object, source) =
+                        (listed.image.id(), sources.at(listed.image, op.vaddr));
+                    let place =
+                        Place { code_object, vaddr: op.vaddr, text: op.to_string(), source };
+                    Entry { kernel: kernel.clone(), place, sums: totals.into() }
+                }));
+            }
+        }
+        Self { instructions }
+    }
+}

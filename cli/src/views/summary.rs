@@ -1,0 +1,190 @@
+//! The default view: each kernel's largest costs, and the status of each trace.
+
+use std::io;
+
+use serde::Serialize;
+use wavetap_analysis::{
+    Occupancy, Overview, Sources, Spread, StatusOnly, Summaries, Summary, TraceReport, plural,
+};
+use wavetap_capture::{Shortfall, Status};
+
+use super::table::{Cell, Printable, Table};
+use super::{Format, Page, Place, Sums, Verdict, instructions};
+use crate::input::Input;
+
+const HOTSPOTS: usize = 12;
+const LISTED_TRACES: usize = 20;
+
+pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+    if page.format == Format::Csv {
+        let overview = input.measure(&mut StatusOnly)?;
+        trace_table(&overview, overview.traces.iter()).write_csv(page.out)?;
+        return Ok(overview.shortfalls);
+    }
+    let mut summaries = Summaries::default();
+    let overview = input.measure(&mut summaries)?;
+    let summaries = summaries.finish(&overview);
+    let top = page.top.unwrap_or(HOTSPOTS);
+    match page.format {
+        Format::Json => page.json(Verdict::of(&overview), Body::new(&summaries, &overview, top))?,
+        _ => text(page, &summaries, &overview, top)?,
+    }
+    Ok(overview.shortfalls)
+}
+
+fn text(page: &mut Page, summaries: &[Summary], overview: &Overview, top: usize) -> io::Result<()> {
+    let mut sources = Sources::default();
+    for summary @ Summary { profile, .. } in summaries {
+        page.heading(&profile.kernel, overview)?;
+        for sentence in summary.sentences(overview, &mut sources) {
+            writeln!(page.out, "  {}", Printable(&sentence))?;
+        }
+        let mut table = Table::new(instructions::HEADER);
+        for row in profile.costliest(top) {
+            let Some(op) = row.location.op() else { continue };
+            table.push(instructions::cells(profile, op, row.totals, &sources.of(&row.location)));
+        }
+        writeln!(page.out)?;
+        table.write_text(page.out, 2)?;
+        writeln!(page.out)?;
+    }
+    let lacking = || overview.traces.iter().filter(|trace| trace.status() != Status::Complete);
+    if lacking().next().is_some() {
+        writeln!(page.out, "Traces that are not complete:")?;
+        trace_table(overview, lacking().take(LISTED_TRACES)).write_text(page.out, 2)?;
+        if let Some(more @ 1..) = lacking().count().checked_sub(LISTED_TRACES) {
+            writeln!(page.out, "  and {more} more, which --format csv lists")?;
+        }
+        writeln!(page.out)?;
+    }
+    if overview.trace_stalls > 0 {
+        let times = plural(overview.trace_stalls, "time");
+        writeln!(
+            page.out,
+            "The trace unit held the shaders back {times}, which stretches timings."
+        )?;
+    }
+    page.footer(&overview.shortfalls)
+}
+
+fn trace_table<'a>(
+    overview: &Overview,
+    traces: impl Iterator<Item = &'a TraceReport>,
+) -> Table<'static> {
+    let mut table = Table::new(&[
+        "input",
+        "gpu",
+        "dispatch",
+        "status",
+        "waves",
+        "instructions",
+        "kernel",
+        "reason",
+    ]);
+    for trace in traces.map(|trace| Trace::new(trace, overview)) {
+        table.push([
+            trace.input.map_or(Cell::Empty, Cell::Text),
+            Cell::Id(trace.gpu.into()),
+            trace.dispatch.map_or(Cell::Empty, Cell::Id),
+            Cell::text(trace.status),
+            Cell::Count(trace.waves),
+            Cell::Count(trace.instructions),
+            trace.kernel.map_or(Cell::Empty, Cell::text),
+            trace.reason.map_or(Cell::Empty, Cell::Text),
+        ]);
+    }
+    table
+}
+
+#[derive(Serialize)]
+struct Body<'a> {
+    trace_stalls: u64,
+    traces: Vec<Trace<'a>>,
+    kernels: Vec<Kernel>,
+}
+
+#[derive(Serialize)]
+struct Trace<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<String>,
+    gpu: u32,
+    kernel: Option<&'a str>,
+    dispatch: Option<u64>,
+    status: Status,
+    reason: Option<String>,
+    remedy: Option<String>,
+    waves: u64,
+    instructions: u64,
+    unresolved: u64,
+}
+
+#[derive(Serialize)]
+struct Kernel {
+    kernel: String,
+    traces: u64,
+    traced_waves: u64,
+    started_waves: u64,
+    launched_waves: Option<u64>,
+    #[serde(flatten)]
+    sums: Sums,
+    wave_cycles: Option<Spread>,
+    occupancy: Option<Occupancy>,
+    sentences: Vec<String>,
+    hotspots: Vec<Hotspot>,
+}
+
+#[derive(Serialize)]
+struct Hotspot {
+    #[serde(flatten)]
+    place: Place,
+    #[serde(flatten)]
+    sums: Sums,
+    share: f64,
+}
+
+impl<'a> Body<'a> {
+    fn new(summaries: &[Summary], overview: &'a Overview, top: usize) -> Self {
+        let mut sources = Sources::default();
+        let kernels = summaries.iter().map(|summary| {
+            let Summary { profile, coverage, occupancy, .. } = summary;
+            let sentences = summary.sentences(overview, &mut sources);
+            let hotspots = profile.costliest(top).into_iter().map(|row| Hotspot {
+                place: Place::new(&row.location, &mut sources),
+                sums: row.totals.into(),
+                share: profile.share(row.cycles()),
+            });
+            Kernel {
+                kernel: profile.kernel.name(),
+                traces: coverage.traces,
+                traced_waves: coverage.tally.detailed_waves,
+                started_waves: coverage.tally.started,
+                launched_waves: coverage.launched,
+                sums: profile.total.into(),
+                wave_cycles: profile.wave_cycles,
+                occupancy: *occupancy,
+                sentences,
+                hotspots: hotspots.collect(),
+            }
+        });
+        let traces = overview.traces.iter().map(|trace| Trace::new(trace, overview)).collect();
+        Self { trace_stalls: overview.trace_stalls, traces, kernels: kernels.collect() }
+    }
+}
+
+impl<'a> Trace<'a> {
+    fn new(trace: &'a TraceReport, overview: &Overview) -> Self {
+        let worst = trace.shortfalls.iter().find(|shortfall| shortfall.status() == trace.status());
+        Self {
+            input: (overview.inputs.len() > 1).then(|| overview.label(trace.input)),
+            gpu: trace.gpu,
+            kernel: trace.kernel.as_deref(),
+            dispatch: trace.dispatch,
+            status: trace.status(),
+            reason: worst.map(Shortfall::to_string),
+            remedy: worst.map(Shortfall::remedy),
+            waves: trace.tally.waves,
+            instructions: trace.tally.instructions,
+            unresolved: trace.tally.unresolved,
+        }
+    }
+}

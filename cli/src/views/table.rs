@@ -1,0 +1,121 @@
+//! Rows of cells, as aligned text or as CSV.
+
+use std::fmt::{self, Write as _};
+use std::io::{self, Write};
+
+use wavetap_analysis::{Grouped, Percent};
+use wavetap_export::Sheet;
+
+/// One value. Text shows it for people, CSV for programs.
+#[derive(Clone, Debug)]
+pub enum Cell {
+    Empty,
+    Text(String),
+    /// A number that names something, and so has no commas.
+    Id(u64),
+    Count(u64),
+    Address(u64),
+    Mean(f64),
+    Fraction(f64),
+}
+
+pub struct Table<'a> {
+    header: &'a [&'a str],
+    rows: Vec<Vec<Cell>>,
+}
+
+/// A longer cell pushes its own row to the right, and not every other.
+const MAX_WIDTH: usize = 64;
+
+impl<'a> Table<'a> {
+    pub fn new(header: &'a [&'a str]) -> Self {
+        Self { header, rows: Vec::new() }
+    }
+
+    pub fn push(&mut self, row: impl Into<Vec<Cell>>) {
+        self.rows.push(row.into());
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
+    /// Writes text to the left of its column and numbers to the right. An empty column is left out.
+    pub fn write_text(&self, out: &mut dyn Write, indent: usize) -> io::Result<()> {
+        let texts: Vec<Vec<String>> =
+            self.rows.iter().map(|row| row.iter().map(Cell::to_string).collect()).collect();
+        let columns = self.header.iter().enumerate().filter_map(|(index, title)| {
+            let widths = texts.iter().filter_map(|row| Some(row.get(index)?.chars().count()));
+            let width = widths.max().filter(|&width| width > 0)?.min(MAX_WIDTH).max(title.len());
+            let is_text = self.rows.iter().any(|row| matches!(row.get(index), Some(Cell::Text(_))));
+            Some((index, width, is_text))
+        });
+        let columns: Vec<_> = columns.collect();
+        let header = self.header.iter().map(|&title| title.to_owned()).collect();
+        for row in std::iter::once(&header).chain(&texts) {
+            let mut line = " ".repeat(indent);
+            for &(index, width, is_text) in &columns {
+                let text = row.get(index).map_or("", String::as_str);
+                let _ = match is_text {
+                    true => write!(line, "{text:<width$}  "),
+                    false => write!(line, "{text:>width$}  "),
+                };
+            }
+            writeln!(out, "{}", line.trim_end())?;
+        }
+        Ok(())
+    }
+
+    pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
+        let mut sheet = Sheet::new(out, self.header)?;
+        self.rows.iter().try_for_each(|row| write_csv_row(&mut sheet, row))?;
+        sheet.finish()
+    }
+}
+
+pub fn write_csv_row(sheet: &mut Sheet<impl Write>, row: &[Cell]) -> io::Result<()> {
+    for cell in row {
+        match cell {
+            Cell::Empty => sheet.text(""),
+            Cell::Text(text) => sheet.text(text),
+            Cell::Id(number) | Cell::Count(number) | Cell::Address(number) => sheet.number(number),
+            Cell::Mean(number) | Cell::Fraction(number) => sheet.number(number),
+        }?;
+    }
+    sheet.end_row()
+}
+
+impl Cell {
+    pub fn text(text: impl ToString) -> Self {
+        Self::Text(text.to_string())
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Empty => Ok(()),
+            Self::Text(text) => Printable(text).fmt(f),
+            Self::Id(number) => number.fmt(f),
+            Self::Count(number) => Grouped(*number).fmt(f),
+            Self::Address(address) => write!(f, "{address:#x}"),
+            Self::Mean(mean) => {
+                let tenths = (mean * 10.0).round() as u64;
+                write!(f, "{}.{}", Grouped(tenths / 10), tenths % 10)
+            }
+            Self::Fraction(fraction) => Percent(*fraction).fmt(f),
+        }
+    }
+}
+
+/// Text from a capture, without the characters that would steer a terminal.
+pub struct Printable<'a>(pub &'a str);
+
+impl fmt::Display for Printable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.contains(char::is_control) {
+            true => f.pad(&self.0.replace(char::is_control, "\u{fffd}")),
+            false => f.pad(self.0),
+        }
+    }
+}

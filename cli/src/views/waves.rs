@@ -1,0 +1,169 @@
+//! One row for each traced wave, written a trace at a time.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use serde::Serialize;
+use wavetap_analysis::{Kernel, Overview, WaveRow, Waves};
+use wavetap_capture::Shortfall;
+use wavetap_export::Sheet;
+
+use super::table::{Cell, Printable, Table, write_csv_row};
+use super::{Format, Page, Verdict};
+use crate::input::Input;
+
+const HEADER: &[&str] = &[
+    "input",
+    "gpu",
+    "dispatch",
+    "kernel",
+    "engine",
+    "wave",
+    "cu",
+    "simd",
+    "slot",
+    "begin",
+    "end",
+    "instructions",
+    "unresolved",
+    "latency",
+    "stall",
+    "idle",
+    "cut",
+];
+/// The text view has the columns before this in its headings.
+const FIRST_TEXT_COLUMN: usize = 4;
+
+pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+    let overview = match page.format {
+        Format::Text => {
+            let overview = stream(input, |waves, simulated| text(page.out, waves, simulated))?;
+            page.footer(&overview.shortfalls)?;
+            overview
+        }
+        Format::Csv => {
+            let mut sheet = Sheet::new(&mut *page.out, HEADER)?;
+            let overview = stream(input, |waves, _| {
+                waves.iter().try_for_each(|wave| write_csv_row(&mut sheet, &wave.cells()))
+            })?;
+            sheet.finish()?;
+            overview
+        }
+        Format::Json => json(input, page.out)?,
+    };
+    Ok(overview.shortfalls)
+}
+
+/// Hands `write` each run of waves that share an engine and a kernel, and whether it is simulated.
+fn stream(
+    input: &Input,
+    mut write: impl FnMut(&[Wave], bool) -> io::Result<()>,
+) -> anyhow::Result<Overview> {
+    input.analyze(|analyzer, capture, _| {
+        let written = analyzer.run_each(capture, &mut Waves::default(), |_, _, waves| {
+            waves.drain().try_for_each(|engine| {
+                let same_kernel = |a: &WaveRow, b: &WaveRow| Arc::ptr_eq(&a.kernel, &b.kernel);
+                engine.chunk_by(same_kernel).try_for_each(|rows| {
+                    let name = Kernel::name(&rows[0].kernel);
+                    let waves: Vec<_> = rows.iter().map(|row| Wave::new(row, &name)).collect();
+                    write(&waves, capture.run.simulated)
+                })
+            })
+        });
+        Ok(written?)
+    })
+}
+
+fn text(out: &mut dyn Write, waves: &[Wave], simulated: bool) -> io::Result<()> {
+    let Wave { gpu, dispatch, kernel, .. } = waves[0];
+    let dispatch = dispatch.map_or("device-wide".into(), |id| format!("dispatch {id}"));
+    let timings = if simulated { ", simulated timings" } else { "" };
+    writeln!(out, "{}  [GPU {gpu}, {dispatch}{timings}]", Printable(kernel))?;
+    let mut table = Table::new(&HEADER[FIRST_TEXT_COLUMN..]);
+    waves.iter().for_each(|wave| table.push(&wave.cells()[FIRST_TEXT_COLUMN..]));
+    table.write_text(out, 2)?;
+    writeln!(out)
+}
+
+/// The verdict is known only after the last wave, so here it comes last.
+fn json(input: &Input, out: &mut dyn Write) -> anyhow::Result<Overview> {
+    const OPENING: &str = "{\n  \"waves\": [";
+    let mut is_open = false;
+    let overview = stream(input, |waves, _| {
+        waves.iter().try_for_each(|wave| {
+            write!(
+                out,
+                "{}\n    ",
+                if std::mem::replace(&mut is_open, true) { "," } else { OPENING }
+            )?;
+            out.write_all(&serde_json::to_vec(wave)?)
+        })
+    })?;
+    let verdict = serde_json::to_string_pretty(&Verdict::of(&overview))?;
+    writeln!(
+        out,
+        "{}\n  ],{}",
+        if is_open { "" } else { OPENING },
+        verdict.trim_start_matches('{')
+    )?;
+    Ok(overview)
+}
+
+#[derive(Serialize)]
+struct Wave<'a> {
+    input: usize,
+    gpu: u32,
+    dispatch: Option<u64>,
+    kernel: &'a str,
+    engine: u32,
+    wave: u32,
+    cu: u8,
+    simd: u8,
+    slot: u8,
+    begin: u64,
+    end: u64,
+    instructions: u64,
+    unresolved: u64,
+    latency: u64,
+    stall: u64,
+    idle: u64,
+    /// The trace ended before the wave did.
+    cut: bool,
+}
+
+impl<'a> Wave<'a> {
+    fn new(row: &WaveRow, kernel: &'a str) -> Self {
+        let WaveRow { input, gpu, dispatch, engine, number, wave, totals, .. } = *row;
+        Self {
+            input: input + 1,
+            gpu,
+            dispatch,
+            kernel,
+            engine,
+            wave: number,
+            cu: wave.place.cu,
+            simd: wave.place.simd,
+            slot: wave.place.slot,
+            begin: wave.begin,
+            end: wave.end,
+            instructions: wave.instructions,
+            unresolved: wave.unresolved,
+            latency: totals.latency,
+            stall: totals.stall,
+            idle: totals.idle,
+            cut: !wave.finished,
+        }
+    }
+
+    fn cells(&self) -> Vec<Cell> {
+        let mut cells = Vec::with_capacity(HEADER.len());
+        cells.extend([self.input as u64, self.gpu.into()].map(Cell::Id));
+        cells.extend([self.dispatch.map_or(Cell::Empty, Cell::Id), Cell::text(self.kernel)]);
+        cells.extend([self.engine, self.wave].map(|id| Cell::Id(id.into())));
+        cells.extend([self.cu, self.simd, self.slot].map(|id| Cell::Id(id.into())));
+        cells.extend([self.begin, self.end, self.instructions, self.unresolved].map(Cell::Count));
+        cells.extend([self.latency, self.stall, self.idle].map(Cell::Count));
+        cells.push(if self.cut { Cell::text("cut") } else { Cell::Empty });
+        cells
+    }
+}

@@ -1,0 +1,94 @@
+//! The raw files of `rocprofv3 --att`, which AMD's decoder and the Compute Viewer open.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io::{self, Write};
+
+use wavetap_analysis::{Analyzer, StatusOnly};
+use wavetap_capture::att::{CodeName, TraceName};
+use wavetap_capture::manifest::{self, Manifest};
+use wavetap_capture::{Capture, Code, CodeFormat, Trace};
+
+use crate::Folder;
+
+/// Writes the selected traces, their code objects, and a `capture.json` with what the files'
+/// names cannot say.
+pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
+    if !capture.decoded.is_empty() {
+        return Err(io::Error::other("a Compute Viewer folder has no raw trace; try --to csv"));
+    }
+    let (prefix, dispatch_id) = (&capture.run.pid.to_string(), file_dispatch_ids(capture));
+    let mut manifest = Manifest {
+        simulated: capture.run.simulated,
+        shortfalls: capture.shortfalls.clone(),
+        ..Manifest::default()
+    };
+    let mut code = BTreeMap::new();
+    analyzer.run_each(capture, &mut StatusOnly, |trace, _, _| {
+        let mut described = describe_trace(capture, trace, dispatch_id(trace));
+        for engine in &trace.engines {
+            let (gpu, dispatch) = (trace.gpu.into(), described.id);
+            let name = TraceName { prefix, gpu, engine: engine.index, dispatch }.to_string();
+            match engine.data.read() {
+                Ok(bytes) => folder.write(&name, |out| out.write_all(&bytes))?,
+                Err(error) => described.shortfalls.push(error.into()),
+            }
+        }
+        manifest.dispatches.push(described);
+        let target = capture.gpus.get(&trace.gpu).map_or("", |gpu| &gpu.target);
+        manifest.arch.get_or_insert_with(|| target.to_owned());
+        code.extend(capture.code_during(trace).map(|code| (code.object.id, (code, target))));
+        io::Result::Ok(())
+    })?;
+    for (id, (code, target)) in code {
+        // The analyzer has reported unreadable code, if a trace needed it.
+        let Ok(bytes) = code.contents.read() else { continue };
+        let name = CodeName { prefix, target, id, is_listing: code.format != CodeFormat::Elf };
+        folder.write(&name.to_string(), |out| out.write_all(&bytes))?;
+        manifest.code_objects.push(describe_code(code));
+    }
+    folder.write(manifest::FILE_NAME, |out| Ok(serde_json::to_writer_pretty(out, &manifest)?))
+}
+
+/// Gives the dispatch id for a trace's file names. A device-wide trace has none, and a trace may
+/// share its dispatch with another, so those get numbers after the last dispatch's.
+pub fn file_dispatch_ids(capture: &Capture) -> impl Fn(&Trace) -> u64 + use<> {
+    let last = capture.traces.iter().filter_map(|trace| trace.dispatch).max().unwrap_or(0);
+    let (mut taken, mut spare) = (HashSet::new(), last);
+    let assign = |trace: &Trace| {
+        let own = trace.dispatch.filter(|&id| taken.insert((trace.gpu, id)));
+        spare = spare.wrapping_add(u64::from(own.is_none()));
+        (trace.id, own.unwrap_or(spare))
+    };
+    let ids: HashMap<u64, u64> = capture.current_traces().map(assign).collect();
+    move |trace| ids.get(&trace.id).copied().unwrap_or(0)
+}
+
+fn describe_trace(capture: &Capture, trace: &Trace, id: u64) -> manifest::Dispatch {
+    let dispatch = capture.dispatch_of(trace).cloned().unwrap_or_default();
+    manifest::Dispatch {
+        id,
+        kernel: Some(dispatch.kernel).filter(|name| !name.is_empty()),
+        code_object: dispatch.code_object,
+        code_objects: Some(trace.code_objects.clone()),
+        grid: dispatch.grid,
+        workgroup: dispatch.workgroup,
+        lds_bytes: dispatch.lds_bytes,
+        device_wide: trace.dispatch.is_none(),
+        only_listed: !trace.counts_toward_status,
+        shortfalls: trace.shortfalls.clone(),
+    }
+}
+
+fn describe_code(code: &Code) -> manifest::CodeObject {
+    let kernels = match &code.format {
+        CodeFormat::Elf => Vec::new(),
+        CodeFormat::Listing(listing) => listing.kernels.clone(),
+    };
+    let object = &code.object;
+    manifest::CodeObject {
+        id: object.id,
+        load_delta: object.load_delta,
+        load_size: object.extent(),
+        kernels,
+    }
+}

@@ -1,0 +1,83 @@
+//! CSV in rocprofv3's style, in which text stays text.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write};
+
+use csv::{QuoteStyle, WriterBuilder};
+
+/// Writes CSV cell by cell: text in quotes, numbers without.
+#[derive(Debug)]
+pub struct Sheet<W: Write> {
+    csv: csv::Writer<W>,
+    cell: String,
+}
+
+impl<W: Write> Sheet<W> {
+    pub fn new(out: W, header: &[&str]) -> io::Result<Self> {
+        let mut csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
+        csv.write_record(header).map_err(to_io)?;
+        Ok(Self { csv, cell: String::new() })
+    }
+
+    /// Text that a spreadsheet would run as a formula gets an apostrophe in front.
+    pub fn text(&mut self, text: impl Display) -> io::Result<&mut Self> {
+        self.format(text);
+        if self.cell.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']) {
+            self.cell.insert(0, '\'');
+        }
+        self.put()
+    }
+
+    pub fn number(&mut self, number: impl Display) -> io::Result<&mut Self> {
+        self.format(number);
+        self.put()
+    }
+
+    pub fn end_row(&mut self) -> io::Result<()> {
+        self.csv.write_record(None::<&str>).map_err(to_io)
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        self.csv.flush()
+    }
+
+    fn format(&mut self, value: impl Display) {
+        self.cell.clear();
+        write!(self.cell, "{value}").expect("a string takes any text");
+    }
+
+    fn put(&mut self) -> io::Result<&mut Self> {
+        self.csv.write_field(&self.cell).map_err(to_io)?;
+        Ok(self)
+    }
+}
+
+/// Keeps the kind of the error, by which a closed pipe is known.
+fn to_io(error: csv::Error) -> io::Error {
+    match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => io::Error::other(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_that_looks_like_a_formula_is_not_one() {
+        let mut out = Vec::new();
+        let mut sheet = Sheet::new(&mut out, &["a", "b", "c"]).unwrap();
+        sheet
+            .text("=1+1")
+            .unwrap()
+            .text("f(\"x\", y)")
+            .unwrap()
+            .number(-3)
+            .unwrap()
+            .end_row()
+            .unwrap();
+        sheet.finish().unwrap();
+        assert_eq!(out, b"\"a\",\"b\",\"c\"\n\"'=1+1\",\"f(\"\"x\"\", y)\",-3\n");
+    }
+}
