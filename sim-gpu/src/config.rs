@@ -20,7 +20,7 @@ pub struct Config {
     pub full_size: bool,
     pub seed: u64,
     pub faults: Faults,
-    /// Journal every instruction of each traced wave, as [`Event::Wave`](crate::Event::Wave).
+    /// Journal every instruction of each traced wave, and where sampled waves spent their time.
     pub record_waves: bool,
     /// By shader engine, what a trace holds on a target whose kernels do not execute.
     pub replay: Arc<[Vec<u8>]>,

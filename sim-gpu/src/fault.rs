@@ -19,6 +19,14 @@ pub enum Fault {
     LostData(u64),
     /// The nth trace cannot write its buffer, and says so in its status.
     WriteError(u64),
+    /// Every nth sample is invalid: marked so if it is stochastic, and otherwise of address 0.
+    InvalidSamples(u64),
+    /// The driver refuses to create a sampler, with this `errno`.
+    SamplerErrno(u64),
+    /// The driver refuses the profiler's lock, with this `errno`.
+    LockErrno(u64),
+    /// The waves do not wait for the runtime to empty a full sample buffer.
+    SampleOverflow,
     /// The compute unit with this index is fused off in the first shader engine.
     FusedUnit(u64),
     /// The GPU is of a target that wavetap cannot program. The host carries this one out.
@@ -40,6 +48,10 @@ const NAMES: &[(&str, Constructor)] = &[
     ("write-pointer", Fault::WritePointer),
     ("lost-data", Fault::LostData),
     ("write-error", Fault::WriteError),
+    ("invalid-samples", Fault::InvalidSamples),
+    ("sampler-errno", Fault::SamplerErrno),
+    ("lock-errno", Fault::LockErrno),
+    ("sample-overflow", |_| Fault::SampleOverflow),
     ("fused-unit", Fault::FusedUnit),
     ("unknown-target", |_| Fault::UnknownTarget),
 ];
@@ -55,6 +67,18 @@ impl Faults {
     pub fn on(&self, gpu: usize) -> impl Iterator<Item = Fault> {
         let applies = move |only: Option<usize>| only.is_none_or(|only| only == gpu);
         self.0.iter().filter(move |(_, only)| applies(*only)).map(|&(fault, _)| fault)
+    }
+
+    pub fn sampler_errno(&self, gpu: usize) -> Option<i32> {
+        self.on(gpu).find_map(|fault| {
+            if let Fault::SamplerErrno(errno) = fault { Some(errno as i32) } else { None }
+        })
+    }
+
+    pub fn lock_errno(&self, gpu: usize) -> Option<i32> {
+        self.on(gpu).find_map(|fault| {
+            if let Fault::LockErrno(errno) = fault { Some(errno as i32) } else { None }
+        })
     }
 
     /// Whether the machine's `nth` allocation, of `bytes`, is to fail.

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use crate::compute::{Compute, Outcome};
+use crate::instruments::Instruments;
 use crate::processor::{CopyQueue, Halt, Queue, Registers};
 use crate::random::Random;
-use crate::trace::Tracer;
+use crate::sampler::Sampler;
 use crate::{
-    CLOCK_MHZ, Config, CopyRing, Event, FaultCause, Host, QueueId, REALTIME_HZ, Ring, Shape,
-    Violation,
+    CLOCK_MHZ, Config, CopyRing, Event, FaultCause, Host, QueueId, REALTIME_HZ, Ring, Sampling,
+    SaveArea, SaveError, Shape, Violation,
 };
 
 /// Cycles in one step. Compute units see each other's stores, and get new work, this often.
@@ -24,6 +25,8 @@ pub struct Gpu {
     copy_queues: BTreeMap<QueueId, CopyQueue>,
     hardware: Hardware,
     condition: Condition,
+    config: Config,
+    index: usize,
 }
 
 /// What one step achieved.
@@ -49,7 +52,7 @@ pub(crate) struct Hardware {
     pub shape: Shape,
     pub clock: Clock,
     pub compute: Compute,
-    pub tracer: Tracer,
+    pub instruments: Instruments,
     pub registers: Registers,
     /// Whether starting a trace before interposition wedges this GPU. The mechanism on real
     /// hardware is unpublished, so only the rate is modelled.
@@ -83,12 +86,19 @@ impl Gpu {
             wedges_if_early: random.below(1_000_000) < WEDGE_PER_MILLION,
             clock: Clock { cycle: 0, origin: REALTIME_HZ },
             compute: Compute::new(&shape, random),
-            tracer: Tracer::new(config, &shape, index),
+            instruments: Instruments::new(config, &shape, index),
             registers: Registers::new(&shape),
             shape,
         };
         let (queues, copy_queues) = Default::default();
-        Self { queues, copy_queues, hardware, condition: Condition::Working }
+        Self {
+            queues,
+            copy_queues,
+            hardware,
+            condition: Condition::Working,
+            config: config.clone(),
+            index,
+        }
     }
 
     pub fn shape(&self) -> &Shape {
@@ -100,7 +110,15 @@ impl Gpu {
     }
 
     pub fn is_tracing(&self) -> bool {
-        self.hardware.tracer.running() != 0
+        self.hardware.instruments.tracer.running() != 0
+    }
+
+    pub fn is_counting(&self) -> bool {
+        self.hardware.instruments.is_counting()
+    }
+
+    pub fn is_sampling(&self) -> bool {
+        self.hardware.instruments.sampler.is_some()
     }
 
     /// In ticks of [`REALTIME_HZ`].
@@ -135,15 +153,60 @@ impl Gpu {
     pub fn destroy_queue(&mut self, host: &mut dyn Host, queue: QueueId) {
         self.copy_queues.remove(&queue);
         if self.queues.remove(&queue).is_some() {
-            let Hardware { compute, tracer, clock, .. } = &mut self.hardware;
-            compute.kill(queue, tracer, clock.cycle);
+            let Hardware { compute, instruments, clock, .. } = &mut self.hardware;
+            compute.kill(queue, &mut instruments.tracer, clock.cycle);
             host.report(Event::QueueDestroyed { queue });
         }
     }
 
-    /// A suspended queue starts no packet.
-    pub fn suspend_queue(&mut self, queue: QueueId, suspended: bool) {
-        self.queues.entry(queue).and_modify(|queue| queue.suspended = suspended);
+    /// A suspended queue starts no packet, and its waves stand still.
+    pub fn suspend_queue(&mut self, id: QueueId, suspended: bool) {
+        if let Some(queue) = self.queues.get_mut(&id) {
+            queue.suspended = suspended;
+            self.hardware.compute.suspend(id, suspended || queue.failed, self.hardware.clock.cycle);
+        }
+    }
+
+    /// Writes the waves of a queue that is suspended, or that a memory fault has stopped. Returns the
+    /// bytes of control stack and of wave state that the first XCC uses.
+    pub fn save_waves(
+        &self,
+        host: &mut dyn Host,
+        queue: QueueId,
+        area: SaveArea,
+    ) -> Result<[u32; 2], SaveError> {
+        let is_suspended = self.queues.get(&queue).is_some_and(|queue| queue.suspended);
+        if !is_suspended && self.condition != Condition::Faulted {
+            return Err(SaveError::Running);
+        }
+        self.hardware.compute.save(host, queue, area)
+    }
+
+    pub fn start_sampling(&mut self, host: &mut dyn Host, sampling: Sampling) {
+        let rules = [
+            (!host.queues_interposed(), Violation::ProgrammedEarly),
+            (self.is_sampling(), Violation::DoubleStart),
+            (self.is_counting(), Violation::SamplingWithCounters),
+        ];
+        let sampler = Sampler::new(sampling, &self.config, self.index, self.hardware.clock.cycle);
+        self.hardware.instruments.sampler = Some(sampler);
+        host.report(Event::SamplingStarted);
+        report_broken(host, rules);
+    }
+
+    pub fn stop_sampling(&mut self, host: &mut dyn Host) {
+        if let Some(Sampler { samples, invalid, residency, .. }) =
+            self.hardware.instruments.sampler.take()
+        {
+            let mut residency: Vec<_> = residency.into_iter().flatten().collect();
+            residency.sort_unstable();
+            host.report(Event::SamplingStopped { samples, invalid, residency });
+        }
+    }
+
+    /// Has the SQ counters see the waves of every queue, and not only of those that started them.
+    pub fn count_all_queues(&mut self, enabled: bool) {
+        self.hardware.instruments.counts_all_queues = enabled;
     }
 
     /// Restricts later dispatches to the units whose bits are set, in the order of
@@ -161,25 +224,37 @@ impl Gpu {
 
     /// Gives notice that `range` is about to be unmapped.
     pub fn release(&mut self, host: &mut dyn Host, range: &Range<u64>) {
-        let Hardware { compute, tracer, .. } = &mut self.hardware;
+        let Hardware { compute, instruments, .. } = &mut self.hardware;
         compute.forget_instructions();
-        let in_use = tracer.writes_to(range)
+        let in_use = instruments.tracer.writes_to(range)
             || compute.uses(range)
             || self.queues.values().any(|queue| queue.uses(host, range));
-        if in_use {
-            host.report(Event::Violation { rule: Violation::FreedInUse { address: range.start } });
-        }
+        report_broken(host, [(in_use, Violation::FreedInUse { address: range.start })]);
     }
 
     /// Reports hardware that is still running. A GPU that has stopped for good is excused.
     pub fn audit(&self, host: &mut dyn Host) {
-        if self.condition == Condition::Working && self.is_tracing() {
-            host.report(Event::Violation { rule: Violation::TraceLeftRunning });
+        if self.condition == Condition::Working {
+            let rules = [
+                (self.is_tracing(), Violation::TraceLeftRunning),
+                (self.is_counting(), Violation::CountersLeftRunning),
+                (self.is_sampling(), Violation::SamplerLeftRunning),
+            ];
+            report_broken(host, rules);
         }
     }
 
     /// Lets each queue start a packet, and the waves run for a few hundred cycles.
     pub fn step(&mut self, host: &mut dyn Host) -> Progress {
+        self.advance(host, true)
+    }
+
+    /// Like [`Self::step`], but the waves and the clock stand still.
+    pub fn step_queues(&mut self, host: &mut dyn Host) -> Progress {
+        self.advance(host, false)
+    }
+
+    fn advance(&mut self, host: &mut dyn Host, with_waves: bool) -> Progress {
         let mut advanced = false;
         let mut halts = Vec::new();
         if self.condition == Condition::Working {
@@ -193,16 +268,17 @@ impl Gpu {
             for (&id, queue) in &mut self.queues {
                 note(id, queue.advance(&mut self.hardware, host));
             }
-            advanced |= self.run_waves(host, &mut halts);
+            advanced |= with_waves && self.run_waves(host, &mut halts);
         }
         advanced |= !halts.is_empty();
         for (queue, halt) in halts {
             self.halt(host, queue, halt);
         }
         if advanced {
-            let Hardware { clock, tracer, .. } = &mut self.hardware;
-            clock.cycle += STEP_CYCLES;
-            tracer.flush(host, clock.cycle);
+            let Hardware { clock, instruments, .. } = &mut self.hardware;
+            let cycles = if with_waves { STEP_CYCLES } else { 0 };
+            clock.cycle += cycles;
+            instruments.finish_step(host, *clock, cycles);
             Progress::Advanced
         } else if self.queues.values().any(Queue::has_work)
             || self.copy_queues.values().any(CopyQueue::has_work)
@@ -222,15 +298,15 @@ impl Gpu {
     }
 
     fn run_waves(&mut self, host: &mut dyn Host, halts: &mut Vec<(QueueId, Halt)>) -> bool {
-        let Hardware { compute, tracer, clock, .. } = &mut self.hardware;
+        let Hardware { compute, instruments, clock, .. } = &mut self.hardware;
         let Outcome { advanced, finished, stopped } =
-            compute.run(host, tracer, *clock, STEP_CYCLES);
+            compute.run(host, instruments, *clock, STEP_CYCLES);
         halts.extend(stopped);
         for grid in finished {
-            let Some(queue) = self.queues.get_mut(&grid.queue) else { continue };
+            let Some(queue) = self.queues.get_mut(&grid.owner.queue) else { continue };
             let end = clock.at(grid.end_cycle);
             if let Err(fault) = queue.finish_dispatch(host, &grid, end) {
-                halts.push((grid.queue, fault.into()));
+                halts.push((grid.owner.queue, fault.into()));
             }
         }
         advanced
@@ -256,10 +332,16 @@ impl Gpu {
                 let failed =
                     failed.or(self.copy_queues.get_mut(&id).map(|queue| &mut queue.failed));
                 if failed.is_some_and(|failed| !std::mem::replace(failed, true)) {
-                    self.hardware.compute.freeze(id);
+                    self.hardware.compute.suspend(id, true, self.hardware.clock.cycle);
                     host.report(Event::QueueError { queue: id, error });
                 }
             }
         }
+    }
+}
+
+fn report_broken(host: &mut dyn Host, rules: impl IntoIterator<Item = (bool, Violation)>) {
+    for (_, rule) in rules.into_iter().filter(|&(is_broken, _)| is_broken) {
+        host.report(Event::Violation { rule });
     }
 }

@@ -1,6 +1,6 @@
 //! What a GPU needs of the machine around it.
 
-use crate::{Event, Memory};
+use crate::{Event, Memory, Sample};
 
 /// The machine around one GPU. Its [`Memory`] is what that GPU has mapped.
 pub trait Host: Memory {
@@ -9,6 +9,9 @@ pub trait Host: Memory {
 
     /// Wakes whoever waits for the driver event that a signal names.
     fn interrupt(&mut self, event_id: u32);
+
+    /// Does the trap handler's work of storing a sample.
+    fn deliver(&mut self, sample: Sample);
 
     /// Takes note of something that the GPU did or suffered.
     fn report(&mut self, event: Event);

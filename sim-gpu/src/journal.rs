@@ -52,6 +52,18 @@ pub enum Event {
     TraceStopped {
         engines: u64,
     },
+    CountersStarted,
+    CountersStopped,
+    /// A counter was read whose event the simulator does not count.
+    CounterNotModelled,
+    SamplingStarted,
+    /// `samples` includes the invalid ones, and those that found no room. `residency` has each
+    /// address with the cycles that waves spent there, if waves are being recorded.
+    SamplingStopped {
+        samples: u64,
+        invalid: u64,
+        residency: Vec<(u64, u64)>,
+    },
     /// A wave ended on a traced compute unit.
     Wave(WaveRecord),
     /// The command processor has stopped for good.
@@ -78,7 +90,7 @@ pub enum Event {
 pub enum Violation {
     #[error("profiling hardware was programmed before queues were interposed")]
     ProgrammedEarly,
-    #[error("a trace was started while one was running")]
+    #[error("a trace or a sampler was started while it was running")]
     DoubleStart,
     #[error("a trace was stopped while none was running")]
     StopWithoutStart,
@@ -88,6 +100,12 @@ pub enum Violation {
     FreedInUse { address: u64 },
     #[error("a trace was left running")]
     TraceLeftRunning,
+    #[error("counters were left running")]
+    CountersLeftRunning,
+    #[error("a sampler was left running")]
+    SamplerLeftRunning,
+    #[error("a sampler and counters ran together")]
+    SamplingWithCounters,
 }
 
 /// Why a queue cannot go on.

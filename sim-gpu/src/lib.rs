@@ -20,23 +20,29 @@
 
 mod compute;
 mod config;
+mod counters;
 mod fault;
 mod gpu;
 mod host;
+mod instruments;
 mod journal;
 mod machine;
 mod processor;
 mod random;
+mod sampler;
 mod shape;
 pub mod signal;
 mod trace;
 
+pub use compute::{SaveArea, SaveError};
 pub use config::{CLOCK_MHZ, Config, REALTIME_HZ};
+pub use counters::modelled_counters;
 pub use fault::{Fault, Faults, UnknownFault};
 pub use gpu::{Gpu, Progress};
 pub use host::Host;
 pub use journal::{Entry, Event, Executed, Journal, QueueError, Violation, WaveRecord};
-pub use machine::{Error, Kernel, LoadedCode, Machine, Queue};
+pub use machine::{Error, Kernel, LoadedCode, Machine, Queue, Samples, SavedWaves};
 pub use processor::{CopyRing, QueueId, Ring};
+pub use sampler::{Sample, Sampling};
 pub use shape::{Place, Shape};
 pub use wavetap_sim_wave::{FaultCause, Memory, MemoryFault, PRIVATE_APERTURE, SHARED_APERTURE};

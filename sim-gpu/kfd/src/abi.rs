@@ -92,6 +92,9 @@ structures! {
         save_area_bytes: u32,
         control_stack_bytes: u32,
     }
+    SetTrapHandler { code: u64, memory: u64, gpu_id: u32 }
+    /// For the version, the answer takes the place of `gpu_id`.
+    Profiler { op: u32, pad: u32, gpu_id: u32, lock: u32, count_all_queues: u32 }
     UpdateQueue { ring: u64, queue_id: u32, ring_bytes: u32, percentage: u32 }
     SetCuMask { queue_id: u32, bits: u32, mask: Array<u32> }
     CreateEvent {

@@ -1,26 +1,31 @@
 //! The GPUs with their queues and doorbells, and the driver's answers to what they report.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io::Write;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use wavetap_sim_gpu::{
-    CopyRing, Entry, Event, Gpu, Host, Memory, MemoryFault, Progress, QueueError, QueueId,
-    REALTIME_HZ, Ring, signal,
+    CopyRing, Event, Faults, Gpu, Host, Memory, MemoryFault, Progress, QueueError, QueueId,
+    REALTIME_HZ, Ring, SaveArea, signal,
 };
 
 use crate::abi::{Allocate, CreateQueue};
+use crate::bus::Bus;
 use crate::events::Events;
 use crate::mapping::Mapping;
-use crate::memory::{Buffers, View};
+use crate::memory::Buffers;
+use crate::sampling::TrapHandler;
 use crate::settings::Settings;
 use crate::topology::{Card, gpu_id, gpu_of};
-use crate::{Errno, say, tool};
+use crate::{Errno, say};
 
 /// Doorbells of one GPU, and so its most queues.
-const DOORBELLS: u32 = 1024;
+pub const DOORBELLS: u32 = 1024;
 const NOT_RUNG: u64 = u64::MAX;
+
+// `KFD_IOC_QUEUE_TYPE_`.
+const SDMA: u32 = 1;
+const AQL: u32 = 2;
+const SDMA_BY_ENGINE: u32 = 4;
 
 /// Offsets in the header of a queue's save area.
 const ERROR_PAYLOAD: u64 = 24;
@@ -29,6 +34,8 @@ const ERROR_EVENT: u64 = 32;
 /// All that the ioctls and the GPUs' thread share.
 pub struct Devices {
     pub buffers: Buffers,
+    /// The process has turned on the debugger's interface.
+    pub is_debugged: bool,
     devices: Vec<Device>,
     settings: Settings,
     allocations: u64,
@@ -37,27 +44,31 @@ pub struct Devices {
 
 pub struct Device {
     pub gpu: Gpu,
-    queues: BTreeMap<QueueId, Queue>,
+    pub queues: BTreeMap<QueueId, Queue>,
+    pub trap_handler: TrapHandler,
     /// The address of its doorbell page, which is never freed, and that page's `mmap` offset.
     doorbells: usize,
     doorbell_offset: u64,
 }
 
-struct Queue {
-    /// 0 for an SDMA queue.
-    save_area: u64,
-    /// The address of an AQL queue's write index.
-    write_index: Option<u64>,
+/// What the driver remembers of a queue. The pointers are the addresses of its indices.
+pub struct Queue {
+    pub kind: u32,
+    pub ring: u64,
+    pub ring_bytes: u32,
+    pub write_pointer: u64,
+    pub read_pointer: u64,
+    pub save_area: SaveArea,
+    /// The runtime has suspended it.
+    pub is_disabled: bool,
+    /// A bit for each exception code that it has raised.
+    pub exceptions: u64,
 }
 
-/// The machine, as one GPU sees it.
-pub struct Bus<'a> {
-    index: usize,
-    memory: View<'a>,
-    events: &'a Events,
-    journal: Option<&'a File>,
-    /// Reports that the driver must act on.
-    alarms: Vec<Event>,
+impl Queue {
+    pub fn is_aql(&self) -> bool {
+        self.kind == AQL
+    }
 }
 
 /// `CLOCK_BOOTTIME`, from which the GPUs' real-time clocks are set.
@@ -81,11 +92,27 @@ impl Devices {
             devices.push(Device {
                 gpu: Gpu::new(&Card::config(&settings.config, index), index),
                 queues: BTreeMap::new(),
+                trap_handler: TrapHandler::default(),
                 doorbells: page.address(),
                 doorbell_offset: buffers.add_registers(page),
             });
         }
-        Ok(Self { buffers, devices, settings, allocations: 0, events })
+        Ok(Self { buffers, is_debugged: false, devices, settings, allocations: 0, events })
+    }
+
+    pub fn faults(&self) -> &Faults {
+        &self.settings.config.faults
+    }
+
+    pub fn has_sampler(&self) -> bool {
+        self.devices.iter().any(|device| device.trap_handler.is_configured())
+    }
+
+    pub fn queue_ids(&self) -> Vec<u32> {
+        let devices = self.devices.iter().zip((0..).step_by(DOORBELLS as usize));
+        devices
+            .flat_map(|(device, first)| device.queues.keys().map(move |id| first + id.0))
+            .collect()
     }
 
     pub fn has_queues(&self) -> bool {
@@ -111,7 +138,7 @@ impl Devices {
 
     pub fn allocate(&mut self, request: &mut Allocate) -> Result<(), Errno> {
         self.allocations += 1;
-        if self.settings.config.faults.refuses_allocation(self.allocations, request.bytes) {
+        if self.faults().refuses_allocation(self.allocations, request.bytes) {
             return Err(libc::ENOMEM);
         }
         self.buffers.allocate(request)
@@ -131,11 +158,6 @@ impl Devices {
     }
 
     pub fn create_queue(&mut self, request: &mut CreateQueue) -> Result<(), Errno> {
-        // `KFD_IOC_QUEUE_TYPE_`.
-        const SDMA: u32 = 1;
-        const AQL: u32 = 2;
-        const SDMA_BY_ENGINE: u32 = 4;
-
         let index = gpu_of(request.gpu_id);
         let (device, mut bus) = self.device(index)?;
         if device.queues.len() == DOORBELLS as usize {
@@ -155,8 +177,23 @@ impl Devices {
             _ => return Err(libc::EINVAL),
         };
         device.doorbell(id).store(NOT_RUNG, SeqCst);
-        let write_index = (request.kind == AQL).then_some(request.write_pointer);
-        device.queues.insert(id, Queue { save_area: request.save_area, write_index });
+        let CreateQueue { kind, ring, ring_bytes, write_pointer, read_pointer, .. } = *request;
+        let save_area = SaveArea {
+            address: request.save_area,
+            bytes: request.save_area_bytes,
+            control_stack_bytes: request.control_stack_bytes,
+        };
+        let queue = Queue {
+            kind,
+            ring,
+            ring_bytes,
+            write_pointer,
+            read_pointer,
+            save_area,
+            is_disabled: false,
+            exceptions: 0,
+        };
+        device.queues.insert(id, queue);
         request.queue_id = index as u32 * DOORBELLS + id.0;
         request.doorbell_offset = device.doorbell_offset + 8 * u64::from(id.0);
         Ok(())
@@ -176,10 +213,11 @@ impl Devices {
         device.queues.contains_key(&id).then_some((device, bus, id)).ok_or(libc::EINVAL)
     }
 
-    fn device(&mut self, index: usize) -> Result<(&mut Device, Bus<'_>), Errno> {
+    pub fn device(&mut self, index: usize) -> Result<(&mut Device, Bus<'_>), Errno> {
         let device = self.devices.get_mut(index).ok_or(libc::EINVAL)?;
         let (memory, journal) = (self.buffers.view(index), self.settings.journal.as_ref());
-        Ok((device, Bus { index, memory, events: self.events, journal, alarms: Vec::new() }))
+        let (alarms, samples) = Default::default();
+        Ok((device, Bus { index, memory, events: self.events, journal, alarms, samples }))
     }
 }
 
@@ -190,13 +228,17 @@ impl Device {
             if doorbell.load(SeqCst) != NOT_RUNG {
                 let rung = doorbell.swap(NOT_RUNG, SeqCst);
                 // Between two polls a slow producer can overwrite a higher index with its own.
-                let written = queue.write_index.and_then(|address| signal::load(bus, address).ok());
+                let written =
+                    signal::load(bus, queue.write_pointer).ok().filter(|_| queue.is_aql());
                 let last = written.map_or(0, u64::from_le_bytes).saturating_sub(1);
                 self.gpu.ring_doorbell(bus, id, rung.max(last));
             }
         }
         self.gpu.catch_up(now);
-        let progress = self.gpu.step(bus);
+        let has_room = self.trap_handler.backlog.is_empty();
+        let progress = if has_room { self.gpu.step(bus) } else { self.gpu.step_queues(bus) };
+        self.trap_handler.backlog.extend(bus.samples.drain(..));
+        self.trap_handler.store(bus, false);
         for alarm in std::mem::take(&mut bus.alarms) {
             match alarm {
                 Event::MemoryFault { address, read_only, no_execute } => {
@@ -218,13 +260,14 @@ impl Device {
     }
 
     fn raise_queue_error(
-        &self,
+        &mut self,
         bus: &mut Bus,
         queue: QueueId,
         error: &QueueError,
     ) -> Result<(), MemoryFault> {
         // `kfd_dbg_trap_exception_code`.
         let code = match error {
+            QueueError::Trap { id: 2 } => 1,
             QueueError::Trap { .. } => 2,
             QueueError::IllegalInstruction { .. } => 4,
             QueueError::Unsupported { .. } => {
@@ -239,10 +282,12 @@ impl Device {
             QueueError::Registers => 22,
             QueueError::VendorPacket => 23,
         };
-        let header = self.queues.get(&queue).map_or(0, |queue| queue.save_area);
+        let Some(queue) = self.queues.get_mut(&queue) else { return Ok(()) };
+        queue.exceptions |= 1 << (code - 1);
+        let header = queue.save_area.address;
         let payload = u64::from_le_bytes(signal::load(bus, header + ERROR_PAYLOAD)?);
         let event_id = u32::from_le_bytes(signal::load(bus, header + ERROR_EVENT)?);
-        bus.update(payload, 8, &|codes| codes | 1 << (code - 1))?;
+        bus.update(payload, 8, &|codes| codes | queue.exceptions)?;
         bus.interrupt(event_id);
         Ok(())
     }
@@ -251,49 +296,5 @@ impl Device {
         let slot = (queue.0 % DOORBELLS) as usize;
         // SAFETY: the page holds this many words, and is never freed.
         unsafe { AtomicU64::from_ptr((self.doorbells as *mut u64).add(slot)) }
-    }
-}
-
-impl Memory for Bus<'_> {
-    fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), MemoryFault> {
-        self.memory.read(address, into)
-    }
-
-    fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), MemoryFault> {
-        self.memory.write(address, bytes)
-    }
-
-    fn update(
-        &mut self,
-        address: u64,
-        bytes: usize,
-        change: &dyn Fn(u64) -> u64,
-    ) -> Result<u64, MemoryFault> {
-        self.memory.update(address, bytes, change)
-    }
-}
-
-impl Host for Bus<'_> {
-    fn queues_interposed(&self) -> bool {
-        tool::queues_interposed()
-    }
-
-    fn interrupt(&mut self, event_id: u32) {
-        // The waiter may have seen the signal's value and destroyed the event already.
-        let _ = self.events.set(event_id);
-    }
-
-    fn report(&mut self, event: Event) {
-        if matches!(event, Event::MemoryFault { .. } | Event::QueueError { .. }) {
-            self.alarms.push(event.clone());
-        }
-        if let Some(mut journal) = self.journal {
-            // One write for each line, so that processes can share the file.
-            let line = serde_json::to_string(&Entry { gpu: self.index, event });
-            let written = line
-                .map_err(Into::into)
-                .and_then(|line| journal.write_all((line + "\n").as_bytes()));
-            written.unwrap_or_else(|error| say(format_args!("cannot write the journal: {error}")));
-        }
     }
 }

@@ -71,9 +71,9 @@ hooks! { ioctl: (descriptor: c_int, request: c_ulong, argument: *mut c_void) -> 
     let mut call = unsafe { Call::new(request as u32, argument) };
     let result = match node {
         Node::Kfd => crate::ioctl::answer(driver, &mut call),
-        Node::Render(gpu) => render::answer(&driver.cards[gpu], &mut call),
+        Node::Render(gpu) => render::answer(&driver.cards[gpu], &mut call).map(|()| 0),
     };
-    result.map_or_else(|errno| fail(errno, -1), |()| 0)
+    result.unwrap_or_else(|errno| fail(errno, -1))
 }}
 
 hooks! { mmap, mmap64: (

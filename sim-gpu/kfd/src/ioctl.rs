@@ -3,9 +3,10 @@
 use wavetap_sim_gpu::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 use crate::abi::{self, Call};
+use crate::device::Devices;
 use crate::driver::Driver;
 use crate::topology::{gpu_id, gpu_of};
-use crate::{Errno, device};
+use crate::{Errno, debug, device, sampling};
 
 // `AMDKFD_IOC_`.
 const GET_VERSION: u8 = 0x01;
@@ -28,11 +29,16 @@ const FREE_MEMORY_OF_GPU: u8 = 0x17;
 const MAP_MEMORY_TO_GPU: u8 = 0x18;
 const UNMAP_MEMORY_FROM_GPU: u8 = 0x19;
 const SET_CU_MASK: u8 = 0x1a;
+const GET_QUEUE_WAVE_STATE: u8 = 0x1b;
 const SET_XNACK_MODE: u8 = 0x21;
 const AVAILABLE_MEMORY: u8 = 0x23;
 const RUNTIME_ENABLE: u8 = 0x25;
+const DBG_TRAP: u8 = 0x26;
+const PC_SAMPLE: u8 = 0x85;
+const PROFILER: u8 = 0x86;
 
-pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<(), Errno> {
+/// Returns what the ioctl returns.
+pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<i32, Errno> {
     match call.number() {
         GET_VERSION => *call.arguments()? = abi::Version { major: 1, minor: 17 },
         GET_CLOCK_COUNTERS => {
@@ -41,8 +47,12 @@ pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<(), Errno> {
             *call.arguments()? = abi::ClockCounters { gpu, cpu: now, system: now, system_hz };
         }
         GET_PROCESS_APERTURES_NEW => list_apertures(driver.cards.len(), call.arguments()?),
-        // Waves keep their own scratch, and the simulator does the trap handler's work.
-        ACQUIRE_VM | SET_MEMORY_POLICY | SET_SCRATCH_BACKING_VA | SET_TRAP_HANDLER => {}
+        // Waves keep their own scratch.
+        ACQUIRE_VM | SET_MEMORY_POLICY | SET_SCRATCH_BACKING_VA => {}
+        SET_TRAP_HANDLER => {
+            let request: &mut abi::SetTrapHandler = call.arguments()?;
+            driver.devices().device(gpu_of(request.gpu_id))?.0.trap_handler.memory = request.memory;
+        }
         SET_XNACK_MODE => match call.arguments::<u32>()? {
             mode if *mode as i32 <= 0 => *mode = 0,
             _ => return Err(libc::EPERM),
@@ -85,7 +95,9 @@ pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<(), Errno> {
             let request: &mut abi::UpdateQueue = call.arguments()?;
             let mut devices = driver.devices();
             let (device, _, queue) = devices.queue(request.queue_id)?;
-            device.gpu.suspend_queue(queue, request.percentage & 0xff == 0);
+            let is_disabled = request.percentage & 0xff == 0;
+            device.queues.entry(queue).and_modify(|queue| queue.is_disabled = is_disabled);
+            device.gpu.suspend_queue(queue, is_disabled);
         }
         SET_CU_MASK => {
             let request: &mut abi::SetCuMask = call.arguments()?;
@@ -102,6 +114,24 @@ pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<(), Errno> {
             driver.wake();
             driver.events.wait(call.arguments()?)?;
         }
+
+        GET_QUEUE_WAVE_STATE => debug::wave_state(&mut driver.devices(), call.arguments()?)?,
+        DBG_TRAP => return debug::trap(&mut driver.devices(), call),
+        PC_SAMPLE => sampling::answer(&mut driver.devices(), call.arguments()?)?,
+        PROFILER => profiler(&mut driver.devices(), call.arguments()?)?,
+        _ => return Err(libc::EINVAL),
+    }
+    Ok(0)
+}
+
+fn profiler(devices: &mut Devices, request: &mut abi::Profiler) -> Result<(), Errno> {
+    const COUNTERS: u32 = 0;
+    const VERSION: u32 = 2;
+    let gpu = gpu_of(request.gpu_id);
+    match (request.op, devices.faults().lock_errno(gpu)) {
+        (COUNTERS, Some(errno)) if request.lock != 0 => return Err(errno),
+        (COUNTERS, _) => devices.device(gpu)?.0.gpu.count_all_queues(request.count_all_queues != 0),
+        (VERSION, _) => request.gpu_id = 1,
         _ => return Err(libc::EINVAL),
     }
     Ok(())

@@ -6,6 +6,8 @@
 //! the environment variables that configure it.
 
 mod abi;
+mod bus;
+mod debug;
 mod device;
 mod driver;
 mod events;
@@ -14,6 +16,7 @@ mod ioctl;
 mod mapping;
 mod memory;
 mod render;
+mod sampling;
 mod settings;
 mod tool;
 mod topology;

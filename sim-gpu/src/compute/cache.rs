@@ -1,9 +1,13 @@
 //! Decides whether an access hits. Data always comes from memory.
 
+use wavetap_sim_wave::AccessKind;
+
+use crate::counters::{Quantity, Tally};
+
 pub(super) const LINE_BYTES: u64 = 128;
 pub(super) const SCALAR_BYTES: u64 = 16 << 10;
 pub(super) const L1_BYTES: u64 = 32 << 10;
-pub(super) const L2_BYTES: u64 = 4 << 20;
+const L2_BYTES: u64 = 4 << 20;
 
 /// A direct-mapped cache with a hashed index.
 #[derive(Debug)]
@@ -28,5 +32,49 @@ impl Cache {
         let index = (line ^ u64::from(tag.wrapping_mul(0x9e37_79b1) >> 16)) & (self.lines - 1);
         let tag = tag.wrapping_add(1);
         std::mem::replace(&mut self.tags[index as usize], tag) == tag
+    }
+}
+
+/// The cache that the units of an XCC share. It writes back, at the latest when a kernel ends.
+#[derive(Debug)]
+pub(super) struct L2 {
+    present: Cache,
+    /// Kept only while counters run.
+    dirty: Cache,
+}
+
+impl L2 {
+    pub fn new() -> Self {
+        Self { present: Cache::new(L2_BYTES), dirty: Cache::new(L2_BYTES) }
+    }
+
+    /// Says whether the access hits.
+    pub fn access(&mut self, line: u64, kind: AccessKind, tally: &mut Tally) -> bool {
+        let hits = self.present.touch(line);
+        if tally.is_running {
+            let channel = line as usize % tally.channels;
+            let mut add = |quantity, amount| tally.add(channel, quantity, amount);
+            let request = match kind {
+                AccessKind::Write => Quantity::L2Writes,
+                AccessKind::Atomic => Quantity::L2Atomics,
+                AccessKind::Read | AccessKind::Fetch => Quantity::L2Reads,
+            };
+            add(Quantity::L2Requests, 1);
+            add(request, 1);
+            add(if hits { Quantity::L2Hits } else { Quantity::L2Misses }, 1);
+            if !hits && kind != AccessKind::Write {
+                add(Quantity::LinesFetched, 1);
+                add(Quantity::HalfLinesFetched, 2);
+            }
+            // A line's write to memory is counted when it becomes certain.
+            if request != Quantity::L2Reads && !self.dirty.touch(line) {
+                add(Quantity::HalfLinesWritten, 2);
+            }
+        }
+        hits
+    }
+
+    pub fn write_back(&mut self) {
+        self.dirty.tags.clear();
     }
 }

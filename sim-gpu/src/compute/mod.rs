@@ -1,7 +1,11 @@
 //! The shader array: hands the workgroups of running dispatches to compute units.
 
 mod cache;
+mod lds;
 mod probe;
+mod resident;
+mod resources;
+mod save;
 mod timing;
 mod unit;
 
@@ -10,9 +14,14 @@ use std::sync::Arc;
 
 use wavetap_sim_wave::{Arch, Dispatch, Launch, Program};
 
-use self::cache::Cache;
+use self::cache::L2;
+pub(crate) use self::resident::Owner;
+use self::resources::Resources;
+pub use self::save::{SaveArea, SaveError};
 use self::unit::{Surroundings, Unit};
+use crate::counters::{Quantity, UNITS_PER_ENGINE};
 use crate::gpu::Clock;
+use crate::instruments::Instruments;
 use crate::processor::Halt;
 use crate::random::Random;
 use crate::trace::Tracer;
@@ -25,7 +34,7 @@ pub(crate) struct Compute {
     /// In the order of [`Shape::places`].
     units: Vec<Unit>,
     /// One for each XCC.
-    l2: Vec<Cache>,
+    l2: Vec<L2>,
     /// Oldest first.
     grids: Vec<Grid>,
     random: Random,
@@ -34,9 +43,7 @@ pub(crate) struct Compute {
 /// A dispatch that has started.
 #[derive(Debug)]
 pub(crate) struct Grid {
-    pub queue: QueueId,
-    /// The packet's number in its queue.
-    pub index: u64,
+    pub owner: Owner,
     pub waves: u64,
     pub instructions: u64,
     pub end_cycle: u64,
@@ -47,7 +54,7 @@ pub(crate) struct Grid {
     /// The unit to try first.
     cursor: usize,
     resident_groups: u32,
-    is_frozen: bool,
+    is_suspended: bool,
 }
 
 /// What came of one step.
@@ -65,7 +72,7 @@ impl Compute {
         Self {
             program: arch.map(Program::new),
             units: shape.places().into_iter().map(|at| Unit::new(shape, at, lds_bytes)).collect(),
-            l2: (0..shape.topology.xcc_count).map(|_| Cache::new(cache::L2_BYTES)).collect(),
+            l2: (0..shape.topology.xcc_count).map(|_| L2::new()).collect(),
             grids: Vec::new(),
             random,
         }
@@ -82,7 +89,7 @@ impl Compute {
 
     /// Whether a dispatch of `queue` has workgroups that have not started.
     pub fn is_placing(&self, queue: QueueId) -> bool {
-        self.grids.iter().any(|grid| grid.queue == queue && grid.next.is_some())
+        self.grids.iter().any(|grid| grid.owner.queue == queue && grid.next.is_some())
     }
 
     /// Whether a running kernel lies in `range`.
@@ -98,20 +105,20 @@ impl Compute {
     pub fn launch(
         &mut self,
         host: &mut dyn Host,
-        queue: QueueId,
+        owner: Owner,
         dispatch: Dispatch,
         cu_mask: Option<Arc<[u32]>>,
         cycle: u64,
     ) -> Result<(), Halt> {
         let arch = self.program.as_ref().map(Program::arch);
         let launch = arch.map(|arch| Launch::new(arch, dispatch, host)).transpose()?;
-        if launch.as_ref().is_some_and(|launch| !unit::can_ever_hold(launch)) {
+        let fits = |launch: &Launch| Resources::new(usize::MAX).claim(launch, [0; 3]).is_some();
+        if !launch.as_ref().is_none_or(fits) {
             return Err(QueueError::Registers.into());
         }
         let has_groups = launch.as_ref().is_some_and(|launch| !launch.workgroups().contains(&0));
         self.grids.push(Grid {
-            queue,
-            index: dispatch.dispatch_id,
+            owner,
             waves: 0,
             instructions: 0,
             end_cycle: cycle + timing::DISPATCH,
@@ -120,20 +127,21 @@ impl Compute {
             next: has_groups.then_some([0; 3]),
             cursor: 0,
             resident_groups: 0,
-            is_frozen: false,
+            is_suspended: false,
         });
         Ok(())
     }
 
-    /// Stops the waves of `queue` where they are.
-    pub fn freeze(&mut self, queue: QueueId) {
-        self.grids.iter_mut().for_each(|grid| grid.is_frozen |= grid.queue == queue);
-        self.units.iter_mut().for_each(|unit| unit.freeze(queue));
+    /// Stops the waves of `queue` where they are, or lets them go on from `cycle`.
+    pub fn suspend(&mut self, queue: QueueId, suspended: bool, cycle: u64) {
+        let grids = self.grids.iter_mut().filter(|grid| grid.owner.queue == queue);
+        grids.for_each(|grid| grid.is_suspended = suspended);
+        self.units.iter_mut().for_each(|unit| unit.suspend(queue, suspended, cycle));
     }
 
     /// Removes the waves of `queue`.
     pub fn kill(&mut self, queue: QueueId, tracer: &mut Tracer, cycle: u64) {
-        if self.grids.extract_if(.., |grid| grid.queue == queue).count() > 0 {
+        if self.grids.extract_if(.., |grid| grid.owner.queue == queue).count() > 0 {
             for unit in &mut self.units {
                 unit.kill(queue, tracer.session(unit.place.engine), cycle);
             }
@@ -144,40 +152,86 @@ impl Compute {
     pub fn run(
         &mut self,
         host: &mut dyn Host,
-        tracer: &mut Tracer,
+        instruments: &mut Instruments,
         clock: Clock,
         cycles: u64,
     ) -> Outcome {
         let mut outcome = Outcome::default();
-        if let Some(program) = self.program.as_mut().filter(|_| !self.grids.is_empty()) {
-            for grid in self.grids.iter_mut().filter(|grid| !grid.is_frozen) {
-                grid.place(&mut self.units, tracer, clock.cycle);
-            }
-            for unit in self.units.iter_mut().filter(|unit| unit.is_active()) {
-                outcome.advanced = true;
-                let mut surroundings = Surroundings {
-                    host,
-                    program,
-                    clock,
-                    l2: &mut self.l2[unit.place.xcc as usize],
-                    random: &mut self.random,
-                    session: tracer.session(unit.place.engine),
-                    grids: &mut self.grids,
-                    stopped: &mut outcome.stopped,
-                };
-                unit.run(&mut surroundings, clock.cycle + cycles);
-            }
+        if self.grids.is_empty() {
+            return outcome;
+        }
+        for grid in self.grids.iter_mut().filter(|grid| !grid.is_suspended) {
+            grid.place(&mut self.units, instruments, clock.cycle);
+        }
+        outcome.advanced = self.units.iter().any(Unit::is_active);
+        self.count_busy_time(instruments, cycles);
+        let (mut now, end) = (clock.cycle, clock.cycle + cycles);
+        while outcome.advanced && now < end {
+            now = instruments.next_tick(now).min(end);
+            self.run_units(host, instruments, clock, now, &mut outcome.stopped);
+            let waves = self.units.iter().flat_map(|unit| unit.glimpses(now));
+            instruments.tick(host, clock.at(now), waves);
         }
         let is_finished = |grid: &mut Grid| grid.next.is_none() && grid.resident_groups == 0;
         outcome.finished.extend(self.grids.extract_if(.., is_finished));
-        outcome.advanced |= !outcome.finished.is_empty();
+        if !outcome.finished.is_empty() {
+            outcome.advanced = true;
+            self.l2.iter_mut().for_each(L2::write_back);
+            instruments.drain_into_trace(clock.at(end));
+        }
         outcome
+    }
+
+    fn run_units(
+        &mut self,
+        host: &mut dyn Host,
+        Instruments { tracer, counters, sampler, .. }: &mut Instruments,
+        clock: Clock,
+        end: u64,
+        stopped: &mut Vec<(QueueId, Halt)>,
+    ) {
+        let Some(program) = &mut self.program else { return };
+        for unit in self.units.iter_mut().filter(|unit| unit.is_active()) {
+            let xcc = unit.place.xcc as usize;
+            let mut surroundings = Surroundings {
+                host,
+                program,
+                clock,
+                l2: &mut self.l2[xcc],
+                random: &mut self.random,
+                session: tracer.session(unit.place.engine),
+                tally: &mut counters[xcc].tally,
+                sampler: sampler.as_mut(),
+                grids: &mut self.grids,
+                stopped,
+            };
+            unit.run(&mut surroundings, end);
+        }
+    }
+
+    fn count_busy_time(&self, instruments: &mut Instruments, cycles: u64) {
+        if !instruments.is_counting() || !self.units.iter().any(Unit::is_active) {
+            return;
+        }
+        let mut seen_engines = 0u64;
+        for unit in self.units.iter().filter(|unit| unit.is_active()) {
+            let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
+            tally.add(unit.row(), Quantity::UnitBusyQuads, cycles / 4);
+            if seen_engines >> unit.place.engine & 1 == 0 {
+                let first_row = unit.local_engine as usize * UNITS_PER_ENGINE;
+                tally.add(first_row, Quantity::EngineBusyCycles, cycles);
+            }
+            seen_engines |= 1 << unit.place.engine;
+        }
+        for counters in &mut instruments.counters {
+            counters.tally.add(0, Quantity::ActiveCycles, cycles);
+        }
     }
 }
 
 impl Grid {
     /// Round-robin over the units that the mask allows and that have room.
-    fn place(&mut self, units: &mut [Unit], tracer: &mut Tracer, cycle: u64) {
+    fn place(&mut self, units: &mut [Unit], instruments: &mut Instruments, cycle: u64) {
         let Some(launch) = &self.launch else { return };
         while let Some(id) = self.next {
             let allowed = |unit: &usize| {
@@ -186,8 +240,10 @@ impl Grid {
             };
             let mut candidates = (self.cursor..units.len()).chain(0..self.cursor).filter(allowed);
             let Some(chosen) = candidates.find(|&index| {
-                let session = tracer.session(units[index].place.engine);
-                units[index].admit(self.queue, launch, id, session, cycle)
+                let unit = &mut units[index];
+                let session = instruments.tracer.session(unit.place.engine);
+                let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
+                unit.admit((self.owner, launch, id), session, tally, cycle)
             }) else {
                 return;
             };

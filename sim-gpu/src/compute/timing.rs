@@ -7,7 +7,9 @@ use std::collections::VecDeque;
 
 use wavetap_sim_wave::{Access, AccessKind, Class, Event, Space, Step};
 
-use super::cache::{self, Cache, LINE_BYTES};
+use super::cache::{self, Cache, L2, LINE_BYTES};
+use super::lds::BankUse;
+use crate::counters::{Quantity, Tally};
 use crate::random::Random;
 
 /// The least time between two instructions of a wave.
@@ -19,7 +21,6 @@ pub(super) const LAUNCH: u64 = 32;
 const TAKEN_BRANCH: u64 = 16;
 const TRANSCENDENTAL: u64 = 16;
 const LDS_LATENCY: u64 = 64;
-const LDS_BYTES_PER_ISSUE: u64 = 512;
 const SCALAR_HIT: u64 = 40;
 const L1_HIT: u64 = 120;
 const L2_HIT: u64 = 240;
@@ -58,8 +59,12 @@ pub(super) struct Request<'a> {
     pub step: &'a Step,
     pub accesses: &'a [Access],
     pub outstanding: &'a mut Outstanding,
-    pub l2: &'a mut Cache,
+    pub l2: &'a mut L2,
     pub random: &'a mut Random,
+    pub tally: &'a mut Tally,
+    /// The unit's row in `tally`, and whether the SQ counters see this wave.
+    pub row: usize,
+    pub is_counted: bool,
 }
 
 pub(super) struct Schedule {
@@ -123,8 +128,12 @@ impl Pipes {
     }
 
     fn lds(&mut self, request: &mut Request) -> u64 {
-        let bytes: u64 = request.accesses.iter().map(|access| u64::from(access.bytes)).sum();
-        let busy = ISSUE * bytes.div_ceil(LDS_BYTES_PER_ISSUE).max(1);
+        let banks = BankUse::of(request.accesses);
+        if request.is_counted {
+            request.tally.add(request.row, Quantity::LdsCycles, banks.cycles);
+            request.tally.add(request.row, Quantity::LdsConflictCycles, banks.conflicts);
+        }
+        let busy = banks.cycles.max(1).next_multiple_of(ISSUE);
         let room = drain(&mut request.outstanding.lgkmcnt, MOST_SCALAR - 1, request.now);
         let issue = occupy(&mut self.lds, room, busy);
         expect(&mut request.outstanding.lgkmcnt, issue + busy + LDS_LATENCY);
@@ -137,7 +146,10 @@ impl Pipes {
         let (mut latency, mut count) = (L1_HIT, 0);
         for line in lines(request.accesses) {
             count += 1;
+            request.tally.add(request.row, Quantity::L1Accesses, 1);
             if !(is_read && self.l1.touch(line)) {
+                let passed_on = if is_read { Quantity::L1ReadMisses } else { Quantity::L1Writes };
+                request.tally.add(request.row, passed_on, 1);
                 latency = latency.max(request.go_to_l2(line));
             }
         }
@@ -156,7 +168,8 @@ impl Pipes {
 impl Request<'_> {
     /// Returns the latency.
     fn go_to_l2(&mut self, line: u64) -> u64 {
-        if self.l2.touch(line) {
+        let kind = if let Event::Memory(kind) = self.step.event { kind } else { AccessKind::Read };
+        if self.l2.access(line, kind, self.tally) {
             return L2_HIT;
         }
         L2_MISS + ISSUE * u64::from(self.random.below(MISS_JITTER))

@@ -1,29 +1,29 @@
-//! One compute unit: four SIMDs of eight wave slots, its LDS and its barriers.
+//! One compute unit: gives its waves their turns, and keeps their barriers.
 
-use wavetap_sim_wave::{Context, Event, Launch, Program, Wave};
+use wavetap_sim_wave::{Context, Event, Launch, Program};
 
 use super::Grid;
-use super::cache::Cache;
+use super::cache::L2;
 use super::probe::Probe;
+use super::resident::{Current, Group, Owner, Resident};
+use super::resources::{Resources, SIMDS, SLOTS, slots_of};
 use super::timing::{self, ISSUE, Outstanding, Pipes, Request, Schedule};
+use crate::counters::{Quantity, Tally, UNITS_PER_ENGINE};
 use crate::gpu::Clock;
 use crate::processor::Halt;
 use crate::random::Random;
+use crate::sampler::{Glimpse, Sampler};
 use crate::trace::{Session, Slot};
 use crate::{Host, Place, QueueId, Shape};
 
-const SIMDS: usize = 4;
-const SLOTS_PER_SIMD: usize = 8;
-const SLOTS: usize = SIMDS * SLOTS_PER_SIMD;
-const VGPRS_PER_SIMD: u32 = 512;
-/// The turn of a slot that is empty, at a barrier or frozen.
+/// The turn of a slot that is empty, at a barrier or stopped.
 const NEVER: u64 = u64::MAX;
 
 #[derive(Debug)]
 pub(super) struct Unit {
     pub place: Place,
     /// The engine's number within its XCC.
-    local_engine: u32,
+    pub local_engine: u32,
     /// By slot, the cycle at which its wave next acts.
     turns: [u64; SLOTS],
     /// The earliest of `turns`.
@@ -34,62 +34,22 @@ pub(super) struct Unit {
     pipes: Pipes,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Resources {
-    /// By SIMD, a bit for each free slot.
-    slots: [u8; SIMDS],
-    vgprs: [u32; SIMDS],
-    lds_bytes: usize,
-    /// The SIMD to try first.
-    cursor: usize,
-}
-
-#[derive(Debug)]
-struct Resident {
-    wave: Wave,
-    /// Its index in [`Unit::groups`].
-    group: usize,
-    outstanding: Outstanding,
-    probe: Option<Probe>,
-    /// It has executed `s_endpgm`, and waits for its stores.
-    is_ending: bool,
-}
-
-#[derive(Debug)]
-struct Group {
-    queue: QueueId,
-    /// The dispatch packet's number in the queue.
-    dispatch: u64,
-    lds: Vec<u8>,
-    vgprs_per_wave: u32,
-    /// Bits by slot: the waves that are resident, those that have not ended, and those at the
-    /// barrier.
-    members: u32,
-    running: u32,
-    waiting: u32,
-}
-
 /// What a unit works with besides its own state.
 pub(super) struct Surroundings<'a> {
     pub host: &'a mut dyn Host,
     pub program: &'a mut Program,
     pub clock: Clock,
-    pub l2: &'a mut Cache,
+    pub l2: &'a mut L2,
     pub random: &'a mut Random,
     pub session: Option<&'a mut Session>,
+    pub tally: &'a mut Tally,
+    pub sampler: Option<&'a mut Sampler>,
     pub grids: &'a mut [Grid],
     pub stopped: &'a mut Vec<(QueueId, Halt)>,
 }
 
-/// Whether an empty unit has the registers for a workgroup.
-pub(super) fn can_ever_hold(launch: &Launch) -> bool {
-    let waves_per_simd = launch.waves_in([0; 3]).div_ceil(SIMDS as u32);
-    waves_per_simd * launch.descriptor().vgprs() <= VGPRS_PER_SIMD
-}
-
 impl Unit {
     pub fn new(shape: &Shape, place: Place, lds_bytes: usize) -> Self {
-        let (slots, vgprs) = ([u8::MAX; SIMDS], [VGPRS_PER_SIMD; SIMDS]);
         Self {
             place,
             local_engine: shape.topology.locate(place.engine).1,
@@ -97,7 +57,7 @@ impl Unit {
             next_turn: NEVER,
             waves: [const { None }; SLOTS],
             groups: Vec::new(),
-            free: Resources { slots, vgprs, lds_bytes, cursor: 0 },
+            free: Resources::new(lds_bytes),
             pipes: Pipes::new(),
         }
     }
@@ -106,13 +66,17 @@ impl Unit {
         self.next_turn != NEVER
     }
 
+    /// Its row in the XCC's [`Tally`].
+    pub fn row(&self) -> usize {
+        self.local_engine as usize * UNITS_PER_ENGINE + self.place.unit as usize
+    }
+
     /// Starts workgroup `id` if there is room for it.
     pub fn admit(
         &mut self,
-        queue: QueueId,
-        launch: &Launch,
-        id: [u32; 3],
+        (owner, launch, id): (Owner, &Launch, [u32; 3]),
         mut session: Option<&mut Session>,
+        tally: &mut Tally,
         cycle: u64,
     ) -> bool {
         let Some(members) = self.free.claim(launch, id) else { return false };
@@ -121,16 +85,22 @@ impl Unit {
             self.groups.len() - 1
         });
         self.groups[group] = Some(Group {
-            queue,
-            dispatch: launch.dispatch().dispatch_id,
+            owner,
+            id,
             lds: vec![0; launch.lds_bytes()],
             vgprs_per_wave: launch.descriptor().vgprs(),
+            sgprs_per_wave: launch.descriptor().sgprs(),
             members,
             running: members,
             waiting: 0,
         });
         for (at, index) in slots_of(members).zip(0..) {
-            let (place, slot) = (self.place, self.slot(at));
+            let place = self.place;
+            let slot = Slot {
+                unit: place.unit as u8,
+                simd: (at % SIMDS) as u8,
+                index: (at / SIMDS) as u8,
+            };
             let start = cycle + ISSUE * u64::from(index);
             let mut wave = launch.wave(id, index);
             wave.xcc_id = place.xcc;
@@ -140,11 +110,22 @@ impl Unit {
                 | place.array << 12
                 | self.local_engine << 13
                 | (group as u32 & 0xf) << 16;
-            let probe = session.as_mut().map(|it| Probe::start(it, place, slot, wave.pc(), start));
-            let outstanding = Outstanding::default();
-            let resident = Resident { wave, group, outstanding, probe, is_ending: false };
-            self.waves[at] = Some(Box::new(resident));
+            if owner.is_counted {
+                tally.add(self.row(), Quantity::Waves, 1);
+                tally.add(self.row(), Quantity::WorkItems, wave.exec().count_ones().into());
+            }
             self.turns[at] = start + timing::LAUNCH;
+            self.waves[at] = Some(Box::new(Resident {
+                probe: session.as_mut().map(|it| Probe::start(it, place, slot, wave.pc(), start)),
+                current: Current { step: None, exec: wave.exec(), since: start, done: start },
+                wave,
+                group,
+                index,
+                outstanding: Outstanding::default(),
+                is_ending: false,
+                exception: None,
+                suspended_turn: None,
+            }));
         }
         self.find_next_turn();
         true
@@ -163,14 +144,24 @@ impl Unit {
         }
     }
 
-    pub fn freeze(&mut self, queue: QueueId) {
-        slots_of(self.slots_used_by(queue)).for_each(|at| self.turns[at] = NEVER);
+    /// Stops the waves of `queue` where they are, or lets them go on from `cycle`.
+    pub fn suspend(&mut self, queue: QueueId, suspended: bool, cycle: u64) {
+        for at in slots_of(self.slots_used_by(queue)) {
+            let Some(resident) = &mut self.waves[at] else { continue };
+            if suspended {
+                resident
+                    .suspended_turn
+                    .get_or_insert(std::mem::replace(&mut self.turns[at], NEVER));
+            } else if let Some(turn) = resident.suspended_turn.take() {
+                self.turns[at] = turn.max(cycle);
+            }
+        }
         self.find_next_turn();
     }
 
     pub fn kill(&mut self, queue: QueueId, mut session: Option<&mut Session>, cycle: u64) {
         for at in slots_of(self.slots_used_by(queue)) {
-            let probe = self.evict(at).and_then(|(resident, _)| resident.probe);
+            let probe = self.evict(at).and_then(|departure| departure.resident.probe);
             if let Some((probe, session)) = probe.zip(session.as_mut()) {
                 probe.end(session, None, cycle);
             }
@@ -178,13 +169,58 @@ impl Unit {
         self.find_next_turn();
     }
 
+    /// Each workgroup of `queue`, with its waves that have not ended.
+    pub fn workgroups_of(&self, queue: QueueId) -> impl Iterator<Item = (&Group, Vec<&Resident>)> {
+        let groups = self.groups.iter().flatten().filter(move |group| group.owner.queue == queue);
+        groups.map(|group| {
+            (group, slots_of(group.running).flat_map(|at| self.waves[at].as_deref()).collect())
+        })
+    }
+
+    /// The waves in the last slot before `cycle`, to which the unit has run.
+    pub fn glimpses(&self, cycle: u64) -> impl Iterator<Item = Glimpse<'_>> {
+        let waves_on_unit = self.waves.iter().flatten().count() as u32;
+        let live = self.waves.iter().flatten().filter(move |resident| {
+            resident.suspended_turn.is_none() && resident.current.since < cycle
+        });
+        live.filter_map(move |resident| {
+            let Resident { wave, current, .. } = &**resident;
+            let Group { owner, id, .. } = self.groups[resident.group].as_ref()?;
+            let step = current.step.as_ref().filter(|_| cycle <= current.done);
+            Some(Glimpse {
+                pc: step.map_or(wave.pc(), |step| step.pc),
+                exec: if step.is_some() { current.exec } else { wave.exec() },
+                workgroup: *id,
+                wave_in_group: resident.index,
+                xcc: wave.xcc_id,
+                hw_id: wave.hw_id,
+                correlation: u64::from(owner.queue.0) << 32 | u64::from(owner.ring_slot),
+                waves_on_unit,
+                step,
+                is_issuing: cycle == current.done,
+            })
+        })
+    }
+
     fn take_turn(&mut self, around: &mut Surroundings, at: usize, now: u64) {
+        let row = self.row();
         let Some(resident) = self.waves[at].as_deref_mut() else { return };
+        let Resident { wave, outstanding, probe, current, .. } = resident;
+        let Some(group) = &mut self.groups[resident.group] else { return };
+        let is_counted = around.tally.is_running && group.owner.is_counted;
+        if is_counted {
+            around.tally.add(row, Quantity::WaveQuads, (current.done - current.since) / ISSUE);
+        }
+        if let Some(Sampler { residency: Some(residency), .. }) = around.sampler
+            && let Some(step) = current.step
+        {
+            *residency.entry(step.pc).or_default() += current.done - current.since;
+        }
         if resident.is_ending {
             return self.retire(around, at, now);
         }
-        let Resident { wave, outstanding, probe, group: group_index, .. } = resident;
-        let Some(group) = &mut self.groups[*group_index] else { return };
+
+        let exec = wave.exec();
         let mut context = Context {
             program: around.program,
             memory: around.host,
@@ -196,7 +232,8 @@ impl Unit {
             Ok(step) => step,
             Err(exception) => {
                 self.turns[at] = NEVER;
-                return around.stopped.push((group.queue, exception.into()));
+                resident.exception = Some(exception.clone());
+                return around.stopped.push((group.owner.queue, exception.into()));
             }
         };
         let Schedule { issue, next } = self.pipes.schedule(Request {
@@ -207,33 +244,54 @@ impl Unit {
             outstanding,
             l2: around.l2,
             random: around.random,
+            tally: around.tally,
+            row,
+            is_counted,
         });
+        if is_counted {
+            around.tally.add_instruction(row, &step, exec.count_ones(), issue - now);
+        }
         if let (Some(probe), Some(session)) = (probe, &mut around.session) {
             probe.execute(session, &step, [now, issue], wave.pc());
         }
+        *current = Current { step: Some(step), exec, since: current.done, done: issue + ISSUE };
         self.turns[at] = next;
         match step.event {
             Event::Barrier => {
                 group.waiting |= 1 << at;
-                self.turns[at] = NEVER;
+                current.done = NEVER;
             }
             Event::End => {
                 group.running &= !(1 << at);
-                self.turns[at] = outstanding.drain(next);
+                current.done = outstanding.drain(next);
                 resident.is_ending = true;
             }
             _ => return,
         }
+        self.turns[at] = current.done;
         if group.waiting == group.running {
             let released = std::mem::take(&mut group.waiting);
-            self.open_barrier(around, released, next);
+            self.open_barrier(around, released, next, is_counted);
         }
     }
 
-    fn open_barrier(&mut self, around: &mut Surroundings, released: u32, cycle: u64) {
-        for at in slots_of(released) {
-            self.turns[at] = cycle + ISSUE;
-            let probe = self.waves[at].as_mut().and_then(|resident| resident.probe.as_mut());
+    fn open_barrier(
+        &mut self,
+        around: &mut Surroundings,
+        slots: u32,
+        cycle: u64,
+        is_counted: bool,
+    ) {
+        let row = self.row();
+        for at in slots_of(slots) {
+            let Some(Resident { probe, current, .. }) = self.waves[at].as_deref_mut() else {
+                continue;
+            };
+            current.done = cycle + ISSUE;
+            self.turns[at] = current.done;
+            if is_counted {
+                around.tally.add(row, Quantity::WaitQuads, (cycle - current.since) / ISSUE);
+            }
             if let (Some(probe), Some(session)) = (probe, &mut around.session) {
                 probe.leave_barrier(session, cycle);
             }
@@ -241,34 +299,31 @@ impl Unit {
     }
 
     fn retire(&mut self, around: &mut Surroundings, at: usize, now: u64) {
-        let Some((resident, left)) = self.evict(at) else { return };
+        let Some(Departure { resident, owner, was_last }) = self.evict(at) else { return };
         if let (Some(probe), Some(session)) = (resident.probe, &mut around.session) {
             probe.end(session, Some(around.host), now);
         }
-        let is_owner = |grid: &&mut Grid| (grid.queue, grid.index) == (left.queue, left.dispatch);
-        if let Some(grid) = around.grids.iter_mut().find(is_owner) {
+        if let Some(grid) = around.grids.iter_mut().find(|grid| grid.owner == owner) {
             grid.waves += 1;
             grid.instructions += resident.wave.executed();
             grid.end_cycle = grid.end_cycle.max(now);
-            grid.resident_groups -= u32::from(left.was_last);
+            grid.resident_groups -= u32::from(was_last);
         }
     }
 
     /// Frees a slot, and with a workgroup's last wave its LDS.
-    fn evict(&mut self, at: usize) -> Option<(Box<Resident>, Departure)> {
+    fn evict(&mut self, at: usize) -> Option<Departure> {
         let resident = self.waves[at].take()?;
         let group = self.groups[resident.group].as_mut()?;
         self.turns[at] = NEVER;
-        self.free.slots[at % SIMDS] |= 1 << (at / SIMDS);
-        self.free.vgprs[at % SIMDS] += group.vgprs_per_wave;
+        self.free.release_wave(at, group.vgprs_per_wave);
         group.members &= !(1 << at);
-        let was_last = group.members == 0;
-        let departure = Departure { queue: group.queue, dispatch: group.dispatch, was_last };
+        let (owner, was_last) = (group.owner, group.members == 0);
         if was_last {
             self.free.lds_bytes += group.lds.len();
             self.groups[resident.group] = None;
         }
-        Some((resident, departure))
+        Some(Departure { resident, owner, was_last })
     }
 
     fn find_next_turn(&mut self) {
@@ -276,43 +331,14 @@ impl Unit {
     }
 
     fn slots_used_by(&self, queue: QueueId) -> u32 {
-        let groups = self.groups.iter().flatten().filter(|group| group.queue == queue);
+        let groups = self.groups.iter().flatten().filter(|group| group.owner.queue == queue);
         groups.map(|group| group.members).sum()
     }
-
-    fn slot(&self, at: usize) -> Slot {
-        Slot { unit: self.place.unit as u8, simd: (at % SIMDS) as u8, index: (at / SIMDS) as u8 }
-    }
 }
 
-/// The workgroup that a wave has left.
 struct Departure {
-    queue: QueueId,
-    dispatch: u64,
+    resident: Box<Resident>,
+    owner: Owner,
+    /// It was the last wave of its workgroup.
     was_last: bool,
-}
-
-impl Resources {
-    /// Takes all that a workgroup needs, or nothing. Returns a bit for each slot taken.
-    fn claim(&mut self, launch: &Launch, id: [u32; 3]) -> Option<u32> {
-        let mut left = *self;
-        left.lds_bytes = left.lds_bytes.checked_sub(launch.lds_bytes())?;
-        let vgprs = launch.descriptor().vgprs();
-        let mut taken = 0;
-        for _ in 0..launch.waves_in(id) {
-            let mut simds = (0..SIMDS).map(|offset| (left.cursor + offset) % SIMDS);
-            let simd = simds.find(|&simd| left.slots[simd] != 0 && left.vgprs[simd] >= vgprs)?;
-            let slot = left.slots[simd].trailing_zeros() as usize;
-            left.slots[simd] &= !(1 << slot);
-            left.vgprs[simd] -= vgprs;
-            left.cursor = simd + 1;
-            taken |= 1 << (slot * SIMDS + simd);
-        }
-        *self = left;
-        Some(taken)
-    }
-}
-
-fn slots_of(mask: u32) -> impl Iterator<Item = usize> {
-    (0..SLOTS).filter(move |at| mask >> at & 1 == 1)
 }

@@ -2,6 +2,7 @@
 
 mod code;
 mod memory;
+mod samples;
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -9,12 +10,13 @@ use wavetap_hw::aql::Packet;
 
 pub use self::code::{Kernel, LoadedCode};
 use self::memory::SparseMemory;
+use self::samples::SampleBuffer;
+pub use self::samples::Samples;
 use crate::{
     Config, Entry, Event, Faults, Gpu, Host, Journal, Memory, MemoryFault, Progress, QueueId, Ring,
-    signal,
+    Sample, SaveArea, SaveError, signal,
 };
 
-const RING_SLOTS: u64 = 64;
 const PACKET_BYTES: u64 = size_of::<Packet>() as u64;
 /// Room for an `amd_queue_t`, which lies after the ring.
 const DESCRIPTOR_BYTES: u64 = 256;
@@ -48,6 +50,17 @@ pub enum Error {
     NoSuchQueue(Queue),
     #[error("cannot load the code object: {0}")]
     CodeObject(String),
+    #[error("the driver refused, with errno {errno}")]
+    Refused { errno: i32 },
+    #[error("cannot save the waves: {0}")]
+    Save(#[from] SaveError),
+}
+
+/// A queue's save area, as the driver fills it on request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SavedWaves {
+    /// The copy of each XCC, up to the end of its wave state.
+    pub areas: Vec<Vec<u8>>,
 }
 
 /// Everything but the GPUs.
@@ -56,6 +69,7 @@ struct Board {
     memory: SparseMemory,
     interposed: bool,
     journal: Journal,
+    samples: BTreeMap<usize, SampleBuffer>,
     /// The GPU that is being served.
     gpu: usize,
 }
@@ -70,6 +84,9 @@ struct Producer {
 }
 
 impl Machine {
+    /// The packets that the ring of each queue holds.
+    pub const RING_SLOTS: u64 = 64;
+
     pub fn new(config: &Config, gpus: usize) -> Self {
         Self {
             gpus: (0..gpus).map(|index| Gpu::new(config, index)).collect(),
@@ -143,8 +160,12 @@ impl Machine {
 
     pub fn create_queue(&mut self, gpu: usize) -> Result<Queue, Error> {
         self.gpus.get(gpu).ok_or(Error::NoSuchGpu(gpu))?;
-        let base = self.allocate(RING_SLOTS * PACKET_BYTES + DESCRIPTOR_BYTES)?;
-        let ring = Ring { base, slots: RING_SLOTS, descriptor: base + RING_SLOTS * PACKET_BYTES };
+        let base = self.allocate(Self::RING_SLOTS * PACKET_BYTES + DESCRIPTOR_BYTES)?;
+        let ring = Ring {
+            base,
+            slots: Self::RING_SLOTS,
+            descriptor: base + Self::RING_SLOTS * PACKET_BYTES,
+        };
         self.write(ring.descriptor + Ring::PROPERTIES, &Ring::PROFILING.to_le_bytes())?;
         let queue = Queue { gpu, id: self.gpus[gpu].create_queue(self.board.serving(gpu), ring) };
         self.queues.insert(queue, Producer { ring, written: 0, backlog: VecDeque::new() });
@@ -163,6 +184,41 @@ impl Machine {
     pub fn set_cu_mask(&mut self, queue: Queue, mask: &[u32]) -> Result<(), Error> {
         self.queues.get(&queue).ok_or(Error::NoSuchQueue(queue))?;
         self.gpus[queue.gpu].set_cu_mask(queue.id, mask);
+        Ok(())
+    }
+
+    /// Suspends the queue for good, and returns its waves.
+    pub fn save_waves(&mut self, queue: Queue) -> Result<SavedWaves, Error> {
+        const WAVE_STATE_END: u64 = 8;
+        self.queues.get(&queue).ok_or(Error::NoSuchQueue(queue))?;
+        let (bytes, control_stack_bytes) = (128 << 20, 64 << 10);
+        let xccs = u64::from(self.gpus[queue.gpu].shape().topology.xcc_count);
+        let size = xccs * u64::from(bytes);
+        let address = self.board.memory.allocate(size).ok_or(Error::OutOfMemory(size))?;
+        let gpu = &mut self.gpus[queue.gpu];
+        gpu.suspend_queue(queue.id, true);
+        let saved = gpu.save_waves(
+            self.board.serving(queue.gpu),
+            queue.id,
+            SaveArea { address, bytes, control_stack_bytes },
+        );
+        let areas = saved.map_err(Error::from).and_then(|_| {
+            let copies = (address..address + size).step_by(bytes as usize).map(|base| {
+                let mut area = vec![0; self.read_u64(base + WAVE_STATE_END)? as u32 as usize];
+                self.read(base, &mut area).map(|()| area)
+            });
+            copies.collect()
+        });
+        self.board.memory.free(address);
+        Ok(SavedWaves { areas: areas? })
+    }
+
+    /// Stands for the driver's profiler lock, which also has the SQ counters see every queue.
+    pub fn count_all_queues(&mut self, gpu: usize, enabled: bool) -> Result<(), Error> {
+        if let Some(errno) = self.faults.lock_errno(gpu).filter(|_| enabled) {
+            return Err(Error::Refused { errno });
+        }
+        self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?.count_all_queues(enabled);
         Ok(())
     }
 
@@ -271,6 +327,10 @@ impl Host for Board {
 
     /// Nobody sleeps on this machine.
     fn interrupt(&mut self, _event_id: u32) {}
+
+    fn deliver(&mut self, sample: Sample) {
+        self.samples.entry(self.gpu).or_default().push(sample);
+    }
 
     fn report(&mut self, event: Event) {
         self.journal.entries.push(Entry { gpu: self.gpu, event });

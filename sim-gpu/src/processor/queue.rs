@@ -8,7 +8,7 @@ use wavetap_sim_wave::Dispatch;
 
 use super::stream::Stream;
 use super::{Halt, QueueId, Ring, blit};
-use crate::compute::Grid;
+use crate::compute::{Grid, Owner};
 use crate::gpu::{Clock, Hardware};
 use crate::{Event, Host, MemoryFault, QueueError, signal};
 
@@ -22,6 +22,8 @@ pub(crate) struct Queue {
     pub cu_mask: Option<Arc<[u32]>>,
     pub suspended: bool,
     pub failed: bool,
+    /// Its `COMPUTE_PERFCOUNT_ENABLE`.
+    is_counted: bool,
     /// The number of the packet to start next.
     next: u64,
     /// How many packets the doorbell has announced.
@@ -49,6 +51,7 @@ impl Queue {
             cu_mask: None,
             suspended: false,
             failed: false,
+            is_counted: false,
             next: 0,
             announced: 0,
             early: 0,
@@ -129,7 +132,7 @@ impl Queue {
         grid: &Grid,
         end: Clock,
     ) -> Result<(), MemoryFault> {
-        let &Grid { queue, index, waves, instructions, .. } = grid;
+        let &Grid { owner: Owner { queue, index, .. }, waves, instructions, .. } = grid;
         let Some(at) = self.running.iter().position(|started| started.index == index) else {
             return Ok(());
         };
@@ -169,9 +172,11 @@ impl Queue {
             dispatch_id: index,
         };
         let cycle = hardware.clock.cycle;
-        hardware.compute.launch(host, queue, dispatch, self.cu_mask.clone(), cycle)?;
+        let is_counted = self.is_counted || hardware.instruments.counts_all_queues;
+        let owner = Owner { queue, index, ring_slot: (index % self.ring.slots) as u32, is_counted };
+        hardware.compute.launch(host, owner, dispatch, self.cu_mask.clone(), cycle)?;
         if !hardware.compute.executes() && !blit::imitate(host, &fields)? {
-            hardware.tracer.note_dispatch();
+            hardware.instruments.tracer.note_dispatch();
         }
         host.report(Event::DispatchStarted { queue, index, kernel_object, cycle });
         Ok(())
@@ -188,6 +193,7 @@ impl Queue {
             None => Stream::read(host, packet, self.id, self.next < self.early)?,
         };
         let is_done = stream.run(hardware, host, self.running.is_empty())?;
+        self.is_counted = stream.effects.count_waves.unwrap_or(self.is_counted);
         self.stream = (!is_done).then_some(stream);
         Ok(is_done)
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use wavetap_hw::reg::{GRBM_GFX_INDEX, gfx_index};
+use wavetap_hw::reg::{COMPUTE_PERFCOUNT_ENABLE, GRBM_GFX_INDEX, gfx_index};
 
 use crate::gpu::Hardware;
 use crate::trace::Switch;
@@ -28,6 +28,11 @@ pub(super) struct Effects {
     pub restarted: bool,
     /// A trace's write pointer was read.
     pub read_pointer: bool,
+    pub read_unmodelled: bool,
+    /// Whether counters ran before the stream's first write.
+    pub was_counting: Option<bool>,
+    /// What was written to the queue's own `COMPUTE_PERFCOUNT_ENABLE`.
+    pub count_waves: Option<bool>,
 }
 
 impl Registers {
@@ -55,8 +60,14 @@ impl Hardware {
             self.registers.steering[xcc as usize] = value;
             return;
         }
+        if register == COMPUTE_PERFCOUNT_ENABLE {
+            effects.count_waves = Some(value & 1 == 1);
+        }
+        effects.was_counting.get_or_insert(self.instruments.is_counting());
+        let steering = self.registers.steering[xcc as usize];
+        self.instruments.counters[xcc as usize].write(steering, register, value);
         for engine in self.selected_engines(xcc) {
-            match self.tracer.write(host, engine, register, value, self.clock.cycle) {
+            match self.instruments.tracer.write(host, engine, register, value, self.clock.cycle) {
                 Some(Switch::On) => effects.started |= 1 << engine,
                 Some(Switch::OnAgain) => effects.restarted = true,
                 Some(Switch::Off) => effects.stopped |= 1 << engine,
@@ -67,8 +78,13 @@ impl Hardware {
 
     /// A broadcast read gives the first unit's value, and a register that is not modelled gives 0.
     pub(super) fn read_register(&self, xcc: u32, register: u32, effects: &mut Effects) -> u32 {
-        effects.read_pointer |= register == self.tracer.layout().wptr;
-        self.selected_engines(xcc).next().map_or(0, |engine| self.tracer.read(engine, register))
+        let (tracer, steering) = (&self.instruments.tracer, self.registers.steering[xcc as usize]);
+        if let Some(count) = self.instruments.counters[xcc as usize].read(steering, register) {
+            effects.read_unmodelled |= count.is_err();
+            return count.unwrap_or(0);
+        }
+        effects.read_pointer |= register == tracer.layout().wptr;
+        self.selected_engines(xcc).next().map_or(0, |engine| tracer.read(engine, register))
     }
 
     fn selected_engines(&self, xcc: u32) -> Range<u32> {

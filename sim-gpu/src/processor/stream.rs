@@ -27,7 +27,7 @@ pub(super) struct Stream {
     predicate_end: usize,
     /// It was submitted before queues were interposed.
     is_early: bool,
-    effects: Effects,
+    pub effects: Effects,
 }
 
 /// One XCC's command processor, for the time of one packet.
@@ -106,12 +106,24 @@ impl Stream {
 
     /// Journals what the whole stream did.
     fn account(&self, hardware: &Hardware, host: &mut dyn Host) {
-        let Effects { programmed, started, stopped, restarted, read_pointer } = self.effects;
+        let Effects { programmed, started, stopped, restarted, read_pointer, .. } = self.effects;
+        let instruments = &hardware.instruments;
+        let counting = [
+            self.effects.was_counting.unwrap_or(instruments.is_counting()),
+            instruments.is_counting(),
+        ];
         let broke = |broken: bool, rule| (broken, Event::Violation { rule });
         let events = [
             (programmed, Event::Programmed { queue: self.queue }),
             (stopped != 0, Event::TraceStopped { engines: stopped }),
             (started != 0, Event::TraceStarted { engines: started }),
+            (counting == [false, true], Event::CountersStarted),
+            (counting == [true, false], Event::CountersStopped),
+            (self.effects.read_unmodelled, Event::CounterNotModelled),
+            broke(
+                counting == [false, true] && instruments.sampler.is_some(),
+                Violation::SamplingWithCounters,
+            ),
             broke(programmed && self.is_early, Violation::ProgrammedEarly),
             // A gfx9 start stream first switches every engine off.
             broke(restarted || started != 0 && stopped != 0, Violation::DoubleStart),
@@ -124,7 +136,7 @@ impl Stream {
     }
 
     fn wedges(&self, hardware: &Hardware) -> bool {
-        let injected = hardware.tracer.injected();
+        let injected = hardware.instruments.tracer.injected();
         let early = self.is_early && hardware.wedges_if_early;
         self.effects.started != 0 && (early || injected.start_hangs)
             || self.effects.stopped != 0 && injected.stop_hangs

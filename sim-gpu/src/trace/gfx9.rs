@@ -15,6 +15,7 @@ mod kind {
     pub const INST_PC: u64 = 11;
     pub const SHADERDATA: u64 = 12;
     pub const ISSUE: u64 = 13;
+    pub const PERF: u64 = 14;
 }
 
 /// Where a wave is within its engine.
@@ -53,6 +54,12 @@ pub(crate) enum Token {
         slot: Slot,
         value: u32,
     },
+    /// What four SQ counters of a unit have counted since their last token.
+    Counters {
+        unit: u8,
+        bank: u8,
+        counts: [u16; 4],
+    },
     Lost,
 }
 
@@ -78,7 +85,6 @@ pub(crate) enum Op {
 impl Op {
     /// `None` for an instruction that gives no INST token.
     pub fn of(step: &Step) -> Option<Self> {
-        const FLAT_ENCODING: u32 = 0b11_0111;
         let stores = matches!(step.event, Event::Memory(AccessKind::Write | AccessKind::Atomic));
         let either = |load, store| if stores { store } else { load };
         Some(match (step.class, step.event) {
@@ -92,10 +98,15 @@ impl Op {
             (Class::Vector | Class::Transcendental, _) => Self::Vector,
             (Class::Matrix, _) => Self::Matrix,
             (Class::Lds, _) => Self::Lds,
-            _ if step.words[0] >> 26 == FLAT_ENCODING => either(Self::FlatLoad, Self::FlatStore),
+            _ if has_flat_encoding(step) => either(Self::FlatLoad, Self::FlatStore),
             (Class::VectorMemory | Class::Flat, _) => either(Self::BufferLoad, Self::BufferStore),
         })
     }
+}
+
+/// The hardware counts `global_` and `scratch_` instructions as flat, like `flat_` ones.
+pub(crate) fn has_flat_encoding(step: &Step) -> bool {
+    step.words[0] >> 26 == 0b11_0111
 }
 
 /// `SQ_THREAD_TRACE_MASK` and `SQ_THREAD_TRACE_TOKEN_MASK`.
@@ -117,6 +128,10 @@ impl Selection {
             && self.tokens >> kind::ISSUE & 1 == 1
     }
 
+    pub(super) fn takes_counters(&self) -> bool {
+        self.tokens >> kind::PERF & 1 == 1
+    }
+
     pub(super) fn includes(&self, token: &Token) -> bool {
         let kind = match token {
             Token::Userdata { .. } => kind::REG,
@@ -126,6 +141,7 @@ impl Selection {
             Token::Issue { .. } => kind::INST,
             Token::NewPc { .. } => kind::INST_PC,
             Token::ShaderData { .. } => kind::SHADERDATA,
+            Token::Counters { .. } => kind::PERF,
             Token::Lost => kind::MISC,
         };
         self.tokens >> kind & 1 == 1
@@ -171,6 +187,14 @@ impl Encoder {
             }
             Token::ShaderData { slot, value } => {
                 self.put(6, kind::SHADERDATA | slot.place() | u64::from(value) << 16);
+            }
+            Token::Counters { unit, bank, counts } => {
+                let counts =
+                    counts.iter().rev().fold(0, |all, &count| all << 13 | u64::from(count));
+                self.put(
+                    8,
+                    kind::PERF | u64::from(unit) << 6 | u64::from(bank) << 10 | counts << 12,
+                );
             }
             Token::Lost => self.put(2, kind::MISC | 2 << 13),
         }

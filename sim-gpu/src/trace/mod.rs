@@ -11,7 +11,7 @@ use wavetap_hw::reg::{self, rdna};
 use wavetap_hw::{Family, Target};
 use wavetap_sim_wave::Arch;
 
-pub(crate) use self::gfx9::{Op, Slot, Token};
+pub(crate) use self::gfx9::{Op, Slot, Token, has_flat_encoding};
 pub(crate) use self::session::Session;
 use crate::{Config, Fault, Host, Shape};
 
@@ -86,6 +86,11 @@ impl Tracer {
 
     pub fn session(&mut self, engine: u32) -> Option<&mut Session> {
         self.engines[engine as usize].session.as_mut()
+    }
+
+    pub fn takes_counters(&self) -> bool {
+        let mut sessions = self.engines.iter().filter_map(|engine| engine.session.as_ref());
+        sessions.any(|session| session.selection.takes_counters())
     }
 
     pub fn writes_to(&self, range: &Range<u64>) -> bool {

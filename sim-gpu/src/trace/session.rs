@@ -94,7 +94,11 @@ impl Session {
     }
 
     pub(super) fn finish(mut self, host: &mut dyn Host, cycle: u64) -> Ending {
-        self.flush(host, cycle + 1);
+        // Counters that were sampled before the stop are still on their way.
+        let stop = cycle - self.start_cycle;
+        self.unsorted
+            .retain(|(time, token)| *time <= stop || matches!(token, Token::Counters { .. }));
+        self.flush(host, u64::MAX);
         if self.injected.lost_data && !std::mem::replace(&mut self.result.lost, true) {
             self.encoder.mark_loss_if_begun();
         }

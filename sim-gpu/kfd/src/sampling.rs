@@ -1,0 +1,182 @@
+//! PC sampling: the driver's ioctl, and the work of the runtime's trap handler.
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use wavetap_hw::Target;
+use wavetap_sim_gpu::{CLOCK_MHZ, Fault, Host, MemoryFault, Sample, Sampling, signal};
+
+use crate::Errno;
+use crate::abi::{Array, structures};
+use crate::device::Devices;
+use crate::topology::gpu_of;
+
+// `kfd_ioctl_pc_sample_op`.
+const QUERY: u32 = 0;
+const CREATE: u32 = 1;
+const DESTROY: u32 = 2;
+const START: u32 = 3;
+const STOP: u32 = 4;
+
+const LIST_EVERYTHING: u32 = 1;
+const POWER_OF_TWO: u64 = 1;
+const TRACE_ID: u32 = 1;
+/// 1.4, the first with both methods on every target that has them.
+const VERSION: u32 = 1 << 16 | 4;
+
+/// Simulated microseconds pass in bursts, so waves wait this long for the runtime to make room.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+structures! {
+    Request { infos: Array<Info>, count: u32, op: u32, gpu_id: u32, trace_id: u32, flags: u32, version: u32 }
+    #[derive(Clone, Copy)]
+    Info { interval: u64, least: u64, most: u64, flags: u64, method: u32, unit: u32 }
+}
+
+/// In microseconds.
+const HOST_TRAP: Info =
+    Info { interval: 0, least: 1, most: u64::MAX, flags: 0, method: 1, unit: 0 };
+/// In cycles.
+const STOCHASTIC: Info =
+    Info { interval: 0, least: 256, most: 1 << 31, flags: POWER_OF_TWO, method: 2, unit: 1 };
+
+/// One GPU's sampler, as the driver and the trap handler know it.
+#[derive(Default)]
+pub struct TrapHandler {
+    /// The address of the pointers to the runtime's buffers, one for each method.
+    pub memory: u64,
+    setting: Option<Info>,
+    /// Samples that have not been stored.
+    pub backlog: VecDeque<Sample>,
+    /// When the runtime's buffer was found full, if it still is.
+    full_since: Option<Instant>,
+    patience: Duration,
+}
+
+pub fn answer(devices: &mut Devices, request: &mut Request) -> Result<(), Errno> {
+    let gpu = gpu_of(request.gpu_id);
+    let (faults, is_debugged) = (devices.faults().clone(), devices.is_debugged);
+    let (device, mut bus) = devices.device(gpu)?;
+    let offered = match device.gpu.shape().topology.target {
+        Target::GFX90A => &[HOST_TRAP][..],
+        Target::GFX942 | Target::GFX950 => &[HOST_TRAP, STOCHASTIC],
+        _ => return Err(libc::EOPNOTSUPP),
+    };
+    request.version = VERSION;
+    match (request.op, device.trap_handler.setting) {
+        (QUERY | CREATE, _) if is_debugged => return Err(libc::EBUSY),
+        (QUERY, Some(active)) if request.flags & LIST_EVERYTHING == 0 => list(request, &[active])?,
+        (QUERY, _) => list(request, offered)?,
+        (CREATE, Some(_)) => return Err(libc::EEXIST),
+        (CREATE, None) => {
+            faults.sampler_errno(gpu).map_or(Ok(()), Err)?;
+            let asked = *request.infos.items(1u32).first().ok_or(libc::EFAULT)?;
+            let offer =
+                offered.iter().find(|it| (it.method, it.unit) == (asked.method, asked.unit));
+            let offer = *offer.ok_or(libc::EOPNOTSUPP)?;
+            if !(offer.least..=offer.most).contains(&asked.interval)
+                || offer.flags & POWER_OF_TWO != 0 && !asked.interval.is_power_of_two()
+            {
+                return Err(libc::EINVAL);
+            }
+            let overflows = faults.on(gpu).any(|fault| fault == Fault::SampleOverflow);
+            device.trap_handler.patience = if overflows { Duration::ZERO } else { PATIENCE };
+            device.trap_handler.setting = Some(Info { interval: asked.interval, ..offer });
+            request.trace_id = TRACE_ID;
+        }
+        _ if request.trace_id != TRACE_ID => return Err(libc::EINVAL),
+        (START, Some(_)) if device.gpu.is_sampling() => return Err(libc::EALREADY),
+        (START, Some(Info { method, interval, .. })) => {
+            let stochastic = method == STOCHASTIC.method;
+            let interval_cycles = interval.saturating_mul(if stochastic { 1 } else { CLOCK_MHZ });
+            device.gpu.start_sampling(&mut bus, Sampling { stochastic, interval_cycles });
+        }
+        (STOP, Some(_)) if !device.gpu.is_sampling() => return Err(libc::EALREADY),
+        (STOP, Some(_)) => {
+            device.trap_handler.store(&mut bus, true);
+            device.gpu.stop_sampling(&mut bus);
+        }
+        (DESTROY, Some(_)) if device.gpu.is_sampling() => return Err(libc::EBUSY),
+        (DESTROY, Some(_)) => device.trap_handler.setting = None,
+        _ => return Err(libc::EINVAL),
+    }
+    Ok(())
+}
+
+fn list(request: &mut Request, infos: &[Info]) -> Result<(), Errno> {
+    let room = std::mem::replace(&mut request.count, infos.len() as u32);
+    match request.infos.items(room) {
+        [] => {}
+        answer => answer.get_mut(..infos.len()).ok_or(libc::ENOSPC)?.copy_from_slice(infos),
+    }
+    Ok(())
+}
+
+impl TrapHandler {
+    pub fn is_configured(&self) -> bool {
+        self.setting.is_some()
+    }
+
+    /// Moves the backlog to the runtime's buffer. What does not fit waits, unless it has waited
+    /// too long or this is the `last` chance: then it is lost, as on hardware.
+    pub fn store(&mut self, host: &mut dyn Host, last: bool) {
+        while let Some(sample) = self.backlog.front() {
+            let waited = self.full_since.map_or(Duration::ZERO, |since| since.elapsed());
+            // With no buffer to be found, the sample is dropped.
+            match self.store_one(host, sample, last || waited >= self.patience) {
+                Ok(Stored::Waiting) => {
+                    self.full_since.get_or_insert_with(Instant::now);
+                    return;
+                }
+                Ok(Stored::Yes) => self.full_since = None,
+                Ok(Stored::Lost) | Err(_) => {}
+            }
+            self.backlog.pop_front();
+        }
+    }
+
+    /// Follows the protocol of ROCr's `trap_handler.s`, which alternates between two buffers.
+    fn store_one(
+        &self,
+        host: &mut dyn Host,
+        sample: &Sample,
+        may_lose: bool,
+    ) -> Result<Stored, MemoryFault> {
+        const CAPACITY: u64 = 8;
+        const WRITTEN: u64 = 16;
+        const WATERMARK: u64 = 20;
+        const SIGNAL: u64 = 24;
+        const SAMPLES: u64 = 64;
+
+        let quad =
+            |host: &mut dyn Host, address| signal::load(host, address).map(u64::from_le_bytes);
+        let method = self.setting.map_or(0, |setting| u64::from(setting.method) - 1);
+        let block = quad(host, self.memory + 8 * method)?;
+        let capacity = u64::from(quad(host, block + CAPACITY)? as u32);
+        let split = |counter: u64| (counter >> 63, counter & u64::MAX >> 1);
+        if !may_lose && split(quad(host, block)?).1 >= capacity {
+            return Ok(Stored::Waiting);
+        }
+        let (buffer, slot) = split(host.update(block, 8, &|counter| counter.wrapping_add(1))?);
+        if slot >= capacity {
+            return Ok(Stored::Lost);
+        }
+        host.write(
+            block + SAMPLES + size_of::<Sample>() as u64 * (buffer * capacity + slot),
+            sample,
+        )?;
+        let fields = block + 16 * buffer;
+        let written = host.update(fields + WRITTEN, 4, &|written| written + 1)?;
+        if written as u32 == u32::from_le_bytes(signal::load(host, fields + WATERMARK)?) {
+            let handle = quad(host, fields + SIGNAL)?;
+            signal::update(host, handle, &|_| 0)?;
+        }
+        Ok(Stored::Yes)
+    }
+}
+
+enum Stored {
+    Yes,
+    Waiting,
+    Lost,
+}

@@ -1,0 +1,95 @@
+//! The profiling hardware of one GPU: trace units, counters and the sampler.
+
+use crate::counters::{Counters, Quantity, UNITS_PER_ENGINE};
+use crate::gpu::Clock;
+use crate::sampler::{Glimpse, Sampler};
+use crate::trace::Tracer;
+use crate::{Config, Host, Shape};
+
+#[derive(Debug)]
+pub(crate) struct Instruments {
+    pub tracer: Tracer,
+    /// One for each XCC.
+    pub counters: Vec<Counters>,
+    /// Count the waves of every queue, and not only of those that asked for it.
+    pub counts_all_queues: bool,
+    pub sampler: Option<Sampler>,
+    shape: Shape,
+}
+
+impl Instruments {
+    pub fn new(config: &Config, shape: &Shape, gpu: usize) -> Self {
+        Self {
+            tracer: Tracer::new(config, shape, gpu),
+            counters: (0..shape.topology.xcc_count).map(|_| Counters::new(config.target)).collect(),
+            counts_all_queues: false,
+            sampler: None,
+            shape: shape.clone(),
+        }
+    }
+
+    pub fn is_counting(&self) -> bool {
+        self.counters.iter().any(|counters| counters.tally.is_running)
+    }
+
+    /// The first cycle after `now` at which an instrument looks at the waves.
+    pub fn next_tick(&mut self, now: u64) -> u64 {
+        let sample = self.sampler.as_mut().map(|sampler| {
+            // Ticks pass unseen while no wave runs.
+            while sampler.due <= now {
+                sampler.schedule();
+            }
+            sampler.due
+        });
+        let counters = self.trace_interval().map(|interval| (now + 1).next_multiple_of(interval));
+        sample.into_iter().chain(counters).min().unwrap_or(u64::MAX)
+    }
+
+    pub fn tick<'a>(
+        &mut self,
+        host: &mut dyn Host,
+        clock: Clock,
+        waves: impl Iterator<Item = Glimpse<'a>>,
+    ) {
+        if let Some(sampler) = self.sampler.as_mut().filter(|it| it.due == clock.cycle) {
+            waves.for_each(|wave| host.deliver(sampler.record(&wave, clock.realtime())));
+        }
+        if self.trace_interval().is_some_and(|interval| clock.cycle.is_multiple_of(interval)) {
+            self.drain_into_trace(clock);
+        }
+    }
+
+    /// Writes what has been counted since the last time into the traces that take counters.
+    pub fn drain_into_trace(&mut self, clock: Clock) {
+        if self.trace_interval().is_none() {
+            return;
+        }
+        for engine in 0..self.shape.topology.se_count {
+            let (xcc, local) = self.shape.topology.locate(engine);
+            if let Some(session) = self.tracer.session(engine) {
+                let units = self.shape.working_units(engine);
+                self.counters[xcc as usize].sample_into(
+                    session,
+                    local as usize,
+                    units,
+                    clock.cycle,
+                );
+            }
+        }
+    }
+
+    /// Ends a step of `cycles`, at `clock`.
+    pub fn finish_step(&mut self, host: &mut dyn Host, clock: Clock, cycles: u64) {
+        self.tracer.flush(host, clock.cycle);
+        for tally in self.counters.iter_mut().map(|counters| &mut counters.tally) {
+            for engine in 0..self.shape.topology.se_per_xcc() as usize {
+                tally.add(engine * UNITS_PER_ENGINE, Quantity::Cycles, cycles);
+            }
+        }
+    }
+
+    fn trace_interval(&self) -> Option<u64> {
+        let is_on = self.is_counting() && self.tracer.takes_counters();
+        is_on.then(|| self.counters[0].trace_interval(&self.shape))
+    }
+}

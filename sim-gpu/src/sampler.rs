@@ -1,0 +1,127 @@
+//! PC sampling. At each tick it takes a sample of every wave, where hardware takes a few.
+
+use rustc_hash::FxHashMap;
+use wavetap_sim_wave::{Class, Event, Step};
+
+use crate::random::Random;
+use crate::{Config, Fault};
+
+/// A sample as ROCr's trap handler writes it. Its time is the GPU's real-time clock.
+pub type Sample = [u8; 64];
+
+/// How to sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sampling {
+    /// Also say whether the wave issued, and why not.
+    pub stochastic: bool,
+    pub interval_cycles: u64,
+}
+
+#[derive(Debug)]
+pub(crate) struct Sampler {
+    settings: Sampling,
+    /// The cycle of the next tick.
+    pub due: u64,
+    /// Every sample with a number that this divides is marked invalid.
+    invalid_every: Option<u64>,
+    pub samples: u64,
+    pub invalid: u64,
+    /// By address, the cycles that waves have spent there, if that is to be journalled.
+    pub residency: Option<FxHashMap<u64, u64>>,
+    random: Random,
+}
+
+/// What can be seen of one wave at a tick.
+pub(crate) struct Glimpse<'a> {
+    pub pc: u64,
+    pub exec: u64,
+    pub workgroup: [u32; 3],
+    pub wave_in_group: u32,
+    pub xcc: u32,
+    pub hw_id: u32,
+    pub correlation: u64,
+    pub waves_on_unit: u32,
+    /// The instruction, unless the wave is still fetching it.
+    pub step: Option<&'a Step>,
+    pub is_issuing: bool,
+}
+
+impl Sampler {
+    pub fn new(settings: Sampling, config: &Config, gpu: usize, cycle: u64) -> Self {
+        let invalid_every = config.faults.on(gpu).find_map(|fault| match fault {
+            Fault::InvalidSamples(every) => Some(every),
+            _ => None,
+        });
+        let mut sampler = Self {
+            settings,
+            due: cycle,
+            invalid_every,
+            samples: 0,
+            invalid: 0,
+            residency: config.record_waves.then(FxHashMap::default),
+            random: Random::new(config.seed, cycle),
+        };
+        sampler.schedule();
+        sampler
+    }
+
+    /// Sets the next tick. Up to an eighth of jitter keeps it from locking on to a loop.
+    pub fn schedule(&mut self) {
+        let quads = (self.settings.interval_cycles / 4).clamp(1, u32::MAX.into());
+        let jitter = u64::from(self.random.below((quads / 4) as u32 | 1));
+        self.due += 4 * (quads - quads / 8 + jitter);
+    }
+
+    pub fn record(&mut self, wave: &Glimpse, realtime: u64) -> Sample {
+        self.samples += 1;
+        let is_invalid = self.invalid_every.is_some_and(|every| self.samples.is_multiple_of(every));
+        self.invalid += u64::from(is_invalid);
+        // A host-trap record has no mark for it, so its address is spoilt.
+        let pc = if is_invalid && !self.settings.stochastic { 0 } else { wave.pc };
+        let snapshot = match self.settings.stochastic {
+            true => [snapshot(wave) | u32::from(!is_invalid), wave.waves_on_unit, 0],
+            false => [0; 3],
+        };
+        let [x, y, z] = wave.workgroup;
+        let middle =
+            [x, y, z, wave.wave_in_group | wave.xcc << 8, wave.hw_id].into_iter().chain(snapshot);
+        let mut bytes = [pc, wave.exec]
+            .into_iter()
+            .flat_map(u64::to_le_bytes)
+            .chain(middle.flat_map(u32::to_le_bytes))
+            .chain([realtime, wave.correlation].into_iter().flat_map(u64::to_le_bytes));
+        std::array::from_fn(|_| bytes.next().unwrap_or(0))
+    }
+}
+
+/// gfx9's `perf_snapshot_data`, without its valid bit.
+fn snapshot(wave: &Glimpse) -> u32 {
+    const NO_TYPE: u32 = 13;
+    const ISSUED: u32 = 1 << 1;
+    let Some(step) = wave.step else { return NO_TYPE << 3 };
+    // The instruction's type, and the bit of its pipe.
+    let (kind, pipe) = match (step.class, step.event) {
+        (_, Event::Barrier) => (8, 0),
+        (_, Event::End | Event::Message(_)) => (7, 0),
+        (Class::Internal, _) => (12, 0),
+        (Class::Vector | Class::Transcendental, _) => (0, 7),
+        (Class::Matrix, _) => (1, 6),
+        (Class::Scalar | Class::ScalarMemory, _) => (2, 5),
+        (Class::Lds, _) => (4, 3),
+        (Class::Branch, Event::Branch { taken: true }) => (10, 0),
+        (Class::Branch, _) => (9, 0),
+        (Class::Jump, _) => (11, 5),
+        _ if crate::trace::has_flat_encoding(step) => (5, 2),
+        (Class::VectorMemory | Class::Flat, _) => (3, 4),
+    };
+    let (reason, stalled_pipes) = match (step.class, step.event) {
+        (_, Event::Wait { .. }) => (2, 0),
+        (_, Event::Barrier) => (4, 0),
+        (Class::Internal, _) => (3, 0),
+        _ if wave.is_issuing => return ISSUED | kind << 3 | 1 << (10 + pipe),
+        // Another wave has the pipe for this one slot, or for longer.
+        (Class::Scalar | Class::ScalarMemory | Class::Jump | Class::Vector, _) => (5, 0),
+        _ => (6, 1 << pipe),
+    };
+    NO_TYPE << 3 | reason << 7 | stalled_pipes << 18
+}
