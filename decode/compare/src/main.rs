@@ -6,6 +6,7 @@ mod check;
 mod input;
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -36,8 +37,16 @@ enum Task {
     },
 }
 
-fn main() -> Result<()> {
-    match Task::parse() {
+fn main() -> ExitCode {
+    if let Err(error) = run(Task::parse()) {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}
+
+fn run(task: Task) -> Result<()> {
+    match task {
         Task::Bench { peer, only, inputs } => bench::run(&open(&peer)?, &inputs, &only),
         Task::PeerCheck { peer, folder } => check::run(&open(&peer)?, &folder),
     }

@@ -19,7 +19,7 @@ use crate::engine::{Engine, Token, pipe_index};
 use crate::markers::USERDATA_2;
 use crate::stitch::Target;
 use crate::track::{Track, Tracks};
-use crate::{Category, Generation, OtherSimdOp, Pc, Place, Realtime, ShaderData, Sink};
+use crate::{Generation, OtherSimdOp, Pc, Place, Realtime, ShaderData, Sink};
 
 pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
     let generation = engine.outcome.generation;

@@ -2,4 +2,8 @@
 
 mod captures;
 mod corpus;
+mod generated;
+mod memory;
 mod peer;
+mod recovery;
+mod streams;

@@ -147,7 +147,7 @@ fn block(recipe: &Recipe, rng: &mut Rng) -> Vec<Op> {
             (7, _) => &[Op::Flat],
             (8 | 9, _) => &[Op::Lds],
             (10 | 11, _) => &[Op::Wait],
-            (12, Generation::Gfx12) => &[Op::Signal, Op::BarrierWait, Op::Salu],
+            (12, Generation::Gfx12) => &[Op::Signal, Op::BarrierWait, Op::Valu],
             (12, _) => &[Op::Barrier],
             (13, Generation::Gfx9) if recipe.rarities => &[Op::ScaledMatrix],
             (13, Generation::Gfx11 | Generation::Gfx12) => &[Op::Silent],
