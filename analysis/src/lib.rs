@@ -20,6 +20,7 @@
 #![forbid(unsafe_code)]
 
 mod code;
+pub mod diff;
 mod histogram;
 mod hotspots;
 mod loops;

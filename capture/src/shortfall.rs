@@ -86,8 +86,10 @@ pub enum Shortfall {
     NoInstructions,
     #[error("no trace matches {filter}")]
     NoMatch { filter: String, available: String },
+    #[error("the captures are not comparable: {why}")]
+    NotComparable { why: String },
 
-    /// A shortfall that a later release stored, in that release's words.
+    /// A shortfall in words alone, such as one that a later release stored.
     #[error("{reason}")]
     Unknown { status: Status, reason: String, remedy: String },
 }
@@ -103,7 +105,9 @@ impl Shortfall {
             Self::NoData => Status::Empty,
             Self::Unreadable { .. } => Status::Truncated,
 
-            Self::NotATrace { .. } | Self::OnlyPadding { .. } => Status::Invalid,
+            Self::NotATrace { .. } | Self::OnlyPadding { .. } | Self::NotComparable { .. } => {
+                Status::Invalid
+            }
             Self::BadTokens { .. }
             | Self::PacketsLost { .. }
             | Self::WavesCut { .. }
@@ -115,6 +119,15 @@ impl Shortfall {
             Self::NoWaves | Self::NoInstructions | Self::NoMatch { .. } => Status::Empty,
 
             Self::Unknown { status, .. } => *status,
+        }
+    }
+
+    /// The same, with the name of the input that has it.
+    pub fn within(&self, input: impl fmt::Display) -> Self {
+        Self::Unknown {
+            status: self.status(),
+            reason: format!("{input}: {self}"),
+            remedy: self.remedy(),
         }
     }
 
@@ -155,6 +168,7 @@ impl Shortfall {
             }
             Self::NoWaves => "launch more workgroups, or trace more engines with --se-mask".into(),
             Self::NoInstructions => "trace a kernel that does more than end".into(),
+            Self::NotComparable { .. } => "record the same kernels on the same kind of GPU".into(),
             Self::NoMatch { available, .. } => format!("the input has {available}"),
 
             Self::Unknown { remedy, .. } => remedy.clone(),

@@ -13,21 +13,30 @@ Exit status:
   2  bad usage or unreadable input
   3  a result is truncated, empty or invalid";
 
+/// A full buffer on each of 32 engines needs no 32 lines.
+const SHOWN_SHORTFALLS: usize = 8;
+
 /// An exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exit(pub u8);
 
 impl Exit {
     pub const DONE: Self = Self(0);
-    #[allow(dead_code)]
     pub const CHECK_FAILED: Self = Self(1);
     pub const BAD_INPUT: Self = Self(2);
     pub const INCOMPLETE: Self = Self(3);
 
     /// Prints each shortfall with its remedy, and gives the status that they call for.
     pub fn of_shortfalls(shortfalls: &[Shortfall]) -> Self {
-        for shortfall in shortfalls {
-            say(format_args!("{}: {shortfall}; {}", shortfall.status(), shortfall.remedy()));
+        for shortfall in shortfalls.iter().take(SHOWN_SHORTFALLS) {
+            let label = match shortfall.status() {
+                Status::Complete => "note".to_owned(),
+                status => status.to_string(),
+            };
+            say(format_args!("{label}: {shortfall}; {}", shortfall.remedy()));
+        }
+        if let Some(more @ 1..) = shortfalls.len().checked_sub(SHOWN_SHORTFALLS) {
+            say(format_args!("and {more} more"));
         }
         if Status::of(shortfalls) == Status::Complete { Self::DONE } else { Self::INCOMPLETE }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::num::NonZero;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, anyhow};
@@ -119,7 +119,10 @@ impl<'a> Input<'a> {
                     continue;
                 }
                 if paths.len() > 1 {
-                    capture.shortfalls.iter_mut().for_each(|shortfall| name_input(shortfall, path));
+                    capture
+                        .shortfalls
+                        .iter_mut()
+                        .for_each(|lack| *lack = lack.within(path.display()));
                 }
                 visit(&capture, several)?;
             }
@@ -135,12 +138,6 @@ impl<'a> Input<'a> {
         };
         Ok(failures.into_iter().map(unreadable).collect())
     }
-}
-
-fn name_input(shortfall: &mut Shortfall, path: &Path) {
-    let (status, remedy) = (shortfall.status(), shortfall.remedy());
-    *shortfall =
-        Shortfall::Unknown { status, reason: format!("{}: {shortfall}", path.display()), remedy };
 }
 
 fn advice(error: &OpenError) -> &'static str {

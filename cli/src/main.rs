@@ -19,6 +19,8 @@ enum Command {
     Report(commands::report::Args),
     /// Write a capture in another tool's format
     Export(commands::export::Args),
+    /// Show what changed between two captures
+    Diff(commands::diff::Args),
     /// Join the captures of several processes into one file
     Merge(commands::merge::Args),
 }
@@ -28,6 +30,7 @@ impl Command {
         match self {
             Self::Report(args) => commands::report::run(args),
             Self::Export(args) => commands::export::run(args),
+            Self::Diff(args) => commands::diff::run(args),
             Self::Merge(args) => commands::merge::run(args),
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! A view is a function from an [`Input`] and a [`Page`] to the shortfalls that decide its status.
 
+pub mod diff;
 pub mod instructions;
 pub mod loops;
 pub mod summary;
@@ -57,16 +58,21 @@ pub struct Verdict {
     status: Status,
     reason: Option<String>,
     remedy: Option<String>,
+    /// What bears on the timings although nothing is missing.
+    notes: Vec<String>,
     simulated: bool,
 }
 
 impl Verdict {
     /// `shortfalls` has the worst first.
     pub fn new(shortfalls: &[Shortfall], simulated: bool) -> Self {
+        let (notes, faults): (Vec<_>, Vec<_>) =
+            shortfalls.iter().partition(|s| s.status() == Status::Complete);
         Self {
             status: Status::of(shortfalls),
-            reason: shortfalls.first().map(Shortfall::to_string),
-            remedy: shortfalls.first().map(Shortfall::remedy),
+            reason: faults.first().map(|fault| fault.to_string()),
+            remedy: faults.first().map(|fault| fault.remedy()),
+            notes: notes.into_iter().map(Shortfall::to_string).collect(),
             simulated,
         }
     }

@@ -174,6 +174,7 @@ impl<'a> Body<'a> {
 impl<'a> Trace<'a> {
     fn new(trace: &'a TraceReport, overview: &Overview) -> Self {
         let worst = trace.shortfalls.iter().find(|shortfall| shortfall.status() == trace.status());
+        let worst = worst.filter(|_| trace.status() != Status::Complete);
         Self {
             input: (overview.inputs.len() > 1).then(|| overview.label(trace.input)),
             gpu: trace.gpu,

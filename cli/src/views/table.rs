@@ -16,6 +16,8 @@ pub enum Cell {
     Count(u64),
     Address(u64),
     Mean(f64),
+    /// A difference, with its sign.
+    Change(f64),
     Fraction(f64),
 }
 
@@ -79,7 +81,9 @@ pub fn write_csv_row(sheet: &mut Sheet<impl Write>, row: &[Cell]) -> io::Result<
             Cell::Empty => sheet.text(""),
             Cell::Text(text) => sheet.text(text),
             Cell::Id(number) | Cell::Count(number) | Cell::Address(number) => sheet.number(number),
-            Cell::Mean(number) | Cell::Fraction(number) => sheet.number(number),
+            Cell::Mean(number) | Cell::Change(number) | Cell::Fraction(number) => {
+                sheet.number(number)
+            }
         }?;
     }
     sheet.end_row()
@@ -102,6 +106,9 @@ impl fmt::Display for Cell {
             Self::Mean(mean) => {
                 let tenths = (mean * 10.0).round() as u64;
                 write!(f, "{}.{}", Grouped(tenths / 10), tenths % 10)
+            }
+            Self::Change(change) => {
+                write!(f, "{}{}", if *change < 0.0 { '-' } else { '+' }, Self::Mean(change.abs()))
             }
             Self::Fraction(fraction) => Percent(*fraction).fmt(f),
         }
