@@ -1,7 +1,7 @@
 //! What the core asks its driver to do. Every [`Permit`] is made in this file.
 
 use crate::machines::{context, intent, registration, turn, unit};
-use crate::state::{Context, Run};
+use crate::state::{Context, Due, Run};
 use crate::{Action, ContextId, Core, GpuId, GpuSet, Permit, Scope, Service, Ticket};
 
 /// Something for the driver to do.
@@ -47,17 +47,15 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
     }
 
     fn continue_run(&mut self, gpu: GpuId, service: Service) -> Option<Effect> {
-        let turn = self.gpus[gpu.index()].turn;
         let unit = self.unit_mut(gpu, service);
         let run = unit.run?;
-        let turn_is_over = turn.owner == Some(run.owner) && turn.state == turn::State::Closing;
         let action = match unit.state {
             unit::State::Faulted => {
                 unit.run = None;
                 return Some(Effect::Abandoned { gpu, service, context: run.owner });
             }
-            unit::State::Running if run.stop_wanted || turn_is_over => Action::Stop,
-            unit::State::Running if run.update_wanted => Action::Update,
+            unit::State::Running if run.due == Due::End => Action::Stop,
+            unit::State::Running if run.due == Due::Update => Action::Update,
             unit::State::Stopped => Action::Read,
             _ => return None,
         };
@@ -78,7 +76,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
                     });
                 }
                 Ok(None) => return None,
-                Err(_) => self.abandon_turn_for(gpu, Some(owner)),
+                Err(_) => self.end_work_on(gpu, owner),
             }
         }
         (self.turn(gpu) == turn::State::Closing && !self.runs_on(gpu, owner)).then(|| {
@@ -147,16 +145,15 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         action: Action,
         owner: ContextId,
     ) -> Effect {
-        let event = match action {
-            Action::Start => unit::Event::Start,
-            Action::Update => unit::Event::Update,
-            Action::Stop => unit::Event::Stop,
-            Action::Read => unit::Event::Read,
+        let (event, due) = match action {
+            Action::Start => (unit::Event::Start, Due::Nothing),
+            Action::Update => (unit::Event::Update, Due::Nothing),
+            Action::Stop => (unit::Event::Stop, Due::End),
+            Action::Read => (unit::Event::Read, Due::End),
         };
         self.step_unit(gpu, service, event);
         let serial = self.serials.issue();
-        self.unit_mut(gpu, service).run =
-            Some(Run { owner, serial, update_wanted: false, stop_wanted: false });
+        self.unit_mut(gpu, service).run = Some(Run { owner, serial, due });
         let ticket = Ticket { gpu, service, action, generation: self.generation, serial };
         Effect::Program { permit: Permit::new(ticket), context: owner }
     }

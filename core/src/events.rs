@@ -3,7 +3,7 @@
 use core::fmt;
 
 use crate::machines::{context, intent, registration, turn, unit};
-use crate::state::Context;
+use crate::state::{Context, Due, Gpu};
 use crate::{ContextId, Core, GpuId, GpuSet, Request, Scope, Service, Step, Ticket};
 
 /// Something that the client asked for, or that the runtime or a GPU did.
@@ -127,7 +127,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
             Event::TurnWanted(gpu, id) => self.want_turn(gpu, id),
             Event::TurnCleared(gpu) => self.advance_turn(gpu, turn::Event::Cleared),
             Event::TurnOverdue(gpu) => self.advance_turn(gpu, turn::Event::Overdue),
-            Event::TurnFinished(gpu) => self.advance_turn(gpu, turn::Event::Finished),
+            Event::TurnFinished(gpu) => self.finish_turn(gpu),
         }?;
         self.align_contexts();
         Ok(())
@@ -213,14 +213,14 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
             Outcome::Failed => unit::Event::Failed,
             Outcome::TimedOut => unit::Event::TimedOut,
         };
-        let current = run.is_some_and(|run| run.serial == ticket.serial);
-        if !(current && self.step_unit(gpu, service, event)) {
+        let run = run.filter(|run| run.serial == ticket.serial).ok_or(Refusal::Stale)?;
+        if !self.step_unit(gpu, service, event) {
             return Err(Refusal::Stale);
         }
         match self.unit(gpu, service) {
             unit::State::Idle => {
                 self.unit_mut(gpu, service).run = None;
-                self.abandon_turn_for(gpu, run.map(|run| run.owner));
+                self.end_work_on(gpu, run.owner);
             }
             // One command processor serves all of a GPU's services.
             unit::State::Faulted => self.fault(gpu),
@@ -232,7 +232,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
     fn want_update(&mut self, gpu: GpuId, service: Service) -> Result<(), Refusal> {
         self.require_present(gpu)?;
         let run = self.unit_mut(gpu, service).run.as_mut().ok_or(Refusal::OutOfOrder)?;
-        run.update_wanted = true;
+        run.due = run.due.max(Due::Update);
         Ok(())
     }
 
@@ -242,7 +242,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
                 self.step_unit(gpu, service, unit::Event::Fault);
             }
         }
-        self.abandon_turn_for(gpu, self.gpus[gpu.index()].turn.owner);
+        (0..CONTEXTS).for_each(|slot| self.end_work_on(gpu, self.context_id(slot)));
     }
 
     fn want_turn(&mut self, gpu: GpuId, id: ContextId) -> Result<(), Refusal> {
@@ -264,10 +264,18 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         self.step_turn(gpu, event).then_some(()).ok_or(Refusal::OutOfOrder)
     }
 
-    /// Ends the GPU's turn early if it is `owner`'s.
-    pub(crate) fn abandon_turn_for(&mut self, gpu: GpuId, owner: Option<ContextId>) {
-        let turn = self.gpus[gpu.index()].turn;
-        if turn.owner == owner && turn::next(turn.state, turn::Event::Abandon).is_some() {
+    fn finish_turn(&mut self, gpu: GpuId) -> Result<(), Refusal> {
+        self.advance_turn(gpu, turn::Event::Finished)?;
+        self.gpus[gpu.index()].turn.owner.into_iter().for_each(|id| self.end_work_on(gpu, id));
+        Ok(())
+    }
+
+    /// Has the context's run and turn on the GPU, if it has them, come to an end.
+    pub(crate) fn end_work_on(&mut self, gpu: GpuId, id: ContextId) {
+        let Gpu { units, turn } = &mut self.gpus[gpu.index()];
+        let runs = units.iter_mut().filter_map(|unit| unit.run.as_mut());
+        runs.filter(|run| run.owner == id).for_each(|run| run.due = Due::End);
+        if turn.owner == Some(id) && turn::next(turn.state, turn::Event::Abandon).is_some() {
             self.step_turn(gpu, turn::Event::Abandon);
         }
     }
@@ -277,7 +285,8 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         for slot in 0..CONTEXTS {
             while let Some(event) = self.next_alignment(&self.contexts[slot]) {
                 if self.contexts[slot].state == context::State::Active {
-                    self.end_runs_of(self.context_id(slot));
+                    let id = self.context_id(slot);
+                    self.present.iter().for_each(|gpu| self.end_work_on(gpu, id));
                 }
                 self.step_context(slot, event);
             }
@@ -296,17 +305,6 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
             State::ResourcesReady => interposed.then_some(Event::Interposed),
             State::QueuesInterposed => started.then_some(Event::Activate),
             State::Active => (!started).then_some(Event::Deactivate),
-        }
-    }
-
-    fn end_runs_of(&mut self, id: ContextId) {
-        for (gpu, service) in self.unit_ids() {
-            if let Some(run) =
-                self.unit_mut(gpu, service).run.as_mut().filter(|run| run.owner == id)
-            {
-                run.stop_wanted = true;
-            }
-            self.abandon_turn_for(gpu, Some(id));
         }
     }
 

@@ -65,8 +65,14 @@ impl FromIterator<GpuId> for GpuSet {
 }
 
 /// Counts the runtime's lives: 1 for the first `hsa_init`, and one more after each shutdown.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Generation(pub u32);
+
+/// The core copies its generation into tickets and decides nothing by it. Hashing all alike lets a
+/// finite search cover any number of them.
+impl Hash for Generation {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
+}
 
 /// Names a context. After its destruction the name is refused, even if the slot is in use again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -66,9 +66,16 @@ pub(crate) struct Run {
     pub owner: ContextId,
     /// Of the newest permit: the only one whose outcome counts.
     pub serial: Serial,
-    pub update_wanted: bool,
+    pub due: Due,
+}
+
+/// What a run needs next, from least to most pressing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Due {
+    Nothing,
+    Update,
     /// Latched, so that a quick stop and start still end this run and begin another.
-    pub stop_wanted: bool,
+    End,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

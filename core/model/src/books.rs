@@ -1,6 +1,6 @@
 //! The truth about client, runtime and GPUs, kept without looking inside the core.
 
-use wavetap_core::{Action, ContextId, GpuSet, Request, Scope, Service, Ticket};
+use wavetap_core::{Action, ContextId, Generation, GpuSet, Request, Scope, Service, Ticket};
 
 use crate::invariant::{Checked, Invariant, require};
 use crate::{CONTEXTS, GPUS};
@@ -8,7 +8,7 @@ use crate::{CONTEXTS, GPUS};
 #[derive(Clone, Copy, Debug, Default, Hash)]
 pub(crate) struct Books {
     pub runtime: Runtime,
-    pub generation: u32,
+    pub generation: Generation,
     pub exiting: bool,
     pub forked: bool,
     pub present: GpuSet,
@@ -105,6 +105,22 @@ impl Books {
         self.runtime = if live { Runtime::Leaving } else { Runtime::Absent };
         for client in self.clients.iter().flatten() {
             self.gpus.iter_mut().for_each(|gpu| gpu.end(client.id));
+        }
+    }
+
+    /// Blanks what no rule will read again, so that the search does not tell such books apart.
+    pub(crate) fn tidy(&mut self) {
+        for gpu in &mut self.gpus {
+            for run in gpu.runs.iter_mut().flatten() {
+                run.update_wanted &= !run.must_end;
+                run.last = if gpu.dead { Action::Read } else { run.last };
+                if run.last == Action::Update && run.ticket.is_none() {
+                    run.last = Action::Start;
+                }
+            }
+            if let Some(turn) = gpu.turn.as_mut().filter(|turn| turn.must_end) {
+                (turn.cleared, turn.launched) = (true, true);
+            }
         }
     }
 

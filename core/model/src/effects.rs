@@ -4,18 +4,22 @@ use wavetap_core::{Action, Cause, ContextId, Effect, GpuId, GpuSet, Scope, Servi
 
 use crate::books::{Run, Runtime, clash};
 use crate::invariant::{Checked, Invariant, require};
-use crate::{Sabotage, World};
+use crate::{Move, Sabotage, World};
 
 impl World {
-    /// Takes one effect and checks it. Says whether there was one.
-    pub(crate) fn poll(&mut self) -> Result<bool, Invariant> {
+    /// Takes one effect and checks it.
+    pub(crate) fn poll(&mut self) -> Result<Move, Invariant> {
         let effect = self.core.poll_effect();
         self.books.forgive_absent_gpus(&self.requests);
-        let Some(effect) = effect else { return Ok(false) };
+        let Some(effect) = effect else {
+            let at_rest = !self.books.forked && self.books.runs().all(|run| run.ticket.is_none());
+            return if at_rest { self.check_settled() } else { Ok(()) }.map(|()| Move::Quiet);
+        };
         require(!self.books.forked, Invariant::ForkedChildIsInert)?;
         match effect {
             Effect::Program { permit, context } => self.check_permit(permit.ticket(), context)?,
             Effect::Abandoned { gpu, service, context } => {
+                let service = self.misname(service);
                 let gpu = &mut self.books.gpus[gpu.index()];
                 let run = gpu.runs[service as usize].take();
                 require(
@@ -44,14 +48,12 @@ impl World {
                 self.books.lose_runtime(Runtime::Absent);
             }
         }
-        Ok(true)
+        Ok(Move::Step)
     }
 
     fn check_permit(&mut self, mut ticket: Ticket, owner: ContextId) -> Checked {
         let number = self.books.number_of(owner);
-        if self.sabotage == Some(Sabotage::MisnameCounters) && ticket.service == Service::Trace {
-            ticket.service = Service::Counters;
-        }
+        ticket.service = self.misname(ticket.service);
         let Ticket { gpu: id, service, action, generation, .. } = ticket;
         let books = &mut self.books;
         let allowed = match action {
@@ -62,7 +64,7 @@ impl World {
         };
         require(allowed, Invariant::Order)?;
         let reachable = books.present.intersection(books.usable).contains(id);
-        require(generation.0 == books.generation && reachable, Invariant::PermitIsCurrent)?;
+        require(generation == books.generation && reachable, Invariant::PermitIsCurrent)?;
         let gpu = &mut books.gpus[id.index()];
         require(!gpu.dead, Invariant::FaultedIsFinal)?;
 

@@ -71,25 +71,3 @@ impl Input {
         inputs
     }
 }
-
-/// A fault planted between the world and the core, to show that the checks can fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Sabotage {
-    /// Replays starts while resources are being built: the order that hung real GPUs.
-    EarlyOrder,
-    HideShutdown,
-    HideStop,
-    /// Says that a stop is done when it has failed.
-    PretendStopped,
-    /// Says that an action failed, and so never ran, when it was done.
-    PretendFailed,
-    /// Asks for a trace when the client wants counters.
-    MisnameCounters,
-    /// Passes a late answer off as the answer to the current action.
-    RenewTickets,
-    HideFault,
-    HideFork,
-    DropUnserved,
-    DropRelease,
-    HideExit,
-}

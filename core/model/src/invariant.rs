@@ -17,6 +17,7 @@ pub enum Invariant {
     RequestsAreAnswered,
     StatesTellTheTruth,
     NoStartIsForgotten,
+    WorkEnds,
     ExitIsReachable,
 }
 

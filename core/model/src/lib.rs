@@ -12,13 +12,15 @@ mod effects;
 mod fingerprint;
 mod input;
 mod invariant;
+mod sabotage;
 mod search;
 mod world;
 
-pub use input::{Input, Sabotage};
+pub use input::Input;
 pub use invariant::Invariant;
+pub use sabotage::Sabotage;
 pub use search::{Counterexample, Explored, search};
-pub use world::World;
+pub use world::{Move, World};
 
 const GPUS: usize = 2;
 const CONTEXTS: usize = 2;

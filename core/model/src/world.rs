@@ -22,6 +22,19 @@ pub struct World {
     dead_context: Option<ContextId>,
 }
 
+/// What came of an [`Input`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Move {
+    /// It could not be sent, as when it answers a permit that nobody holds.
+    Impossible,
+    Refused,
+    Accepted,
+    /// An effect, or a GPU's answer to one: progress that needs nothing of the client or runtime.
+    Step,
+    /// A poll that gave no effect.
+    Quiet,
+}
+
 impl World {
     /// A world in which context `n` will ask for `requests[n]`.
     pub fn new(requests: [Request; CONTEXTS], sabotage: Option<Sabotage>) -> Self {
@@ -35,65 +48,85 @@ impl World {
         }
     }
 
-    pub fn generation(&self) -> u32 {
-        self.books.generation
+    /// The same world after a first life of the runtime, which leaves a spent ticket for every unit
+    /// and the name of a destroyed context. Every state after it can be sent a stale event.
+    pub fn veteran(&self) -> Result<Self, Invariant> {
+        let mut world = Self::new(self.requests, None);
+        let all = GpuSet::first(GPUS);
+        world.apply(Input::RuntimeLoaded)?;
+        world.apply(Input::ResourcesBuilt { present: all, usable: all })?;
+        world.apply(Input::QueuesInterposed)?;
+        for service in Service::ALL {
+            world.requests[0] = Request { service, scope: Scope::Device, gpus: all };
+            for input in [Input::Create(0), Input::Start(0), Input::Destroy(0)] {
+                world.apply(input)?;
+                world.run_down(Outcome::Done)?;
+            }
+        }
+        world.apply(Input::Shutdown)?;
+        world.run_down(Outcome::Done)?;
+        Ok(Self { requests: self.requests, sabotage: self.sabotage, ..world })
     }
 
     /// Equal for worlds with the same future, up to a 64-bit collision.
     pub fn fingerprint(&self) -> u64 {
+        // A forked core reads nothing but its registration.
+        if self.books.forked && self.core.registration() == registration::State::ForkedChild {
+            return 0;
+        }
         fingerprint::of((&self.core, &self.books))
     }
 
-    /// Makes one move, and says whether it may have changed anything.
-    pub fn apply(&mut self, input: Input) -> Result<bool, Invariant> {
-        let moved = match input {
-            Input::Poll => self.poll().map(|_| true),
-            Input::Create(number) => self.create(number),
-            _ => self.event_for(input).map_or(Ok(false), |event| self.send(input, event)),
-        }?;
-        self.check_states()?;
-        Ok(moved)
+    /// Makes one move.
+    pub fn apply(&mut self, input: Input) -> Result<Move, Invariant> {
+        self.apply_from(&self.clone(), input)
     }
 
-    /// Checks what must follow from this state: with GPUs that answer, every request is met; and
-    /// with GPUs that never answer, exit still finishes and accounts for every start.
-    pub fn check_future(&self) -> Checked {
-        if self.books.forked {
-            return Ok(());
+    /// Makes one move in a copy of `original`, which is still one if the move is refused.
+    pub(crate) fn apply_from(&mut self, original: &Self, input: Input) -> Result<Move, Invariant> {
+        let made = match input {
+            Input::Poll => self.poll()?,
+            Input::Create(number) => self.create(number)?,
+            _ => match self.event_for(input) {
+                Some(event) => self.send(input, event)?,
+                None => return Ok(Move::Impossible),
+            },
+        };
+        if made == Move::Refused {
+            let unchanged = self.core == original.core;
+            return require(unchanged, Invariant::RefusalsChangeNothing).map(|()| made);
         }
-        let mut fair = self.clone();
-        fair.run_down(Outcome::Done)?;
-        fair.check_settled()?;
-
-        let mut silent = self.clone();
-        silent.apply(Input::Exit)?;
-        silent.run_down(Outcome::TimedOut)?;
-        let finalized = silent.core.registration() == registration::State::Finalized;
-        require(finalized, Invariant::ExitIsReachable)?;
-        silent.check_settled()
+        if input == Input::Fork {
+            self.poll()?;
+        }
+        self.books.tidy();
+        self.check_states().map(|()| made)
     }
 
-    fn run_down(&mut self, outcome: Outcome) -> Checked {
+    /// Takes every effect, and answers every permit with `outcome`, until nothing is left.
+    pub fn run_down(&mut self, outcome: Outcome) -> Result<(), Invariant> {
         const STEP_LIMIT: usize = 200;
         for _ in 0..STEP_LIMIT {
-            if self.poll()? {
+            if self.apply(Input::Poll)? == Move::Step {
                 continue;
             }
             let waiting = self.books.runs().find_map(|run| run.ticket);
-            let Some(ticket) = waiting else { return Ok(()) };
+            let Some(ticket) = waiting.filter(|_| !self.books.forked) else { return Ok(()) };
             self.apply(Input::Finish(ticket.gpu, ticket.service, outcome))?;
         }
-        Err(Invariant::ExitIsReachable)
+        Err(Invariant::WorkEnds)
     }
 
     /// With nothing to poll and nothing to answer, nothing may be left half done.
-    fn check_settled(&self) -> Checked {
+    pub(crate) fn check_settled(&self) -> Checked {
         let books = &self.books;
         let lingers = |run: &Run| run.must_end || run.update_wanted || run.last == Action::Stop;
         require(!books.runs().any(lingers), Invariant::LastRequestWins)?;
         let stuck = |turn: Turn| turn.must_end || (turn.cleared && !turn.launched);
         require(!books.gpus.iter().filter_map(|gpu| gpu.turn).any(stuck), Invariant::TurnsClose)?;
         require(books.runtime != Runtime::Leaving, Invariant::ExitIsReachable)?;
+        let finalized = self.core.registration() == registration::State::Finalized;
+        require(finalized == books.exiting, Invariant::ExitIsReachable)?;
         let active = self.core.registration() == registration::State::Active;
         let truthful = active == (books.runtime == Runtime::Interposed) || self.sabotage.is_some();
         require(truthful, Invariant::StatesTellTheTruth)?;
@@ -121,15 +154,12 @@ impl World {
         })
     }
 
-    fn create(&mut self, number: usize) -> Result<bool, Invariant> {
+    fn create(&mut self, number: usize) -> Result<Move, Invariant> {
         if self.books.clients[number].is_some() {
-            return Ok(false);
+            return Ok(Move::Impossible);
         }
-        let mut request = self.requests[number];
-        if self.sabotage == Some(Sabotage::MisnameCounters) && request.service == Service::Counters
-        {
-            request.service = Service::Trace;
-        }
+        let asked = self.requests[number];
+        let request = Request { service: self.misname(asked.service), ..asked };
         let created = self.core.create_context(request);
         let closed = self.books.exiting || self.books.forked;
         if self.sabotage.is_none() {
@@ -137,7 +167,7 @@ impl World {
         }
         self.books.clients[number] =
             created.ok().map(|id| Client { id, started: false, owed: GpuSet::NONE });
-        Ok(created.is_ok())
+        Ok(if created.is_ok() { Move::Accepted } else { Move::Refused })
     }
 
     fn event_for(&self, input: Input) -> Option<Event> {
@@ -175,48 +205,22 @@ impl World {
         })
     }
 
-    fn send(&mut self, input: Input, event: Event) -> Result<bool, Invariant> {
-        let before = self.core.clone();
+    fn send(&mut self, input: Input, event: Event) -> Result<Move, Invariant> {
         let answer = self.tell_core(event);
         if let Some(expected) = self.should_accept(input).filter(|_| self.sabotage.is_none()) {
             require(answer.is_ok() == expected, Invariant::RequestsAreAnswered)?;
         }
         if answer.is_err() {
-            require(before == self.core, Invariant::RefusalsChangeNothing)?;
-            return Ok(false);
+            return Ok(Move::Refused);
         }
         let stale = matches!(input, Input::FinishLate(..) | Input::StartDestroyed);
         require(!stale, Invariant::StaleEventsDoNothing)?;
         self.record(input);
-        Ok(true)
-    }
-
-    fn tell_core(&mut self, event: Event) -> Result<(), Refusal> {
-        match (self.sabotage, event) {
-            (Some(Sabotage::EarlyOrder), Event::ResourcesBuilt { .. }) => {
-                self.core.handle(event).and_then(|()| self.core.handle(Event::QueuesInterposed))
-            }
-            (Some(Sabotage::PretendStopped), Event::Finished(ticket, Outcome::Failed))
-                if ticket.action == Action::Stop =>
-            {
-                self.core.handle(Event::Finished(ticket, Outcome::Done))
-            }
-            (Some(Sabotage::PretendFailed), Event::Finished(ticket, Outcome::Done)) => {
-                self.core.handle(Event::Finished(ticket, Outcome::Failed))
-            }
-            (Some(Sabotage::MisnameCounters), Event::Finished(mut ticket, outcome))
-                if ticket.service == Service::Counters =>
-            {
-                ticket.service = Service::Trace;
-                self.core.handle(Event::Finished(ticket, outcome))
-            }
-            (Some(Sabotage::HideShutdown), Event::Shutdown)
-            | (Some(Sabotage::HideStop), Event::Stop(_))
-            | (Some(Sabotage::HideFault), Event::GpuFaulted(_))
-            | (Some(Sabotage::HideFork), Event::Forked)
-            | (Some(Sabotage::HideExit), Event::Exit) => Ok(()),
-            _ => self.core.handle(event),
+        let Input::Finish(gpu, service, _) = input else { return Ok(Move::Accepted) };
+        if self.sabotage == Some(Sabotage::UpdateForever) {
+            self.apply(Input::UpdateWanted(gpu, service))?;
         }
+        Ok(Move::Step)
     }
 
     /// Whether the core must accept the input, where the books alone decide that.
@@ -265,7 +269,7 @@ impl World {
             }
             Input::RuntimeLoaded => {
                 books.runtime = Runtime::Loaded;
-                books.generation += 1;
+                books.generation.0 += 1;
                 for (client, request) in books.clients.iter_mut().zip(self.requests) {
                     if let Some(client) = client.as_mut().filter(|client| client.started) {
                         client.owed = request.gpus;

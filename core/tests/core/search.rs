@@ -3,7 +3,7 @@
 use wavetap_core::Scope::{Device, Dispatch};
 use wavetap_core::Service::{Counters, Sampling, Trace};
 use wavetap_core::{GpuId, GpuSet, Request, Scope, Service};
-use wavetap_core_model::{Invariant, Sabotage, World, search};
+use wavetap_core_model::{Explored, Invariant, Sabotage, World, search};
 
 fn everywhere(service: Service, scope: Scope) -> Request {
     Request { service, scope, gpus: GpuSet::ALL }
@@ -13,39 +13,41 @@ fn on_gpu(gpu: u8, service: Service, scope: Scope) -> Request {
     Request { service, scope, gpus: GpuSet::only(GpuId(gpu)) }
 }
 
-/// Two contexts in each relation: rivals for one unit, rivals across units, and independent.
+/// Every unordered pair of requests. Either context can take either slot, so order adds nothing.
 fn every_pair() -> Vec<[Request; 2]> {
-    let services = [[Trace, Trace], [Counters, Sampling], [Trace, Sampling], [Trace, Counters]];
-    let scopes = [[Device, Device], [Device, Dispatch], [Dispatch, Device], [Dispatch, Dispatch]];
-    let mut pairs = Vec::new();
-    for ([first, second], [first_scope, second_scope]) in
-        services.into_iter().flat_map(|services| scopes.map(|scopes| (services, scopes)))
-    {
-        pairs.push([everywhere(first, first_scope), everywhere(second, second_scope)]);
-        pairs.push([on_gpu(0, first, first_scope), on_gpu(1, second, second_scope)]);
-    }
-    pairs
+    let kinds =
+        Service::ALL.into_iter().flat_map(|service| [(service, Device), (service, Dispatch)]);
+    let placed = |(service, scope)| {
+        [everywhere(service, scope), on_gpu(0, service, scope), on_gpu(1, service, scope)]
+    };
+    let requests: Vec<_> = kinds.flat_map(placed).collect();
+    let pairs =
+        (0..requests.len()).flat_map(|second| (0..=second).map(move |first| [first, second]));
+    pairs.map(|pair| pair.map(|index| requests[index])).collect()
 }
 
 #[test]
 fn no_reachable_state_breaks_an_invariant() {
+    // Apart, rivals across units, rivals for one unit, and side by side.
     let quick = vec![
         [on_gpu(0, Trace, Device), on_gpu(1, Trace, Device)],
-        [on_gpu(0, Trace, Device), on_gpu(0, Sampling, Dispatch)],
         [on_gpu(1, Counters, Dispatch), everywhere(Sampling, Device)],
+        [on_gpu(0, Trace, Dispatch), on_gpu(0, Counters, Dispatch)],
         [everywhere(Trace, Device), everywhere(Trace, Dispatch)],
+        [everywhere(Trace, Dispatch), on_gpu(1, Sampling, Device)],
     ];
-    let (mut states, mut transitions) = (0, 0);
     let pairs = wavetap_testkit::count(quick, every_pair());
+    let mut all = Explored::default();
     for &requests in &pairs {
-        let explored = search(World::new(requests, None), 2)
+        let explored = search(&World::new(requests, None))
             .unwrap_or_else(|found| panic!("{found:?} with {requests:?}"));
         assert!(explored.states > 1000, "{requests:?} reached only {explored:?}");
-        eprintln!("{explored:?} {:?}", std::time::SystemTime::now());
-        states += explored.states;
-        transitions += explored.transitions;
+        all.states += explored.states;
+        all.transitions += explored.transitions;
+        all.refusals += explored.refusals;
+        all.longest_work = all.longest_work.max(explored.longest_work);
     }
-    println!("{} pairs of contexts: {states} states, {transitions} transitions", pairs.len());
+    println!("{} pairs of contexts: {all:?}", pairs.len());
 }
 
 #[test]
@@ -64,8 +66,9 @@ fn the_search_catches_each_planted_fault() {
         (Sabotage::DropUnserved, Invariant::NoStartIsForgotten),
         (Sabotage::DropRelease, Invariant::TurnsClose),
         (Sabotage::HideExit, Invariant::ExitIsReachable),
+        (Sabotage::UpdateForever, Invariant::WorkEnds),
     ] {
-        let found = search(World::new(requests, Some(sabotage)), 2).unwrap_err();
+        let found = search(&World::new(requests, Some(sabotage))).unwrap_err();
         assert_eq!(found.broken, expected, "{sabotage:?}: {:?}", found.inputs);
     }
 }
