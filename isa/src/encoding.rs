@@ -98,8 +98,8 @@ impl Layout {
 
     pub fn of(arch: Arch, words: &Words) -> Option<&'static Self> {
         if arch.processor() == Processor::Gfx950 && VOP3PX2.matches(words[0]) {
-            // The scale load is also an instruction by itself, unless an F8F6F4 MFMA follows.
-            if matches!(words[2] >> 16, 0xd3ad | 0xd3ae) {
+            // The scale load is also an instruction by itself, unless an MFMA asks for it by ABID.
+            if matches!(words[2] >> 16, 0xd3ad | 0xd3ae) && words[2] & 0x7800 == 0x800 {
                 return Some(&VOP3PX2);
             }
         }

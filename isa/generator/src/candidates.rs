@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use wavetap_isa::Encoding;
 use wavetap_isa::syntax::{Bits, Item, Piece, Style};
+use wavetap_isa::{Encoding, Extension};
 
 use crate::fit::Progress;
 use crate::operands;
@@ -40,6 +40,12 @@ pub fn next(judge: &mut Judge, opcode: &Opcode, all: &[Progress]) -> Result<Vec<
         pieces.extend(operands::candidates(opcode, &tokens));
         pieces.push(Piece::Vcc);
     }
+    let pattern = opcode.layout.words * 32 + 8;
+    match opcode.extension {
+        Extension::Dpp => pieces.push(Piece::DppControl(pattern)),
+        Extension::Dpp8 => pieces.push(Piece::Dpp8(pattern)),
+        Extension::None | Extension::Sdwa => {}
+    }
     let length = all.iter().map(|progress| progress.sample.fields.literal_at * 32).min();
     for name in names {
         let name: &'static str = name.to_owned().leak();
@@ -55,10 +61,6 @@ pub fn next(judge: &mut Judge, opcode: &Opcode, all: &[Progress]) -> Result<Vec<
             }
         }
     }
-    let extension = opcode.layout.words * 32 + 8;
-    if opcode.layout.extension_field(opcode.arch).is_some() {
-        pieces.extend([Piece::DppControl(extension), Piece::Dpp8(extension)]);
-    }
     let rest = all[0].rest();
     if let Some(token) = token(rest) {
         let separator = if rest.starts_with(',') { ", " } else { " " };
@@ -73,7 +75,9 @@ fn token(rest: &str) -> Option<&str> {
 }
 
 fn is_register(name: &str) -> bool {
-    name.starts_with(['v', 's', 'a']) && name[1..].bytes().all(|byte| byte.is_ascii_digit())
+    name != "a16"
+        && name.starts_with(['v', 's', 'a'])
+        && name[1..].bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn modifier(name: &'static str, length: u8, all: &[Progress]) -> Vec<Piece> {
@@ -86,7 +90,8 @@ fn modifier(name: &'static str, length: u8, all: &[Progress]) -> Vec<Piece> {
     if example.starts_with('[') {
         return list(name, length, all).into_iter().flatten().collect();
     }
-    let widths = [1, 2, 3, 4, 8, 11, 12, 13, 16, 24];
+    // Widest first, so that a field is whole even where LLVM accepts only its small values.
+    let widths = [24, 16, 13, 12, 11, 8, 4, 3, 2, 1];
     let fields = (0..length).flat_map(|at| widths.map(|width| Bits(at, width)));
     let mut pieces = vec![Piece::Swizzle, Piece::TruthTable];
     for bits in fields.filter(|bits| bits.0 % 32 + bits.1 <= 32) {
@@ -111,7 +116,7 @@ fn list(name: &'static str, length: u8, all: &[Progress]) -> Option<[Piece; 2]> 
     let hidden = all.iter().filter(|progress| !progress.sample.text.contains(&prefix));
     let hidden: Vec<_> = hidden.map(|progress| progress.sample.fields.words).collect();
     let count = shown.iter().map(|(_, values)| values.len()).min()?;
-    Some([false, true].map(|default| {
+    Some([true, false].map(|default| {
         let items = (0..count).map(|index| {
             let expected = shown.iter().map(|(words, values)| (words, values[index]));
             let expected = expected.chain(hidden.iter().map(|words| (words, default)));
@@ -154,6 +159,7 @@ fn symbolic_operands(judge: &mut Judge, opcode: &Opcode, all: &[Progress]) -> Re
             pieces.extend([Piece::WaitCounts, Piece::DependencyCounts, Piece::DelayAlu]);
             pieces.extend([Piece::GprIndexMode(bits), Piece::Literal(Style::Constant)]);
             pieces.extend(numbers(bits));
+            pieces.push(Piece::Version);
             pieces.push(Piece::Number("", bits, Style::Decimal, Some(0)));
         }
         Encoding::Sopc => pieces.push(Piece::GprIndexMode(Bits(8, 8))),
@@ -170,6 +176,7 @@ fn symbolic_operands(judge: &mut Judge, opcode: &Opcode, all: &[Progress]) -> Re
                 pieces.extend([Style::SignedHex, Style::Hex].map(offset));
             }
             pieces.extend(numbers(Bits(6, 5)));
+            pieces.push(Piece::Immediate(Bits(32, 24), Style::SignedHex));
         }
         Encoding::Vinterp | Encoding::Ldsdir => {
             pieces.extend([Piece::Attribute(Bits(10, 6), Bits(8, 2)), parameter(Bits(0, 8))]);

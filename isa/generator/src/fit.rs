@@ -21,8 +21,9 @@ pub struct Progress<'a> {
     text: String,
 }
 
-/// One form for all wave sizes if there is one, otherwise one for each.
-pub fn forms(judge: &mut Judge, opcode: &Opcode, samples: &[Sample]) -> Result<Vec<Form>> {
+/// One form for all wave sizes if there is one, otherwise one for each; none for no instruction.
+pub fn forms(judge: &mut Judge, opcode: &Opcode) -> Result<Vec<Form>> {
+    let samples = judge.sample(opcode)?;
     if samples.is_empty() {
         return Ok(Vec::new());
     }

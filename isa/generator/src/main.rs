@@ -8,6 +8,7 @@ mod fit;
 mod operands;
 mod probe;
 mod tables;
+mod unlisted;
 
 use std::env;
 use std::path::Path;
@@ -33,14 +34,19 @@ fn main() -> Result<()> {
     let mut tables = Tables::default();
     let usual = Arch::all().filter(|arch| *arch == Arch::new(arch.processor()));
     for arch in usual.filter(|arch| passes(&targets, arch.name())) {
-        let mut judge = Judge::new(arch)?;
+        let mut judge = Judge::new(arch, "")?;
+        let mut second =
+            unlisted::features(arch).map(|features| Judge::new(arch, features)).transpose()?;
         let version = judge.version();
         ensure!(version == LLVM_VERSION, "the toolchain has LLVM {version}, not {LLVM_VERSION}");
         let (mut known, mut inexact) = (0, 0);
         let opcodes = Opcode::all(arch);
         for opcode in opcodes.filter(|op| passes(&formats, &format!("{:?}", op.layout.encoding))) {
-            let samples = judge.sample(&opcode)?;
-            let forms = fit::forms(&mut judge, &opcode, &samples)?;
+            let mut forms = fit::forms(&mut judge, &opcode)?;
+            if let Some(second) = second.as_mut().filter(|_| forms.is_empty()) {
+                forms = fit::forms(second, &opcode)?;
+            }
+            forms.extend(unlisted::form(&opcode).filter(|_| forms.is_empty()));
             known += usize::from(!forms.is_empty());
             if let Some(misfit) = forms.iter().find_map(|form| form.misfit.as_ref()) {
                 println!("{} {:?}: {misfit}", arch.name(), opcode.layout.encoding);

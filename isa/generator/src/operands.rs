@@ -10,7 +10,7 @@ use wavetap_isa::{Encoding, Extension, Generation};
 
 use crate::probe::Opcode;
 
-const TYPES: [Type; 8] = [
+const TYPES: [Type; 9] = [
     Type::B32,
     Type::F64,
     Type::I64,
@@ -19,6 +19,7 @@ const TYPES: [Type; 8] = [
     Type::Bf16,
     Type::PackedF16,
     Type::PackedBf16,
+    Type::SplatF16,
 ];
 
 /// A field, and the choices for each property of an operand in it beyond the plain one.
@@ -92,7 +93,7 @@ fn slots(opcode: &Opcode, counts: &BTreeSet<u8>) -> Vec<Slot> {
         Encoding::Sop1 | Encoding::Sop2 | Encoding::Sopc | Encoding::Sopk => {
             vec![slot(16, &[Sgpr]), slot(0, &[Scalar]), slot(8, &[Scalar])]
         }
-        Encoding::Smem => vec![slot(6, &[Sgpr]), slot(0, &[SgprPair])],
+        Encoding::Smem => vec![slot(6, &[Sgpr]), slot(0, &[SgprPair]), slot(57, &[Sgpr])],
         Encoding::Vop1 | Encoding::Vop2 | Encoding::Vopc => short_vector_slots(opcode),
         Encoding::Vinterp if opcode.layout.words == 1 => vec![slot(18, &[Vgpr]), slot(0, &[Vgpr])],
         Encoding::Vop3 | Encoding::Vop3p | Encoding::Vinterp => long_vector_slots(opcode, 0),
@@ -118,7 +119,7 @@ fn short_vector_slots(opcode: &Opcode) -> Vec<Slot> {
         ..slot(at, files)
     };
     let half = |at, files: &[File]| Slot { halves: vec![Half::TopBit], ..slot(at, files) };
-    let mut slots = vec![half(17, &[Vgpr, Agpr, Sgpr, Scalar])];
+    let mut slots = vec![half(17, &[Vgpr, Agpr, Scalar, Sgpr])];
     slots.extend(match opcode.extension {
         Extension::None => vec![half(0, &[Any, AnyAgpr]), half(9, &[Vgpr, Scalar])],
         Extension::Sdwa => vec![
@@ -136,7 +137,7 @@ fn short_vector_slots(opcode: &Opcode) -> Vec<Slot> {
 /// The slots of a VOP3 or VOP3P pair of words that starts at bit `start`.
 fn long_vector_slots(opcode: &Opcode, start: u8) -> Vec<Slot> {
     let accumulates = VgprOrAgpr(start + 15);
-    let destination = slot(start, &[Vgpr, Agpr, accumulates, Sgpr, Scalar]);
+    let destination = slot(start, &[Vgpr, Agpr, accumulates, Scalar, Sgpr]);
     let mut slots = vec![Slot { halves: vec![Half::Select(14)], ..destination }, slot(8, &[Sgpr])];
     for index in 0..3 {
         let (neg, abs) = (start + 61 + index, start + 8 + index);
@@ -171,11 +172,8 @@ fn flat_slots(opcode: &Opcode) -> Vec<Slot> {
         Width::Either(base, off, 1, 0),
         Width::Either(Bits(enables, 1), 1, 1, 0),
     ];
-    let base_widths = vec![
-        Width::Either(base, off, 0, 2),
-        Width::Either(base, off, 0, 1),
-        Width::Either(Bits(scalar + 2, 5), 31, 0, 1),
-    ];
+    let base_widths =
+        vec![Width::Either(base, off, 0, 2), Width::Either(base, off, 0, 1), Width::ScratchBase];
     vec![
         Slot { conditions: vec![When::Set(returns)], ..slot(destination, &[Vgpr, VgprOrAgpr(55)]) },
         Slot { widths: address_widths, ..slot(address, &[Vgpr]) },

@@ -14,8 +14,18 @@ const MIXTURES: usize = 96;
 const ROUNDS: usize = 8;
 
 /// Literals whose text tells the types of sources apart.
-const LITERALS: [u32; 9] =
-    [0x1234_5678, 0x3c00, 0x3f80, 0x3f80_0000, 0x3ff0_0000, 0xffff_fffb, 0xfffb, 0x4567_0005, 7];
+const LITERALS: [u32; 10] = [
+    0x3c00_3c00,
+    0x1234_5678,
+    0x3c00,
+    0x3f80,
+    0x3f80_0000,
+    0x3ff0_0000,
+    0xffff_fffb,
+    0xfffb,
+    0x4567_0005,
+    7,
+];
 
 /// Sources of each kind: registers, integers, floats and the literal.
 const SOURCES: [u32; 9] = [4, 106, 256 + 8, 128, 130, 195, 242, 248, 255];
@@ -59,7 +69,7 @@ impl Opcode {
         let mut words = [self.layout.value, 0, 0, 0, 0];
         self.layout.set_opcode(&mut words, self.number);
         if self.layout.encoding == Encoding::Vop3px2 {
-            words[2] |= 0xd380_0000;
+            words[2] |= 0xd380_0800;
         }
         if let Some(field) = self.layout.extension_field(self.arch) {
             field.write(&mut words, [0, 0xf9, 0xfa, 0xe9][self.extension as usize]);
@@ -141,14 +151,22 @@ impl Opcode {
         if self.extension == Extension::Dpp {
             edits.extend([0x151, 0x111].map(|control| (Bits(length * 32 - 24, 9), control)));
         }
+        if let Some(source) = self.layout.extension_field(self.arch) {
+            edits.extend((self.extension == Extension::Dpp8).then_some((source, 0xea)));
+        }
         edits
     }
 }
 
 impl Judge {
-    pub fn new(usual: Arch) -> Result<Self> {
+    /// LLVM with `features` beyond the processor's own.
+    pub fn new(usual: Arch, features: &str) -> Result<Self> {
         let archs = Arch::all().filter(|arch| arch.processor() == usual.processor());
-        let start = |arch: Arch| Ok((arch, Disassembler::new(arch.name(), arch.is_wave64())?));
+        let start = |arch: Arch| {
+            let lanes = if arch.is_wave64() { 64 } else { 32 };
+            let features = format!("+wavefrontsize{lanes},{features}");
+            Ok((arch, Disassembler::new(arch.name(), &features)?))
+        };
         Ok(Self { disassemblers: archs.map(start).collect::<Result<_>>()? })
     }
 
@@ -188,21 +206,18 @@ impl Judge {
             }
         }
 
-        samples.extend(self.ask(opcode, 0, &[base])?.into_iter().flatten());
-        let takes_literal = samples[..samples.len() - 1].iter().take(edits.len());
-        let with_literals = takes_literal.filter(|sample| sample.has_literal()).take(6);
-        let with_literals: Vec<Words> = with_literals
-            .flat_map(|sample| {
-                let at = Bits(sample.fields.literal_at * 32, 32);
-                LITERALS.map(|literal| apply(sample.fields.words, &[(at, literal)]))
-            })
-            .collect();
-        samples.extend(self.ask(opcode, 0, &with_literals)?.into_iter().flatten());
+        let at = Bits(opcode.layout.length(opcode.arch, &base) * 32, 32);
+        let literal_sources = accepted.iter().filter(|&&(_, value)| value == 255);
+        let literals = literal_sources
+            .flat_map(|&source| LITERALS.map(|literal| apply(base, &[source, (at, literal)])));
+        let last = Vec::from_iter(literals.chain([base]));
+        samples.extend(self.ask(opcode, 0, &last)?.into_iter().flatten());
 
         let all: Vec<Words> = samples.iter().map(|sample| sample.fields.words).collect();
         for wave in 1..self.disassemblers.len() {
             samples.extend(self.ask(opcode, wave, &all)?.into_iter().flatten());
         }
+        drop_misread(opcode, &mut samples);
         Ok(samples)
     }
 
@@ -225,6 +240,10 @@ impl Judge {
             chosen.fold(opcode.blank(), |words, (_, edits)| apply(words, edits))
         });
         let mut tries: Vec<Words> = subsets.collect();
+        if opcode.layout.encoding == Encoding::Mimg {
+            // Two channels suit every image access, atomics included.
+            tries.rotate_left(3);
+        }
         if opcode.extension == Extension::Dpp {
             // Operations on 64 bits take only this lane pattern.
             let control = Bits(opcode.layout.words * 32 + 8, 9);
@@ -263,6 +282,23 @@ impl Sample {
     pub fn has_literal(&self) -> bool {
         self.size > usize::from(self.fields.literal_at) * 4
     }
+}
+
+/// Drops the samples in which LLVM falls back on a reading that is not the opcode's own.
+fn drop_misread(opcode: &Opcode, samples: &mut Vec<Sample>) {
+    let names_halves = samples.iter().any(|sample| sample.text.contains(".l"));
+    samples.retain(|Sample { fields, text, .. }| match opcode.layout.encoding {
+        // A bit of op_sel that has no operand makes it ignore the others too.
+        Encoding::Vop3 if names_halves => {
+            Bits(11, 4).read(&fields.words) == 0 || text.contains("op_sel")
+        }
+        // An atomic's mask must match its data.
+        Encoding::Mimg if text.contains("atomic") => {
+            let masks = if text.contains("cmpswap") { ["0x3", "0xf"] } else { ["0x1", "0x3"] };
+            masks.iter().any(|mask| text.contains(&format!("dmask:{mask}")))
+        }
+        _ => true,
+    });
 }
 
 /// LLVM's behaviour is undefined for the reserved values of SDWA's selectors.

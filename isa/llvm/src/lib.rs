@@ -25,16 +25,19 @@ pub struct Answer {
 pub struct Disassembler {
     library: &'static Library,
     target: CString,
-    wave64: bool,
+    features: CString,
     worker: Option<Worker>,
 }
 
 impl Disassembler {
+    /// `features` are as for `-mattr`, such as `+wavefrontsize64`.
+    ///
     /// # Errors
     ///
     /// If the toolchain has no shared LLVM with the AMDGPU target.
-    pub fn new(target: &str, wave64: bool) -> io::Result<Self> {
-        Ok(Self { library: Library::get()?, target: CString::new(target)?, wave64, worker: None })
+    pub fn new(target: &str, features: &str) -> io::Result<Self> {
+        let (target, features) = (CString::new(target)?, CString::new(features)?);
+        Ok(Self { library: Library::get()?, target, features, worker: None })
     }
 
     /// LLVM's major version.
@@ -49,7 +52,7 @@ impl Disassembler {
         while answers.len() < codes.len() {
             let mut worker = match self.worker.take() {
                 Some(worker) => worker,
-                None => Worker::start(self.library, &self.target, self.wave64)?,
+                None => Worker::start(self.library, &self.target, &self.features)?,
             };
             let survived = worker.ask(&codes[answers.len()..], &mut answers)?;
             if survived {

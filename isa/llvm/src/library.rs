@@ -60,8 +60,7 @@ impl Library {
 }
 
 impl Context {
-    pub fn new(library: &'static Library, target: &CStr, wave64: bool) -> Option<Self> {
-        let features = if wave64 { c"+wavefrontsize64" } else { c"+wavefrontsize32" };
+    pub fn new(library: &'static Library, target: &CStr, features: &CStr) -> Option<Self> {
         let (triple, null) = (c"amdgcn-amd-amdhsa".as_ptr(), ptr::null_mut());
         // SAFETY: the strings are terminated, and the callbacks and their data may be null.
         let handle = unsafe {

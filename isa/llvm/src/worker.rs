@@ -21,7 +21,7 @@ pub struct Worker {
 }
 
 impl Worker {
-    pub fn start(library: &'static Library, target: &CStr, wave64: bool) -> io::Result<Self> {
+    pub fn start(library: &'static Library, target: &CStr, features: &CStr) -> io::Result<Self> {
         // If a sibling inherited the child's end, the child's death would not close it.
         static FORKING: Mutex<()> = Mutex::new(());
         let _forking = FORKING.lock();
@@ -38,7 +38,8 @@ impl Worker {
                     libc::prctl(libc::PR_SET_DUMPABLE, 0);
                     libc::close(libc::STDERR_FILENO);
                 }
-                let served = Context::new(library, target, wave64).map(|llvm| serve(llvm, theirs));
+                let served =
+                    Context::new(library, target, features).map(|llvm| serve(llvm, theirs));
                 // SAFETY: ends the child without running the parent's exit handlers.
                 unsafe { libc::_exit(served.is_none().into()) }
             }
@@ -58,9 +59,10 @@ impl Worker {
                 return Ok(false);
             }
             let size = usize::from(line.as_bytes()[0] - b'0');
-            let text = line[1..].split(';').next().unwrap_or_default().trim();
+            // Comments are left out, and the second space that follows a few image mnemonics.
+            let text = line[1..].split(';').next().unwrap_or_default().trim().replace("  ", " ");
             let flagged = text.contains("/*") || text.contains("invalid");
-            answers.push((size > 0 && !flagged).then(|| Answer { size, text: text.to_owned() }));
+            answers.push((size > 0 && !flagged).then(|| Answer { size, text }));
         }
         Ok(true)
     }

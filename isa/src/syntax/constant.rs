@@ -14,6 +14,8 @@ pub enum Type {
     Bf16,
     PackedF16,
     PackedBf16,
+    /// Two halves, to both of which an inline constant applies.
+    SplatF16,
 }
 
 const FLOAT_NAMES: [&str; 9] =
@@ -72,6 +74,8 @@ impl Type {
             Self::B32 | Self::I16 => (literal, whole, &F32),
             Self::F16 => (low, (low as i16).into(), &F16),
             Self::Bf16 => (low, (low as i16).into(), &BF16),
+            Self::SplatF16 if literal >> 16 == low => (low, (low as i16).into(), &F16),
+            Self::SplatF16 => (literal, whole, &[]),
             Self::PackedF16 => (literal, whole, &F16),
             Self::PackedBf16 => (literal, whole, &BF16),
         };

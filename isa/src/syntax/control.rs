@@ -115,6 +115,22 @@ pub fn delay_alu(fields: &Fields, text: &mut String) -> Option<()> {
     Some(())
 }
 
+/// The operand of `s_version`.
+pub fn version(fields: &Fields, text: &mut String) -> Option<()> {
+    if fields.get(Bits(8, 5)) != 0 {
+        return write!(text, " {:#x}", fields.get(SIMM16)).ok();
+    }
+    let number = fields.get(Bits(0, 8));
+    let name = choose("GFX7|?|?|?|GFX10|?|GFX11|?|?|GFX12", number);
+    let mut version = name.map_or_else(|| number.to_string(), |name| format!("UC_VERSION_{name}"));
+    let flags = [(13, "W64"), (14, "W32"), (15, "MDP")].into_iter();
+    for (_, flag) in flags.filter(|&(bit, _)| fields.bit(bit)) {
+        let (open, close) = if version.contains('|') { ("(", ")") } else { ("", "") };
+        version = format!("{open}{version}{close}|UC_VERSION_{flag}_BIT");
+    }
+    write!(text, " {version}").ok()
+}
+
 pub fn gpr_index_mode(mode: u32, text: &mut String) -> Option<()> {
     if mode > 15 {
         return write!(next_operand(text), "{mode:#x}").ok();

@@ -48,6 +48,7 @@ pub enum Piece {
     WaitCounts,
     DependencyCounts,
     DelayAlu,
+    Version,
     GprIndexMode(Bits),
     /// The offset of a scalar memory access: a number, a register or both.
     ScalarOffset(Bits, Style),
@@ -153,6 +154,7 @@ impl Piece {
             Self::Message(bits, names) => control::message(fields, bits, names, text)?,
             Self::WaitCounts => control::wait_counts(fields, text)?,
             Self::DependencyCounts => control::dependency_counts(fields, text)?,
+            Self::Version => control::version(fields, text)?,
             Self::DelayAlu => control::delay_alu(fields, text)?,
             Self::GprIndexMode(bits) => control::gpr_index_mode(fields.get(bits), text)?,
             Self::ScalarOffset(bits, style) => operand::scalar_offset(fields, bits, style, text)?,

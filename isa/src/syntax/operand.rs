@@ -54,6 +54,8 @@ pub enum Width {
     Either(Bits, u8, u8, u8),
     /// A count for each value of the field.
     Table(Bits, &'static [u8]),
+    /// gfx10's scalar scratch address, which two values turn off.
+    ScratchBase,
     /// One for each channel of an image, or all four of a gather, packed if 16 bits wide.
     ImageData {
         gather: bool,
@@ -161,6 +163,7 @@ impl Operand {
             }
             Width::Either(.., otherwise) => otherwise.into(),
             Width::Table(bits, counts) => (*counts.get(fields.get(bits) as usize)?).into(),
+            Width::ScratchBase => u32::from(!matches!(self.code(fields), 125 | 127)),
             Width::ImageData { gather } => image::data_words(fields, gather),
         })
     }
