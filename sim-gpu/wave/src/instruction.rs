@@ -5,15 +5,19 @@ use wavetap_isa::{Encoding, Extension};
 use crate::access::{LdsAccess, ScalarAccess, Staging, VectorAccess};
 use crate::scalar::{Control, ScalarAlu};
 use crate::vector::{CrossLane, Matrix, VectorAlu, Workspace};
-use crate::{Arch, Class, Event, Exception, Memory, Wave};
+use crate::{Arch, Class, Context, Event, Exception, Memory, Pause, Wave};
 
 pub struct Instruction {
     pub words: [u32; 2],
     pub size: u8,
     pub class: Class,
+    /// Whether [`Wave::run`] returns after it.
+    pub pause: Option<Pause>,
     operation: Operation,
 }
 
+// A plain tag is quicker to dispatch on than one packed into a niche.
+#[repr(u8)]
 enum Operation {
     Scalar(ScalarAlu),
     Control(Control),
@@ -53,27 +57,60 @@ impl Instruction {
         };
         let (class, operation) = Operation::decode(&fields)
             .ok_or_else(|| Exception::Unsupported { name: fields.name.into() })?;
-        Ok(Self { words: crate::split(bits as u64), size: known.size() as u8, class, operation })
+        let pause =
+            if let Operation::Control(control) = &operation { control.pause() } else { None };
+        let (words, size) = (crate::split(bits as u64), known.size() as u8);
+        Ok(Self { words, size, class, pause, operation })
     }
 
-    /// Executes the instruction in a wave whose PC has already moved past it.
-    #[inline]
-    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<Event, Exception> {
+    /// What executing the instruction is about to mean for `wave`.
+    pub fn event(&self, wave: &Wave) -> Event {
         match &self.operation {
-            Operation::Scalar(alu) => alu.execute(wave),
-            Operation::Vector(alu) => alu.execute(wave, machine.workspace),
-            Operation::CrossLane(operation) => operation.execute(wave),
-            Operation::Control(control) => return control.execute(wave),
-            Operation::Matrix(matrix) => return Ok(matrix.execute(wave)),
-            Operation::ScalarAccess(access) => return access.execute(wave, machine),
-            Operation::VectorAccess(access) => return access.execute(wave, machine),
-            Operation::Lds(access) => return access.execute(wave, machine),
+            Operation::Scalar(_) | Operation::Vector(_) | Operation::CrossLane(_) => Event::None,
+            Operation::Control(control) => control.event(wave),
+            Operation::Matrix(matrix) => Event::Matrix { passes: matrix.passes },
+            Operation::ScalarAccess(access) => Event::Memory(access.kind()),
+            Operation::VectorAccess(access) => Event::Memory(access.kind()),
+            Operation::Lds(access) => Event::Memory(access.kind()),
         }
-        Ok(Event::None)
+    }
+
+    /// Executes the instruction. If it raises an exception, the PC stays where it is.
+    #[inline(always)]
+    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), Box<Exception>> {
+        let pc = wave.pc;
+        wave.pc = pc.wrapping_add(self.size.into());
+        self.operation.execute(wave, machine).inspect_err(|_| wave.pc = pc)?;
+        wave.executed[self.class as usize] += 1;
+        machine.cycle = machine.cycle.wrapping_add(Context::ISSUE_CYCLES);
+        Ok(())
     }
 }
 
 impl Operation {
+    // The exception is boxed so that success costs one register.
+    #[inline(always)]
+    fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), Box<Exception>> {
+        let faulted = |fault, kind| Box::new(Exception::Memory { fault, kind });
+        match self {
+            Self::Scalar(alu) => alu.execute(wave),
+            Self::Control(control) => control.execute(wave)?,
+            Self::Vector(alu) => alu.execute(wave, machine.workspace),
+            Self::CrossLane(operation) => operation.execute(wave),
+            Self::Matrix(matrix) => matrix.execute(wave),
+            Self::ScalarAccess(access) => {
+                access.execute(wave, machine).map_err(|fault| faulted(fault, access.kind()))?
+            }
+            Self::VectorAccess(access) => {
+                access.execute(wave, machine).map_err(|fault| faulted(fault, access.kind()))?
+            }
+            Self::Lds(access) => {
+                access.execute(wave, machine).map_err(|fault| faulted(fault, access.kind()))?
+            }
+        }
+        Ok(())
+    }
+
     fn decode(fields: &Fields) -> Option<(Class, Self)> {
         use Encoding::*;
         Some(match fields.encoding {

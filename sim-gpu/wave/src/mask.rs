@@ -23,6 +23,12 @@ pub fn lanes(mut mask: u64) -> impl Iterator<Item = usize> {
     })
 }
 
+/// Like a loop over [`lanes`], but one that can be vectorised when the mask is full.
+#[inline(always)]
+pub fn for_each(mask: u64, visit: impl FnMut(usize)) {
+    if mask == u64::MAX { (0..LANES).for_each(visit) } else { lanes(mask).for_each(visit) }
+}
+
 #[inline]
 pub fn has(mask: u64, lane: usize) -> bool {
     mask >> lane & 1 == 1

@@ -61,7 +61,7 @@ impl Code {
         Self { arch, instructions, slots, pages, current: (u64::MAX, 0) }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&mut self, pc: u64, memory: &mut dyn Memory) -> Result<&Instruction, Exception> {
         if self.current.0 != pc / PAGE_BYTES {
             self.turn_to(pc / PAGE_BYTES);

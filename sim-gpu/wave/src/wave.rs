@@ -3,8 +3,8 @@
 use crate::instruction::{Instruction, Machine};
 use crate::program::Code;
 use crate::{
-    Access, Class, Event, Exception, KernelDescriptor, LANES, Memory, Pause, Program, Row, Step,
-    bits, join, split,
+    Access, Class, Exception, KernelDescriptor, LANES, Memory, Pause, Program, Row, Step, bits,
+    join, split,
 };
 
 /// Scalar registers with a name, by their operand codes.
@@ -70,7 +70,7 @@ pub struct Wave {
     pub(crate) accum_offset: usize,
     pub(crate) scratch: Vec<u8>,
     pub(crate) accesses: Vec<Access>,
-    executed: [u64; Class::COUNT],
+    pub(crate) executed: [u64; Class::COUNT],
 }
 
 impl Default for Wave {
@@ -95,34 +95,27 @@ impl Wave {
     /// Executes one instruction. Its results are visible at once, whatever `s_waitcnt` says.
     pub fn step(&mut self, context: &mut Context) -> Result<Step, Exception> {
         self.accesses.clear();
-        context.with_machine(true, |code, machine| self.advance(code, machine))
+        context.with_machine(true, |code, machine| {
+            let instruction = code.at(self.pc, machine.memory)?;
+            let Instruction { words, size, class, .. } = *instruction;
+            let step = Step { pc: self.pc, size, words, class, event: instruction.event(self) };
+            instruction.execute(self, machine).map_err(|exception| *exception)?;
+            Ok(step)
+        })
     }
 
     /// Executes until a barrier, a sleep or the end, but at most `budget` instructions.
     pub fn run(&mut self, context: &mut Context, budget: u64) -> Result<Pause, Exception> {
         context.with_machine(false, |code, machine| {
             for _ in 0..budget {
-                match self.advance(code, machine)?.event {
-                    Event::Barrier => return Ok(Pause::Barrier),
-                    Event::End => return Ok(Pause::End),
-                    Event::Sleep { .. } => break,
-                    _ => {}
+                let instruction = code.at(self.pc, machine.memory)?;
+                instruction.execute(self, machine).map_err(|exception| *exception)?;
+                if let Some(pause) = instruction.pause {
+                    return Ok(pause);
                 }
             }
             Ok(Pause::Yield)
         })
-    }
-
-    #[inline(always)]
-    fn advance(&mut self, code: &mut Code, machine: &mut Machine) -> Result<Step, Exception> {
-        let pc = self.pc;
-        let instruction = code.at(pc, machine.memory)?;
-        let Instruction { words, size, class, .. } = *instruction;
-        self.pc = pc.wrapping_add(size.into());
-        let event = instruction.execute(self, machine).inspect_err(|_| self.pc = pc)?;
-        self.executed[class as usize] += 1;
-        machine.cycle = machine.cycle.wrapping_add(Context::ISSUE_CYCLES);
-        Ok(Step { pc, size, words, class, event })
     }
 
     /// What the last [`Self::step`] read or wrote, in lane order.

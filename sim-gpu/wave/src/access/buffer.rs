@@ -71,7 +71,7 @@ impl BufferAddress {
         {
             // The stack pointer counts the bytes of all lanes.
             let frame = (base / LANES as u64) as u32;
-            let of_lane = offsets.map(|offset| frame.wrapping_add(offset).into());
+            let of_lane = |lane: usize| frame.wrapping_add(offsets[lane]).into();
             return Addresses::all_in(Space::Private, wave.exec(), of_lane);
         }
 
@@ -79,7 +79,7 @@ impl BufferAddress {
         let index = |lane: usize| {
             u64::from(indices[lane]) + if resource.adds_lane { lane as u64 } else { 0 }
         };
-        let of_lane = std::array::from_fn(|lane| {
+        let of_lane = |lane: usize| {
             let (index, offset) = (index(lane), u64::from(offsets[lane]));
             base + match resource.interleaved {
                 None => index * resource.stride + offset,
@@ -89,7 +89,7 @@ impl BufferAddress {
                         + offset % 4
                 }
             }
-        });
+        };
 
         // The scalar offset takes no part in the range check, which goes dword by dword.
         let structured = resource.stride != 0 && (self.index.is_some() || resource.adds_lane);

@@ -5,7 +5,7 @@ use super::transfer::{Item, Transfer};
 use super::{Addresses, spaces};
 use crate::instruction::{Fields, Machine};
 use crate::operand::{Register, ZEROS};
-use crate::{AccessKind, Event, Exception, LANES, Row, Space, Wave, bits, mask};
+use crate::{AccessKind, LANES, MemoryFault, Row, Space, Wave, bits, mask};
 
 pub enum LdsAccess {
     Nothing,
@@ -93,39 +93,46 @@ impl LdsAccess {
         })
     }
 
-    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<Event, Exception> {
+    pub fn kind(&self) -> AccessKind {
+        match self {
+            Self::Data { first: (_, transfer), .. } => transfer.kind(),
+            Self::Count { .. } => AccessKind::Atomic,
+            Self::Nothing | Self::Permute { .. } => AccessKind::Read,
+        }
+    }
+
+    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), MemoryFault> {
         let (exec, base) = (wave.exec(), wave.m0() & 0xffff);
         match self {
-            Self::Nothing => Ok(Event::None),
+            Self::Nothing => {}
             Self::Data { address, first, second } => {
                 // A copy, since the first transfer may overwrite the register.
                 let starts: Row = match address {
                     Some(address) => *wave.row(*address),
                     None => std::array::from_fn(|lane| base + 4 * lane as u32),
                 };
-                let mut execute = |(offset, transfer): &(u32, Transfer)| {
-                    let of_lane = starts.map(|start| start.wrapping_add(*offset).into());
-                    transfer.execute(&Addresses::all_in(Space::Lds, exec, of_lane), wave, machine)
-                };
-                let event = execute(first)?;
-                second.as_ref().map_or(Ok(event), execute)
+                for (offset, transfer) in [first].into_iter().chain(second) {
+                    let address = |lane: usize| starts[lane].wrapping_add(*offset).into();
+                    transfer.execute(
+                        &Addresses::all_in(Space::Lds, exec, address),
+                        wave,
+                        machine,
+                    )?;
+                }
             }
             Self::Count { offset, step, old_to } => {
                 let place = (Space::Lds, 0, (base + offset).into());
                 let change =
                     |old: u64| old.wrapping_add_signed(step * i64::from(exec.count_ones()));
-                let kind = AccessKind::Atomic;
-                let old = spaces::update(place, 4, &change, wave, machine)
-                    .map_err(|fault| Exception::Memory { fault, kind })?;
+                let old = spaces::update(place, 4, &change, wave, machine)?;
                 wave.write_row(*old_to, &[old as u32; LANES], exec);
-                Ok(Event::Memory(kind))
             }
             Self::Permute { route, data, to } => {
                 let moved = route.apply(wave.row(*data), wave);
                 wave.write_row(*to, &moved, exec);
-                Ok(Event::Memory(AccessKind::Read))
             }
         }
+        Ok(())
     }
 }
 

@@ -37,15 +37,18 @@ pub struct Group {
 }
 
 impl Addresses {
-    #[inline]
-    fn all_in(space: Space, lanes: u64, of_lane: [u64; LANES]) -> Self {
+    #[inline(always)]
+    fn all_in(space: Space, lanes: u64, address: impl Fn(usize) -> u64) -> Self {
         let none = Group::whole(space, 0);
-        Self { of_lane, groups: [Group::whole(space, lanes), none, none, none] }
+        Self {
+            of_lane: std::array::from_fn(address),
+            groups: [Group::whole(space, lanes), none, none, none],
+        }
     }
 
     #[inline]
     fn groups(&self) -> impl Iterator<Item = Group> {
-        self.groups.into_iter().filter(|group| group.lanes != 0)
+        self.groups.iter().copied().filter(|group| group.lanes != 0)
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::{FaultCause, LANES, MemoryFault, PRIVATE_APERTURE};
+use crate::{FaultCause, LANES, MemoryFault, PRIVATE_APERTURE, mask};
 
 /// The most scratch that the hardware can give a lane.
 const MAX_BYTES_PER_LANE: u64 = 128 << 10;
@@ -54,4 +54,36 @@ pub fn write(
         scratch[start..start + part.len()].copy_from_slice(&bytes[part]);
     }
     Ok(())
+}
+
+/// Where the rows start that hold `bytes` at the offset that all of `lanes` share, if they do and
+/// these are whole dwords. This is how most locals and all spills are reached.
+#[inline]
+pub fn shared_rows(offsets: &[u64; LANES], lanes: u64, bytes: usize) -> Option<usize> {
+    let offset = offsets[mask::lanes(lanes).next()?];
+    let whole =
+        (offset | bytes as u64).is_multiple_of(4) && offset + bytes as u64 <= MAX_BYTES_PER_LANE;
+    (whole && mask::of(|lane| offsets[lane] != offset) & lanes == 0)
+        .then_some(offset as usize * LANES)
+}
+
+pub fn read_rows<const N: usize>(scratch: &[u8], start: usize, lanes: u64, data: &mut [[u8; N]]) {
+    for dword in 0..N / 4 {
+        let row = scratch.get(start + dword * ROW_BYTES..).and_then(<[u8]>::first_chunk);
+        let row = row.unwrap_or(&[0; ROW_BYTES]).as_chunks::<4>().0;
+        mask::for_each(lanes, |lane| data[lane][4 * dword..][..4].copy_from_slice(&row[lane]));
+    }
+}
+
+pub fn write_rows<const N: usize>(
+    scratch: &mut Vec<u8>,
+    start: usize,
+    lanes: u64,
+    data: &[[u8; N]],
+) {
+    scratch.resize(scratch.len().max(start + N * LANES), 0);
+    for dword in 0..N / 4 {
+        let row = &mut scratch[start + dword * ROW_BYTES..].as_chunks_mut::<4>().0[..LANES];
+        mask::for_each(lanes, |lane| row[lane].copy_from_slice(&data[lane][4 * dword..][..4]));
+    }
 }

@@ -5,7 +5,7 @@ use super::buffer::Resource;
 use super::spaces;
 use crate::instruction::{Fields, Machine};
 use crate::value::sign_extend;
-use crate::{Access, AccessKind, Event, Exception, MemoryFault, Space, Wave, split};
+use crate::{Access, AccessKind, MemoryFault, Space, Wave, split};
 
 pub struct ScalarAccess {
     action: Action,
@@ -65,24 +65,24 @@ impl ScalarAccess {
         })
     }
 
-    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<Event, Exception> {
-        let (kind, outcome) = match self.action {
-            Action::Load { dwords } => (AccessKind::Read, self.load(dwords, wave, machine)),
-            Action::Store { dwords } => (AccessKind::Write, self.store(dwords, wave, machine)),
-            Action::Update { atomic, returns } => {
-                (AccessKind::Atomic, self.update(atomic, returns, wave, machine))
-            }
-            Action::ShaderClock | Action::RealtimeClock => {
-                let shader = matches!(self.action, Action::ShaderClock);
-                wave.set_sgpr_pair(
-                    self.data,
-                    if shader { machine.cycle } else { machine.realtime },
-                );
-                (AccessKind::Read, Ok(()))
-            }
-            Action::CacheControl => (AccessKind::Write, Ok(())),
-        };
-        outcome.map(|()| Event::Memory(kind)).map_err(|fault| Exception::Memory { fault, kind })
+    pub fn kind(&self) -> AccessKind {
+        match self.action {
+            Action::Load { .. } | Action::ShaderClock | Action::RealtimeClock => AccessKind::Read,
+            Action::Store { .. } | Action::CacheControl => AccessKind::Write,
+            Action::Update { .. } => AccessKind::Atomic,
+        }
+    }
+
+    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), MemoryFault> {
+        match self.action {
+            Action::Load { dwords } => self.load(dwords, wave, machine)?,
+            Action::Store { dwords } => self.store(dwords, wave, machine)?,
+            Action::Update { atomic, returns } => self.update(atomic, returns, wave, machine)?,
+            Action::ShaderClock => wave.set_sgpr_pair(self.data, machine.cycle),
+            Action::RealtimeClock => wave.set_sgpr_pair(self.data, machine.realtime),
+            Action::CacheControl => {}
+        }
+        Ok(())
     }
 
     /// The address, and how many of `dwords` are in range there.

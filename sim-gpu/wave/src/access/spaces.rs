@@ -49,6 +49,9 @@ pub fn read<const N: usize>(
                 machine.memory.read(of_lane[lane], &mut data[lane][..bytes])
             })?,
             Space::Lds => gather(machine.lds, of_lane, 0, lanes, data),
+            Space::Private if let Some(start) = private::shared_rows(of_lane, lanes, N) => {
+                private::read_rows(&wave.scratch, start, lanes, data)
+            }
             Space::Private => mask::lanes(lanes).try_for_each(|lane| {
                 private::read(&wave.scratch, lane, of_lane[lane], &mut data[lane])
             })?,
@@ -73,12 +76,15 @@ pub fn write<const N: usize>(
             })?,
             Space::Global => mask::lanes(lanes)
                 .try_for_each(|lane| machine.memory.write(of_lane[lane], &data[lane][..bytes]))?,
-            Space::Lds => mask::lanes(lanes).for_each(|lane| {
+            Space::Lds => mask::for_each(lanes, |lane| {
                 let rest = machine.lds.get_mut(of_lane[lane] as usize..);
                 if let Some(place) = rest.and_then(<[u8]>::first_chunk_mut) {
                     *place = data[lane];
                 }
             }),
+            Space::Private if let Some(start) = private::shared_rows(of_lane, lanes, N) => {
+                private::write_rows(&mut wave.scratch, start, lanes, data)
+            }
             Space::Private => mask::lanes(lanes).try_for_each(|lane| {
                 private::write(&mut wave.scratch, lane, of_lane[lane], &data[lane])
             })?,
@@ -171,10 +177,10 @@ fn gather<const N: usize>(
     lanes: u64,
     data: &mut [[u8; N]],
 ) {
-    for lane in mask::lanes(lanes) {
+    mask::for_each(lanes, |lane| {
         let rest = source.get((of_lane[lane] - base) as usize..);
         data[lane] = rest.and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N]);
-    }
+    });
 }
 
 #[inline]

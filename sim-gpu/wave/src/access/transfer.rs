@@ -5,9 +5,7 @@ use super::{Addresses, spaces};
 use crate::instruction::Machine;
 use crate::operand::{Register, ZEROS};
 use crate::value::sign_extend;
-use crate::{
-    AccessKind, Event, Exception, LANES, MemoryFault, Row, Space, Wave, join, mask, split,
-};
+use crate::{AccessKind, LANES, MemoryFault, Row, Space, Wave, join, mask, split};
 
 #[derive(Clone, Copy)]
 pub enum Transfer {
@@ -96,26 +94,30 @@ impl Transfer {
         addresses: &Addresses,
         wave: &mut Wave,
         machine: &mut Machine,
-    ) -> Result<Event, Exception> {
+    ) -> Result<(), MemoryFault> {
         if machine.records_accesses {
             spaces::record(addresses, self.bytes(), wave);
         }
-        let (kind, outcome) = match *self {
-            Self::Load { item, to } => {
-                (AccessKind::Read, for_size!(item, load(item, to, addresses, wave, machine)))
-            }
+        match *self {
+            Self::Load { item, to } => for_size!(item, load(item, to, addresses, wave, machine)),
             Self::LoadToLds { item, offset } => {
-                let outcome = for_size!(item, load_to_lds(item, offset, addresses, wave, machine));
-                (AccessKind::Read, outcome)
+                for_size!(item, load_to_lds(item, offset, addresses, wave, machine))
             }
             Self::Store { item, from } => {
-                (AccessKind::Write, for_size!(item, store(item, from, addresses, wave, machine)))
+                for_size!(item, store(item, from, addresses, wave, machine))
             }
             Self::Update { atomic, data, old_to } => {
-                (AccessKind::Atomic, update(atomic, data, old_to, addresses, wave, machine))
+                update(atomic, data, old_to, addresses, wave, machine)
             }
-        };
-        outcome.map(|()| Event::Memory(kind)).map_err(|fault| Exception::Memory { fault, kind })
+        }
+    }
+
+    pub fn kind(&self) -> AccessKind {
+        match self {
+            Self::Load { .. } | Self::LoadToLds { .. } => AccessKind::Read,
+            Self::Store { .. } => AccessKind::Write,
+            Self::Update { .. } => AccessKind::Atomic,
+        }
     }
 }
 
@@ -165,8 +167,8 @@ fn load_to_lds<const N: usize>(
     spaces::read::<N>(addresses, wave, machine)?;
     let start = (wave.m0() & 0x3_ffff).wrapping_add(offset) as usize;
     let stride = N.next_power_of_two().max(4);
-    let of_lane = std::array::from_fn(|lane| (start + lane * stride) as u64);
-    let places = Addresses::all_in(Space::Lds, wave.exec(), of_lane);
+
+    let places = Addresses::all_in(Space::Lds, wave.exec(), |lane| (start + lane * stride) as u64);
     if N >= 4 {
         return spaces::write::<N>(&places, wave, machine);
     }

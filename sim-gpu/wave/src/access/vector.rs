@@ -10,7 +10,7 @@ use crate::instruction::{Fields, Machine};
 use crate::operand::{Register, ZEROS};
 use crate::value::sign_extend;
 use crate::{
-    AccessKind, Arch, Event, Exception, PRIVATE_APERTURE, SHARED_APERTURE, Space, Wave, join, mask,
+    AccessKind, Arch, MemoryFault, PRIVATE_APERTURE, SHARED_APERTURE, Space, Wave, join, mask,
 };
 
 pub enum VectorAccess {
@@ -95,9 +95,16 @@ impl VectorAccess {
         Some(Self::Data { address, transfer })
     }
 
-    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<Event, Exception> {
+    pub fn kind(&self) -> AccessKind {
         match self {
-            Self::CacheControl => Ok(Event::Memory(AccessKind::Write)),
+            Self::CacheControl => AccessKind::Write,
+            Self::Data { transfer, .. } => transfer.kind(),
+        }
+    }
+
+    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), MemoryFault> {
+        match self {
+            Self::CacheControl => Ok(()),
             Self::Data { address, transfer } => {
                 transfer.execute(&address.of_lanes(transfer.bytes(), wave), wave, machine)
             }
@@ -111,7 +118,7 @@ impl Address {
         let exec = wave.exec();
         let pairs = |pair: Register, offset: i64| {
             let (low, high) = (wave.row(pair), wave.row(pair.plus(1)));
-            std::array::from_fn(|lane| join(low[lane], high[lane]).wrapping_add_signed(offset))
+            move |lane: usize| join(low[lane], high[lane]).wrapping_add_signed(offset)
         };
         match *self {
             Self::Global { vector, base: None, offset } => {
@@ -119,13 +126,14 @@ impl Address {
             }
             Self::Global { vector, base: Some(base), offset } => {
                 let base = wave.sgpr_pair(base).wrapping_add_signed(offset);
-                let of_lane = wave.row(vector).map(|offset| base.wrapping_add(offset.into()));
+                let offsets = wave.row(vector);
+                let of_lane = |lane: usize| base.wrapping_add(offsets[lane].into());
                 Addresses::all_in(Space::Global, exec, of_lane)
             }
             Self::Scratch { vector, base, offset } => {
                 let base = base.map_or(0, |base| wave.sgprs[base]).wrapping_add(offset);
                 let offsets = vector.map_or(&ZEROS, |vector| wave.row(vector));
-                let of_lane = offsets.map(|offset| base.wrapping_add(offset).into());
+                let of_lane = |lane: usize| base.wrapping_add(offsets[lane]).into();
                 Addresses::all_in(Space::Private, exec, of_lane)
             }
             Self::Flat { pair, offset } => {
@@ -138,9 +146,9 @@ impl Address {
                 let mut addresses = Addresses::all_in(Space::Global, global, pairs(pair, offset));
                 addresses.groups[1] = Group::whole(Space::Lds, shared);
                 addresses.groups[2] = Group::whole(Space::Private, private);
-                for lane in mask::lanes(shared | private) {
-                    addresses.of_lane[lane] &= u64::from(u32::MAX);
-                }
+                mask::for_each(shared | private, |lane| {
+                    addresses.of_lane[lane] &= u64::from(u32::MAX)
+                });
                 addresses
             }
             Self::Buffer(ref buffer) => buffer.addresses(bytes, wave),

@@ -4,7 +4,7 @@ use crate::instruction::Fields;
 use crate::operand::Uniform;
 use crate::value::Kind;
 use crate::wave::{GPR_IDX_EN, M0};
-use crate::{Class, Event, Exception, PRIVATE_APERTURE, SHARED_APERTURE, Wave, bits};
+use crate::{Class, Event, Exception, PRIVATE_APERTURE, Pause, SHARED_APERTURE, Wave, bits};
 
 pub enum Control {
     /// Changes nothing in the wave.
@@ -157,21 +157,39 @@ impl Control {
         }
     }
 
-    #[inline]
-    pub fn execute(&self, wave: &mut Wave) -> Result<Event, Exception> {
+    pub fn event(&self, wave: &Wave) -> Event {
         match *self {
-            Self::Announce(event) => return Ok(event),
+            Self::Announce(event) => event,
+            Self::End => Event::End,
+            Self::TraceData => Event::TraceData(wave.m0()),
+            Self::Branch { condition, .. } => Event::Branch { taken: condition(wave) },
+            Self::Jump { .. } => Event::Branch { taken: true },
+            _ => Event::None,
+        }
+    }
+
+    pub fn pause(&self) -> Option<Pause> {
+        match self {
+            Self::Announce(Event::Barrier) => Some(Pause::Barrier),
+            Self::Announce(Event::Sleep { .. }) => Some(Pause::Yield),
+            Self::End => Some(Pause::End),
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn execute(&self, wave: &mut Wave) -> Result<(), Box<Exception>> {
+        match *self {
+            Self::Announce(_) | Self::TraceData => {}
             Self::End => {
                 // Staying here keeps a wave that is stepped again from running into other code.
                 wave.pc = wave.pc.wrapping_sub(4);
-                return Ok(Event::End);
             }
-            Self::Trap(id) => return Err(Exception::Trap { id }),
-            Self::TraceData => return Ok(Event::TraceData(wave.m0())),
+            Self::Trap(id) => return Err(Exception::Trap { id }.into()),
+
             Self::Branch { condition, offset } => {
                 let taken = condition(wave);
                 wave.pc = wave.pc.wrapping_add_signed(if taken { offset } else { 0 });
-                return Ok(Event::Branch { taken });
             }
             Self::Jump { link, ref target } => {
                 let next = wave.pc;
@@ -182,7 +200,6 @@ impl Control {
                 if let Some(link) = link {
                     wave.set_sgpr_pair(link, next);
                 }
-                return Ok(Event::Branch { taken: true });
             }
             Self::GetPc(destination) => wave.set_sgpr_pair(destination, wave.pc),
             Self::GetRegister { destination, field } => wave.sgprs[destination] = field.read(wave),
@@ -190,7 +207,7 @@ impl Control {
                 let value = (source.read(wave) as u32 & field.mask) << field.offset;
                 if value & FP_ROUND != 0 {
                     let name = "s_setreg_b32 with a directed rounding mode".into();
-                    return Err(Exception::Unsupported { name });
+                    return Err(Exception::Unsupported { name }.into());
                 }
                 wave.mode = wave.mode & !(field.mask << field.offset) | value;
             }
@@ -219,7 +236,7 @@ impl Control {
                 }
             }
         }
-        Ok(Event::None)
+        Ok(())
     }
 }
 

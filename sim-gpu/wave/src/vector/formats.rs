@@ -15,11 +15,16 @@ use crate::wave::VCC;
 impl VectorAlu {
     pub fn decode(fields: &Fields) -> Option<Self> {
         let name = fields.name.strip_prefix("v_")?;
+        let lane_name = name.trim_start_matches("pk_");
         let mut alu = match fields.encoding {
-            Encoding::Vop3 => vop3(name, fields)?,
-            Encoding::Vop3p => vop3p(name, fields)?,
-            _ => short(name, fields)?,
+            Encoding::Vop3 => vop3(lane_name, fields)?,
+            Encoding::Vop3p => vop3p(lane_name, fields)?,
+            _ => short(lane_name, fields)?,
         };
+        // The one packed instruction outside VOP3P.
+        if name == "pk_fmac_f16" {
+            alu.high_sources = Some(Box::new(alu.sources.map(|source| source.with_half(true))));
+        }
         alu.writes_exec = name.starts_with("cmpx_");
         Some(alu)
     }
@@ -73,8 +78,7 @@ fn short(name: &str, fields: &Fields) -> Option<VectorAlu> {
     let sdwa = fields.extension == Extension::Sdwa;
     let has_outputs = sdwa && fields.encoding != Encoding::Vopc;
     let clamp = has_outputs && fields.flag(45);
-    let packed = name == "pk_fmac_f16";
-    let kernel = ops::kernel(if packed { "fma_f16" } else { name }, fields, clamp)?;
+    let kernel = ops::kernel(name, fields, clamp)?;
     let mut alu = VectorAlu::new(kernel, fields.get(17, 8));
     let destination = alu.destination;
 
@@ -104,8 +108,6 @@ fn short(name: &str, fields: &Fields) -> Option<VectorAlu> {
         let source = Operand::decode(fields.get(0, 9), Kind::B32, None)?.in_file(true);
         alu.sources[0] = Source::new(source, Kind::B32);
         alu.destination = Register::new(fields.get(17, 8), true);
-    } else if packed {
-        alu.high_sources = Some(Box::new(alu.sources.map(|source| source.with_half(true))));
     }
 
     if fields.extension == Extension::Dpp {
@@ -204,7 +206,7 @@ impl PackedModifiers {
 fn vop3p(name: &str, fields: &Fields) -> Option<VectorAlu> {
     let clamp = fields.flag(15);
     let accumulator_move = name.starts_with("accvgpr_");
-    let lane_name = if accumulator_move { "mov_b32" } else { name.trim_start_matches("pk_") };
+    let lane_name = if accumulator_move { "mov_b32" } else { name };
     let mut alu = VectorAlu::new(ops::kernel(lane_name, fields, clamp)?, fields.get(0, 8));
     alu.clamp = clamp;
 

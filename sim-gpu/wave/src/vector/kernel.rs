@@ -75,23 +75,35 @@ pub fn ternary<A: Value, B: Value, C: Value, R: Outcome>(
 pub fn quaternary<A: Value, B: Value, C: Value, D: Value, R: Outcome>(
     lane: impl Fn(A, B, C, D) -> R + Send + Sync + 'static,
 ) -> Kernel {
-    let result = R::Value::KIND;
-    let run = Box::new(move |&[a, b, c, d]: &Inputs, outputs: &mut Outputs| {
-        for n in 0..LANES {
-            let (value, flag) = lane(read(a, n), read(b, n), read(c, n), read(d, n)).parts();
-            let [low, high] = split(value.to_raw());
-            if R::Value::KIND != Kind::None {
-                outputs.rows[0][n] = low;
-            }
-            if R::Value::KIND.is_wide() {
-                outputs.rows[1][n] = high;
-            }
-            if R::HAS_FLAG {
-                outputs.flags[n] = flag.into();
-            }
+    Kernel {
+        sources: [A::KIND, B::KIND, C::KIND, D::KIND],
+        result: R::Value::KIND,
+        has_flag: R::HAS_FLAG,
+        run: Box::new(move |inputs, outputs| each_lane(&lane, inputs, outputs)),
+    }
+}
+
+// Baseline x86-64 has no fused multiply-add, no rounding and no shifts that differ by lane.
+#[multiversion::multiversion(targets("x86_64+avx2+fma+f16c+bmi1+lzcnt+popcnt"))]
+fn each_lane<A: Value, B: Value, C: Value, D: Value, R: Outcome, F: Fn(A, B, C, D) -> R>(
+    lane: &F,
+    inputs: &Inputs,
+    outputs: &mut Outputs,
+) {
+    let [a, b, c, d] = *inputs;
+    for n in 0..LANES {
+        let (value, flag) = lane(read(a, n), read(b, n), read(c, n), read(d, n)).parts();
+        let [low, high] = split(value.to_raw());
+        if R::Value::KIND != Kind::None {
+            outputs.rows[0][n] = low;
         }
-    });
-    Kernel { sources: [A::KIND, B::KIND, C::KIND, D::KIND], result, has_flag: R::HAS_FLAG, run }
+        if R::Value::KIND.is_wide() {
+            outputs.rows[1][n] = high;
+        }
+        if R::HAS_FLAG {
+            outputs.flags[n] = flag.into();
+        }
+    }
 }
 
 #[inline(always)]

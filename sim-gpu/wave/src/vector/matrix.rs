@@ -8,7 +8,7 @@ use crate::instruction::Fields;
 use crate::minifloat::Minifloat;
 use crate::operand::{Operand, Register};
 use crate::value::Kind;
-use crate::{Arch, Event, LANES, Wave, bits, join, split};
+use crate::{Arch, LANES, Wave, bits, join, split};
 
 pub struct Matrix {
     shape: Shape,
@@ -23,7 +23,7 @@ pub struct Matrix {
     /// For a sparse A: the register that says which two of every four columns are present, and
     /// the bit at which it starts.
     sparsity: Option<(Operand, u32)>,
-    passes: u8,
+    pub passes: u8,
 }
 
 /// D is `size` x `size`, and each of its elements sums `depth` products.
@@ -101,7 +101,7 @@ impl Matrix {
     }
 
     /// Matrix instructions ignore EXEC.
-    pub fn execute(&self, wave: &mut Wave) -> Event {
+    pub fn execute(&self, wave: &mut Wave) {
         let Shape { size, depth, blocks } = self.shape;
         // Indexed by block, then k, then the row of A or the column of B.
         let (mut a, mut b) = ([0.0; MAX_FACTORS], [0.0; MAX_FACTORS]);
@@ -136,7 +136,6 @@ impl Matrix {
             let values = std::array::from_fn(|lane| sums[self.result_index(item, lane)]);
             self.write(wave, item, values);
         }
-        Event::Matrix { passes: self.passes }
     }
 
     fn read_factors(&self, wave: &Wave, a: &mut [f64], b: &mut [f64]) {

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use wavetap_codeobj::{Argument, CodeObject};
-use wavetap_sim_wave::{Arch, Context, Dispatch, FlatMemory, Launch, Pause, Program, Wave};
+use wavetap_sim_wave::{
+    Arch, Context, Dispatch, FlatMemory, KernelDescriptor, Launch, Pause, Program, Wave,
+};
 
 pub struct Device {
     pub memory: FlatMemory,
@@ -63,8 +65,7 @@ impl Device {
             kernarg[argument.offset as usize..][..size].copy_from_slice(&value[..size]);
         }
 
-        let descriptor =
-            wavetap_sim_wave::KernelDescriptor::read(&mut self.memory, *kernel_object).unwrap();
+        let descriptor = KernelDescriptor::read(&mut self.memory, *kernel_object).unwrap();
         let grid_size = [0, 1, 2].map(|axis| shape.workgroups[axis] * shape.workgroup_size[axis]);
         let workgroup_size = shape.workgroup_size.map(|size| size as u16);
         // Kernels read only these two fields of the AQL packet.
@@ -90,33 +91,35 @@ impl Device {
         Context { program: &mut self.program, memory: &mut self.memory, lds, cycle: 0, realtime: 0 }
     }
 
-    pub fn run(&mut self, launch: &Launch) -> Result<(), String> {
-        let [width, height, depth] = launch.workgroups();
-        (0..width * height * depth).try_for_each(|n| {
-            self.run_workgroup(launch, [n % width, n / width % height, n / width / height])
-        })
-    }
-
-    fn run_workgroup(&mut self, launch: &Launch, workgroup: [u32; 3]) -> Result<(), String> {
+    /// Runs every workgroup, and returns the number of instructions that took.
+    pub fn run(&mut self, launch: &Launch) -> Result<u64, String> {
         const BUDGET: u64 = 10_000_000;
+        let [width, height, depth] = launch.workgroups();
         // LDS starts with whatever was there.
         let mut lds = vec![0xa5; launch.lds_bytes()];
         let base = self.memory.base;
         let mut context = self.context(&mut lds);
-        let mut waves: Vec<Wave> =
-            (0..launch.waves_in(workgroup)).map(|index| launch.wave(workgroup, index)).collect();
-        while !waves.is_empty() {
-            for mut wave in std::mem::take(&mut waves) {
-                let pause = wave.run(&mut context, BUDGET);
-                let place = wave.pc().wrapping_sub(base);
-                match pause.map_err(|exception| format!("{exception} at {place:#x}"))? {
-                    Pause::Barrier => waves.push(wave),
-                    Pause::End => {}
-                    Pause::Yield => return Err(format!("a wave is stuck near {place:#x}")),
+        let (mut waves, mut executed) = (Vec::new(), 0);
+        for n in 0..width * height * depth {
+            let workgroup = [n % width, n / width % height, n / width / height];
+            waves.resize_with(launch.waves_in(workgroup) as usize, Wave::default);
+            (0..).zip(&mut waves).for_each(|(index, wave)| launch.restart(wave, workgroup, index));
+            // Each round takes every wave to its next barrier. One that has ended stays so.
+            let mut waiting = true;
+            while std::mem::take(&mut waiting) {
+                for wave in &mut waves {
+                    let pause = wave.run(&mut context, BUDGET);
+                    let place = wave.pc().wrapping_sub(base);
+                    match pause.map_err(|exception| format!("{exception} at {place:#x}"))? {
+                        Pause::Barrier => waiting = true,
+                        Pause::End => {}
+                        Pause::Yield => return Err(format!("a wave is stuck near {place:#x}")),
+                    }
                 }
             }
+            executed += waves.iter().map(Wave::executed).sum::<u64>();
         }
-        Ok(())
+        Ok(executed)
     }
 }
 

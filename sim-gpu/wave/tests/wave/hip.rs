@@ -123,7 +123,8 @@ impl Server {
 
         let shape = Shape { workgroups, workgroup_size, dynamic_lds: dynamic_lds as u32 };
         let launch = self.device.prepare(&kernel, shape, &values);
-        self.device.run(&launch).map_err(|error| io::Error::other(format!("{kernel}: {error}")))
+        let outcome = self.device.run(&launch).map(drop);
+        outcome.map_err(|error| io::Error::other(format!("{kernel}: {error}")))
     }
 
     fn words<const N: usize>(&mut self) -> io::Result<[u64; N]> {

@@ -1,4 +1,6 @@
 mod device;
 mod hip;
 mod matmul;
+mod opcodes;
 mod programs;
+mod sandbox;

@@ -21,8 +21,9 @@ fn check(program: &str, also_in_quick_runs: &[&str]) {
     let mut failures = Vec::new();
     for ((target, archs), flags) in [(GFX942, "-O2")].into_iter().chain(others).chain(soak_only) {
         let executable = Executable::build(&llvm, &source, target, flags);
+        let samples = if flags == "-O0" { 256 } else { count(512, 8192) };
         for &arch in archs {
-            if let Err(failure) = executable.run(arch, count(512, 4096)) {
+            if let Err(failure) = executable.run(arch, samples) {
                 failures.push(format!("{program} {flags} on {}:\n{failure}", arch.name()));
             }
         }
@@ -78,4 +79,9 @@ fn cross_lane_operations_agree_with_the_cpu() {
 #[test]
 fn stacks_calls_and_flat_pointers_agree_with_the_cpu() {
     check("memory", &["-O0"]);
+}
+
+#[test]
+fn intrinsics_agree_with_their_definitions() {
+    check("intrinsics", &[]);
 }

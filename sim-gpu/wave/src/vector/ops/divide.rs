@@ -23,7 +23,27 @@ pub fn kernel(name: &str) -> Option<Kernel> {
 
 /// Scales `value`, which is one of the two operands. The flag says that only one of them is
 /// scaled, so that the quotient is too.
+#[inline(always)]
 fn scale<F: Float>(value: F, denominator: F, numerator: F, wide_gap: i32, by: i32) -> (F, bool) {
+    if is_moderate(denominator) && is_moderate(numerator) {
+        return (value, false);
+    }
+    scale_extreme(value, denominator, numerator, wide_gap, by)
+}
+
+/// Whether `value` is so far from both ends of the range that no division needs to scale it.
+#[inline(always)]
+fn is_moderate<F: Float>(value: F) -> bool {
+    (value.exponent() - F::MAX_EXPONENT / 2).abs() < F::MAX_EXPONENT / 6
+}
+
+fn scale_extreme<F: Float>(
+    value: F,
+    denominator: F,
+    numerator: F,
+    wide_gap: i32,
+    by: i32,
+) -> (F, bool) {
     let (top, bottom) = (numerator.widen(), denominator.widen());
     let is_tiny = |quotient: f64| quotient.abs() < F::from_raw(1 << F::FRACTION_BITS).widen();
     let only = |operand: F, by| (if value == operand { ldexp(value, by) } else { value }, true);
@@ -45,11 +65,19 @@ fn scale<F: Float>(value: F, denominator: F, numerator: F, wide_gap: i32, by: i3
 }
 
 /// Corrects `quotient`, and if it is `scaled` brings it back toward the end of the range.
+#[inline(always)]
 fn last_step<F: Float>(error: F, reciprocal: F, quotient: F, scaled: bool, by: i32) -> F {
+    if scaled {
+        scaled_step(error, reciprocal, quotient, by)
+    } else {
+        error.fma(reciprocal, quotient)
+    }
+}
+
+#[cold]
+fn scaled_step<F: Float>(error: F, reciprocal: F, quotient: F, by: i32) -> F {
     let sum = error.fma(reciprocal, quotient);
-    if !scaled {
-        return sum;
-    } else if quotient.widen().abs() >= 1.0 {
+    if quotient.widen().abs() >= 1.0 {
         return ldexp(sum, by);
     }
     // The result is denormal and is rounded once. Where the sum looks like a tie, what its own
@@ -61,6 +89,7 @@ fn last_step<F: Float>(error: F, reciprocal: F, quotient: F, scaled: bool, by: i
     ldexp(if is_tie && dropped.widen() != 0.0 { sum + nudge } else { sum }, -by)
 }
 
+#[inline(always)]
 fn fix_up<F: Float>(quotient: F, denominator: F, numerator: F) -> F {
     let (top, bottom) = (numerator.widen().abs(), denominator.widen().abs());
     let underflow_gap = -(F::MAX_EXPONENT / 2 + F::FRACTION_BITS as i32);

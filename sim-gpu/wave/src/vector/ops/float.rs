@@ -4,7 +4,7 @@ use half::f16;
 
 use super::trig;
 use crate::float::{self, Float, frexp, ldexp, max, min};
-use crate::value::pack;
+use crate::value::{Kind, pack};
 use crate::vector::kernel::{Kernel, binary, ternary, unary};
 
 pub fn kernel(name: &str) -> Option<Kernel> {
@@ -37,13 +37,6 @@ pub fn kernel(name: &str) -> Option<Kernel> {
 }
 
 fn any_width<F: Float>(stem: &str) -> Option<Kernel> {
-    let exact = |function: fn(f64) -> f64| unary(move |a: F| F::narrow(function(a.widen())));
-    // The hardware's approximations are within 1 ULP of these. In single precision they have no
-    // denormals, whatever the mode.
-    let approximate = |function: fn(f64) -> f64| match F::FRACTION_BITS {
-        23 => unary(move |a: F| F::narrow(function(a.flush().widen())).flush()),
-        _ => exact(function),
-    };
     let unless_nan = |choose: fn(F, F) -> F| {
         ternary(move |a: F, b: F, c: F| {
             let nan = [a, b, c].into_iter().find(|value| value.is_nan());
@@ -67,21 +60,33 @@ fn any_width<F: Float>(stem: &str) -> Option<Kernel> {
         "med3" => ternary(float::median::<F>),
         "minimum3" => unless_nan(min),
         "maximum3" => unless_nan(max),
-        "trunc" => exact(f64::trunc),
-        "ceil" => exact(f64::ceil),
-        "floor" => exact(f64::floor),
-        "rndne" => exact(f64::round_ties_even),
+        "trunc" => exact::<F>(f64::trunc),
+        "ceil" => exact::<F>(f64::ceil),
+        "floor" => exact::<F>(f64::floor),
+        "rndne" => exact::<F>(f64::round_ties_even),
         "fract" => unary(float::fract::<F>),
-        "frexp_mant" => exact(|a| frexp(a).0),
-        "sin" => exact(float::sine),
-        "cos" => exact(float::cosine),
-        "rcp" | "rcp_iflag" => approximate(f64::recip),
-        "sqrt" => approximate(f64::sqrt),
-        "rsq" => approximate(|a| a.sqrt().recip()),
-        "exp" | "exp_legacy" => approximate(f64::exp2),
-        "log" | "log_legacy" => approximate(f64::log2),
+        "frexp_mant" => exact::<F>(|a| frexp(a).0),
+        "sin" => exact::<F>(float::sine),
+        "cos" => exact::<F>(float::cosine),
+        "rcp" | "rcp_iflag" => approximate::<F>(f64::recip),
+        "sqrt" => approximate::<F>(f64::sqrt),
+        "rsq" => approximate::<F>(|a| a.sqrt().recip()),
+        "exp" | "exp_legacy" => approximate::<F>(f64::exp2),
+        "log" | "log_legacy" => approximate::<F>(f64::log2),
         _ => return None,
     })
+}
+
+/// `function`, computed in double precision and rounded.
+fn exact<F: Float>(function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Kernel {
+    unary(move |a: F| F::narrow(function(a.widen())))
+}
+
+/// Like [`exact`], for what the hardware approximates to within 1 ULP. In single precision these
+/// have no denormals, whatever the mode.
+fn approximate<F: Float>(function: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Kernel {
+    let flush = |value: F| if F::KIND == Kind::F32 { value.flush() } else { value };
+    unary(move |a: F| flush(F::narrow(function(flush(a).widen()))))
 }
 
 /// Zero times anything is zero, as in Direct3D 9.

@@ -94,6 +94,15 @@ fn sums(name: &str) -> Option<Kernel> {
             let mean = |low| (bits(a, low, 8) + bits(b, low, 8) + bits(c, low, 1)) / 2;
             [0, 8, 16, 24].into_iter().map(|low| mean(low) << low).sum::<u32>()
         }),
+        "qsad_pk_u16_u8" | "mqsad_pk_u16_u8" => {
+            let difference = difference(if name.starts_with('m') { "msad_u8" } else { "sad_u8" })?;
+            ternary(move |a: u64, b, c: u64| {
+                let sum = |n: u32| {
+                    difference((a >> (8 * n)) as u32, b) + ((c >> (16 * n)) as u32 & 0xffff)
+                };
+                (0..4).map(|n| u64::from(sum(n) as u16) << (16 * n)).sum::<u64>()
+            })
+        }
         _ => {
             let difference = difference(name)?;
             ternary(move |a, b, c| difference(a, b).wrapping_add(c))
