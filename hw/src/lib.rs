@@ -6,8 +6,10 @@
 #![forbid(unsafe_code)]
 
 pub mod aql;
+pub mod counters;
 pub mod pm4;
 pub mod reg;
+pub mod sample;
 mod target;
 pub mod trace;
 mod units;

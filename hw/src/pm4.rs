@@ -86,15 +86,22 @@ impl<'a> Stream<'a> {
         self.copy(control, value.into(), register.into())
     }
 
+    pub fn read_register(&mut self, register: u32, address: u64) -> &mut Self {
+        self.copy(self.register_to_memory(), register.into(), address)
+    }
+
     /// Copies a trace register to memory, and waits until it is there.
     pub fn read_trace_register(&mut self, register: u32, address: u64) -> &mut Self {
-        let control = match self.family() {
+        let privileged = if self.family() == Family::Gfx10 { 4 } else { 0 };
+        self.copy(self.register_to_memory() | privileged | COPY_CONFIRM, register.into(), address)
+    }
+
+    fn register_to_memory(&self) -> u32 {
+        match self.family() {
             Family::Gfx9 => 0x0200_2500,
-            Family::Gfx10 => 0x204,
-            Family::Gfx11 => 0x200,
+            Family::Gfx10 | Family::Gfx11 => 0x200,
             Family::Gfx12 => 0x0600_6200,
-        };
-        self.copy(control | COPY_CONFIRM, register.into(), address)
+        }
     }
 
     /// `COPY_DATA`. `control` says what `from` and `to` are: addresses, registers or a value.

@@ -18,6 +18,7 @@ pub const RLC_PERFMON_CLK_CNTL: u32 = 0xdcbf;
 pub const SQ_PERFCOUNTER0_SELECT: u32 = 0xd9c0;
 pub const SQ_PERFCOUNTER_CTRL: u32 = 0xd9e0;
 pub const SQ_PERFCOUNTER_MASK: u32 = 0xd9e1;
+pub const SQ_PERFCOUNTER_CTRL2: u32 = 0xd9e2;
 
 /// Fields of `GRBM_GFX_INDEX`, which steers register accesses.
 pub mod gfx_index {
@@ -34,6 +35,8 @@ pub mod perfmon {
     pub const RESET: u32 = 0;
     pub const RUN: u32 = 1;
     pub const STOP: u32 = 2;
+    /// Beside a state: copy the counts to the registers that are read.
+    pub const SAMPLE: u32 = 1 << 10;
 }
 
 /// The `SQ_THREAD_TRACE_` registers that only gfx9 has.

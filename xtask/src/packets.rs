@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde::de::{Deserializer, Error};
 use serde_json::{Value, json};
+use wavetap_hw::counters::{self, Accumulate, Block};
 use wavetap_hw::trace::{Buffers, Counters, Marker, Plan, Settings};
 use wavetap_hw::{Topology, pm4};
 
@@ -34,6 +35,10 @@ fn build(case: &Case) -> Result<BTreeMap<&'static str, Vec<u32>>> {
         "marker" => {
             [("marker", MarkerParams::deserialize(&case.params)?.marker().stream(&gpu))].into()
         }
+        "counters" => {
+            let (plan, output) = (case.counter_plan()?, case.address("output")?);
+            [("start", plan.start()), ("read", plan.read(output)), ("stop", plan.stop())].into()
+        }
         other => bail!("unknown kind {other:?}"),
     })
 }
@@ -55,6 +60,12 @@ struct Case {
 impl Case {
     fn plan(&self) -> Result<Plan> {
         Ok(Plan::new(self.agent.topology()?, TraceParams::deserialize(&self.params)?.settings())?)
+    }
+
+    fn counter_plan(&self) -> Result<counters::Plan> {
+        let events = CounterParams::deserialize(&self.params)?.events;
+        let events: Vec<_> = events.iter().map(CounterEvent::event).collect::<Result<_>>()?;
+        Ok(counters::Plan::new(self.agent.topology()?, &events, None)?)
     }
 
     fn trace_buffers(&self) -> Result<Buffers> {
@@ -127,6 +138,33 @@ impl TraceParams {
             counters: Some(counters).filter(|counters| !counters.events.is_empty()),
             ..Settings::default()
         }
+    }
+}
+
+#[derive(Deserialize)]
+struct CounterParams {
+    events: Vec<CounterEvent>,
+}
+
+#[derive(Deserialize)]
+struct CounterEvent {
+    block: String,
+    instance: u32,
+    event: u32,
+    accumulate: Option<String>,
+}
+
+impl CounterEvent {
+    fn event(&self) -> Result<counters::Event> {
+        let block = Block::from_name(&self.block)
+            .with_context(|| format!("unknown block {:?}", self.block))?;
+        let accumulate = match self.accumulate.as_deref() {
+            None | Some("none") => Accumulate::No,
+            Some("low_res") => Accumulate::EveryFourCycles,
+            Some("high_res") => Accumulate::EveryCycle,
+            Some(other) => bail!("unknown accumulation {other:?}"),
+        };
+        Ok(counters::Event { block, instance: self.instance, number: self.event, accumulate })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cache;
 mod lds;
+mod placement;
 mod probe;
 mod resident;
 mod resources;
@@ -10,11 +11,11 @@ mod timing;
 mod unit;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use wavetap_sim_wave::{Arch, Dispatch, Launch, Program};
 
 use self::cache::L2;
+use self::placement::Placement;
 pub(crate) use self::resident::Owner;
 use self::resources::Resources;
 pub use self::save::{SaveArea, SaveError};
@@ -48,12 +49,7 @@ pub(crate) struct Grid {
     pub instructions: u64,
     pub end_cycle: u64,
     launch: Option<Launch>,
-    cu_mask: Option<Arc<[u32]>>,
-    /// The workgroup to place next.
-    next: Option<[u32; 3]>,
-    /// The unit to try first.
-    cursor: usize,
-    resident_groups: u32,
+    placement: Placement,
     is_suspended: bool,
 }
 
@@ -89,7 +85,7 @@ impl Compute {
 
     /// Whether a dispatch of `queue` has workgroups that have not started.
     pub fn is_placing(&self, queue: QueueId) -> bool {
-        self.grids.iter().any(|grid| grid.owner.queue == queue && grid.next.is_some())
+        self.grids.iter().any(|grid| grid.owner.queue == queue && !grid.placement.is_done())
     }
 
     /// Whether a running kernel lies in `range`.
@@ -107,7 +103,7 @@ impl Compute {
         host: &mut dyn Host,
         owner: Owner,
         dispatch: Dispatch,
-        cu_mask: Option<Arc<[u32]>>,
+        cu_mask: Option<&[u32]>,
         cycle: u64,
     ) -> Result<(), Halt> {
         let arch = self.program.as_ref().map(Program::arch);
@@ -116,17 +112,14 @@ impl Compute {
         if !launch.as_ref().is_none_or(fits) {
             return Err(QueueError::Registers.into());
         }
-        let has_groups = launch.as_ref().is_some_and(|launch| !launch.workgroups().contains(&0));
+        let placement = launch.as_ref().map(|launch| Placement::new(launch, &self.units, cu_mask));
         self.grids.push(Grid {
             owner,
             waves: 0,
             instructions: 0,
             end_cycle: cycle + timing::DISPATCH,
             launch,
-            cu_mask,
-            next: has_groups.then_some([0; 3]),
-            cursor: 0,
-            resident_groups: 0,
+            placement: placement.unwrap_or_default(),
             is_suspended: false,
         });
         Ok(())
@@ -161,7 +154,8 @@ impl Compute {
             return outcome;
         }
         for grid in self.grids.iter_mut().filter(|grid| !grid.is_suspended) {
-            grid.place(&mut self.units, instruments, clock.cycle);
+            let Some(launch) = &grid.launch else { continue };
+            grid.placement.place((grid.owner, launch), &mut self.units, instruments, clock.cycle);
         }
         outcome.advanced = self.units.iter().any(Unit::is_active);
         self.count_busy_time(instruments, cycles);
@@ -172,7 +166,7 @@ impl Compute {
             let waves = self.units.iter().flat_map(|unit| unit.glimpses(now));
             instruments.tick(host, clock.at(now), waves);
         }
-        let is_finished = |grid: &mut Grid| grid.next.is_none() && grid.resident_groups == 0;
+        let is_finished = |grid: &mut Grid| grid.placement.unfinished == 0;
         outcome.finished.extend(self.grids.extract_if(.., is_finished));
         if !outcome.finished.is_empty() {
             outcome.advanced = true;
@@ -227,37 +221,4 @@ impl Compute {
             counters.tally.add(0, Quantity::ActiveCycles, cycles);
         }
     }
-}
-
-impl Grid {
-    /// Round-robin over the units that the mask allows and that have room.
-    fn place(&mut self, units: &mut [Unit], instruments: &mut Instruments, cycle: u64) {
-        let Some(launch) = &self.launch else { return };
-        while let Some(id) = self.next {
-            let allowed = |unit: &usize| {
-                let bit = |mask: &[u32]| mask.get(unit / 32).map(|word| word >> (unit % 32) & 1);
-                self.cu_mask.as_deref().is_none_or(|mask| bit(mask) == Some(1))
-            };
-            let mut candidates = (self.cursor..units.len()).chain(0..self.cursor).filter(allowed);
-            let Some(chosen) = candidates.find(|&index| {
-                let unit = &mut units[index];
-                let session = instruments.tracer.session(unit.place.engine);
-                let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
-                unit.admit((self.owner, launch, id), session, tally, cycle)
-            }) else {
-                return;
-            };
-            self.cursor = (chosen + 1) % units.len();
-            self.resident_groups += 1;
-            self.next = successor(id, launch.workgroups());
-        }
-    }
-}
-
-/// The workgroup after `id`, with x counting fastest.
-fn successor(mut id: [u32; 3], count: [u32; 3]) -> Option<[u32; 3]> {
-    let axis = (0..3).find(|&axis| id[axis] + 1 < count[axis])?;
-    id[..axis].fill(0);
-    id[axis] += 1;
-    Some(id)
 }

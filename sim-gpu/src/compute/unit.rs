@@ -307,7 +307,7 @@ impl Unit {
             grid.waves += 1;
             grid.instructions += resident.wave.executed();
             grid.end_cycle = grid.end_cycle.max(now);
-            grid.resident_groups -= u32::from(was_last);
+            grid.placement.unfinished -= u64::from(was_last);
         }
     }
 

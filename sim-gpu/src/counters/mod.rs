@@ -3,10 +3,12 @@
 mod events;
 mod tally;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use wavetap_hw::Target;
+use wavetap_hw::counters::Block;
 use wavetap_hw::reg::{self, gfx_index, perfmon};
 
 pub(crate) use self::events::Quantity;
@@ -15,19 +17,8 @@ pub(crate) use self::tally::{Tally, UNITS_PER_ENGINE};
 use crate::Shape;
 use crate::trace::{Session, Token};
 
-/// The bit of `CP_PERFMON_CNTL` that copies the counts to the registers that are read.
-const SAMPLE: u32 = 1 << 10;
 /// Counters in one trace token.
 const BANK: usize = 4;
-
-/// A hardware block with counters. The addresses are those of Linux's `gc_9_4_3_offset.h`.
-struct Block {
-    name: &'static str,
-    event_mask: u32,
-    /// For each counter, its select register and its low result register. The high one follows.
-    slots: &'static [(u32, u32)],
-    rows: fn(Address) -> Range<usize>,
-}
 
 /// One instance of a block within an XCC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,48 +27,24 @@ struct Address {
     instance: usize,
 }
 
-const SQ: Block = Block {
-    name: "SQ_",
-    event_mask: 0x1ff,
-    slots: &[
-        (0xd9c0, 0xd1c0),
-        (0xd9c1, 0xd1c2),
-        (0xd9c2, 0xd1c4),
-        (0xd9c3, 0xd1c6),
-        (0xd9c4, 0xd1c8),
-        (0xd9c5, 0xd1ca),
-        (0xd9c6, 0xd1cc),
-        (0xd9c7, 0xd1ce),
-    ],
-    rows: |at| at.engine * UNITS_PER_ENGINE..(at.engine + 1) * UNITS_PER_ENGINE,
-};
-
-const BLOCKS: [Block; 4] = [
-    SQ,
-    Block {
-        name: "GRBM_",
-        event_mask: 0x3f,
-        slots: &[(0xd840, 0xd040), (0xd841, 0xd043)],
-        rows: |_| 0..1,
-    },
-    Block {
-        name: "TCP_",
-        event_mask: 0x3ff,
-        slots: &[(0xdb40, 0xd340), (0xdb42, 0xd342), (0xdb44, 0xd344), (0xdb45, 0xd346)],
-        rows: |at| one(at.engine * UNITS_PER_ENGINE + at.instance),
-    },
-    Block {
-        name: "TCC_",
-        event_mask: 0x3ff,
-        slots: &[(0xdb80, 0xd380), (0xdb82, 0xd382), (0xdb84, 0xd384), (0xdb85, 0xd386)],
-        rows: |at| one(at.instance),
-    },
-];
+impl Address {
+    /// The rows of the tally that this instance of `block` adds up.
+    fn rows(self, block: Block) -> Range<usize> {
+        let engine = self.engine * UNITS_PER_ENGINE;
+        match block {
+            Block::Sq => engine..engine + UNITS_PER_ENGINE,
+            Block::Tcp => engine + self.instance..engine + self.instance + 1,
+            _ => self.instance..self.instance + 1,
+        }
+    }
+}
 
 /// The counters of one XCC.
 #[derive(Debug)]
 pub(crate) struct Counters {
     target: Target,
+    /// Looked up at the first use, since most GPUs count nothing.
+    events: OnceCell<FxHashMap<(Block, u32), Quantity>>,
     pub tally: Tally,
     /// What the result registers show.
     latched: Tally,
@@ -92,14 +59,14 @@ pub(crate) struct NotModelled;
 
 impl Counters {
     pub fn new(target: Target) -> Self {
-        let tally = Tally::new(if target == Target::GFX90A { 32 } else { 16 });
-        let (latched, writes, traced) = Default::default();
-        Self { target, tally, latched, writes, traced }
+        let tally = Tally::new(Block::Tcc.layout(target).map_or(1, |l2| l2.instances as usize));
+        let (events, latched, writes, traced) = Default::default();
+        Self { target, events, tally, latched, writes, traced }
     }
 
     pub fn write(&mut self, steering: u32, register: u32, value: u32) {
         if register == reg::CP_PERFMON_CNTL {
-            if value & SAMPLE != 0 {
+            if value & perfmon::SAMPLE != 0 {
                 self.latched = self.tally.clone();
             }
             self.tally.is_running = value & 0xf == perfmon::RUN;
@@ -116,10 +83,12 @@ impl Counters {
 
     /// `None` for a register that holds no result.
     pub fn read(&self, steering: u32, register: u32) -> Option<Result<u32, NotModelled>> {
-        let mut slots =
-            BLOCKS.iter().flat_map(|block| block.slots.iter().map(move |slot| (block, slot)));
-        let (block, &(select, low)) =
-            slots.find(|(_, slot)| (slot.1..=slot.1 + 1).contains(&register))?;
+        let (block, slot, is_high) = Block::ALL.into_iter().find_map(|block| {
+            let mut slots = block.layout(self.target)?.slots.iter().enumerate();
+            let (index, slot) =
+                slots.find(|(_, slot)| slot.low == register || slot.high == Some(register))?;
+            Some((block, index, slot.low != register))
+        })?;
         let field = |broadcast: u32, shift: u32| {
             if steering & broadcast == 0 { (steering >> shift & 0xff) as usize } else { 0 }
         };
@@ -127,9 +96,9 @@ impl Counters {
             engine: field(gfx_index::SE_BROADCAST, gfx_index::SE_SHIFT),
             instance: field(gfx_index::INSTANCE_BROADCAST, 0),
         };
-        Some(self.quantity(block, select, at).ok_or(NotModelled).map(|quantity| {
-            let count: u64 = (block.rows)(at).map(|row| self.latched.get(row, quantity)).sum();
-            (count >> (32 * (register - low))) as u32
+        Some(self.quantity(block, slot, at).ok_or(NotModelled).map(|quantity| {
+            let count: u64 = at.rows(block).map(|row| self.latched.get(row, quantity)).sum();
+            (if is_high { count >> 32 } else { count }) as u32
         }))
     }
 
@@ -151,7 +120,7 @@ impl Counters {
             for bank in 0..self.banks(at) {
                 let counts: [u16; BANK] = std::array::from_fn(|index| {
                     let slot = bank * BANK + index;
-                    let quantity = self.quantity(&SQ, SQ.slots[slot].0, at);
+                    let quantity = self.quantity(Block::Sq, slot, at);
                     let count = quantity.map_or(0, |quantity| self.tally.get(row, quantity));
                     let told = self.traced.entry((row, slot)).or_default();
                     let news = count.saturating_sub(*told).min(LARGEST);
@@ -168,11 +137,18 @@ impl Counters {
     }
 
     fn banks(&self, at: Address) -> usize {
-        1 + usize::from(self.held(SQ.slots[BANK].0, at) != 0)
+        1 + usize::from(self.held(reg::SQ_PERFCOUNTER0_SELECT + BANK as u32, at) != 0)
     }
 
-    fn quantity(&self, block: &Block, select: u32, at: Address) -> Option<Quantity> {
-        events::quantity(self.target, block, self.held(select, at) & block.event_mask)
+    fn quantity(&self, block: Block, slot: usize, at: Address) -> Option<Quantity> {
+        let layout = block.layout(self.target)?;
+        let number = self.held(layout.slots[slot].select, at) & layout.event_mask;
+        let events = self.events.get_or_init(|| {
+            events::events(self.target)
+                .map(|(it, quantity)| ((it.block, it.number), quantity))
+                .collect()
+        });
+        events.get(&(block, number)).copied()
     }
 
     /// What the last write that reached `at` left in `register`.
@@ -187,8 +163,4 @@ impl Counters {
         let mut writes = self.writes.get(&register).into_iter().flatten();
         writes.rfind(|&&(steering, _)| reaches(steering)).map_or(0, |&(_, value)| value)
     }
-}
-
-fn one(row: usize) -> Range<usize> {
-    row..row + 1
 }

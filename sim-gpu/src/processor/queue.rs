@@ -1,7 +1,6 @@
 //! One AQL queue.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use wavetap_hw::aql::{self, Packet, kind};
 use wavetap_sim_wave::Dispatch;
@@ -19,7 +18,7 @@ const FORMAT_BARRIER_VALUE: u8 = 2;
 pub(crate) struct Queue {
     id: QueueId,
     ring: Ring,
-    pub cu_mask: Option<Arc<[u32]>>,
+    pub cu_mask: Option<Vec<u32>>,
     pub suspended: bool,
     pub failed: bool,
     /// Its `COMPUTE_PERFCOUNT_ENABLE`.
@@ -174,7 +173,7 @@ impl Queue {
         let cycle = hardware.clock.cycle;
         let is_counted = self.is_counted || hardware.instruments.counts_all_queues;
         let owner = Owner { queue, index, ring_slot: (index % self.ring.slots) as u32, is_counted };
-        hardware.compute.launch(host, owner, dispatch, self.cu_mask.clone(), cycle)?;
+        hardware.compute.launch(host, owner, dispatch, self.cu_mask.as_deref(), cycle)?;
         if !hardware.compute.executes() && !blit::imitate(host, &fields)? {
             hardware.instruments.tracer.note_dispatch();
         }

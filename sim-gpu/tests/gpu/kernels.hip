@@ -33,3 +33,31 @@ KERNEL varied(float *values) {
 }
 
 KERNEL trap(unsigned *) { __builtin_trap(); }
+
+// Adds one to each element.
+KERNEL increment(unsigned *values) { values[BLOCK_ID * 64 + THREAD_ID] += 1; }
+
+// Each lane stores to LDS at `stride[0]` dwords from its neighbour.
+KERNEL strided(unsigned *stride) {
+  __shared__ unsigned tile[64 * 32];
+  tile[THREAD_ID * stride[0]] = THREAD_ID;
+  SYNC_THREADS();
+  stride[1] = tile[stride[0]];
+}
+
+// Leaves known values in v20, a3, s30 and LDS. Then workgroup 5 stores through the pointer, and the
+// others wait for ever.
+KERNEL plant(unsigned *wild) {
+  __shared__ unsigned tile[128];
+  tile[THREAD_ID] = 0xabc000 + THREAD_ID;
+  SYNC_THREADS();
+  const unsigned lane = tile[THREAD_ID] & 0xfff;
+  asm volatile("v_add_u32 v20, 0x7000, %0\nv_accvgpr_write_b32 a3, %0\ns_mov_b32 s30, 0x5eed"
+               :
+               : "v"(lane)
+               : "v20", "a3", "s30");
+  if (BLOCK_ID == 5 && THREAD_ID >= 64)
+    asm volatile("global_store_dword %0, v20, off" : : "v"(wild));
+  for (;;)
+    __builtin_amdgcn_s_sleep(1);
+}

@@ -1,7 +1,10 @@
 //! The simulated GPU on the threadless machine.
 
+mod counters;
 mod queues;
 mod replay;
 mod rig;
 mod rules;
+mod sampling;
+mod saving;
 mod trace;

@@ -56,7 +56,9 @@ fn a_spinning_kernel_ends_unless_the_barrier_bit_holds_back_its_partner() {
 #[test]
 fn workgroups_go_round_robin_over_the_units_that_the_mask_allows() {
     let Some(elf) = kernels() else { return };
-    for (mask, expected) in [(0xf, [0, 1, 0x100, 0x101, 0]), (0b0110, [1, 0x100, 1, 0x100, 1])] {
+    for (mask, expected) in
+        [(0xf, [0, 1, 0x100, 0x101, 0]), (0b1011, [0, 1, 0, 0x101, 0]), (0b0010, [1; 5])]
+    {
         let mut rig = Rig::new(Config::default());
         let (code, places) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 5]));
         rig.machine.set_cu_mask(rig.queue, &[mask]).unwrap();

@@ -1,5 +1,6 @@
 use std::fs;
 
+use wavetap_hw::Target;
 use wavetap_hw::aql::{self, Packet};
 use wavetap_hw::trace::{Buffers, Marker, Plan, Readout, Settings};
 use wavetap_sim_gpu::{Config, LoadedCode, Machine, Progress, Queue};
@@ -8,7 +9,11 @@ use wavetap_testkit::build;
 pub const MATMUL: &[u8] = include_bytes!("../../../backends/sim/kernels/matmul.hsaco");
 
 pub fn kernels() -> Option<Vec<u8>> {
-    Some(fs::read(build::code_object("sim-gpu/tests/gpu/kernels.hip", "gfx942")?).unwrap())
+    kernels_for(Target::GFX942)
+}
+
+pub fn kernels_for(target: Target) -> Option<Vec<u8>> {
+    Some(fs::read(build::code_object("sim-gpu/tests/gpu/kernels.hip", target.name)?).unwrap())
 }
 
 /// One GPU with one queue, after interposition.

@@ -5,7 +5,7 @@ use wavetap_hw::aql::Packet;
 
 use super::*;
 
-const KINDS: [&str; 2] = ["thread_trace", "marker"];
+const KINDS: [&str; 3] = ["thread_trace", "marker", "counters"];
 
 fn read(path: &Path) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
@@ -77,11 +77,71 @@ fn what_amd_refuses_is_refused() {
     let folder = corpus.join("pm4-golden");
     let rejected = read(&folder.join("rejected.json"));
     let rejected = rejected.get("cases").unwrap_or(&rejected).as_array().unwrap();
-    for request in rejected.iter().filter(|request| request["kind"] == "thread_trace") {
-        let mut case =
-            read(&folder.join(request["target"].as_str().unwrap()).join("trace-defaults.json"));
+    for request in rejected {
+        let like = if request["kind"] == "counters" {
+            "counters-grbm.json"
+        } else {
+            "trace-defaults.json"
+        };
+        let mut case = read(&folder.join(request["target"].as_str().unwrap()).join(like));
         case["params"] = request["params"].clone();
         let error = build(&Case::deserialize(&case).unwrap()).unwrap_err();
-        assert!(error.is::<wavetap_hw::trace::Refusal>(), "{request}: {error}");
+        let is_refusal =
+            error.is::<wavetap_hw::trace::Refusal>() || error.is::<counters::Refusal>();
+        assert!(is_refusal, "{request}: {error}");
+    }
+}
+
+#[test]
+fn counter_results_and_names_equal_the_goldens() {
+    for (name, golden) in goldens(&["counters"]).unwrap_or_default() {
+        let case = Case::deserialize(&golden).unwrap();
+        let (plan, target) = (case.counter_plan().unwrap(), case.agent.topology().unwrap().target);
+        for (index, event) in golden["params"]["events"].as_array().unwrap().iter().enumerate() {
+            assert_eq!(
+                json!(plan.offsets(index).collect::<Vec<_>>()),
+                golden["result_offsets"][index],
+                "{name}"
+            );
+            let known =
+                event["name"].as_str().and_then(|name| counters::Counter::find(target, name));
+            if let Some(known) = known {
+                assert_eq!(
+                    json!([known.block.to_string(), known.number]),
+                    json!([event["block"], event["event"]]),
+                    "{name}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn counter_blocks_equal_amds_table() {
+    use counters::Scope;
+    let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let table = read(&corpus.join("pm4-golden/counter-blocks.json"));
+    let spelt = |number: u32| format!("{number:#x}");
+    for (target, block) in
+        Target::ALL.into_iter().flat_map(|target| Block::ALL.map(|block| (target, block)))
+    {
+        let ours = block.layout(target).map(|layout| {
+let slots = layout.slots.iter().map(|slot| json!({ "select": spelt(slot.select), "lo": spelt(slot.low), "hi": slot.high.map(spelt) }));
+json!({
+                "instances": layout.instances,
+                "per_se": layout.scope != Scope::Xcc,
+                "per_sa": matches!(layout.scope, Scope::Array | Scope::Wgp),
+                "per_wgp": layout.scope == Scope::Wgp,
+                "cache_block": block.is_cache(),
+                "select_fixed_bits": spelt(layout.fixed_bits),
+                "select_event_mask": spelt(layout.event_mask),
+                "slots": slots.collect::<Vec<_>>(),
+            })
+});
+        assert_eq!(
+            json!(ours),
+            table["targets"][target.name][block.to_string()],
+            "{target} {block}"
+        );
     }
 }

@@ -1,0 +1,157 @@
+//! The counters that have names. Names and numbers are those of rocprofiler-sdk's
+//! `counter_defs.yaml`.
+
+use super::Block::{self, Gl2c, Grbm, Sq, Tcc, Tcp};
+use crate::Target;
+
+/// A named event of one target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Counter {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub block: Block,
+    pub number: u32,
+}
+
+impl Counter {
+    /// The counters that `target` has.
+    pub fn all(target: Target) -> impl Iterator<Item = Self> {
+        let column = Target::ALL.iter().position(|&known| known == target);
+        TABLE.iter().filter_map(move |&(name, block, numbers, description)| {
+            let number = Some(numbers[column?]).filter(|&number| number != NO)?;
+            Some(Self { name, description, block, number })
+        })
+    }
+
+    pub fn find(target: Target, name: &str) -> Option<Self> {
+        Self::all(target).find(|counter| counter.name == name)
+    }
+
+    pub(super) fn names() -> impl Iterator<Item = &'static str> {
+        TABLE.iter().map(|row| row.0)
+    }
+}
+
+/// The target has no such event.
+const NO: u32 = u32::MAX;
+
+/// The numbers are in the order of [`Target::ALL`].
+#[rustfmt::skip]
+const TABLE: &[(&str, Block, [u32; Target::ALL.len()], &str)] = &[
+    ("GRBM_COUNT", Grbm, [0, 0, 0, 0, 0, 0, 0, 0],
+        "Cycles, summed over XCCs"),
+    ("GRBM_GUI_ACTIVE", Grbm, [2, 2, 2, 2, 2, 2, 2, 2],
+        "Cycles in which the GPU had work, summed over XCCs"),
+    ("SQ_CYCLES", Sq, [NO, 2, 2, 2, NO, NO, NO, NO],
+        "Cycles, summed over shader engines"),
+    ("SQ_BUSY_CYCLES", Sq, [NO, 3, 3, 3, 3, 3, 3, 3],
+        "Cycles in which an engine had waves"),
+    ("SQ_BUSY_CU_CYCLES", Sq, [NO, 13, 13, 13, NO, NO, NO, NO],
+        "Time in which a compute unit had waves, in units of 4 cycles"),
+    ("SQ_WAVES", Sq, [4, 4, 4, 4, 4, 4, 4, 4],
+        "Waves started"),
+    ("SQ_ITEMS", Sq, [NO, 14, 14, 14, NO, NO, NO, NO],
+        "Work-items started"),
+    ("SQ_WAVE_CYCLES", Sq, [NO, 74, 79, 95, 26, 24, 24, 24],
+        "Time that waves were resident; on gfx9 in units of 4 cycles"),
+    ("SQ_WAIT_ANY", Sq, [NO, 85, 90, 106, 37, 35, 27, 27],
+        "Time that waves spent in waits; on gfx9 in units of 4 cycles"),
+    ("SQ_WAIT_INST_ANY", Sq, [NO, 88, 93, 109, 28, 26, 26, 26],
+        "Time that waves waited to issue; on gfx9 in units of 4 cycles"),
+    ("SQ_WAIT_INST_LDS", Sq, [63, 91, 96, 112, 31, 29, NO, NO],
+        "The part of that time spent on LDS instructions"),
+    ("SQ_INSTS", Sq, [NO, 25, 25, 25, NO, NO, NO, NO],
+        "Instructions issued"),
+    ("SQ_INSTS_VALU", Sq, [26, 26, 26, 26, 64, 62, 50, 50],
+        "Vector ALU instructions, matrix ones included"),
+    ("SQ_INSTS_MFMA", Sq, [NO, 52, 56, 58, NO, NO, NO, NO],
+        "Matrix instructions"),
+    ("SQ_INSTS_SALU", Sq, [30, 56, 60, 62, 60, 58, 46, 46],
+        "Scalar ALU instructions"),
+    ("SQ_INSTS_SMEM", Sq, [31, 57, 61, 63, 61, 59, 47, 47],
+        "Scalar memory instructions"),
+    ("SQ_INSTS_BRANCH", Sq, [NO, 64, 69, 71, NO, NO, NO, NO],
+        "Branch instructions"),
+    ("SQ_INSTS_LDS", Sq, [34, 60, 65, 67, 59, 57, 45, 45],
+        "LDS instructions"),
+    ("SQ_INSTS_FLAT", Sq, [32, 58, 62, 64, 57, 56, 44, 44],
+        "Instructions of the flat encoding"),
+    ("SQ_INSTS_VMEM", Sq, [NO, 55, 59, 61, NO, NO, NO, NO],
+        "Vector memory instructions"),
+    ("SQ_INSTS_VMEM_RD", Sq, [28, 54, 58, 60, NO, NO, NO, NO],
+        "Vector memory loads"),
+    ("SQ_INSTS_VMEM_WR", Sq, [27, 53, 57, 59, NO, NO, NO, NO],
+        "Vector memory stores"),
+    ("SQ_INSTS_TEX_LOAD", Sq, [NO, NO, NO, NO, NO, 66, 54, 54],
+        "Vector memory loads"),
+    ("SQ_INSTS_TEX_STORE", Sq, [NO, NO, NO, NO, NO, 67, 55, 55],
+        "Vector memory stores"),
+    ("SQ_ACTIVE_INST_VALU", Sq, [71, 99, 104, 120, NO, NO, NO, NO],
+        "Time in vector ALU instructions, in units of 4 cycles"),
+    ("SQ_THREAD_CYCLES_VALU", Sq, [85, 113, 118, 134, NO, NO, NO, NO],
+        "That time, multiplied by the active lanes"),
+    ("SQ_INST_CYCLES_SALU", Sq, [84, 112, 117, 133, NO, NO, NO, NO],
+        "Time in scalar ALU instructions, in units of 4 cycles"),
+    ("SQ_VALU_MFMA_BUSY_CYCLES", Sq, [NO, 72, 77, 93, NO, NO, NO, NO],
+        "Cycles in which a matrix core worked"),
+    ("SQ_LDS_IDX_ACTIVE", Sq, [NO, 126, 131, 147, NO, NO, NO, NO],
+        "Cycles in which LDS served accesses"),
+    ("SQ_LDS_BANK_CONFLICT", Sq, [93, 121, 126, 142, NO, NO, NO, NO],
+        "Cycles that LDS lost to bank conflicts"),
+    ("SQC_LDS_IDX_ACTIVE", Sq, [NO, NO, NO, NO, 290, 261, 293, 293],
+        "Cycles in which LDS served accesses"),
+    ("SQC_LDS_BANK_CONFLICT", Sq, [NO, NO, NO, NO, 285, 256, 288, 288],
+        "Cycles that LDS lost to bank conflicts"),
+    ("TCP_TOTAL_CACHE_ACCESSES", Tcp, [NO, 60, 60, 58, NO, NO, NO, NO],
+        "L1 lines looked up"),
+    ("TCP_TCC_READ_REQ", Tcp, [NO, 69, 65, 68, NO, NO, NO, NO],
+        "Reads that L1 passed to L2"),
+    ("TCP_TCC_WRITE_REQ", Tcp, [NO, 70, 66, 69, NO, NO, NO, NO],
+        "Writes that L1 passed to L2"),
+    ("TCC_REQ", Tcc, [NO, 3, 3, 6, NO, NO, NO, NO],
+        "L2 requests"),
+    ("TCC_READ", Tcc, [NO, 12, 12, 16, NO, NO, NO, NO],
+        "L2 reads"),
+    ("TCC_WRITE", Tcc, [NO, 13, 13, 17, NO, NO, NO, NO],
+        "L2 writes"),
+    ("TCC_ATOMIC", Tcc, [NO, 14, 14, 18, NO, NO, NO, NO],
+        "L2 atomics"),
+    ("TCC_HIT", Tcc, [20, 17, 17, 21, NO, NO, NO, NO],
+        "L2 hits"),
+    ("TCC_MISS", Tcc, [22, 19, 19, 23, NO, NO, NO, NO],
+        "L2 misses"),
+    ("TCC_EA_RDREQ", Tcc, [41, 38, NO, NO, NO, NO, NO, NO],
+        "L2's reads of memory, of 32 or 64 bytes"),
+    ("TCC_EA_RDREQ_32B", Tcc, [42, 39, NO, NO, NO, NO, NO, NO],
+        "L2's 32-byte reads of memory"),
+    ("TCC_EA_WRREQ", Tcc, [29, 26, NO, NO, NO, NO, NO, NO],
+        "L2's writes to memory, of 32 or 64 bytes"),
+    ("TCC_EA_WRREQ_64B", Tcc, [30, 27, NO, NO, NO, NO, NO, NO],
+        "L2's 64-byte writes to memory"),
+    ("TCC_EA0_RDREQ", Tcc, [NO, NO, 38, 42, NO, NO, NO, NO],
+        "L2's reads of memory, of any size"),
+    ("TCC_EA0_RDREQ_32B", Tcc, [NO, NO, 39, 43, NO, NO, NO, NO],
+        "L2's 32-byte reads of memory"),
+    ("TCC_BUBBLE", Tcc, [NO, 56, 56, 62, NO, NO, NO, NO],
+        "L2's 128-byte reads of memory"),
+    ("TCC_EA0_WRREQ", Tcc, [NO, NO, 26, 30, NO, NO, NO, NO],
+        "L2's writes to memory, of 32 or 64 bytes"),
+    ("TCC_EA0_WRREQ_64B", Tcc, [NO, NO, 27, 31, NO, NO, NO, NO],
+        "L2's 64-byte writes to memory"),
+    ("GL2C_HIT", Gl2c, [NO, NO, NO, NO, 42, 42, 41, 41],
+        "L2 hits"),
+    ("GL2C_MISS", Gl2c, [NO, NO, NO, NO, 43, 43, 42, 42],
+        "L2 misses"),
+    ("GL2C_EA_RDREQ_32B", Gl2c, [NO, NO, NO, NO, 99, 99, 146, 146],
+        "L2's 32-byte reads of memory"),
+    ("GL2C_EA_RDREQ_64B", Gl2c, [NO, NO, NO, NO, 100, 100, 147, 147],
+        "L2's 64-byte reads of memory"),
+    ("GL2C_EA_RDREQ_96B", Gl2c, [NO, NO, NO, NO, 101, 101, NO, NO],
+        "L2's 96-byte reads of memory"),
+    ("GL2C_EA_RDREQ_128B", Gl2c, [NO, NO, NO, NO, 102, 102, 148, 148],
+        "L2's 128-byte reads of memory"),
+    ("GL2C_MC_WRREQ", Gl2c, [NO, NO, NO, NO, 83, 83, NO, NO],
+        "L2's writes to memory, of 32 or 64 bytes"),
+    ("GL2C_EA_WRREQ_64B", Gl2c, [NO, NO, NO, NO, 85, 85, 114, 114],
+        "L2's 64-byte writes to memory"),
+];

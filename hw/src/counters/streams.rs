@@ -1,0 +1,103 @@
+//! The streams that start, read and stop counters.
+
+use super::plan::Assigned;
+use super::{Block, Plan, Scope};
+use crate::Family;
+use crate::pm4::Stream;
+use crate::reg::{self, gfx_index, perfmon};
+
+impl Plan {
+    /// Zeroes the counters and starts them. SQ counts only the waves of the queue that runs this,
+    /// unless the driver's profiler lock extends it to all.
+    pub fn start(&self) -> Vec<u32> {
+        let family = self.gpu.target.family;
+        // `SQ_PERFCOUNTER_CTRL`: the shader stages that the caches, and then SQ, count.
+        let [cache_stages, sq_stages] = match family {
+            Family::Gfx9 => [0xffff_007f, 0xffff_0057],
+            Family::Gfx10 => [0x7f, 0x57],
+            Family::Gfx11 | Family::Gfx12 => [0x55, 0x55],
+        };
+        let has = |wanted: fn(Block) -> bool| self.counters.iter().any(|it| wanted(it.event.block));
+
+        let mut stream = Stream::new(&self.gpu);
+        stream.wait_idle().broadcast();
+        if family == Family::Gfx9 {
+            stream.set(reg::RLC_PERFMON_CLK_CNTL, 1);
+        }
+        stream.set(reg::CP_PERFMON_CNTL, perfmon::RESET);
+        if has(Block::is_cache) {
+            stream.set(reg::SQ_PERFCOUNTER_CTRL, cache_stages);
+        }
+        if family >= Family::Gfx11 && has(|block| block.is_cache() || block == Block::Sq) {
+            stream.set(reg::SQ_PERFCOUNTER_CTRL2, 0x1_ffff);
+        }
+        for Assigned { event, layout, slot, select, .. } in &self.counters {
+            let steering = match layout.instances > 1 && layout.scope != Scope::Wgp {
+                true => gfx_index::SE_BROADCAST | gfx_index::SA_BROADCAST | event.instance,
+                false => gfx_index::BROADCAST,
+            };
+            stream.set(reg::GRBM_GFX_INDEX, steering).set(slot.select, *select);
+            if event.block == Block::Sq {
+                if family == Family::Gfx9 {
+                    stream.set(reg::SQ_PERFCOUNTER_MASK, u32::MAX);
+                }
+                stream.set(reg::SQ_PERFCOUNTER_CTRL, sq_stages);
+            }
+        }
+        stream.broadcast().set_sh(reg::COMPUTE_PERFCOUNT_ENABLE, 1);
+        stream.set(reg::CP_PERFMON_CNTL, perfmon::RESET).set(reg::CP_PERFMON_CNTL, perfmon::RUN);
+        stream.wait_idle();
+        stream.finish()
+    }
+
+    /// Copies the counts since the start to `output`. The counters run on.
+    pub fn read(&self, output: u64) -> Vec<u32> {
+        let mut stream = Stream::new(&self.gpu);
+        stream.set(reg::CP_PERFMON_CNTL, perfmon::SAMPLE | perfmon::RUN);
+        for xcc in 0..self.gpu.xcc_count {
+            stream.on_xcc(xcc, |stream| self.read_xcc(stream, xcc, output));
+        }
+        stream.flush(output, self.offset(self.gpu.xcc_count, 0));
+        stream.finish()
+    }
+
+    pub fn stop(&self) -> Vec<u32> {
+        let family = self.gpu.target.family;
+        let sample = if family == Family::Gfx12 { perfmon::SAMPLE } else { 0 };
+        let mut stream = Stream::new(&self.gpu);
+        stream.broadcast().set(reg::CP_PERFMON_CNTL, sample | perfmon::STOP);
+        if family == Family::Gfx9 {
+            stream.set(reg::RLC_PERFMON_CLK_CNTL, 0);
+        }
+        stream.wait_idle();
+        stream.finish()
+    }
+
+    fn read_xcc(&self, stream: &mut Stream, xcc: u32, output: u64) {
+        let copy = |stream: &mut Stream, counter: &Assigned, address: u64| {
+            stream.read_register(counter.slot.low, address);
+            if let Some(high) = counter.slot.high {
+                stream.read_register(high, address + 4);
+            }
+        };
+        stream.broadcast();
+        if self.gpu.target.family == Family::Gfx10 {
+            // The first value is overwritten below.
+            let grbm = self.counters.iter().find(|counter| counter.event.block == Block::Grbm);
+            grbm.into_iter().for_each(|counter| copy(stream, counter, output));
+        }
+        stream.wait_idle();
+        for counter in &self.counters {
+            stream.broadcast();
+            for (place, steering) in (counter.first..).zip(&counter.copies) {
+                let Some(steering) = *steering else { continue };
+                copy(
+                    stream.set(reg::GRBM_GFX_INDEX, steering),
+                    counter,
+                    output + self.offset(xcc, place),
+                );
+            }
+        }
+        stream.broadcast();
+    }
+}

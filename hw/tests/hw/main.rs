@@ -1,0 +1,4 @@
+//! What no golden shows. The streams are judged by the tests of `cargo xtask packets`.
+
+mod counters;
+mod sample;
