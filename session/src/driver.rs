@@ -70,7 +70,7 @@ impl Driver {
         // A capture that was whole stays whole while there is no runtime to add to it.
         if was_sealed && self.runtime.is_none() {
             self.seal(session);
-        } else if !self.is_busy() {
+        } else if self.runtime.is_some() && !self.is_busy() {
             self.record_transitions(session);
         }
         moved

@@ -1,1 +1,18 @@
-//! Carries out the session's effects on the ROCm runtime.
+//! Carries out the session's effects on the ROCm runtime, ROCr, as one of its tools.
+//!
+//! Nothing is linked: the runtime hands its function table to [`attach`]. The same code runs on a
+//! physical GPU and on the simulated driver, and cannot tell them apart.
+
+mod abi;
+mod agents;
+mod api;
+mod backend;
+mod code;
+mod hooks;
+pub mod kfd;
+mod memory;
+pub mod publish;
+mod queues;
+mod tool;
+
+pub use tool::{attach, detach, is_attached, runtime_is_up};

@@ -1,0 +1,90 @@
+//! Finds the GPUs, and the memory pools that each one needs.
+
+use wavetap_hw::{Topology, Units};
+use wavetap_session::{GpuInfo, Hardware};
+
+use crate::abi::{self, Agent, Pool};
+use crate::api::{Api, attribute, collect, text};
+use crate::kfd;
+
+/// The room that the runtime assumes for a name.
+const NAME_BYTES: u32 = 64;
+
+pub(crate) struct Gpu {
+    pub agent: Agent,
+    pub info: GpuInfo,
+    /// The nearest CPU.
+    pub host: Agent,
+    pub host_pool: Option<Pool>,
+    pub device_pool: Option<Pool>,
+}
+
+/// The GPUs in the runtime's order. This only asks questions.
+pub(crate) fn find(api: &Api) -> Vec<Gpu> {
+    // SAFETY: `collect` passes a matching callback and data.
+    let agents = collect(|visit, data| unsafe { (api.core.hsa_iterate_agents)(visit, data) });
+    let is_gpu = |agent: &Agent| {
+        number(api, *agent, abi::HSA_AGENT_INFO_DEVICE) == Some(abi::HSA_DEVICE_TYPE_GPU.into())
+    };
+    let first_cpu = agents.iter().copied().find(|agent| !is_gpu(agent)).unwrap_or(0);
+    let describe = |agent| {
+        let nearest = number(api, agent, abi::HSA_AMD_AGENT_INFO_NEAREST_CPU);
+        let host = nearest.filter(|&cpu| cpu != 0).unwrap_or(first_cpu);
+        let (host_pool, device_pool) = (first_pool(api, host), first_pool(api, agent));
+        Gpu { agent, info: info(api, agent), host, host_pool, device_pool }
+    };
+    agents.iter().copied().filter(is_gpu).map(describe).collect()
+}
+
+fn info(api: &Api, agent: Agent) -> GpuInfo {
+    // SAFETY: the agent is the runtime's, and both attributes fit.
+    let name =
+        |attribute| unsafe { text(api.core.hsa_agent_get_info, agent, attribute, NAME_BYTES) };
+    let count = |attribute| {
+        number(api, agent, attribute).map(|count| count as u32).filter(|&count| count > 0)
+    };
+    let target = name(abi::HSA_AGENT_INFO_NAME).unwrap_or_default();
+    let topology = || {
+        Some(Topology {
+            target: target.parse().ok()?,
+            xcc_count: count(abi::HSA_AMD_AGENT_INFO_NUM_XCC).unwrap_or(1),
+            se_count: count(abi::HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES)?,
+            sa_per_se: count(abi::HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE)?,
+            cu_count: count(abi::HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
+            timestamp_hz: number(api, agent, abi::HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY)
+                .unwrap_or(0),
+        })
+    };
+    let hardware = topology().map(|topology| {
+        let node = count(abi::HSA_AMD_AGENT_INFO_DRIVER_NODE_ID).and_then(kfd::Node::read);
+        Hardware {
+            topology,
+            units: Units::new(topology, node.and_then(|node| node.cu_bitmap().ok())),
+        }
+    });
+    GpuInfo { uuid: name(abi::HSA_AMD_AGENT_INFO_UUID).unwrap_or_default(), target, hardware }
+}
+
+/// An attribute of 32 or 64 bits. ROCm runs on little-endian hosts only.
+fn number(api: &Api, agent: Agent, name: u32) -> Option<u64> {
+    // SAFETY: the agent is the runtime's, and every caller names a number or a handle.
+    unsafe { attribute(api.core.hsa_agent_get_info, agent, name) }
+}
+
+/// The first global pool that is not for kernel arguments, which is the one AMD's profiler uses.
+fn first_pool(api: &Api, agent: Agent) -> Option<Pool> {
+    // SAFETY: the pool is the runtime's, and both attributes are 32 bits.
+    let get =
+        |pool, name| unsafe { attribute::<u32>(api.amd.hsa_amd_memory_pool_get_info, pool, name) };
+    let suits = |&pool: &Pool| {
+        let flags = get(pool, abi::HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS);
+        get(pool, abi::HSA_AMD_MEMORY_POOL_INFO_SEGMENT) == Some(abi::HSA_AMD_SEGMENT_GLOBAL)
+            && flags
+                .is_some_and(|flags| flags & abi::HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT == 0)
+    };
+    // SAFETY: `collect` passes a matching callback and data.
+    let pools = collect(|visit, data| unsafe {
+        (api.amd.hsa_amd_agent_iterate_memory_pools)(agent, visit, data)
+    });
+    pools.into_iter().find(suits)
+}

@@ -1,0 +1,185 @@
+//! The session's view of ROCr.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+use std::{env, ptr, thread};
+
+use wavetap_hw::aql::Packet;
+use wavetap_session::{Backend, BackendError, GpuId, GpuInfo, Memory, Permit, Place, Signal};
+
+use crate::abi::{self, Table};
+use crate::agents::{self, Gpu};
+use crate::api::Api;
+use crate::hooks;
+use crate::memory::Access;
+use crate::publish::{Fences, Slot};
+
+const OWN_QUEUE_SLOTS: u32 = 64;
+
+pub(crate) struct HsaBackend {
+    pub api: Arc<Api>,
+    pub gpus: Vec<Gpu>,
+    /// The live core and AMD tables, which [`Backend::interpose`] edits.
+    tables: (Table, Table),
+    /// Each is made on first use, so a GPU that is never traced costs nothing.
+    own_queues: Mutex<BTreeMap<GpuId, OwnQueue>>,
+    fences: Fences,
+    copy_deadline: Duration,
+    began: Instant,
+}
+
+#[derive(Clone, Copy)]
+struct OwnQueue(*mut abi::Queue);
+
+// SAFETY: the runtime's queues may be used from any thread.
+unsafe impl Send for OwnQueue {}
+
+impl HsaBackend {
+    pub fn new(tables: (Table, Table), copy_deadline: Duration) -> Result<Self, BackendError> {
+        let api = Arc::new(Api::copy(tables.0, tables.1)?);
+        let full = env::var_os("WAVETAP_FULL_FENCES").is_some_and(|value| value == "1");
+        Ok(Self {
+            gpus: agents::find(&api),
+            api,
+            tables,
+            own_queues: Mutex::default(),
+            fences: if full { Fences::Full } else { Fences::Store },
+            copy_deadline,
+            began: Instant::now(),
+        })
+    }
+
+    pub fn gpu_of(&self, agent: abi::Agent) -> Option<GpuId> {
+        let index = self.gpus.iter().position(|gpu| gpu.agent == agent)?;
+        u8::try_from(index).ok().map(GpuId)
+    }
+
+    fn create_own_queue(&self, gpu: GpuId) -> Result<OwnQueue, BackendError> {
+        // Without a handler, the runtime aborts the program if it finds fault with the queue.
+        unsafe extern "C" fn leave_to_the_deadline(
+            _: abi::Status,
+            _: *mut abi::Queue,
+            _: abi::Data,
+        ) {
+        }
+        let (agent, kind) = (self.gpus[gpu.index()].agent, abi::HSA_QUEUE_TYPE_MULTI);
+        let (handler, data, unknown) =
+            (Some(leave_to_the_deadline as _), ptr::null_mut(), u32::MAX);
+        let mut queue = ptr::null_mut();
+        // SAFETY: the agent is the runtime's, and `queue` is a place for the result.
+        let status = unsafe {
+            (self.api.core.hsa_queue_create)(
+                agent,
+                OWN_QUEUE_SLOTS,
+                kind,
+                handler,
+                data,
+                unknown,
+                unknown,
+                &mut queue,
+            )
+        };
+        self.api.check("create a queue", status).map(|()| OwnQueue(queue))
+    }
+}
+
+impl Backend for HsaBackend {
+    fn build_resources(&self) -> Result<Vec<GpuInfo>, BackendError> {
+        Ok(self.gpus.iter().map(|gpu| gpu.info.clone()).collect())
+    }
+
+    fn interpose(&self) -> Result<(), BackendError> {
+        // SAFETY: the session calls this from `runtime_loaded`, which runs inside `OnLoad`.
+        unsafe { hooks::install(&self.api, self.tables) }
+    }
+
+    fn submit(&self, permit: &Permit, packets: &[Packet]) -> Result<(), BackendError> {
+        let mut queues = self.own_queues.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = queues.get(&permit.gpu()).copied();
+        let own = known.map_or_else(|| self.create_own_queue(permit.gpu()), Ok)?;
+        queues.insert(permit.gpu(), own);
+        let (OwnQueue(queue), core) = (own, &self.api.core);
+        // SAFETY: the queue is live, and the lock makes this its only writer. A slot between the
+        // write index and a ring's length past the read index is not the GPU's until published.
+        unsafe {
+            let slots = u64::from((*queue).size);
+            let used = (core.hsa_queue_load_write_index_relaxed)(queue)
+                - (core.hsa_queue_load_read_index_scacquire)(queue);
+            if used + packets.len() as u64 > slots {
+                return Err(BackendError::new("send packets", "our queue is full"));
+            }
+            for packet in packets {
+                let index = (core.hsa_queue_add_write_index_relaxed)(queue, 1);
+                let slot = &*(*queue).base_address.cast::<Slot>().add((index % slots) as usize);
+                let ring =
+                    || (core.hsa_signal_store_screlease)((*queue).doorbell_signal, index as i64);
+                self.fences.publish(slot, &packet.0, ring);
+            }
+        }
+        Ok(())
+    }
+
+    fn allocate(
+        &self,
+        gpu: GpuId,
+        place: Place,
+        bytes: u64,
+    ) -> Result<Box<dyn Memory>, BackendError> {
+        let access = Access::new(self.api.clone(), &self.gpus[gpu.index()], self.copy_deadline);
+        Ok(Box::new(access.allocate(place, bytes)?))
+    }
+
+    fn create_signal(&self, value: i64) -> Result<Signal, BackendError> {
+        self.api.create_signal(value).map(Signal)
+    }
+
+    fn signal_value(&self, signal: Signal) -> i64 {
+        // SAFETY: the session names only signals that it created and has not destroyed.
+        unsafe { (self.api.core.hsa_signal_load_scacquire)(signal.0) }
+    }
+
+    fn set_signal(&self, signal: Signal, value: i64) {
+        self.fences.order();
+        // SAFETY: as in `signal_value`.
+        unsafe { (self.api.core.hsa_signal_store_screlease)(signal.0, value) };
+    }
+
+    fn destroy_signal(&self, signal: Signal) {
+        // SAFETY: as in `signal_value`.
+        unsafe { (self.api.core.hsa_signal_destroy)(signal.0) };
+    }
+
+    fn forward_completion(&self, ours: Signal, programs: Signal) {
+        let times = |signal: Signal| (signal.0 as usize + abi::SIGNAL_TIMES) as *mut [u64; 2];
+        // SAFETY: a handle is the address of an `amd_signal_t`. The program must keep its signal
+        // until it completes, which is what happens here.
+        unsafe {
+            times(programs).write_volatile(times(ours).read_volatile());
+            self.fences.order();
+            (self.api.core.hsa_signal_subtract_screlease)(programs.0, 1);
+        }
+    }
+
+    fn close(&self) {
+        let queues =
+            std::mem::take(&mut *self.own_queues.lock().unwrap_or_else(PoisonError::into_inner));
+        for OwnQueue(queue) in queues.into_values() {
+            // SAFETY: the queue is ours, and has left the map.
+            unsafe { (self.api.core.hsa_queue_destroy)(queue) };
+        }
+    }
+
+    fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn pause(&self, idle_rounds: u32) {
+        back_off(idle_rounds);
+    }
+}
+
+/// Sleeps for 20 µs at first, and for 2 ms once nothing has happened for a while.
+pub(crate) fn back_off(idle_rounds: u32) {
+    thread::sleep(Duration::from_micros(20 * u64::from(idle_rounds.clamp(1, 100))));
+}

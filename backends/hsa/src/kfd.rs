@@ -1,0 +1,112 @@
+//! What the kernel driver says about the GPUs, with no runtime needed.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
+
+use wavetap_hw::{CuBitmap, Topology, Units, UnknownTarget};
+use wavetap_session::Hardware;
+
+pub const DEVICE: &str = "/dev/kfd";
+const NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
+
+/// One entry of the driver's topology.
+#[derive(Clone, Debug)]
+pub struct Node {
+    properties: HashMap<String, u64>,
+}
+
+/// Opens the driver as the runtime would.
+pub fn open() -> io::Result<File> {
+    File::options().read(true).write(true).open(DEVICE)
+}
+
+/// The GPUs whose nodes this process may read, in the runtime's order.
+pub fn gpus() -> Vec<Node> {
+    let exists = |number: &u32| File::open(format!("{NODES}/{number}/gpu_id")).is_ok();
+    (0..)
+        .take_while(exists)
+        .filter_map(Node::read)
+        .filter(|node| node.get("simd_count") > 0)
+        .collect()
+}
+
+impl Node {
+    pub fn read(number: u32) -> Option<Self> {
+        let text = fs::read_to_string(format!("{NODES}/{number}/properties")).ok()?;
+        let property = |line: &str| {
+            let (name, value) = line.split_once(' ')?;
+            Some((name.to_owned(), value.trim().parse().ok()?))
+        };
+        Some(Self { properties: text.lines().filter_map(property).collect() })
+    }
+
+    /// The processor name, such as `gfx90a` for version 90010.
+    pub fn target(&self) -> String {
+        let version = self.get("gfx_target_version");
+        format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100)
+    }
+
+    pub fn hardware(&self) -> Result<Hardware, UnknownTarget> {
+        let count = |name| self.get(name).max(1) as u32;
+        let topology = Topology {
+            target: self.target().parse()?,
+            xcc_count: count("num_xcc"),
+            se_count: (count("array_count") / count("simd_arrays_per_engine")).max(1),
+            sa_per_se: count("simd_arrays_per_engine"),
+            cu_count: count("simd_count") / count("simd_per_cu"),
+            timestamp_hz: 0,
+        };
+        Ok(Hardware { topology, units: Units::new(topology, self.cu_bitmap().ok()) })
+    }
+
+    pub fn render_node(&self) -> PathBuf {
+        format!("/dev/dri/renderD{}", self.get("drm_render_minor")).into()
+    }
+
+    /// The file that holds the GPU's performance level.
+    pub fn power_level_file(&self) -> PathBuf {
+        let minor = self.get("drm_render_minor");
+        format!("/sys/class/drm/renderD{minor}/device/power_dpm_force_performance_level").into()
+    }
+
+    /// Which compute units are not fused off.
+    pub fn cu_bitmap(&self) -> io::Result<CuBitmap> {
+        // From Linux's `include/uapi/drm/amdgpu_drm.h`.
+        const DRM_IOCTL_AMDGPU_INFO: libc::Ioctl = 0x4020_6445;
+        const AMDGPU_INFO_DEV_INFO: u32 = 0x16;
+        #[repr(C)]
+        struct Request {
+            return_pointer: *mut DeviceInfo,
+            return_size: u32,
+            query: u32,
+            arguments: [u32; 4],
+        }
+        #[repr(C)]
+        #[derive(Default)]
+        struct DeviceInfo {
+            earlier_fields: [u64; 7],
+            cu_bitmap: CuBitmap,
+        }
+
+        let node = File::options().read(true).write(true).open(self.render_node())?;
+        let mut info = DeviceInfo::default();
+        let request = Request {
+            return_pointer: &mut info,
+            return_size: size_of::<DeviceInfo>() as u32,
+            query: AMDGPU_INFO_DEV_INFO,
+            arguments: [0; 4],
+        };
+        // SAFETY: the driver reads `request`, and writes at most `return_size` bytes of `info`.
+        match unsafe { libc::ioctl(node.as_raw_fd(), DRM_IOCTL_AMDGPU_INFO, &request) } {
+            0 => Ok(info.cu_bitmap),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    fn get(&self, name: &str) -> u64 {
+        self.properties.get(name).copied().unwrap_or(0)
+    }
+}
