@@ -1,0 +1,90 @@
+//! What the dynamic loader and the runtime call.
+
+use std::ffi::{c_char, c_void};
+use std::io::{self, Write};
+use std::mem::MaybeUninit;
+use std::panic::catch_unwind;
+use std::sync::atomic::Ordering::Relaxed;
+
+use wavetap_capture::Mishap;
+use wavetap_session::Output;
+
+use crate::process::Process;
+
+/// Has the runtime call a copy that is already loaded, even if `HSA_TOOLS_LIB` does not name it.
+#[unsafe(no_mangle)]
+static HSA_AMD_TOOL_PRIORITY: u32 = 1000;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LIBRARY_LOAD: extern "C" fn() = on_library_load;
+
+/// Starts the launcher's context, long before any runtime.
+extern "C" fn on_library_load() {
+    if !is_first_copy() {
+        return;
+    }
+    // Registered this early, it runs after the program's own destructors, which may launch.
+    // SAFETY: the library is never unloaded, so the function stays valid.
+    unsafe { libc::atexit(on_exit) };
+    let _ = catch_unwind(current);
+}
+
+extern "C" fn on_exit() {
+    let _ = catch_unwind(|| {
+        let Some(process) = Process::existing() else { return };
+        let met_runtime = process.met_runtime.load(Relaxed);
+        let bypassed = !met_runtime && wavetap_hsa::runtime_is_up();
+        if !met_runtime && !bypassed {
+            process.file.note_idle();
+        }
+        process.session.exit(if bypassed { Mishap::Bypassed } else { Mishap::NoRuntime });
+        if let Err(error) = process.file.finish() {
+            process.file.warn(&format!("cannot create the capture: {error}"));
+        }
+    });
+}
+
+/// # Safety
+///
+/// Only the runtime calls this, with its function table.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const c_char) -> bool {
+    let _ = catch_unwind(|| {
+        let Some(process) = is_first_copy().then(current).flatten() else { return };
+        process.met_runtime.store(true, Relaxed);
+        // SAFETY: this is `OnLoad`, and that is its table.
+        unsafe { wavetap_hsa::attach(&process.session, table) };
+    });
+    // Even after a failure: the runtime calls `OnUnload` only for a tool that says so.
+    true
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn OnUnload() {
+    let _ = catch_unwind(|| {
+        if wavetap_hsa::is_attached() {
+            current().into_iter().for_each(|process| wavetap_hsa::detach(&process.session));
+        }
+    });
+}
+
+fn current() -> Option<&'static Process> {
+    let complain = |error: &_| drop(writeln!(io::stderr(), "wavetap: not recording: {error}"));
+    Process::get().inspect_err(complain).ok()
+}
+
+/// A program may link one copy of the library while the launcher injects another. Calls bind to
+/// the first, so only that one acts.
+fn is_first_copy() -> bool {
+    let library_of = |address: *const c_void| {
+        let mut info = MaybeUninit::<libc::Dl_info>::uninit();
+        // SAFETY: `dladdr` fills `info` when it returns nonzero.
+        unsafe {
+            (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init().dli_fbase)
+        }
+    };
+    // SAFETY: the name is a C string.
+    let first = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"wavetap_context_start".as_ptr()) };
+    first.is_null() || library_of(first) == library_of(on_exit as *const c_void)
+}

@@ -1,0 +1,48 @@
+//! The settings that reach every process of the profiled program.
+
+use std::env;
+use std::ffi::OsString;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use wavetap_session::{Deadlines, Options};
+
+use crate::{DEFAULT_OUTPUT, Naming, RunFolder};
+
+/// What to record, and where to put it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Handover {
+    /// The context to start as soon as the library is loaded.
+    pub context: Option<Options>,
+    pub naming: Naming,
+    /// `None` when there is no launcher.
+    pub folder: Option<RunFolder>,
+    pub simulated: bool,
+    pub deadlines: Deadlines,
+}
+
+impl Handover {
+    const VARIABLE: &str = "WAVETAP_HANDOVER";
+
+    /// What the launcher handed over, or else what a program that links the library gets.
+    pub fn from_environment() -> serde_json::Result<Self> {
+        if let Some(json) = env::var_os(Self::VARIABLE) {
+            return serde_json::from_slice(json.as_encoded_bytes());
+        }
+        let output = env::var_os("WAVETAP_OUTPUT").filter(|name| !name.is_empty());
+        let output = output.unwrap_or_else(|| DEFAULT_OUTPUT.into());
+        let preloaded = env::var_os("LD_PRELOAD").unwrap_or_default();
+        Ok(Self {
+            context: None,
+            naming: Naming::new(output.as_ref(), SystemTime::now()),
+            folder: None,
+            simulated: preloaded.to_string_lossy().contains("libwavetap_sim_kfd"),
+            deadlines: Deadlines::default(),
+        })
+    }
+
+    /// The name and the value of the environment variable.
+    pub fn to_variable(&self) -> (&'static str, OsString) {
+        (Self::VARIABLE, serde_json::to_string(self).expect("every field has a JSON form").into())
+    }
+}
