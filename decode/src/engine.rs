@@ -111,6 +111,7 @@ impl<'a, S: Sink> Engine<'a, S> {
     pub fn finish(mut self) -> Outcome {
         self.outcome.realtime_hz = self.markers.realtime_hz;
         self.outcome.preloaded = self.markers.preloaded;
+        self.sink.sites(&self.graph.pcs);
         self.sink.finish(&self.outcome);
         self.outcome
     }

@@ -86,6 +86,13 @@ impl Records {
         }
     }
 
+    /// The records from `first` up to `until`, or as many of them as lie side by side.
+    #[inline(always)]
+    pub fn run(&mut self, until: usize) -> &mut [Record] {
+        let start = self.first % CAPACITY;
+        &mut self.ring[start..CAPACITY.min(start + until.saturating_sub(self.first))]
+    }
+
     pub fn swap_with_next(&mut self, index: usize) {
         self.ring.swap(index % CAPACITY, (index + 1) % CAPACITY);
     }

@@ -1,119 +1,101 @@
-//! Finds the common tokens of a stream without branching on them.
+//! Finds the common tokens of a stream with vector instructions.
 //!
-//! Reading token by token, each load must wait for the size of the token before, and most tokens
-//! only pass time. This automaton takes one symbol (a byte, or a word on gfx9) at a time instead, so
-//! its loads are independent and its state takes one shift. It sums the deltas of the tokens that
-//! only pass time, marks the others, and stops at the first rare token.
+//! Read one by one, each token must wait for the size of the one before, and most do nothing but
+//! pass time. A scan instead looks at a block of lanes at once (a lane is a byte, or a word on gfx9),
+//! sums the deltas of the tokens that begin there, and lists those that do more. It stops at the
+//! first rare token, which the generation's own reader takes.
 
-/// The most symbols in one scan, which keeps each sum within its field of a [`Step`].
-pub(crate) const SYMBOLS: usize = 255;
+use fearless_simd::prelude::*;
+use fearless_simd::{mask8x32, u8x32};
 
-/// What one symbol adds, or the sum up to a symbol.
+use crate::engine::Token;
+
+pub(crate) const LANES: usize = 32;
+const BLOCKS: usize = 4;
+
+/// The most tokens that one scan lists. So few that a position within it fits a byte.
+pub(crate) const RUN: usize = BLOCKS * LANES;
+
+/// What a generation makes of one block. The masks have a bit for each lane.
+pub(crate) struct Block<S: Simd> {
+    /// Where a token begins.
+    pub starts: u32,
+    /// Which tokens do more than pass time, and which stop the scan, if they begin.
+    pub listed: u32,
+    pub rare: u32,
+    pub deltas: u8x32<S>,
+    /// Twice the lane, plus 1 if the token begins half way through it.
+    pub positions: u8x32<S>,
+}
+
+/// Where a scan stopped, which is always at the start of a token.
+pub(crate) struct Stop {
+    pub listed: usize,
+    pub position: usize,
+    /// The sum of the deltas before it.
+    pub time: i64,
+}
+
+/// Twice the number of each lane.
+#[inline(always)]
+pub(crate) fn lane_positions<S: Simd>(simd: S) -> u8x32<S> {
+    u8x32::from_fn(simd, |lane| 2 * lane as u8)
+}
+
+/// Scans the blocks that `block` gives, by number, and lists their tokens in `batch`.
 ///
-/// The low half adds up: marks (8 bits), time (13) and the sizes of the tokens begun (11). The high
-/// half describes the token that the symbol marks, and is dropped before the next one.
-#[derive(Clone, Copy)]
-pub(crate) struct Step(u64);
+/// `token` makes one from its position and from the sum of the deltas up to its own.
+#[inline(always)]
+pub(crate) fn scan<S: Simd>(
+    simd: S,
+    mut block: impl FnMut(usize) -> Block<S>,
+    token: impl Fn(usize, i64) -> Token,
+    batch: &mut [Token],
+) -> Stop {
+    let (mut positions, mut times) = ([0; RUN + LANES], [0; RUN + LANES]);
+    let (mut count, mut elapsed, mut number) = (0, 0, 0);
+    let stop = loop {
+        let found = block(number);
+        let starts = mask8x32::from_bitmask(simd, found.starts.into());
+        let sums = running_sums(starts.select(found.deltas, u8x32::splat(simd, 0)), elapsed);
+        let overflows = sums.simd_eq(u8::MAX).to_bitmask() as u32;
+        let mut stops = (found.rare | overflows) & found.starts;
+        if number == BLOCKS - 1 {
+            stops |= 1 << (found.starts | 1).ilog2();
+        }
 
-impl Step {
-    pub const NONE: Self = Self(0);
-    /// A rare token begins.
-    pub const STOP: Self = Self(1 << 63);
+        let listed = found.listed & found.starts & stops.wrapping_sub(1) & !stops;
+        let mask = mask8x32::from_bitmask(simd, listed.into());
+        let places = found.positions + (2 * LANES * number) as u8;
+        places.compress(mask).store_slice(&mut positions[count % RUN..][..LANES]);
+        sums.compress(mask).store_slice(&mut times[count % RUN..][..LANES]);
+        count += listed.count_ones() as usize;
+        if stops != 0 {
+            let lane = stops.trailing_zeros() as usize;
+            let time = lane.checked_sub(1).map_or(elapsed, |before| sums[before]);
+            break Stop { listed: count, position: places[lane].into(), time: time.into() };
+        }
+        (elapsed, number) = (sums[LANES - 1], number + 1);
+    };
 
-    /// A token of `size` that only passes `time`.
-    pub const fn pass(size: u8, time: u8) -> Self {
-        Self((size as u64) << 21 | (time as u64) << 8)
-    }
-
-    /// A token that does more. `note` comes back with the mark.
-    pub const fn mark(size: u8, time: u8, note: u8) -> Self {
-        Self(Self::pass(size, time).0 | 1 | (size as u64) << 32 | (note as u64) << 40)
-    }
-
-    pub const fn then(self, next: Self) -> Self {
-        Self(self.0 + next.0)
-    }
-
-    #[inline(always)]
-    pub fn time(self) -> i64 {
-        (self.0 >> 8 & 0x1fff) as i64
-    }
-
-    /// Where the last token ends, from the start of the scan.
-    #[inline(always)]
-    pub fn end(self) -> usize {
-        (self.0 as u32 >> 21) as usize
-    }
-
-    /// Where the marked token begins.
-    #[inline(always)]
-    pub fn start(self) -> usize {
-        self.end().wrapping_sub(usize::from((self.0 >> 32) as u8))
-    }
-
-    #[inline(always)]
-    pub fn note(self) -> u8 {
-        (self.0 >> 40) as u8
-    }
-}
-
-/// What one symbol does in each of `N` states, of which there are 2 or 8.
-#[derive(Clone, Copy)]
-pub(crate) struct Row<const N: usize> {
-    /// Byte `n` is eight times the state that follows state `n`, and so the next shift.
-    next: u64,
-    steps: [Step; N],
-}
-
-impl<const N: usize> Row<N> {
-    pub const EMPTY: Self = Self { next: 0, steps: [Step::NONE; N] };
-
-    pub const fn set(&mut self, state: usize, step: Step, next: usize) {
-        self.steps[state] = step;
-        self.next |= (8 * next as u64) << (8 * state);
-    }
-}
-
-pub(crate) struct Scanner {
-    marks: [Step; SYMBOLS + 1],
-}
-
-pub(crate) struct Scan<'a> {
-    pub marks: &'a [Step],
-    pub total: Step,
-    /// The state after the last symbol, or `None` if a rare token stopped the scan.
-    pub state: Option<usize>,
-}
-
-impl Scanner {
-    pub fn new() -> Self {
-        Self { marks: [Step::NONE; SYMBOLS + 1] }
-    }
-
-    /// Runs from `state` over at most [`SYMBOLS`] symbols.
-    #[inline(always)]
-    pub fn scan<'r, T, const N: usize>(
-        &mut self,
-        state: usize,
-        symbols: &[T],
-        row: impl Fn(&T) -> &'r Row<N>,
-    ) -> Scan<'_> {
-        let (mut shift, mut sum) = (8 * state as u64, 0);
-        let mut go_on = |symbol: &T| {
-            let row = row(symbol);
-            let slot = usize::from(sum as u8);
-            sum = u64::from(sum as u32) + row.steps[shift as usize / 8 % N].0;
-            self.marks[slot] = Step(sum);
-            shift = row.next.wrapping_shr(shift as u32);
-            sum as i64 >= 0
-        };
-        let (groups, rest) = symbols.as_chunks::<5>();
-        let whole =
-            groups.iter().all(|group| group.iter().all(&mut go_on)) && rest.iter().all(go_on);
-        Scan {
-            marks: &self.marks[..usize::from(sum as u8)],
-            total: Step(sum),
-            state: whole.then_some(shift as usize / 8 % N),
+    // Whole groups, because a loop that ends after any number of tokens is mispredicted more.
+    let found = positions.as_chunks::<8>().0.iter().zip(times.as_chunks::<8>().0);
+    let groups = batch[..RUN].as_chunks_mut::<8>().0.iter_mut().zip(found);
+    for (tokens, (positions, times)) in groups.take(count.div_ceil(8)) {
+        for index in 0..8 {
+            tokens[index] = token(positions[index].into(), times[index].into());
         }
     }
+    stop
+}
+
+/// `first` plus the lanes up to each, or 255 where that is more.
+#[inline(always)]
+fn running_sums<S: Simd>(mut sums: u8x32<S>, first: u8) -> u8x32<S> {
+    sums = sums.saturating_add(sums.shift_elements_right::<1>(0));
+    sums = sums.saturating_add(sums.shift_elements_right::<2>(0));
+    sums = sums.saturating_add(sums.shift_elements_right::<4>(0));
+    sums = sums.saturating_add(sums.shift_elements_right::<8>(0));
+    sums = sums.saturating_add(sums.shift_elements_right::<16>(0));
+    sums.saturating_add(first)
 }

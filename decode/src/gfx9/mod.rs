@@ -1,5 +1,6 @@
 //! The token format of gfx900, gfx90a, gfx942 and gfx950.
 
+mod common;
 mod counters;
 mod stalls;
 mod tokens;

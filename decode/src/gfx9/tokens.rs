@@ -1,9 +1,12 @@
 //! Splits a gfx9 stream into tokens and keeps its clock.
 
+use fearless_simd::{Level, Simd, dispatch};
+
+use super::common::{self, WINDOW};
 use crate::bits::{field, padded};
 use crate::engine::{CLOCK_LIMIT, Token};
 use crate::header::{BLOCK_BYTES, HEADER_BYTES};
-use crate::scan::{Row, SYMBOLS, Scanner, Step};
+use crate::scan::RUN;
 use crate::{Damage, DamageKind};
 
 pub const MISC: u64 = 0;
@@ -27,47 +30,13 @@ pub const MISC_CONTEXT_SAVE: u64 = 6;
 const BYTES: [u8; 16] = [2, 8, 8, 4, 2, 6, 2, 2, 2, 2, 2, 8, 6, 4, 8, 6];
 
 /// Cycles in one unit of a token's delta.
-const QUAD: i64 = 4;
+pub const QUAD: i64 = 4;
 
 const BATCH: usize = 512;
 
-/// A scan needs this many bytes, so that its last token can be read with one load.
-const WINDOW: usize = 2 * 256 + 4;
-
-/// For the scan, a word is its low byte and one of three classes of high byte: zero, even and odd.
-/// That is enough to tell filler from other MISC tokens, and a bad slot in an INST token.
-static CLASSES: [u16; 256] = {
-    let mut classes = [0; 256];
-    let mut byte = 1;
-    while byte < 256 {
-        classes[byte] = 256 << (byte % 2);
-        byte += 1;
-    }
-    classes
-};
-
-/// In state 1, the next word is the second of an ISSUE token.
-static AUTOMATON: [Row<2>; 1024] = {
-    let mut rows = [Row::EMPTY; 1024];
-    let mut index = 0;
-    while index < 3 * 256 {
-        let high = [0, 2, 1][index / 256];
-        let bits = high << 8 | index as u64 & 0xff;
-        let quads = (delta(bits) / QUAD) as u8;
-        match bits & 15 {
-            MISC if high == 0 => rows[index].set(0, Step::pass(2, quads), 0),
-            INST if !names_no_slot(bits) => rows[index].set(0, Step::mark(2, quads, 0), 0),
-            ISSUE => rows[index].set(0, Step::mark(4, quads, 0), 1),
-            _ => rows[index].set(0, Step::STOP, 0),
-        }
-        index += 1;
-    }
-    rows
-};
-
 pub struct Tokens<'a> {
     bytes: &'a [u8],
-    scanner: Scanner,
+    level: Level,
     offset: usize,
     clock: i64,
     /// The hardware's clock at our time 0.
@@ -82,7 +51,7 @@ impl<'a> Tokens<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self {
             bytes,
-            scanner: Scanner::new(),
+            level: Level::new(),
             offset: HEADER_BYTES,
             clock: 0,
             base: 0,
@@ -94,32 +63,29 @@ impl<'a> Tokens<'a> {
 
     /// The next tokens that do more than pass time; none at the end of the stream.
     pub fn next_batch(&mut self) -> &[Token] {
-        let mut count = 0;
-        while count + SYMBOLS < BATCH && self.offset < self.bytes.len() {
-            if self.read_common(&mut count) {
-                self.read_one(&mut count);
-            }
-        }
+        let count = dispatch!(self.level, simd => self.fill(simd));
         &self.batch[..count]
     }
 
-    /// Adds a run of common tokens to the batch, and returns whether something else follows.
-    fn read_common(&mut self, count: &mut usize) -> bool {
-        let Some(window) = self.bytes[self.offset..].first_chunk::<WINDOW>() else { return true };
-        let scan = self.scanner.scan(0, &window.as_chunks().0[..SYMBOLS], |&[low, high]| {
-            &AUTOMATON[(usize::from(low) | usize::from(CLASSES[usize::from(high)])) % 1024]
-        });
-        for (token, mark) in self.batch[*count..].iter_mut().zip(scan.marks) {
-            let bits = u32::from_le_bytes(padded(window, mark.start() % 512)).into();
-            *token = Token { bits, time: self.clock + QUAD * mark.time() };
+    #[inline(always)]
+    fn fill<S: Simd>(&mut self, simd: S) -> usize {
+        let mut count = 0;
+        while count + RUN < BATCH && self.offset < self.bytes.len() {
+            if let Some(window) = self.bytes[self.offset..].first_chunk::<WINDOW>()
+                && matches!(u64::from(window[0] & 15), MISC | INST | ISSUE)
+            {
+                let stop = common::scan(simd, window, self.clock, &mut self.batch[count..]);
+                count += stop.listed;
+                self.offset += stop.position;
+                self.clock += QUAD * stop.time;
+            }
+            self.read_one(&mut count);
         }
-        *count += scan.marks.len();
-        self.clock += QUAD * scan.total.time();
-        self.offset += scan.total.end();
-        scan.state.is_none()
+        count
     }
 
     /// Adds a token of any kind to the batch.
+    #[inline(never)]
     fn read_one(&mut self, count: &mut usize) {
         let bits = self.load(self.offset);
         let end = self.offset + size(bits);
@@ -186,7 +152,7 @@ fn size(bits: u64) -> usize {
 }
 
 #[inline(always)]
-const fn delta(bits: u64) -> i64 {
+fn delta(bits: u64) -> i64 {
     QUAD * (bits >> 4 & if bits & 15 == MISC { 0xff } else { 1 }) as i64
 }
 
@@ -196,7 +162,7 @@ fn sets_clock(bits: u64) -> bool {
 }
 
 #[inline(always)]
-const fn names_no_slot(bits: u64) -> bool {
+fn names_no_slot(bits: u64) -> bool {
     match bits & 15 {
         WAVE_START | WAVE_END | SHADERDATA => field(bits, 10, 13) > 9,
         INST | INST_PC => field(bits, 5, 8) > 9,

@@ -1,6 +1,6 @@
 //! The size, delta and kind of each token, by its first byte.
 
-use super::automaton::{self, Automaton};
+use super::common::Common;
 use crate::Generation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ pub type Layouts = [Layout; 256];
 
 pub struct Format {
     pub layouts: Layouts,
-    pub automaton: Automaton,
+    pub common: Common,
 }
 
 impl Format {
@@ -56,7 +56,7 @@ impl Format {
 
     const fn new(sets: &[&[Row]]) -> Self {
         let layouts = build(sets);
-        Self { automaton: automaton::build(&layouts), layouts }
+        Self { common: Common::new(&layouts), layouts }
     }
 }
 
@@ -76,13 +76,16 @@ const fn token(kind: Kind, bits: u8, shift: u8, width: u8) -> Layout {
 
 use Kind::*;
 
+/// The lowest five bits of a READY token.
+pub const READY: u8 = 0x14;
+
 const SHARED: &[Row] = &[
     Row(0x00, 4, token(Ignored, 4, 0, 0)), // NOP
     Row(0x02, 3, token(Inst, 20, 4, 3)),
     Row(0x03, 3, token(Valu, 12, 3, 3)),
     Row(0x0d, 4, token(ImmedOne, 12, 4, 3)),
     Row(0x04, 5, token(ImmedMask, 24, 5, 3)),
-    Row(0x14, 5, token(Ready, 24, 5, 3)),
+    Row(READY, 5, token(Ready, 24, 5, 3)),
     Row(0x0e, 4, token(Ignored, 8, 4, 2)), // ALU_EXEC
     Row(0x0f, 4, token(Ignored, 8, 4, 2)), // MEM_EXEC
     Row(0x08, 4, Layout { delta_bias: 4, ..token(Ignored, 8, 4, 4) }), // TIME

@@ -1,6 +1,6 @@
 //! The token format of gfx10, gfx11 and gfx12.
 
-mod automaton;
+mod common;
 mod layout;
 mod ops;
 mod tokens;

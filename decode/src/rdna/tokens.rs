@@ -1,17 +1,16 @@
 //! Splits a stream of nibbles into tokens and keeps its clock.
 
-use super::automaton::EXEC_DELTA;
-use super::layout::{Format, Kind};
+use fearless_simd::{Level, Simd, dispatch};
+
+use super::common::WINDOW;
+use super::layout::{Format, Kind, READY};
 use crate::bits::{field, flag, padded};
 use crate::engine::{CLOCK_LIMIT, Token};
 use crate::header::BLOCK_BYTES;
-use crate::scan::{SYMBOLS, Scanner};
+use crate::scan::RUN;
 use crate::{Damage, DamageKind, Generation};
 
 const BATCH: usize = 512;
-
-/// A scan needs this many bytes, so that its last token can be read with one load.
-const WINDOW: usize = 256 + 4;
 
 /// What a TIMESTAMP token says.
 pub enum Timestamp {
@@ -42,7 +41,7 @@ pub struct Tokens<'a> {
     bytes: &'a [u8],
     generation: Generation,
     format: &'static Format,
-    scanner: Scanner,
+    level: Level,
     nibble: usize,
     clock: i64,
     pub damage: Option<Damage>,
@@ -57,7 +56,7 @@ impl<'a> Tokens<'a> {
             bytes,
             generation,
             format: Format::of(generation),
-            scanner: Scanner::new(),
+            level: Level::new(),
             nibble: 0,
             clock: 0,
             damage: None,
@@ -68,13 +67,8 @@ impl<'a> Tokens<'a> {
 
     /// The next tokens that do more than pass time; none at the end of the stream.
     pub fn next_batch(&mut self) -> &[Token] {
-        let mut count = self.held.len();
         self.batch.copy_within(self.held.clone(), 0);
-        while count + SYMBOLS < BATCH && !self.is_done() {
-            if self.read_common(&mut count) {
-                self.read_one(&mut count);
-            }
-        }
+        let count = dispatch!(self.level, simd => self.fill(simd));
         self.held = count..count;
         if self.generation != Generation::Gfx12 {
             self.advance_ready(count);
@@ -86,31 +80,26 @@ impl<'a> Tokens<'a> {
         self.nibble == 2 * self.bytes.len()
     }
 
-    /// Adds a run of common tokens to the batch, and returns whether something else follows.
-    fn read_common(&mut self, count: &mut usize) -> bool {
-        let Some(window) = self.bytes[self.nibble / 2..].first_chunk::<WINDOW>() else {
-            return true;
-        };
-        let (half, automaton) = (self.nibble % 2, &self.format.automaton);
-        let scan =
-            self.scanner.scan(half, &window[..SYMBOLS], |&byte| &automaton[usize::from(byte)]);
-        let mut clock = self.clock;
-        for (token, mark) in self.batch[*count..].iter_mut().zip(scan.marks) {
-            let nibble = half.wrapping_add(mark.start());
-            let word = u32::from_le_bytes(padded(window, nibble / 2 % 256));
-            let bits = u64::from(word >> (nibble % 2 * 4));
-            clock += (bits.wrapping_shr(mark.note().into()) & 7) as i64;
-            *token = Token { bits, time: clock + mark.time() };
+    #[inline(always)]
+    fn fill<S: Simd>(&mut self, simd: S) -> usize {
+        let (mut count, common) = (self.held.len(), &self.format.common);
+        while count + RUN < BATCH && !self.is_done() {
+            let half = self.nibble % 2;
+            if let Some(window) = self.bytes[self.nibble / 2..].first_chunk::<WINDOW>()
+                && common.begins_with(window[0] >> (4 * half))
+            {
+                let stop = common.scan(simd, window, half, self.clock, &mut self.batch[count..]);
+                count += stop.listed;
+                self.nibble += stop.position - half;
+                self.clock += stop.time;
+            }
+            self.read_one(&mut count);
         }
-        *count += scan.marks.len();
-        self.clock = clock + scan.total.time();
-        // A token whose delta the scan did not reach is left to the next.
-        let unread = if scan.state >= Some(EXEC_DELTA) { 2 } else { 0 };
-        self.nibble += scan.total.end() - unread;
-        scan.state.is_none()
+        count
     }
 
     /// Adds a token of any kind to the batch.
+    #[inline(never)]
     fn read_one(&mut self, count: &mut usize) {
         let wide = u128::from_le_bytes(padded(self.bytes, self.nibble / 2));
         let bits = (wide >> (self.nibble % 2 * 4)) as u64;
@@ -147,7 +136,7 @@ impl<'a> Tokens<'a> {
         }
         for mut index in 0..self.held.start {
             let token = self.batch[index];
-            if self.format.layouts[token.bits as u8 as usize].kind == Kind::Ready {
+            if token.bits & 0x1f == READY.into() {
                 while index > 0 && self.batch[index - 1].time == token.time {
                     self.batch[index] = self.batch[index - 1];
                     index -= 1;

@@ -9,7 +9,7 @@ pub use statistics::{Statistics, Totals, WaveTotals};
 pub use timelines::{Timeline, Timelines};
 
 use crate::{
-    CounterSample, Instruction, Load, Occupancy, OtherSimdOp, Outcome, Realtime, ShaderData,
+    CounterSample, Instruction, Load, Occupancy, OtherSimdOp, Outcome, Pc, Realtime, ShaderData,
     StateSpan, Wave,
 };
 
@@ -56,7 +56,9 @@ pub trait Sink {
     /// A marker in the trace says where a code object is.
     fn load(&mut self, load: Load) {}
 
-    /// The buffer has ended, and with it the meaning of each `Site::index`.
+    /// After the last wave, the address that each `Site::index` stood for. Some were never used.
+    fn sites(&mut self, pcs: &[Pc]) {}
+
     fn finish(&mut self, outcome: &Outcome) {}
 }
 
@@ -99,6 +101,7 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
         shader_data(data: ShaderData);
         other_simd(op: OtherSimdOp);
         load(load: Load);
+        sites(pcs: &[Pc]);
         finish(outcome: &Outcome);
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
 
-use crate::{Instruction, Outcome, Pc, Sink, Site, StateSpan, Wave};
+use crate::{Instruction, Pc, Sink, StateSpan, Wave};
 
 /// Sums any number of buffers, in memory that depends only on the code that ran.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -12,7 +12,7 @@ pub struct Statistics {
     rows: Vec<(Pc, Totals)>,
     entries: BTreeMap<Option<Pc>, WaveTotals>,
     /// The buffer being decoded, by `Site::index`.
-    open: Vec<(Pc, Totals)>,
+    open: Vec<Totals>,
 }
 
 /// rocprofv3's four columns, in cycles. `latency` includes `stall` but not `idle`.
@@ -73,12 +73,10 @@ impl Statistics {
     }
 
     #[cold]
-    fn first_hit(&mut self, site: Site, totals: Totals) {
-        let index = site.index as usize;
-        if index >= self.open.len() {
-            self.open.resize(index + 64, Default::default());
-        }
-        self.open[index] = (site.pc, totals);
+    #[inline(never)]
+    fn grow(&mut self, index: usize) -> &mut Totals {
+        self.open.resize(index + 64, Totals::default());
+        &mut self.open[index]
     }
 }
 
@@ -88,10 +86,9 @@ impl Sink for Statistics {
     #[inline(always)]
     fn instruction(&mut self, (): &mut (), instruction: &Instruction) {
         let Some(site) = instruction.site else { return };
-        match self.open.get_mut(site.index as usize) {
-            Some((_, totals)) if totals.hits != 0 => *totals += Totals::from(instruction),
-            _ => self.first_hit(site, Totals::from(instruction)),
-        }
+        let index = site.index as usize;
+        let totals = if index < self.open.len() { &mut self.open[index] } else { self.grow(index) };
+        *totals += Totals::from(instruction);
     }
 
     fn end_wave(&mut self, (): (), wave: &Wave, _: &[StateSpan]) {
@@ -103,8 +100,9 @@ impl Sink for Statistics {
         };
     }
 
-    fn finish(&mut self, _: &Outcome) {
-        self.rows.extend(self.open.drain(..).filter(|row| row.1.hits != 0));
+    fn sites(&mut self, pcs: &[Pc]) {
+        let rows = pcs.iter().copied().zip(self.open.drain(..));
+        self.rows.extend(rows.filter(|row| row.1.hits != 0));
         self.fold_rows();
     }
 }

@@ -23,7 +23,6 @@ pub(crate) struct Node {
     pub accepts: u16,
     /// `None` until it is fetched, and where there is no code.
     pub kind: Option<(Class, Role)>,
-    pub pc: Pc,
 }
 
 impl Node {
@@ -36,11 +35,6 @@ impl Node {
     pub fn after(&self, category: Category) -> u32 {
         self.next[usize::from(category == Category::Jump)]
     }
-
-    #[inline(always)]
-    pub fn site(&self) -> Site {
-        Site { pc: self.pc, index: self.site }
-    }
 }
 
 pub(crate) struct Graph<'a> {
@@ -48,6 +42,8 @@ pub(crate) struct Graph<'a> {
     /// Whether `s_barrier_wait` may leave no record.
     pub silent_barriers: bool,
     pub nodes: Vec<Node>,
+    /// The address of each node.
+    pub pcs: Vec<Pc>,
     code: &'a dyn Code,
     by_pc: FxHashMap<Pc, u32>,
 }
@@ -61,14 +57,23 @@ impl<'a> Graph<'a> {
             generation,
             silent_barriers: false,
             nodes: vec![Node::default()],
+            pcs: vec![Pc::default()],
             code,
             by_pc: FxHashMap::default(),
         }
     }
 
+    #[inline(always)]
+    pub fn site(&self, node: &Node) -> Site {
+        // No bounds check is left where a sink ignores the address.
+        let pc = self.pcs.get(node.site as usize).copied().unwrap_or_default();
+        Site { pc, index: node.site }
+    }
+
     pub fn node_at(&mut self, pc: Pc) -> u32 {
         *self.by_pc.entry(pc).or_insert_with(|| {
-            self.nodes.push(Node { site: UNFETCHED, pc, ..Node::default() });
+            self.nodes.push(Node { site: UNFETCHED, ..Node::default() });
+            self.pcs.push(pc);
             (self.nodes.len() - 1) as u32
         })
     }
@@ -83,7 +88,7 @@ impl<'a> Graph<'a> {
     }
 
     fn fetch_new(&mut self, id: u32, silent_left: usize) {
-        let pc = self.nodes[id as usize].pc;
+        let pc = self.pcs[id as usize];
         self.nodes[id as usize] = match self.code.line(pc) {
             Some(line) if line.class != Class::Silent => self.link(id, pc, line),
             Some(line) if silent_left > 0 => {
@@ -107,7 +112,7 @@ impl<'a> Graph<'a> {
         };
         let needs_thought = matches!(line.role, Role::BarrierWait | Role::ScaledMatrix);
         let accepts = if needs_thought { 0 } else { line.class.categories() };
-        Node { next: [next, target], site: id, accepts, kind: Some((line.class, line.role)), pc }
+        Node { next: [next, target], site: id, accepts, kind: Some((line.class, line.role)) }
     }
 }
 

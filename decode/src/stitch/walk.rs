@@ -76,7 +76,7 @@ impl Walk {
     }
 
     /// The common case: goes on for as long as each record plainly matches its instruction.
-    #[inline(always)]
+    #[inline(never)]
     fn run_plain(
         &mut self,
         records: &mut Records,
@@ -85,20 +85,54 @@ impl Walk {
         emit: &mut impl FnMut(&Instruction),
     ) {
         let nodes = &graph.nodes[..];
-        let (mut index, mut id, mut front) = (records.first, self.node, self.front);
-        while index < until {
-            let (record, node) = (&records[index], &nodes[id as usize]);
-            if !node.accepts(record.category) {
-                break;
+        let (mut done, mut id, mut front) = (0, self.node, self.front);
+        let run = records.run(until);
+        while done < run.len() {
+            let node = &nodes[id as usize];
+            if !node.accepts(run[done].category) {
+                std::hint::cold_path();
+                if !self.fits_all_the_same(node, run, done, graph.generation) {
+                    break;
+                }
             }
+            let record = &run[done];
             id = node.after(record.category);
-            emit(&instruction(record, Some(node.site()), &mut front));
-            index += 1;
+            emit(&instruction(record, Some(graph.site(node)), &mut front));
+            done += 1;
         }
-        if index > records.first {
-            self.previous_end = records[index - 1].end;
+        self.previous_end = run[..done].last().map_or(self.previous_end, |last| last.end);
+        (records.first, self.node, self.front) = (records.first + done, id, front);
+    }
+
+    /// A short cut for the two cases of `search` that can fill a whole loop.
+    #[inline(always)]
+    fn fits_all_the_same(
+        &mut self,
+        node: &Node,
+        run: &mut [Record],
+        index: usize,
+        generation: Generation,
+    ) -> bool {
+        let Some((class, role)) = node.kind else { return false };
+        if generation != Generation::Gfx9 {
+            return self.was_skipped(class, role, run[index].category);
         }
-        (records.first, self.node, self.front) = (index, id, front);
+        match run.get_mut(index.wrapping_sub(1)..index + 2) {
+            Some([previous, record, next])
+                if role == Role::ScaledMatrix && record.category == Category::Valu =>
+            {
+                retime_scaled_matrix(record, previous.end..next.time);
+                true
+            }
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn was_skipped(&mut self, class: Class, role: Role, category: Category) -> bool {
+        let skipped = category == Category::Immed && can_be_skipped(class, role);
+        self.credits = self.credits.saturating_add(skipped.into());
+        skipped
     }
 
     /// Goes on without sites, as a wave must whose code is unknown.
@@ -142,7 +176,7 @@ impl Walk {
             _ => self.search(records, graph).unwrap_or_default(),
         };
         self.node = node.after(records[index].category);
-        node.kind.map(|_| node.site())
+        node.kind.map(|_| graph.site(&node))
     }
 
     /// Steps over instructions until one fits the first record, unless the place is clearly lost.
@@ -157,14 +191,15 @@ impl Walk {
                 let until = records.len.min(index + KEPT).min(self.anchors.next_index());
                 let ahead = (index..until).map(|index| records[index].category);
                 if barrier::is_silent(&node, ahead, graph) {
-                    self.silent_wait = self.silent_wait.or((index > 0).then(|| node.site()));
+                    self.silent_wait = self.silent_wait.or((index > 0).then(|| graph.site(&node)));
                     id = node.next[0];
                     continue;
                 }
             }
             if class.matches(category) {
                 if role == Role::ScaledMatrix && graph.generation == Generation::Gfx9 {
-                    self.retime_scaled_matrix(records);
+                    let next = records.get(index + 1).map_or(self.wave_end, |next| next.time);
+                    retime_scaled_matrix(&mut records[index], self.previous_end..next);
                 }
                 return Some(node);
             }
@@ -179,8 +214,7 @@ impl Walk {
                     records.swap_with_next(index);
                     continue;
                 }
-            } else if category == Category::Immed && can_be_skipped(class, role) {
-                self.credits = self.credits.saturating_add(1);
+            } else if self.was_skipped(class, role, category) {
                 return Some(node);
             }
             match role {
@@ -206,18 +240,17 @@ impl Walk {
         let time = self.previous_end;
         Record::new(Category::Immed, time..next.time.max(time), 0)
     }
+}
 
-    /// The hardware reports only the second half of `v_mfma_scale_*`; this adds the first.
-    fn retime_scaled_matrix(&self, records: &mut Records) {
-        let index = records.first;
-        let next_time = records.get(index + 1).map_or(self.wave_end, |next| next.time);
-        let record = &mut records[index];
-        if record.time > self.previous_end {
-            record.time -= 4;
-            record.end += if record.end < next_time { 4 } else { 0 };
-        } else if record.end + 4 <= next_time {
-            record.end += 4;
-        }
+/// The hardware reports only the second half of `v_mfma_scale_*`. This adds the first, as far as
+/// there is `room` between the records before and after.
+#[inline(always)]
+fn retime_scaled_matrix(record: &mut Record, room: Range<i64>) {
+    if record.time > room.start {
+        record.time -= 4;
+        record.end += if record.end < room.end { 4 } else { 0 };
+    } else if record.end + 4 <= room.end {
+        record.end += 4;
     }
 }
 
@@ -226,6 +259,7 @@ fn is_barrier_wait(node: &Node) -> bool {
 }
 
 /// From gfx10 on, an instruction with nothing to do is reported as an immediate.
+#[inline]
 pub(super) fn can_be_skipped(class: Class, role: Role) -> bool {
     matches!(class, Class::Valu | Class::Vmem | Class::Flat | Class::Lds) || role == Role::Prefetch
 }
