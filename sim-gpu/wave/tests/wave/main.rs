@@ -1,6 +1,10 @@
+mod assembly;
 mod device;
 mod hip;
+mod launch;
 mod matmul;
 mod opcodes;
 mod programs;
+mod rig;
 mod sandbox;
+mod steps;

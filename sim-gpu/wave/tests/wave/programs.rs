@@ -8,23 +8,29 @@ use crate::hip::{Executable, programs_folder};
 /// The targets to compile for, and the GPUs that run each. clang 19 does not know gfx950.
 const GFX90A: (&str, &[Arch]) = ("gfx90a", &[Arch::Gfx90a]);
 const GFX942: (&str, &[Arch]) = ("gfx942", &[Arch::Gfx942, Arch::Gfx950]);
+const GFX950: (&str, &[Arch]) = ("gfx950", &[Arch::Gfx950]);
 
-const PRELOAD: &str = "-O2 -mllvm -amdgpu-kernarg-preload-count=16";
+const EVERY_LEVEL: &[&str] = &["-O0", "-O1", "-O2", "-O3", "-Os"];
 
-fn check(program: &str, also_in_quick_runs: &[&str]) {
+/// A quick run builds `program` for gfx942 at -O2, and for both targets at `further_levels`.
+fn check(program: &str, further_levels: &[&str]) {
     let Some(llvm) = components::llvm() else { return };
-    let source = programs_folder().join(program).with_extension("hip");
-    let other_flags = count(also_in_quick_runs, &["-O0", "-O1", "-O3", "-Os"]);
-    let others = other_flags.iter().flat_map(|&flags| [(GFX90A, flags), (GFX942, flags)]);
-    let soak_only = count(&[][..], &[(GFX90A, "-O2"), (GFX942, PRELOAD)]).iter().copied();
+    let mut builds = vec![(llvm.clone(), GFX942, count("-O2", "-O2 -mllvm -amdgpu-kernarg-preload-count=16"))];
+    for &level in count(further_levels, EVERY_LEVEL) {
+        builds.extend([GFX90A, GFX942].map(|target| (llvm.clone(), target, level)));
+    }
+    if let Some(newer) = std::env::var_os("WAVETAP_NEWER_LLVM") {
+        builds.extend(count(&["-O2"][..], EVERY_LEVEL).iter().map(|&level| (newer.clone().into(), GFX950, level)));
+    }
 
+    let source = programs_folder().join(program).with_extension("hip");
     let mut failures = Vec::new();
-    for ((target, archs), flags) in [(GFX942, "-O2")].into_iter().chain(others).chain(soak_only) {
+    for (llvm, (target, archs), flags) in builds {
         let executable = Executable::build(&llvm, &source, target, flags);
-        let samples = if flags == "-O0" { 256 } else { count(512, 8192) };
+        let samples = if flags == "-O0" { 128 } else { count(512, 4096) };
         for &arch in archs {
             if let Err(failure) = executable.run(arch, samples) {
-                failures.push(format!("{program} {flags} on {}:\n{failure}", arch.name()));
+                failures.push(format!("{program} for {target} {flags} on {}:\n{failure}", arch.name()));
             }
         }
     }

@@ -55,7 +55,7 @@ fn run(
 }
 
 /// 64 registers and 8 accumulators, denormals allowed, and the argument pointer in s[0:1].
-fn descriptor() -> [u32; 16] {
+pub fn descriptor() -> [u32; 16] {
     let mut words = [0; 16];
     [words[4], words[11], words[12], words[13], words[14]] = [64, 15, 0xf_0008, 2 << 1, 1 << 3];
     words

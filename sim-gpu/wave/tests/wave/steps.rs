@@ -1,0 +1,85 @@
+//! What a wave tells the scheduler, and how it stops.
+
+use wavetap_sim_wave::{
+    Access, AccessKind, Arch::Gfx942, Class, Event, Exception, FaultCause, MemoryFault, Space,
+};
+
+use crate::rig::{DATA, Rig};
+
+#[test]
+fn each_step_says_what_the_instruction_was() {
+    let expected = [
+        ("s_mov_b32 m0, 0x1234", 8, Class::Scalar, Event::None),
+        ("s_ttracedata", 4, Class::Internal, Event::TraceData(0x1234)),
+        ("s_load_dword s2, s[0:1], 0", 8, Class::ScalarMemory, Event::Memory(AccessKind::Read)),
+        ("s_waitcnt vmcnt(35) lgkmcnt(2)", 4, Class::Internal, Event::Wait { vmcnt: 35, expcnt: 7, lgkmcnt: 2 }),
+        ("v_rcp_f32 v1, v0", 4, Class::Transcendental, Event::None),
+        ("v_mfma_f32_32x32x8_f16 v[0:15], v[0:1], v[2:3], 0", 8, Class::Matrix, Event::Matrix { passes: 8 }),
+        ("ds_add_u32 v63, v0", 8, Class::Lds, Event::Memory(AccessKind::Atomic)),
+        ("global_store_dword v63, v0, s[0:1]", 8, Class::VectorMemory, Event::Memory(AccessKind::Write)),
+        ("s_cbranch_execz 5", 4, Class::Branch, Event::Branch { taken: false }),
+        ("s_cbranch_execnz 0", 4, Class::Branch, Event::Branch { taken: true }),
+        ("s_call_b64 s[4:5], 0", 4, Class::Jump, Event::Branch { taken: true }),
+        ("s_nop 2", 4, Class::Internal, Event::Nop { slots: 3 }),
+        ("s_sleep 2", 4, Class::Internal, Event::Sleep { cycles: 128 }),
+        ("s_barrier", 4, Class::Internal, Event::Barrier),
+        ("s_endpgm", 4, Class::Internal, Event::End),
+    ];
+    let text = expected.map(|(text, ..)| text).join(";");
+    let Some(mut rig) = Rig::new(Gfx942, &text, &[]) else { return };
+    let mut pc = rig.start;
+    for (text, size, class, event) in expected {
+        let step = rig.step().unwrap();
+        assert_eq!((step.pc, step.size, step.class, step.event), (pc, size, class, event), "{text}");
+        pc += u64::from(size);
+    }
+    assert_eq!(rig.wave.executed_of(Class::Branch), 2);
+}
+
+#[test]
+fn neighbouring_lanes_make_one_access() {
+    let text = "s_mov_b64 exec, 0xf3; global_load_dword v1, v63, s[0:1]; scratch_store_dword off, v1, off offset:8";
+    let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };
+    rig.step().unwrap();
+    for (space, base) in [(Space::Global, DATA), (Space::Private, 512)] {
+        rig.step().unwrap();
+        let access = |offset, bytes| Access { space, address: base + offset, bytes };
+        assert_eq!(rig.wave.accesses(), [access(0, 8), access(16, 16)]);
+    }
+}
+
+#[test]
+fn an_exception_names_its_cause_and_keeps_the_pc() {
+    let fault = |address, cause, kind| Exception::Memory { fault: MemoryFault { address, cause }, kind };
+    let cases = [
+        ("global_store_dword v63, v0, s[0:1] offset:-8", fault(DATA - 8, FaultCause::NotPresent, AccessKind::Write)),
+        ("global_load_dword v1, v63, s[0:1] offset:-4", fault(DATA - 4, FaultCause::NotPresent, AccessKind::Read)),
+        ("global_atomic_add v0, v0, s[0:1]", fault(DATA + 1, FaultCause::Misaligned, AccessKind::Atomic)),
+        ("scratch_load_dword v1, off, off offset:-4", fault(0x2_0000_ffff_fffc, FaultCause::Aperture, AccessKind::Read)),
+        ("s_trap 2", Exception::Trap { id: 2 }),
+        (".long 0xffffffff", Exception::Illegal { word: u32::MAX }),
+        ("ds_gws_init v0 gds", Exception::Unsupported { name: "ds_gws_init".into() }),
+    ];
+    for (text, exception) in cases {
+        let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };
+        assert_eq!((rig.step(), rig.wave.pc()), (Err(exception), rig.start), "{text}");
+    }
+}
+
+#[test]
+fn a_jump_into_nothing_faults_on_the_fetch() {
+    let Some(mut rig) = Rig::new(Gfx942, "s_setpc_b64 s[4:5]", &[]) else { return };
+    let fault = MemoryFault { address: 0, cause: FaultCause::NotPresent };
+    assert_eq!(rig.finish(), Err(Exception::Memory { fault, kind: AccessKind::Fetch }));
+}
+
+#[test]
+fn changed_code_is_seen_only_after_invalidation() {
+    let Some(mut rig) = Rig::new(Gfx942, "again: s_branch again", &[]) else { return };
+    rig.step().unwrap();
+    let s_endpgm = 0xbf81_0000_u32.to_le_bytes();
+    rig.memory.bytes[(rig.start - DATA) as usize..][..4].copy_from_slice(&s_endpgm);
+    assert_eq!(rig.step().unwrap().event, Event::Branch { taken: true });
+    rig.program.invalidate();
+    assert_eq!(rig.step().unwrap().event, Event::End);
+}
