@@ -45,7 +45,7 @@ void check(const char *what, Update update, Combine combine) {
 
 #define ATOMIC(T, on_gpu, on_cpu)                                                                  \
   check<T>(                                                                                        \
-      #on_gpu, [] __device__(T * cell, T value) { on_gpu; },                      \
+      #on_gpu, [] __device__(T * cell, T value) { on_gpu; },                                       \
       [](T old, T value) { return static_cast<T>(on_cpu); })
 
 template <class T> void ordered() {
@@ -67,7 +67,8 @@ template <class T> __device__ void multiply(T *cell, T factor) {
 
 template <class T> void integers() {
   numbers<T>();
-  ATOMIC(T, __atomic_fetch_and(cell, value | ~(value & -value), kRelaxed), old & (value | ~(value & -value)));
+  ATOMIC(T, __atomic_fetch_and(cell, value | ~(value & -value), kRelaxed),
+         old & (value | ~(value & -value)));
   ATOMIC(T, __atomic_fetch_or(cell, value & -value, kRelaxed), old | (value & -value));
   ATOMIC(T, __atomic_fetch_xor(cell, value, kRelaxed), old ^ value);
   // clang 19 miscompiles a narrower compare-and-swap: it reads a lane mask after a loop that has
@@ -90,8 +91,10 @@ int main() {
   ordered<int64_t>();
   numbers<float>();
   numbers<double>();
-  ATOMIC(uint32_t, __builtin_amdgcn_atomic_inc32(cell, 10, kRelaxed, "agent"), old >= 10 ? 0 : old + 1);
-  ATOMIC(uint64_t, __builtin_amdgcn_atomic_dec64(cell, 10, kRelaxed, "agent"), old == 0 || old > 10 ? 10 : old - 1);
+  ATOMIC(uint32_t, __builtin_amdgcn_atomic_inc32(cell, 10, kRelaxed, "agent"),
+         old >= 10 ? 0 : old + 1);
+  ATOMIC(uint64_t, __builtin_amdgcn_atomic_dec64(cell, 10, kRelaxed, "agent"),
+         old == 0 || old > 10 ? 10 : old - 1);
 
   const uint64_t items = uint64_t{kBlocks} * kBlock;
   Array<unsigned> counter(1, zero), drawn(items, zero);

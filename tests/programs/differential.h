@@ -56,7 +56,8 @@ inline u64 float_sample(u64 seed, int width, int fraction) {
   const u64 bits = scramble(seed), choice = scramble(bits), nudge = (choice >> 8) % 3 - 1;
   const u64 top = (u64{1} << (width - 1 - fraction)) - 1, all = (u64{1} << fraction) - 1;
   const u64 one = top / 2, near = one - 4 + (choice >> 16) % 12, far = one + (choice >> 16) % 66;
-  const u64 exponents[] = {0, top, 1 + nudge, top - 1, bits >> 53, bits >> 53, near, near, one, far};
+  const u64 exponents[] = {0,          top,  1 + nudge, top - 1, bits >> 53,
+                           bits >> 53, near, near,      one,     far};
   const u64 fractions[] = {bits, bits, 0, bits << (fraction - 3), bits, nudge, bits, bits % 64};
   const u64 exponent = exponents[choice % 10] & top, part = fractions[(choice >> 32) % 8] & all;
   const u64 quiet = exponent == top && part != 0 ? u64{1} << (fraction - 1) : 0;
@@ -146,10 +147,7 @@ void compare(int line, const char *text, u64 ulps, OnGpu on_gpu, OnCpu on_cpu) {
   tally(true);
 }
 
-#define FUNCTION(side, R, A, B, C, ...)                                                            \
-  [] side(A a, B b, C c) -> R {                 \
-    return __VA_ARGS__;                                                                            \
-  }
+#define FUNCTION(side, R, A, B, C, ...) [] side(A a, B b, C c) -> R { return __VA_ARGS__; }
 
 // The expressions are in a, b and c, of types A, B and C; their values are converted to R.
 #define WITHIN(ulps, R, A, B, C, on_gpu, ...)                                                      \

@@ -14,8 +14,16 @@ template <class I, class T> BOTH I truncated(T value) {
 }
 
 template <class T> BOTH u32 relations(T a, T b) {
-  const bool holds[] = {a<b, a <= b, a == b, a != b, a >= b, a> b, !(a < b), !(a >= b),
-                        __builtin_islessgreater(a, b) != 0, __builtin_isunordered(a, b) != 0};
+  const bool holds[] = {a < b,
+                        a <= b,
+                        a == b,
+                        a != b,
+                        a >= b,
+                        a > b,
+                        !(a < b),
+                        !(a >= b),
+                        __builtin_islessgreater(a, b) != 0,
+                        __builtin_isunordered(a, b) != 0};
   u32 bits = 0;
   for (const bool bit : holds)
     bits = 2 * bits + bit;
@@ -47,7 +55,9 @@ template <class T> void ieee() {
   SAME(T, T, EACH(trunc)(a));
   SAME(T, T, EACH(rint)(a));
   SAME(T, T, EACH(round)(a));
-  SAME(i32, T, __builtin_fpclassify(0, 1, 2, 3, 4, a) + 8 * __builtin_isfinite(b) + 16 * __builtin_isfpclass(c, 0x94));
+  SAME(i32, T,
+       __builtin_fpclassify(0, 1, 2, 3, 4, a) + 8 * __builtin_isfinite(b) +
+           16 * __builtin_isfpclass(c, 0x94));
   SAME(T, i16, T(a));
   SAME(T, u16, T(a));
   SAME(T, i32, T(a));
@@ -83,7 +93,8 @@ template <class T, int N> void packed() {
 
 template <class T> BOTH T mantissa_and_exponent(T value) {
   int exponent = 0;
-  const T mantissa = sizeof(T) == 4 ? __builtin_frexpf(value, &exponent) : __builtin_frexp(value, &exponent);
+  const T mantissa =
+      sizeof(T) == 4 ? __builtin_frexpf(value, &exponent) : __builtin_frexp(value, &exponent);
   return __builtin_isfinite(value) ? mantissa + T(2 * exponent) : 0;
 }
 
@@ -110,12 +121,14 @@ int main() {
   SAME(f16, f16, EACH(sqrt)(a));
   SAME(bf16, bf16, a / b);
   EQUAL(f16, f16, f16, f16, EACH(fma)(a, b, c), fused(a, b, c));
-  EQUAL(f16x2, f16x2, f16x2, f16x2, EACH(fma)(a, -b.yx, c), {fused(a.x, -b.y, c.x), fused(a.y, -b.x, c.y)});
+  EQUAL(f16x2, f16x2, f16x2, f16x2, EACH(fma)(a, -b.yx, c),
+        {fused(a.x, -b.y, c.x), fused(a.y, -b.x, c.y)});
   SAME(f32x2, f32x2, EACH(fma)(a, b.yx, -c));
   SAME(f32x2, f32x2, f32x2{a.y, b.x});
   SAME(f16x2, f32x2, __builtin_convertvector(a, f16x2));
   SAME(f32, f16x2, __builtin_fmaf(a.x, -EACH(abs)(b.y), c.y));
-  SAME(f16x2, f16x2, f16x2{f16(__builtin_fmaf(a.x, b.y, as<f32>(c))), f16(__builtin_fmaf(a.y, 2, b.x))});
+  SAME(f16x2, f16x2,
+       f16x2{f16(__builtin_fmaf(a.x, b.y, as<f32>(c))), f16(__builtin_fmaf(a.y, 2, b.x))});
   SAME(f32, u32, f32(a >> 8 & 0xff) + f32(b >> 16 & 0xff) * f32(c >> 24));
 
   EQUAL(f32, f32, i8, i8, __builtin_ldexpf(a, b + c), __builtin_ldexpf(a, b + c));

@@ -19,7 +19,8 @@ template <class... T> BOTH u64 all(T... results) {
 
 template <class T> BOTH u64 overflows(T a, T b) {
   T sum, difference, product;
-  const bool flags[] = {__builtin_add_overflow(a, b, &sum), __builtin_sub_overflow(a, b, &difference),
+  const bool flags[] = {__builtin_add_overflow(a, b, &sum),
+                        __builtin_sub_overflow(a, b, &difference),
                         __builtin_mul_overflow(a, b, &product)};
   return all(sum, difference, product, flags[0], flags[1], flags[2]);
 }
@@ -29,7 +30,8 @@ template <class T> void any_sign() {
   SAME(u64, T, overflows(a, b));
   SAME(u64, T, all(T(a / divisor(b)), T(a % divisor(c)), T(a / 7), T(b % 100), T(c / 16)));
   SAME(u64, T, all(T(a >> (b & (width - 1))), T(c >> 3), T(c >> (width - 1)), T(a >> 2 & 31)));
-  SAME(u64, T, all(a<b, a <= c, b == c, a != b, c> a, b >= a, a > 100, b == T(-1234), c <= 9999));
+  SAME(u64, T,
+       all(a < b, a <= c, b == c, a != b, c > a, b >= a, a > 100, b == T(-1234), c <= 9999));
   SAME(u64, T, all(lesser(a, b), greater(b, c), a < c ? b : a));
   SAME(T, T, lesser(lesser(a, b), c));
   SAME(T, T, greater(greater(a, b), c));
@@ -46,9 +48,10 @@ template <class T> void without_sign() {
   SAME(u64, T, all(T(a - b), T(1000 - c), T((a ^ b) + c), T((a << 3) + b), T((a + b) << 2), T(-a)));
   SAME(u64, T, all(T(a & b), T(a | ~c), T(~(a ^ c)), T(a & ~b), T(~(b & c)), T(~(a | b))));
   SAME(u64, T, all(T((a & b) | (~a & c)), T(a | b | c), T((b & c) | a), T(a << 5 | c)));
-  SAME(u64, T, all(T(1U * a << (b % width)), T(a >> (b % width) & ((T{1} << (c % width)) - 1)),
-                   T(((T{1} << (a % width)) - 1) << (b % width)), a >> (c % width) & 1,
-                   T(a | T{1} << 6), T(b & ~(T{1} << (width - 1)))));
+  SAME(u64, T,
+       all(T(1U * a << (b % width)), T(a >> (b % width) & ((T{1} << (c % width)) - 1)),
+           T(((T{1} << (a % width)) - 1) << (b % width)), a >> (c % width) & 1, T(a | T{1} << 6),
+           T(b & ~(T{1} << (width - 1)))));
   SAME(u64, T, all(T(a << (b % width) | a >> (T(-b) % width)), T(a << 3 | c >> (width - 3))));
   SAME(u64, T, all(__builtin_popcountg(a), __builtin_clzg(b, width), __builtin_ctzg(c, -1)));
   SAME(T, T, T(greater(a, b) - lesser(a, b)) + c);
@@ -99,10 +102,12 @@ int main() {
   SAME(u64, u32, all(__builtin_elementwise_add_sat(a, b), __builtin_elementwise_sub_sat(b, c)));
   SAME(u64, i32, all(__builtin_elementwise_add_sat(a, b), __builtin_elementwise_sub_sat(b, c)));
   SAME(u64, u64, all(__builtin_bswap16(a), __builtin_bswap32(b), __builtin_bswap64(c)));
-  SAME(u64, u64, all(__builtin_bitreverse8(a), __builtin_bitreverse32(b), __builtin_bitreverse64(c)));
+  SAME(u64, u64,
+       all(__builtin_bitreverse8(a), __builtin_bitreverse32(b), __builtin_bitreverse64(c)));
   SAME(u64, i64, all(__builtin_clrsb(i32(a)), __builtin_clrsbll(b), __builtin_parityll(c)));
   SAME(u32, u32, (a & 0xff00) | (b >> 24) | (c << 16));
   SAME(u32, u32, (a >> 16) + (b & 0xff) * (c >> 8 & 0xff) + u32(i8(c >> 16)));
-  SAME(u64, u32, all((a & 0xffff) | b << 16, (a & 0xffff) | (c & 0xffff0000), b >> 16 | (c & 0xffff0000)));
+  SAME(u64, u32,
+       all((a & 0xffff) | b << 16, (a & 0xffff) | (c & 0xffff0000), b >> 16 | (c & 0xffff0000)));
   return verdict("integer");
 }

@@ -23,7 +23,9 @@ struct __attribute__((packed)) Record {
   u32 three[3];
 };
 
-BOTH NOINLINE Record make_record(u32 a, u32 b) { return {u8(a), u64(a) * b, i16(b), {a, b, a ^ b}}; }
+BOTH NOINLINE Record make_record(u32 a, u32 b) {
+  return {u8(a), u64(a) * b, i16(b), {a, b, a ^ b}};
+}
 
 BOTH NOINLINE u64 digest(Record record, u32 index) {
   return record.tag + record.wide * 3 + u64(record.narrow) + record.three[index % 3];
@@ -96,9 +98,12 @@ __global__ void bounded(u32 *in, u32 *out, int in_bytes, int out_bytes) {
 // Each work-item of a three-dimensional grid writes its own coordinates.
 __global__ void coordinates(u32 *out) {
   const u32 x = GLOBAL_ID;
-  const u32 y = __builtin_amdgcn_workgroup_id_y() * __builtin_amdgcn_workgroup_size_y() + __builtin_amdgcn_workitem_id_y();
-  const u32 z = __builtin_amdgcn_workgroup_id_z() * __builtin_amdgcn_workgroup_size_z() + __builtin_amdgcn_workitem_id_z();
-  out[(z * __builtin_amdgcn_grid_size_y() + y) * __builtin_amdgcn_grid_size_x() + x] = x + 100 * y + 10000 * z;
+  const u32 y = __builtin_amdgcn_workgroup_id_y() * __builtin_amdgcn_workgroup_size_y() +
+                __builtin_amdgcn_workitem_id_y();
+  const u32 z = __builtin_amdgcn_workgroup_id_z() * __builtin_amdgcn_workgroup_size_z() +
+                __builtin_amdgcn_workitem_id_z();
+  out[(z * __builtin_amdgcn_grid_size_y() + y) * __builtin_amdgcn_grid_size_x() + x] =
+      x + 100 * y + 10000 * z;
 }
 
 int main() {
@@ -126,6 +131,7 @@ int main() {
 
   Array<u32> grid(size_t{10} * 9 * 28);
   coordinates<<<dim3(2, 3, 4), dim3(5, 3, 7)>>>(grid.device());
-  expect("coordinates", grid, [](size_t i) { return i % 10 + 100 * (i / 10 % 9) + 10000 * (i / 90); });
+  expect("coordinates", grid,
+         [](size_t i) { return i % 10 + 100 * (i / 10 % 9) + 10000 * (i / 90); });
   return verdict("memory");
 }

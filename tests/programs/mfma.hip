@@ -33,7 +33,8 @@ void check(const char *what, Mfma mfma, In (*encode)(int)) {
   Array<In> a(count, [&](size_t i) { return encode(factor(i)); });
   Array<In> b(count, [&](size_t i) { return encode(factor(count + i)); });
   Array<Out> c(size_t{kSide} * kSide);
-  gemm<Size, Share><<<dim3(kSide / Size, kSide / Size), kWave>>>(mfma, a.device(), b.device(), c.device());
+  gemm<Size, Share>
+      <<<dim3(kSide / Size, kSide / Size), kWave>>>(mfma, a.device(), b.device(), c.device());
   expect(what, c, [](size_t i) {
     int sum = 0;
     for (size_t k = 0; k < kDepth; ++k)
@@ -68,7 +69,8 @@ template <int Size, class Mfma> __global__ void outer(Mfma mfma, const f32 *fact
     c[((n / 4 * groups + lane / Size) * 4 + n % 4) * Size + lane % Size] = sums[n];
 }
 
-template <int Size, class Mfma, class Lanes> void check_outer(const char *what, Mfma mfma, Lanes lanes) {
+template <int Size, class Mfma, class Lanes>
+void check_outer(const char *what, Mfma mfma, Lanes lanes) {
   Array<f32> factors(2 * kWave, factor), c(size_t{kWave} * Size);
   outer<Size><<<1, kWave>>>(mfma, factors.device(), c.device());
   expect(what, c, [&](size_t i) {

@@ -41,8 +41,8 @@ int main() {
   const unsigned side = 96, size = 12;
   Array<double> in(size_t{side} * side, [](size_t i) { return i; });
   Array<double> out(in.size());
-  transpose<<<dim3(side / size, side / size), dim3(size, size), sizeof(double) * size * (size + 1)>>>(
-      in.device(), out.device(), side);
+  transpose<<<dim3(side / size, side / size), dim3(size, size),
+              sizeof(double) * size *(size + 1)>>>(in.device(), out.device(), side);
   expect("transpose", out, [&](size_t i) { return in[i % side * side + i / side]; });
   return verdict("reduce");
 }

@@ -71,8 +71,8 @@ template <class T, class Expected> void expect(const char *what, Array<T> &got, 
   for (size_t i = 0; i < got.size(); ++i) {
     const T wanted = static_cast<T>(expected(i));
     if (got[i] != wanted) {
-      fprintf(stderr, "%s: element %zu is %.17g, not %.17g\n", what, i,
-              static_cast<double>(got[i]), static_cast<double>(wanted));
+      fprintf(stderr, "%s: element %zu is %.17g, not %.17g\n", what, i, static_cast<double>(got[i]),
+              static_cast<double>(wanted));
       return tally(false);
     }
   }

@@ -36,5 +36,6 @@ pub fn test(counts: Counts) -> Result<()> {
 
 pub fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
+    crate::interpreter::lint()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))
 }

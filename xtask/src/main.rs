@@ -2,6 +2,7 @@
 
 mod checks;
 mod decoder;
+mod interpreter;
 mod isa_tables;
 mod packets;
 mod process;
@@ -26,6 +27,8 @@ enum Task {
     },
     /// Time the decoder beside AMD's: --peer PATH [INPUT...].
     Bench(decoder::Forwarded),
+    /// Time the instruction interpreter beside the same loops on the host.
+    BenchWave,
     /// Check that AMD's decoder and ours give the same table: --peer PATH FOLDER.
     PeerCheck(decoder::Forwarded),
     /// Build the library that replaces AMD's decoder, and put it in FOLDER.
@@ -41,6 +44,7 @@ fn main() -> ExitCode {
         Task::Lint => checks::lint(),
         Task::IsaTables { filters } => isa_tables::generate(&filters),
         Task::Bench(arguments) => decoder::compare("bench", arguments),
+        Task::BenchWave => interpreter::bench(),
         Task::PeerCheck(arguments) => decoder::compare("peer-check", arguments),
         Task::Dropin { folder } => decoder::install_dropin(&folder),
         Task::Packets { case } => packets::print(&case),

@@ -12,11 +12,13 @@ pub struct Outputs {
     pub flags: [u8; LANES],
 }
 
+type LaneLoop = dyn Fn(&Inputs, &mut Outputs) + Send + Sync;
+
 pub struct Kernel {
     pub sources: [Kind; 4],
     pub result: Kind,
     pub has_flag: bool,
-    pub run: Box<dyn Fn(&Inputs, &mut Outputs) + Send + Sync>,
+    pub run: Box<LaneLoop>,
 }
 
 /// What one lane computes: a value, or a value with a flag.

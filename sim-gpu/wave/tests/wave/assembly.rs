@@ -8,7 +8,8 @@ use crate::rig::{Rig, gfx950, registers, row};
 #[test]
 fn the_denormal_mode_flushes_sources_and_results() {
     let products = |to| format!("v_mul_f32 v{to}, 4.0, v1; v_mul_f32 v{}, 0.5, v2;", to + 1);
-    let text = format!("{} s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 0; {}", products(3), products(5));
+    let text =
+        format!("{} s_setreg_imm32_b32 hwreg(HW_REG_MODE, 4, 2), 0; {}", products(3), products(5));
     let Some(v) = registers(Gfx942, &text, &[[0x40_0000; 64], [0x80_0000; 64]]) else { return };
     assert_eq!([3, 4, 5, 6].map(|n| v[n][0]), [0x100_0000, 0x40_0000, 0, 0]);
 }
@@ -32,14 +33,21 @@ fn eight_bit_floats_follow_each_targets_format() {
         assert_eq!(v[4], codes, "each value converts back");
         assert_eq!(v[3][63], largest.to_bits());
         for lane in 1..64 {
-            assert_eq!(v[5][lane] >> 16, 0x80 | (codes[lane] + 1) & 0xfe, "a tie goes to the even code");
+            assert_eq!(
+                v[5][lane] >> 16,
+                0x80 | (codes[lane] + 1) & 0xfe,
+                "a tie goes to the even code"
+            );
         }
     }
 }
 
 #[test]
 fn a_load_into_lds_packs_the_lanes_from_m0() {
-    let loads = [(Gfx90a, "global_load_dword v1, s[0:1] lds"), (Gfx942, "global_load_lds_dword v1, s[0:1]")];
+    let loads = [
+        (Gfx90a, "global_load_dword v1, s[0:1] lds"),
+        (Gfx942, "global_load_lds_dword v1, s[0:1]"),
+    ];
     for (arch, load) in loads {
         let text = format!("s_mov_b32 m0, 40; {load}; ds_read_b32 v3, v63 offset:40");
         let inputs = [row(|lane| 256 + 4 * (63 - lane)), row(|lane| lane * lane)];
@@ -57,7 +65,8 @@ fn lds_beyond_the_allocation_reads_zero_and_ignores_writes() {
 
 #[test]
 fn append_counts_the_active_lanes() {
-    let text = "s_mov_b32 m0, 0; s_mov_b64 exec, 0x70; ds_append v1 offset:4; ds_append v1 offset:4";
+    let text =
+        "s_mov_b32 m0, 0; s_mov_b64 exec, 0x70; ds_append v1 offset:4; ds_append v1 offset:4";
     let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };
     rig.finish().unwrap();
     assert_eq!((rig.lds[4], rig.wave.vgprs()[1][4]), (6, 3));
@@ -74,14 +83,18 @@ fn a_structured_buffer_checks_its_index() {
 #[test]
 fn a_sparse_product_takes_the_columns_that_its_indices_name() {
     let pair = |low: u32, high: u32| {
-        u32::from(f16::from_f32(low as f32).to_bits()) | u32::from(f16::from_f32(high as f32).to_bits()) << 16
+        u32::from(f16::from_f32(low as f32).to_bits())
+            | u32::from(f16::from_f32(high as f32).to_bits()) << 16
     };
     // In every lane A is 1, 2 at columns 0, 3 and 4, 8 at columns 5, 6; B[k][j] is k + j.
-    let b = |register: u32| row(|lane| {
-        let value = lane / 16 * 8 + 2 * register + lane % 16;
-        pair(value, value + 1)
-    });
-    let inputs = [[0b10_01_11_00 << 8; 64], [pair(1, 2); 64], [pair(4, 8); 64], b(0), b(1), b(2), b(3)];
+    let b = |register: u32| {
+        row(|lane| {
+            let value = lane / 16 * 8 + 2 * register + lane % 16;
+            pair(value, value + 1)
+        })
+    };
+    let inputs =
+        [[0b10_01_11_00 << 8; 64], [pair(1, 2); 64], [pair(4, 8); 64], b(0), b(1), b(2), b(3)];
     let text = "v_smfmac_f32_16x16x32_f16 v[8:11], v[2:3], v[4:7], v1 abid:1";
     let Some(v) = registers(Gfx942, text, &inputs) else { return };
     let column = |j: u32| (0..4).map(|run| 15 * (8 * run + j) + 2 * 3 + 4 * 5 + 8 * 6).sum::<u32>();
@@ -91,7 +104,9 @@ fn a_sparse_product_takes_the_columns_that_its_indices_name() {
 #[test]
 fn gfx950_evaluates_a_truth_table() {
     let text = gfx950("v_bitop3_b32 v4, v1, v2, v3 bitop3:0xca", &[0xd234_0104, 0x5c0e_0501]);
-    let Some(v) = registers(Gfx950, &text, &[[0xff00; 64], [0x1234; 64], [0xabcd; 64]]) else { return };
+    let Some(v) = registers(Gfx950, &text, &[[0xff00; 64], [0x1234; 64], [0xabcd; 64]]) else {
+        return;
+    };
     assert_eq!(v[4][0], 0x12cd);
 }
 
@@ -99,9 +114,17 @@ fn gfx950_evaluates_a_truth_table() {
 fn gfx950_swaps_halves_and_rows_between_registers() {
     for (distance, word) in [(16, 0x7e02_b302), (32, 0x7e02_b502)] {
         let text = gfx950(&format!("v_permlane{distance}_swap_b32_e32 v1, v2"), &[word]);
-        let Some(v) = registers(Gfx950, &text, &[row(|lane| lane), row(|lane| 100 + lane)]) else { return };
-        assert_eq!(v[1], row(|lane| if lane & distance == 0 { lane } else { 100 + lane - distance }));
-        assert_eq!(v[2], row(|lane| if lane & distance == 0 { lane + distance } else { 100 + lane }));
+        let Some(v) = registers(Gfx950, &text, &[row(|lane| lane), row(|lane| 100 + lane)]) else {
+            return;
+        };
+        assert_eq!(
+            v[1],
+            row(|lane| if lane & distance == 0 { lane } else { 100 + lane - distance })
+        );
+        assert_eq!(
+            v[2],
+            row(|lane| if lane & distance == 0 { lane + distance } else { 100 + lane })
+        );
     }
 }
 

@@ -32,7 +32,8 @@ fn preloaded_arguments_follow_the_pointers_and_skip_the_header() {
 fn a_workgroup_at_a_ragged_edge_is_smaller() {
     let mut words = descriptor();
     words[13] |= 1 << 11;
-    let dispatch = Dispatch { grid_size: [21, 30, 1], workgroup_size: [16, 16, 1], ..Dispatch::default() };
+    let dispatch =
+        Dispatch { grid_size: [21, 30, 1], workgroup_size: [16, 16, 1], ..Dispatch::default() };
     let launch = launch(words, dispatch).unwrap();
     assert_eq!(launch.workgroups(), [2, 2, 1]);
     assert_eq!([[0, 0, 0], [1, 1, 0]].map(|group| launch.waves_in(group)), [4, 2]);
@@ -46,7 +47,8 @@ fn a_workgroup_at_a_ragged_edge_is_smaller() {
 #[test]
 fn a_dispatch_that_no_compute_unit_can_hold_is_refused() {
     let refusal = |workgroup_size, group_segment_size| {
-        launch(descriptor(), Dispatch { workgroup_size, group_segment_size, ..Dispatch::default() }).err()
+        launch(descriptor(), Dispatch { workgroup_size, group_segment_size, ..Dispatch::default() })
+            .err()
     };
     assert_eq!(refusal([32, 32, 1], 65536), None);
     assert_eq!(refusal([33, 32, 1], 0), Some(LaunchError::WorkgroupSize([33, 32, 1])));

@@ -15,12 +15,17 @@ const EVERY_LEVEL: &[&str] = &["-O0", "-O1", "-O2", "-O3", "-Os"];
 /// A quick run builds `program` for gfx942 at -O2, and for both targets at `further_levels`.
 fn check(program: &str, further_levels: &[&str]) {
     let Some(llvm) = components::llvm() else { return };
-    let mut builds = vec![(llvm.clone(), GFX942, count("-O2", "-O2 -mllvm -amdgpu-kernarg-preload-count=16"))];
+    let mut builds =
+        vec![(llvm.clone(), GFX942, count("-O2", "-O2 -mllvm -amdgpu-kernarg-preload-count=16"))];
     for &level in count(further_levels, EVERY_LEVEL) {
         builds.extend([GFX90A, GFX942].map(|target| (llvm.clone(), target, level)));
     }
     if let Some(newer) = std::env::var_os("WAVETAP_NEWER_LLVM") {
-        builds.extend(count(&["-O2"][..], EVERY_LEVEL).iter().map(|&level| (newer.clone().into(), GFX950, level)));
+        builds.extend(
+            count(&["-O2"][..], EVERY_LEVEL)
+                .iter()
+                .map(|&level| (newer.clone().into(), GFX950, level)),
+        );
     }
 
     let source = programs_folder().join(program).with_extension("hip");
@@ -30,7 +35,8 @@ fn check(program: &str, further_levels: &[&str]) {
         let samples = if flags == "-O0" { 128 } else { count(512, 4096) };
         for &arch in archs {
             if let Err(failure) = executable.run(arch, samples) {
-                failures.push(format!("{program} for {target} {flags} on {}:\n{failure}", arch.name()));
+                failures
+                    .push(format!("{program} for {target} {flags} on {}:\n{failure}", arch.name()));
             }
         }
     }

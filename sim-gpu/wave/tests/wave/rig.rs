@@ -25,7 +25,8 @@ pub struct Rig {
 impl Rig {
     /// `text` has instructions between semicolons. `inputs` are in memory, and in v1, v2 and so on.
     pub fn new(arch: Arch, text: &str, inputs: &[Row]) -> Option<Self> {
-        let load = |n: usize| format!("global_load_dword v{}, v63, s[0:1] offset:{};", n + 1, 256 * n);
+        let load =
+            |n: usize| format!("global_load_dword v{}, v63, s[0:1] offset:{};", n + 1, 256 * n);
         let loads: String = (0..inputs.len()).map(load).collect();
         let code = assemble(arch, &format!("v_lshlrev_b32 v63, 2, v0; {loads} {text}; s_endpgm"))?;
 
@@ -33,14 +34,16 @@ impl Rig {
         let data = inputs.as_flattened().iter().flat_map(|value| value.to_le_bytes());
         memory.bytes.iter_mut().zip(data).for_each(|(place, byte)| *place = byte);
         let dispatch = Dispatch {
-            kernel_object: memory.place(&[descriptor().map(u32::to_le_bytes).concat(), code].concat()),
+            kernel_object: memory
+                .place(&[descriptor().map(u32::to_le_bytes).concat(), code].concat()),
             kernarg_address: DATA,
             grid_size: [64, 1, 1],
             workgroup_size: [64, 1, 1],
             ..Dispatch::default()
         };
         let wave = Launch::new(arch, dispatch, &mut memory).unwrap().wave([0; 3], 0);
-        let mut rig = Self { wave, memory, lds: vec![0; 2048], start: 0, program: Program::new(arch) };
+        let mut rig =
+            Self { wave, memory, lds: vec![0; 2048], start: 0, program: Program::new(arch) };
         for _ in 0..=inputs.len() {
             rig.step().unwrap();
         }

@@ -12,11 +12,26 @@ fn each_step_says_what_the_instruction_was() {
         ("s_mov_b32 m0, 0x1234", 8, Class::Scalar, Event::None),
         ("s_ttracedata", 4, Class::Internal, Event::TraceData(0x1234)),
         ("s_load_dword s2, s[0:1], 0", 8, Class::ScalarMemory, Event::Memory(AccessKind::Read)),
-        ("s_waitcnt vmcnt(35) lgkmcnt(2)", 4, Class::Internal, Event::Wait { vmcnt: 35, expcnt: 7, lgkmcnt: 2 }),
+        (
+            "s_waitcnt vmcnt(35) lgkmcnt(2)",
+            4,
+            Class::Internal,
+            Event::Wait { vmcnt: 35, expcnt: 7, lgkmcnt: 2 },
+        ),
         ("v_rcp_f32 v1, v0", 4, Class::Transcendental, Event::None),
-        ("v_mfma_f32_32x32x8_f16 v[0:15], v[0:1], v[2:3], 0", 8, Class::Matrix, Event::Matrix { passes: 8 }),
+        (
+            "v_mfma_f32_32x32x8_f16 v[0:15], v[0:1], v[2:3], 0",
+            8,
+            Class::Matrix,
+            Event::Matrix { passes: 8 },
+        ),
         ("ds_add_u32 v63, v0", 8, Class::Lds, Event::Memory(AccessKind::Atomic)),
-        ("global_store_dword v63, v0, s[0:1]", 8, Class::VectorMemory, Event::Memory(AccessKind::Write)),
+        (
+            "global_store_dword v63, v0, s[0:1]",
+            8,
+            Class::VectorMemory,
+            Event::Memory(AccessKind::Write),
+        ),
         ("s_cbranch_execz 5", 4, Class::Branch, Event::Branch { taken: false }),
         ("s_cbranch_execnz 0", 4, Class::Branch, Event::Branch { taken: true }),
         ("s_call_b64 s[4:5], 0", 4, Class::Jump, Event::Branch { taken: true }),
@@ -30,7 +45,11 @@ fn each_step_says_what_the_instruction_was() {
     let mut pc = rig.start;
     for (text, size, class, event) in expected {
         let step = rig.step().unwrap();
-        assert_eq!((step.pc, step.size, step.class, step.event), (pc, size, class, event), "{text}");
+        assert_eq!(
+            (step.pc, step.size, step.class, step.event),
+            (pc, size, class, event),
+            "{text}"
+        );
         pc += u64::from(size);
     }
     assert_eq!(rig.wave.executed_of(Class::Branch), 2);
@@ -50,12 +69,25 @@ fn neighbouring_lanes_make_one_access() {
 
 #[test]
 fn an_exception_names_its_cause_and_keeps_the_pc() {
-    let fault = |address, cause, kind| Exception::Memory { fault: MemoryFault { address, cause }, kind };
+    let fault =
+        |address, cause, kind| Exception::Memory { fault: MemoryFault { address, cause }, kind };
     let cases = [
-        ("global_store_dword v63, v0, s[0:1] offset:-8", fault(DATA - 8, FaultCause::NotPresent, AccessKind::Write)),
-        ("global_load_dword v1, v63, s[0:1] offset:-4", fault(DATA - 4, FaultCause::NotPresent, AccessKind::Read)),
-        ("global_atomic_add v0, v0, s[0:1]", fault(DATA + 1, FaultCause::Misaligned, AccessKind::Atomic)),
-        ("scratch_load_dword v1, off, off offset:-4", fault(0x2_0000_ffff_fffc, FaultCause::Aperture, AccessKind::Read)),
+        (
+            "global_store_dword v63, v0, s[0:1] offset:-8",
+            fault(DATA - 8, FaultCause::NotPresent, AccessKind::Write),
+        ),
+        (
+            "global_load_dword v1, v63, s[0:1] offset:-4",
+            fault(DATA - 4, FaultCause::NotPresent, AccessKind::Read),
+        ),
+        (
+            "global_atomic_add v0, v0, s[0:1]",
+            fault(DATA + 1, FaultCause::Misaligned, AccessKind::Atomic),
+        ),
+        (
+            "scratch_load_dword v1, off, off offset:-4",
+            fault(0x2_0000_ffff_fffc, FaultCause::Aperture, AccessKind::Read),
+        ),
         ("s_trap 2", Exception::Trap { id: 2 }),
         (".long 0xffffffff", Exception::Illegal { word: u32::MAX }),
         ("ds_gws_init v0 gds", Exception::Unsupported { name: "ds_gws_init".into() }),
