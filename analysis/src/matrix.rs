@@ -8,8 +8,14 @@ use wavetap_isa::Processor;
 
 use crate::{Class, Image, Op};
 
-/// `None` unless `op` is a matrix instruction of a known shape.
-pub fn busy_cycles(op: &Op, image: &Image, generation: Generation) -> Option<u32> {
+impl Op<'_> {
+    /// How long it keeps the matrix unit busy, if it is a matrix instruction of a known shape.
+    pub fn matrix_cycles(&self, image: &Image, generation: Generation) -> Option<u32> {
+        busy_cycles(self, image, generation)
+    }
+}
+
+fn busy_cycles(op: &Op, image: &Image, generation: Generation) -> Option<u32> {
     if op.class() != Class::Matrix {
         return None;
     }

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use wavetap_decode::{Category, Instruction, Pc, Sink, Site, StateSpan, Wave};
 
 use super::{Key, Passes};
-use crate::{Engine, Kernel, SiteTable, Slot, matrix};
+use crate::{Engine, Kernel, SiteTable, Slot};
 
 /// Above this many separate stays on one SIMD, the older half is reduced to its length.
 const MAX_SPANS: usize = 4096;
@@ -137,8 +137,7 @@ impl<'a> Tracker<'a> {
         });
         let innermost = nest.loop_at(pc.address);
         let op = image.op(pc.address);
-        let matrix_cycles =
-            op.and_then(|op| matrix::busy_cycles(&op, image, self.engine.generation));
+        let matrix_cycles = op.and_then(|op| op.matrix_cycles(image, self.engine.generation));
         let region = self.region(kernel, pc, function, innermost.map(|index| (nest, index)));
         Mark { region, matrix_cycles: matrix_cycles.unwrap_or(0) as u16, is_milestone }
     }

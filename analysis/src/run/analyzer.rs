@@ -67,7 +67,7 @@ impl Analyzer {
     }
 
     /// Offers the code in a code object, offload bundle or host executable to traces that lack it.
-    pub fn add_code(&mut self, file: &Bytes) -> Result<(), CodeError> {
+    pub fn add_code(&mut self, file: &Bytes) -> Result<Vec<Arc<Image>>, CodeError> {
         let (before, mut refusal) = (self.spare.len(), None);
         for found in find_code_objects(file)? {
             let start = found.elf.as_ptr().addr() - file.as_ptr().addr();
@@ -77,7 +77,9 @@ impl Analyzer {
             }
         }
         // A program may also hold code for GPUs that we do not know.
-        refusal.filter(|_| self.spare.len() == before).map_or(Ok(()), Err)
+        refusal
+            .filter(|_| self.spare.len() == before)
+            .map_or(Ok(self.spare[before..].to_vec()), Err)
     }
 
     /// Adds the selected traces of `capture` to `measure` and to the overview.

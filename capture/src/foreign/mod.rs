@@ -26,7 +26,9 @@ pub fn open_input(path: &Path) -> Result<Vec<Capture>, OpenError> {
         return if captures.is_empty() { Err(OpenError::NothingInFolder) } else { Ok(captures) };
     }
     match Capture::all_from_bytes(Bytes::map(path)?) {
-        Err(OpenError::Foreign) if path.extension().is_some_and(|suffix| suffix == "att") => {
+        Err(OpenError::Foreign | OpenError::NoHeader { .. })
+            if path.extension().is_some_and(|suffix| suffix == "att") =>
+        {
             att::read_one(path)
         }
         opened => opened,

@@ -1,0 +1,160 @@
+//! Kernels with known trip counts and planted costs, built by clang and run on the simulator.
+
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
+
+use wavetap_analysis::diff::{Diff, Side};
+use wavetap_analysis::{Barriers, Hotspots, Options, Row, Sources, Waves};
+use wavetap_capture::{Capture, Run, Status};
+use wavetap_hw::aql::{BARRIER, SYSTEM_FENCES};
+use wavetap_session::{Deadlines, MemoryOutput, Session, When};
+use wavetap_sim::{Config, Hardware, Runtime};
+use wavetap_testkit::build;
+
+use crate::{measure, measure_with, summarize};
+
+const SOURCE: &str = include_str!("planted.hip");
+const WORKGROUPS: u32 = 8;
+
+/// Builds the kernels with `preamble` before them, and launches each of `kernels` once.
+fn record(preamble: &str, kernels: &[&str], passes: u64, when: When) -> Option<Capture> {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("planted-{}", preamble.len()));
+    let draft = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    fs::write(&draft, format!("{preamble}{SOURCE}")).unwrap();
+    fs::create_dir_all(&path).unwrap();
+    draft.persist(path.join("planted.hip")).unwrap();
+    let elf = fs::read(build::code_object(path.join("planted.hip"), "gfx942")?).unwrap();
+
+    let output = Arc::new(MemoryOutput::default());
+    let run = Run { simulated: true, ..Run::default() };
+    let session = Arc::new(Session::new(run, output.clone(), Deadlines::default()));
+    session
+        .start(
+            session
+                .create_context(wavetap_session::Options { when, ..Default::default() })
+                .unwrap(),
+        )
+        .unwrap();
+    let runtime = Runtime::init(&session, &Hardware::new(&Config::default(), 1));
+    let (module, queue) = (runtime.load(0, &elf).unwrap(), runtime.create_queue(0).unwrap());
+    for name in kernels {
+        let (arguments, done) = runtime.hardware().with(|machine| {
+            let [data, arguments] = [1 << 20, 512].map(|bytes| machine.allocate(bytes).unwrap());
+            machine.write(arguments, [data, passes].map(u64::to_le_bytes).as_flattened()).unwrap();
+            (arguments, machine.create_signal(1).unwrap())
+        });
+        let packet =
+            module.kernel(name).unwrap().dispatch([256 * WORKGROUPS, 1, 1], [256, 1, 1], arguments);
+        let packet = packet.with_header_bits(BARRIER | SYSTEM_FENCES).with_completion_signal(done);
+        runtime.submit(queue, &[packet]).unwrap();
+        runtime.wait(done).unwrap();
+    }
+    runtime.shut_down();
+    Some(Capture::from_bytes(output.bytes()).unwrap())
+}
+
+fn trace(kernel: &str, passes: u64) -> Option<Capture> {
+    record("", &[kernel], passes, When::Dispatches(Default::default()))
+}
+
+/// How a source that ends at the line marked with `comment` ends.
+fn line_of(comment: &str, lines_before: usize) -> String {
+    let index = SOURCE.lines().position(|line| line.ends_with(comment)).unwrap();
+    format!("planted.hip:{}", index + 1 + lines_before)
+}
+
+#[test]
+fn nested_loops_have_their_trip_counts() {
+    let Some(capture) = trace("nested", 5) else { return };
+    let (summaries, overview) = summarize(&capture);
+    let (summary, waves) = (&summaries[0], summaries[0].coverage.tally.waves);
+    let loops: Vec<_> =
+        summary.outline.loops.iter().map(|l| (l.depth, l.entries, l.iterations)).collect();
+    assert_eq!(loops, [(1, waves, waves * 5), (2, waves * 5, waves * 35)]);
+
+    let [outer, inner] = [0, 1].map(|index| summary.outline.loops[index].pass_cycles.unwrap());
+    assert_eq!((outer.samples, inner.samples), (waves * 4, waves * 30));
+    assert!(outer.median > 7.0 * inner.min && outer.median < 12.0 * inner.median);
+    let traced = &summary.sentences(&overview, &mut Sources::default())[0];
+    assert!(traced.starts_with(&format!("Traced {waves} of 32 waves")), "{traced}");
+}
+
+#[test]
+fn the_slow_load_gets_the_stall_and_the_first_sentence_on_costs() {
+    let Some(capture) = trace("slow_load", 20) else { return };
+    let (summaries, overview) = summarize(&capture);
+    let (wait, mut sources) = (&summaries[0].waits[0], Sources::default());
+    let cause = &wait.causes[0];
+    assert!(cause.location.op().unwrap().mnemonic().starts_with("global_load"));
+    assert!(sources.of(&cause.location).ends_with(&line_of("// slow", 0)));
+    assert!(cause.stall * 10 > wait.stall * 9 && summaries[0].profile.share(cause.stall) > 0.5);
+    assert!(summaries[0].sentences(&overview, &mut sources)[2].contains(&line_of("// slow", 0)));
+}
+
+#[test]
+fn the_wave_with_more_work_comes_last_to_the_barrier() {
+    let Some(capture) = trace("straggler", 4) else { return };
+    let (((hotspots, barriers), mut waves), _) = measure::<((Hotspots, Barriers), Waves)>(&capture);
+    let [barrier] = &barriers.of(&hotspots.finish()[0])[..] else { panic!("one barrier") };
+    let (last, waves) = (barrier.last.unwrap(), waves.drain().flatten().collect::<Vec<_>>());
+    assert_eq!(barrier.releases, waves.len() as u64 / 4);
+    let named = waves.iter().find(|row| (row.engine, row.wave.place) == (last.engine, last.place));
+    assert_eq!(
+        named.unwrap().wave.instructions,
+        waves.iter().map(|row| row.wave.instructions).max().unwrap()
+    );
+}
+
+#[test]
+fn a_shared_function_is_charged_to_the_kernel_that_called_it() {
+    let Some(capture) = record("", &["calls_once", "calls_often"], 6, When::Always) else {
+        return;
+    };
+    let (summaries, overview) = summarize(&capture);
+    assert_eq!((overview.status(), overview.traces.len()), (Status::Complete, 2));
+    for (summary, calls) in summaries.iter().zip([6, 1]) {
+        let helper = Row::functions(&summary.profile.rows).find(|f| f.name() == "helper(float)");
+        assert_eq!(helper.unwrap().instructions()[0].1.hits, calls * summary.coverage.tally.waves);
+    }
+    let found = &summaries[0].outline.loops[0];
+    assert_eq!(found.iterations, found.entries * 6, "a call must not end its caller's loop");
+
+    let options = Options { kernel: "once".parse().ok(), ..Options::default() };
+    let profiles = measure_with::<Hotspots>(&capture, options).0.finish();
+    assert_eq!(profiles.iter().map(|p| p.total).collect::<Vec<_>>(), [summaries[1].profile.total]);
+}
+
+fn diff(before: &Capture, after: &Capture) -> Diff {
+    let sides = [summarize(before), summarize(after)];
+    let [before, after] =
+        sides.each_ref().map(|(summaries, overview)| Side { overview, summaries });
+    Diff::new(before, after)
+}
+
+#[test]
+fn diff_finds_a_slowdown_although_addresses_and_lines_moved() {
+    let Some(before) = trace("nested", 5) else { return };
+    let after =
+        record("#define EXTRA_STEPS 6\n\n\n", &["nested"], 5, When::Dispatches(Default::default()))
+            .unwrap();
+    let slower = diff(&before, &after);
+    let (kernel, gate) = slower.worst().unwrap();
+    assert!(gate.change > 0.3 && gate.loop_start == kernel.loops[1].start[1], "{gate:?}");
+    assert!(kernel.loops.iter().all(|found| found.start.iter().all(Option::is_some)));
+    assert!(kernel.lines[0].source.ends_with(&line_of("// slowdown", 3)), "{:?}", kernel.lines);
+    assert_eq!(kernel.instructions.iter().filter(|change| change.vaddr[0].is_none()).count(), 6);
+    assert!(diff(&after, &before).worst().unwrap().1.change < 0.0);
+}
+
+#[test]
+fn diff_does_not_take_more_passes_for_slower_code_or_other_kernels_for_the_same() {
+    let Some(short) = trace("nested", 20) else { return };
+    let longer = diff(&short, &trace("nested", 60).unwrap());
+    let (kernel, gate) = longer.worst().unwrap();
+    assert!(gate.change.abs() < 0.05, "{gate:?}");
+    assert!(kernel.notes[0].contains("different number of passes"));
+
+    let unrelated = diff(&short, &trace("slow_load", 20).unwrap());
+    assert_eq!(unrelated.obstacles, ["they have no traced kernel in common"]);
+}

@@ -1,0 +1,114 @@
+//! Decoding can make a status worse, and never better.
+
+use regex::Regex;
+use wavetap_analysis::{Barriers, Hidden, Options, StatusOnly, Summaries, Waves};
+use wavetap_capture::{Bytes, Capture, Mishap, Shortfall, Status};
+
+use crate::{measure, measure_with, real};
+
+/// Replaces the data of the first trace's first engine.
+fn with_engine(mut capture: Capture, change: impl FnOnce(&mut Vec<u8>)) -> Capture {
+    let engine = &mut capture.traces[0].engines[0];
+    let mut bytes = engine.data.read().unwrap().to_vec();
+    change(&mut bytes);
+    engine.data = Bytes::from(bytes).into();
+    capture
+}
+
+fn shortfalls(capture: &Capture) -> Vec<Shortfall> {
+    measure::<StatusOnly>(capture).1.shortfalls
+}
+
+#[test]
+fn a_recorded_shortfall_stays_although_the_trace_decodes() {
+    let Some(mut capture) = real("gfx950/gemm") else { return };
+    assert_eq!(shortfalls(&capture), []);
+    capture.traces[0].shortfalls.push(Shortfall::BufferFull { engine: 0, buffer_bytes: 4096 });
+    assert_eq!(shortfalls(&capture), capture.traces[0].shortfalls);
+}
+
+#[test]
+fn a_cut_engine_is_truncated_and_keeps_its_first_instructions() {
+    let Some(capture) = real("gfx1200/gemm-loop") else { return };
+    let whole = measure::<StatusOnly>(&capture).1.traces[0].tally.instructions;
+    let (_, cut) =
+        measure::<StatusOnly>(&with_engine(capture, |bytes| bytes.truncate(bytes.len() * 2 / 3)));
+    assert_eq!(cut.status(), Status::Truncated);
+    assert!((1..whole).contains(&cut.traces[0].tally.instructions));
+}
+
+#[test]
+fn megabytes_of_padding_and_foreign_bytes_are_invalid() {
+    for name in ["gfx950/gemm", "gfx1100/gemm"] {
+        let Some(capture) = real(name) else { return };
+        let padding = with_engine(capture.clone(), |bytes| {
+            *bytes = [&bytes[..8], &vec![0; 2 << 20]].concat()
+        });
+        assert!(matches!(shortfalls(&padding)[0], Shortfall::OnlyPadding { engine: 0, .. }));
+        let foreign = with_engine(capture, |bytes| *bytes = b"<html>Not found</html>".to_vec());
+        assert!(matches!(shortfalls(&foreign)[0], Shortfall::NotATrace { engine: 0, .. }));
+        assert_eq!(Status::of(&shortfalls(&foreign)), Status::Invalid);
+    }
+}
+
+#[test]
+fn a_kernel_that_missed_the_traced_unit_is_empty() {
+    let Some(capture) = real("gfx950/plus") else { return };
+    assert!(matches!(shortfalls(&capture)[..], [Shortfall::Recorder(Mishap::MissedUnit { .. })]));
+}
+
+#[test]
+fn an_empty_trace_among_others_counts_only_when_it_was_asked_for() {
+    let Some(mut capture) = real("gfx1200/sync") else { return };
+    let (_, all) = measure::<StatusOnly>(&capture);
+    assert_eq!((all.status(), all.traces[1].status()), (Status::Complete, Status::Empty));
+
+    let options = Options { kernel: Regex::new("sync|E_32").ok(), ..Options::default() };
+    assert_eq!(measure_with::<StatusOnly>(&capture, options).1.status(), Status::Empty);
+    capture.traces[1].kernel_named = true;
+    assert_eq!(shortfalls(&capture), [Shortfall::NoInstructions]);
+}
+
+#[test]
+fn a_filter_that_matches_nothing_lists_what_there_is() {
+    let Some(capture) = real("gfx950/gemm-three") else { return };
+    let options = Options { dispatch: Some(9), ..Options::default() };
+    let (_, overview) = measure_with::<StatusOnly>(&capture, options);
+    assert_eq!(overview.status(), Status::Empty);
+    assert!(overview.shortfalls[0].remedy().contains("dispatch 2 of E_8_8_16_4"));
+}
+
+#[test]
+fn random_damage_to_traces_and_code_keeps_the_sums_consistent() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for name in ["gfx950/mfma-gemm", "gfx1100/gemm-loop", "gfx1200/handwritten"] {
+        let Some(mut whole) = real(name) else { return };
+        whole.traces[0].engines.sort_by_key(|engine| std::cmp::Reverse(engine.data.len()));
+        whole.traces[0].engines.truncate(1);
+        for _ in 0..wavetap_testkit::count(40, 3000) {
+            let mut damage = |bytes: &mut Vec<u8>| {
+                for _ in 0..rng.usize(..12) {
+                    let position = rng.usize(..bytes.len());
+                    bytes[position] = rng.u8(..);
+                }
+            };
+            let mut capture = with_engine(whole.clone(), &mut damage);
+            for code in capture.code.values_mut() {
+                let mut elf = code.contents.read().unwrap().to_vec();
+                damage(&mut elf);
+                code.contents = Bytes::from(elf).into();
+            }
+            let (((summaries, mut waves), _), overview) =
+                measure::<((Summaries, Waves), (Barriers, Hidden))>(&capture);
+            let summaries = summaries.finish(&overview);
+            let hits: u64 = summaries.iter().map(|summary| summary.profile.total.hits).sum();
+            assert_eq!(hits, waves.drain().flatten().map(|row| row.totals.hits).sum::<u64>());
+            assert!(hits > 0 || overview.status() != Status::Complete);
+            assert!(
+                summaries
+                    .iter()
+                    .all(|s| !s.sentences(&overview, &mut Default::default()).is_empty())
+            );
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Code objects that clang builds, judged by LLVM's own tools.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use wavetap_codeobj::{CodeObject, Error, demangle, find_code_objects, short_name};
+use wavetap_testkit::{build, components, run};
+
+const SOURCE: &str = "tests/programs/reduce.hip";
+
+fn llvm(tool: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
+    let tool = components::llvm().unwrap().join("bin").join(tool);
+    run(Command::new(tool).args(arguments)).expect(0).stdout
+}
+
+fn name(path: &Path) -> &str {
+    path.to_str().unwrap()
+}
+
+#[test]
+fn targets_kernels_and_wave_sizes_are_those_that_were_built() {
+    for target in ["gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"] {
+        let Some(path) = build::code_object(SOURCE, target) else { return };
+        let elf = fs::read(&path).unwrap();
+        let object = CodeObject::parse(&elf).unwrap();
+        assert_eq!(object.target(), Some(target));
+
+        let symbols = llvm("llvm-readelf", ["--syms", "--wide", name(&path)]);
+        let notes = llvm("llvm-readelf", ["--notes", name(&path)]);
+        let metadata = object.metadata();
+        assert_eq!(object.kernels().count(), notes.matches(".symbol:").count());
+        for kernel in object.kernels() {
+            let line = format!("{:016x} {:>5} FUNC", kernel.vaddr, kernel.size);
+            assert!(
+                symbols.lines().any(|l| l.contains(&line) && l.ends_with(&kernel.name)),
+                "{line}"
+            );
+            assert_eq!(object.function_at(kernel.end() - 1), Some(kernel));
+
+            let described = metadata.iter().find(|entry| entry.name == kernel.name).unwrap();
+            let is_rdna = target.len() == 7;
+            assert_eq!(described.wavefront_size, Some(if is_rdna { 32 } else { 64 }));
+            assert_eq!(kernel.descriptor.unwrap().is_wave32(), is_rdna);
+            let lds = kernel.descriptor.unwrap().group_segment_fixed_size;
+            assert!(notes.contains(&format!(".group_segment_fixed_size: {lds}\n")));
+            assert_eq!(described.args[0].value_kind, "global_buffer");
+        }
+    }
+}
+
+#[test]
+fn source_lines_and_inlined_frames_equal_the_symbolizers() {
+    let Some(path) = build::code_object("tests/programs/integer.hip", "gfx942") else { return };
+    let elf = fs::read(&path).unwrap();
+    let object = CodeObject::parse(&elf).unwrap();
+    let addresses: Vec<u64> =
+        object.kernels().flat_map(|k| (k.vaddr..k.end()).step_by(28)).collect();
+    let options = ["--output-style=GNU", "--functions=none", "--addresses", "--obj", name(&path)];
+    let answers = llvm(
+        "llvm-symbolizer",
+        options.map(String::from).into_iter().chain(addresses.iter().map(u64::to_string)),
+    );
+    let answers: Vec<_> = answers.strip_prefix("0x").unwrap().split("\n0x").collect();
+    assert_eq!(answers.len(), addresses.len());
+
+    let (lines, mut inlined) = (object.source_lines(), 0);
+    for (&vaddr, answer) in addresses.iter().zip(answers) {
+        let frames: Vec<_> =
+            answer.lines().skip(1).map(|l| l.split(" (").next().unwrap()).collect();
+        assert_eq!(lines.at(vaddr).to_string(), frames.join(" -> "), "at {vaddr:#x}");
+        inlined += u32::from(frames.len() > 1);
+    }
+    assert!(inlined > 10, "the program should inline functions");
+}
+
+#[test]
+fn a_host_executable_and_its_bundle_hold_the_code_object() {
+    let Some(program) = build::hip(SOURCE, "gfx90a") else { return };
+    let program = fs::read(program).unwrap();
+    let [found] = find_code_objects(&program).unwrap()[..] else { panic!("one code object") };
+    assert_eq!(found.target, Some("gfx90a"));
+    assert!(CodeObject::parse(found.elf).unwrap().kernels().count() > 0);
+    assert_eq!(find_code_objects(found.elf).unwrap(), [found]);
+
+    let start = program.windows(24).position(|bytes| bytes == b"__CLANG_OFFLOAD_BUNDLE__").unwrap();
+    let end = found.elf.as_ptr_range().end.addr() - program.as_ptr().addr();
+    let two = [&program[start..end], &[0; 100], &program[start..end]].concat();
+    assert_eq!(find_code_objects(&two).unwrap(), [found, found]);
+    assert!(matches!(find_code_objects(&two[..two.len() - 1]), Err(Error::Bundle { .. })));
+}
+
+#[test]
+fn a_program_without_gpu_code_is_refused() {
+    let this_test = fs::read(std::env::current_exe().unwrap()).unwrap();
+    assert!(matches!(CodeObject::parse(&this_test), Err(Error::NotAmdGpu { .. })));
+    assert!(matches!(find_code_objects(&this_test), Err(Error::NoCode)));
+}
+
+#[test]
+fn damage_to_any_byte_leaves_functions_inside_the_code() {
+    let whole =
+        fs::read(wavetap_testkit::workspace_root().join("backends/sim/kernels/matmul.hsaco"))
+            .unwrap();
+    let mut parsed = 0;
+    for position in (0..whole.len()).step_by(wavetap_testkit::count(7, 1)) {
+        let mut elf = whole.clone();
+        elf[position] ^= 0x80;
+        let Ok(object) = CodeObject::parse(&elf) else { continue };
+        parsed += 1;
+        object.metadata();
+        for function in object.functions() {
+            let holds = |text: &wavetap_codeobj::Text| {
+                text.vaddr <= function.vaddr && function.end() <= text.end()
+            };
+            assert!(object.text().iter().any(holds), "damage at {position}");
+            object.source_lines().at(function.vaddr);
+        }
+    }
+    assert!(parsed > 100);
+}
+
+#[test]
+fn names_are_demangled_and_plain_ones_kept() {
+    assert_eq!(demangle("_Z4gemmIDF16_Li64EEvPKT_.kd"), "void gemm<_Float16, 64>(_Float16 const*)");
+    assert_eq!(short_name("_Z4gemmIDF16_Li64EEvPKT_"), "gemm<_Float16, 64>");
+    assert_eq!(["f.kd", "_Zbroken"].map(demangle), ["f", "_Zbroken"]);
+}
