@@ -164,6 +164,13 @@ impl<'a> Listed<'a> {
             all.push((op, row.map(|row| row.totals).unwrap_or_default()));
         }
         all.extend(rows.filter_map(stray));
+        // A symbol without a size reaches to the end of the padding.
+        while all
+            .pop_if(|(op, totals)| {
+                totals.hits == 0 && matches!(op.mnemonic(), "s_code_end" | "s_nop")
+            })
+            .is_some()
+        {}
         all
     }
 }

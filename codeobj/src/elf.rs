@@ -1,6 +1,6 @@
 //! The ELF file of a code object.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use object::elf::{EM_AMDGPU, PT_LOAD};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
@@ -142,26 +142,27 @@ impl Function {
 }
 
 fn functions(file: &ElfFile64<LittleEndian>, text: &[Text]) -> Vec<Function> {
-    let mut by_vaddr = BTreeMap::new();
+    let (mut by_vaddr, mut addresses, mut descriptors) =
+        (BTreeMap::new(), HashMap::new(), Vec::new());
+    let new = |name: &str, vaddr| Function { name: name.into(), vaddr, size: 0, descriptor: None };
     for symbol in file.symbols().chain(file.dynamic_symbols()) {
-        let Ok(name) = symbol.name() else { continue };
-        let new =
-            |name: &str, vaddr| Function { name: name.into(), vaddr, size: 0, descriptor: None };
+        let (Ok(name), vaddr) = (symbol.name(), symbol.address()) else { continue };
         if let Some(kernel) = name.strip_suffix(".kd") {
             let section = symbol.section_index().and_then(|i| file.section_by_index(i).ok());
-            let bytes = section.and_then(|section| {
-                section.data_range(symbol.address(), Descriptor::SIZE as u64).ok()??.first_chunk()
-            });
-            let Some(bytes) = bytes else { continue };
-            let descriptor = Descriptor::new(symbol.address(), bytes);
-            let entry = descriptor.entry();
-            let function = by_vaddr.entry(entry).or_insert_with(|| new(kernel, entry));
-            (function.name, function.descriptor) = (kernel.into(), Some(descriptor));
+            let bytes = section
+                .and_then(|s| s.data_range(vaddr, Descriptor::SIZE as u64).ok()??.first_chunk());
+            descriptors.extend(bytes.map(|bytes| (kernel, Descriptor::new(vaddr, bytes))));
         } else if symbol.kind() == SymbolKind::Text && symbol.is_definition() {
-            let vaddr = symbol.address();
+            addresses.insert(name, vaddr);
             let function = by_vaddr.entry(vaddr).or_insert_with(|| new(name, vaddr));
             function.size = function.size.max(symbol.size());
         }
+    }
+    for (name, descriptor) in descriptors {
+        // Launchers that bypass the runtime do not use the descriptor's entry, and leave it wrong.
+        let vaddr = addresses.get(name).copied().unwrap_or(descriptor.entry());
+        let function = by_vaddr.entry(vaddr).or_insert_with(|| new(name, vaddr));
+        (function.name, function.descriptor) = (name.into(), Some(descriptor));
     }
     let mut functions = Vec::new();
     let mut next_start = u64::MAX;

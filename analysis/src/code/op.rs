@@ -90,6 +90,12 @@ impl<'a> Op<'a> {
         Some(self.end().wrapping_add_signed(i64::from(dwords) * 4))
     }
 
+    /// False for the hints, messages and barriers that some GPUs run without leaving a token.
+    pub(crate) fn is_always_traced(&self) -> bool {
+        !matches!(self.class(), Class::Other | Class::Barrier)
+            && !self.mnemonic().contains("prefetch")
+    }
+
     pub fn class(&self) -> Class {
         let mut words = self.mnemonic().split('_');
         let mut word = || words.next().unwrap_or_default();

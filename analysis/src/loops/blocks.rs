@@ -10,6 +10,8 @@ use crate::code::parse_integer;
 #[derive(Debug)]
 pub struct Block {
     pub start: u64,
+    /// Its first instruction that is sure to show in a trace, unlike `s_delay_alu`.
+    pub landmark: u64,
     /// The address of its last instruction, and the one after that.
     pub last: u64,
     pub end: u64,
@@ -29,16 +31,19 @@ pub fn split(ops: &[Op]) -> Vec<Block> {
         while targets.next_if(|&target| target < op.end()).is_some() {}
         let runs_on = ops.get(index + 1).is_some_and(|next| next.vaddr == op.end());
         if !runs_on || !exit.falls || exit.target.is_some() || targets.peek() == Some(&op.end()) {
-            spans.push((ops[first].vaddr, index));
+            spans.push((first, index));
             first = index + 1;
         }
     }
-    let block_at = |vaddr| spans.binary_search_by_key(&vaddr, |&(start, _)| start).ok();
-    let block = |&(start, last): &(u64, usize)| {
+    let block_at = |vaddr| spans.binary_search_by_key(&vaddr, |&(first, _)| ops[first].vaddr).ok();
+    let block = |&(first, last): &(usize, usize)| {
         let (op, exit) = (&ops[last], &exits[last]);
         let next = [exit.falls.then(|| op.end()), exit.target];
         let successors = next.into_iter().flatten().filter_map(block_at).collect();
-        Block { start, last: op.vaddr, end: op.end(), successors }
+        let start = ops[first].vaddr;
+        let landmark =
+            ops[first..=last].iter().find(|op| op.is_always_traced()).map_or(start, |op| op.vaddr);
+        Block { start, landmark, last: op.vaddr, end: op.end(), successors }
     };
     spans.iter().map(block).collect()
 }

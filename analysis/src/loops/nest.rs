@@ -32,7 +32,7 @@ pub struct Shape {
     pub end: u64,
     /// Where a pass begins, by address.
     pub headers: Vec<u64>,
-    /// Where passes are timed: its lowest instruction if every pass runs that, else a header.
+    /// Where passes are timed: its lowest block if every pass runs that, else a header.
     pub anchor: u64,
 }
 
@@ -64,8 +64,8 @@ impl Nest {
                     depth,
                     start: blocks[members[0]].start,
                     end: blocks[members[members.len() - 1]].last,
-                    anchor: blocks[if on_every_pass { members[0] } else { headers[0] }].start,
-                    headers: headers.iter().map(|&header| blocks[header].start).collect(),
+                    anchor: blocks[if on_every_pass { members[0] } else { headers[0] }].landmark,
+                    headers: headers.iter().map(|&header| blocks[header].landmark).collect(),
                 });
                 if depth < MAX_DEPTH {
                     regions.push((members, Some(loops.len() - 1)));

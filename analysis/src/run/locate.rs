@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use wavetap_capture::{Bytes, Dispatch, Shortfall, Trace};
-use wavetap_decode::{Instruction, Load, Pc, Sink, StateSpan, Wave, decode, survey};
-use wavetap_isa::Flow;
+use wavetap_decode::{Generation, Instruction, Load, Pc, Sink, StateSpan, Wave, decode, survey};
+use wavetap_isa::{Arch, Flow};
 
 use super::process::{Placed, Placement, Process};
-use crate::Image;
+use crate::{Image, Op};
 
 /// Loaders put code objects on page boundaries.
 const LOAD_ALIGNMENT: u64 = 4096;
@@ -27,6 +27,7 @@ pub fn locate(process: &Process, trace: &Trace, stated: &Placement) -> Placement
         trace,
         placement: stated.clone(),
         markers: BTreeMap::new(),
+        generation: None,
         trials_left: MAX_TRIALS,
     };
     for (address, witness) in search.survey_engines() {
@@ -47,6 +48,7 @@ struct Search<'a> {
     placement: Placement,
     /// By base address.
     markers: BTreeMap<u64, Load>,
+    generation: Option<Generation>,
     trials_left: usize,
 }
 
@@ -56,6 +58,7 @@ impl Search<'_> {
         let mut entries = BTreeMap::new();
         for bytes in self.trace.engines.iter().filter_map(|engine| engine.data.read().ok()) {
             let Ok(seen) = survey(&bytes) else { continue };
+            self.generation = Some(seen.outcome.generation);
             for entry in seen.entries.keys() {
                 let base = seen.loads.get(&entry.code_object).map_or(0, |load| load.base);
                 let witness = entries.entry(base.wrapping_add(entry.address)).or_insert(None);
@@ -110,7 +113,8 @@ impl Search<'_> {
         let spare = (FIRST_SPARE_ID + 1..).zip(self.process.spare);
 
         let (mut candidates, mut seen) = (Vec::new(), BTreeSet::new());
-        for (id, image) in own.chain(spare).filter(|(_, image)| seen.insert(Arc::as_ptr(image))) {
+        let runnable = own.chain(spare).filter(|(_, image)| self.can_run(image));
+        for (id, image) in runnable.filter(|(_, image)| seen.insert(Arc::as_ptr(image))) {
             for (_, start) in starts(image) {
                 let Some(base) = address.checked_sub(start) else { continue };
                 let load = marker.unwrap_or(Load { code_object: id, base, size: image.end() });
@@ -127,6 +131,23 @@ impl Search<'_> {
             candidates.retain(is_named);
         }
         candidates
+    }
+
+    /// One source gives much the same tokens on every GPU, so a trial cannot tell its builds apart.
+    fn can_run(&self, image: &Image) -> bool {
+        use wavetap_isa::Generation as Isa;
+        let Some(arch) = image.arch() else { return true };
+        let generation = match arch.generation() {
+            Isa::Gfx9 => Generation::Gfx9,
+            Isa::Gfx10 => Generation::Gfx10,
+            Isa::Gfx11 => Generation::Gfx11,
+            Isa::Gfx12 => Generation::Gfx12,
+        };
+        let gpu = self.process.capture.gpus.get(&self.trace.gpu);
+        let is_generic = image.target().is_some_and(|target| target.ends_with("generic"));
+        let is_same =
+            gpu.and_then(|gpu| Arch::from_name(&gpu.target)).is_none_or(|gpu| gpu == arch);
+        self.generation == Some(generation) && (is_same || is_generic)
     }
 
     /// Whether the waves that start at `address` can be followed through `image` to its end.
@@ -195,7 +216,7 @@ struct Walk {
 }
 
 impl Trial<'_> {
-    fn op(&self, pc: Pc) -> Option<crate::Op<'_>> {
+    fn op(&self, pc: Pc) -> Option<Op<'_>> {
         self.code.image(pc.code_object)?.op(pc.address)
     }
 
@@ -208,8 +229,7 @@ impl Trial<'_> {
         };
         let between =
             image.ops(op.end()..to.address).filter(|_| from.code_object == to.code_object);
-        let silent = [crate::Class::Other, crate::Class::Barrier];
-        between.filter(|op| !silent.contains(&op.class())).count() as u64
+        between.filter(Op::is_always_traced).count() as u64
     }
 }
 

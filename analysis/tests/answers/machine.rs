@@ -108,9 +108,10 @@ fn matrix_instructions_take_as_long_as_the_scheduler_expects() {
         let mut mca = Command::new(components::llvm().unwrap().join("bin/llvm-mca"));
         mca.args(["-mtriple=amdgcn", "-resource-pressure=false", &format!("-mcpu={target}")]);
         let table = run(mca.arg(listing.path())).expect(0).stdout;
-        // Its second column is the latency in passes of four cycles.
+        // Its third column is the issue interval, in passes of four cycles.
         let rows = table.lines().filter(|line| line.contains("v_mfma"));
-        let passes = rows.map(|row| row.split_whitespace().nth(1).unwrap().parse::<u32>().unwrap());
+        let passes =
+            rows.map(|row| row.split_whitespace().nth(2).unwrap().parse::<f32>().unwrap() as u32);
         assert_eq!(ours, passes.map(|passes| passes * 4).collect::<Vec<_>>(), "{target}");
         assert_eq!(ours.len(), code.len());
     }

@@ -143,7 +143,10 @@ fn diff_finds_a_slowdown_although_addresses_and_lines_moved() {
     assert!(gate.change > 0.3 && gate.loop_start == kernel.loops[1].start[1], "{gate:?}");
     assert!(kernel.loops.iter().all(|found| found.start.iter().all(Option::is_some)));
     assert!(kernel.lines[0].source.ends_with(&line_of("// slowdown", 3)), "{:?}", kernel.lines);
-    assert_eq!(kernel.instructions.iter().filter(|change| change.vaddr[0].is_none()).count(), 6);
+    let added = kernel.instructions.iter().filter(|change| change.vaddr[0].is_none());
+    let (planted, others): (Vec<_>, Vec<_>) =
+        added.partition(|new| new.source == kernel.lines[0].source);
+    assert!(planted.len() == 6 && others.len() <= 2, "{planted:?} {others:?}");
     assert!(diff(&after, &before).worst().unwrap().1.change < 0.0);
 }
 

@@ -29,7 +29,7 @@ fn a_recorded_shortfall_stays_although_the_trace_decodes() {
 
 #[test]
 fn a_cut_engine_is_truncated_and_keeps_its_first_instructions() {
-    let Some(capture) = real("gfx1200/gemm-loop") else { return };
+    let Some(capture) = real("gfx942/fill") else { return };
     let whole = measure::<StatusOnly>(&capture).1.traces[0].tally.instructions;
     let (_, cut) =
         measure::<StatusOnly>(&with_engine(capture, |bytes| bytes.truncate(bytes.len() * 2 / 3)));
