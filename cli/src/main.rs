@@ -23,6 +23,8 @@ enum Command {
     Diff(commands::diff::Args),
     /// Join the captures of several processes into one file
     Merge(commands::merge::Args),
+    /// Show on simulated GPUs that a trace started before the runtime never hangs
+    Check(commands::check::Args),
 }
 
 impl Command {
@@ -32,6 +34,7 @@ impl Command {
             Self::Export(args) => commands::export::run(args),
             Self::Diff(args) => commands::diff::run(args),
             Self::Merge(args) => commands::merge::run(args),
+            Self::Check(args) => commands::check::run(args),
         }
     }
 }

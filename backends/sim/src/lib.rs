@@ -24,10 +24,12 @@
 #![forbid(unsafe_code)]
 
 mod backend;
+mod direct;
 mod hardware;
 mod matmul;
 mod runtime;
 
+pub use direct::DirectTrace;
 pub use hardware::Hardware;
 pub use matmul::{Matmul, Product};
 pub use runtime::{Error, Module, Queue, Runtime};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use wavetap_hw::aql::Packet;
-use wavetap_session::{CodeId, CodeLoad, GpuId, QueueId, Session};
+use wavetap_session::{Backend, CodeId, CodeLoad, GpuId, QueueId, Session};
 use wavetap_sim_gpu::{self as sim, Kernel, LoadedCode};
 
 use crate::Hardware;
@@ -47,7 +47,16 @@ pub enum Error {
 impl Runtime {
     /// As `hsa_init`: starts that were asked for earlier are carried out before this returns.
     pub fn init(session: &Arc<Session>, hardware: &Hardware) -> Self {
-        session.runtime_loaded(Ok(Arc::new(SimBackend::new(hardware.clone()))));
+        Self::init_behind(session, hardware, |backend| backend)
+    }
+
+    /// The same, with something between the session and the backend, such as a source of failures.
+    pub fn init_behind(
+        session: &Arc<Session>,
+        hardware: &Hardware,
+        wrap: impl FnOnce(Arc<dyn Backend>) -> Arc<dyn Backend>,
+    ) -> Self {
+        session.runtime_loaded(Ok(wrap(Arc::new(SimBackend::new(hardware.clone())))));
         Self { session: session.clone(), hardware: hardware.clone() }
     }
 
@@ -126,6 +135,13 @@ impl Runtime {
             stalls = if self.hardware.step() || moved { 0 } else { stalls + 1 };
         }
         Err(Error::Hang)
+    }
+}
+
+impl Queue {
+    /// The session's name for it, if its packets go through the session.
+    pub fn id(&self) -> Option<QueueId> {
+        self.watched
     }
 }
 

@@ -1,5 +1,6 @@
 //! One module for each command, with its `Args` and `run(Args) -> anyhow::Result<Exit>`.
 
+pub mod check;
 pub mod diff;
 pub mod export;
 pub mod merge;
