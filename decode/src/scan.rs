@@ -99,3 +99,38 @@ fn running_sums<S: Simd>(mut sums: u8x32<S>, first: u8) -> u8x32<S> {
     sums = sums.saturating_add(sums.shift_elements_right::<16>(0));
     sums.saturating_add(first)
 }
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use fearless_simd::{Level, Simd};
+    use wavetap_decode_rig::Generation::*;
+    use wavetap_decode_rig::generate::Recipe;
+
+    /// The generation goes by number, since the rig links another copy of this crate.
+    pub fn traces(generation: u8) -> impl Iterator<Item = Vec<u8>> {
+        let generation = [Gfx9, Gfx10, Gfx11, Gfx12][usize::from(generation - 9)];
+        (0..wavetap_testkit::count(6, 300)).map(move |seed| {
+            Recipe { generation, seed, waves: 12, passes: 2, rarities: seed % 3 != 0 }
+                .generate()
+                .bytes
+        })
+    }
+
+    /// Asserts that `read` lists the same tokens without a scan and with each instruction set.
+    pub fn assert_levels_agree(read: impl Fn(Option<Level>, &mut Vec<(u64, i64)>)) {
+        let mut levels = vec![Level::baseline(), Level::new()];
+        #[cfg(target_arch = "x86_64")]
+        {
+            levels.extend(Level::new().as_sse4_2().map(Simd::level));
+            levels.extend(Level::new().as_avx2().map(Simd::level));
+        }
+        let mut expected = Vec::new();
+        read(None, &mut expected);
+        assert!(expected.len() > 1000);
+        for level in levels {
+            let mut found = Vec::new();
+            read(Some(level), &mut found);
+            assert!(found == expected, "{level:?}");
+        }
+    }
+}

@@ -10,3 +10,4 @@ pub use client::Library;
 pub use listing::Listing;
 pub use rocprof_trace_decoder::abi;
 pub use transcript::{Record, Transcript, WaveRecord};
+pub use wavetap_decode::Generation;

@@ -36,7 +36,8 @@ const BATCH: usize = 512;
 
 pub struct Tokens<'a> {
     bytes: &'a [u8],
-    level: Level,
+    /// `None` reads every token singly, which the tests hold the scan against.
+    level: Option<Level>,
     offset: usize,
     clock: i64,
     /// The hardware's clock at our time 0.
@@ -51,7 +52,7 @@ impl<'a> Tokens<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self {
             bytes,
-            level: Level::new(),
+            level: Some(Level::new()),
             offset: HEADER_BYTES,
             clock: 0,
             base: 0,
@@ -63,7 +64,7 @@ impl<'a> Tokens<'a> {
 
     /// The next tokens that do more than pass time; none at the end of the stream.
     pub fn next_batch(&mut self) -> &[Token] {
-        let count = dispatch!(self.level, simd => self.fill(simd));
+        let count = dispatch!(self.level.unwrap_or(Level::baseline()), simd => self.fill(simd));
         &self.batch[..count]
     }
 
@@ -72,6 +73,7 @@ impl<'a> Tokens<'a> {
         let mut count = 0;
         while count + RUN < BATCH && self.offset < self.bytes.len() {
             if let Some(window) = self.bytes[self.offset..].first_chunk::<WINDOW>()
+                && self.level.is_some()
                 && matches!(u64::from(window[0] & 15), MISC | INST | ISSUE)
             {
                 let stop = common::scan(simd, window, self.clock, &mut self.batch[count..]);
@@ -167,5 +169,27 @@ fn names_no_slot(bits: u64) -> bool {
         WAVE_START | WAVE_END | SHADERDATA => field(bits, 10, 13) > 9,
         INST | INST_PC => field(bits, 5, 8) > 9,
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scan::tests::{assert_levels_agree, traces};
+
+    #[test]
+    fn scans_find_the_tokens_that_single_reads_do() {
+        for bytes in traces(9) {
+            assert_levels_agree(|level, all| {
+                let mut tokens = Tokens { level, ..Tokens::new(&bytes) };
+                while let batch @ [_, ..] = tokens.next_batch() {
+                    all.extend(
+                        batch
+                            .iter()
+                            .map(|token| (token.bits << (64 - 8 * size(token.bits)), token.time)),
+                    );
+                }
+            });
+        }
     }
 }

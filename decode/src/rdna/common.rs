@@ -70,9 +70,12 @@ impl Common {
         }
     }
 
-    /// Whether a common token begins with the low nibble of `byte`.
-    pub fn begins_with(&self, byte: u8) -> bool {
-        self.nibbles[usize::from(byte & 15)] != 0
+    /// Whether a scan would get anywhere. A NOP often comes between two rare tokens.
+    #[inline]
+    pub fn is_worth_scanning(&self, window: &[u8; WINDOW], half: usize) -> bool {
+        let pair = u16::from_le_bytes([window[0], window[1]]) >> (4 * half);
+        let first = if pair & 15 == 0 { pair >> 4 } else { pair };
+        self.nibbles[usize::from(first & 15)] != 0
     }
 
     /// Positions are in nibbles. The first token begins `half` a byte into `window`.

@@ -41,7 +41,8 @@ pub struct Tokens<'a> {
     bytes: &'a [u8],
     generation: Generation,
     format: &'static Format,
-    level: Level,
+    /// `None` reads every token singly, which the tests hold the scan against.
+    level: Option<Level>,
     nibble: usize,
     clock: i64,
     pub damage: Option<Damage>,
@@ -56,7 +57,7 @@ impl<'a> Tokens<'a> {
             bytes,
             generation,
             format: Format::of(generation),
-            level: Level::new(),
+            level: Some(Level::new()),
             nibble: 0,
             clock: 0,
             damage: None,
@@ -68,7 +69,7 @@ impl<'a> Tokens<'a> {
     /// The next tokens that do more than pass time; none at the end of the stream.
     pub fn next_batch(&mut self) -> &[Token] {
         self.batch.copy_within(self.held.clone(), 0);
-        let count = dispatch!(self.level, simd => self.fill(simd));
+        let count = dispatch!(self.level.unwrap_or(Level::baseline()), simd => self.fill(simd));
         self.held = count..count;
         if self.generation != Generation::Gfx12 {
             self.advance_ready(count);
@@ -86,7 +87,8 @@ impl<'a> Tokens<'a> {
         while count + RUN < BATCH && !self.is_done() {
             let half = self.nibble % 2;
             if let Some(window) = self.bytes[self.nibble / 2..].first_chunk::<WINDOW>()
-                && common.begins_with(window[0] >> (4 * half))
+                && self.level.is_some()
+                && common.is_worth_scanning(window, half)
             {
                 let stop = common.scan(simd, window, half, self.clock, &mut self.batch[count..]);
                 count += stop.listed;
@@ -134,20 +136,47 @@ impl<'a> Tokens<'a> {
             let earlier = self.batch[..count].iter().rposition(|token| token.time != last);
             self.held.start = earlier.map_or(count, |index| index + 1);
         }
-        for mut index in 0..self.held.start {
-            let token = self.batch[index];
-            if token.bits & 0x1f == READY.into() {
-                while index > 0 && self.batch[index - 1].time == token.time {
-                    self.batch[index] = self.batch[index - 1];
-                    index -= 1;
-                }
-                self.batch[index] = Token { time: token.time - 1, ..token };
+        let tokens = &mut self.batch[..self.held.start];
+        let mut next = 0;
+        while let Some(gap) = tokens[next..].iter().position(|t| t.bits & 0x1f == READY.into()) {
+            let mut index = next + gap;
+            let ready = tokens[index];
+            next = index + 1;
+            while index > 0 && tokens[index - 1].time == ready.time {
+                tokens[index] = tokens[index - 1];
+                index -= 1;
             }
+            tokens[index] = Token { time: (ready.time - 1).max(0), ..ready };
         }
     }
 
     fn stop(&mut self, kind: DamageKind) {
         self.damage = Some(Damage { offset: self.nibble as u64 / 2, kind });
         self.nibble = 2 * self.bytes.len();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::scan::tests::{assert_levels_agree, traces};
+
+    #[test]
+    fn scans_find_the_tokens_that_single_reads_do() {
+        for generation in [Generation::Gfx10, Generation::Gfx11, Generation::Gfx12] {
+            for bytes in traces(generation as u8) {
+                assert_levels_agree(|level, all| {
+                    let mut tokens = Tokens { level, ..Tokens::new(&bytes, generation) };
+                    while let batch @ [_, ..] = tokens.next_batch() {
+                        let size = |token: &Token| {
+                            Format::of(generation).layouts[token.bits as u8 as usize].nibbles
+                        };
+                        all.extend(batch.iter().map(|token| {
+                            (token.bits << (64 - 4 * size(token).min(16)), token.time)
+                        }));
+                    }
+                });
+            }
+        }
     }
 }

@@ -11,6 +11,9 @@ pub(crate) const NOWHERE: u32 = 0;
 /// The longest run of instructions that leave no record; anything longer is not code.
 const SILENT_LIMIT: usize = 1000;
 
+/// Room for a small kernel, which would otherwise spend much of its decode on growing tables.
+const TYPICAL_NODES: usize = 400;
+
 /// An address at which a wave can stand. It stands for the first instruction from there on that
 /// leaves a record.
 #[derive(Clone, Copy, Default)]
@@ -53,14 +56,17 @@ const UNFETCHED: u32 = u32::MAX;
 
 impl<'a> Graph<'a> {
     pub fn new(code: &'a dyn Code, generation: Generation) -> Self {
-        Self {
+        let mut graph = Self {
             generation,
             silent_barriers: false,
-            nodes: vec![Node::default()],
-            pcs: vec![Pc::default()],
+            nodes: Vec::with_capacity(TYPICAL_NODES),
+            pcs: Vec::with_capacity(TYPICAL_NODES),
             code,
-            by_pc: FxHashMap::default(),
-        }
+            by_pc: FxHashMap::with_capacity_and_hasher(TYPICAL_NODES, Default::default()),
+        };
+        graph.nodes.push(Node::default());
+        graph.pcs.push(Pc::default());
+        graph
     }
 
     #[inline(always)]
