@@ -7,30 +7,45 @@ use crate::{Sink, State, StateSpan};
 #[derive(Default)]
 pub(crate) struct States {
     pub current: State,
-    /// When `current` began.
+    /// The time of the latest switch.
     pub since: i64,
+    /// The cycles from here to `since` belong to `current`, and are not in `spans` yet.
+    credited: i64,
     /// Filled only for a sink that asks for them.
     pub spans: Vec<StateSpan>,
 }
 
 impl States {
     pub fn restart(&mut self, time: i64) {
-        (self.current, self.since) = (State::Idle, time);
+        (self.current, self.since, self.credited) = (State::Idle, time, time);
         self.spans.clear();
     }
 
     /// Enters `state`, after crediting any cycles up to `time` to the one before.
     #[inline(always)]
     pub fn switch<S: Sink>(&mut self, state: State, time: i64) {
-        if S::STATES && time > self.since {
-            let cycles = time - self.since;
-            match self.spans.last_mut() {
-                Some(last) if last.state == self.current => last.extend(cycles),
-                _ => self.append(self.current, cycles),
-            }
-        }
         self.since = self.since.max(time);
+        if S::STATES && state != self.current {
+            self.settle();
+        }
         self.current = state;
+    }
+
+    /// Brings `spans` up to the latest switch.
+    #[inline(always)]
+    pub fn settle(&mut self) {
+        let cycles = self.since - std::mem::replace(&mut self.credited, self.since);
+        match self.spans.last_mut() {
+            _ if cycles == 0 => {}
+            Some(last) if last.state == self.current => last.extend(cycles),
+            _ => self.append(self.current, cycles),
+        }
+    }
+
+    /// Goes on from `time`, after spans that the caller has appended.
+    #[inline(always)]
+    pub fn resume_at(&mut self, time: i64) {
+        (self.since, self.credited) = (time, time);
     }
 
     /// Splits the span that holds each of `waits` around it. They are in order of time.

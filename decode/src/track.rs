@@ -113,7 +113,10 @@ impl<S: Sink, G: Default> Tracks<S, G> {
         track.drain(track.records.len, engine);
 
         let Track { wave, walk, records, states, kept, .. } = &mut *track;
-        states.insert_waits(begin, &walk.silent_waits);
+        if S::STATES {
+            states.settle();
+            states.insert_waits(begin, &walk.silent_waits);
+        }
         wave.end = walk.wave_end as u64;
         wave.finished = end.is_some();
         wave.instructions = (records.len + walk.inserted) as u64;

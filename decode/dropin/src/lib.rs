@@ -5,6 +5,7 @@
 pub mod abi;
 mod client;
 mod records;
+mod spare;
 
 use std::ffi::{c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -7,6 +7,7 @@ use wavetap_decode::{
 
 use crate::abi;
 use crate::client::{Client, Record};
+use crate::spare::Spare;
 
 const MAX_STALL: u64 = (1 << 24) - 1;
 const OTHER_SIMD_BATCH: usize = 1 << 16;
@@ -16,8 +17,7 @@ pub struct Delivery<'a> {
     events: Events,
     other_simd: Vec<abi::OtherSimd>,
     unfinished: Vec<(Wave, Vec<abi::Inst>, Vec<StateSpan>)>,
-    /// The arrays of delivered waves, whose memory is already mapped and warm.
-    spare: Vec<Vec<abi::Inst>>,
+    spare: Spare,
     warned_of_stitch: bool,
 }
 
@@ -28,7 +28,7 @@ impl<'a> Delivery<'a> {
             events: Events::default(),
             other_simd: Vec::new(),
             unfinished: Vec::new(),
-            spare: Vec::new(),
+            spare: Spare::take(),
             warned_of_stitch: false,
         }
     }
@@ -65,7 +65,7 @@ impl Sink for Delivery<'_> {
     const STATES: bool = true;
 
     fn begin_wave(&mut self, _: &Wave) -> Self::Wave {
-        self.spare.pop().unwrap_or_default()
+        self.spare.array()
     }
 
     #[inline(always)]
@@ -79,11 +79,10 @@ impl Sink for Delivery<'_> {
         });
     }
 
-    fn end_wave(&mut self, mut instructions: Self::Wave, wave: &Wave, states: &[StateSpan]) {
+    fn end_wave(&mut self, instructions: Self::Wave, wave: &Wave, states: &[StateSpan]) {
         if wave.finished {
             self.send_wave(wave, &instructions, states);
-            instructions.clear();
-            self.spare.push(instructions);
+            self.spare.put_back(instructions);
         } else {
             self.unfinished.push((*wave, instructions, states.to_vec()));
         }

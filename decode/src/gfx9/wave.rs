@@ -86,8 +86,9 @@ impl<S: Sink> Track<S, Gfx9> {
         self.push(Record::new(Category::Immed, start..end, cycles), engine);
         if S::STATES {
             self.states.switch::<S>(State::Exec, start);
+            self.states.settle();
             self.states.append(State::Wait, cycles);
-            self.states.since = end;
+            self.states.resume_at(end);
         }
     }
 
@@ -135,6 +136,9 @@ impl<S: Sink> Track<S, Gfx9> {
     /// Rebuilds `s_endpgm`, which was reported as a message, and closes the states.
     pub fn ended(&mut self, time: i64, engine: &mut Engine<S>) {
         let message = self.own.message;
+        if S::STATES {
+            self.states.settle();
+        }
         if let Some(&last) = self.records.last().filter(|last| message > last.time) {
             let stalled = self.own.stalls.first_from(last.end);
             let start = stalled.unwrap_or(last.end);
@@ -147,7 +151,7 @@ impl<S: Sink> Track<S, Gfx9> {
                 }
                 let state = if stalled.is_some() { State::Stall } else { State::Wait };
                 self.states.append(state, end - start);
-                self.states.since = message + 4;
+                self.states.resume_at(message + 4);
             }
         }
         if S::STATES && time > self.states.since {
