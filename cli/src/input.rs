@@ -45,7 +45,6 @@ pub struct Input<'a> {
 
 enum Source<'a> {
     Paths(&'a [PathBuf]),
-    #[allow(dead_code)]
     Open(&'a Capture),
 }
 
@@ -54,7 +53,6 @@ impl<'a> Input<'a> {
         Self { source: Source::Paths(paths), selection }
     }
 
-    #[allow(dead_code)]
     pub fn of_capture(capture: &'a Capture, selection: &'a Selection) -> Self {
         Self { source: Source::Open(capture), selection }
     }

@@ -3,6 +3,8 @@
 mod commands;
 mod exit;
 mod input;
+mod launch;
+mod typed;
 mod views;
 
 use std::process::ExitCode;
@@ -15,6 +17,10 @@ use crate::exit::Exit;
 #[derive(Parser)]
 #[command(name = "wavetap", version, after_help = exit::HELP)]
 enum Command {
+    /// Trace a matrix multiply on the simulated GPU, and show the result
+    Demo(commands::demo::Args),
+    /// Run a program and trace its kernels
+    Record(commands::record::Args),
     /// Show where the cycles of traced kernels went
     Report(commands::report::Args),
     /// Write a capture in another tool's format
@@ -30,6 +36,8 @@ enum Command {
 impl Command {
     fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Demo(args) => commands::demo::run(args),
+            Self::Record(args) => commands::record::run(args),
             Self::Report(args) => commands::report::run(args),
             Self::Export(args) => commands::export::run(args),
             Self::Diff(args) => commands::diff::run(args),

@@ -1,7 +1,9 @@
 //! One module for each command, with its `Args` and `run(Args) -> anyhow::Result<Exit>`.
 
 pub mod check;
+pub mod demo;
 pub mod diff;
 pub mod export;
 pub mod merge;
+pub mod record;
 pub mod report;

@@ -1,0 +1,114 @@
+//! The GPUs that the program will see: the machine's own, or simulated ones.
+
+use std::env;
+
+use anyhow::{anyhow, bail, ensure};
+use wavetap_hsa::kfd;
+use wavetap_hw::{Target, Units, UnknownTarget};
+use wavetap_session::{Hardware, Options};
+use wavetap_sim_gpu::{Config, Faults, Shape};
+
+use crate::typed;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Simulator")]
+pub struct Machine {
+    /// Run on a simulated GPU [default: gfx942]
+    #[arg(long, value_name = "TARGET", num_args = 0..=1, require_equals = true, default_missing_value = "gfx942")]
+    sim: Option<Target>,
+
+    /// How many GPUs to simulate
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "sim", value_parser = clap::value_parser!(u8).range(1..=64))]
+    sim_gpus: u8,
+
+    /// What the simulator's choices follow from
+    #[arg(long, value_name = "S", default_value = "0", requires = "sim", value_parser = typed::number::<u64>)]
+    sim_seed: u64,
+
+    /// Simulate the whole part, with fused-off units, and not four compute units
+    #[arg(long, requires = "sim")]
+    sim_full: bool,
+
+    /// Failures to inject, such as stop-hangs=2@1,lost-data
+    #[arg(long, value_name = "LIST", requires = "sim", value_parser = |list: &str| list.parse::<Faults>().map(|_| list.to_owned()))]
+    sim_faults: Option<String>,
+}
+
+impl Machine {
+    pub fn is_simulated(&self) -> bool {
+        self.sim.is_some()
+    }
+
+    /// The simulated driver's settings.
+    pub fn variables(&self) -> Vec<(String, String)> {
+        let Some(target) = self.sim else { return Vec::new() };
+        let settings = [
+            ("TARGET", target.to_string()),
+            ("GPUS", self.sim_gpus.to_string()),
+            ("SEED", self.sim_seed.to_string()),
+            ("FULL", u8::from(self.sim_full).to_string()),
+            ("FAULTS", self.sim_faults.clone().unwrap_or_default()),
+        ];
+        settings.map(|(name, value)| (format!("WAVETAP_SIM_{name}"), value)).into()
+    }
+
+    /// Refuses, before the program runs, what these GPUs cannot do.
+    pub fn check(&self, options: &Options) -> anyhow::Result<()> {
+        let gpus = visible(self.gpus()?);
+        ensure!(!gpus.is_empty(), "ROCR_VISIBLE_DEVICES hides every GPU; unset it, or name one");
+        if let Some(gpu) = options.gpus.iter().find(|&&gpu| gpu as usize >= gpus.len()) {
+            bail!("the program will see no GPU {gpu}; give --gpu from 0 to {}", gpus.len() - 1);
+        }
+        let asked = |index: &u32| options.gpus.is_empty() || options.gpus.contains(index);
+        let asked: Vec<_> = (0..).zip(&gpus).filter(|(index, _)| asked(index)).collect();
+        if let Some((index, Some(Err(UnknownTarget(target))))) = asked.first()
+            && asked.iter().all(|(_, gpu)| matches!(gpu, Some(Err(_))))
+        {
+            let known = Target::ALL.map(|target| target.name).join(", ");
+            bail!(
+                "GPU {index} is a {target}, and wavetap can record on {known}; --sim needs no GPU"
+            );
+        }
+        for (index, gpu) in asked {
+            if let Some(Ok(hardware)) = gpu {
+                options
+                    .trace
+                    .check(*hardware)
+                    .map_err(|why| anyhow!("on GPU {index}, {why}; change {}", why.option()))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Fails if there is no GPU at all.
+    pub fn gpus(&self) -> anyhow::Result<Vec<Result<Hardware, UnknownTarget>>> {
+        if let Some(target) = self.sim {
+            let config = Config { target, full_size: self.sim_full, ..Config::default() };
+            let topology = Shape::new(&config, 0).topology;
+            return Ok(vec![
+                Ok(Hardware { topology, units: Units::new(topology, None) });
+                self.sim_gpus.into()
+            ]);
+        }
+        const ADVICE: &str = "run `wavetap doctor`, or use --sim for a simulated GPU";
+        kfd::open().map_err(|error| {
+            anyhow!("no AMD GPU can be used: {}: {error}; {ADVICE}", kfd::DEVICE)
+        })?;
+        let gpus: Vec<_> = kfd::gpus().iter().map(kfd::Node::hardware).collect();
+        ensure!(!gpus.is_empty(), "the driver lists no AMD GPU; {ADVICE}");
+        Ok(gpus)
+    }
+}
+
+/// Applies `ROCR_VISIBLE_DEVICES`, whose list ends at the first entry that names no GPU.
+/// Which GPU a UUID names is left to the runtime, and is `None` here.
+fn visible<T: Clone>(gpus: Vec<T>) -> Vec<Option<T>> {
+    let Ok(list) = env::var("ROCR_VISIBLE_DEVICES") else {
+        return gpus.into_iter().map(Some).collect();
+    };
+    let entry = |entry: &str| match entry.trim().parse::<usize>() {
+        Ok(index) => gpus.get(index).cloned().map(Some),
+        Err(_) => entry.trim().to_ascii_uppercase().starts_with("GPU-").then_some(None),
+    };
+    list.split(',').map_while(entry).take(gpus.len()).collect()
+}

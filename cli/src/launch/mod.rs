@@ -1,0 +1,153 @@
+//! Runs a program with wavetap's library injected, and collects what its processes recorded.
+
+mod child;
+pub mod machine;
+
+use std::env;
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use tempfile::TempDir;
+use wavetap_capture::{Mishap, Writer};
+use wavetap_launch::{Handover, Identity, Naming, RunFolder};
+use wavetap_session::{Deadlines, Options};
+
+use self::machine::Machine;
+use crate::exit::Exit;
+
+const TOOL: Library = Library {
+    name: "libwavetap.so",
+    bytes: include_bytes!(concat!(env!("WAVETAP_INJECTED"), "/libwavetap.so")),
+};
+const SIMULATED_DRIVER: Library = Library {
+    name: "libwavetap_sim_kfd.so",
+    bytes: include_bytes!(concat!(env!("WAVETAP_INJECTED"), "/libwavetap_sim_kfd.so")),
+};
+
+struct Library {
+    name: &'static str,
+    bytes: &'static [u8],
+}
+
+/// What `record` and `run` have in common.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The capture; %rank%, %pid% and %hostname% are filled in. An earlier one is kept as FILE.old
+    #[arg(short, long, value_name = "FILE", default_value = wavetap_launch::DEFAULT_OUTPUT)]
+    output: PathBuf,
+
+    /// Call a GPU hung when it takes longer than this over a packet of wavetap's [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    deadline: Option<Duration>,
+
+    #[command(flatten)]
+    pub machine: Machine,
+
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    command: Vec<OsString>,
+}
+
+/// A program that has ended.
+pub struct Ended {
+    /// Its own exit status, with 128+N for signal N.
+    pub exit: Exit,
+    pub who: Identity,
+    command: Vec<String>,
+    handover: Handover,
+    folder: RunFolder,
+    _scratch: TempDir,
+}
+
+/// Runs the program to its end, with `context` started in each of its processes.
+pub fn run(args: &Args, context: Option<Options>) -> anyhow::Result<Ended> {
+    let scratch = tempfile::Builder::new()
+        .prefix("wavetap-")
+        .tempdir()
+        .context("cannot create a temporary folder")?;
+    let (folder, who) = (RunFolder::new(scratch.path()), Identity::of_this_process());
+    // By the clock of the file system, which is coarser than the system's.
+    let naming = Naming::new(&args.output, fs::metadata(scratch.path())?.modified()?);
+    naming.check(&who).with_context(|| format!("cannot write {}", args.output.display()))?;
+
+    let mut deadlines = Deadlines::default();
+    deadlines.packet = args.deadline.unwrap_or(deadlines.packet);
+    let simulated = args.machine.is_simulated();
+    let handover = Handover { context, naming, folder: Some(folder.clone()), simulated, deadlines };
+
+    let mut command = Command::new(&args.command[0]);
+    command.args(&args.command[1..]).envs([handover.to_variable()]).envs(args.machine.variables());
+    inject(&mut command, scratch.path(), simulated)?;
+    let exit =
+        child::run(command).with_context(|| format!("cannot run {}", args.command[0].display()))?;
+    let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    Ok(Ended { exit, who, command, handover, folder, _scratch: scratch })
+}
+
+impl Ended {
+    /// The captures that its processes named.
+    pub fn captures(&self) -> Vec<PathBuf> {
+        self.folder.claims()
+    }
+
+    /// Leaves a capture that says why there is nothing in it.
+    pub fn write_empty_capture(&self) -> io::Result<PathBuf> {
+        let mut claim = self.handover.naming.claim(&self.who, &[])?;
+        if let Some(draft) = self.folder.drafts().first() {
+            io::copy(&mut File::open(draft)?, &mut claim.file)?;
+        } else {
+            let mishap =
+                if self.folder.was_loaded() { Mishap::NoRuntime } else { Mishap::NeverLoaded };
+            let mut writer = Writer::new(
+                claim.file,
+                &self.who.run(self.command.clone(), self.handover.simulated),
+            )?;
+            writer.shortfall(&mishap.into())?;
+            writer.finish()?.flush()?;
+        }
+        Ok(claim.path)
+    }
+}
+
+/// The simulator is the first tool, so that it sees the runtime's table unedited. We are the last,
+/// so that our hooks see the program's calls before any other tool's do.
+fn inject(command: &mut Command, folder: &Path, simulated: bool) -> anyhow::Result<()> {
+    ensure!(
+        !folder.to_string_lossy().contains([' ', ':']),
+        "LD_PRELOAD cannot name a file in {}; set TMPDIR to a folder with no space or colon",
+        folder.display()
+    );
+    let unpack = |library: &Library| {
+        let path = folder.join(library.name);
+        fs::write(&path, library.bytes)
+            .with_context(|| format!("cannot write {}", path.display()))?;
+        anyhow::Ok(path.into_os_string())
+    };
+    let (driver, tool) =
+        (simulated.then(|| unpack(&SIMULATED_DRIVER)).transpose()?, Some(unpack(&TOOL)?));
+    let inherited = |name| env::var_os(name).filter(|value| !value.is_empty());
+    let joined = |parts: [Option<OsString>; 3]| {
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" ".as_ref())
+    };
+    // A sanitizer's runtime insists on being preloaded first.
+    command.env("LD_PRELOAD", joined([inherited("LD_PRELOAD"), driver.clone(), tool.clone()]));
+    command.env("HSA_TOOLS_LIB", joined([driver, inherited("HSA_TOOLS_LIB"), tool]));
+    // Without this, AMD's builds skip every such tool once a rocprofiler-sdk client is present.
+    command.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
+    Ok(())
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text
+        .trim()
+        .trim_end_matches('s')
+        .parse()
+        .ok()
+        .filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or("give seconds from 0.001 to 86400")
+}
