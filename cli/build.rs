@@ -8,6 +8,11 @@ const LIBRARIES: [(&str, &str); 2] =
     [("wavetap-capi", "libwavetap"), ("wavetap-sim-kfd", "libwavetap_sim_kfd")];
 
 fn main() {
+    // For a packager who builds the libraries in a step of their own.
+    println!("cargo::rerun-if-env-changed=WAVETAP_INJECTED");
+    if env::var_os("WAVETAP_INJECTED").is_some() {
+        return;
+    }
     let variable = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     let (out, target, profile) =
         (PathBuf::from(variable("OUT_DIR")), variable("TARGET"), variable("PROFILE"));

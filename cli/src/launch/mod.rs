@@ -36,6 +36,7 @@ struct Library {
 
 /// What `record` and `run` have in common.
 #[derive(clap::Args)]
+#[group(skip)]
 pub struct Args {
     /// The capture; %rank%, %pid% and %hostname% are filled in. An earlier one is kept as FILE.old
     #[arg(short, long, value_name = "FILE", default_value = wavetap_launch::DEFAULT_OUTPUT)]
