@@ -15,7 +15,9 @@ use crate::{components, run, workspace_root};
 /// A HIP program for `target`, such as `gfx942`. It can include `hipmin.h`.
 pub fn hip(source: impl AsRef<Path>, target: &str) -> Option<PathBuf> {
     let mut flags = hip_flags(target);
-    flags.extend(["-fhip-new-launch-api", "-no-hip-rt", "-static-libgcc", "-lamdhip64"].map(String::from));
+    flags.extend(
+        ["-fhip-new-launch-api", "-no-hip-rt", "-static-libgcc", "-lamdhip64"].map(String::from),
+    );
     flags.extend(runtime_flags()?);
     clang(source.as_ref(), &flags)
 }
@@ -79,6 +81,7 @@ fn runtime_flags() -> Option<Vec<String>> {
     let prefix = prefix.display();
     Some(vec![
         format!("-isystem{prefix}/include"),
+        format!("-isystem{prefix}/include/hsa"),
         format!("-L{prefix}/lib"),
         format!("-Wl,-rpath,{prefix}/lib"),
         "-lhsa-runtime64".to_owned(),

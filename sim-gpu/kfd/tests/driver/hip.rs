@@ -19,9 +19,11 @@ fn passes(source: &str, target: &str, simulator: Simulator) -> Option<u64> {
 
 #[test]
 fn every_test_program_passes() {
+    // These take most of the time, and the interpreter's own tests run them too.
+    let longest = wavetap_testkit::count(&["floating.hip", "integer.hip", "memory.hip"][..], &[]);
     for entry in fs::read_dir(workspace_root().join("tests/programs")).unwrap() {
         let source = entry.unwrap().path().to_string_lossy().into_owned();
-        if source.ends_with(".hip") {
+        if source.ends_with(".hip") && !longest.iter().any(|name| source.ends_with(name)) {
             let Some(waves) = passes(&source, "gfx942", Simulator::new()) else { return };
             assert!(waves > 0, "{source}");
         }
@@ -37,4 +39,38 @@ fn a_program_passes_on_the_full_size_gpu() {
 #[test]
 fn a_program_passes_on_gfx90a() {
     assert_ne!(passes("tests/programs/mfma.hip", "gfx90a", Simulator::new()), Some(0));
+}
+
+fn exercise(simulator: &Simulator, names: &[&str]) {
+    let Some(program) = build::hip("sim-gpu/kfd/tests/programs/features.hip", "gfx942") else {
+        return;
+    };
+    let output = run(simulator.command(program).args(names)).expect(0);
+    print!("{}", output.stdout);
+    assert_eq!(journal(simulator).violations(), []);
+}
+
+#[test]
+fn data_passes_along_eight_gpus() {
+    exercise(&Simulator::new().set("GPUS", 8), &["chain"]);
+}
+
+#[test]
+fn pinned_memory_events_and_streams_that_need_each_other_work() {
+    exercise(&Simulator::new(), &["pinned", "handshake"]);
+}
+
+#[test]
+fn a_fork_harms_neither_side() {
+    exercise(&Simulator::new(), &["fork-early", "fork-late"]);
+}
+
+#[test]
+fn no_thread_spins_while_the_gpus_are_idle() {
+    exercise(&Simulator::new().set("GPUS", 2), &["idle"]);
+}
+
+#[test]
+fn a_limit_on_file_sizes_does_not_reach_gpu_memory() {
+    exercise(&Simulator::new(), &["small-files"]);
 }

@@ -3,6 +3,7 @@
 mod hip;
 mod ordering;
 mod runtime;
+mod services;
 
 use std::path::PathBuf;
 

@@ -17,7 +17,7 @@ fn the_runtime_sees_each_target_in_both_sizes() {
         ("gfx1201", 1, "1 XCCs, 4 engines, 64 CUs"),
     ] {
         let simulator = Simulator::new().set("TARGET", target).set("FULL", full);
-        let output = run(&mut simulator.command(&program)).expect(0);
+        let output = run(simulator.command(&program).env("FILL_AND_COPY", "1")).expect(0);
         assert_eq!(output.stdout, format!("{target}: {expected}\n"));
         assert_eq!(output.stderr, "");
     }

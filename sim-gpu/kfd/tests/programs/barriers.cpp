@@ -1,11 +1,12 @@
-// Plain HSA: prints each GPU, and passes a barrier through a queue on it. The argument is the
-// number of times to initialise the runtime and shut it down.
+// Plain HSA: prints each GPU, passes a barrier through a queue on it, and with FILL_AND_COPY set
+// uses its memory. The argument is the number of times to initialise the runtime and shut it down.
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <vector>
 
 static void check(hsa_status_t status) {
   if (status == HSA_STATUS_SUCCESS) return;
@@ -17,6 +18,28 @@ static unsigned number(hsa_agent_t agent, int attribute) {
   unsigned value = 0;
   check(hsa_agent_get_info(agent, static_cast<hsa_agent_info_t>(attribute), &value));
   return value;
+}
+
+static hsa_status_t first_pool(hsa_amd_memory_pool_t pool, void *found) {
+  *static_cast<hsa_amd_memory_pool_t *>(found) = pool;
+  return HSA_STATUS_INFO_BREAK;
+}
+
+static void fill_and_copy(hsa_agent_t agent) {
+  constexpr size_t kCount = 5000;
+  hsa_amd_memory_pool_t pool;
+  hsa_amd_agent_iterate_memory_pools(agent, first_pool, &pool);
+  void *device = nullptr;
+  check(hsa_amd_memory_pool_allocate(pool, kCount * 4, 0, &device));
+  check(hsa_amd_memory_fill(device, 0x04030201, kCount));
+  // The runtime has one kernel for aligned copies, and one for the others.
+  for (const size_t skipped : {0, 1}) {
+    std::vector<uint32_t> host(kCount);
+    check(hsa_memory_copy(host.data(), static_cast<char *>(device) + skipped, kCount * 4 - 4));
+    const uint32_t expected = skipped == 0 ? 0x04030201 : 0x01040302;
+    if (host[0] != expected || host[kCount - 2] != expected || host[kCount - 1] != 0) std::exit(1);
+  }
+  check(hsa_amd_memory_pool_free(device));
 }
 
 static hsa_status_t visit(hsa_agent_t agent, void * /*data*/) {
@@ -37,6 +60,8 @@ static hsa_status_t visit(hsa_agent_t agent, void * /*data*/) {
   }
   check(hsa_signal_destroy(done));
   check(hsa_queue_destroy(queue));
+
+  if (std::getenv("FILL_AND_COPY") != nullptr) fill_and_copy(agent);
 
   char name[64];
   check(hsa_agent_get_info(agent, HSA_AGENT_INFO_NAME, name));
