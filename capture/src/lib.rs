@@ -18,6 +18,7 @@
 #![deny(unsafe_code)]
 
 mod blob;
+mod bytes;
 mod chunk;
 mod foreign;
 mod merge;
@@ -28,7 +29,8 @@ mod record;
 mod shortfall;
 mod writer;
 
-pub use blob::{Blob, BlobError, Bytes};
+pub use blob::{Blob, BlobError};
+pub use bytes::Bytes;
 pub use foreign::{ListedKernel, ListedLine, Listing, att, manifest, open_input, viewer};
 pub use merge::{AppendError, Fingerprint};
 pub use mishap::Mishap;

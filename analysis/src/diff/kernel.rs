@@ -12,6 +12,8 @@ use crate::{Loop, Sources, Summary};
 const MIN_LOOP_SHARE: f64 = 0.05;
 /// Two counts of work that differ by less are the same work.
 const SAME_WORK: f64 = 0.02;
+/// Peeling changes the number of passes a little, and unrolling by at least this factor.
+const UNROLLED: f64 = 1.5;
 /// Kernels of different names are one kernel if this much of their code lines up.
 const RENAMED_SHARE: f64 = 0.6;
 
@@ -120,7 +122,9 @@ impl KernelDiff {
             let at = change.start[1].or(change.start[0]).unwrap_or_default();
             let same_passes = both(change.iterations_per_wave).is_some_and(is_same_work);
             let same_body = both(change.instructions_per_iteration).is_some_and(is_same_work);
-            match both(change.cycles_per_iteration).filter(|_| same_passes || same_body) {
+            let similar_passes = both(change.iterations_per_wave)
+                .is_some_and(|[a, b]| a.max(b) < a.min(b) * UNROLLED);
+            match both(change.cycles_per_iteration).filter(|_| similar_passes || same_body) {
                 Some(cycles) => {
                     gates.push(Gate::new(change.start[1], cycles));
                     covered +=

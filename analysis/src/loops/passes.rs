@@ -57,6 +57,8 @@ pub struct Position {
     stays: Vec<Stay>,
     /// Summed over the wave so far.
     matrix_cycles: u64,
+    /// Matrix instructions queue up, so the last can end well after the loop that issued it.
+    matrix_done: u64,
 }
 
 /// One wave's visit to one loop, from entry to exit.
@@ -112,7 +114,12 @@ impl Sink for Probe<'_> {
         if mark.is_milestone || wave.region != Some(mark.region) {
             self.tracker.arrive(wave, mark.region, site.pc.address, instruction.time);
         }
-        wave.matrix_cycles += u64::from(mark.matrix_cycles);
+        if mark.matrix_cycles > 0 {
+            let cycles = u64::from(mark.matrix_cycles);
+            let issue = instruction.time.saturating_add(instruction.stall);
+            wave.matrix_cycles += cycles;
+            wave.matrix_done = wave.matrix_done.max(issue).saturating_add(cycles);
+        }
     }
 
     fn end_wave(&mut self, mut position: Position, wave: &Wave, _: &[StateSpan]) {
@@ -219,15 +226,16 @@ impl<'a> Tracker<'a> {
     fn leave(&mut self, wave: &mut Position, kept: usize, time: u64) {
         for stay in wave.stays.drain(kept..) {
             let region = &mut self.regions[stay.region as usize];
-            let cycles = time.saturating_sub(stay.entered);
-            region.passes.wave_cycles = region.passes.wave_cycles.saturating_add(cycles);
             if !stay.timed {
-                region.passes.single_passes.add(cycles);
+                region.passes.single_passes.add(time.saturating_sub(stay.entered));
             }
             let busy = wave.matrix_cycles - stay.matrix_cycles_before;
+            let end = if busy > 0 { time.max(wave.matrix_done) } else { time };
+            let sum = &mut region.passes.wave_cycles;
+            *sum = sum.saturating_add(end.saturating_sub(stay.entered));
             if busy > 0 {
                 region.passes.simds.entry(wave.simd).or_default().busy += busy;
-                region.presence.entry(wave.simd).or_default().add(stay.entered..time);
+                region.presence.entry(wave.simd).or_default().add(stay.entered..end);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Time at barriers, and the wave that kept the others waiting.
 //!
-//! A trace does not say which waves form a workgroup. Those that leave one barrier together do.
+//! A trace does not say which waves form a workgroup. Those that leave barriers together do, even
+//! at different instructions, as where half of a workgroup loads while the other half computes.
 
 use std::cmp::Reverse;
 
@@ -29,7 +30,7 @@ pub struct Barrier {
     pub location: Location,
     pub hits: u64,
     pub stall: u64,
-    /// How often it released two or more traced waves together.
+    /// How often it released a wave together with other traced waves.
     pub releases: u64,
     /// The wave that held the others up longest.
     pub last: Option<Straggler>,
@@ -156,19 +157,21 @@ impl Probe<'_> {
     /// Groups the earliest `count` passages into releases.
     fn group(&mut self, count: usize) {
         self.pending.sort_unstable_by_key(|passage| (passage.release, passage.place));
-        self.pending[..count].sort_by_key(|passage| passage.barrier);
-        let mut rest = &self.pending[..count];
-        while let Some(first) = rest.first() {
-            let together = |p: &&Passage| {
-                p.barrier == first.barrier && p.release - first.release <= RELEASE_CYCLES
-            };
+        let mut rest = &mut self.pending[..count];
+        while let Some(first) = rest.first().map(|first| first.release) {
+            let size =
+                rest.iter().take_while(|next| next.release - first <= RELEASE_CYCLES).count();
             let group;
-            (group, rest) = rest.split_at(rest.iter().take_while(together).count());
-            let last = group.iter().max_by_key(|passage| passage.arrival).unwrap_or(first);
-            if group.iter().any(|passage| passage.place != last.place) {
-                let waits = group.iter().map(|passage| last.arrival - passage.arrival);
+            (group, rest) = rest.split_at_mut(size);
+            let last = *group.iter().max_by_key(|passage| passage.arrival).unwrap_or(&group[0]);
+            if group.iter().all(|passage| passage.place == last.place) {
+                continue;
+            }
+            group.sort_unstable_by_key(|passage| passage.barrier);
+            for waiting in group.chunk_by(|a, b| a.barrier == b.barrier) {
+                let waits = waiting.iter().map(|passage| last.arrival - passage.arrival);
                 let blame = Blame { releases: 1, held_up: waits.fold(0, u64::saturating_add) };
-                self.blame.entry((last.barrier, last.place)).or_default().add(blame);
+                self.blame.entry((waiting[0].barrier, last.place)).or_default().add(blame);
             }
         }
         self.pending.drain(..count);

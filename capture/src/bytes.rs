@@ -1,0 +1,122 @@
+//! Files as byte slices.
+
+use std::fmt;
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::{Deref, Range};
+use std::path::Path;
+use std::sync::Arc;
+
+use memmap2::{Mmap, UncheckedAdvice};
+
+use crate::chunk;
+
+/// Shared, immutable bytes: part of a mapped file or of a buffer. Cloning is cheap.
+#[derive(Clone)]
+pub struct Bytes {
+    storage: Arc<Storage>,
+    range: Range<usize>,
+}
+
+enum Storage {
+    Buffer(Vec<u8>),
+    Map(Mmap),
+    Lease(Lease),
+}
+
+/// A part of a map, whose pages leave this process's resident set when the last user is done.
+struct Lease(Bytes);
+
+/// The kernel maps this much round each page that is touched.
+const FAULT_AROUND_BYTES: usize = 64 << 10;
+/// A smaller file is not worth the system calls.
+const KEPT_FILE_BYTES: usize = 16 << 20;
+
+impl Bytes {
+    /// Maps a file. What cannot be mapped, such as a pipe, is read instead.
+    pub fn map(path: &Path) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        if !file.metadata()?.is_file() {
+            return Self::read_stream(&mut file);
+        }
+        // SAFETY: the map is read-only and every parser treats it as untrusted. Our writer only
+        // appends; another program that shrinks the file meanwhile ends this process with SIGBUS.
+        #[allow(unsafe_code)]
+        let map = unsafe { Mmap::map(&file)? };
+        Ok(Self { range: 0..map.len(), storage: Arc::new(Storage::Map(map)) })
+    }
+
+    /// Stops early on a stream that is no capture, since it may be as endless as `/dev/zero`.
+    fn read_stream(stream: &mut File) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        stream.take(chunk::MAGIC.len() as u64).read_to_end(&mut bytes)?;
+        if bytes == chunk::MAGIC {
+            stream.read_to_end(&mut bytes)?;
+        }
+        Ok(bytes.into())
+    }
+
+    /// A part of these bytes. Panics if `range` is out of bounds, as slicing does.
+    pub fn slice(&self, range: Range<usize>) -> Self {
+        let start = self.range.start + range.start;
+        Self { storage: self.storage.clone(), range: start..start + self[range].len() }
+    }
+
+    /// Like [`Self::slice`], for a part that is read once: memory then stays flat over a file of
+    /// any size.
+    pub(crate) fn lease(&self, range: Range<usize>) -> Self {
+        Self { range: 0..range.len(), storage: Arc::new(Storage::Lease(Lease(self.slice(range)))) }
+    }
+
+    pub(crate) fn shares_storage(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage)
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        let Bytes { storage, range } = &self.0;
+        let Storage::Map(map) = &**storage else { return };
+        if map.len() > KEPT_FILE_BYTES {
+            let start = range.start.saturating_sub(FAULT_AROUND_BYTES);
+            let end = map.len().min(range.end + FAULT_AROUND_BYTES);
+            // SAFETY: the map is shared and read-only, so dropped pages come back from the file,
+            // unchanged, if anyone reads them again.
+            #[allow(unsafe_code)]
+            let _ = unsafe {
+                map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, end - start)
+            };
+        }
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self { range: 0..bytes.len(), storage: Arc::new(Storage::Buffer(bytes)) }
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        let all: &[u8] = match &*self.storage {
+            Storage::Buffer(buffer) => buffer,
+            Storage::Map(map) => map,
+            Storage::Lease(lease) => &lease.0,
+        };
+        &all[self.range.clone()]
+    }
+}
+
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl fmt::Debug for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} bytes", self.range.len())
+    }
+}

@@ -1,0 +1,67 @@
+//! `wavetap export --to att` and `--to csv`.
+
+use std::fs;
+
+use crate::{Desk, assert_says};
+
+#[test]
+fn raw_files_come_back_as_they_went_in() {
+    let Some(desk) = Desk::new() else { return };
+    for (index, name) in
+        ["captures/gfx950/fp4-gemm", "captures/gfx1200/gemm-three"].iter().enumerate()
+    {
+        desk.run(&format!("merge {name} -o {index}.wavetap"), 0);
+        desk.run(&format!("export {index}.wavetap --to att -o new/{index}"), 0);
+        let files = fs::read_dir(desk.path(name)).unwrap().map(|entry| entry.unwrap().path());
+        let raw: Vec<_> =
+            files.filter(|f| f.extension().is_some_and(|e| e == "att" || e == "out")).collect();
+        for file in &raw {
+            let copy = desk.path(format!("new/{index}")).join(file.file_name().unwrap());
+            assert!(fs::read(copy).unwrap() == fs::read(file).unwrap(), "{}", file.display());
+        }
+        assert_eq!(fs::read_dir(desk.path(format!("new/{index}"))).unwrap().count(), raw.len() + 1);
+        assert_eq!(desk.table(&format!("new/{index}"), 0), desk.table(name, 0));
+    }
+}
+
+#[test]
+fn csv_is_a_file_for_each_dispatch_or_their_sum() {
+    let Some(desk) = Desk::new() else { return };
+    let three = "captures/gfx1100/gemm-three";
+    desk.run(&format!("export {three} --to csv -o each"), 0);
+    for id in 1..=3 {
+        let file = fs::read_to_string(
+            desk.path(format!("each/stats_ui_output_agent_1_dispatch_{id}.csv")),
+        );
+        assert_eq!(file.unwrap(), desk.table(&format!("{three} --dispatch-id {id}"), 0));
+    }
+    desk.run(&format!("export {three} --to csv -o all.csv"), 0);
+    assert_eq!(fs::read_to_string(desk.path("all.csv")).unwrap(), desk.table(three, 0));
+}
+
+#[test]
+fn nothing_that_was_there_is_lost() {
+    let Some(desk) = Desk::new() else { return };
+    fs::write(desk.path("mine.csv"), "precious").unwrap();
+    desk.run("export absent --to csv -o mine.csv", 2);
+    assert_says(&desk.run("export captures/gfx950/gemm --to att -o .", 2).stderr, &["not empty"]);
+    assert_eq!(fs::read_dir(desk.path(".")).unwrap().count(), 3);
+
+    desk.run("export captures/gfx950/gemm --to csv -o mine.csv", 0);
+    assert_eq!(fs::read_to_string(desk.path("mine.csv.old")).unwrap(), "precious");
+}
+
+#[test]
+fn an_export_of_a_cut_capture_stays_truncated() {
+    let Some(desk) = Desk::new() else { return };
+    desk.run("merge captures/gfx1100/gemm-three -o whole.wavetap", 0);
+    let whole = fs::read(desk.path("whole.wavetap")).unwrap();
+    fs::write(desk.path("cut.wavetap"), &whole[..whole.len() * 3 / 4]).unwrap();
+
+    desk.run("export cut.wavetap --to att -o raw", 3);
+    assert_eq!(desk.json("report raw", 3)["status"], "truncated");
+    assert_eq!(
+        desk.table("raw --dispatch-id 1", 3),
+        desk.table("whole.wavetap --dispatch-id 1", 0)
+    );
+}
