@@ -32,6 +32,8 @@ impl Capture {
         for engine in self.decoded.values().flat_map(|trace| &trace.engines) {
             engine.waves.iter().for_each(|wave| (wave.begin, wave.end).hash(&mut hasher));
         }
+        self.samples.iter().for_each(|it| (it.gpu, it.valid()).hash(&mut hasher));
+        self.counts.iter().for_each(|it| (it.dispatch, &it.values).hash(&mut hasher));
         Fingerprint(hasher.finish())
     }
 
@@ -57,6 +59,8 @@ impl<W: Write> Writer<W> {
             code,
             dispatches,
             traces,
+            samples,
+            counts,
             shortfalls,
             transitions,
             transitions_overwritten,
@@ -83,6 +87,8 @@ impl<W: Write> Writer<W> {
             copy.shortfalls.extend_from_slice(&lost[before..]);
             self.trace(&copy)?;
         }
+        samples.iter().try_for_each(|samples| self.samples(samples))?;
+        counts.iter().try_for_each(|counts| self.counts(counts))?;
         shortfalls.iter().try_for_each(|shortfall| self.shortfall(shortfall))?;
         self.transitions(transitions, *transitions_overwritten)?;
         Ok(lost)

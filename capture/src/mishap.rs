@@ -53,13 +53,32 @@ pub enum Mishap {
     MarkerLost { why: String },
     #[error("isolation was lost: other kernels ran on the GPU at the same time")]
     IsolationLost,
+
+    #[error("GPU {gpu} gave no valid sample of the chosen kernels, and {invalid} invalid ones")]
+    NoSamples { gpu: u32, invalid: u64 },
+    #[error("GPU {gpu} lost at least {lost} samples, which came faster than they were fetched")]
+    SamplesLost { gpu: u32, lost: u64 },
+    #[error("the runtime says that GPU {gpu} lost {lost} samples, which is impossible")]
+    ImpossibleLoss { gpu: u32, lost: u64 },
+    #[error("GPU {gpu} faulted or hung, and its last samples were lost")]
+    SamplesCut { gpu: u32 },
+    #[error("{counter} on GPU {gpu} {why}, which is impossible")]
+    ImpossibleCount { gpu: u32, counter: String, why: String },
+    #[error("the counts of dispatch {dispatch} include other kernels that ran at the same time")]
+    CountsShared { dispatch: u64 },
+    #[error("the counters of GPU {gpu} were not locked against other profilers: {why}")]
+    Unlocked { gpu: u32, why: String, remedy: String },
 }
 
 impl Mishap {
     pub fn status(&self) -> Status {
         match self {
             // Every instruction is there; only its timing includes the neighbours' effect.
-            Self::IsolationLost => Status::Complete,
+            Self::IsolationLost | Self::Unlocked { .. } => Status::Complete,
+            Self::SamplesLost { .. } | Self::SamplesCut { .. } => Status::Truncated,
+            Self::ImpossibleLoss { .. }
+            | Self::ImpossibleCount { .. }
+            | Self::CountsShared { .. } => Status::Invalid,
             Self::Interrupted { .. } | Self::MarkerLost { .. } => Status::Truncated,
             Self::GpuHung { .. }
             | Self::GpuFaulted { .. }
@@ -82,7 +101,16 @@ impl Mishap {
             Self::Unsupported { .. } => {
                 "leave that GPU out with --gpu; `wavetap doctor` lists them"
             }
-            Self::NotStarted { remedy, .. } => remedy,
+            Self::NotStarted { remedy, .. } | Self::Unlocked { remedy, .. } => remedy,
+            Self::NoSamples { invalid: 0, .. } => "record again with a shorter --sample-interval",
+            Self::NoSamples { .. } | Self::SamplesLost { .. } | Self::ImpossibleLoss { .. } => {
+                "record again with a longer --sample-interval"
+            }
+            Self::SamplesCut { .. } => "fix the fault first",
+            Self::ImpossibleCount { .. } => {
+                "check the power state with `wavetap doctor`; device-wide, try a shorter --interval"
+            }
+            Self::CountsShared { .. } => "launch it with other streams idle",
             Self::NothingLaunched => "record a program that launches a kernel",
             Self::OnlyRuntimeKernels => "to trace those, give --kernel rocclr",
             Self::NoKernelMatched { ran, .. } => {

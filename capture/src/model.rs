@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use crate::viewer::DecodedTrace;
-use crate::{Blob, CodeObject, Dispatch, Gpu, Listing, Run, Shortfall, Status, Trace, Transition};
+use crate::{
+    Blob, CodeObject, Counts, Dispatch, Gpu, Listing, Run, Samples, Shortfall, Status, Trace,
+    Transition,
+};
 
 /// One process's recording. Trace and code bytes stay on disk until they are read.
 #[derive(Clone, Debug, Default)]
@@ -17,6 +20,8 @@ pub struct Capture {
     pub traces: Vec<Trace>,
     /// By trace id, the waves of traces that another tool decoded. Those have no raw engines.
     pub decoded: BTreeMap<u64, DecodedTrace>,
+    pub samples: Vec<Samples>,
+    pub counts: Vec<Counts>,
     /// Those of the capture as a whole; each trace has its own.
     pub shortfalls: Vec<Shortfall>,
     pub transitions: Vec<Transition>,
@@ -70,7 +75,15 @@ impl Capture {
     /// The shortfalls that decide [`Self::status`], the worst first.
     pub fn recorded_shortfalls(&self) -> Vec<Shortfall> {
         let results = self.current_traces().map(|t| (t.counts_toward_status, &t.shortfalls[..]));
-        Shortfall::deciding(&self.shortfalls, results)
+        Shortfall::deciding(&self.shortfalls, results.chain(self.measured_results()))
+    }
+
+    /// The samples and counts, as results for [`Shortfall::deciding`].
+    pub fn measured_results(&self) -> impl Iterator<Item = (bool, &[Shortfall])> {
+        let samples =
+            self.samples.iter().filter(|it| !it.sites.is_empty() || !it.shortfalls.is_empty());
+        let samples = samples.map(|it| (!it.only_listed, &it.shortfalls[..]));
+        samples.chain(self.counts.iter().map(|it| (!it.only_listed, &it.shortfalls[..])))
     }
 }
 

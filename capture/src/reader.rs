@@ -220,6 +220,8 @@ impl<'a> Reader<'a> {
                 let data_at = chunk::end_of(offset, header.len);
                 capture.traces.push(with_data(self.file, &parse(json)?, data_at));
             }
+            chunk::SAMPLES => capture.samples.push(parse(json)?),
+            chunk::COUNTS => capture.counts.push(parse(json)?),
             chunk::SHORTFALL => capture.shortfalls.push(parse(json)?),
             chunk::TRANSITIONS => {
                 let TransitionBatch { entries, overwritten } = parse(json)?;

@@ -114,6 +114,8 @@ pub struct Trace<Data = Blob> {
     /// The user asked for this kernel by name. If decoding finds the trace of any other to be
     /// empty, that is only listed.
     pub kernel_named: bool,
+    /// The SQ counters that were sampled into it, in the order of their slots.
+    pub counters: Vec<String>,
 }
 
 impl<Data> Trace<Data> {
@@ -136,6 +138,7 @@ impl<Data> Trace<Data> {
             supersedes: self.supersedes,
             counts_toward_status: self.counts_toward_status,
             kernel_named: self.kernel_named,
+            counters: self.counters.clone(),
         }
     }
 }
@@ -153,6 +156,7 @@ impl<Data> Default for Trace<Data> {
             supersedes: None,
             counts_toward_status: true,
             kernel_named: false,
+            counters: Vec::new(),
         }
     }
 }

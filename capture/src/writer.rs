@@ -8,7 +8,9 @@ use serde::Serialize;
 
 use crate::chunk::{self, Header, Kind};
 use crate::record::{StoredCode, TransitionBatch};
-use crate::{CodeObject, Dispatch, Gpu, Run, Shortfall, Trace, Transition, Unload};
+use crate::{
+    CodeObject, Counts, Dispatch, Gpu, Run, Samples, Shortfall, Trace, Transition, Unload,
+};
 
 /// The pending index is written out at this size, so that memory stays flat in a long run.
 const INDEX_SEGMENT_BYTES: usize = 256 << 10;
@@ -82,6 +84,16 @@ impl<W: Write> Writer<W> {
     pub fn trace(&mut self, trace: &Trace<impl AsRef<[u8]>>) -> io::Result<()> {
         self.record(chunk::TRACE, &trace.map_data(|data| data.as_ref().len()))?;
         trace.engines.iter().try_for_each(|engine| self.payload(chunk::DATA, engine.data.as_ref()))
+    }
+
+    /// Records samples. Write their code objects and dispatches first.
+    pub fn samples(&mut self, samples: &Samples) -> io::Result<()> {
+        self.record(chunk::SAMPLES, samples)
+    }
+
+    /// Records counts. Write their dispatch first.
+    pub fn counts(&mut self, counts: &Counts) -> io::Result<()> {
+        self.record(chunk::COUNTS, counts)
     }
 
     /// Records a shortfall of the capture as a whole.

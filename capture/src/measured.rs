@@ -1,0 +1,74 @@
+//! The records of PC sampling and of counters. Like all records, they may gain fields.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Shortfall;
+
+/// What one GPU sampled during a stretch of the run. A run has several, which add up.
+///
+/// Every sample that the GPU took is in `sites`, `invalid`, `lost` or `unselected`, and in one only.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Samples {
+    pub gpu: u32,
+    pub stochastic: bool,
+    /// In cycles if `stochastic`, and otherwise in microseconds. 0 when unknown.
+    pub interval: u64,
+    /// The valid samples.
+    pub sites: Vec<SampleSite>,
+    /// Each dispatch's id, and its samples that the hardware did not mark invalid.
+    pub dispatches: Vec<(u64, u64)>,
+    /// Marked so by the hardware, or at an address that is in no code object.
+    pub invalid: u64,
+    /// The runtime's count, which is a lower bound.
+    pub lost: u64,
+    /// Of dispatches that were not asked for, the runtime's own among them.
+    pub unselected: u64,
+    pub shortfalls: Vec<Shortfall>,
+    /// Its shortfalls count toward the capture's status only if no other result holds data.
+    pub only_listed: bool,
+}
+
+/// The samples of one instruction.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SampleSite {
+    pub code_object: u64,
+    /// The ELF address.
+    pub vaddr: u64,
+    /// Each execution mask with its samples, by mask.
+    pub exec_masks: Vec<(u64, u64)>,
+    /// Stochastic samples that issued, by rocprofv3's name for the type, such as `VALU`.
+    pub issued: BTreeMap<String, u64>,
+    /// Those that did not, by its name for the reason, such as `WAITCNT`.
+    pub stalled: BTreeMap<String, u64>,
+}
+
+impl Samples {
+    pub fn valid(&self) -> u64 {
+        self.sites.iter().map(SampleSite::samples).fold(0, u64::saturating_add)
+    }
+}
+
+impl SampleSite {
+    pub fn samples(&self) -> u64 {
+        self.exec_masks.iter().map(|&(_, samples)| samples).fold(0, u64::saturating_add)
+    }
+}
+
+/// What one GPU counted during one dispatch, or during one interval of device-wide counting.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub gpu: u32,
+    pub dispatch: Option<u64>,
+    /// Device-wide, the interval's start and end in nanoseconds since counting began.
+    pub span_ns: Option<[u64; 2]>,
+    /// Each counter with its sum over all instances, in the order asked for.
+    pub values: Vec<(String, u64)>,
+    pub shortfalls: Vec<Shortfall>,
+    /// Its shortfalls count toward the capture's status only if no other result holds data.
+    pub only_listed: bool,
+}
