@@ -27,6 +27,7 @@ mod mishap;
 mod model;
 mod reader;
 mod record;
+mod services;
 mod shortfall;
 mod writer;
 
@@ -41,5 +42,6 @@ pub use reader::OpenError;
 pub use record::{
     CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Trace, TraceSettings, Transition, Unload,
 };
+pub use services::{Activity, CounterValue, Counters, SampleCount, SampleTotals, Samples};
 pub use shortfall::{Shortfall, Status};
 pub use writer::Writer;
