@@ -27,7 +27,6 @@ mod mishap;
 mod model;
 mod reader;
 mod record;
-mod services;
 mod shortfall;
 mod writer;
 
@@ -42,6 +41,5 @@ pub use reader::OpenError;
 pub use record::{
     CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Trace, TraceSettings, Transition, Unload,
 };
-pub use services::{Activity, CounterValue, Counters, SampleCount, SampleTotals, Samples};
 pub use shortfall::{Shortfall, Status};
 pub use writer::Writer;

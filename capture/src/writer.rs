@@ -96,19 +96,6 @@ impl<W: Write> Writer<W> {
         self.record(chunk::COUNTS, counts)
     }
 
-    /// Records a batch of samples, after the code objects and dispatches that it names. Write one
-    /// even if nothing was sampled, so that the capture can say so.
-    pub fn samples(&mut self, samples: &Samples<impl AsRef<[SampleCount]>>) -> io::Result<()> {
-        let counts = serde_json::to_vec(samples.counts.as_ref())?;
-        self.record(chunk::SAMPLES, &samples.with_counts(counts.len()))?;
-        self.payload(chunk::DATA, &counts)
-    }
-
-    /// Records a reading of counters, after its dispatch.
-    pub fn counters(&mut self, counters: &Counters) -> io::Result<()> {
-        self.record(chunk::COUNTERS, counters)
-    }
-
     /// Records a shortfall of the capture as a whole.
     pub fn shortfall(&mut self, shortfall: &Shortfall) -> io::Result<()> {
         self.record(chunk::SHORTFALL, shortfall)
