@@ -16,6 +16,9 @@ pub struct Outcome {
     pub instructions: u64,
     /// Instructions that could not be tied to the code.
     pub unresolved: u64,
+    /// Instructions that were stepped over, or taken on trust, because the trace did not fit them.
+    /// More than a few mean that the code is not the code that ran.
+    pub misfits: u64,
     /// Waves of the traced unit that were still running when the buffer ended.
     pub unfinished_waves: u64,
     /// How often the hardware dropped tokens. Waves running then are unresolved from there on.
@@ -59,6 +62,7 @@ impl Outcome {
             waves: 0,
             instructions: 0,
             unresolved: 0,
+            misfits: 0,
             unfinished_waves: 0,
             packet_losses: 0,
             trace_stalls: 0,

@@ -124,6 +124,7 @@ impl<S: Sink, G: Default> Tracks<S, G> {
         engine.outcome.waves += 1;
         engine.outcome.instructions += wave.instructions;
         engine.outcome.unresolved += wave.unresolved;
+        engine.outcome.misfits += walk.misfits;
         engine.outcome.unfinished_waves += u64::from(!wave.finished);
         engine.sink.end_wave(mem::take(kept), wave, &states.spans);
         self.spare.push(track);

@@ -37,20 +37,24 @@ pub unsafe extern "C" fn rocprof_trace_decoder_parse_data(
 }
 
 fn parse(client: &Client) -> abi::Status {
-    while let Some(status) = client.with_next_buffer(|bytes| parse_buffer(bytes, client)) {
-        if status != abi::SUCCESS {
-            return status;
+    let (mut delivery, mut first) = (Delivery::new(client), true);
+    let mut parse_buffer = |bytes: &[u8]| {
+        let generation = Generation::of(bytes).ok()?;
+        // AMD's decoder refuses a recorder's header with nothing after it.
+        if generation == Generation::Gfx9 && bytes.len() == 8 {
+            return None;
         }
-    }
-    abi::SUCCESS
-}
-
-fn parse_buffer(bytes: &[u8], client: &Client) -> abi::Status {
-    let Ok(generation) = Generation::of(bytes) else { return abi::INVALID_SHADER_DATA };
-    client.send_generation(generation);
-    match decode(bytes, client, &AddressMap::default(), &mut Delivery::new(client)) {
-        Ok(_) => abi::SUCCESS,
-        Err(_) => abi::INVALID_SHADER_DATA,
+        if std::mem::take(&mut first) {
+            client.send_generation(generation);
+        }
+        decode(bytes, client, &AddressMap::default(), &mut delivery).ok()
+    };
+    loop {
+        match client.with_next_buffer(&mut parse_buffer) {
+            Some(Some(_)) => {}
+            Some(None) => return abi::INVALID_SHADER_DATA,
+            None => return abi::SUCCESS,
+        }
     }
 }
 

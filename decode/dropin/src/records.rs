@@ -129,6 +129,8 @@ impl Sink for Delivery<'_> {
         }
         self.send_all(outcome.realtime_hz.as_slice(), |&hz| hz);
         self.send_all(&self.events.counters, perf_event);
+        self.events = Events::default();
+        self.other_simd.clear();
     }
 }
 

@@ -18,6 +18,7 @@ pub(crate) struct Walk {
     /// Set before the last records are walked.
     pub wave_end: i64,
     pub unresolved: u64,
+    pub misfits: u64,
     /// Instructions that left no record and were given one.
     pub inserted: usize,
     /// When those waited, if the wave's states are kept.
@@ -166,13 +167,22 @@ impl Walk {
                 _ => NOWHERE,
             };
         }
-        let node = match records[index].category {
+        let category = records[index].category;
+        let node = match category {
             Category::Context => return None,
             Category::None => {
                 records[index].stall = 0;
                 Node::default()
             }
-            _ if anchored && !is_barrier_wait(&graph.fetch(self.node)) => graph.fetch(self.node),
+            _ if anchored && !is_barrier_wait(&graph.fetch(self.node)) => {
+                let node = graph.fetch(self.node);
+                let fits = |(class, role): (Class, _)| {
+                    class.matches(category)
+                        || category == Category::Immed && can_be_skipped(class, role)
+                };
+                self.misfits += u64::from(!node.kind.is_none_or(fits));
+                node
+            }
             _ => self.search(records, graph).unwrap_or_default(),
         };
         self.node = node.after(records[index].category);
@@ -223,8 +233,11 @@ impl Walk {
                     return Some(node);
                 }
                 Role::Waitcnt | Role::Load => return None,
-                _ => id = node.next[0],
+                // gfx9 drops the record of a message, so stepping over one is no surprise.
+                Role::Message => {}
+                _ => self.misfits += 1,
             }
+            id = node.next[0];
         }
         None
     }

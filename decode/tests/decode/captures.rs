@@ -55,7 +55,7 @@ fn timeline_differences(capture: &Capture, program: &Program) -> Vec<String> {
     for buffer in capture.buffers() {
         let mut timelines = Timelines::default();
         let outcome = decode(&buffer.bytes, program, &capture.loads(), &mut timelines).unwrap();
-        assert_eq!(outcome.damage, None, "{}", capture.folder.display());
+        assert_eq!((outcome.damage, outcome.misfits), (None, 0), "{}", capture.folder.display());
         for (number, wave) in timelines.waves.iter().enumerate() {
             let key = format!("{},{},{number}", buffer.dispatch, buffer.engine);
             waves.push(format!("{key},{}", wave_columns(wave)));

@@ -42,6 +42,13 @@ fn a_call_into_unknown_code_is_unresolved_until_it_returns() {
 }
 
 #[test]
+fn code_that_does_not_fit_the_trace_is_counted() {
+    let stream = Stream::new(Generation::Gfx9).salu().valu().endpgm();
+    assert_eq!(stream.decode(&[SALU, VALU, END]).0.misfits, 0);
+    assert_eq!(stream.decode(&[VALU, SALU, SALU, VALU, END]).0.misfits, 3);
+}
+
+#[test]
 fn the_walk_does_not_run_into_the_next_kernel() {
     for generation in GENERATIONS {
         let stream = Stream::new(generation).salu().valu().endpgm();
