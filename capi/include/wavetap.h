@@ -57,6 +57,9 @@ wavetap_status wavetap_context_stop(wavetap_context context);
 
 wavetap_status wavetap_context_destroy(wavetap_context context);
 
+/* Marks a frame boundary. Frame N is what is launched between calls N and N+1, from 0. */
+wavetap_status wavetap_frame(void);
+
 /* Why this thread's last call failed. Valid until its next failure. */
 const char *wavetap_last_error(void);
 

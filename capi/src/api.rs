@@ -60,7 +60,7 @@ impl Options {
             .collect();
         let when = match options.scope {
             SCOPE_DEVICE if kernel.is_none() && dispatches.is_empty() => When::Always,
-            SCOPE_DISPATCH => When::Dispatches(Selection { kernel, dispatches }),
+            SCOPE_DISPATCH => When::Dispatches(Selection { kernel, dispatches, range: None }),
             SCOPE_DEVICE => {
                 return Err(Error::Argument(
                     "a kernel or a dispatch number needs WAVETAP_SCOPE_DISPATCH",
@@ -73,9 +73,10 @@ impl Options {
             se_mask: Some(options.se_mask).filter(|&mask| mask != 0),
             simd_mask: Some(options.simd_mask).filter(|&mask| mask != 0),
             buffer_size: Some(options.buffer_size).filter(|&size| size != 0),
+            first_slice: None,
         };
         let gpus = (0..u64::BITS).filter(|gpu| options.gpu_mask >> gpu & 1 == 1).collect();
-        Ok(session::Options { gpus, when, trace })
+        Ok(session::Options { gpus, when, trace, ..Default::default() })
     }
 }
 
@@ -119,6 +120,11 @@ extern "C" fn wavetap_context_destroy(context: u64) -> Status {
         contexts(Process::get()?)?.live.retain(|&(handle, _)| handle != context);
         Ok(())
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn wavetap_frame() -> Status {
+    answer(|| Process::get().map(|process| process.session.annotate(session::Annotation::Frame)))
 }
 
 fn act(

@@ -5,4 +5,6 @@
 mod api;
 mod error;
 mod process;
+mod roctx;
 mod tool;
+mod trigger;

@@ -4,7 +4,7 @@ use std::sync::atomic::{
     AtomicBool, AtomicPtr,
     Ordering::{AcqRel, Acquire},
 };
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::{env, process, ptr};
 
 use wavetap_launch::{CaptureFile, Handover, Identity};
@@ -24,6 +24,8 @@ pub struct Process {
     /// The runtime has called `OnLoad`.
     pub met_runtime: AtomicBool,
     pub contexts: Mutex<Contexts>,
+    /// The launcher's context, and whether it has ever been started.
+    pub launched: OnceLock<(ContextId, AtomicBool)>,
 }
 
 /// The C ABI's contexts. A handle is never used again.
@@ -62,8 +64,14 @@ impl Process {
             return Self::get();
         }
         handover.folder.iter().for_each(|folder| folder.note_loaded());
-        if let Some(options) = handover.context {
-            fresh.session.start(fresh.create_context(options)?)?;
+        let who = Identity::of_this_process();
+        crate::trigger::listen(&fresh.session, &handover, &who);
+        if let Some(options) = handover.context.clone().filter(|_| handover.selects(&who)) {
+            let id = fresh.create_context(options)?;
+            fresh.launched.get_or_init(|| (id, (!handover.paused).into()));
+            if !handover.paused {
+                fresh.session.start(id)?;
+            }
         }
         Ok(fresh)
     }
@@ -94,6 +102,7 @@ impl Process {
             loaded_late: wavetap_hsa::runtime_is_up(),
             met_runtime: false.into(),
             contexts: Mutex::default(),
+            launched: OnceLock::new(),
         }
     }
 }

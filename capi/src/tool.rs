@@ -38,6 +38,10 @@ extern "C" fn on_exit() {
         if !met_runtime && !bypassed {
             process.file.note_idle();
         }
+        if met_runtime && process.launched.get().is_some_and(|(_, started)| !started.load(Relaxed))
+        {
+            process.session.note(Mishap::NeverResumed);
+        }
         process.session.exit(if bypassed { Mishap::Bypassed } else { Mishap::NoRuntime });
         if let Err(error) = process.file.finish() {
             process.file.warn(&format!("cannot create the capture: {error}"));

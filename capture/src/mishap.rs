@@ -33,6 +33,20 @@ pub enum Mishap {
     DispatchPastLast { wanted: u64, most: u64, ran: Vec<String> },
     #[error("the program launched kernels only on GPUs that were not asked for")]
     OtherGpus { used: Vec<u32> },
+    #[error("{trigger} never fired before a launch")]
+    NeverTriggered { trigger: String, ran: Vec<String> },
+    #[error("the program opened no range named {range:?}")]
+    NoSuchRange { range: String, seen: Vec<String> },
+    #[error("no wanted kernel was launched inside the range {range:?}")]
+    EmptyRange { range: String },
+    #[error("frame {frame} never began: the program passed {boundaries} frame boundaries")]
+    NoSuchFrame { frame: u64, marker: Option<String>, boundaries: u64, seen: Vec<String> },
+    #[error("no kernel was launched in frame {frame}")]
+    EmptyFrame { frame: u64 },
+    #[error("frame {frame} had not ended when the process did")]
+    FrameUnfinished { frame: u64 },
+    #[error("the recording was never resumed")]
+    NeverResumed,
     #[error("no kernel ran on GPU {gpu} between start and stop")]
     NothingRan { gpu: u32 },
     /// `busy` has the units of the traced engines on which waves did run.
@@ -79,7 +93,9 @@ impl Mishap {
             Self::ImpossibleLoss { .. }
             | Self::ImpossibleCount { .. }
             | Self::CountsShared { .. } => Status::Invalid,
-            Self::Interrupted { .. } | Self::MarkerLost { .. } => Status::Truncated,
+            Self::Interrupted { .. } | Self::FrameUnfinished { .. } | Self::MarkerLost { .. } => {
+                Status::Truncated
+            }
             Self::GpuHung { .. }
             | Self::GpuFaulted { .. }
             | Self::NotRead { .. }
@@ -120,6 +136,22 @@ impl Mishap {
                 return format!("give --dispatch from 1 to {most}; these ran: {}", ran.join(", "));
             }
             Self::OtherGpus { used } => return format!("give --gpu {}", joined(used, ",")),
+            Self::NeverTriggered { ran, .. } => {
+                return format!("fire it while the program runs; these ran: {}", ran.join(", "));
+            }
+            Self::NoSuchRange { seen, .. } if seen.is_empty() => "it used no ROCTx range; add one",
+            Self::NoSuchRange { seen, .. } => {
+                return format!("change --range; the program used: {}", seen.join(", "));
+            }
+            Self::EmptyRange { .. } => "put the range around the launches",
+            Self::NoSuchFrame { boundaries: 0, seen, .. } => {
+                return format!("give --frame-marker one of: {}", seen.join(", "));
+            }
+            Self::NoSuchFrame { .. } | Self::FrameUnfinished { .. } => {
+                "take an earlier frame: frame N lies between boundaries N and N+1, from 0"
+            }
+            Self::EmptyFrame { .. } => "take another frame, or change --frame-marker",
+            Self::NeverResumed => "call roctxProfilerResume before the launches, or drop --paused",
             Self::NothingRan { .. } => "wait for the GPU to finish before stopping the trace",
             Self::MissedUnit { busy, .. } if !busy.is_empty() => {
                 return format!("record again with --target-cu {}", joined(busy, " or "));

@@ -100,6 +100,9 @@ pub struct Trace<Data = Blob> {
     pub gpu: u32,
     /// The dispatch that it surrounds, or `None` for a device-wide trace.
     pub dispatch: Option<u64>,
+    /// The frame that it holds, counted from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub frame: Option<u64>,
     pub settings: TraceSettings,
     /// The code objects that were loaded on this GPU at any time during the trace. Empty if that
     /// is not known: then any of the capture's may have been.
@@ -131,6 +134,7 @@ impl<Data> Trace<Data> {
             id: self.id,
             gpu: self.gpu,
             dispatch: self.dispatch,
+            frame: self.frame,
             settings: self.settings,
             code_objects: self.code_objects.clone(),
             engines: self.engines.iter().map(engine).collect(),
@@ -149,6 +153,7 @@ impl<Data> Default for Trace<Data> {
             id: 0,
             gpu: 0,
             dispatch: None,
+            frame: None,
             settings: TraceSettings::default(),
             code_objects: Vec::new(),
             engines: Vec::new(),

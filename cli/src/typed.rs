@@ -38,9 +38,38 @@ pub fn size(text: &str) -> Result<u64, String> {
     (0.0..u64::MAX as f64).contains(&bytes).then_some(bytes.round() as u64).ok_or(ADVICE.to_owned())
 }
 
+/// A signal that can serve as a trigger: `USR1`, `SIGUSR1`, `RTMIN+2` or its number.
+pub fn signal(text: &str) -> Result<i32, &'static str> {
+    let named = [
+        ("HUP", libc::SIGHUP),
+        ("QUIT", libc::SIGQUIT),
+        ("USR1", libc::SIGUSR1),
+        ("USR2", libc::SIGUSR2),
+        ("URG", libc::SIGURG),
+        ("WINCH", libc::SIGWINCH),
+    ];
+    let realtime = (libc::SIGRTMIN()..=libc::SIGRTMAX())
+        .map(|signal| (format!("RTMIN+{}", signal - libc::SIGRTMIN()), signal));
+    let name = text.trim().to_ascii_uppercase();
+    let name = name.strip_prefix("SIG").unwrap_or(&name);
+    let mut known =
+        named.map(|(name, signal)| (name.to_owned(), signal)).into_iter().chain(realtime);
+    let found = known.find(|(known, signal)| {
+        [known, known.trim_end_matches("+0"), &signal.to_string()].contains(&name)
+    });
+    found.map(|(_, signal)| signal).ok_or("give USR1, USR2, HUP, QUIT, URG, WINCH or RTMIN+N")
+}
+
 /// Numbers and ranges such as `1,4-6,9-`. Brackets only separate, as for rocprofv3.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct List(pub Vec<RangeInclusive<u64>>);
+
+impl List {
+    /// The ranges of an option that was given several times.
+    pub fn join(lists: Vec<Self>) -> Vec<RangeInclusive<u64>> {
+        lists.into_iter().flat_map(|Self(ranges)| ranges).collect()
+    }
+}
 
 pub fn list(text: &str) -> Result<List, String> {
     let range = |item: &str| {

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 const LOADED: &str = "loaded";
 const CLAIMS: &str = "claims";
+const SIGNALS: &str = "signals";
 const DRAFT_PREFIX: &str = "draft";
 /// The one draft that all processes without a runtime compete for: a script may start thousands.
 const IDLE_DRAFT: &str = "idle";
@@ -30,6 +31,15 @@ impl RunFolder {
     /// Whether any process loaded the library.
     pub fn was_loaded(&self) -> bool {
         self.join(LOADED).exists()
+    }
+
+    /// The launcher has been sent the trigger signal. Every process of the program will see that.
+    pub fn note_signal(&self) -> io::Result<()> {
+        File::options().create(true).append(true).open(self.join(SIGNALS))?.write_all(b".")
+    }
+
+    pub(crate) fn signals_noted(&self) -> u64 {
+        fs::metadata(self.join(SIGNALS)).map_or(0, |file| file.len())
     }
 
     /// The captures that took a name, in order.

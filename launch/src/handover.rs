@@ -2,18 +2,24 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use wavetap_session::{Deadlines, Options};
 
-use crate::{DEFAULT_OUTPUT, Naming, RunFolder};
+use crate::{DEFAULT_OUTPUT, Identity, Naming, RunFolder, Triggers};
 
 /// What to record, and where to put it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Handover {
     /// The context to start as soon as the library is loaded.
     pub context: Option<Options>,
+    /// Wait for the program's `roctxProfilerResume` before starting it.
+    pub paused: bool,
+    pub triggers: Triggers,
+    /// If given, only processes with these ranks record.
+    pub ranks: Option<Vec<RangeInclusive<u64>>>,
     pub naming: Naming,
     /// `None` when there is no launcher.
     pub folder: Option<RunFolder>,
@@ -34,11 +40,20 @@ impl Handover {
         let preloaded = env::var_os("LD_PRELOAD").unwrap_or_default();
         Ok(Self {
             context: None,
+            paused: false,
+            triggers: Triggers::default(),
+            ranks: None,
             naming: Naming::new(output.as_ref(), SystemTime::now()),
             folder: None,
             simulated: preloaded.to_string_lossy().contains("libwavetap_sim_kfd"),
             deadlines: Deadlines::default(),
         })
+    }
+
+    /// Whether the process is to record. One with no rank counts as rank 0.
+    pub fn selects(&self, who: &Identity) -> bool {
+        let rank = who.rank.unwrap_or(0).into();
+        self.ranks.as_ref().is_none_or(|ranks| ranks.iter().any(|range| range.contains(&rank)))
     }
 
     /// The name and the value of the environment variable.

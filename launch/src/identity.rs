@@ -1,5 +1,8 @@
 //! Who this process is, among those of one job.
 
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
 use std::time::SystemTime;
 use std::{env, process};
 
@@ -31,6 +34,16 @@ impl Identity {
         Self { pid: process::id(), host, rank }
     }
 
+    /// The path with its `%rank%`, `%pid%` and `%hostname%` filled in.
+    pub fn fill_in(&self, pattern: &OsStr) -> PathBuf {
+        let (rank, pid) = (self.rank.unwrap_or(0).to_string(), self.pid.to_string());
+        let values = [("%rank%", &rank), ("%pid%", &pid), ("%hostname%", &self.host)];
+        let fill = |name: Vec<u8>, (key, value): (&str, &String)| {
+            replace(&name, key.as_bytes(), value.as_bytes())
+        };
+        OsString::from_vec(values.into_iter().fold(pattern.as_bytes().to_vec(), fill)).into()
+    }
+
     /// The head of a capture that begins now.
     pub fn run(&self, command: Vec<String>, simulated: bool) -> Run {
         let started_ns =
@@ -44,4 +57,13 @@ impl Identity {
             simulated,
         }
     }
+}
+
+fn replace(mut text: &[u8], key: &[u8], value: &[u8]) -> Vec<u8> {
+    let mut out = Vec::new();
+    while let Some(at) = text.windows(key.len()).position(|window| window == key) {
+        out.extend([&text[..at], value].concat());
+        text = &text[at + key.len()..];
+    }
+    [&out, text].concat()
 }

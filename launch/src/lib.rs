@@ -11,9 +11,11 @@ mod folder;
 mod handover;
 mod identity;
 mod naming;
+mod trigger;
 
 pub use file::CaptureFile;
 pub use folder::RunFolder;
 pub use handover::Handover;
 pub use identity::Identity;
 pub use naming::{Claim, DEFAULT_OUTPUT, Naming};
+pub use trigger::Triggers;

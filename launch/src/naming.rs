@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::time::SystemTime;
@@ -44,14 +44,7 @@ impl Naming {
 
     /// The name that the first process with this identity gets.
     pub fn first_choice(&self, who: &Identity) -> PathBuf {
-        let mut name = self.pattern.as_bytes().to_vec();
-        let rank = who.rank.unwrap_or(0).to_string();
-        for (key, value) in
-            [("%rank%", &rank), ("%pid%", &who.pid.to_string()), ("%hostname%", &who.host)]
-        {
-            name = replace(&name, key.as_bytes(), value.as_bytes());
-        }
-        let name = PathBuf::from(OsString::from_vec(name));
+        let name = who.fill_in(&self.pattern);
         match who.rank.filter(|_| !self.pattern.to_string_lossy().contains("%rank%")) {
             Some(rank) => with_infix(&name, rank),
             None => name,
@@ -133,15 +126,6 @@ fn with_infix(name: &Path, number: u32) -> PathBuf {
         name.into()
     };
     stem.with_added_extension(format!("{number}.{EXTENSION}"))
-}
-
-fn replace(mut text: &[u8], key: &[u8], value: &[u8]) -> Vec<u8> {
-    let mut out = Vec::new();
-    while let Some(at) = text.windows(key.len()).position(|window| window == key) {
-        out.extend([&text[..at], value].concat());
-        text = &text[at + key.len()..];
-    }
-    [&out, text].concat()
 }
 
 #[cfg(test)]

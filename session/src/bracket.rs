@@ -7,6 +7,7 @@ use wavetap_core::ContextId;
 use wavetap_hw::aql::{BARRIER, Packet};
 
 use crate::code::Kernel;
+use crate::frame::Frame;
 use crate::{Backend, QueueId, Signal};
 
 /// The value of every signal that is not in use.
@@ -22,6 +23,8 @@ pub(crate) struct Subject {
     pub cu_mask: Option<Arc<[u32]>>,
     /// It is wanted only for a retry.
     pub standby: bool,
+    /// The frame of which this is a queue's first dispatch. `kernel` then stands for the frame.
+    pub frame: Option<Arc<Frame>>,
 }
 
 /// Holds a queue before and after its subject.

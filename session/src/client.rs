@@ -9,15 +9,16 @@ use wavetap_core::{ContextId, Event, GpuId, GpuSet};
 
 use crate::code::Kernel;
 use crate::filter::UNLIMITED;
+use crate::frame::Framing;
+use crate::gate::{Gate, MOST_NAMES_LISTED};
 use crate::trace::Advice;
-use crate::{InvalidOptions, Options, Selection, When};
+use crate::{Annotation, InvalidOptions, Options, Selection, When};
 
 const RUNTIME_KERNEL_PREFIX: &str = "__amd_rocclr_";
 /// A kernel's first trace and its retries.
-const MOST_ATTEMPTS: u32 = 4;
+pub(crate) const MOST_ATTEMPTS: u32 = 4;
 /// This many dispatches before a wanted one are followed, so that it can wait for them to end.
 const LEAD_IN: u64 = 64;
-const MOST_NAMES_LISTED: usize = 8;
 
 pub(crate) struct Client {
     pub id: ContextId,
@@ -28,6 +29,8 @@ pub(crate) struct Client {
     /// A stop or destroy that waits for the dispatches that were already selected.
     pub deferred: Option<Event>,
     pub open_brackets: usize,
+    pub framing: Option<Framing>,
+    gate: Gate,
     pattern: Option<Regex>,
     tallies: FxHashMap<u64, Tally>,
     history: History,
@@ -43,6 +46,10 @@ pub(crate) enum Wish {
     /// launch ahead, so by then it would be too late to ask.
     Standby,
     Take,
+    /// To take it with the rest of its frame.
+    Frame {
+        standby: bool,
+    },
 }
 
 /// A context's account of one kernel.
@@ -55,6 +62,13 @@ pub(crate) struct Tally {
     /// The trace that a retry would replace.
     pub flawed: Option<(u64, Status)>,
     pub advice: Advice,
+}
+
+impl Tally {
+    /// A retry may yet be needed.
+    fn is_undecided(&self) -> bool {
+        self.open_brackets > 0 || self.flawed.is_some()
+    }
 }
 
 /// Enough to say why nothing was selected.
@@ -70,11 +84,19 @@ struct History {
 
 impl Client {
     pub fn new(id: ContextId, options: Options) -> Result<Self, InvalidOptions> {
-        let pattern = match &options.when {
-            When::Dispatches(selection) => selection.pattern()?,
-            When::Always => None,
-        };
+        let (mut pattern, mut range, mut framing) = (None, None, None);
+        match &options.when {
+            When::Dispatches(selection) => {
+                (pattern, range) = (selection.pattern()?, selection.range.clone())
+            }
+            When::Frames(frames) => {
+                framing = Some(Framing::new(frames.clone(), options.trigger.is_some()))
+            }
+            When::Always => {}
+        }
         Ok(Self {
+            framing,
+            gate: Gate::new(range, options.trigger.clone()),
             id,
             gpus: options.request().gpus,
             options,
@@ -91,6 +113,42 @@ impl Client {
         (self.started, self.deferred, self.history.started) = (true, None, true);
     }
 
+    /// Says so if that ends a frame in which nothing was launched.
+    pub fn stop(&mut self) -> Option<Mishap> {
+        self.started = false;
+        self.framing.as_mut()?.close().inspect(|_| self.note_answered())
+    }
+
+    /// Whether grants must be taken back before it hears this.
+    pub fn is_moved_by(&self, annotation: Annotation) -> bool {
+        let framing = self.framing.as_ref().filter(|framing| framing.is_boundary(annotation));
+        self.gate.is_moved_by(annotation) || framing.is_some_and(Framing::is_near_a_frame)
+    }
+
+    pub fn annotate(&mut self, annotation: Annotation) -> Option<Mishap> {
+        if annotation == Annotation::Trigger {
+            self.options.trigger.as_ref().filter(|_| self.started)?;
+            self.framing.iter_mut().for_each(Framing::trigger);
+            for tally in self.tallies.values_mut() {
+                (tally.seen, tally.attempts, tally.flawed) = (0, 0, None);
+            }
+        }
+        self.gate.annotate(annotation);
+        let is_boundary = self.framing.as_ref()?.is_boundary(annotation);
+        (is_boundary && self.started).then(|| self.cross_boundary()).flatten()
+    }
+
+    /// Whether a dispatch of the kernel ends a frame.
+    pub fn is_marked_by(&self, kernel: &Kernel) -> bool {
+        self.framing.is_some() && self.tally(kernel).is_some_and(|tally| tally.matches)
+    }
+
+    pub fn cross_boundary(&mut self) -> Option<Mishap> {
+        let undecided = self.framing.as_ref()?.is_near_a_frame()
+            && self.tallies.values().any(Tally::is_undecided);
+        self.framing.as_mut()?.cross_boundary(undecided).inspect(|_| self.note_answered())
+    }
+
     pub fn names_a_kernel(&self) -> bool {
         self.pattern.is_some()
     }
@@ -98,33 +156,40 @@ impl Client {
     pub fn selection(&self) -> Option<&Selection> {
         match &self.options.when {
             When::Dispatches(selection) => Some(selection),
-            When::Always => None,
+            When::Always | When::Frames(_) => None,
         }
     }
 
     /// What it wants with the kernel's next dispatch. This counts nothing.
     pub fn wish(&mut self, gpu: GpuId, kernel: &Kernel) -> Wish {
         self.meet(gpu, kernel);
+        if let Some(framing) = &self.framing {
+            return framing.wish();
+        }
         let (Some(selection), Some(tally)) = (self.selection(), self.matching(kernel)) else {
             return Wish::Nothing;
         };
-        let undecided = tally.open_brackets > 0 || tally.flawed.is_some();
-        let may_retry =
-            selection.dispatches.is_empty() && tally.attempts + tally.open_brackets < MOST_ATTEMPTS;
+
+        let may_retry = self.retries() && tally.attempts + tally.open_brackets < MOST_ATTEMPTS;
         match selection.next_after(tally.seen).map(|next| next - tally.seen) {
             Some(1) => Wish::Take,
             Some(..=LEAD_IN) => Wish::Follow,
-            _ if undecided && may_retry => Wish::Standby,
+            _ if tally.is_undecided() && may_retry => Wish::Standby,
             _ => Wish::Nothing,
         }
     }
 
     /// How many of the kernel's next dispatches it need not see.
     pub fn indifference(&self, kernel: &Kernel) -> u64 {
+        if self.is_marked_by(kernel)
+            || self.framing.as_ref().is_some_and(|f| f.wish() != Wish::Nothing)
+        {
+            return 0;
+        }
         let (Some(selection), Some(tally)) = (self.selection(), self.matching(kernel)) else {
             return UNLIMITED;
         };
-        if tally.open_brackets > 0 || tally.flawed.is_some() {
+        if tally.is_undecided() {
             return 0;
         }
         let before_lead_in =
@@ -134,7 +199,7 @@ impl Client {
 
     /// Counts dispatches, or with a negative number takes back some that were granted.
     pub fn count(&mut self, kernel: &Kernel, dispatches: i64) {
-        if let Some(tally) = self.tallies.get_mut(&kernel.serial) {
+        if let Some(tally) = self.tallies.get_mut(&kernel.serial).filter(|_| self.gate.is_open()) {
             tally.seen = tally.seen.saturating_add_signed(dispatches);
         }
     }
@@ -142,9 +207,7 @@ impl Client {
     pub fn open_bracket(&mut self, kernel: &Kernel) {
         self.open_brackets += 1;
         self.note_answered();
-        if let Some(tally) = self.tally_mut(kernel) {
-            tally.open_brackets += 1;
-        }
+        self.tallies.entry(kernel.serial).or_default().open_brackets += 1;
     }
 
     pub fn close_bracket(&mut self, kernel: &Kernel) {
@@ -156,7 +219,7 @@ impl Client {
 
     /// Takes in how a trace of the kernel went. `advice` is given if other settings may do better.
     pub fn learn(&mut self, kernel: &Kernel, best: (u64, Status), advice: Option<Advice>) {
-        let retries = self.selection().is_some_and(|selection| selection.dispatches.is_empty());
+        let retries = self.retries();
         let Some(tally) = self.tally_mut(kernel) else { return };
         tally.attempts += 1;
         let worthwhile = retries && advice.is_some() && tally.attempts < MOST_ATTEMPTS;
@@ -184,24 +247,38 @@ impl Client {
     pub fn explain_emptiness(&mut self) -> Option<Mishap> {
         let answered = std::mem::replace(&mut self.history.answered, true);
         let history = &self.history;
-        let selection = self.selection().filter(|_| history.started && !answered)?;
+        if answered || !history.started || self.options.when == When::Always {
+            return None;
+        }
         let names = |names: &BTreeSet<String>| names.iter().cloned().collect();
         let matching = self.tallies.values().filter(|tally| tally.matches);
+        let most = matching.map(|tally| tally.seen).fold(history.most_dispatches, u64::max);
+        let ran: Vec<String> = history.matched.union(&history.ran).cloned().collect();
+        let shut = self.gate.explain(ran.clone());
         Some(if history.gpus_used.is_empty() {
             Mishap::NothingLaunched
         } else if !history.gpus_used.iter().any(|&gpu| self.gpus.contains(GpuId(gpu as u8))) {
             Mishap::OtherGpus { used: history.gpus_used.iter().copied().collect() }
+        } else if let Some(framing) = &mut self.framing {
+            shut.unwrap_or_else(|| framing.explain([names(&self.gate.names), ran].concat()))
+        } else if let Some(shut) = shut.filter(|_| most == 0 && !history.matched.is_empty()) {
+            shut
         } else if !history.matched.is_empty() {
             Mishap::DispatchPastLast {
-                wanted: selection.next_after(0)?,
-                most: matching.map(|tally| tally.seen).fold(history.most_dispatches, u64::max),
+                wanted: self.selection()?.next_after(0)?,
+                most,
                 ran: names(&history.matched),
             }
-        } else if let Some(pattern) = &selection.kernel {
+        } else if let Some(pattern) = &self.selection()?.kernel {
             Mishap::NoKernelMatched { pattern: pattern.clone(), ran: names(&history.ran) }
         } else {
             Mishap::OnlyRuntimeKernels
         })
+    }
+
+    fn retries(&self) -> bool {
+        self.selection().is_some_and(|selection| selection.dispatches.is_empty())
+            || self.framing.as_ref().is_some_and(Framing::retries)
     }
 
     fn tally_mut(&mut self, kernel: &Kernel) -> Option<&mut Tally> {
@@ -209,12 +286,12 @@ impl Client {
     }
 
     fn matching(&self, kernel: &Kernel) -> Option<&Tally> {
-        self.tally(kernel).filter(|tally| tally.matches)
+        self.tally(kernel).filter(|tally| tally.matches && self.gate.is_open())
     }
 
     /// Opens an account for a kernel at its first dispatch.
     fn meet(&mut self, gpu: GpuId, kernel: &Kernel) {
-        if self.selection().is_none() || self.tallies.contains_key(&kernel.serial) {
+        if self.options.when == When::Always || self.tallies.contains_key(&kernel.serial) {
             return;
         }
         let demangled = wavetap_codeobj::demangle(&kernel.name);
@@ -227,7 +304,10 @@ impl Client {
             }
             pattern => pattern.as_ref().is_none_or(named),
         };
-        let matches = by_name && self.gpus.contains(gpu);
+        let matches = match &self.framing {
+            Some(framing) => framing.is_marker_kernel(kernel),
+            None => by_name && self.gpus.contains(gpu),
+        };
         self.tallies.insert(kernel.serial, Tally { matches, ..Tally::default() });
 
         self.history.gpus_used.insert(gpu.0.into());

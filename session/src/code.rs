@@ -46,6 +46,13 @@ pub(crate) struct Kernel {
     pub code: Option<Arc<Code>>,
 }
 
+impl Kernel {
+    /// Stands for one GPU's frames, which are retried and learnt from as a kernel is.
+    pub fn for_frames(gpu: GpuId) -> Self {
+        Self { serial: u64::MAX - u64::from(gpu.0), name: String::new(), code: None }
+    }
+}
+
 /// A descriptor's address, with the GPU in the bits that its 64-byte alignment leaves free.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct KernelKey(pub u64);

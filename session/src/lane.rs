@@ -8,6 +8,7 @@ use wavetap_core::machines::turn;
 use wavetap_core::{Event, GpuId};
 
 use crate::bracket::{Bracket, FRESH, Follower, Subject};
+use crate::frame::Frame;
 use crate::{Backend, QueueId, Session, Signal};
 
 pub(crate) struct Lane {
@@ -18,6 +19,8 @@ pub(crate) struct Lane {
     pub turn: Option<Turn>,
     /// Open on both sides, but still named by packets.
     leaving: Vec<Bracket>,
+    /// Frames that are over, whose signals packets may still name.
+    frames: Vec<Arc<Frame>>,
     followers: BTreeMap<QueueId, Follower>,
     /// Subjects whose brackets have been let go. The driver gives each its result.
     pub closed: Vec<Closed>,
@@ -33,6 +36,8 @@ pub(crate) struct Turn {
     since: Duration,
     /// The followers' counts when the GPU was cleared.
     entered: i64,
+    /// How far its frame had come when last seen.
+    frame_finished: i64,
     /// Other work ran beside the subject.
     pub shared: bool,
     /// Every member ran to its end.
@@ -57,6 +62,7 @@ impl Lane {
             waiting,
             turn: None,
             leaving: Vec::new(),
+            frames: Vec::new(),
             followers,
             closed: Vec::new(),
         }
@@ -102,6 +108,7 @@ impl Lane {
             return;
         };
         self.set_hold(session, 0);
+        self.end_frame(&subject);
         members.into_iter().for_each(|member| self.let_go(member));
         let subjects = [subject].into_iter().chain(guests);
         self.closed.extend(subjects.map(|subject| Closed { subject, answered }));
@@ -140,8 +147,13 @@ impl Lane {
     fn sweep(&mut self, session: &Session) -> bool {
         let backend = &*self.backend;
         let spent = |bracket: &mut Bracket| bracket.deliver(backend) && bracket.is_passed(backend);
-        let spent: Vec<_> =
+        let mut spent: Vec<_> =
             self.leaving.extract_if(.., spent).flat_map(Bracket::into_signals).collect();
+        spent.extend(
+            self.frames
+                .extract_if(.., |frame| frame.is_drained(backend))
+                .map(|frame| frame.finished),
+        );
         self.recycle(session, &spent);
         !spent.is_empty()
     }
@@ -149,7 +161,7 @@ impl Lane {
     fn grant_turn(&mut self, session: &Session) -> bool {
         let Some(bracket) = self.take_ready() else { return false };
         let subject = bracket.subject.clone();
-        let granted = {
+        let granted = subject.frame.as_ref().is_none_or(|frame| !frame.progress().over) && {
             let mut state = session.state();
             let tally =
                 state.client(subject.context).and_then(|client| client.tally(&subject.kernel));
@@ -167,6 +179,7 @@ impl Lane {
             guests: Vec::new(),
             since: self.backend.now(),
             entered: 0,
+            frame_finished: 0,
             shared: false,
             finished: false,
             answered: false,
@@ -188,10 +201,11 @@ impl Lane {
     }
 
     fn watch(&mut self, session: &Session, state: turn::State) -> bool {
+        let frame_is_out = self.feed_frame();
         let (backend, entered) = (self.backend.clone(), self.entered());
         let Some(turn) = &mut self.turn else { return false };
         let done = |member: &Bracket| member.is_done(&*backend);
-        if turn.members.iter().all(done) {
+        if frame_is_out && turn.members.iter().all(done) {
             turn.shared |= entered != turn.entered;
             turn.finished = !turn.cut;
             return session.state().tell(Event::TurnFinished(self.gpu));
@@ -208,6 +222,40 @@ impl Lane {
             self.end_isolation(session);
         }
         moved
+    }
+
+    /// Lets the rest of the turn's frame run, and says whether only its members are left.
+    fn feed_frame(&mut self) -> bool {
+        let Some(turn) = &mut self.turn else { return true };
+        let Some(frame) = turn.subject.frame.clone() else { return true };
+        let backend = &*self.backend;
+        let belongs =
+            |subject: &Subject| subject.frame.as_ref().is_some_and(|own| Arc::ptr_eq(own, &frame));
+        for brackets in self.waiting.values_mut() {
+            let joining = brackets.pop_front_if(|bracket| belongs(&bracket.subject));
+            turn.guests.extend(joining.iter().map(|bracket| bracket.subject.clone()));
+            turn.members.extend(joining);
+        }
+        self.waiting.retain(|_, brackets| !brackets.is_empty());
+        for member in &turn.members {
+            member.launch(backend);
+            member.resume(backend);
+        }
+        // The deadline is for a frame that is stuck, not for one that is long.
+        let finished = frame.finished_so_far(backend);
+        if std::mem::replace(&mut turn.frame_finished, finished) != finished {
+            turn.since = backend.now();
+        }
+        let joined = 1 + turn.guests.iter().filter(|guest| belongs(guest)).count();
+        frame.is_drained(backend) && frame.progress().brackets == joined
+    }
+
+    /// Says whether the subject's frame, if it has one, was already over.
+    fn end_frame(&mut self, subject: &Subject) -> bool {
+        let Some(frame) = &subject.frame else { return false };
+        let was_over = std::mem::replace(&mut frame.progress().over, true);
+        self.frames.extend((!was_over).then(|| frame.clone()));
+        was_over
     }
 
     /// The subject may be waiting for something that we hold, so all of that goes.
@@ -240,7 +288,8 @@ impl Lane {
     }
 
     fn dismiss(&mut self, bracket: Bracket) {
-        self.closed.push(Closed { subject: bracket.subject.clone(), answered: false });
+        let answered = self.end_frame(&bracket.subject);
+        self.closed.push(Closed { subject: bracket.subject.clone(), answered });
         self.let_go(bracket);
     }
 

@@ -6,12 +6,15 @@
 
 #![forbid(unsafe_code)]
 
+mod annotation;
 mod backend;
 mod bracket;
 mod client;
 mod code;
 mod driver;
 mod filter;
+mod frame;
+mod gate;
 mod lane;
 mod options;
 mod output;
@@ -24,9 +27,10 @@ pub mod sync;
 mod trace;
 mod transitions;
 
+pub use annotation::{Annotation, TriggerSource};
 pub use backend::{Backend, BackendError, GpuInfo, Hardware, Memory, Place, Signal};
 pub use code::{CodeId, CodeLoad};
-pub use options::{Deadlines, InvalidOptions, Options, Selection, TraceOptions, When};
+pub use options::{Deadlines, Frames, InvalidOptions, Options, Selection, TraceOptions, When};
 pub use output::{MemoryOutput, Output};
 pub use session::{Error, Session};
 pub use state::QueueId;

@@ -15,6 +15,9 @@ pub struct Options {
     pub gpus: Vec<u32>,
     pub when: When,
     pub trace: TraceOptions,
+    /// Record nothing until [`Annotation::Trigger`](crate::Annotation::Trigger), and again after
+    /// each. The text names the trigger in messages. It has no effect with [`When::Always`].
+    pub trigger: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +27,20 @@ pub enum When {
     Always,
     /// Around single dispatches that are launched between start and stop.
     Dispatches(Selection),
+    /// Around all that is launched between two boundaries.
+    Frames(Frames),
+}
+
+/// Which frames to take. Frame N follows boundary N, and both count from 0.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Frames {
+    /// The name of a kernel whose dispatch ends a frame, or of a marker or range that begins one.
+    pub marker: Option<String>,
+    /// Besides the frame after each trigger.
+    pub numbers: Vec<RangeInclusive<u64>>,
+    /// Let a later frame replace one that other settings would have traced better.
+    pub retry: bool,
 }
 
 /// Which dispatches to take.
@@ -34,6 +51,8 @@ pub struct Selection {
     pub kernel: Option<String>,
     /// From 1, among each kernel's dispatches on one GPU. If empty, the first, with retries.
     pub dispatches: Vec<RangeInclusive<u64>>,
+    /// Only those launched while a range of this name is open.
+    pub range: Option<String>,
 }
 
 /// A setting that is given is never changed. The others are chosen, and improved on a retry.
@@ -45,6 +64,8 @@ pub struct TraceOptions {
     pub simd_mask: Option<u32>,
     /// For all traced engines together.
     pub buffer_size: Option<u64>,
+    /// Without `buffer_size`, what each engine gets before any retry.
+    pub first_slice: Option<u64>,
 }
 
 /// How long the session waits. None of these limits a kernel of the program.
@@ -119,7 +140,11 @@ impl Selection {
     /// The lowest wanted number above `seen`.
     pub(crate) fn next_after(&self, seen: u64) -> Option<u64> {
         let ranges = if self.dispatches.is_empty() { &[1..=1] } else { &self.dispatches[..] };
-        let ahead = ranges.iter().filter(|range| *range.end() > seen);
-        ahead.map(|range| (seen + 1).max(*range.start())).min()
+        next_wanted(ranges, seen + 1)
     }
+}
+
+/// The lowest number of `ranges` that is at least `from`.
+pub(crate) fn next_wanted(ranges: &[RangeInclusive<u64>], from: u64) -> Option<u64> {
+    ranges.iter().filter(|range| *range.end() >= from).map(|range| from.max(*range.start())).min()
 }

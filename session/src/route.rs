@@ -1,5 +1,7 @@
 //! The slow path: decides what goes into the queue in place of one dispatch.
 
+use std::sync::Arc;
+
 use wavetap_capture::{Dispatch, Mishap};
 use wavetap_core::{ContextId, GpuId};
 use wavetap_hw::aql::{self, BARRIER, Packet};
@@ -9,7 +11,7 @@ use crate::client::Wish;
 use crate::code::{Kernel, KernelKey};
 use crate::filter::{Filter, UNLIMITED};
 use crate::state::{Note, State};
-use crate::{BackendError, QueueId, Signal};
+use crate::{Annotation, BackendError, QueueId, Signal, When};
 
 /// A device-wide trace lists this many of its dispatches. It traces all of them.
 pub(crate) const MOST_DISPATCHES_LISTED: usize = 4096;
@@ -59,15 +61,18 @@ impl State {
                     dispatch: launch.record(&kernel),
                     kernel: kernel.clone(),
                     cu_mask: self.queues[&launch.queue].cu_mask.clone(),
-                    standby: wish == Wish::Standby,
+                    standby: matches!(wish, Wish::Standby | Wish::Frame { standby: true }),
+                    frame: None,
                 };
-                out.extend(self.open_bracket(subject, launch.packet));
+                self.take(subject, launch.packet, out);
             }
             (Ok(Some(hold)), None, _) => {
                 out.extend(self.follower(launch.queue).wrap(launch.packet, hold))
             }
             (Err(shortage), _, None) => return Err(shortage),
-            (Err(_), Some(context), Some(failure)) if wish == Wish::Take => {
+            (Err(_), Some(context), Some(failure))
+                if matches!(wish, Wish::Take | Wish::Frame { standby: false }) =>
+            {
                 self.give_up(context, crate::trace::not_started(gpu, failure));
                 out.push(launch.packet);
             }
@@ -80,7 +85,7 @@ impl State {
     fn strongest_wish(&mut self, gpu: GpuId, kernel: &Kernel) -> (Wish, Option<ContextId>) {
         let wishes = self.listeners().filter_map(|client| {
             let wish = client.wish(gpu, kernel);
-            let concerned = wish != Wish::Nothing || client.selection().is_none();
+            let concerned = wish != Wish::Nothing || client.options.when == When::Always;
             (concerned && client.gpus.contains(gpu)).then_some((wish, client.id))
         });
         let Some((wish, context)) = wishes.max_by_key(|(wish, _)| *wish) else {
@@ -99,7 +104,8 @@ impl State {
 
     /// The GPU's hold signal if signals are `needed`, with enough spare ones for any route.
     fn signals_for(&self, gpu: GpuId, needed: bool) -> Result<Option<Signal>, Shortage> {
-        let spares = Bracket::SIGNALS.saturating_sub(self.spare_signals.len());
+        // A frame takes one more.
+        let spares = (Bracket::SIGNALS + 1).saturating_sub(self.spare_signals.len());
         match self.gpus[gpu.index()].hold {
             _ if !needed => Ok(None),
             Some(hold) if spares == 0 => Ok(Some(hold)),
@@ -109,6 +115,23 @@ impl State {
 
     fn take_signals<const N: usize>(&mut self) -> [Signal; N] {
         std::array::from_fn(|_| self.spare_signals.pop().expect("`signals_for` saw enough"))
+    }
+
+    fn take(&mut self, mut subject: Subject, packet: Packet, out: &mut Vec<Packet>) {
+        let spares = &mut self.spare_signals;
+        let framing = self.clients[subject.context.slot()]
+            .as_mut()
+            .and_then(|client| client.framing.as_mut());
+        let signal = || spares.pop().expect("`signals_for` saw enough");
+        match framing.and_then(|framing| framing.join(subject.queue, &subject.dispatch, signal)) {
+            Some((frame, false)) => return frame.counted(packet, out),
+            Some((frame, true)) => {
+                subject.kernel = Arc::new(Kernel::for_frames(subject.queue.gpu()));
+                subject.frame = Some(frame);
+            }
+            None => {}
+        }
+        out.extend(self.open_bracket(subject, packet));
     }
 
     fn open_bracket(&mut self, subject: Subject, packet: Packet) -> [Packet; 4] {
@@ -137,6 +160,18 @@ impl State {
         self.notes.push_back(Note::Mishap(mishap));
     }
 
+    fn cross_boundaries(&mut self, filter: &Filter, kernel: &Kernel) {
+        if self
+            .listeners()
+            .any(|client| client.is_marked_by(kernel) && client.is_moved_by(Annotation::Frame))
+        {
+            self.revoke_grants(filter);
+        }
+        let marked = self.listeners().filter(|client| client.is_marked_by(kernel));
+        let mishaps: Vec<_> = marked.filter_map(|client| client.cross_boundary()).collect();
+        self.notes.extend(mishaps.into_iter().map(Note::Mishap));
+    }
+
     /// Enters the dispatch in the books, and lets those that nobody will want take the fast path.
     fn count(&mut self, filter: &Filter, launch: &Launch, key: KernelKey, kernel: &Kernel) {
         let gpu = launch.queue.gpu();
@@ -152,6 +187,7 @@ impl State {
         self.update_watch(filter, gpu);
 
         self.listeners().for_each(|client| client.count(kernel, 1));
+        self.cross_boundaries(filter, kernel);
         let grant =
             self.listeners().map(|client| client.indifference(kernel)).fold(UNLIMITED, u64::min);
         if grant == 0 {

@@ -75,6 +75,13 @@ impl Session {
         self.seal();
     }
 
+    /// Puts a shortfall that only the caller knows of into the capture.
+    pub fn note(&self, mishap: Mishap) {
+        if let Ok(mut state) = self.live_state() {
+            state.notes.push_back(Note::Mishap(mishap));
+        }
+    }
+
     /// Makes the capture whole as it stands. It stays open for more.
     pub fn seal(&self) {
         self.drive(|driver| driver.seal(self));
@@ -164,6 +171,7 @@ impl Session {
     /// It never waits for a GPU or a disk.
     #[inline]
     pub fn intercept(&self, queue: QueueId, packets: &[Packet], write: impl FnOnce(&[Packet])) {
+        self.poll_trigger_before(packets);
         for (index, packet) in packets.iter().enumerate() {
             if let Some(id) = self.needs_routing(queue, packet) {
                 return write(&self.rewrite(queue, packets, index, id));

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, PoisonError};
+use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::Duration;
 
 use wavetap_capture::{Run, Transition};
@@ -14,7 +14,7 @@ use crate::driver::Driver;
 use crate::filter::Filter;
 use crate::state::{Note, State};
 use crate::sync::{Condvar, Mutex, MutexGuard, lock, thread_local};
-use crate::{Deadlines, InvalidOptions, Options, Output, transitions};
+use crate::{Deadlines, InvalidOptions, Options, Output, TriggerSource, transitions};
 
 thread_local! {
     /// This thread holds a driver's lock, so a callback or a signal handler has led it back here.
@@ -34,6 +34,7 @@ pub struct Session {
     pub(crate) filter: Filter,
     pub(crate) deadlines: Deadlines,
     pub(crate) last_dispatch: AtomicU64,
+    pub(crate) trigger: OnceLock<TriggerSource>,
     /// This is a forked child, in which the locks may be held by threads that it does not have.
     pub(crate) inert: AtomicBool,
 }
@@ -56,6 +57,7 @@ impl Session {
             filter: Filter::new(),
             deadlines,
             last_dispatch: AtomicU64::new(0),
+            trigger: OnceLock::new(),
             inert: AtomicBool::new(false),
         }
     }
@@ -152,14 +154,14 @@ impl Session {
             if client.deferred == Some(Event::Destroy(id)) {
                 return Err(Refusal::UnknownContext.into());
             }
-            client.started = false;
+            let emptied = client.stop();
             let emptiness = (event == Event::Destroy(id)).then(|| client.explain_emptiness());
             if client.open_brackets > 0 {
                 client.deferred = Some(event);
             } else {
                 state.core.handle(event)?;
             }
-            state.notes.extend(emptiness.flatten().map(Note::Mishap));
+            state.notes.extend(emptied.or(emptiness.flatten()).map(Note::Mishap));
         }
         self.settle();
         Ok(())

@@ -12,9 +12,15 @@ use crate::exit::Exit;
 
 const FORWARDED: [c_int; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
 
+/// `trigger` is a signal that is not passed on: it has `on_trigger` called.
+///
 /// The signals stay blocked afterwards, so that a second Ctrl-C does not cost the last words.
-pub fn run(mut command: Command) -> io::Result<Exit> {
-    let (awaited, before) = block(FORWARDED.into_iter().chain([SIGCHLD]));
+pub fn run(
+    mut command: Command,
+    trigger: Option<c_int>,
+    on_trigger: impl Fn(),
+) -> io::Result<Exit> {
+    let (awaited, before) = block(FORWARDED.into_iter().chain([SIGCHLD]).chain(trigger));
     // SAFETY: an ignored SIGCHLD would hide the child's end, and the default has no handler. Both
     // calls in the closure are async-signal-safe, and give the program what we were given.
     unsafe {
@@ -35,8 +41,10 @@ pub fn run(mut command: Command) -> io::Result<Exit> {
         // SAFETY: `info` is filled when a signal is returned, and the child has not been reaped.
         unsafe {
             let signal = libc::sigwaitinfo(&awaited, info.as_mut_ptr());
-            // What the terminal sends reaches the program by itself.
-            if FORWARDED.contains(&signal) && info.assume_init().si_code != libc::SI_KERNEL {
+            if trigger == Some(signal) {
+                on_trigger();
+            } else if FORWARDED.contains(&signal) && info.assume_init().si_code != libc::SI_KERNEL {
+                // What the terminal sends has reached the program by itself.
                 libc::kill(child.id() as libc::pid_t, signal);
             }
         }

@@ -7,6 +7,7 @@ use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, ensure};
 use tempfile::TempDir;
 use wavetap_capture::{Mishap, Writer};
-use wavetap_launch::{Handover, Identity, Naming, RunFolder};
+use wavetap_launch::{Handover, Identity, Naming, RunFolder, Triggers};
 use wavetap_session::{Deadlines, Options};
 
 use self::machine::Machine;
@@ -65,8 +66,17 @@ pub struct Ended {
     _scratch: TempDir,
 }
 
-/// Runs the program to its end, with `context` started in each of its processes.
-pub fn run(args: &Args, context: Option<Options>) -> anyhow::Result<Ended> {
+/// What each process of the program is to record.
+#[derive(Default)]
+pub struct Recording {
+    pub context: Option<Options>,
+    pub paused: bool,
+    pub triggers: Triggers,
+    pub ranks: Option<Vec<RangeInclusive<u64>>>,
+}
+
+/// Runs the program to its end.
+pub fn run(args: &Args, recording: Recording) -> anyhow::Result<Ended> {
     let scratch = tempfile::Builder::new()
         .prefix("wavetap-")
         .tempdir()
@@ -79,18 +89,33 @@ pub fn run(args: &Args, context: Option<Options>) -> anyhow::Result<Ended> {
     let mut deadlines = Deadlines::default();
     deadlines.packet = args.deadline.unwrap_or(deadlines.packet);
     let simulated = args.machine.is_simulated();
-    let handover = Handover { context, naming, folder: Some(folder.clone()), simulated, deadlines };
+    let Recording { context, paused, triggers, ranks } = recording;
+    let handover = Handover {
+        context,
+        paused,
+        triggers,
+        ranks,
+        naming,
+        folder: Some(folder.clone()),
+        simulated,
+        deadlines,
+    };
 
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]).envs([handover.to_variable()]).envs(args.machine.variables());
     inject(&mut command, scratch.path(), simulated)?;
-    let exit =
-        child::run(command).with_context(|| format!("cannot run {}", args.command[0].display()))?;
+    let exit = child::run(command, handover.triggers.signal, || drop(folder.note_signal()))
+        .with_context(|| format!("cannot run {}", args.command[0].display()))?;
     let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     Ok(Ended { exit, who, command, handover, folder, _scratch: scratch })
 }
 
 impl Ended {
+    /// Whether this launcher runs a rank that was not to record.
+    pub fn was_passed_over(&self) -> bool {
+        self.who.rank.is_some() && !self.handover.selects(&self.who)
+    }
+
     /// The captures that its processes named.
     pub fn captures(&self) -> Vec<PathBuf> {
         self.folder.claims()

@@ -96,7 +96,10 @@ impl TraceOptions {
         });
 
         let traced = (se_mask & topology.se_mask()).count_ones();
-        let default_size = Plan::buffer_size_for(traced, advice.slice.unwrap_or(DEFAULT_SLICE));
+        let default_size = Plan::buffer_size_for(
+            traced,
+            advice.slice.or(self.first_slice).unwrap_or(DEFAULT_SLICE),
+        );
         let settings = Settings {
             target_cu,
             se_mask,

@@ -54,11 +54,11 @@ pub(super) fn judge(
     if found.traced_waves == 0 && found.shortfalls.is_empty() {
         found.shortfalls.push(match found.busiest_units() {
             busy if !busy.is_empty() => Mishap::MissedUnit { unit: target_cu, busy }.into(),
-            _ if order.subject.is_some() => Shortfall::NoWaves,
+            _ if order.single_dispatch().is_some() => Shortfall::NoWaves,
             _ => Mishap::NothingRan { gpu: order.gpu.0.into() }.into(),
         });
     }
-    let own = order.subject.as_ref().map(|subject| subject.dispatch.code_object);
+    let own = order.single_dispatch().map(|subject| subject.dispatch.code_object);
     code.retain(|code| {
         let id = code.record.id;
         own.map_or(code.used.load(Relaxed), |own| own == Some(id))
@@ -76,7 +76,12 @@ pub(super) fn judge(
         shortfalls: found.shortfalls,
         ..Trace::default()
     };
-    Reading { trace, code, advice, has_strangers: found.overlapped || found.entries.len() > 1 }
+    Reading {
+        trace,
+        code,
+        advice,
+        has_strangers: found.overlapped || (own.is_some() && found.entries.len() > 1),
+    }
 }
 
 impl Findings {

@@ -53,6 +53,11 @@ impl Order {
             subject,
         }
     }
+
+    /// The subject, unless the trace is of a frame or of the whole GPU.
+    fn single_dispatch(&self) -> Option<&Subject> {
+        self.subject.as_deref().filter(|subject| subject.frame.is_none())
+    }
 }
 
 pub(crate) fn not_started(gpu: GpuId, error: &BackendError) -> Mishap {

@@ -44,7 +44,9 @@ impl Reading {
         let Self { mut trace, code, advice, .. } = self;
         let status = trace.status();
         trace.gpu = order.gpu.0.into();
-        trace.dispatch = order.subject.as_ref().map(|subject| subject.dispatch.id);
+        trace.dispatch = order.single_dispatch().map(|subject| subject.dispatch.id);
+        trace.frame =
+            order.subject.as_ref().and_then(|subject| Some(subject.frame.as_ref()?.number));
         trace.code_objects = code.iter().map(|code| code.record.id).collect();
         trace.kernel_named = order.kernel_named;
         let better = flawed.filter(|&(_, earlier)| earlier < status);
@@ -53,7 +55,7 @@ impl Reading {
             _ if better.is_some() => status == Status::Invalid,
             [Shortfall::Recorder(Mishap::NothingRan { .. } | Mishap::Unsupported { .. })] => false,
             [Shortfall::NoWaves | Shortfall::Recorder(Mishap::MissedUnit { .. }), ..] => {
-                order.kernel_named || order.subject.is_none()
+                order.kernel_named || order.single_dispatch().is_none()
             }
             _ => true,
         };
@@ -70,7 +72,9 @@ impl Reading {
 
     /// Adds what only the turn knows, and gives the dispatches that ran in it.
     fn account_for_turn(&mut self, subject: &Subject, turn: Option<&mut Turn>) -> Vec<Dispatch> {
-        let mut dispatches = vec![subject.dispatch.clone()];
+        let frame = subject.frame.as_ref();
+        let listed = frame.map(|frame| std::mem::take(&mut frame.progress().dispatches));
+        let mut dispatches = listed.unwrap_or_else(|| vec![subject.dispatch.clone()]);
         let Some(turn) = turn else { return dispatches };
         turn.answered = true;
         if self.trace.engines.is_empty() {
@@ -78,22 +82,33 @@ impl Reading {
         }
         if !turn.finished {
             self.trace.shortfalls.retain(|shortfall| shortfall.status() == Status::Invalid);
+            let cut = frame.map(|frame| Mishap::FrameUnfinished { frame: frame.number });
             self.trace
                 .shortfalls
-                .push(Mishap::Interrupted { dispatch: subject.dispatch.id }.into());
+                .push(cut.unwrap_or(Mishap::Interrupted { dispatch: subject.dispatch.id }).into());
             self.advice = None;
         }
         if turn.shared || self.has_strangers {
             self.trace.shortfalls.push(Mishap::IsolationLost.into());
         }
-        dispatches.extend(turn.guests.iter().map(|guest| guest.dispatch.clone()));
+        dispatches.extend(
+            turn.guests
+                .iter()
+                .filter(|guest| guest.frame.is_none())
+                .map(|guest| guest.dispatch.clone()),
+        );
         dispatches
     }
 }
 
 /// The trace that this subject is a retry of.
 fn earlier_attempt(session: &Session, subject: &Subject) -> Option<(u64, Status)> {
-    session.state().client(subject.context)?.tally(&subject.kernel)?.flawed
+    session
+        .state()
+        .client(subject.context)?
+        .tally(&subject.kernel)?
+        .flawed
+        .filter(|_| subject.standby)
 }
 
 fn take_listed_dispatches(session: &Session, order: &Order) -> Vec<Dispatch> {

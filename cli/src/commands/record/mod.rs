@@ -1,0 +1,64 @@
+//! `wavetap record`: runs a program and traces its kernels.
+
+mod outcome;
+mod what;
+mod when;
+
+use anyhow::{Context, anyhow};
+use wavetap_capture::Status;
+use wavetap_session::{InvalidOptions, Options};
+
+use self::what::What;
+use self::when::Timing;
+use crate::exit::Exit;
+use crate::launch::{self, Recording};
+
+const EXAMPLES: &str = "\
+Examples:
+  wavetap record -- ./program                  the first dispatch of each kernel
+  wavetap record --kernel gemm --dispatch 100 -o gemm.wavetap -- python train.py
+  wavetap record --sim -- ./program            with no GPU";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    what: What,
+    #[command(flatten)]
+    when: Timing,
+    #[command(flatten, next_help_heading = "Run")]
+    launch: launch::Args,
+}
+
+pub fn run(Args { what, when, launch }: Args) -> anyhow::Result<Exit> {
+    let (mut options, manual) = (Options::default(), when.manual);
+    what.apply(&mut options);
+    let recording = when.apply(&mut options)?;
+    validate(&options)?;
+    launch.machine.check(&options)?;
+    let ended = launch::run(
+        &launch,
+        Recording { context: Some(options).filter(|_| !manual), ..recording },
+    )?;
+
+    let mut captures = ended.captures();
+    if captures.is_empty() && !ended.was_passed_over() {
+        captures.push(ended.write_empty_capture().context("cannot write the capture")?);
+    }
+    let status = outcome::sum_up(&captures);
+    // Under a rank launcher, any failure would abort the other ranks.
+    let incomplete = status != Status::Complete && ended.who.rank.is_none();
+    Ok(if ended.exit == Exit::DONE && incomplete { Exit::INCOMPLETE } else { ended.exit })
+}
+
+fn validate(options: &Options) -> anyhow::Result<()> {
+    options.validate().map_err(|error| {
+        let option = match &error {
+            InvalidOptions::Pattern(_) => "--kernel",
+            InvalidOptions::Dispatches => "--dispatch",
+            InvalidOptions::Gpu(_) => "--gpu",
+            InvalidOptions::Trace(why) => why.option(),
+        };
+        anyhow!("{error}; change {option}")
+    })
+}
