@@ -62,7 +62,7 @@ impl Worker {
             // Comments are left out, and the second space that follows a few image mnemonics.
             let text = line[1..].split(';').next().unwrap_or_default().trim().replace("  ", " ");
             let flagged = text.contains("/*") || text.contains("invalid");
-            answers.push((size > 0 && !flagged).then(|| Answer { size, text }));
+            answers.push((size > 0 && !flagged).then_some(Answer { size, text }));
         }
         Ok(true)
     }

@@ -1,6 +1,7 @@
 //! Judges sizes and text against the Rust toolchain's LLVM.
 
 mod departures;
+mod flow;
 mod judge;
 mod random;
 mod real_code;

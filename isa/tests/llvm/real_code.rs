@@ -1,4 +1,4 @@
-//! Every code object of the public captures.
+//! Code that compilers and people wrote.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,13 +9,27 @@ use wavetap_isa::{Arch, Encoding};
 use crate::judge::{self, Verdict};
 
 #[test]
-fn real_code_has_llvms_size_and_text() {
+fn the_code_of_the_captures_has_llvms_size_and_text() {
     let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let files = files(&corpus, ".out");
+    let contents: Vec<_> = files.iter().map(|path| fs::read(path).unwrap()).collect();
+    let objects = contents.iter().map(|bytes| CodeObject::parse(bytes).unwrap());
+    judge_all(files.iter().map(|path| arch_of(path)).zip(objects));
+}
+
+/// ROCr carries its image kernels and trap handlers, built for every target up to gfx12.
+#[test]
+fn the_runtimes_own_kernels_have_llvms_size_and_text() {
+    let Some(rocm) = wavetap_testkit::components::rocm() else { return };
+    let library = fs::read(rocm.join("lib/libhsa-runtime64.so")).unwrap();
+    let starts = (1..library.len()).filter(|&at| library[at..].starts_with(b"\x7fELF"));
+    let objects = starts.filter_map(|at| CodeObject::parse(&library[at..]).ok());
+    judge_all(objects.filter_map(|object| Some((Arch::from_name(object.target()?)?, object))));
+}
+
+fn judge_all<'a>(objects: impl Iterator<Item = (Arch, CodeObject<'a>)>) {
     let mut verdict = Verdict::default();
-    for path in files(&corpus, ".out") {
-        let bytes = fs::read(&path).unwrap();
-        let object = CodeObject::parse(&bytes).unwrap();
-        let arch = arch_of(&path);
+    for (arch, object) in objects {
         let Some(mut llvm) = judge::llvm(arch) else { return };
         for section in object.text() {
             let offsets = arch.instructions(section.bytes, 0).map(|(offset, _)| offset as usize);
