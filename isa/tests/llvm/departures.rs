@@ -1,18 +1,18 @@
 //! The encodings on which we knowingly differ from LLVM 22. No compiler emits any of them.
 
 use wavetap_isa::{Arch, Encoding, Extension, Generation, Instruction, Processor};
-use wavetap_llvm::Answer;
+use wavetap_llvm::{Answer, Code};
 
 /// Why our answer differs from LLVM's, if the reason is a known one.
-pub fn explain(arch: Arch, ours: &Instruction, llvm: &Answer) -> Option<&'static str> {
+pub fn explain(arch: Arch, code: &Code, ours: &Instruction, llvm: &Answer) -> Option<&'static str> {
     let words = ours.words();
     let generation = arch.generation();
     if generation > Generation::Gfx9 && words[0] >> 24 == 0xd3 && llvm.text.starts_with("v_fma_mix")
     {
         return Some("LLVM takes gfx9's encoding of v_fma_mix on later targets");
     }
-    if matches!(words[0] & 0xfe00_01ff, 0x7e00_00e9 | 0x7e00_00ea | 0x7e00_00f9 | 0x7e00_00fa)
-        && llvm.size == 4
+    if ["v_nop", "v_pipeflush", "v_clrexcp"].contains(&&*llvm.text)
+        && matches!(code[llvm.size - 4], 0xe9 | 0xea | 0xf9 | 0xfa)
     {
         return Some("LLVM ignores the extension of an operation without sources");
     }
@@ -24,6 +24,7 @@ pub fn explain(arch: Arch, ours: &Instruction, llvm: &Answer) -> Option<&'static
     }
 
     let text = ours.to_string();
+    let has_constant = text.contains("ak_f") || text.contains("mk_f");
     let is_dpp = matches!(ours.extension(), Extension::Dpp | Extension::Dpp8);
     let pattern = words[words.len() - 1] >> 8;
     let pattern = if ours.extension() == Extension::Dpp { pattern & 0x1ff } else { pattern };
@@ -41,8 +42,8 @@ pub fn explain(arch: Arch, ours: &Instruction, llvm: &Answer) -> Option<&'static
             "LLVM prints the code of v_fmac's inline constant in place of its value",
         ),
         (
-            ours.mnemonic().ends_with("mk_f32") && (128..=255).contains(&words[1]),
-            "LLVM takes the constant of madmk for an inline constant",
+            has_constant && (128..=255).contains(&words[words.len() - 1]),
+            "LLVM takes the constant of fmaak and its kin for an inline constant",
         ),
         (llvm.text.contains("vcc_lo|") || llvm.text.contains("vcc|"), "LLVM misplaces a bar"),
         (
@@ -53,7 +54,7 @@ pub fn explain(arch: Arch, ours: &Instruction, llvm: &Answer) -> Option<&'static
             "LLVM drops all of op_sel if a bit of it has no operand",
         ),
         (
-            ours.encoding() == Encoding::Vopd && text.contains("lit(") && text.contains("k_f32"),
+            ours.encoding() == Encoding::Vopd && has_constant && text.contains("lit("),
             "LLVM leaves lit() off a VOPD source that shares the constant of fmaak or fmamk",
         ),
         (
@@ -67,7 +68,7 @@ pub fn explain(arch: Arch, ours: &Instruction, llvm: &Answer) -> Option<&'static
 
 fn is_malformed_image(arch: Arch, ours: &Instruction, text: &str) -> bool {
     let (name, has) = (ours.mnemonic(), |word| text.contains(word));
-    let samples = name.contains("sample") || name.contains("gather");
+    let samples = ["sample", "gather", "mip"].iter().any(|word| name.contains(word));
     let masks: &[_] = if name.contains("cmpswap") { &["0x3", "0xf"] } else { &["0x1", "0x3"] };
     let has_atomic_mask = masks.iter().any(|mask| text.contains(&format!("dmask:{mask}")));
 

@@ -48,7 +48,7 @@ impl Verdict {
             };
             if (ours.size(), &text) == (answer.size, &answer.text) {
                 self.equal += 1;
-            } else if let Some(name) = departures::explain(arch, &ours, &answer) {
+            } else if let Some(name) = departures::explain(arch, code, &ours, &answer) {
                 *self.departures.entry(name).or_default() += 1;
             } else {
                 self.differences.push(format!(
