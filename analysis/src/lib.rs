@@ -42,6 +42,7 @@ pub use overview::{Coverage, Overview, Ranking, TraceReport};
 pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, Tally};
 pub use summary::{Summaries, Summary};
 pub use text::{Grouped, Percent, plural, short_source};
+pub use waits::{COUNTERS, Effect, effect};
 pub use waits::{Barrier, Barriers, Cause, Hidden, Straggler, Wait, Waits};
 pub use waves::{WaveRow, Waves};
 pub use wavetap_decode::Totals;

@@ -15,9 +15,14 @@ pub struct Blob {
 
 #[derive(Clone, Debug)]
 enum Source {
-    Chunk { file: Bytes, offset: u64 },
+    Chunk {
+        file: Bytes,
+        offset: u64,
+    },
     File(PathBuf),
     Memory(Bytes),
+    /// A header that the file lacks, and the rest.
+    Headed([u8; 8], Bytes),
 }
 
 /// Why a [`Blob`] could not be read.
@@ -44,6 +49,11 @@ impl Blob {
     /// The whole of the file at `path`.
     pub fn of_file(path: &Path) -> io::Result<Self> {
         Ok(Self { len: path.metadata()?.len(), source: Source::File(path.to_owned()) })
+    }
+
+    /// `header` and then `body`, which are joined only when read.
+    pub(crate) fn with_header(header: [u8; 8], body: Bytes) -> Self {
+        Self { len: (header.len() + body.len()) as u64, source: Source::Headed(header, body) }
     }
 
     /// The payload of the data chunk at `offset`. Of a chunk that the end of the file cuts, it is
@@ -83,10 +93,12 @@ impl Blob {
         }
     }
 
-    /// Maps the payload, and verifies its checksum if it has one. Nothing is copied.
+    /// Maps the payload, and verifies its checksum if it has one. Only one that lacks its
+    /// header is copied.
     pub fn read(&self) -> Result<Bytes, BlobError> {
         match &self.source {
             Source::Memory(bytes) => Ok(bytes.clone()),
+            Source::Headed(header, body) => Ok([header, &body[..]].concat().into()),
             Source::File(path) => Bytes::map(path)
                 .map_err(|error| BlobError::Unreadable { path: path.clone(), error }),
             &Source::Chunk { ref file, offset } => {

@@ -26,6 +26,8 @@ pub enum OpenError {
     NothingInFolder,
     #[error("its name is not of the form PREFIX_GPU_shader_engine_ENGINE_DISPATCH.att")]
     AttName,
+    #[error("it is in AMD's newer RDF container, and only the original .rgp format can be read")]
+    Rdf,
     #[error("{}: {error}", path.display())]
     InFile { path: PathBuf, error: Box<dyn std::error::Error + Send + Sync> },
 }

@@ -146,7 +146,9 @@ fn advice(error: &OpenError) -> &'static str {
         OpenError::NoHeader { .. } => "; copy or record it again",
         OpenError::Version { .. } => "; use the release of wavetap that wrote it, or a later one",
         OpenError::AttName => "; give it back the name that rocprofv3 gave it",
-        OpenError::Io(_) | OpenError::Merged { .. } | OpenError::InFile { .. } => "",
+        OpenError::Io(_) | OpenError::Rdf | OpenError::Merged { .. } | OpenError::InFile { .. } => {
+            ""
+        }
     }
 }
 

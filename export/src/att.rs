@@ -13,9 +13,7 @@ use crate::Folder;
 /// Writes the selected traces, their code objects, and a `capture.json` with what the files'
 /// names cannot say.
 pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
-    if !capture.decoded.is_empty() {
-        return Err(io::Error::other("a Compute Viewer folder has no raw trace; try --to csv"));
-    }
+    crate::traces::require_raw(capture)?;
     let (prefix, dispatch_id) = (&capture.run.pid.to_string(), file_dispatch_ids(capture));
     let mut manifest = Manifest {
         simulated: capture.run.simulated,

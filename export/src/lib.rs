@@ -1,16 +1,26 @@
 //! Captures and results in other tools' formats.
 //!
 //! Each format is a module with a `write` function that takes an [`Analyzer`] and a capture, and
-//! writes what the analyzer's options select into a [`Folder`] or a stream.
+//! writes what the analyzer's options select into a [`Folder`]; or with a [`Stream`].
 //!
 //! [`Analyzer`]: wavetap_analysis::Analyzer
 
 #![forbid(unsafe_code)]
 
 pub mod att;
+pub mod dump;
+mod json;
+mod listing;
 mod output;
+pub mod perfetto;
+pub mod rgp;
 mod sheet;
+mod source_files;
+mod spool;
 pub mod stats;
+mod timelines;
+mod traces;
+pub mod viewer;
 
-pub use output::{Folder, NewFile};
+pub use output::{Folder, NewFile, Stream};
 pub use sheet::Sheet;

@@ -6,9 +6,22 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
+use wavetap_analysis::{Analyzer, Overview};
+use wavetap_capture::Capture;
+
+/// A format that puts any number of captures into one file.
+pub trait Stream<W: Write>: Sized {
+    fn new(out: W) -> io::Result<Self>;
+
+    /// Adds the selected traces of `capture`.
+    fn add(&mut self, analyzer: &mut Analyzer, capture: &Capture) -> io::Result<()>;
+
+    /// Ends the file, or gives `None` if there was nothing to make a valid one from.
+    fn finish(self, overview: &Overview) -> io::Result<Option<W>>;
+}
 
 /// A folder of exported files.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Folder {
     path: PathBuf,
 }

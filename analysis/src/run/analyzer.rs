@@ -66,6 +66,10 @@ impl Analyzer {
         Self { options, ..Self::default() }
     }
 
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
     /// Offers the code in a code object, offload bundle or host executable to traces that lack it.
     pub fn add_code(&mut self, file: &Bytes) -> Result<Vec<Arc<Image>>, CodeError> {
         let (before, mut refusal) = (self.spare.len(), None);

@@ -7,4 +7,5 @@ mod hidden;
 
 pub use barriers::{Barrier, Barriers, Straggler};
 pub use charges::{Cause, Wait, Waits};
+pub use counters::{COUNTERS, Effect, effect};
 pub use hidden::Hidden;

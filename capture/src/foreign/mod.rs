@@ -3,6 +3,7 @@
 pub mod att;
 mod listing;
 pub mod manifest;
+pub mod rgp;
 pub mod viewer;
 
 use std::fs;
@@ -18,14 +19,21 @@ use crate::{Bytes, Capture, OpenError};
 const SEARCH_DEPTH: u32 = 2;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// Opens a capture file, one `.att` file, or a folder that holds `rocprofv3 --att` output or is a
+/// Opens a capture file, one `.att` or `.rgp` file, or a folder that holds `rocprofv3 --att` output or is a
 /// Compute Viewer folder. There is one capture for each process found.
 pub fn open_input(path: &Path) -> Result<Vec<Capture>, OpenError> {
     if path.metadata()?.is_dir() {
         let captures = search(path, SEARCH_DEPTH)?;
         return if captures.is_empty() { Err(OpenError::NothingInFolder) } else { Ok(captures) };
     }
-    match Capture::all_from_bytes(Bytes::map(path)?) {
+    let bytes = Bytes::map(path)?;
+    if bytes.starts_with(rgp::MAGIC) {
+        return Ok(vec![rgp::read(&bytes)?]);
+    }
+    if bytes.starts_with(rgp::RDF_MAGIC) {
+        return Err(OpenError::Rdf);
+    }
+    match Capture::all_from_bytes(bytes) {
         Err(OpenError::Foreign | OpenError::NoHeader { .. })
             if path.extension().is_some_and(|suffix| suffix == "att") =>
         {

@@ -7,7 +7,7 @@ use std::slice;
 use anyhow::Context;
 use wavetap_analysis::{Analyzer, Hotspots, Overview};
 use wavetap_capture::Capture;
-use wavetap_export::{Folder, NewFile, att, stats};
+use wavetap_export::{Folder, NewFile, Stream, att, dump, perfetto, rgp, stats, viewer};
 
 use crate::exit::Exit;
 use crate::input::{Input, Selection};
@@ -20,7 +20,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A capture, a folder that `rocprofv3 --att` left, or a Compute Viewer folder
+    /// A capture, a folder that `rocprofv3 --att` left, a Compute Viewer folder or an .rgp file
     input: PathBuf,
 
     #[arg(long, value_enum, value_name = "FORMAT")]
@@ -40,19 +40,33 @@ enum Format {
     Att,
     /// A folder of rocprofv3's statistics, a file for each dispatch; or their sum, if PATH ends in .csv
     Csv,
+    /// A folder with each engine's raw trace, as bytes and as hexadecimal 16-bit words
+    SqttDump,
+    /// A folder for the ROCprof Compute Viewer
+    Viewer,
+    /// A file for Radeon GPU Profiler if PATH ends in .rgp, or else a folder with one for each trace
+    Rgp,
+    /// A file for ui.perfetto.dev, with a slice for each wave and instruction
+    Perfetto,
 }
 
 pub fn run(Args { input, to, output, selection }: Args) -> anyhow::Result<Exit> {
     let input = Input::new(slice::from_ref(&input), &selection);
+    let ends_in = |ending| output.extension().is_some_and(|end| end.eq_ignore_ascii_case(ending));
     let overview = match to {
         Format::Att => to_folder(&input, &output, att::write)?,
-        Format::Csv if output.extension().is_some_and(|end| end.eq_ignore_ascii_case("csv")) => {
+        Format::Csv if ends_in("csv") => {
             let mut hotspots = Hotspots::default();
             let overview = input.measure(&mut hotspots)?;
             to_file(&output, |file| stats::write_table(file, &hotspots.finish()))?;
             overview
         }
         Format::Csv => to_folder(&input, &output, stats::write)?,
+        Format::SqttDump => to_folder(&input, &output, dump::write)?,
+        Format::Viewer => to_folder(&input, &output, viewer::write)?,
+        Format::Rgp if ends_in("rgp") => to_stream::<rgp::Writer<_>>(&input, &output)?,
+        Format::Rgp => to_folder(&input, &output, rgp::write)?,
+        Format::Perfetto => to_stream::<perfetto::Writer<_>>(&input, &output)?,
     };
     Ok(Exit::of_shortfalls(&overview.shortfalls))
 }
@@ -79,6 +93,17 @@ fn to_folder(
         };
         export().with_context(|| cannot_write(path))
     })
+}
+
+/// Writes all the processes of the input into one file, as they are decoded.
+fn to_stream<S: Stream<NewFile>>(input: &Input, path: &Path) -> anyhow::Result<Overview> {
+    let context = || cannot_write(path);
+    let mut stream = NewFile::create(path).and_then(S::new).with_context(context)?;
+    let overview = input
+        .analyze(|analyzer, capture, _| stream.add(analyzer, capture).with_context(context))?;
+    let file = stream.finish(&overview).with_context(context)?;
+    file.map_or(Ok(()), NewFile::finish).with_context(context)?;
+    Ok(overview)
 }
 
 fn to_file(path: &Path, write: impl FnOnce(&mut NewFile) -> io::Result<()>) -> anyhow::Result<()> {

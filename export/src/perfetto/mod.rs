@@ -1,0 +1,258 @@
+//! A trace for Perfetto, in which a nanosecond stands for a shader cycle.
+//!
+//! Each trace is a group of tracks, with a group for each engine: its occupancy, and a track for
+//! each wave slot on which instructions nest inside waves.
+
+mod schema;
+
+use std::collections::{BTreeSet, HashMap};
+use std::io::{self, Write};
+
+use prost::Message;
+use wavetap_analysis::{Analyzer, Location, Overview, Sources};
+use wavetap_capture::Capture;
+use wavetap_decode::{Category, Place};
+
+use self::schema::*;
+use crate::timelines::{Timeline, Timelines, WaveTimeline};
+use crate::{Stream, source_files, traces};
+
+/// The arguments of events. Each one's id is its position plus one.
+const ARGUMENTS: [&str; 3] = ["stall", "duration", "value"];
+const STALL: u64 = 1;
+const DURATION: u64 = 2;
+const VALUE: u64 = 3;
+/// The gap that is left between one trace and the next.
+const GAP_CYCLES: u64 = 1000;
+
+/// Writes the traces of any number of captures, one after the other on the time axis.
+pub struct Writer<W> {
+    out: W,
+    packet: Vec<u8>,
+    /// The last id given to a track or an interned value.
+    last_id: u64,
+    names: HashMap<String, u64>,
+    /// The ids of each instruction's text and source location.
+    sites: HashMap<Location, (u64, u64)>,
+    /// Where time 0 of the current trace lies, and the latest time written.
+    origin: u64,
+    latest: u64,
+}
+
+impl<W: Write> Stream<W> for Writer<W> {
+    fn new(out: W) -> io::Result<Self> {
+        let (packet, names, sites) = Default::default();
+        let mut writer = Self { out, packet, last_id: 0, names, sites, origin: 0, latest: 0 };
+        let names = (1..).zip(ARGUMENTS).map(|(iid, name)| interned_name(iid, name));
+        let data = InternedData { debug_annotation_names: names.collect(), ..Default::default() };
+        writer.put(TracePacket {
+            interned_data: Some(data.into()),
+            sequence_flags: Some(SEQ_INCREMENTAL_STATE_CLEARED),
+            ..Default::default()
+        })?;
+        Ok(writer)
+    }
+
+    fn add(&mut self, analyzer: &mut Analyzer, capture: &Capture) -> io::Result<()> {
+        analyzer.run_each(capture, &mut Timelines::default(), |trace, reports, timelines| {
+            let group = self.track(0, traces::title(capture, trace, reports), None)?;
+            let engines = timelines.take()?;
+            let mut sources = Sources::default();
+            for engine in &engines {
+                self.engine(group, engine, &mut sources)?;
+                engine.spool.check()?;
+            }
+            self.origin = self.latest.saturating_add(GAP_CYCLES);
+            Ok(())
+        })
+    }
+
+    fn finish(self, _: &Overview) -> io::Result<Option<W>> {
+        Ok(Some(self.out))
+    }
+}
+
+impl<W: Write> Writer<W> {
+    fn engine<'a>(
+        &mut self,
+        group: u64,
+        engine: &'a Timeline,
+        sources: &mut Sources<'a>,
+    ) -> io::Result<()> {
+        if engine.occupancy().next().is_none() && engine.waves.is_empty() {
+            return Ok(());
+        }
+        let group = self.track(group, format!("shader engine {}", engine.engine), None)?;
+        let track = self.track(group, "waves, all units".into(), Some(CounterDescriptor {}))?;
+        let mut waves = 0;
+        for change in engine.occupancy() {
+            waves += if change.start { 1 } else { -1 };
+            let count = TrackEvent { counter_value: Some(waves), ..event(TYPE_COUNTER, track) };
+            self.event(change.time, count)?;
+        }
+
+        let mut tracks = HashMap::new();
+        for place in engine.waves.iter().map(|kept| kept.wave.place).collect::<BTreeSet<_>>() {
+            let Place { cu, simd, slot } = place;
+            let name = format!("CU {cu} SIMD {simd} slot {slot:02}");
+            tracks.insert(place, self.track(group, name, None)?);
+        }
+        let sites = engine
+            .sites
+            .iter()
+            .map(|site| site.as_ref().map(|at| self.site(at, sources)).transpose());
+        let sites: Vec<_> = sites.collect::<io::Result<_>>()?;
+        let kernels = engine.kernels.iter().map(|kernel| self.name(&kernel.name()));
+        let kernels: Vec<_> = kernels.collect::<io::Result<_>>()?;
+        for kept in &engine.waves {
+            let track = tracks[&kept.wave.place];
+            let begin = TrackEvent {
+                name_iid: Some(kernels[kept.kernel]),
+                ..event(TYPE_SLICE_BEGIN, track)
+            };
+            self.event(kept.wave.begin as i64, begin)?;
+            self.instructions(track, engine, kept, &sites)?;
+            self.event(kept.wave.end.max(kept.wave.begin) as i64, event(TYPE_SLICE_END, track))?;
+        }
+
+        if !engine.shader_data.is_empty() {
+            let track = self.track(group, "s_ttracedata".into(), None)?;
+            for [time, value, cu, simd, slot, _] in engine.shader_data.records(&engine.spool) {
+                let name_iid = Some(self.name(&format!("CU {cu} SIMD {simd} slot {slot:02}"))?);
+                let debug_annotations = vec![argument(VALUE, value)];
+                self.event(
+                    time,
+                    TrackEvent { name_iid, debug_annotations, ..event(TYPE_INSTANT, track) },
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Slices must nest, so an instruction's ends where the next begins, or where its wave ends.
+    fn instructions(
+        &mut self,
+        track: u64,
+        engine: &Timeline,
+        kept: &WaveTimeline,
+        sites: &[Option<(u64, u64)>],
+    ) -> io::Result<()> {
+        let (mut now, last) = (kept.wave.begin as i64, kept.wave.end.max(kept.wave.begin) as i64);
+        let mut steps = engine.steps(kept).peekable();
+        while let Some(step) = steps.next() {
+            let begin = step.time.max(now).min(last);
+            let limit = steps.peek().map_or(last, |next| next.time.min(last));
+            now = step.time.saturating_add(step.duration).min(limit).max(begin);
+
+            let mut slice = event(TYPE_SLICE_BEGIN, track);
+            (slice.name_iid, slice.source_location_iid) =
+                match step.site.and_then(|site| sites[site]) {
+                    Some((text, source)) => (Some(text), Some(source)),
+                    None if step.category == Category::Context as i64 => {
+                        (Some(self.name("(context switch)")?), None)
+                    }
+                    None => (Some(self.name("(unresolved)")?), None),
+                };
+            slice.debug_annotations.extend((step.stall != 0).then(|| argument(STALL, step.stall)));
+            let is_cut = now - begin != step.duration;
+            slice.debug_annotations.extend(is_cut.then(|| argument(DURATION, step.duration)));
+            self.event(begin, slice)?;
+            self.event(now, event(TYPE_SLICE_END, track))?;
+        }
+        Ok(())
+    }
+
+    /// The address goes where a function's name would, so that instructions can be told apart.
+    fn site<'a>(
+        &mut self,
+        location: &'a Location,
+        sources: &mut Sources<'a>,
+    ) -> io::Result<(u64, u64)> {
+        if let Some(&ids) = self.sites.get(location) {
+            return Ok(ids);
+        }
+        let text = self.name(&location.op().map(|op| op.to_string()).unwrap_or_default())?;
+        let (iid, source) = (self.new_id(), sources.of(location));
+        let frame = source_files::frames(&source).next();
+        let source_locations = vec![SourceLocation {
+            iid: Some(iid),
+            file_name: frame.map(|(path, _)| path.to_owned()),
+            function_name: Some(format!(
+                "{:#x} in code object {}",
+                location.vaddr,
+                location.image.id()
+            )),
+            line_number: frame.map(|(_, line)| line),
+        }];
+        self.intern(InternedData { source_locations, ..Default::default() })?;
+        self.sites.insert(location.clone(), (text, iid));
+        Ok((text, iid))
+    }
+
+    fn name(&mut self, name: &str) -> io::Result<u64> {
+        if let Some(&iid) = self.names.get(name) {
+            return Ok(iid);
+        }
+        let iid = self.new_id();
+        self.names.insert(name.to_owned(), iid);
+        self.intern(InternedData {
+            event_names: vec![interned_name(iid, name)],
+            ..Default::default()
+        })?;
+        Ok(iid)
+    }
+
+    fn intern(&mut self, data: InternedData) -> io::Result<()> {
+        self.put(TracePacket { interned_data: Some(data.into()), ..Default::default() })
+    }
+
+    /// Declares a track inside `parent`, or at the top if that is 0.
+    fn track(
+        &mut self,
+        parent: u64,
+        name: String,
+        counter: Option<CounterDescriptor>,
+    ) -> io::Result<u64> {
+        let (uuid, parent_uuid) = (self.new_id(), (parent != 0).then_some(parent));
+        let track = TrackDescriptor { uuid: Some(uuid), name: Some(name), parent_uuid, counter };
+        self.put(TracePacket { track_descriptor: Some(track.into()), ..Default::default() })?;
+        Ok(uuid)
+    }
+
+    fn event(&mut self, time: i64, event: TrackEvent) -> io::Result<()> {
+        let timestamp = self.origin.saturating_add_signed(time);
+        self.latest = self.latest.max(timestamp);
+        self.put(TracePacket {
+            timestamp: Some(timestamp),
+            sequence_flags: event.name_iid.map(|_| SEQ_NEEDS_INCREMENTAL_STATE),
+            track_event: Some(event),
+            ..Default::default()
+        })
+    }
+
+    /// A file is one `Trace` message, whose first field repeats.
+    fn put(&mut self, packet: TracePacket) -> io::Result<()> {
+        self.packet.clear();
+        self.packet.push(0x0a);
+        TracePacket { trusted_packet_sequence_id: Some(1), ..packet }
+            .encode_length_delimited(&mut self.packet)?;
+        self.out.write_all(&self.packet)
+    }
+
+    fn new_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+}
+
+fn event(kind: i32, track: u64) -> TrackEvent {
+    TrackEvent { r#type: Some(kind), track_uuid: Some(track), ..Default::default() }
+}
+
+fn argument(name: u64, value: i64) -> DebugAnnotation {
+    DebugAnnotation { name_iid: Some(name), int_value: Some(value) }
+}
+
+fn interned_name(iid: u64, name: &str) -> InternedName {
+    InternedName { iid: Some(iid), name: Some(name.to_owned()) }
+}

@@ -1,0 +1,147 @@
+//! The folder of JSON files that the ROCprof Compute Viewer opens.
+
+mod states;
+mod wave;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+use wavetap_analysis::{Analyzer, Hotspots};
+use wavetap_capture::Capture;
+use wavetap_decode::Generation;
+
+use crate::json::{Object, array, value};
+use crate::listing::{self, Line};
+use crate::timelines::{Timeline, Timelines};
+use crate::traces::Places;
+use crate::{Folder, source_files};
+
+const VERSION: &str = "3.0.0";
+const CODE_HEADER: &str = "ISA, _, LineNumber, Source, Codeobj, Vaddr, Hit, Latency, Stall, Idle";
+const UNKNOWN_KERNEL: &str = "0 / 0x0";
+
+/// Writes the selected trace, or if there are several, a folder for each under rocprofv3's name.
+pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
+    let places = Places::new(analyzer, capture, folder);
+    let mut measures = (Hotspots::default(), Timelines::default());
+    analyzer.run_each(capture, &mut measures, |trace, _, (hotspots, timelines)| {
+        let lines = listing::lines(&std::mem::take(hotspots).finish());
+        let (folder, engines) = (places.folder(trace, "ui_output_")?, timelines.take()?);
+        write_code(&folder, &lines)?;
+        write_sources(&folder, &lines)?;
+        write_occupancy(&folder, &engines)?;
+        write_realtime(&folder, &engines)?;
+        states::write(&folder, &engines)?;
+
+        let generation = engines.first().map_or(Generation::Gfx9, |engine| engine.generation);
+        let mut index = json!({
+            "counter_names": [],
+            "gfxip": generation as u8,
+            "gfxv": if generation == Generation::Gfx9 { "vega" } else { "navi" },
+            "global_begin_time": 0,
+            "version": VERSION,
+            "wave_filenames": wave::write_all(&folder, &engines, &lines)?,
+        });
+        if capture.run.simulated {
+            index["simulated"] = true.into();
+        }
+        for engine in &engines {
+            write_samples(&folder, engine, &mut index)?;
+            engine.spool.check()?;
+        }
+        // The file that makes this a viewer's folder comes last.
+        folder.write("filenames.json", |out| value(out, &index))
+    })
+}
+
+fn write_code(folder: &Folder, lines: &[Line]) -> io::Result<()> {
+    let rows = lines.iter().enumerate().map(|(number, line)| {
+        let Line { location, text, source, totals: t, .. } = line;
+        let (id, vaddr) = (location.image.id(), location.vaddr);
+        (text, 0, number, source, id, vaddr, t.hits, t.latency, t.stall, t.idle)
+    });
+    folder.write("code.json", |out| {
+        let mut object = Object::new(out);
+        array(object.key("code")?, rows)?;
+        object.field("header", CODE_HEADER)?.field("version", VERSION)?.end()
+    })
+}
+
+/// Copies the source files that this machine has, and writes the tree of their paths.
+fn write_sources(folder: &Folder, lines: &[Line]) -> io::Result<()> {
+    let instructions = lines.iter().filter(|line| !line.is_label);
+    let frames = instructions.flat_map(|line| source_files::frames(&line.source));
+    let paths: BTreeSet<&str> = frames.map(|(path, _)| path).collect();
+    let found = paths.into_iter().filter_map(|path| Some((path, source_files::read(path)?)));
+    let mut tree = json!({});
+    for (number, (path, contents)) in found.enumerate() {
+        let name = format!("source_{number}_{}", path.rsplit('/').next().unwrap_or(path));
+        folder.write(&name, |out| out.write_all(&contents))?;
+        let root = path.starts_with('/').then_some("/");
+        let parts = root.into_iter().chain(path.split('/').filter(|part| !part.is_empty()));
+        *parts.fold(&mut tree, |branch, part| &mut branch[part]) = name.into();
+    }
+    folder.write("snapshots.json", |out| value(out, &tree))
+}
+
+fn write_occupancy(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
+    let mut numbers = BTreeMap::from([(UNKNOWN_KERNEL.to_owned(), 0)]);
+    folder.write("occupancy.json", |out| {
+        let mut object = Object::new(out);
+        for engine in engines {
+            let mut number = |name| {
+                let next = numbers.len();
+                *numbers.entry(name).or_insert(next)
+            };
+            let kernels: Vec<_> =
+                engine.kernels.iter().map(|kernel| number(kernel.name())).collect();
+            let rows = engine.occupancy().map(|change| {
+                let (place, kernel) = (change.place, change.kernel.map_or(0, |at| kernels[at]));
+                (change.time, place.cu, place.simd, place.slot, u8::from(change.start), kernel)
+            });
+            array(object.key(&engine.engine.to_string())?, rows)?;
+        }
+        let names: BTreeMap<_, _> = numbers.iter().map(|(name, number)| (number, name)).collect();
+        object.field("dispatches", &names)?.field("version", VERSION)?.end()
+    })
+}
+
+fn write_realtime(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
+    let mut clocks = Value::Null;
+    for engine in engines.iter().filter(|engine| !engine.realtime.is_empty()) {
+        let pairs = engine.realtime.iter().map(|pair| json!([pair.time, pair.ticks]));
+        clocks[format!("SE{}", engine.engine)] = pairs.collect();
+    }
+    if clocks.is_null() {
+        return Ok(());
+    }
+    let frequency = engines.iter().find_map(|engine| engine.realtime_hz).unwrap_or(0);
+    clocks["metadata"] =
+        json!({"descriptor": "[gfx_clock, realtime_clock]", "frequency": frequency});
+    folder.write("realtime.json", |out| value(out, &clocks))
+}
+
+/// Writes the counters and the `s_ttracedata` values that an engine's trace holds.
+fn write_samples(folder: &Folder, engine: &Timeline, index: &mut Value) -> io::Result<()> {
+    let number = engine.engine;
+    if !engine.counters.is_empty() {
+        folder.write(&format!("se{number}_perfcounter.json"), |out| {
+            let mut object = Object::new(out);
+            array(object.key("data")?, engine.counters.records(&engine.spool))?;
+            object.field("version", VERSION)?.end()
+        })?;
+    }
+    let records = || engine.shader_data.records(&engine.spool);
+    let times = || records().map(|[time, ..]| time);
+    if let Some((begin, end)) = times().min().zip(times().max()) {
+        let name = format!("shaderdata_{number}_0.json");
+        folder.write(&name, |out| {
+            let mut object = Object::new(out);
+            array(object.key("records")?, records())?;
+            object.field("records_count", &times().count())?.end()
+        })?;
+        index["shaderdata_filenames"][number.to_string()] = json!([[name, begin, end]]);
+    }
+    Ok(())
+}

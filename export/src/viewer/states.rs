@@ -1,0 +1,60 @@
+//! `wstates1.json` to `wstates4.json`: how many waves are in each state, over time.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
+use std::io;
+
+use crate::Folder;
+use crate::json::{Object, array};
+use crate::spool::{Log, Spool};
+use crate::timelines::Timeline;
+
+pub fn write(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
+    let (mut spool, mut logs) = (Spool::default(), <[Log<2>; 5]>::default());
+    let mut counts = [0; 5];
+    for_each_change(engines, |time, state, step| {
+        counts[state] += step;
+        logs[state].push(&mut spool, [time, counts[state]]);
+    });
+    for (state, log) in logs.iter_mut().enumerate().skip(1) {
+        log.flush(&mut spool);
+        let name = format!("wstates{state}.json");
+        folder.write(&name, |out| {
+            let mut object = Object::new(out);
+            array(object.key("state")?, log.records(&spool).map(|[_, count]| count))?;
+            array(object.key("time")?, log.records(&spool).map(|[time, _]| time))?;
+            object.field("name", &name)?.end()
+        })?;
+    }
+    spool.check()
+}
+
+/// Visits in order each time that a wave enters (1) or leaves (-1) a state. It reads only the
+/// waves that are running at the time.
+fn for_each_change(engines: &[Timeline], mut visit: impl FnMut(i64, usize, i64)) {
+    let waves =
+        engines.iter().flat_map(|engine| engine.waves.iter().map(move |wave| (engine, wave)));
+    let mut waiting: Vec<_> = waves.collect();
+    waiting.sort_by_key(|(_, kept)| Reverse(kept.wave.begin));
+    // For each running wave: when its state ends, its number and that state.
+    let mut ends = BinaryHeap::<Reverse<(i64, usize, Option<usize>)>>::new();
+    let mut running = HashMap::new();
+    loop {
+        let next_end = ends.peek().map_or(i64::MAX, |end| end.0.0);
+        if let Some((engine, kept)) = waiting.pop_if(|(_, kept)| kept.wave.begin as i64 <= next_end)
+        {
+            running.insert(waiting.len(), engine.states(kept));
+            ends.push(Reverse((kept.wave.begin as i64, waiting.len(), None)));
+            continue;
+        }
+        let Some(Reverse((time, number, left))) = ends.pop() else { return };
+        left.into_iter().for_each(|state| visit(time, state, -1));
+        match running.get_mut(&number).and_then(Iterator::next) {
+            Some((state, _, end)) => {
+                visit(time, state as usize, 1);
+                ends.push(Reverse((end.max(time), number, Some(state as usize))));
+            }
+            None => drop(running.remove(&number)),
+        }
+    }
+}
