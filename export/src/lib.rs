@@ -9,6 +9,7 @@
 
 pub mod att;
 pub mod dump;
+pub mod html;
 mod json;
 mod listing;
 mod output;

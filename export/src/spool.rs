@@ -28,6 +28,7 @@ pub struct Log<const N: usize> {
     pieces: Vec<(u64, usize)>,
     tail: Vec<u8>,
     time: i64,
+    count: u64,
 }
 
 impl Default for Spool {
@@ -47,8 +48,11 @@ impl Spool {
 
     fn at(&self, offset: u64, access: impl FnOnce(&mut SpooledTempFile) -> io::Result<()>) -> bool {
         let file = &mut *self.file.borrow_mut();
-        let outcome = file.seek(SeekFrom::Start(offset)).and_then(|_| access(file));
-        outcome.map_err(|error| drop(self.error.borrow_mut().get_or_insert(error))).is_ok()
+        let Err(error) = file.seek(SeekFrom::Start(offset)).and_then(|_| access(file)) else {
+            return true;
+        };
+        self.error.borrow_mut().get_or_insert(error);
+        false
     }
 }
 
@@ -56,6 +60,7 @@ impl<const N: usize> Log<N> {
     #[inline]
     pub fn push(&mut self, spool: &mut Spool, mut record: [i64; N]) {
         (record[0], self.time) = (record[0].wrapping_sub(self.time), record[0]);
+        self.count += 1;
         for number in record {
             let mut rest = (number << 1 ^ number >> 63).cast_unsigned();
             while rest >= 0x80 {
@@ -79,8 +84,12 @@ impl<const N: usize> Log<N> {
         }
     }
 
+    pub fn len(&self) -> u64 {
+        self.count
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.pieces.is_empty()
+        self.count == 0
     }
 
     /// The stored bytes, a whole number of records at a time.

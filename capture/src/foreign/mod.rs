@@ -19,8 +19,8 @@ use crate::{Bytes, Capture, OpenError};
 const SEARCH_DEPTH: u32 = 2;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// Opens a capture file, one `.att` or `.rgp` file, or a folder that holds `rocprofv3 --att` output or is a
-/// Compute Viewer folder. There is one capture for each process found.
+/// Opens a capture file, one `.att` or `.rgp` file, or a folder that holds `rocprofv3 --att`
+/// output or is a Compute Viewer folder. There is one capture for each process found.
 pub fn open_input(path: &Path) -> Result<Vec<Capture>, OpenError> {
     if path.metadata()?.is_dir() {
         let captures = search(path, SEARCH_DEPTH)?;

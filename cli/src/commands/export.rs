@@ -7,13 +7,14 @@ use std::slice;
 use anyhow::Context;
 use wavetap_analysis::{Analyzer, Hotspots, Overview};
 use wavetap_capture::Capture;
-use wavetap_export::{Folder, NewFile, Stream, att, dump, perfetto, rgp, stats, viewer};
+use wavetap_export::{Folder, NewFile, Stream, att, dump, html, perfetto, rgp, stats, viewer};
 
 use crate::exit::Exit;
 use crate::input::{Input, Selection};
 
 const EXAMPLES: &str = "\
 Examples:
+  wavetap export run.wavetap --to html -o run.html
   wavetap export run.wavetap --to att -o traces/
   wavetap export run.wavetap --to csv --kernel gemm -o gemm.csv";
 
@@ -48,6 +49,8 @@ enum Format {
     Rgp,
     /// A file for ui.perfetto.dev, with a slice for each wave and instruction
     Perfetto,
+    /// One page that works offline, with source beside ISA and a timeline of waves
+    Html,
 }
 
 pub fn run(Args { input, to, output, selection }: Args) -> anyhow::Result<Exit> {
@@ -66,6 +69,7 @@ pub fn run(Args { input, to, output, selection }: Args) -> anyhow::Result<Exit> 
         Format::Viewer => to_folder(&input, &output, viewer::write)?,
         Format::Rgp if ends_in("rgp") => to_stream::<rgp::Writer<_>>(&input, &output)?,
         Format::Rgp => to_folder(&input, &output, rgp::write)?,
+        Format::Html => to_stream::<html::Writer<_>>(&input, &output)?,
         Format::Perfetto => to_stream::<perfetto::Writer<_>>(&input, &output)?,
     };
     Ok(Exit::of_shortfalls(&overview.shortfalls))

@@ -11,12 +11,16 @@ use crate::timelines::Timeline;
 
 pub fn write(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
     let (mut spool, mut logs) = (Spool::default(), <[Log<2>; 5]>::default());
-    let mut counts = [0; 5];
+    // Of the changes at one time, only the outcome is logged.
+    let (mut counts, mut changed_at) = ([0; 5], [None; 5]);
     for_each_change(engines, |time, state, step| {
+        if let Some(earlier) = changed_at[state].replace(time).filter(|&earlier| earlier != time) {
+            logs[state].push(&mut spool, [earlier, counts[state]]);
+        }
         counts[state] += step;
-        logs[state].push(&mut spool, [time, counts[state]]);
     });
     for (state, log) in logs.iter_mut().enumerate().skip(1) {
+        changed_at[state].into_iter().for_each(|time| log.push(&mut spool, [time, counts[state]]));
         log.flush(&mut spool);
         let name = format!("wstates{state}.json");
         folder.write(&name, |out| {

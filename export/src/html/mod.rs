@@ -1,0 +1,106 @@
+//! One HTML page that loads nothing: source beside ISA, a wave timeline, loops and waits.
+//!
+//! The page's own files are in `page/`, and `page/data.d.ts` describes the data that they read.
+
+mod kernel;
+mod timeline;
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde_json::json;
+use wavetap_analysis::{Analyzer, Location, Overview, Summaries};
+use wavetap_capture::Capture;
+
+use self::kernel::SourceFiles;
+use self::timeline::Budget;
+use crate::timelines::Timelines;
+use crate::{Stream, traces};
+
+const STYLE: &str = include_str!("page/style.css");
+const MARKUP: &str = include_str!("page/page.html");
+const SCRIPTS: [&str; 6] = [
+    include_str!("page/dom.js"),
+    include_str!("page/code.js"),
+    include_str!("page/tables.js"),
+    include_str!("page/steps.js"),
+    include_str!("page/timeline.js"),
+    include_str!("page/main.js"),
+];
+
+/// Writes each engine's timeline as it is decoded, and the sums over all of them at the end.
+pub struct Writer<W> {
+    out: W,
+    summaries: Summaries,
+    sites: Sites,
+    budget: Budget,
+}
+
+/// Numbers the instructions, so that the timeline and the listings can refer to each other.
+#[derive(Default)]
+struct Sites {
+    numbers: HashMap<Location, usize>,
+    /// The address and the text of each.
+    all: Vec<(u64, String)>,
+}
+
+impl<W: Write> Stream<W> for Writer<W> {
+    fn new(mut out: W) -> io::Result<Self> {
+        out.write_all(MARKUP.replace("/* style */", STYLE).as_bytes())?;
+        let (summaries, sites, budget) = Default::default();
+        Ok(Self { out, summaries, sites, budget })
+    }
+
+    fn add(&mut self, analyzer: &mut Analyzer, capture: &Capture) -> io::Result<()> {
+        let mut measures = (std::mem::take(&mut self.summaries), Timelines::default());
+        analyzer.run_each(capture, &mut measures, |trace, reports, (_, timelines)| {
+            let title = traces::title(capture, trace, reports);
+            timelines.take()?.iter().try_for_each(|engine| {
+                timeline::write(&mut self.out, &title, engine, &mut self.sites, &mut self.budget)
+            })
+        })?;
+        self.summaries = measures.0;
+        Ok(())
+    }
+
+    fn finish(self, overview: &Overview) -> io::Result<Option<W>> {
+        let Self { mut out, summaries, mut sites, budget } = self;
+        let mut files = SourceFiles::default();
+        for summary in summaries.finish(overview) {
+            embed(
+                &mut out,
+                "kernel",
+                &kernel::describe(&summary, overview, &mut sites, &mut files),
+            )?;
+        }
+        embed(&mut out, "files", &files.contents())?;
+        embed(&mut out, "sites", &sites.all)?;
+        let shortfalls = overview.shortfalls.iter().map(ToString::to_string);
+        let run = json!({
+            "command": overview.inputs.first().map(|run| run.command.join(" ")),
+            "status": overview.status().to_string(),
+            "simulated": overview.simulated,
+            "notes": shortfalls.chain(budget.note()).collect::<Vec<_>>(),
+        });
+        embed(&mut out, "run", &run)?;
+        writeln!(out, "<script>\n\"use strict\";\n{}</script>", SCRIPTS.join("\n"))?;
+        Ok(Some(out))
+    }
+}
+
+impl Sites {
+    fn number(&mut self, location: &Location) -> usize {
+        *self.numbers.entry(location.clone()).or_insert_with(|| {
+            self.all
+                .push((location.vaddr, location.op().map(|op| op.to_string()).unwrap_or_default()));
+            self.all.len() - 1
+        })
+    }
+}
+
+/// Writes `data` as an inert block. With no `<` in it, no text of the user's can end the block.
+fn embed(mut out: impl Write, class: &str, data: &impl Serialize) -> io::Result<()> {
+    let json = serde_json::to_string(data)?.replace('<', "\\u003c");
+    writeln!(out, "<script type=\"application/json\" class=\"{class}\">{json}</script>")
+}

@@ -1,0 +1,56 @@
+// The blocks of data that the exporter embeds in the page.
+
+/** An instruction's address and text. Everything else names one by its position among these. */
+type Site = [address: number, text: string];
+
+type Frame = [file: number, line: number];
+
+type InstructionLine = [site: number, hits: number, latency: number, stall: number, idle: number, frames: Frame[]];
+
+type SourceFile = [path: string, text: string | null];
+
+interface Kernel {
+  name: string;
+  cycles: number;
+  sentences: string[];
+  /** A string is the label of a function. */
+  lines: (InstructionLine | string)[];
+  loops: Loop[];
+  waits: Wait[];
+}
+
+interface Loop {
+  site: number;
+  end: number;
+  depth: number;
+  source: string;
+  iterations: number;
+  median: number | null;
+  cycles: number;
+  stall: number;
+  matrix: number | null;
+}
+
+interface Wait {
+  site: number;
+  hits: number;
+  stall: number;
+  causes: [site: number, stall: number][];
+}
+
+type EngineName = [trace: string, engine: number, instructions: number];
+
+interface Engine {
+  kernels: string[];
+  /** The page's site for each of the engine's own. */
+  sites: (number | null)[];
+  waves: [begin: number, end: number, cu: number, simd: number, slot: number, kernel: number, instructions: number][];
+  occupancy: [time: number, waves: number][];
+}
+
+interface Run {
+  command: string | null;
+  status: string;
+  simulated: boolean;
+  notes: string[];
+}
