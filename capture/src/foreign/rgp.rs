@@ -31,7 +31,7 @@ pub const PIPELINE_NAME: &str = "code object ";
 pub const GFX9_TRACE_VERSION: u32 = 6;
 /// The header that recorders put before a gfx9 trace, for all SIMDs of compute unit 0.
 const GFX9_HEADER: u32 = 0x000f_8011;
-const GFX9_HEADER_BYTES: usize = 8;
+const HEADER_BYTES: usize = 8;
 const BLOCK_BYTES: usize = 32;
 
 /// What the chunks so far have said.
@@ -159,23 +159,25 @@ impl Reader {
 impl Descriptor {
     /// The buffers in `data`, each as a `.att` file would hold it.
     fn split(self, mut data: Bytes) -> Vec<Blob> {
-        if self.version > GFX9_TRACE_VERSION || data.is_empty() {
-            return vec![data.into()];
-        }
-        let has_header = word(&data, 0).is_some_and(|first| first & 0xf_ffff == GFX9_HEADER);
-        if !has_header || word(&data, 4) != Some(0) {
+        let is_gfx9 = self.version <= GFX9_TRACE_VERSION;
+        let has_header = word(&data, 0).is_some_and(|first| first & 0xf_ffff == GFX9_HEADER)
+            && word(&data, 4) == Some(0);
+        if is_gfx9 && !has_header && !data.is_empty() {
             let header = u64::from(GFX9_HEADER | (self.traced_cu & 31) << 20);
             return vec![Blob::with_header(header.to_le_bytes(), data)];
         }
-        // tinygrad keeps its headers, and joins the buffers of several dispatches.
+        // tinygrad joins the buffers of several dispatches, each with the same header.
         let mut buffers = Vec::new();
-        while !data.is_empty() {
-            let header = &data[..GFX9_HEADER_BYTES];
-            let mut blocks = (GFX9_HEADER_BYTES..data.len()).step_by(BLOCK_BYTES);
-            let end = blocks.find(|&at| data[at..].starts_with(header)).unwrap_or(data.len());
+        while let Some(header) =
+            field::<HEADER_BYTES>(&data, 0).filter(|header| header[0] & 0x7f == 0x11)
+        {
+            let second_block = if is_gfx9 { HEADER_BYTES } else { BLOCK_BYTES };
+            let mut blocks = (second_block..data.len()).step_by(BLOCK_BYTES);
+            let Some(end) = blocks.find(|&at| data[at..].starts_with(&header)) else { break };
             buffers.push(data.slice(0..end).into());
             data = data.slice(end..data.len());
         }
+        buffers.push(data.into());
         buffers
     }
 }

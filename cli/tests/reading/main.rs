@@ -2,6 +2,8 @@
 
 mod compare;
 mod export;
+mod formats;
+mod page;
 mod report;
 
 use std::ffi::OsStr;
