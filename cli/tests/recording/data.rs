@@ -1,0 +1,117 @@
+//! A trace is never silently empty, cut or tied to the wrong code.
+
+use wavetap_capture::Status;
+use wavetap_testkit::run;
+
+use crate::life::SET_UP;
+use crate::rig::{Rig, need};
+
+/// Enough to fill the smallest buffer.
+const LONG: &str = "rounds 30000 launch churn";
+
+#[test]
+fn f12_each_kind_of_empty_trace_has_its_own_reason() {
+    let rig = need!(Rig::hip());
+    for (options, script, reason, remedy) in [
+        (
+            "--kernel alpha",
+            "blocks 1 launch alpha",
+            "no wave ran on compute unit 1",
+            "--target-cu 0",
+        ),
+        (
+            "--kernel gemm",
+            "launch alpha launch beta",
+            "no kernel matches \"gemm\"",
+            "--kernel; these ran: alpha, beta",
+        ),
+        (
+            "--dispatch 500",
+            "repeat 300 { launch alpha }",
+            "more than 300 times",
+            "--dispatch from 1 to 300",
+        ),
+        ("", "init", "launched no kernel", "a program that launches"),
+        ("", "fill", "only the runtime's own kernels", "--kernel rocclr"),
+    ] {
+        rig.record(options, &format!("{script} sync"))
+            .exits(3)
+            .says(reason)
+            .says(remedy)
+            .has_status(Status::Empty);
+        let report = run(&mut rig.wavetap("report capture.wavetap")).expect(3);
+        assert!(report.stderr.contains(reason) && !report.stdout.contains("latency"), "{report:?}");
+    }
+}
+
+#[test]
+fn f12_a_missed_unit_is_retried_on_the_next_dispatch() {
+    let rig = need!(Rig::hip());
+    let script = "blocks 1 repeat 3 { launch alpha } check";
+    let recorded = rig.record("--kernel alpha", script).is_clean().traced(&[("alpha", 2)]);
+    assert_eq!(recorded.traces()[0].settings.target_cu, 0);
+    rig.record("--kernel alpha --target-cu 1", script).exits(3).traced(&[("alpha", 1)]);
+    let unnamed =
+        rig.record("", "launch beta blocks 1 launch alpha check").is_clean().traced(&[("beta", 1)]);
+    unnamed.says("too small to reach the traced compute unit: alpha");
+}
+
+#[test]
+fn f12_the_unit_is_one_that_exists_and_that_the_queue_may_use() {
+    let rig = need!(Rig::hip());
+    let fused =
+        rig.record("--kernel alpha --sim-faults fused-unit=1", "launch alpha check").is_clean();
+    assert_eq!(fused.traces()[0].settings.target_cu, 0);
+    let masked =
+        rig.record("--kernel alpha", "masked-stream 2 launch alpha check").is_clean().traces()[0]
+            .settings;
+    assert_eq!((masked.target_cu, masked.se_mask), (0, 0b10));
+}
+
+#[test]
+fn f13_a_full_buffer_is_truncated_and_the_next_trace_is_whole() {
+    let rig = need!(Rig::hip());
+    let recorded = rig.record("--buffer-size 380KiB", &format!("{LONG} launch alpha check"));
+    let recorded =
+        recorded.exits(3).says("shader engine 0 filled its trace buffer").says("--buffer-size");
+    let report = recorded.report();
+    assert_eq!(
+        [&report["traces"][0]["status"], &report["traces"][1]["status"]],
+        ["truncated", "complete"]
+    );
+    assert!(recorded.decoded("instructions")[0] > 10_000);
+    run(&mut rig.wavetap("export capture.wavetap --to att -o exported")).expect(3);
+}
+
+#[test]
+fn f13_lost_data_a_wrong_write_pointer_and_a_write_error_are_named() {
+    let rig = need!(Rig::hip());
+    for (fault, status, reason) in [
+        ("lost-data", Status::Truncated, "lost trace packets"),
+        ("write-pointer", Status::Invalid, "padding"),
+        ("write-error", Status::Invalid, "could not write its trace buffer"),
+    ] {
+        let recorded =
+            rig.record(&format!("--sim-faults {fault}"), "rounds 500 launch churn check");
+        let recorded = recorded.exits(3).says(reason).has_status(status);
+        assert_eq!(recorded.report()["status"], status.to_string());
+    }
+}
+
+#[test]
+fn f15_code_at_a_reused_address_is_told_apart() {
+    let rig = need!(Rig::hsa());
+    let script =
+        format!("{SET_UP} launch sync unload load other.co other launch sync unload check");
+    for options in ["", "--from-start"] {
+        let capture = rig.record(options, &script).is_clean().capture();
+        let bases: Vec<_> = capture.code.values().map(|code| code.object.load_base).collect();
+        assert!(bases.len() == 2 && bases[0] == bases[1], "the address was not reused: {bases:x?}");
+        for (kernel, source) in [("alpha", "kernels.h:"), ("other", "other.hip:")] {
+            let text = run(&mut rig.wavetap(&format!("report capture.wavetap --kernel {kernel}")))
+                .expect(0)
+                .stdout;
+            assert!(text.contains(source), "{text}");
+        }
+    }
+}

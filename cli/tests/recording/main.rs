@@ -1,0 +1,12 @@
+//! `wavetap record` on unmodified ROCr and HIP over the simulated driver.
+//!
+//! `docs/scenarios.md` says which failure each test stands for.
+
+mod data;
+mod life;
+mod machines;
+mod output;
+mod programs;
+mod queues;
+mod rig;
+mod triggers;

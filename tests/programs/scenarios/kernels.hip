@@ -1,0 +1,2 @@
+// The scenarios' kernels as a bare code object.
+#include "kernels.h"

@@ -1,0 +1,37 @@
+// Another tool of the runtime. It intercepts queues, or passes off the function table as an older,
+// shorter one.
+#define AMD_INTERNAL_BUILD
+#include <hsa_api_trace.h>
+
+#include <cstddef>
+#include <cstdio>
+#include <cstdlib>
+
+namespace {
+
+const AmdExtTable *amd = nullptr;
+
+void watch(const void *packets, uint64_t count, uint64_t, void *, hsa_amd_queue_intercept_packet_writer write) {
+  for (uint64_t index = 0; index < count; ++index)
+    if ((static_cast<const hsa_kernel_dispatch_packet_t *>(packets)[index].header & 0xff) == HSA_PACKET_TYPE_KERNEL_DISPATCH)
+      fputs("the neighbour saw a dispatch\n", stderr);
+  write(packets, count);
+}
+
+hsa_status_t create(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
+                    void (*on_error)(hsa_status_t, hsa_queue_t *, void *), void *data,
+                    uint32_t scratch, uint32_t lds, hsa_queue_t **queue) {
+  const hsa_status_t status = amd->hsa_amd_queue_intercept_create_fn(agent, size, type, on_error, data, scratch, lds, queue);
+  return status == HSA_STATUS_SUCCESS ? amd->hsa_amd_queue_intercept_register_fn(*queue, watch, nullptr) : status;
+}
+
+} // namespace
+
+extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const *) {
+  amd = table->amd_ext_;
+  if (getenv("SHORTEN_TABLE") != nullptr)
+    table->amd_ext_->version.minor_id = offsetof(AmdExtTable, hsa_amd_queue_intercept_create_fn);
+  else
+    table->core_->hsa_queue_create_fn = create;
+  return true;
+}
