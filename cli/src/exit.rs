@@ -58,6 +58,17 @@ impl From<Exit> for ExitCode {
     }
 }
 
+/// A bad value becomes an error of one line. For help and for other misuse, clap ends the process.
+pub fn of_usage(error: clap::Error) -> anyhow::Error {
+    if error.kind() != clap::error::ErrorKind::ValueValidation {
+        error.exit();
+    }
+    let text = error.to_string();
+    anyhow::Error::msg(
+        text.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned(),
+    )
+}
+
 /// Writes one line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub fn say(message: impl Display) {
     let line = message.to_string().replace(char::is_control, " ");

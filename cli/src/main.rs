@@ -29,6 +29,8 @@ enum Command {
     Diff(commands::diff::Args),
     /// Join the captures of several processes into one file
     Merge(commands::merge::Args),
+    /// Check that this machine can record
+    Doctor(commands::doctor::Args),
     /// Show on simulated GPUs that a trace started before the runtime never hangs
     Check(commands::check::Args),
 }
@@ -42,11 +44,13 @@ impl Command {
             Self::Export(args) => commands::export::run(args),
             Self::Diff(args) => commands::diff::run(args),
             Self::Merge(args) => commands::merge::run(args),
+            Self::Doctor(args) => commands::doctor::run(args),
             Self::Check(args) => commands::check::run(args),
         }
     }
 }
 
 fn main() -> ExitCode {
-    Command::parse().run().unwrap_or_else(Exit::of_error).into()
+    let command = Command::try_parse().map_err(exit::of_usage);
+    command.and_then(Command::run).unwrap_or_else(Exit::of_error).into()
 }

@@ -102,8 +102,11 @@ fn clang(source: &Path, flags: &[String]) -> Option<PathBuf> {
     }
     let folder = profile_folder().with_file_name(format!("programs/{:016x}", hasher.finish()));
     let product = folder.join(source.file_stem()?);
+    // One at a time, so that tests that need the same program do not all build it.
+    static BUILDING: Mutex<()> = Mutex::new(());
+    let _building = (!product.exists()).then(|| BUILDING.lock());
     if !product.exists() {
-        // Another test may be building the same, so the product appears by renaming.
+        // Another process may be building the same, so the product appears by renaming.
         fs::create_dir_all(&folder).expect("the target folder is writable");
         let scratch = tempfile::tempdir_in(&folder).expect("the target folder is writable");
         let draft = scratch.path().join("draft");

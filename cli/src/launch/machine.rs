@@ -102,7 +102,7 @@ impl Machine {
 
 /// Applies `ROCR_VISIBLE_DEVICES`, whose list ends at the first entry that names no GPU.
 /// Which GPU a UUID names is left to the runtime, and is `None` here.
-fn visible<T: Clone>(gpus: Vec<T>) -> Vec<Option<T>> {
+pub fn visible<T: Clone>(gpus: Vec<T>) -> Vec<Option<T>> {
     let Ok(list) = env::var("ROCR_VISIBLE_DEVICES") else {
         return gpus.into_iter().map(Some).collect();
     };

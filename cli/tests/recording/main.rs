@@ -3,6 +3,7 @@
 //! `docs/scenarios.md` says which failure each test stands for.
 
 mod data;
+mod doctor;
 mod life;
 mod machines;
 mod output;

@@ -12,11 +12,12 @@
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <thread>
+#include <type_traits>
 #include <unistd.h>
 #include <vector>
 
 // Calls a function of a preloaded library.
-#define PRELOADED(type, name) reinterpret_cast<type *>(dlsym(RTLD_DEFAULT, #name))
+#define PRELOADED(type, name) reinterpret_cast<std::add_pointer_t<type>>(dlsym(RTLD_DEFAULT, #name))
 #define WAVETAP(name) PRELOADED(decltype(name), name)
 
 // The status of a program whose script or runtime call failed.
