@@ -107,6 +107,10 @@ pub struct Trace<Data = Blob> {
     /// The code objects that were loaded on this GPU at any time during the trace. Empty if that
     /// is not known: then any of the capture's may have been.
     pub code_objects: Vec<u64>,
+    /// GPU addresses at which the runtime's own copy kernels started. They are in no code object,
+    /// and their waves are no shortfall.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub runtime_entries: Vec<u64>,
     pub engines: Vec<Engine<Data>>,
     pub shortfalls: Vec<Shortfall>,
     /// The earlier trace of which this is a retry. Reports leave that one out.
@@ -137,6 +141,7 @@ impl<Data> Trace<Data> {
             frame: self.frame,
             settings: self.settings,
             code_objects: self.code_objects.clone(),
+            runtime_entries: self.runtime_entries.clone(),
             engines: self.engines.iter().map(engine).collect(),
             shortfalls: self.shortfalls.clone(),
             supersedes: self.supersedes,
@@ -156,6 +161,7 @@ impl<Data> Default for Trace<Data> {
             frame: None,
             settings: TraceSettings::default(),
             code_objects: Vec::new(),
+            runtime_entries: Vec::new(),
             engines: Vec::new(),
             shortfalls: Vec::new(),
             supersedes: None,
