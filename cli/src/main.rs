@@ -31,6 +31,8 @@ enum Command {
     Merge(commands::merge::Args),
     /// Check that this machine can record
     Doctor(commands::doctor::Args),
+    /// List the counters that `record --counters` takes
+    Counters(commands::counters::Args),
     /// Show on simulated GPUs that a trace started before the runtime never hangs
     Check(commands::check::Args),
 }
@@ -45,6 +47,7 @@ impl Command {
             Self::Diff(args) => commands::diff::run(args),
             Self::Merge(args) => commands::merge::run(args),
             Self::Doctor(args) => commands::doctor::run(args),
+            Self::Counters(args) => commands::counters::run(args),
             Self::Check(args) => commands::check::run(args),
         }
     }

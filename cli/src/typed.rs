@@ -1,6 +1,7 @@
 //! Numbers, sizes and lists, as people type them.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 /// Decimal, or hexadecimal after `0x`, or binary after `0b`.
 pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
@@ -58,6 +59,23 @@ pub fn signal(text: &str) -> Result<i32, &'static str> {
         [known, known.trim_end_matches("+0"), &signal.to_string()].contains(&name)
     });
     found.map(|(_, signal)| signal).ok_or("give USR1, USR2, HUP, QUIT, URG, WINCH or RTMIN+N")
+}
+
+/// A number with `ns`, `us`, `ms` or `s`, up to a day.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    const ADVICE: &str = "give a time with its unit, such as 100us, 2.5ms or 1s";
+    let plain = text.trim().replace('_', "").to_lowercase();
+    let (amount, unit) = plain.split_at(plain.find(char::is_alphabetic).ok_or(ADVICE)?);
+    let scale = match unit {
+        "ns" => 1.0,
+        "us" | "µs" | "μs" => 1e3,
+        "ms" => 1e6,
+        "s" | "sec" => 1e9,
+        _ => return Err(ADVICE.to_owned()),
+    };
+    let nanoseconds = amount.trim().parse::<f64>().map_err(|_| ADVICE)? * scale;
+    let is_sensible = (0.0..=86_400e9).contains(&nanoseconds);
+    is_sensible.then(|| Duration::from_nanos(nanoseconds.round() as u64)).ok_or(ADVICE.to_owned())
 }
 
 /// Numbers and ranges such as `1,4-6,9-`. Brackets only separate, as for rocprofv3.
@@ -122,6 +140,16 @@ mod tests {
         assert_eq!(list("[6, [8 - 9]],12-"), Ok(List(vec![6..=6, 8..=9, 12..=u64::MAX])));
         for text in ["", "5-3", "-3", "1;2", "x"] {
             assert!(list(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn times_need_a_unit() {
+        for text in ["1500us", " 1.5 MS", "1_500 µs", "0.0015s", "1500000ns"] {
+            assert_eq!(duration(text), Ok(Duration::from_micros(1500)), "{text}");
+        }
+        for text in ["", "10", "ms", "-1ms", "1,5ms", "1e3ms", "2 days"] {
+            assert!(duration(text).is_err(), "{text}");
         }
     }
 

@@ -19,6 +19,9 @@ pub const SYSTEM_FENCES: u16 = 2 << 9 | 2 << 11;
 /// The format, at byte 2, of a vendor packet that points to a PM4 stream.
 pub const FORMAT_PM4: u8 = 1;
 
+/// The format of a vendor packet that ROCr's interception takes out of the stream.
+const FORMAT_INTERCEPT_MARKER: u8 = 0xfe;
+
 /// One packet, as it lies in a queue's ring.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(transparent)]
@@ -56,6 +59,21 @@ impl Packet {
     /// Holds the queue until `signal` is 0. With no signal, 0, it waits for nothing.
     pub fn barrier(signal: u64) -> Self {
         Self::of_kind(kind::BARRIER_AND).put(8, signal.to_le_bytes())
+    }
+
+    /// Never reaches the GPU: ROCr calls `callback` with it, and with the place in the hardware's queue
+    /// that the next packet gets.
+    pub fn intercept_marker(callback: u64, [first, second]: [u64; 2]) -> Self {
+        Self::of_kind(kind::VENDOR)
+            .put(2, [FORMAT_INTERCEPT_MARKER])
+            .put(8, callback.to_le_bytes())
+            .put(16, first.to_le_bytes())
+            .put(24, second.to_le_bytes())
+    }
+
+    pub fn intercept_marker_data(&self) -> Option<[u64; 2]> {
+        let is_marker = self.kind() == kind::VENDOR && self.0[2] == FORMAT_INTERCEPT_MARKER;
+        is_marker.then(|| [16, 24].map(|offset| u64::from_le_bytes(self.get(offset))))
     }
 
     pub fn dispatch(dispatch: &Dispatch) -> Self {

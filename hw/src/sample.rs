@@ -1,5 +1,7 @@
 //! The 64-byte records of PC sampling, as ROCr's trap handler writes them.
 
+use std::fmt;
+
 use crate::{Family, Target};
 
 pub const RECORD_BYTES: usize = 64;
@@ -11,6 +13,33 @@ pub enum Method {
     HostTrap,
     /// The hardware takes snapshots, which also say whether a wave issued.
     Stochastic,
+}
+
+/// A method that a GPU has, and the intervals that it takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Offer {
+    pub method: Method,
+    pub least: u64,
+    pub most: u64,
+    pub power_of_two: bool,
+}
+
+impl Offer {
+    pub fn allows(&self, interval: u64) -> bool {
+        (self.least.max(1)..=self.most).contains(&interval)
+            && (!self.power_of_two || interval.is_power_of_two())
+    }
+}
+
+impl fmt::Display for Offer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kind = if self.power_of_two { "a power of two " } else { "" };
+        let unit = if self.method == Method::HostTrap { "microseconds" } else { "cycles" };
+        match self.most {
+            u64::MAX => write!(formatter, "{kind}at least {} {unit}", self.least.max(1)),
+            most => write!(formatter, "{kind}from {} to {most} {unit}", self.least.max(1)),
+        }
+    }
 }
 
 /// One record. Each field is decoded when it is asked for.

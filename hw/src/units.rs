@@ -26,6 +26,11 @@ impl Units {
         Self { gpu, bitmap: bitmap.filter(adds_up) }
     }
 
+    /// The driver's bitmap, if it was trusted.
+    pub fn bitmap(&self) -> Option<CuBitmap> {
+        self.bitmap
+    }
+
     /// The units of shader engine `se` on which a queue with `cu_mask` can run waves.
     pub fn available(&self, se: u32, cu_mask: Option<&[u32]>) -> Vec<Unit> {
         let Topology { xcc_count, sa_per_se, target, .. } = self.gpu;

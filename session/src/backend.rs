@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use wavetap_core::{GpuId, Permit};
 use wavetap_hw::aql::Packet;
+use wavetap_hw::sample::{Method, Offer};
 use wavetap_hw::{Topology, Units};
+
+use crate::Denial;
 
 /// One life of a runtime, from its initialisation to its shutdown.
 ///
@@ -36,6 +39,36 @@ pub trait Backend: Send + Sync {
     /// Completes the program's signal as the GPU completed `ours`, time stamps included.
     fn forward_completion(&self, ours: Signal, programs: Signal);
 
+    /// The ways in which `gpu` can be sampled. This programs nothing.
+    fn sampling_offers(&self, _gpu: GpuId) -> Result<Vec<Offer>, Denial> {
+        Err(Denial::UNSUPPORTED)
+    }
+
+    /// Samples the permit's GPU. `interval` is one that the method's offer allows.
+    fn start_sampler(
+        &self,
+        _permit: &Permit,
+        _method: Method,
+        _interval: u64,
+        _sink: SampleSink,
+    ) -> Result<Box<dyn Sampler>, Denial> {
+        Err(Denial::UNSUPPORTED)
+    }
+
+    /// A packet that has [`Session::dispatch_placed`](crate::Session::dispatch_placed) called for the
+    /// dispatch after it. It is built under the session's lock, so this must not call the runtime.
+    fn marker(&self, _gpu: GpuId, _token: u64) -> Option<Packet> {
+        None
+    }
+
+    /// Keeps other profilers from the counters of the permit's GPU. With `all_queues`, SQ then counts
+    /// the waves of every queue.
+    fn lock_counters(&self, _permit: &Permit, _all_queues: bool) -> Result<(), Denial> {
+        Err(Denial::UNSUPPORTED)
+    }
+
+    fn unlock_counters(&self, _gpu: GpuId) {}
+
     /// Destroys our own queues.
     fn close(&self);
 
@@ -44,6 +77,21 @@ pub trait Backend: Send + Sync {
 
     /// Lets the GPUs work. `idle_rounds` counts the pauses since anything last happened.
     fn pause(&self, idle_rounds: u32);
+}
+
+/// Takes whole records, and the number of samples lost since the last call. Any thread may call it.
+pub type SampleSink = Box<dyn Fn(&[u8], u64) + Send + Sync>;
+
+/// A running sampler. Its methods only begin their work. Dropping it leaks it.
+pub trait Sampler: Send {
+    /// Delivers all that has been sampled so far.
+    fn flush(&mut self, permit: &Permit);
+
+    /// Stops sampling, delivers the rest, and frees the sampler.
+    fn stop(&mut self, permit: &Permit);
+
+    /// How the last flush or stop ended, or `None` while it goes on.
+    fn outcome(&self) -> Option<Result<(), BackendError>>;
 }
 
 /// Memory that a GPU may be using. Dropping it leaks it, which is the safe end after a hang.

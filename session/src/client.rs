@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 use wavetap_capture::{Mishap, Status};
-use wavetap_core::{ContextId, Event, GpuId, GpuSet};
+use wavetap_core::{ContextId, Event, GpuId, GpuSet, Service};
 
 use crate::code::Kernel;
 use crate::filter::UNLIMITED;
 use crate::frame::Framing;
 use crate::gate::{Gate, MOST_NAMES_LISTED};
 use crate::trace::Advice;
-use crate::{Annotation, InvalidOptions, Options, Selection, When};
+use crate::{Annotation, InvalidOptions, Options, Selection, What, When};
 
 const RUNTIME_KERNEL_PREFIX: &str = "__amd_rocclr_";
 /// A kernel's first trace and its retries.
@@ -83,7 +83,13 @@ struct History {
 }
 
 impl Client {
-    pub fn new(id: ContextId, options: Options) -> Result<Self, InvalidOptions> {
+    pub fn new(id: ContextId, mut options: Options) -> Result<Self, InvalidOptions> {
+        if let When::Dispatches(Selection { dispatches, .. }) = &mut options.when
+            && dispatches.is_empty()
+            && options.what.service() != Service::Trace
+        {
+            dispatches.push(1..=u64::MAX);
+        }
         let (mut pattern, mut range, mut framing) = (None, None, None);
         match &options.when {
             When::Dispatches(selection) => {
@@ -167,8 +173,11 @@ impl Client {
             return framing.wish();
         }
         let (Some(selection), Some(tally)) = (self.selection(), self.matching(kernel)) else {
-            return Wish::Nothing;
+            return if self.follows_all() { Wish::Follow } else { Wish::Nothing };
         };
+        if self.options.what.service() == Service::Sampling {
+            return Wish::Nothing;
+        }
 
         let may_retry = self.retries() && tally.attempts + tally.open_brackets < MOST_ATTEMPTS;
         match selection.next_after(tally.seen).map(|next| next - tally.seen) {
@@ -179,9 +188,21 @@ impl Client {
         }
     }
 
+    /// Whether the samples of the kernel's next dispatch are wanted. This counts nothing.
+    pub fn selects(&mut self, gpu: GpuId, kernel: &Kernel) -> bool {
+        let is_next = |selection: &Selection| {
+            self.matching(kernel)
+                .is_some_and(|tally| selection.next_after(tally.seen) == Some(tally.seen + 1))
+        };
+        let selects = self.gpus.contains(gpu) && self.selection().is_none_or(is_next);
+        self.history.answered |= selects;
+        selects
+    }
+
     /// How many of the kernel's next dispatches it need not see.
     pub fn indifference(&self, kernel: &Kernel) -> u64 {
-        if self.is_marked_by(kernel)
+        if self.follows_all()
+            || self.is_marked_by(kernel)
             || self.framing.as_ref().is_some_and(|f| f.wish() != Wish::Nothing)
         {
             return 0;
@@ -274,6 +295,13 @@ impl Client {
         } else {
             Mishap::OnlyRuntimeKernels
         })
+    }
+
+    /// The caches count every kernel's work, so a counted dispatch waits for all that came before.
+    fn follows_all(&self) -> bool {
+        matches!(self.options.what, What::Counters(_))
+            && self.selection().is_some()
+            && self.gate.is_open()
     }
 
     fn retries(&self) -> bool {

@@ -12,22 +12,24 @@ use wavetap_core::{
 
 use crate::lane::{Closed, Lane};
 use crate::recorder::Recorder;
+use crate::service::{self, Reading};
 use crate::state::{Note, Runtime};
-use crate::trace::{self, Order, Reading, TraceRun};
+use crate::trace::{self, Order};
 use crate::{Backend, Output, Session};
 
 pub(crate) struct Driver {
     recorder: Recorder,
     runtime: Option<Arc<Runtime>>,
     lanes: Vec<Lane>,
-    runs: BTreeMap<GpuId, Running>,
+    /// By GPU and service.
+    runs: BTreeMap<(GpuId, usize), Running>,
     /// What to say of a start that never met a runtime.
     pub no_runtime: Mishap,
 }
 
 struct Running {
     order: Order,
-    run: TraceRun,
+    run: Box<dyn service::Run>,
     /// The action that the GPU is working on, and since when.
     pending: Option<(Ticket, Duration)>,
     /// Why it has to be given up.
@@ -61,6 +63,14 @@ impl Driver {
             .all(|running| running.pending.is_none() || running.order.subject.is_some())
     }
 
+    /// How long the worker may sleep before a run wants something of its own accord.
+    pub fn alarm(&self) -> Option<Duration> {
+        // A run may change its mind meanwhile.
+        const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+        let due = self.runs.values().filter_map(|running| running.run.due_at()).min()?;
+        Some(due.saturating_sub(self.backend()?.now()).min(LONGEST_SLEEP))
+    }
+
     /// Goes on until nothing moves, and says whether anything did.
     pub fn pump(&mut self, session: &Session) -> bool {
         let (mut moved, was_sealed) = (false, self.recorder.is_sealed());
@@ -92,14 +102,19 @@ impl Driver {
         let Some(runtime) = self.runtime.take() else { return self.seal(session) };
         // A queue that outlives the runtime may still hold packets that name its signals.
         let named = |gpu: usize| queues.iter().any(|queue| queue.gpu().index() == gpu);
+        let mut switches = Vec::new();
         let signals: Vec<_> = {
             let mut state = session.state();
             state.runtime = None;
             let gpus = std::mem::take(&mut state.gpus).into_iter().enumerate();
-            let holds = gpus.filter_map(|(index, gpu)| gpu.hold.filter(|_| !named(index)));
+            let holds = gpus.filter(|&(index, _)| !named(index)).filter_map(|(_, gpu)| {
+                switches.extend(gpu.switch);
+                gpu.hold
+            });
             holds.chain(state.spare_signals.drain(..)).collect()
         };
         signals.into_iter().for_each(|signal| runtime.backend.destroy_signal(signal));
+        switches.into_iter().for_each(|switch| switch.memory.free());
         runtime.backend.close();
         self.lanes.clear();
         self.runs.clear();
@@ -151,11 +166,13 @@ impl Driver {
                     session.state().tell(Event::Finished(ticket, outcome));
                 }
             }
-            Effect::Abandoned { gpu, .. } => {
-                // Dropping the run leaks its memory, which the GPU may yet write.
-                if let Some(Running { order, doom, .. }) = self.runs.remove(&gpu) {
+            Effect::Abandoned { gpu, service, .. } => {
+                if let Some(Running { order, run, doom, .. }) =
+                    self.runs.remove(&(gpu, service as usize))
+                    && let Some(backend) = self.backend()
+                {
                     let mishap = doom.unwrap_or(Mishap::GpuFaulted { gpu: gpu.0.into() });
-                    self.answer(session, &order, Reading::failed(mishap));
+                    self.answer(session, &order, run.abandon(&*backend, mishap));
                 }
             }
             Effect::Unserved { context, gpu, cause } => self.explain(session, context, gpu, cause),
@@ -174,7 +191,7 @@ impl Driver {
     ) -> Option<Outcome> {
         let (gpu, runtime) = (permit.gpu(), self.runtime.clone()?);
         let backend = &*runtime.backend;
-        let loaded = || session.state().code.on(gpu);
+        let key = (gpu, permit.service() as usize);
         let submitted = match permit.action() {
             Action::Start => {
                 let turn = self.lanes[gpu.index()].turn.as_ref();
@@ -182,27 +199,33 @@ impl Driver {
                     turn.map(|turn| turn.subject.clone()).filter(|s| s.context == context);
                 let order = Order::new(session, gpu, context, subject);
                 let hardware = runtime.gpus[gpu.index()].hardware?;
-                match TraceRun::start(backend, permit, hardware, &order, loaded()) {
+                match service::start(session, backend, permit, hardware, &order) {
                     Ok(run) => {
-                        self.runs.insert(gpu, Running { order, run, pending: None, doom: None })
+                        if run.due_at().is_some() {
+                            session.wake_worker(&mut session.state());
+                        }
+                        self.runs.insert(key, Running { order, run, pending: None, doom: None })
                     }
                     Err(mishap) => {
-                        self.answer(session, &order, Reading::failed(mishap));
+                        self.answer(session, &order, Reading::Failed(mishap));
                         return Some(Outcome::Failed);
                     }
                 };
                 true
             }
-            Action::Update => self.runs.get_mut(&gpu)?.run.update(backend, permit, loaded()),
+            Action::Update => {
+                let loaded = session.state().code.on(gpu);
+                self.runs.get_mut(&key)?.run.update(backend, permit, loaded)
+            }
             Action::Stop => {
-                let running = self.runs.get_mut(&gpu)?;
+                let running = self.runs.get_mut(&key)?;
                 let refused = running.run.stop(backend, permit).err();
                 running.doom = refused
                     .map(|error| Mishap::NotRead { gpu: gpu.0.into(), why: error.to_string() });
                 running.doom.is_none()
             }
             Action::Read => {
-                let Running { order, run, .. } = self.runs.remove(&gpu)?;
+                let Running { order, run, .. } = self.runs.remove(&key)?;
                 let reading = run.read(backend, &order);
                 self.answer(session, &order, reading);
                 return Some(Outcome::Done);
@@ -211,7 +234,7 @@ impl Driver {
         if !submitted {
             return Some(Outcome::Failed);
         }
-        self.runs.get_mut(&gpu)?.pending = Some((permit.ticket(), backend.now()));
+        self.runs.get_mut(&key)?.pending = Some((permit.ticket(), backend.now()));
         None
     }
 
@@ -219,7 +242,13 @@ impl Driver {
         let Some(backend) = self.backend() else { return false };
         let mut moved = false;
         for running in self.runs.values_mut() {
-            let Some((ticket, since)) = running.pending else { continue };
+            let Some((ticket, since)) = running.pending else {
+                let Order { gpu, ref what, .. } = running.order;
+                if running.run.due_at().is_some_and(|due| due <= backend.now()) {
+                    moved |= session.state().tell(Event::UpdateWanted(gpu, what.service()));
+                }
+                continue;
+            };
             // Read first: a process that was suspended must not take that for a hang.
             let waited = backend.now() - since;
             let outcome = if running.run.has_answered(&*backend) {
@@ -233,6 +262,10 @@ impl Driver {
                 continue;
             };
             running.pending = None;
+            let is_updated = ticket.action == Action::Update && outcome == Outcome::Done;
+            if let Some(reading) = is_updated.then(|| running.run.interim()).flatten() {
+                reading.record(session, &mut self.recorder, &running.order, None);
+            }
             session.state().tell(Event::Finished(ticket, outcome));
             moved = true;
         }
@@ -260,7 +293,7 @@ impl Driver {
                     false => Mishap::Interrupted { dispatch: subject.dispatch.id },
                 };
                 let order = Order::new(session, gpu, subject.context, Some(subject.clone()));
-                Reading::failed(mishap).record(session, &mut self.recorder, &order, None);
+                Reading::Failed(mishap).record(session, &mut self.recorder, &order, None);
             }
             session.state().close_bracket(&session.filter, &subject);
         }
@@ -284,7 +317,7 @@ impl Driver {
         match gpu {
             Some(gpu) => {
                 let order = Order::new(session, gpu, context, None);
-                self.answer(session, &order, Reading::failed(mishap));
+                self.answer(session, &order, Reading::Failed(mishap));
             }
             None => self.recorder.mishap(mishap),
         }

@@ -7,12 +7,15 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use wavetap_core::{GpuId, GpuSet, Request, Scope, Service};
 
+use crate::What;
+
 /// What a context records, where and when.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Options {
     /// Places in the runtime's list of GPUs, after `ROCR_VISIBLE_DEVICES`. Empty for all.
     pub gpus: Vec<u32>,
+    pub what: What,
     pub when: When,
     pub trace: TraceOptions,
     /// Record nothing until [`Annotation::Trigger`](crate::Annotation::Trigger), and again after
@@ -49,7 +52,8 @@ pub struct Frames {
 pub struct Selection {
     /// A regular expression, searched for in the mangled and the demangled name.
     pub kernel: Option<String>,
-    /// From 1, among each kernel's dispatches on one GPU. If empty, the first, with retries.
+    /// From 1, among each kernel's dispatches on one GPU. If empty, a trace takes the first,
+    /// with retries.
     pub dispatches: Vec<RangeInclusive<u64>>,
     /// Only those launched while a range of this name is open.
     pub range: Option<String>,
@@ -99,6 +103,8 @@ pub enum InvalidOptions {
     Gpu(u32),
     #[error(transparent)]
     Trace(#[from] crate::trace::Impossible),
+    #[error(transparent)]
+    Mismatch(#[from] crate::Mismatch),
 }
 
 impl Options {
@@ -113,14 +119,21 @@ impl Options {
                 return Err(InvalidOptions::Dispatches);
             }
         }
+        self.what.check(&self.when)?;
         Ok(self.trace.check_anywhere()?)
     }
 
     pub(crate) fn request(&self) -> Request {
         let listed = self.gpus.iter().map(|&gpu| GpuId(gpu as u8));
+        // A sampler runs throughout, and its samples are chosen afterwards.
+        let service = self.what.service();
         Request {
-            service: Service::Trace,
-            scope: if self.when == When::Always { Scope::Device } else { Scope::Dispatch },
+            service,
+            scope: if self.when == When::Always || service == Service::Sampling {
+                Scope::Device
+            } else {
+                Scope::Dispatch
+            },
             gpus: if self.gpus.is_empty() { GpuSet::ALL } else { listed.collect() },
         }
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_capture::{Dispatch, Gpu, Mishap, Run, Trace, Unload, Writer};
+use wavetap_capture::{Counts, Dispatch, Gpu, Mishap, Run, Samples, Trace, Unload, Writer};
 use wavetap_core::Entry;
 
 use crate::code::Code;
@@ -96,6 +96,14 @@ impl Recorder {
         trace.id = self.last_trace;
         self.write(|writer| writer.trace(&trace));
         trace.id
+    }
+
+    pub fn samples(&mut self, samples: &Samples) {
+        self.write(|writer| writer.samples(samples));
+    }
+
+    pub fn counts(&mut self, counts: &Counts) {
+        self.write(|writer| writer.counts(counts));
     }
 
     pub fn mishap(&mut self, mishap: Mishap) {

@@ -29,6 +29,7 @@ pub(crate) struct Launch {
 pub(crate) struct Shortage {
     pub spares: usize,
     pub hold: bool,
+    pub switch: bool,
 }
 
 impl State {
@@ -53,7 +54,13 @@ impl State {
         let followed = self.gpus[gpu.index()].open_brackets > 0
             || (wish == Wish::Follow && self.queues.keys().filter(|q| q.gpu() == gpu).count() > 1);
 
-        match (self.signals_for(gpu, bracketed.is_some() || followed), bracketed, failure) {
+        let counted = bracketed
+            .and_then(|id| self.client(id))
+            .is_some_and(|client| client.options.what.uses_counters());
+        let first = out.len();
+
+        match (self.signals_for(gpu, bracketed.is_some() || followed, counted), bracketed, failure)
+        {
             (Ok(Some(_)), Some(context), _) => {
                 let subject = Subject {
                     context,
@@ -78,6 +85,11 @@ impl State {
             }
             _ => out.push(launch.packet),
         }
+        let switch = self.gpus[gpu.index()].switch.as_ref().filter(|_| counted).map(|it| it.packet);
+        let before = switch.into_iter().chain(self.sampling_marker(launch, &kernel));
+        let dispatch =
+            first + out[first..].iter().take_while(|it| it.kernel_object().is_none()).count();
+        out.splice(dispatch..dispatch, before);
         self.count(filter, launch, key, &kernel);
         Ok(())
     }
@@ -103,13 +115,19 @@ impl State {
     }
 
     /// The GPU's hold signal if signals are `needed`, with enough spare ones for any route.
-    fn signals_for(&self, gpu: GpuId, needed: bool) -> Result<Option<Signal>, Shortage> {
+    fn signals_for(
+        &self,
+        gpu: GpuId,
+        needed: bool,
+        counted: bool,
+    ) -> Result<Option<Signal>, Shortage> {
         // A frame takes one more.
         let spares = (Bracket::SIGNALS + 1).saturating_sub(self.spare_signals.len());
+        let switch = counted && self.gpus[gpu.index()].switch.is_none();
         match self.gpus[gpu.index()].hold {
             _ if !needed => Ok(None),
-            Some(hold) if spares == 0 => Ok(Some(hold)),
-            hold => Err(Shortage { spares, hold: hold.is_none() }),
+            Some(hold) if spares == 0 && !switch => Ok(Some(hold)),
+            hold => Err(Shortage { spares, hold: hold.is_none(), switch }),
         }
     }
 
@@ -201,7 +219,7 @@ impl State {
 }
 
 impl Launch {
-    fn record(&self, kernel: &Kernel) -> Dispatch {
+    pub fn record(&self, kernel: &Kernel) -> Dispatch {
         Dispatch {
             id: self.id,
             gpu: self.queue.gpu().0.into(),

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use wavetap_capture::Mishap;
 use wavetap_core::machines::registration;
-use wavetap_core::{Event, GpuId, GpuSet, Service};
+use wavetap_core::{Event, GpuId, GpuSet};
 use wavetap_hw::aql::Packet;
 
 use crate::bracket::FRESH;
 use crate::code::KernelKey;
+use crate::counting::QueueSwitch;
 use crate::route::{Launch, Shortage};
 use crate::state::{Note, Queue, Runtime};
 use crate::{Backend, BackendError, CodeId, CodeLoad, QueueId, Session};
@@ -153,7 +154,7 @@ impl Session {
         let gpu = load.gpu;
         state.revoke_grants(&self.filter);
         let id = state.code.load(load);
-        state.tell(Event::UpdateWanted(gpu, Service::Trace));
+        state.code_changed(gpu);
         drop(state);
         self.settle();
         Some(id)
@@ -233,6 +234,16 @@ impl Session {
         for _ in 0..shortage.spares {
             let signal = backend.create_signal(FRESH)?;
             self.state().spare_signals.push(signal);
+        }
+        let runtime = self.state().runtime.clone().filter(|_| shortage.switch);
+        if let Some(hardware) = runtime.and_then(|runtime| runtime.gpus[gpu.index()].hardware) {
+            let mut switch = Some(QueueSwitch::new(&*backend, gpu, &hardware.topology)?);
+            if let Some(gpu) =
+                self.state().gpus.get_mut(gpu.index()).filter(|it| it.switch.is_none())
+            {
+                gpu.switch = switch.take();
+            }
+            switch.into_iter().for_each(|spare| spare.memory.free());
         }
         if shortage.hold {
             let hold = backend.create_signal(0)?;

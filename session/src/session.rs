@@ -85,6 +85,9 @@ impl Session {
             if state.client(id).is_some_and(|client| client.deferred == Some(Event::Destroy(id))) {
                 return Err(Refusal::UnknownContext.into());
             }
+            if let Some(service) = state.excluding(id) {
+                return Err(Refusal::Busy(service).into());
+            }
             state.revoke_grants(&self.filter);
             state.core.handle(Event::Start(id))?;
             state.client(id).into_iter().for_each(Client::start);
@@ -134,13 +137,24 @@ impl Session {
         self.drive(|driver| driver.is_busy()).unwrap_or(false)
     }
 
-    /// The worker thread's whole life. It sleeps unless a GPU is working on something of ours.
+    /// The worker thread's whole life. It sleeps unless a GPU is working on something of ours, or
+    /// samples or counters are due to be fetched.
     pub fn serve(&self) -> ! {
         loop {
+            let alarm = self.drive(|driver| driver.alarm()).flatten();
             let mut state = self.state();
-            while !std::mem::take(&mut state.work) {
-                state = self.work_arrived.wait(state).unwrap_or_else(PoisonError::into_inner);
+            if !state.work {
+                state = match alarm {
+                    Some(sleep) => {
+                        self.work_arrived
+                            .wait_timeout(state, sleep)
+                            .unwrap_or_else(PoisonError::into_inner)
+                            .0
+                    }
+                    None => self.work_arrived.wait(state).unwrap_or_else(PoisonError::into_inner),
+                };
             }
+            state.work = false;
             drop(state);
             self.pump_until(Duration::MAX, |driver| !driver.is_busy());
         }

@@ -11,8 +11,10 @@ use wavetap_core::{ContextId, Core, Event, GpuId, GpuSet, Service};
 use crate::bracket::{Bracket, Follower, Subject};
 use crate::client::Client;
 use crate::code::{Code, CodeId, CodeMap, KernelKey};
+use crate::counting::QueueSwitch;
 use crate::filter::{Filter, UNLIMITED};
-use crate::{Backend, GpuInfo, Signal};
+use crate::sampling::Collector;
+use crate::{Backend, GpuInfo, Signal, What};
 
 const CONTEXTS: usize = 16;
 const LOG_ENTRIES: usize = if cfg!(loom) { 64 } else { 2048 };
@@ -71,7 +73,7 @@ pub(crate) struct Runtime {
     pub gpus: Vec<GpuInfo>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Gpu {
     pub open_brackets: usize,
     /// Set while a dispatch has the GPU to itself.
@@ -80,6 +82,10 @@ pub(crate) struct Gpu {
     pub dispatches: Option<Vec<Dispatch>>,
     /// It has been said that this GPU cannot be programmed.
     pub excused: bool,
+    /// Made when a dispatch is first counted.
+    pub switch: Option<QueueSwitch>,
+    /// While it is being sampled.
+    pub collector: Option<Arc<Collector>>,
 }
 
 #[derive(Debug, Default)]
@@ -130,6 +136,28 @@ impl State {
         self.clients.iter_mut().flatten().filter(move |client| client.started && active(client.id))
     }
 
+    /// The service of a context that is under way, and that may not run beside context `id`.
+    pub fn excluding(&self, id: ContextId) -> Option<Service> {
+        let own = self.clients.get(id.slot())?.as_ref().filter(|client| client.id == id)?;
+        let mut others = self
+            .clients
+            .iter()
+            .flatten()
+            .filter(|other| other.id != id && (other.started || other.open_brackets > 0));
+        // The core refuses all other pairs itself.
+        let is_hidden = |client: &Client| matches!(client.options.what, What::CountedTrace(_));
+        let other = others.find(|other| {
+            (is_hidden(own) || is_hidden(other))
+                && own.options.what.excludes(&other.options.what)
+                && !own.gpus.intersection(other.gpus).is_empty()
+        })?;
+        Some(if other.options.what.uses_counters() {
+            Service::Counters
+        } else {
+            other.options.what.service()
+        })
+    }
+
     /// Gives the core an event that it may well refuse, as when a fault has overtaken it.
     pub fn tell(&mut self, event: Event) -> bool {
         self.core.handle(event).is_ok()
@@ -149,8 +177,11 @@ impl State {
     /// Has the filter show every dispatch of the GPU, if and only if that is needed.
     pub fn update_watch(&self, filter: &Filter, id: GpuId) {
         let listing = |list: &Vec<Dispatch>| list.len() < crate::route::MOST_DISPATCHES_LISTED;
-        let needed =
-            |gpu: &Gpu| gpu.open_brackets > 0 || gpu.dispatches.as_ref().is_some_and(listing);
+        let needed = |gpu: &Gpu| {
+            gpu.open_brackets > 0
+                || gpu.collector.is_some()
+                || gpu.dispatches.as_ref().is_some_and(listing)
+        };
         filter.watch(id, self.gpus.get(id.index()).is_some_and(needed));
     }
 
@@ -160,8 +191,15 @@ impl State {
         for client in self.clients.iter_mut().flatten() {
             kernels.iter().for_each(|kernel| client.forget(kernel));
         }
-        self.tell(Event::UpdateWanted(GpuId(code.record.gpu as u8), Service::Trace));
+        self.code_changed(GpuId(code.record.gpu as u8));
         self.notes.push_back(Note::Unloaded(code));
+    }
+
+    /// Has the services that tie addresses to code brought up to date.
+    pub fn code_changed(&mut self, gpu: GpuId) {
+        for service in [Service::Trace, Service::Sampling] {
+            self.tell(Event::UpdateWanted(gpu, service));
+        }
     }
 
     /// The subject has its result, or needs none.

@@ -25,6 +25,8 @@ pub struct Gpu {
     copy_queues: BTreeMap<QueueId, CopyQueue>,
     hardware: Hardware,
     condition: Condition,
+    /// A profiler holds the driver's lock on its counters.
+    is_locked: bool,
     config: Config,
     index: usize,
 }
@@ -96,6 +98,7 @@ impl Gpu {
             copy_queues,
             hardware,
             condition: Condition::Working,
+            is_locked: false,
             config: config.clone(),
             index,
         }
@@ -204,9 +207,10 @@ impl Gpu {
         }
     }
 
-    /// Has the SQ counters see the waves of every queue, and not only of those that started them.
-    pub fn count_all_queues(&mut self, enabled: bool) {
-        self.hardware.instruments.counts_all_queues = enabled;
+    /// With `all_queues`, the SQ counters see the waves of every queue, and not only of those that ask.
+    pub fn lock_counters(&mut self, locked: bool, all_queues: bool) {
+        self.is_locked = locked;
+        self.hardware.instruments.counts_all_queues = all_queues;
     }
 
     /// Restricts later dispatches to the units whose bits are set, in the order of
@@ -237,7 +241,7 @@ impl Gpu {
         if self.condition == Condition::Working {
             let rules = [
                 (self.is_tracing(), Violation::TraceLeftRunning),
-                (self.is_counting(), Violation::CountersLeftRunning),
+                (self.is_counting() || self.is_locked, Violation::CountersLeftRunning),
                 (self.is_sampling(), Violation::SamplerLeftRunning),
             ];
             report_broken(host, rules);

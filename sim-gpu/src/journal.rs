@@ -100,7 +100,7 @@ pub enum Violation {
     FreedInUse { address: u64 },
     #[error("a trace was left running")]
     TraceLeftRunning,
-    #[error("counters were left running")]
+    #[error("counters were left running or locked")]
     CountersLeftRunning,
     #[error("a sampler was left running")]
     SamplerLeftRunning,

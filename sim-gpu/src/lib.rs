@@ -43,6 +43,6 @@ pub use host::Host;
 pub use journal::{Entry, Event, Executed, Journal, QueueError, Violation, WaveRecord};
 pub use machine::{Error, Kernel, LoadedCode, Machine, Queue, Samples, SavedWaves};
 pub use processor::{CopyRing, QueueId, Ring};
-pub use sampler::{Sample, Sampling};
+pub use sampler::{Sample, Sampling, sampling_offers};
 pub use shape::{Place, Shape};
 pub use wavetap_sim_wave::{FaultCause, Memory, MemoryFault, PRIVATE_APERTURE, SHARED_APERTURE};

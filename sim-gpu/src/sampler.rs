@@ -1,6 +1,8 @@
 //! PC sampling. At each tick it takes a sample of every wave, where hardware takes a few.
 
 use rustc_hash::FxHashMap;
+use wavetap_hw::Target;
+use wavetap_hw::sample::{Method, Offer};
 use wavetap_sim_wave::{Class, Event, Step};
 
 use crate::random::Random;
@@ -8,6 +10,19 @@ use crate::{Config, Fault};
 
 /// A sample as ROCr's trap handler writes it. Its time is the GPU's real-time clock.
 pub type Sample = [u8; 64];
+
+/// The ways in which a simulated `target` can be sampled.
+pub fn sampling_offers(target: Target) -> &'static [Offer] {
+    const BOTH: [Offer; 2] = [
+        Offer { method: Method::HostTrap, least: 1, most: u64::MAX, power_of_two: false },
+        Offer { method: Method::Stochastic, least: 256, most: 1 << 31, power_of_two: true },
+    ];
+    match target {
+        Target::GFX90A => &BOTH[..1],
+        Target::GFX942 | Target::GFX950 => &BOTH,
+        _ => &[],
+    }
+}
 
 /// How to sample.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

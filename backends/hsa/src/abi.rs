@@ -32,6 +32,8 @@ pub type QueueErrorHandler = Option<unsafe extern "C" fn(Status, *mut Queue, Dat
 pub type PacketWriter = unsafe extern "C" fn(*const c_void, u64);
 pub type Interceptor = unsafe extern "C" fn(*const c_void, u64, u64, Data, PacketWriter);
 pub type SystemEventHandler = unsafe extern "C" fn(*const SystemEvent, Data) -> Status;
+pub type CopySamples = unsafe extern "C" fn(Data, usize, Data) -> Status;
+pub type SamplesReady = unsafe extern "C" fn(Data, usize, usize, CopySamples, Data);
 pub type QueueCreate = unsafe extern "C" fn(
     Agent,
     u32,
@@ -55,6 +57,13 @@ macro_rules! constants {
 constants! {
     HSA_STATUS_SUCCESS = 0,
     HSA_STATUS_ERROR = 0x1000,
+    HSA_SYSTEM_INFO_TIMESTAMP = 2,
+    HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR = 0x208,
+    HSA_AMD_QUEUE_INFO_DOORBELL_ID = 1,
+    HSA_VEN_AMD_PCS_METHOD_HOSTTRAP_V1 = 0,
+    HSA_VEN_AMD_PCS_METHOD_STOCHASTIC_V1 = 1,
+    HSA_VEN_AMD_PCS_INTERVAL_UNITS_MICRO_SECONDS = 0,
+    HSA_VEN_AMD_PCS_INTERVAL_UNITS_CLOCK_CYCLES = 1,
     HSA_DEVICE_TYPE_GPU = 1,
     HSA_QUEUE_TYPE_MULTI = 0,
     HSA_QUEUE_TYPE_COOPERATIVE = 2,
@@ -120,6 +129,7 @@ unsafe impl Sync for Table {}
 impl Table {
     const CORE: usize = 16;
     const AMD: usize = 24;
+    const PC_SAMPLING: usize = 56;
 
     /// The core and AMD tables of the root table that `OnLoad` is given.
     ///
@@ -133,6 +143,16 @@ impl Table {
             let table = |offset| Self::at(root.slot(offset)?.read() as *mut u8);
             Some((table(Self::CORE)?, table(Self::AMD)?))
         }
+    }
+
+    /// The table for PC sampling, if the root has one.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::pair`].
+    pub unsafe fn pc_sampling(root: *mut c_void) -> Option<Self> {
+        // SAFETY: as in `pair`.
+        unsafe { Self::at(Self::at(root.cast())?.slot(Self::PC_SAMPLING)?.read() as *mut u8) }
     }
 
     /// Every table opens with its major version and its size in bytes.
@@ -197,6 +217,7 @@ macro_rules! functions {
 }
 
 functions!(CoreApiTable, core_slot {
+    hsa_system_get_info @ 32: unsafe extern "C" fn(u32, Data) -> Status,
     hsa_iterate_agents @ 56: unsafe extern "C" fn(Visit, Data) -> Status,
     hsa_agent_get_info @ 64: unsafe extern "C" fn(Agent, u32, Data) -> Status,
     hsa_queue_create @ 72: QueueCreate,
@@ -238,6 +259,21 @@ functions!(AmdExtTable, amd_slot {
     hsa_amd_queue_cu_get_mask @ 432: unsafe extern "C" fn(*const Queue, u32, *mut u32) -> Status,
 });
 
+// The next two are those that only sampling needs, and that ROCm 6.0 lacks.
+functions!(SamplingHelpers, helper_slot {
+    hsa_amd_queue_get_info @ 560: unsafe extern "C" fn(u64, u32, Data) -> Status,
+});
+
+functions!(PcSamplingExtTable, sampling_slot {
+    hsa_ven_amd_pcs_create_from_id @ 32: unsafe extern "C" fn(
+        u32, Agent, u32, u32, usize, usize, usize, SamplesReady, Data, *mut u64,
+    ) -> Status,
+    hsa_ven_amd_pcs_destroy @ 40: unsafe extern "C" fn(u64) -> Status,
+    hsa_ven_amd_pcs_start @ 48: unsafe extern "C" fn(u64) -> Status,
+    hsa_ven_amd_pcs_stop @ 56: unsafe extern "C" fn(u64) -> Status,
+    hsa_ven_amd_pcs_flush @ 64: unsafe extern "C" fn(u64) -> Status,
+});
+
 #[cfg(test)]
 mod tests {
     use std::fmt::Write;
@@ -255,7 +291,12 @@ mod tests {
             writeln!(source, "static_assert({left} == {right});").unwrap()
         };
         CONSTANTS.iter().for_each(|&(name, value)| equal(name.to_owned(), value as usize));
-        for (table, slots) in [("CoreApiTable", core_slot::ALL), ("AmdExtTable", amd_slot::ALL)] {
+        for (table, slots) in [
+            ("CoreApiTable", core_slot::ALL),
+            ("AmdExtTable", amd_slot::ALL),
+            ("AmdExtTable", helper_slot::ALL),
+            ("PcSamplingExtTable", sampling_slot::ALL),
+        ] {
             slots
                 .iter()
                 .for_each(|&(name, offset)| equal(format!("offsetof({table}, {name}_fn)"), offset));
@@ -263,6 +304,7 @@ mod tests {
         for (member, offset) in [
             ("HsaApiTable, core_", Table::CORE),
             ("HsaApiTable, amd_ext_", Table::AMD),
+            ("HsaApiTable, pc_sampling_ext_", Table::PC_SAMPLING),
             ("amd_signal_t, start_ts", SIGNAL_TIMES),
             ("amd_signal_t, end_ts", SIGNAL_TIMES + 8),
             ("hsa_queue_t, base_address", std::mem::offset_of!(Queue, base_address)),

@@ -13,6 +13,7 @@ const NAME_BYTES: u32 = 64;
 pub(crate) struct Gpu {
     pub agent: Agent,
     pub info: GpuInfo,
+    pub node: Option<kfd::Node>,
     /// The nearest CPU.
     pub host: Agent,
     pub host_pool: Option<Pool>,
@@ -31,12 +32,14 @@ pub(crate) fn find(api: &Api) -> Vec<Gpu> {
         let nearest = number(api, agent, abi::HSA_AMD_AGENT_INFO_NEAREST_CPU);
         let host = nearest.filter(|&cpu| cpu != 0).unwrap_or(first_cpu);
         let (host_pool, device_pool) = (first_pool(api, host), first_pool(api, agent));
-        Gpu { agent, info: info(api, agent), host, host_pool, device_pool }
+        let node = number(api, agent, abi::HSA_AMD_AGENT_INFO_DRIVER_NODE_ID)
+            .and_then(|node| kfd::Node::read(node as u32));
+        Gpu { agent, info: info(api, agent, node.as_ref()), node, host, host_pool, device_pool }
     };
     agents.iter().copied().filter(is_gpu).map(describe).collect()
 }
 
-fn info(api: &Api, agent: Agent) -> GpuInfo {
+fn info(api: &Api, agent: Agent, node: Option<&kfd::Node>) -> GpuInfo {
     // SAFETY: the agent is the runtime's, and both attributes fit.
     let name =
         |attribute| unsafe { text(api.core.hsa_agent_get_info, agent, attribute, NAME_BYTES) };
@@ -55,12 +58,9 @@ fn info(api: &Api, agent: Agent) -> GpuInfo {
                 .unwrap_or(0),
         })
     };
-    let hardware = topology().map(|topology| {
-        let node = count(abi::HSA_AMD_AGENT_INFO_DRIVER_NODE_ID).and_then(kfd::Node::read);
-        Hardware {
-            topology,
-            units: Units::new(topology, node.and_then(|node| node.cu_bitmap().ok())),
-        }
+    let hardware = topology().map(|topology| Hardware {
+        topology,
+        units: Units::new(topology, node.and_then(|node| node.cu_bitmap().ok())),
     });
     GpuInfo { uuid: name(abi::HSA_AMD_AGENT_INFO_UUID).unwrap_or_default(), target, hardware }
 }

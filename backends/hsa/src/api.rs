@@ -6,15 +6,17 @@ use std::ptr;
 use wavetap_session::BackendError;
 
 use crate::abi::{self, AmdExtTable, CoreApiTable, Data, Loader, Status, Table};
+use crate::sampler::SamplingApi;
 
 pub(crate) struct Api {
     pub core: CoreApiTable,
     pub amd: AmdExtTable,
     pub loader: Loader,
+    pub sampling: Option<SamplingApi>,
 }
 
 impl Api {
-    pub fn copy(core: Table, amd: Table) -> Result<Self, BackendError> {
+    pub fn copy(core: Table, amd: Table, sampling: Option<Table>) -> Result<Self, BackendError> {
         let too_old = |name| {
             BackendError::new(
                 "use this runtime",
@@ -25,6 +27,7 @@ impl Api {
             core: CoreApiTable::copy(core).map_err(too_old)?,
             amd: AmdExtTable::copy(amd).map_err(too_old)?,
             loader: Loader::default(),
+            sampling: sampling.and_then(|sampling| SamplingApi::copy(amd, sampling)),
         };
         let (extension, loader) =
             (abi::HSA_EXTENSION_AMD_LOADER as u16, ptr::from_mut(&mut api.loader));

@@ -1,19 +1,25 @@
 //! The session's view of ROCr.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, ptr, thread};
 
 use wavetap_hw::aql::Packet;
-use wavetap_session::{Backend, BackendError, GpuId, GpuInfo, Memory, Permit, Place, Signal};
+use wavetap_hw::sample::{Method, Offer};
+use wavetap_session::{
+    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, SampleSink, Sampler,
+    Signal,
+};
 
 use crate::abi::{self, Table};
 use crate::agents::{self, Gpu};
 use crate::api::Api;
-use crate::hooks;
+use crate::kfd::Node;
 use crate::memory::Access;
 use crate::publish::{Fences, Slot};
+use crate::{hooks, sampler};
 
 const OWN_QUEUE_SLOTS: u32 = 64;
 
@@ -27,6 +33,8 @@ pub(crate) struct HsaBackend {
     fences: Fences,
     copy_deadline: Duration,
     began: Instant,
+    /// `OnLoad` has not returned, so the program has not used the runtime yet.
+    pub is_loading: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -36,8 +44,12 @@ struct OwnQueue(*mut abi::Queue);
 unsafe impl Send for OwnQueue {}
 
 impl HsaBackend {
-    pub fn new(tables: (Table, Table), copy_deadline: Duration) -> Result<Self, BackendError> {
-        let api = Arc::new(Api::copy(tables.0, tables.1)?);
+    pub fn new(
+        tables: (Table, Table),
+        sampling: Option<Table>,
+        copy_deadline: Duration,
+    ) -> Result<Self, BackendError> {
+        let api = Arc::new(Api::copy(tables.0, tables.1, sampling)?);
         let full = env::var_os("WAVETAP_FULL_FENCES").is_some_and(|value| value == "1");
         Ok(Self {
             gpus: agents::find(&api),
@@ -47,12 +59,17 @@ impl HsaBackend {
             fences: if full { Fences::Full } else { Fences::Store },
             copy_deadline,
             began: Instant::now(),
+            is_loading: true.into(),
         })
     }
 
     pub fn gpu_of(&self, agent: abi::Agent) -> Option<GpuId> {
         let index = self.gpus.iter().position(|gpu| gpu.agent == agent)?;
         u8::try_from(index).ok().map(GpuId)
+    }
+
+    fn node(&self, gpu: GpuId) -> Result<&Node, Denial> {
+        self.gpus[gpu.index()].node.as_ref().ok_or(Denial::Driver(libc::ENODEV))
     }
 
     fn create_own_queue(&self, gpu: GpuId) -> Result<OwnQueue, BackendError> {
@@ -159,6 +176,34 @@ impl Backend for HsaBackend {
             self.fences.order();
             (self.api.core.hsa_signal_subtract_screlease)(programs.0, 1);
         }
+    }
+
+    fn sampling_offers(&self, gpu: GpuId) -> Result<Vec<Offer>, Denial> {
+        self.node(gpu)?.sampling_offers()
+    }
+
+    fn start_sampler(
+        &self,
+        permit: &Permit,
+        method: Method,
+        interval: u64,
+        sink: SampleSink,
+    ) -> Result<Box<dyn Sampler>, Denial> {
+        let gpu = (self.gpus[permit.gpu().index()].agent, self.node(permit.gpu())?);
+        sampler::start(&self.api, gpu, (method, interval), self.is_loading.load(Relaxed), sink)
+    }
+
+    fn marker(&self, gpu: GpuId, token: u64) -> Option<Packet> {
+        Some(sampler::marker(gpu, token))
+    }
+
+    fn lock_counters(&self, permit: &Permit, all_queues: bool) -> Result<(), Denial> {
+        self.node(permit.gpu())?.lock_counters(true, all_queues)
+    }
+
+    fn unlock_counters(&self, gpu: GpuId) {
+        // The driver drops the lock with the process in any case.
+        let _ = self.node(gpu).and_then(|node| node.lock_counters(false, false));
     }
 
     fn close(&self) {

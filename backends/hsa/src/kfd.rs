@@ -16,6 +16,8 @@ const NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
 #[derive(Clone, Debug)]
 pub struct Node {
     properties: HashMap<String, u64>,
+    /// What the driver's ioctls call it.
+    pub(crate) gpu_id: u32,
 }
 
 /// Opens the driver as the runtime would.
@@ -40,7 +42,9 @@ impl Node {
             let (name, value) = line.split_once(' ')?;
             Some((name.to_owned(), value.trim().parse().ok()?))
         };
-        Some(Self { properties: text.lines().filter_map(property).collect() })
+        let gpu_id =
+            fs::read_to_string(format!("{NODES}/{number}/gpu_id")).ok()?.trim().parse().ok()?;
+        Some(Self { gpu_id, properties: text.lines().filter_map(property).collect() })
     }
 
     /// The processor name, such as `gfx90a` for version 90010.

@@ -11,8 +11,10 @@ mod code;
 mod hooks;
 pub mod kfd;
 mod memory;
+mod profiling;
 pub mod publish;
 mod queues;
+mod sampler;
 mod tool;
 
 pub use tool::{attach, detach, is_attached, runtime_is_up};

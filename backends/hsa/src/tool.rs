@@ -61,18 +61,19 @@ pub unsafe fn attach(session: &'static Session, table: *mut c_void) {
         return;
     }
     // SAFETY: the caller vouches for the table, and `detach` ends its use.
-    let tables = unsafe { Table::pair(table) };
+    let (tables, sampling) = unsafe { (Table::pair(table), Table::pc_sampling(table)) };
     let tables = tables
         .ok_or_else(|| BackendError::new("use this runtime", "its function table is too short"));
     let backend = tables.and_then(|tables| {
-        let backend = Arc::new(HsaBackend::new(tables, session.deadlines().packet)?);
+        let backend = Arc::new(HsaBackend::new(tables, sampling, session.deadlines().packet)?);
         start_worker(session)?;
         let (queues, unfrozen, executables) = Default::default();
         let tool = Tool { session, backend: backend.clone(), queues, unfrozen, executables };
         TOOL.store(Box::leak(Box::new(tool)), Release);
-        Ok(backend as Arc<dyn Backend>)
+        Ok(backend)
     });
-    session.runtime_loaded(backend);
+    session.runtime_loaded(backend.clone().map(|backend| backend as Arc<dyn Backend>));
+    backend.into_iter().for_each(|backend| backend.is_loading.store(false, SeqCst));
 }
 
 /// To be called from `OnUnload`. The runtime is not called after this returns.
@@ -112,7 +113,6 @@ pub fn runtime_is_up() -> bool {
     }
 }
 
-/// The thread blocks all signals, so that the program's handlers run where they would without it.
 fn start_worker(session: &'static Session) -> Result<(), BackendError> {
     if WORKER_IN.load(SeqCst) == process::id() {
         return Ok(());
@@ -120,16 +120,23 @@ fn start_worker(session: &'static Session) -> Result<(), BackendError> {
     let serve = move || loop {
         let _ = catch_unwind(AssertUnwindSafe(|| session.serve()));
     };
+    spawn_without_signals(serve)?;
+    WORKER_IN.store(process::id(), SeqCst);
+    Ok(())
+}
+
+/// The thread blocks all signals, so that the program's handlers run where they would without it.
+pub(crate) fn spawn_without_signals(
+    work: impl FnOnce() + Send + 'static,
+) -> Result<(), BackendError> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
     let spawned = unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let spawned = thread::Builder::new().name("wavetap".to_owned()).spawn(serve);
+        let spawned = thread::Builder::new().name("wavetap".to_owned()).spawn(work);
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
         spawned
     };
-    spawned.map_err(|error| BackendError::new("start a thread", error))?;
-    WORKER_IN.store(process::id(), SeqCst);
-    Ok(())
+    spawned.map(drop).map_err(|error| BackendError::new("start a thread", error))
 }

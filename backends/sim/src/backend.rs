@@ -8,12 +8,15 @@ use std::time::Duration;
 
 use wavetap_hw::Units;
 use wavetap_hw::aql::Packet;
+use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
-    self as session, Backend, BackendError, GpuId, GpuInfo, Memory, Permit, Place, Signal,
+    self as session, Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place,
+    SampleSink, Sampler, Signal,
 };
 use wavetap_sim_gpu::{self as sim, Fault, Machine, signal};
 
 use crate::Hardware;
+use crate::sampler::{SimSampler, denial};
 
 pub(crate) struct SimBackend {
     hardware: Hardware,
@@ -110,6 +113,36 @@ impl Backend for SimBackend {
             }
             machine.set_signal(programs.0, machine.signal(programs.0)? - 1)
         });
+    }
+
+    fn sampling_offers(&self, gpu: GpuId) -> Result<Vec<Offer>, Denial> {
+        let target =
+            self.hardware.with(|machine| machine.gpus()[gpu.index()].shape().topology.target);
+        Ok(sim::sampling_offers(target).into())
+    }
+
+    fn start_sampler(
+        &self,
+        permit: &Permit,
+        method: Method,
+        interval: u64,
+        sink: SampleSink,
+    ) -> Result<Box<dyn Sampler>, Denial> {
+        Ok(Box::new(SimSampler::start(&self.hardware, permit, method, interval, sink)?))
+    }
+
+    fn marker(&self, gpu: GpuId, token: u64) -> Option<Packet> {
+        Some(Packet::intercept_marker(0, [gpu.0.into(), token]))
+    }
+
+    fn lock_counters(&self, permit: &Permit, all_queues: bool) -> Result<(), Denial> {
+        self.hardware
+            .with(|machine| machine.lock_counters(permit.gpu().index(), all_queues))
+            .map_err(denial)
+    }
+
+    fn unlock_counters(&self, gpu: GpuId) {
+        self.must("unlock the counters", |machine| machine.unlock_counters(gpu.index()));
     }
 
     fn close(&self) {

@@ -28,6 +28,7 @@ mod direct;
 mod hardware;
 mod matmul;
 mod runtime;
+mod sampler;
 
 pub use direct::DirectTrace;
 pub use hardware::Hardware;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use wavetap_hw::aql::Packet;
+use wavetap_hw::sample::correlation_id;
 use wavetap_session::{Backend, CodeId, CodeLoad, GpuId, QueueId, Session};
 use wavetap_sim_gpu::{self as sim, Kernel, LoadedCode};
 
@@ -113,15 +114,36 @@ impl Runtime {
     pub fn submit(&self, queue: Queue, packets: &[Packet]) -> Result<(), Error> {
         let mut sent = Ok(());
         let mut write = |packets: &[Packet]| {
-            sent = self.hardware.with(|machine| {
-                packets.iter().try_for_each(|&packet| machine.submit(queue.raw, packet).map(drop))
-            });
+            sent = self.forward(queue.raw, packets);
         };
         match queue.watched {
             Some(id) => self.session.intercept(id, packets, write),
             None => write(packets),
         }
         Ok(sent?)
+    }
+
+    /// Copies packets to the hardware's queue, and answers the markers among them.
+    fn forward(&self, queue: sim::Queue, packets: &[Packet]) -> Result<(), sim::Error> {
+        let (mut token, mut placed) = (None, Vec::new());
+        self.hardware.with(|machine| {
+            for &packet in packets {
+                if let Some([_, marked]) = packet.intercept_marker_data() {
+                    token = Some(marked);
+                    continue;
+                }
+                let index = machine.submit(queue, packet)?;
+                let id = correlation_id(8 * u64::from(queue.id.0), index, sim::Machine::RING_SLOTS);
+                placed.extend(
+                    token.take().map(|token| (token, id, machine.gpus()[queue.gpu].realtime())),
+                );
+            }
+            Ok::<_, sim::Error>(())
+        })?;
+        for (token, id, time) in placed {
+            self.session.dispatch_placed(GpuId(queue.gpu as u8), token, id, time);
+        }
+        Ok(())
     }
 
     /// Runs the GPUs and the session until `signal` is 0, or nothing will ever move again.

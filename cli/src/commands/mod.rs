@@ -1,6 +1,7 @@
 //! One module for each command, with its `Args` and `run(Args) -> anyhow::Result<Exit>`.
 
 pub mod check;
+pub mod counters;
 pub mod demo;
 pub mod diff;
 pub mod doctor;

@@ -4,9 +4,10 @@ use std::env;
 
 use anyhow::{anyhow, bail, ensure};
 use wavetap_hsa::kfd;
+use wavetap_hw::counters::Refusal;
 use wavetap_hw::{Target, Units, UnknownTarget};
-use wavetap_session::{Hardware, Options};
-use wavetap_sim_gpu::{Config, Faults, Shape};
+use wavetap_session::{Explanation, Hardware, Options, What};
+use wavetap_sim_gpu::{Config, Faults, Shape, modelled_counters, sampling_offers};
 
 use crate::typed;
 
@@ -69,15 +70,59 @@ impl Machine {
                 "GPU {index} is a {target}, and wavetap can record on {known}; --sim needs no GPU"
             );
         }
+        let mut cannot = Vec::new();
+        let known = asked.iter().filter(|(_, gpu)| !matches!(gpu, Some(Err(_)))).count();
         for (index, gpu) in asked {
             if let Some(Ok(hardware)) = gpu {
                 options
                     .trace
                     .check(*hardware)
                     .map_err(|why| anyhow!("on GPU {index}, {why}; change {}", why.option()))?;
+                cannot.extend(
+                    self.check_service(&options.what, hardware.topology.target)
+                        .err()
+                        .map(|why| (index, why)),
+                );
             }
         }
-        Ok(())
+        // A GPU that cannot do it is left out, with its reason in the capture, if another can.
+        match cannot.first().filter(|_| cannot.len() == known) {
+            Some((index, (why, remedy))) => bail!("on GPU {index}, {why}; {remedy}"),
+            None => Ok(()),
+        }
+    }
+
+    fn check_service(&self, what: &What, target: Target) -> Result<(), Explanation> {
+        if let What::Samples(options) = what {
+            let node = || kfd::gpus().into_iter().find(|node| node.target() == target.name);
+            let offers = match self.sim {
+                Some(_) => sampling_offers(target).to_vec(),
+                None => node()
+                    .map_or(Ok(Vec::new()), |node| node.sampling_offers())
+                    .map_err(|denial| denial.of_sampling())?,
+            };
+            options.interval_among(&offers)?;
+        }
+        let selection = what.counters(target).map_err(|why| {
+            let remedy = match why {
+                Refusal::SeveralPasses { .. } => {
+                    "record once with each, then give `wavetap report` all the captures"
+                }
+                _ => "`wavetap counters` lists them",
+            };
+            (why.to_string(), remedy)
+        })?;
+        let mut counters = selection
+            .into_iter()
+            .flat_map(|selection| selection.counters)
+            .filter(|_| self.is_simulated());
+        match counters.find(|counter| !modelled_counters(target).any(|name| name == counter.name)) {
+            Some(counter) => Err((
+                format!("the simulator does not count {}", counter.name),
+                "use --sim=gfx942 or --sim=gfx90a",
+            )),
+            None => Ok(()),
+        }
     }
 
     /// Fails if there is no GPU at all.

@@ -33,6 +33,7 @@ pub use catalog::Counter;
 pub use figure::Figure;
 pub use plan::{Accumulate, Event, Plan};
 pub use selection::Selection;
+pub use streams::count_this_queue;
 
 use crate::Target;
 

@@ -2,9 +2,16 @@
 
 use super::plan::Assigned;
 use super::{Block, Plan, Scope};
-use crate::Family;
 use crate::pm4::Stream;
 use crate::reg::{self, gfx_index, perfmon};
+use crate::{Family, Topology};
+
+/// The stream that lets SQ count the waves of the queue that runs it, whenever counters are on.
+pub fn count_this_queue(gpu: &Topology) -> Vec<u32> {
+    let mut stream = Stream::new(gpu);
+    stream.set_sh(reg::COMPUTE_PERFCOUNT_ENABLE, 1);
+    stream.finish()
+}
 
 impl Plan {
     /// Zeroes the counters and starts them. SQ counts only the waves of the queue that runs this,

@@ -1,6 +1,6 @@
 //! Fills in the settings that the user left open.
 
-use wavetap_hw::trace::{Plan, Refusal, Settings, Unit};
+use wavetap_hw::trace::{Counters, Plan, Refusal, Settings, Unit};
 use wavetap_hw::{Family, Target, Topology, Units};
 
 use crate::{Hardware, TraceOptions};
@@ -50,7 +50,7 @@ impl Impossible {
 impl TraceOptions {
     /// Checks the options against one GPU.
     pub fn check(&self, hardware: Hardware) -> Result<(), Impossible> {
-        self.plan(hardware, None, Advice::default()).map(drop)
+        self.plan(hardware, None, Advice::default(), None).map(drop)
     }
 
     /// Refuses what no GPU would take.
@@ -72,6 +72,7 @@ impl TraceOptions {
         hardware: Hardware,
         cu_mask: Option<&[u32]>,
         advice: Advice,
+        counters: Option<Counters>,
     ) -> Result<Plan, Impossible> {
         let Hardware { topology, units } = hardware;
         let engines = || 0..topology.se_count.min(u64::BITS);
@@ -106,6 +107,7 @@ impl TraceOptions {
             simd: self.simd(topology.target)?,
             buffer_size: self.buffer_size.unwrap_or(default_size),
             substitutes: substitutes.collect(),
+            counters,
             ..Settings::default()
         };
         Ok(Plan::new(topology, settings)?)

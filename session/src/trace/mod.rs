@@ -9,20 +9,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wavetap_capture::Mishap;
-use wavetap_core::{Action, ContextId, GpuId, Ticket};
+use wavetap_core::{Action, ContextId, GpuId, Service, Ticket};
 
 pub(crate) use self::choose::Advice;
 pub use self::choose::Impossible;
 pub(crate) use self::reading::Reading;
 pub(crate) use self::run::TraceRun;
 use crate::bracket::Subject;
-use crate::{BackendError, Session, TraceOptions};
+use crate::{BackendError, Session, TraceOptions, What};
 
-/// One trace that a context is owed.
+/// One result that a context is owed.
 pub(crate) struct Order {
     pub gpu: GpuId,
     pub context: ContextId,
-    /// `None` for a device-wide trace.
+    pub what: What,
+    /// `None` for a device-wide run.
     pub subject: Option<Arc<Subject>>,
     options: TraceOptions,
     advice: Advice,
@@ -38,7 +39,9 @@ impl Order {
         subject: Option<Arc<Subject>>,
     ) -> Self {
         let mut state = session.state();
-        if subject.is_none() {
+        let what =
+            state.client(context).map(|client| client.options.what.clone()).unwrap_or_default();
+        if subject.is_none() && what.service() == Service::Trace {
             state.gpus[gpu.index()].dispatches.get_or_insert_default();
             state.update_watch(&session.filter, gpu);
         }
@@ -47,6 +50,7 @@ impl Order {
         Self {
             gpu,
             context,
+            what,
             options: client.map(|client| client.options.trace).unwrap_or_default(),
             advice: tally.map(|tally| tally.advice).unwrap_or_default(),
             kernel_named: client.is_some_and(|client| client.names_a_kernel()),
@@ -66,10 +70,13 @@ pub(crate) fn not_started(gpu: GpuId, error: &BackendError) -> Mishap {
 }
 
 pub(crate) fn hung(ticket: Ticket, deadline: Duration) -> Mishap {
-    let action = match ticket.action {
-        Action::Start => "start its trace",
-        Action::Update => "take a code-object marker",
-        Action::Stop | Action::Read => "stop its trace",
+    let action = match (ticket.service, ticket.action) {
+        (Service::Trace, Action::Start) => "start its trace",
+        (Service::Trace, Action::Update) => "take a code-object marker",
+        (Service::Trace, _) => "stop its trace",
+        (Service::Counters, Action::Start) => "start its counters",
+        (Service::Counters, _) => "read its counters",
+        (Service::Sampling, _) => "hand over its samples",
     };
     Mishap::GpuHung {
         gpu: ticket.gpu.0.into(),

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 use wavetap_capture::{Engine, Mishap};
 use wavetap_core::Permit;
-use wavetap_hw::aql::{BARRIER, Packet, SYSTEM_FENCES};
-use wavetap_hw::trace::{Buffers, Marker, Plan, Readout};
+use wavetap_hw::aql::Packet;
+use wavetap_hw::trace::{Buffers, Counters, Marker, Plan, Readout};
 
-use super::{Advice, Order, Reading, judge, not_started};
+use super::{Advice, Order, judge, not_started};
 use crate::bracket::FRESH;
 use crate::code::Code;
+use crate::service::{self, Run};
+use crate::staging::{Held, stage};
 use crate::{Backend, BackendError, Hardware, Memory, Place, Signal};
 
 /// An indirect buffer's length has 20 bits, and a marker is at most 63 dwords.
@@ -33,28 +35,12 @@ pub(crate) struct TraceRun {
     /// The streams of the last update, which the next one frees.
     update: Option<Box<dyn Memory>>,
     marker_lost: Option<BackendError>,
+    counters: Vec<String>,
 }
 
-/// What a run has allocated: data, control records, and command streams, in that order.
-#[derive(Default)]
-struct Held {
-    memory: Vec<Box<dyn Memory>>,
-    signal: Option<Signal>,
-}
-
-impl Held {
-    const DATA: usize = 0;
-    const CONTROL: usize = 1;
-
-    fn keep(&mut self, memory: Box<dyn Memory>) -> &mut dyn Memory {
-        &mut **self.memory.push_mut(memory)
-    }
-
-    fn free(self, backend: &dyn Backend) {
-        self.memory.into_iter().for_each(Memory::free);
-        self.signal.into_iter().for_each(|signal| backend.destroy_signal(signal));
-    }
-}
+/// The places of the buffers in [`Held`]. Command streams follow them.
+const DATA: usize = 0;
+const CONTROL: usize = 1;
 
 impl TraceRun {
     /// Sends the start stream. If this fails, nothing has reached the GPU and nothing is kept.
@@ -65,7 +51,15 @@ impl TraceRun {
         order: &Order,
         loaded: Vec<Arc<Code>>,
     ) -> Result<Self, Mishap> {
-        let (plan, data) = allocate_data(backend, hardware, order)?;
+        let (settings, counters) =
+            order.what.counters_in_trace(hardware.topology.target).map_err(|why| {
+                Mishap::NotStarted {
+                    gpu: order.gpu.0.into(),
+                    why: why.to_string(),
+                    remedy: "change --counters".to_owned(),
+                }
+            })?;
+        let (plan, data) = allocate_data(backend, hardware, order, settings)?;
         let mut held = Held::default();
         let data = held.keep(data).address();
         let mut send = || {
@@ -97,6 +91,7 @@ impl TraceRun {
                     code,
                     update: None,
                     marker_lost: None,
+                    counters,
                 })
             }
             Err(error) => {
@@ -106,18 +101,41 @@ impl TraceRun {
         }
     }
 
-    /// The GPU has finished what it was last sent.
-    pub fn has_answered(&self, backend: &dyn Backend) -> bool {
+    fn send(
+        &self,
+        backend: &dyn Backend,
+        permit: &Permit,
+        packets: &[Packet],
+    ) -> Result<(), BackendError> {
+        backend.set_signal(self.done, FRESH);
+        backend.submit(permit, packets)
+    }
+
+    fn fetch(&self) -> Result<Vec<Fetched>, BackendError> {
+        let mut control = vec![0; self.plan.control_size() as usize];
+        self.held.memory[CONTROL].read(0, &mut control)?;
+        let fetch = |engine| {
+            let readout = self.plan.readout(self.buffers, &control, engine);
+            let mut data =
+                self.plan.header(engine).map_or(Vec::new(), |word| word.to_le_bytes().into());
+            let header = data.len();
+            data.try_reserve_exact(readout.length as usize)
+                .map_err(|error| BackendError::new("allocate host memory", error))?;
+            data.resize(header + readout.length as usize, 0);
+            self.held.memory[DATA].read(engine.offset, &mut data[header..])?;
+            Ok((Engine { index: engine.se, data }, readout))
+        };
+        self.plan.traced().map(fetch).collect()
+    }
+}
+
+impl Run for TraceRun {
+    fn has_answered(&self, backend: &dyn Backend) -> bool {
         backend.signal_value(self.done) < FRESH
     }
 
     /// Tells the trace what has been loaded and unloaded. Says whether the GPU was sent anything.
-    pub fn update(
-        &mut self,
-        backend: &dyn Backend,
-        permit: &Permit,
-        loaded: Vec<Arc<Code>>,
-    ) -> bool {
+    fn update(&mut self, backend: &dyn Backend, permit: &Permit, loaded: Vec<Arc<Code>>) -> bool {
         let loaded: BTreeMap<_, _> =
             loaded.into_iter().map(|code| (code.record.id, code)).collect();
         let mut markers = Vec::new();
@@ -145,17 +163,16 @@ impl TraceRun {
         sent.map_err(|error| self.marker_lost = Some(error)).is_ok()
     }
 
-    pub fn stop(&mut self, backend: &dyn Backend, permit: &Permit) -> Result<(), BackendError> {
+    fn stop(&mut self, backend: &dyn Backend, permit: &Permit) -> Result<(), BackendError> {
         self.send(backend, permit, &self.stop)
     }
 
-    /// Fetches and judges what the stopped hardware wrote.
-    pub fn read(self, backend: &dyn Backend, order: &Order) -> Reading {
+    fn read(self: Box<Self>, backend: &dyn Backend, order: &Order) -> service::Reading {
         let engines = match self.fetch() {
             Ok(engines) => engines,
             // The copy may still be running, so the memory is leaked.
             Err(error) => {
-                return Reading::failed(Mishap::NotRead {
+                return service::Reading::Failed(Mishap::NotRead {
                     gpu: order.gpu.0.into(),
                     why: error.to_string(),
                 });
@@ -167,34 +184,8 @@ impl TraceRun {
         let mut reading = judge::judge(order, self.hardware, &self.plan, engines, code);
         let lost = self.marker_lost.map(|error| Mishap::MarkerLost { why: error.to_string() });
         reading.trace.shortfalls.extend(lost.map(Into::into));
-        reading
-    }
-
-    fn send(
-        &self,
-        backend: &dyn Backend,
-        permit: &Permit,
-        packets: &[Packet],
-    ) -> Result<(), BackendError> {
-        backend.set_signal(self.done, FRESH);
-        backend.submit(permit, packets)
-    }
-
-    fn fetch(&self) -> Result<Vec<Fetched>, BackendError> {
-        let mut control = vec![0; self.plan.control_size() as usize];
-        self.held.memory[Held::CONTROL].read(0, &mut control)?;
-        let fetch = |engine| {
-            let readout = self.plan.readout(self.buffers, &control, engine);
-            let mut data =
-                self.plan.header(engine).map_or(Vec::new(), |word| word.to_le_bytes().into());
-            let header = data.len();
-            data.try_reserve_exact(readout.length as usize)
-                .map_err(|error| BackendError::new("allocate host memory", error))?;
-            data.resize(header + readout.length as usize, 0);
-            self.held.memory[Held::DATA].read(engine.offset, &mut data[header..])?;
-            Ok((Engine { index: engine.se, data }, readout))
-        };
-        self.plan.traced().map(fetch).collect()
+        reading.trace.counters = self.counters;
+        service::Reading::Trace(reading)
     }
 }
 
@@ -202,15 +193,18 @@ fn allocate_data(
     backend: &dyn Backend,
     hardware: Hardware,
     order: &Order,
+    counters: Option<Counters>,
 ) -> Result<(Plan, Box<dyn Memory>), Mishap> {
     let cu_mask = order.subject.as_ref().and_then(|subject| subject.cu_mask.as_deref());
     let mut advice = order.advice;
     loop {
         let plan =
-            order.options.plan(hardware, cu_mask, advice).map_err(|why| Mishap::NotStarted {
-                gpu: order.gpu.0.into(),
-                why: why.to_string(),
-                remedy: format!("change {}", why.option()),
+            order.options.plan(hardware, cu_mask, advice, counters.clone()).map_err(|why| {
+                Mishap::NotStarted {
+                    gpu: order.gpu.0.into(),
+                    why: why.to_string(),
+                    remedy: format!("change {}", why.option()),
+                }
             })?;
         let half = plan.traced().next().map_or(0, |engine| engine.capacity / 2);
         match backend.allocate(order.gpu, Place::Device, plan.settings().buffer_size) {
@@ -221,36 +215,6 @@ fn allocate_data(
             Err(error) => return Err(not_started(order.gpu, &error)),
         }
     }
-}
-
-/// Puts `streams` where the GPU can read them, and gives the packets that run them in order and
-/// then complete `done`. The last one also writes the GPU's caches back.
-fn stage(
-    backend: &dyn Backend,
-    permit: &Permit,
-    hardware: Hardware,
-    streams: &[Vec<u32>],
-    done: Signal,
-) -> Result<(Box<dyn Memory>, Vec<Packet>), BackendError> {
-    const ALIGNMENT: usize = 256;
-    let (mut bytes, mut places) = (Vec::new(), Vec::new());
-    for stream in streams {
-        places.push((bytes.len() as u64, stream.len() as u32));
-        bytes.extend(stream.iter().flat_map(|dword| dword.to_le_bytes()));
-        bytes.resize(bytes.len().next_multiple_of(ALIGNMENT), 0);
-    }
-    let mut memory =
-        backend.allocate(permit.gpu(), Place::Host, bytes.len().max(ALIGNMENT) as u64)?;
-    if let Err(error) = memory.write(0, &bytes) {
-        memory.free();
-        return Err(error);
-    }
-    let (family, base) = (hardware.topology.target.family, memory.address());
-    let run =
-        |(offset, dwords)| Packet::pm4(family, base + offset, dwords).with_header_bits(BARRIER);
-    let fence =
-        Packet::barrier(0).with_header_bits(BARRIER | SYSTEM_FENCES).with_completion_signal(done.0);
-    Ok((memory, places.into_iter().map(run).chain([fence]).collect()))
 }
 
 fn load_marker(code: &Code, from_start: bool) -> Marker {

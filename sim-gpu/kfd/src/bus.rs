@@ -5,9 +5,13 @@ use std::io::Write;
 
 use wavetap_sim_gpu::{Entry, Event, Host, Memory, MemoryFault, Sample};
 
+use crate::device::{nanoseconds, realtime};
 use crate::events::Events;
 use crate::memory::View;
 use crate::{say, tool};
+
+/// The offset of a sample's time.
+const TIMESTAMP: usize = 0x30;
 
 pub struct Bus<'a> {
     /// The GPU's number.
@@ -49,7 +53,9 @@ impl Host for Bus<'_> {
         let _ = self.events.set(event_id);
     }
 
-    fn deliver(&mut self, sample: Sample) {
+    fn deliver(&mut self, mut sample: Sample) {
+        // A busy GPU's clock falls behind the host's, and tools order samples among host events.
+        sample[TIMESTAMP..][..8].copy_from_slice(&realtime(nanoseconds()).to_le_bytes());
         self.samples.push(sample);
     }
 

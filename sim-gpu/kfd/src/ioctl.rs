@@ -130,7 +130,11 @@ fn profiler(devices: &mut Devices, request: &mut abi::Profiler) -> Result<(), Er
     let gpu = gpu_of(request.gpu_id);
     match (request.op, devices.faults().lock_errno(gpu)) {
         (COUNTERS, Some(errno)) if request.lock != 0 => return Err(errno),
-        (COUNTERS, _) => devices.device(gpu)?.0.gpu.count_all_queues(request.count_all_queues != 0),
+        (COUNTERS, _) => devices
+            .device(gpu)?
+            .0
+            .gpu
+            .lock_counters(request.lock != 0, request.count_all_queues != 0),
         (VERSION, _) => request.gpu_id = 1,
         _ => return Err(libc::EINVAL),
     }

@@ -3,8 +3,10 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use wavetap_hw::Target;
-use wavetap_sim_gpu::{CLOCK_MHZ, Fault, Host, MemoryFault, Sample, Sampling, signal};
+use wavetap_hw::sample::{Method, Offer};
+use wavetap_sim_gpu::{
+    CLOCK_MHZ, Fault, Host, MemoryFault, Sample, Sampling, sampling_offers, signal,
+};
 
 use crate::Errno;
 use crate::abi::{Array, structures};
@@ -33,12 +35,22 @@ structures! {
     Info { interval: u64, least: u64, most: u64, flags: u64, method: u32, unit: u32 }
 }
 
-/// In microseconds.
-const HOST_TRAP: Info =
-    Info { interval: 0, least: 1, most: u64::MAX, flags: 0, method: 1, unit: 0 };
-/// In cycles.
-const STOCHASTIC: Info =
-    Info { interval: 0, least: 256, most: 1 << 31, flags: POWER_OF_TWO, method: 2, unit: 1 };
+const STOCHASTIC: u32 = 2;
+
+impl From<&Offer> for Info {
+    fn from(&Offer { method, least, most, power_of_two }: &Offer) -> Self {
+        // Host traps count microseconds, and stochastic samples cycles.
+        let (method, unit) = if method == Method::HostTrap { (1, 0) } else { (STOCHASTIC, 1) };
+        Self {
+            interval: 0,
+            least,
+            most,
+            flags: if power_of_two { POWER_OF_TWO } else { 0 },
+            method,
+            unit,
+        }
+    }
+}
 
 /// One GPU's sampler, as the driver and the trap handler know it.
 #[derive(Default)]
@@ -57,37 +69,35 @@ pub fn answer(devices: &mut Devices, request: &mut Request) -> Result<(), Errno>
     let gpu = gpu_of(request.gpu_id);
     let (faults, is_debugged) = (devices.faults().clone(), devices.is_debugged);
     let (device, mut bus) = devices.device(gpu)?;
-    let offered = match device.gpu.shape().topology.target {
-        Target::GFX90A => &[HOST_TRAP][..],
-        Target::GFX942 | Target::GFX950 => &[HOST_TRAP, STOCHASTIC],
-        _ => return Err(libc::EOPNOTSUPP),
-    };
+    let offers = sampling_offers(device.gpu.shape().topology.target);
+    if offers.is_empty() {
+        return Err(libc::EOPNOTSUPP);
+    }
+    let offered: Vec<Info> = offers.iter().map(Info::from).collect();
     request.version = VERSION;
     match (request.op, device.trap_handler.setting) {
         (QUERY | CREATE, _) if is_debugged => return Err(libc::EBUSY),
         (QUERY, Some(active)) if request.flags & LIST_EVERYTHING == 0 => list(request, &[active])?,
-        (QUERY, _) => list(request, offered)?,
+        (QUERY, _) => list(request, &offered)?,
         (CREATE, Some(_)) => return Err(libc::EEXIST),
         (CREATE, None) => {
             faults.sampler_errno(gpu).map_or(Ok(()), Err)?;
             let asked = *request.infos.items(1u32).first().ok_or(libc::EFAULT)?;
             let offer =
-                offered.iter().find(|it| (it.method, it.unit) == (asked.method, asked.unit));
-            let offer = *offer.ok_or(libc::EOPNOTSUPP)?;
-            if !(offer.least..=offer.most).contains(&asked.interval)
-                || offer.flags & POWER_OF_TWO != 0 && !asked.interval.is_power_of_two()
-            {
+                offered.iter().position(|it| (it.method, it.unit) == (asked.method, asked.unit));
+            let offer = offer.ok_or(libc::EOPNOTSUPP)?;
+            if !offers[offer].allows(asked.interval) {
                 return Err(libc::EINVAL);
             }
             let overflows = faults.on(gpu).any(|fault| fault == Fault::SampleOverflow);
             device.trap_handler.patience = if overflows { Duration::ZERO } else { PATIENCE };
-            device.trap_handler.setting = Some(Info { interval: asked.interval, ..offer });
+            device.trap_handler.setting = Some(Info { interval: asked.interval, ..offered[offer] });
             request.trace_id = TRACE_ID;
         }
         _ if request.trace_id != TRACE_ID => return Err(libc::EINVAL),
         (START, Some(_)) if device.gpu.is_sampling() => return Err(libc::EALREADY),
         (START, Some(Info { method, interval, .. })) => {
-            let stochastic = method == STOCHASTIC.method;
+            let stochastic = method == STOCHASTIC;
             let interval_cycles = interval.saturating_mul(if stochastic { 1 } else { CLOCK_MHZ });
             device.gpu.start_sampling(&mut bus, Sampling { stochastic, interval_cycles });
         }

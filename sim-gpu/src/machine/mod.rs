@@ -213,12 +213,17 @@ impl Machine {
         Ok(SavedWaves { areas: areas? })
     }
 
-    /// Stands for the driver's profiler lock, which also has the SQ counters see every queue.
-    pub fn count_all_queues(&mut self, gpu: usize, enabled: bool) -> Result<(), Error> {
-        if let Some(errno) = self.faults.lock_errno(gpu).filter(|_| enabled) {
+    /// Stands for the driver's profiler lock, which can also have the SQ counters see every queue.
+    pub fn lock_counters(&mut self, gpu: usize, all_queues: bool) -> Result<(), Error> {
+        if let Some(errno) = self.faults.lock_errno(gpu) {
             return Err(Error::Refused { errno });
         }
-        self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?.count_all_queues(enabled);
+        self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?.lock_counters(true, all_queues);
+        Ok(())
+    }
+
+    pub fn unlock_counters(&mut self, gpu: usize) -> Result<(), Error> {
+        self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?.lock_counters(false, false);
         Ok(())
     }
 

@@ -55,13 +55,15 @@ impl Hardware {
         value: u32,
         effects: &mut Effects,
     ) {
+        // This one belongs to the queue, and does nothing while no counters run.
+        if register == COMPUTE_PERFCOUNT_ENABLE {
+            effects.count_waves = Some(value & 1 == 1);
+            return;
+        }
         effects.programmed = true;
         if register == GRBM_GFX_INDEX {
             self.registers.steering[xcc as usize] = value;
             return;
-        }
-        if register == COMPUTE_PERFCOUNT_ENABLE {
-            effects.count_waves = Some(value & 1 == 1);
         }
         effects.was_counting.get_or_insert(self.instruments.is_counting());
         let steering = self.registers.steering[xcc as usize];

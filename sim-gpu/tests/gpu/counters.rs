@@ -103,10 +103,10 @@ fn derived_shares_are_shares() {
 
 #[test]
 fn another_queues_waves_count_only_under_the_profilers_lock() {
-    for (is_locked, waves) in [(false, 0.), (true, 4.)] {
+    for (all_queues, waves) in [(false, 0.), (true, 4.)] {
         let mut rig = Rig::new(Config::default());
         let code = rig.machine.load(MATMUL).unwrap();
-        rig.machine.count_all_queues(0, is_locked).unwrap();
+        rig.machine.lock_counters(0, all_queues).unwrap();
         let counts = count(&mut rig, "SQ_WAVES", |rig| {
             rig.machine.run();
             let own = std::mem::replace(&mut rig.queue, rig.machine.create_queue(0).unwrap());

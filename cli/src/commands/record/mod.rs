@@ -6,7 +6,7 @@ mod when;
 
 use anyhow::{Context, anyhow};
 use wavetap_capture::Status;
-use wavetap_session::{InvalidOptions, Options};
+use wavetap_session::{InvalidOptions, Mismatch, Options};
 
 use self::what::What;
 use self::when::Timing;
@@ -17,6 +17,8 @@ const EXAMPLES: &str = "\
 Examples:
   wavetap record -- ./program                  the first dispatch of each kernel
   wavetap record --kernel gemm --dispatch 100 -o gemm.wavetap -- python train.py
+  wavetap record --samples -- ./program        where all waves spend their time
+  wavetap record --counters SQ_WAVES,L2CacheHit -- ./program
   wavetap record --sim -- ./program            with no GPU";
 
 #[derive(clap::Args)]
@@ -32,8 +34,8 @@ pub struct Args {
 
 pub fn run(Args { what, when, launch }: Args) -> anyhow::Result<Exit> {
     let (mut options, manual) = (Options::default(), when.manual);
-    what.apply(&mut options);
     let recording = when.apply(&mut options)?;
+    what.apply(&mut options, launch.machine.is_simulated())?;
     validate(&options)?;
     launch.machine.check(&options)?;
     let ended = launch::run(
@@ -57,6 +59,9 @@ fn validate(options: &Options) -> anyhow::Result<()> {
             InvalidOptions::Pattern(_) => "--kernel",
             InvalidOptions::Dispatches => "--dispatch",
             InvalidOptions::Gpu(_) => "--gpu",
+            InvalidOptions::Mismatch(Mismatch::Frames) => "--frame",
+            InvalidOptions::Mismatch(Mismatch::CountedDeviceTrace) => "--from-start",
+            InvalidOptions::Mismatch(_) => "--interval",
             InvalidOptions::Trace(why) => why.option(),
         };
         anyhow!("{error}; change {option}")

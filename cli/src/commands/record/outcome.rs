@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use wavetap_analysis::plural;
-use wavetap_capture::{Capture, Shortfall, Status};
+use wavetap_capture::{Capture, Samples, Shortfall, Status};
 
 use crate::exit::{Exit, say};
 
@@ -35,7 +35,14 @@ fn describe(path: &Path) -> (Status, usize) {
     let shortfalls = capture.recorded_shortfalls();
     let (status, traces) = (Status::of(&shortfalls), capture.current_traces().count());
     let with_data = capture.current_traces().filter(|trace| trace.status() < Status::Empty).count();
-    say(format_args!("wrote {name}: {}, {status}", plural(with_data as u64, "trace")));
+    let samples = capture.samples.iter().map(Samples::valid).sum();
+    let counts = capture.counts.iter().filter(|counts| !counts.values.is_empty()).count();
+    let contents = match (capture.samples.is_empty(), capture.counts.is_empty()) {
+        (false, _) => plural(samples, "sample"),
+        (_, false) => plural(counts as u64, "counter reading"),
+        _ => plural(with_data as u64, "trace"),
+    };
+    say(format_args!("wrote {name}: {contents}, {status}"));
     let listed = capture.current_traces().filter(|trace| !trace.counts_toward_status);
     let small: Vec<_> = listed
         .filter_map(|trace| capture.dispatches.get(&trace.dispatch?))
@@ -50,5 +57,5 @@ fn describe(path: &Path) -> (Status, usize) {
         ));
     }
     Exit::of_shortfalls(&shortfalls);
-    (status, traces)
+    (status, traces + capture.measured_results().count())
 }

@@ -1,8 +1,18 @@
 //! The options that say what to record.
 
-use wavetap_session::{Options, TraceOptions};
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use wavetap_session::{
+    self as session, CounterOptions, Options, SampleOptions, TraceOptions, When,
+};
 
 use crate::typed::{self, List};
+
+const OF_TRACE: [&str; 4] = ["buffer_size", "target_cu", "se_mask", "simd_mask"];
+/// Intervals under --sim, where a kernel may last a few microseconds.
+const SIMULATED_MICROSECONDS: u64 = 1;
+const SIMULATED_CYCLES: u64 = 2048;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What")]
@@ -10,6 +20,22 @@ pub struct What {
     /// Record a thread trace (the default)
     #[arg(long, aliases = ["att", "advanced-thread-trace"])]
     trace: bool,
+
+    /// Sample where the waves of the whole GPU are; stochastic samples also say why a wave waits
+    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "host-trap", ignore_case = true, conflicts_with_all = OF_TRACE)]
+    samples: Option<Method>,
+
+    /// Such as 100us, or for stochastic samples 65536cycles [default: 512us, 1048576cycles; shorter with --sim]
+    #[arg(long, value_name = "TIME", requires = "samples", value_parser = sample_interval)]
+    sample_interval: Option<SampleInterval>,
+
+    /// Count these for each dispatch, or with --trace inside the trace; `wavetap counters` lists them
+    #[arg(long, alias = "pmc", value_name = "A,B")]
+    counters: Vec<String>,
+
+    /// Count for the whole GPU instead, and read this often, such as 10ms
+    #[arg(long, value_name = "TIME", requires = "counters", value_parser = typed::duration, conflicts_with_all = ["trace", "kernel", "dispatch", "range", "trigger_file", "trigger_signal"])]
+    interval: Option<Duration>,
 
     /// For all traced engines together [default: 32MiB each, and more on a retry]
     #[arg(long, alias = "att-buffer-size", value_name = "SIZE", value_parser = typed::size)]
@@ -32,13 +58,86 @@ pub struct What {
     gpu: Vec<List>,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Method {
+    #[value(alias = "host_trap")]
+    HostTrap,
+    Stochastic,
+}
+
+/// A number alone is in the method's own unit.
+#[derive(Clone, Copy)]
+enum SampleInterval {
+    Number(u64),
+    Cycles(u64),
+    Time(Duration),
+}
+
+fn sample_interval(text: &str) -> Result<SampleInterval, String> {
+    match text.trim().to_ascii_lowercase().strip_suffix("cycles") {
+        Some(cycles) => typed::number(cycles).map(SampleInterval::Cycles),
+        None => typed::number(text)
+            .map(SampleInterval::Number)
+            .or_else(|_| typed::duration(text).map(SampleInterval::Time)),
+    }
+}
+
 impl What {
-    pub fn apply(self, options: &mut Options) {
+    /// `options` must have its `when` already.
+    pub fn apply(self, options: &mut Options, simulated: bool) -> anyhow::Result<()> {
+        options.what = self.service(simulated)?;
+        if self.interval.is_some() && matches!(options.when, When::Dispatches(_)) {
+            options.when = When::Always;
+        }
         // Each range is cut just past the limit, so that a vast one is refused and not spelt out.
         let gpus = List::join(self.gpu).into_iter().flat_map(|range| range.take(65));
         options.gpus = gpus.map(|gpu| gpu.try_into().unwrap_or(u32::MAX)).collect();
         let Self { target_cu, se_mask, simd_mask, buffer_size, .. } = self;
         options.trace =
             TraceOptions { target_cu, se_mask, simd_mask, buffer_size, ..TraceOptions::default() };
+        Ok(())
+    }
+
+    fn service(&self, simulated: bool) -> anyhow::Result<session::What> {
+        let words = self.counters.iter().flat_map(|list| list.split([',', ' ', '\t', '\n']));
+        let names: Vec<_> = words.filter(|name| !name.is_empty()).map(str::to_owned).collect();
+        let sets_trace = self.buffer_size.or(self.se_mask).is_some()
+            || self.target_cu.or(self.simd_mask).is_some();
+        Ok(match (self.samples, self.counters.is_empty(), self.trace) {
+            (Some(_), false, _) => bail!(
+                "sampling together with counters can hang the GPU; record once with --samples and once with --counters {}, then give `wavetap report` both captures",
+                names.join(",")
+            ),
+            (Some(_), true, true) => bail!(
+                "samples would disturb the trace; record once with --trace and once with --samples, then give `wavetap report` both captures"
+            ),
+            (Some(method), ..) => session::What::Samples(self.sampling(method, simulated)?),
+            (None, true, _) => session::What::Trace,
+            (None, false, true) => session::What::CountedTrace(names),
+            (None, false, false) => {
+                ensure!(!sets_trace, "the trace's settings need --trace, beside --counters");
+                session::What::Counters(CounterOptions { names, interval: self.interval })
+            }
+        })
+    }
+
+    fn sampling(&self, method: Method, simulated: bool) -> anyhow::Result<SampleOptions> {
+        use SampleInterval::{Cycles, Number, Time};
+        let stochastic = method == Method::Stochastic;
+        let interval = match (self.sample_interval, stochastic) {
+            (None, true) => simulated.then_some(SIMULATED_CYCLES),
+            (None, false) => simulated.then_some(SIMULATED_MICROSECONDS),
+            (Some(Number(number)), _) | (Some(Cycles(number)), true) => Some(number),
+            (Some(Time(time)), false) if time.subsec_nanos().is_multiple_of(1000) => {
+                Some(time.as_micros() as u64)
+            }
+            (Some(_), false) => bail!(
+                "host-trap samples come at whole microseconds; give --sample-interval such as 100us"
+            ),
+            (Some(Time(_)), true) => {
+                bail!("stochastic samples count cycles; give --sample-interval such as 65536cycles")
+            }
+        };
+        Ok(SampleOptions { stochastic, interval })
     }
 }

@@ -20,7 +20,7 @@ pub struct Timing {
     #[arg(long, alias = "kernel-include-regex", value_name = "REGEX")]
     kernel: Option<String>,
 
-    /// These dispatches of each kernel, counted from 1 [default: the first]
+    /// These dispatches of each kernel, counted from 1 [default: the first; for samples and counters, all]
     #[arg(long, alias = "kernel-iteration-range", value_name = "N[-M]", value_parser = typed::list)]
     dispatch: Vec<List>,
 
@@ -48,7 +48,7 @@ pub struct Timing {
     #[arg(long, alias = "selected-regions")]
     paused: bool,
 
-    /// Trace the whole GPU, from before the runtime starts until the program ends
+    /// Record the whole GPU, from before the runtime starts until the program ends
     #[arg(long, conflicts_with_all = [&BY_KERNEL[..], &BY_FRAME, &TRIGGERS].concat())]
     from_start: bool,
 

@@ -1,0 +1,182 @@
+//! One use of a GPU's sampler.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use wavetap_capture::Mishap;
+use wavetap_core::{GpuId, Permit};
+
+use super::{Collected, Collector, Cut, Profile, SampleOptions};
+use crate::code::Code;
+use crate::service::{Reading, Run};
+use crate::sync::{Mutex, lock};
+use crate::trace::Order;
+use crate::{Backend, BackendError, Explanation, Hardware, Sampler, Session};
+
+/// Samples go to the capture as the run goes, so that a killed process leaves them. The gaps
+/// double, so that a long run repeats its instructions seldom.
+const FIRST_GAP: Duration = Duration::from_secs(1);
+const LONGEST_GAP: Duration = Duration::from_secs(64);
+/// Masks that depend on data can be without number, so a profile of this size is written early.
+const MOST_ENTRIES: usize = 1 << 18;
+
+pub(crate) struct SampleRun {
+    gpu: GpuId,
+    stochastic: bool,
+    interval: u64,
+    sampler: Box<dyn Sampler>,
+    collector: Arc<Collector>,
+    /// All that the samples since the last cut can lie in.
+    code: Vec<Arc<Code>>,
+    /// While a flush is under way, the code that is loaded after it.
+    next_code: Option<Vec<Arc<Code>>>,
+    next_cut: Duration,
+    gap: Duration,
+    /// Valid, invalid and lost samples so far.
+    totals: [u64; 3],
+}
+
+impl SampleRun {
+    pub fn start(
+        session: &Session,
+        backend: &dyn Backend,
+        permit: &Permit,
+        hardware: Hardware,
+        options: SampleOptions,
+        code: Vec<Arc<Code>>,
+    ) -> Result<Self, Mishap> {
+        let gpu = permit.gpu();
+        let refused = |(why, remedy): Explanation| Mishap::NotStarted {
+            gpu: gpu.0.into(),
+            why,
+            remedy: remedy.to_owned(),
+        };
+        let offers =
+            backend.sampling_offers(gpu).map_err(|denial| refused(denial.of_sampling()))?;
+        let interval = options.interval_among(&offers).map_err(refused)?;
+        let collector = Arc::new(Collector(Mutex::new(Collected {
+            profile: Profile::new(hardware.topology.target, options.method()),
+            launches: Default::default(),
+            selected_any: false,
+            lost: 0,
+            impossible_loss: None,
+        })));
+        let sink = collector.clone();
+        let sink = Box::new(move |records: &[u8], lost| sink.deliver(records, lost));
+        let sampler = backend.start_sampler(permit, options.method(), interval, sink);
+        let sampler = sampler.map_err(|denial| refused(denial.of_sampler()))?;
+        let next_cut = backend.now() + FIRST_GAP;
+
+        let mut state = session.state();
+        state.gpus[gpu.index()].collector = Some(collector.clone());
+        state.update_watch(&session.filter, gpu);
+        Ok(Self {
+            gpu,
+            stochastic: options.stochastic,
+            interval,
+            sampler,
+            collector,
+            code,
+            next_code: None,
+            next_cut,
+            gap: FIRST_GAP,
+            totals: [0; 3],
+        })
+    }
+
+    fn cut(&mut self) -> Cut {
+        let mut collected = lock(&self.collector.0);
+        let mut samples = collected.profile.take(self.code.iter().map(|code| &code.record));
+        (samples.stochastic, samples.interval) = (self.stochastic, self.interval);
+        samples.lost = std::mem::take(&mut collected.lost);
+        for (total, count) in
+            self.totals.iter_mut().zip([samples.valid(), samples.invalid, samples.lost])
+        {
+            *total = total.saturating_add(count);
+        }
+        let launches =
+            samples.dispatches.iter().filter_map(|(id, _)| collected.launches.remove(id));
+        let dispatches = launches.map(|(launch, kernel)| launch.record(&kernel)).collect();
+        let is_sampled =
+            |code: &&Arc<Code>| samples.sites.iter().any(|site| site.code_object == code.record.id);
+        let code = self.code.iter().filter(is_sampled).cloned().collect();
+        Cut { samples, code, dispatches, is_last: false }
+    }
+
+    /// The last cut, with what the whole run lacks.
+    fn finish(mut self, ending: Option<Mishap>) -> Reading {
+        let mut cut = self.cut();
+        let Collected { selected_any, impossible_loss, .. } = *lock(&self.collector.0);
+        let (gpu, [valid, invalid, lost]) = (self.gpu.0.into(), self.totals);
+        let problems = [
+            ending,
+            impossible_loss.map(|lost| Mishap::ImpossibleLoss { gpu, lost }),
+            (lost > 0).then_some(Mishap::SamplesLost { gpu, lost }),
+        ];
+        let shortfalls = &mut cut.samples.shortfalls;
+        shortfalls.extend(problems.into_iter().flatten().map(Into::into));
+        if selected_any && valid == 0 {
+            // Beside a GPU that gave samples, one whose kernels were too short is no failure.
+            cut.samples.only_listed = shortfalls.is_empty() && invalid == 0;
+            shortfalls.push(Mishap::NoSamples { gpu, invalid }.into());
+        }
+        Reading::Samples(Cut { is_last: true, ..cut })
+    }
+}
+
+impl Run for SampleRun {
+    fn has_answered(&self, _: &dyn Backend) -> bool {
+        self.sampler.outcome().is_some()
+    }
+
+    fn due_at(&self) -> Option<Duration> {
+        let is_large = lock(&self.collector.0).profile.entries() > MOST_ENTRIES;
+        Some(if is_large { Duration::ZERO } else { self.next_cut })
+    }
+
+    fn update(&mut self, backend: &dyn Backend, permit: &Permit, loaded: Vec<Arc<Code>>) -> bool {
+        let now = backend.now();
+        let is_due = self.due_at().is_some_and(|due| due <= now);
+        if is_due {
+            self.gap = (2 * self.gap).min(LONGEST_GAP);
+            self.next_cut = now + self.gap;
+        }
+        // Both lists are in the order of their ids.
+        let is_loaded = |old: &Arc<Code>| {
+            loaded.binary_search_by_key(&old.record.id, |it| it.record.id).is_ok()
+        };
+        let any_unloaded = !self.code.iter().all(is_loaded);
+        let last = self.code.last().map_or(0, |code| code.record.id);
+        self.code.extend(loaded.iter().filter(|code| code.record.id > last).cloned());
+        // Samples must be tied to their code before its addresses can be used again.
+        if is_due || any_unloaded {
+            self.next_code = Some(loaded);
+            self.sampler.flush(permit);
+        }
+        true
+    }
+
+    fn interim(&mut self) -> Option<Reading> {
+        let loaded = self.next_code.take()?;
+        let cut = self.cut();
+        self.code = loaded;
+        Some(Reading::Samples(cut))
+    }
+
+    fn stop(&mut self, _: &dyn Backend, permit: &Permit) -> Result<(), BackendError> {
+        self.sampler.stop(permit);
+        Ok(())
+    }
+
+    fn read(self: Box<Self>, _: &dyn Backend, _: &Order) -> Reading {
+        let failure = self.sampler.outcome().and_then(Result::err);
+        let gpu = self.gpu.0.into();
+        self.finish(failure.map(|error| Mishap::NotRead { gpu, why: error.to_string() }))
+    }
+
+    fn abandon(self: Box<Self>, _: &dyn Backend, why: Mishap) -> Reading {
+        let why =
+            if let Mishap::GpuFaulted { gpu } = why { Mishap::SamplesCut { gpu } } else { why };
+        self.finish(Some(why))
+    }
+}

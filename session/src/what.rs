@@ -1,0 +1,104 @@
+//! Which service a context uses.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use wavetap_core::Service;
+use wavetap_hw::counters::{Refusal, Selection};
+use wavetap_hw::{Target, trace};
+
+use crate::{CounterOptions, SampleOptions, When};
+
+/// Reading device-wide counters takes a round trip to the GPU.
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
+/// How seldom counters go into a trace: on an MI300X, four of them every 640 cycles.
+const RATE_IN_TRACE: u32 = 15;
+
+/// What a context records.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum What {
+    #[default]
+    Trace,
+    /// A gfx9 trace that also holds these SQ counters.
+    CountedTrace(Vec<String>),
+    /// Of every dispatch that the selection's filters pass, unless it gives numbers.
+    Samples(SampleOptions),
+    /// Likewise; with [`When::Always`], of the whole GPU.
+    Counters(CounterOptions),
+}
+
+/// A service, and a time for it, that do not go together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Mismatch {
+    #[error("only a plain trace can take frames")]
+    Frames,
+    #[error("a trace of the whole GPU cannot hold counters")]
+    CountedDeviceTrace,
+    #[error("counters of single dispatches have no interval")]
+    IntervalOfDispatches,
+    #[error("counters can be read at most once in a millisecond")]
+    ShortInterval,
+}
+
+impl What {
+    /// The counters that it names, as `target` has them.
+    pub fn counters(&self, target: Target) -> Result<Option<Selection>, Refusal> {
+        let selection = match self {
+            Self::CountedTrace(names) | Self::Counters(CounterOptions { names, .. }) => {
+                Selection::new(target, names)?
+            }
+            Self::Trace | Self::Samples(_) => return Ok(None),
+        };
+        if let Self::CountedTrace(_) = self {
+            selection.trace_events()?;
+        }
+        Ok(Some(selection))
+    }
+
+    /// The settings of the counters in its trace, and their names.
+    pub(crate) fn counters_in_trace(
+        &self,
+        target: Target,
+    ) -> Result<(Option<trace::Counters>, Vec<String>), Refusal> {
+        let Some(selection) = self.counters(target)? else { return Ok((None, Vec::new())) };
+        let settings = trace::Counters {
+            events: selection.trace_events()?,
+            rate: RATE_IN_TRACE,
+            cu_mask: u32::MAX,
+        };
+        Ok((Some(settings), selection.counters.iter().map(|it| it.name.to_owned()).collect()))
+    }
+
+    pub(crate) fn service(&self) -> Service {
+        match self {
+            Self::Trace | Self::CountedTrace(_) => Service::Trace,
+            Self::Samples(_) => Service::Sampling,
+            Self::Counters(_) => Service::Counters,
+        }
+    }
+
+    pub(crate) fn uses_counters(&self) -> bool {
+        matches!(self, Self::CountedTrace(_) | Self::Counters(_))
+    }
+
+    /// Counters in a trace exclude what counters do. The core sees only the trace.
+    pub(crate) fn excludes(&self, other: &Self) -> bool {
+        let service =
+            |what: &Self| if what.uses_counters() { Service::Counters } else { what.service() };
+        service(self).excludes(service(other))
+    }
+
+    pub(crate) fn check(&self, when: &When) -> Result<(), Mismatch> {
+        match (self, when) {
+            (Self::Trace, _) => Ok(()),
+            (_, When::Frames(_)) => Err(Mismatch::Frames),
+            (Self::CountedTrace(_), When::Always) => Err(Mismatch::CountedDeviceTrace),
+            (Self::Counters(CounterOptions { interval: Some(interval), .. }), when) => match when {
+                When::Always if *interval < SHORTEST_INTERVAL => Err(Mismatch::ShortInterval),
+                When::Always => Ok(()),
+                _ => Err(Mismatch::IntervalOfDispatches),
+            },
+            _ => Ok(()),
+        }
+    }
+}
