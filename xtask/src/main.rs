@@ -29,6 +29,8 @@ enum Task {
     Bench(decoder::Forwarded),
     /// Time the instruction interpreter beside the same loops on the host.
     BenchWave,
+    /// Time the adding up of PC samples beside a locked ordered map.
+    BenchSamples,
     /// Check that AMD's decoder and ours give the same table: --peer PATH FOLDER.
     PeerCheck(decoder::Forwarded),
     /// Build the library that replaces AMD's decoder, and put it in FOLDER.
@@ -45,6 +47,9 @@ fn main() -> ExitCode {
         Task::IsaTables { filters } => isa_tables::generate(&filters),
         Task::Bench(arguments) => decoder::compare("bench", arguments),
         Task::BenchWave => interpreter::bench(),
+        Task::BenchSamples => process::run(&mut process::cargo(
+            "run --quiet --release --package wavetap-session --example aggregation",
+        )),
         Task::PeerCheck(arguments) => decoder::compare("peer-check", arguments),
         Task::Dropin { folder } => decoder::install_dropin(&folder),
         Task::Packets { case } => packets::print(&case),
