@@ -1,145 +1,201 @@
-//! Contexts, as `include/wavetap.h` documents them.
+//! Contexts, frames and the capture. The doc comments here become those of the C header.
 
-use std::ffi::{CStr, c_char};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{MutexGuard, PoisonError};
+#![allow(clippy::missing_safety_doc, reason = "the header's opening states the one contract")]
+
+use std::ffi::{c_char, c_int};
+use std::os::fd::IntoRawFd;
 
 use wavetap_session::{
-    self as session, ContextId, Refusal, Selection, Session, TraceOptions, When, registration,
+    self as session, Annotation, ContextId, Frames, Selection, Session, TraceOptions, When, context,
 };
 
-use crate::error::{Error, Status, answer};
-use crate::process::{Contexts, Process};
+use crate::{Error, Process, answer, place, read_sized, read_text, wavetap_status};
 
-const SCOPE_DEVICE: u32 = 0;
-const SCOPE_DISPATCH: u32 = 1;
-
-/// `wavetap_options`. Zero means the default everywhere, so the struct can grow.
+/// When a started context records.
 #[repr(C)]
-struct Options {
-    size: u32,
-    scope: u32,
-    gpu_mask: u64,
-    kernel: *const c_char,
-    first_dispatch: u64,
-    last_dispatch: u64,
-    buffer_size: u64,
-    se_mask: u64,
-    simd_mask: u32,
-    target_cu_plus_one: u32,
+pub enum wavetap_scope {
+    /// From start to stop, whatever the GPU runs.
+    WAVETAP_SCOPE_DEVICE = 0,
+    /// Around single dispatches that are launched between start and stop.
+    WAVETAP_SCOPE_DISPATCH = 1,
+    /// Around all that is launched between two calls of `wavetap_frame`.
+    WAVETAP_SCOPE_FRAME = 2,
 }
 
-impl Options {
-    /// # Safety
-    ///
-    /// `given` is null, or has as many bytes as its `size` says and a valid `kernel`.
-    unsafe fn read(given: *const Self) -> Result<session::Options, Error> {
-        // SAFETY: all zeros is a valid value, and the caller vouches for the rest.
-        let (options, kernel) = unsafe {
-            let mut options: Self = std::mem::zeroed();
-            if !given.is_null() {
-                let size = given.cast::<u32>().read() as usize;
-                let bytes = std::slice::from_raw_parts(given.cast::<u8>(), size);
-                let (known, newer) = bytes.split_at(size.min(size_of::<Self>()));
-                if size < size_of::<u64>() || !size.is_multiple_of(size_of::<u64>()) {
-                    return Err(Error::Argument("options.size must be sizeof(wavetap_options)"));
-                } else if newer.iter().any(|&byte| byte != 0) {
-                    return Err(Error::Argument("the options use a field that this release lacks"));
-                }
-                std::ptr::from_mut(&mut options)
-                    .cast::<u8>()
-                    .copy_from(known.as_ptr(), known.len());
-            }
-            let kernel = (!options.kernel.is_null()).then(|| CStr::from_ptr(options.kernel));
-            (options, kernel.map(|name| name.to_string_lossy().into_owned()))
-        };
-        let Self { first_dispatch: first, last_dispatch: last, .. } = options;
-        let dispatches: Vec<_> = (first | last != 0)
-            .then_some(first..=if last == 0 { first } else { last })
-            .into_iter()
-            .collect();
-        let when = match options.scope {
-            SCOPE_DEVICE if kernel.is_none() && dispatches.is_empty() => When::Always,
-            SCOPE_DISPATCH => When::Dispatches(Selection { kernel, dispatches, range: None }),
-            SCOPE_DEVICE => {
-                return Err(Error::Argument(
-                    "a kernel or a dispatch number needs WAVETAP_SCOPE_DISPATCH",
-                ));
-            }
-            _ => return Err(Error::Argument("options.scope is not a wavetap_scope")),
-        };
-        let trace = TraceOptions {
-            target_cu: options.target_cu_plus_one.checked_sub(1),
-            se_mask: Some(options.se_mask).filter(|&mask| mask != 0),
-            simd_mask: Some(options.simd_mask).filter(|&mask| mask != 0),
-            buffer_size: Some(options.buffer_size).filter(|&size| size != 0),
-            first_slice: None,
-        };
-        let gpus = (0..u64::BITS).filter(|gpu| options.gpu_mask >> gpu & 1 == 1).collect();
-        Ok(session::Options { gpus, when, trace, ..Default::default() })
-    }
+/// What a context records. Set `size`, and leave the rest zero for the defaults.
+#[repr(C)]
+pub struct wavetap_options {
+    /// `sizeof(wavetap_options)`.
+    pub size: u32,
+    /// A `wavetap_scope`.
+    pub scope: u32,
+    /// A bit for each GPU, in the runtime's order. By default, all.
+    pub gpu_mask: u64,
+    /// A regular expression for the names of the kernels. By default, all of the program's.
+    pub kernel: *const c_char,
+    /// From 1, among each kernel's dispatches. By default, the first.
+    pub first_dispatch: u64,
+    pub last_dispatch: u64,
+    /// Bytes for all traced shader engines together.
+    pub buffer_size: u64,
+    pub se_mask: u64,
+    pub simd_mask: u32,
+    /// The compute unit to trace, plus 1.
+    pub target_cu_plus_one: u32,
+    /// From 0. A `last_frame` of 0 means `first_frame`.
+    pub first_frame: u64,
+    pub last_frame: u64,
 }
 
-/// # Safety
-///
-/// See the header.
+/// A handle is never 0, and is never used again.
+pub type wavetap_context = u64;
+
+/// How far a context has come.
+#[repr(C)]
+pub enum wavetap_context_stage {
+    /// There is no runtime yet.
+    WAVETAP_CONTEXT_PENDING = 0,
+    WAVETAP_CONTEXT_RESOURCES_READY = 1,
+    /// The runtime is ready, and the context is stopped.
+    WAVETAP_CONTEXT_QUEUES_INTERPOSED = 2,
+    WAVETAP_CONTEXT_ACTIVE = 3,
+}
+
+/// Makes a stopped context. With null options, it traces every GPU from start to stop.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn wavetap_context_create(options: *const Options, context: *mut u64) -> Status {
+pub unsafe extern "C" fn wavetap_context_create(
+    options: *const wavetap_options,
+    context: *mut wavetap_context,
+) -> wavetap_status {
     answer(|| {
-        // SAFETY: the header asks for null or valid pointers.
-        let (options, place) = unsafe { (Options::read(options)?, context.as_mut()) };
-        let place = place.ok_or(Error::Argument("the place for the context is null"))?;
-        let process = Process::get()?;
-        if process.loaded_late && !process.met_runtime.load(Relaxed) && wavetap_hsa::runtime_is_up()
-        {
-            return Err(Error::LoadedLate);
-        }
-        let id = process.create_context(options)?;
-        let mut contexts = contexts(process)?;
-        contexts.last_handle += 1;
-        *place = contexts.last_handle;
-        contexts.live.push((*place, id));
-        Ok(())
+        // SAFETY: the header asks for null or valid pointers, and any bytes are valid options.
+        let (options, context) = unsafe { (read_sized(options)?.convert()?, place(context)?) };
+        Process::addressed(|process| {
+            process.check_in_time()?;
+            *context = process.contexts.insert(process.create_context(options)?)?;
+            Ok(())
+        })
     })
 }
 
+/// Before `hsa_init`, the start is remembered and carried out once queues are interposed.
 #[unsafe(no_mangle)]
-extern "C" fn wavetap_context_start(context: u64) -> Status {
+pub extern "C" fn wavetap_context_start(context: wavetap_context) -> wavetap_status {
     answer(|| act(context, Session::start))
 }
 
+/// A device-wide trace is in the capture when this returns. Wait for your kernels first.
 #[unsafe(no_mangle)]
-extern "C" fn wavetap_context_stop(context: u64) -> Status {
+pub extern "C" fn wavetap_context_stop(context: wavetap_context) -> wavetap_status {
     answer(|| act(context, Session::stop))
 }
 
+/// Stops the context, and gives up its handle.
 #[unsafe(no_mangle)]
-extern "C" fn wavetap_context_destroy(context: u64) -> Status {
+pub extern "C" fn wavetap_context_destroy(context: wavetap_context) -> wavetap_status {
     answer(|| {
-        act(context, Session::destroy)?;
-        contexts(Process::get()?)?.live.retain(|&(handle, _)| handle != context);
-        Ok(())
+        Process::addressed(|process| {
+            Ok(process.session.destroy(process.contexts.remove(context)?)?)
+        })
     })
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn wavetap_frame() -> Status {
-    answer(|| Process::get().map(|process| process.session.annotate(session::Annotation::Frame)))
+pub unsafe extern "C" fn wavetap_context_get_stage(
+    context: wavetap_context,
+    stage: *mut wavetap_context_stage,
+) -> wavetap_status {
+    use wavetap_context_stage::*;
+    answer(|| {
+        // SAFETY: the header asks for null or valid pointers. The old value is not read.
+        let stage = unsafe { place(stage.cast::<std::mem::MaybeUninit<_>>()) }?;
+        act(context, |session, id| {
+            stage.write(match session.context_state(id).ok_or(session::Refusal::Closed)? {
+                context::State::Pending => WAVETAP_CONTEXT_PENDING,
+                context::State::ResourcesReady => WAVETAP_CONTEXT_RESOURCES_READY,
+                context::State::QueuesInterposed => WAVETAP_CONTEXT_QUEUES_INTERPOSED,
+                context::State::Active => WAVETAP_CONTEXT_ACTIVE,
+            });
+            Ok(())
+        })
+    })
+}
+
+/// Marks a frame boundary. Frame N is what is launched between calls N and N+1, from 0.
+#[unsafe(no_mangle)]
+pub extern "C" fn wavetap_frame() -> wavetap_status {
+    answer(|| {
+        Process::addressed(|process| {
+            process.session.annotate(Annotation::Frame);
+            Ok(())
+        })
+    })
+}
+
+/// Opens the capture for reading. Its first `length` bytes are a whole capture file with everything
+/// so far. Recording goes on. Close the descriptor.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_capture_open(
+    descriptor: *mut c_int,
+    length: *mut u64,
+) -> wavetap_status {
+    answer(|| {
+        // SAFETY: the header asks for null or valid pointers.
+        let (descriptor, length) = unsafe { (place(descriptor)?, place(length)?) };
+        Process::addressed(|process| {
+            let cannot = |error| Error::File(format!("cannot open the capture: {error}"));
+            let (file, sealed) = process.file.snapshot(&process.session).map_err(cannot)?;
+            (*descriptor, *length) = (file.into_raw_fd(), sealed);
+            Ok(())
+        })
+    })
 }
 
 fn act(
-    handle: u64,
-    action: fn(&Session, ContextId) -> Result<(), session::Error>,
+    handle: wavetap_context,
+    action: impl FnOnce(&Session, ContextId) -> Result<(), session::Error>,
 ) -> Result<(), Error> {
-    let process = Process::get()?;
-    let found = contexts(process)?.live.iter().find(|(live, _)| *live == handle).map(|&(_, id)| id);
-    Ok(action(&process.session, found.ok_or(session::Error::Refused(Refusal::UnknownContext))?)?)
+    Process::addressed(|process| Ok(action(&process.session, process.contexts.get(handle)?)?))
 }
 
-/// Refuses a forked child, in which the lock may be held for ever.
-fn contexts(process: &Process) -> Result<MutexGuard<'_, Contexts>, Error> {
-    if process.session.registration() == registration::State::ForkedChild {
-        return Err(session::Error::Refused(Refusal::Closed).into());
+impl wavetap_options {
+    /// # Safety
+    ///
+    /// `kernel` is null or a C string.
+    unsafe fn convert(&self) -> Result<session::Options, Error> {
+        let trace = TraceOptions {
+            target_cu: self.target_cu_plus_one.checked_sub(1),
+            se_mask: Some(self.se_mask).filter(|&mask| mask != 0),
+            simd_mask: Some(self.simd_mask).filter(|&mask| mask != 0),
+            buffer_size: Some(self.buffer_size).filter(|&size| size != 0),
+            ..TraceOptions::default()
+        };
+        let gpus = (0..u64::BITS).filter(|gpu| self.gpu_mask >> gpu & 1 == 1).collect();
+        // SAFETY: as the caller says.
+        let when = self.when(unsafe { read_text(self.kernel) })?;
+        Ok(session::Options { gpus, when, trace, ..Default::default() })
     }
-    Ok(process.contexts.lock().unwrap_or_else(PoisonError::into_inner))
+
+    fn when(&self, kernel: Option<String>) -> Result<When, Error> {
+        use wavetap_scope::*;
+        let range = |first, last| first..=if last == 0 { first } else { last };
+        let numbered = self.first_dispatch | self.last_dispatch != 0;
+        let is = |scope| self.scope == scope as u32;
+        if (kernel.is_some() || numbered) && !is(WAVETAP_SCOPE_DISPATCH) {
+            Err(Error::Argument("a kernel or a dispatch number needs WAVETAP_SCOPE_DISPATCH"))
+        } else if self.first_frame | self.last_frame != 0 && !is(WAVETAP_SCOPE_FRAME) {
+            Err(Error::Argument("a frame number needs WAVETAP_SCOPE_FRAME"))
+        } else if is(WAVETAP_SCOPE_DEVICE) {
+            Ok(When::Always)
+        } else if is(WAVETAP_SCOPE_DISPATCH) {
+            let wanted = numbered.then(|| range(self.first_dispatch, self.last_dispatch));
+            let dispatches = wanted.into_iter().collect();
+            Ok(When::Dispatches(Selection { kernel, dispatches, ..Selection::default() }))
+        } else if is(WAVETAP_SCOPE_FRAME) {
+            let numbers = vec![range(self.first_frame, self.last_frame)];
+            Ok(When::Frames(Frames { numbers, ..Frames::default() }))
+        } else {
+            Err(Error::Argument("options.scope is not a wavetap_scope"))
+        }
+    }
 }

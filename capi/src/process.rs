@@ -1,38 +1,38 @@
 //! The one session of this process.
 
 use std::sync::atomic::{
-    AtomicBool, AtomicPtr,
-    Ordering::{AcqRel, Acquire},
+    AtomicBool, AtomicPtr, AtomicU32,
+    Ordering::{AcqRel, Acquire, Relaxed, Release},
 };
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::{env, process, ptr};
 
 use wavetap_launch::{CaptureFile, Handover, Identity};
-use wavetap_session::{ContextId, Options, Output, Session};
+use wavetap_session::{ContextId, Options, Output, Refusal, Session};
 
-use crate::error::Error;
+use crate::{Error, Handles, is_first_copy};
 
 /// Never freed. It is a pointer and not a lock, so that a forked child can replace it.
 static CURRENT: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
 
+/// A simulated process, which the C ABI addresses in place of the real one while it lasts.
+static STAND_IN: Mutex<Option<Arc<Process>>> = Mutex::new(None);
+/// The process that has a stand-in, or 0. A forked child leaves the lock above alone.
+static SIMULATING: AtomicU32 = AtomicU32::new(0);
+
 pub struct Process {
     pid: u32,
-    pub session: Session,
+    pub session: Arc<Session>,
     pub file: Arc<CaptureFile>,
     /// A runtime was already up, or starting, when the library was loaded.
     pub loaded_late: bool,
     /// The runtime has called `OnLoad`.
     pub met_runtime: AtomicBool,
-    pub contexts: Mutex<Contexts>,
+    pub contexts: Handles<ContextId>,
+    /// False for a simulated one, whose capture is never given a name.
+    keeps_capture: bool,
     /// The launcher's context, and whether it has ever been started.
     pub launched: OnceLock<(ContextId, AtomicBool)>,
-}
-
-/// The C ABI's contexts. A handle is never used again.
-#[derive(Default)]
-pub struct Contexts {
-    pub last_handle: u64,
-    pub live: Vec<(u64, ContextId)>,
 }
 
 impl Process {
@@ -76,9 +76,50 @@ impl Process {
         Ok(fresh)
     }
 
+    /// Runs `work` on the process that the C ABI addresses: the simulated one, or else this one.
+    pub fn addressed<T>(work: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
+        let simulating = SIMULATING.load(Acquire) == process::id();
+        match simulating.then(|| stand_in().clone()).flatten() {
+            Some(simulated) => work(&simulated),
+            None => work(Self::get()?),
+        }
+    }
+
+    /// Refuses where calls would not reach a stand-in: in a second copy, or in its forked child.
+    pub fn check_stand_in_is_ours() -> Result<(), Error> {
+        match SIMULATING.load(Acquire) {
+            _ if !is_first_copy() => Err(Error::OtherCopy),
+            pid if pid == 0 || pid == process::id() => Ok(()),
+            _ => Err(wavetap_session::Error::Refused(Refusal::Closed).into()),
+        }
+    }
+
+    pub fn begin_stand_in(session: Arc<Session>, file: Arc<CaptureFile>) -> Result<(), Error> {
+        let mut stand_in = stand_in();
+        if stand_in.is_some() {
+            return Err(Error::Simulating);
+        }
+        *stand_in = Some(Arc::new(Self { keeps_capture: false, ..Self::of(session, file, false) }));
+        SIMULATING.store(process::id(), Release);
+        Ok(())
+    }
+
+    pub fn end_stand_in() {
+        stand_in().take();
+        SIMULATING.store(0, Release);
+    }
+
+    /// Refuses if the runtime came up without us.
+    pub fn check_in_time(&self) -> Result<(), Error> {
+        let missed = self.loaded_late && !self.met_runtime.load(Relaxed);
+        if missed && wavetap_hsa::runtime_is_up() { Err(Error::LoadedLate) } else { Ok(()) }
+    }
+
     pub fn create_context(&self, options: Options) -> Result<ContextId, Error> {
         let id = self.session.create_context(options)?;
-        if let Err(error) = self.file.want() {
+        if self.keeps_capture
+            && let Err(error) = self.file.want()
+        {
             self.file.warn(&format!("cannot create the capture: {error}"));
         }
         Ok(id)
@@ -95,14 +136,26 @@ impl Process {
         let run = who.run(command, handover.simulated);
         let file =
             Arc::new(CaptureFile::new(handover.naming.clone(), who, handover.folder.clone()));
+        let session = Arc::new(Session::new(run, file.clone(), handover.deadlines));
+        Self::of(session, file, wavetap_hsa::runtime_is_up())
+    }
+
+    fn of(session: Arc<Session>, file: Arc<CaptureFile>, loaded_late: bool) -> Self {
         Self {
             pid: process::id(),
-            session: Session::new(run, file.clone(), handover.deadlines),
+            session,
             file,
-            loaded_late: wavetap_hsa::runtime_is_up(),
+            loaded_late,
             met_runtime: false.into(),
-            contexts: Mutex::default(),
+            contexts: Handles::new(|| {
+                wavetap_session::Error::Refused(Refusal::UnknownContext).into()
+            }),
+            keeps_capture: true,
             launched: OnceLock::new(),
         }
     }
+}
+
+fn stand_in() -> MutexGuard<'static, Option<Arc<Process>>> {
+    STAND_IN.lock().unwrap_or_else(PoisonError::into_inner)
 }

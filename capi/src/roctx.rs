@@ -3,7 +3,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -38,9 +38,7 @@ fn observe<T>(work: impl FnOnce(&Process) -> T) -> Option<T> {
 /// `name` is null or a C string, as for every function here.
 unsafe fn text(name: *const c_char) -> String {
     // SAFETY: as the caller says.
-    (!name.is_null())
-        .then(|| unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned())
-        .unwrap_or_default()
+    unsafe { crate::read_text(name) }.unwrap_or_default()
 }
 
 #[unsafe(no_mangle)]

@@ -80,7 +80,7 @@ fn current() -> Option<&'static Process> {
 
 /// A program may link one copy of the library while the launcher injects another. Calls bind to
 /// the first, so only that one acts.
-fn is_first_copy() -> bool {
+pub fn is_first_copy() -> bool {
     let library_of = |address: *const c_void| {
         let mut info = MaybeUninit::<libc::Dl_info>::uninit();
         // SAFETY: `dladdr` fills `info` when it returns nonzero.

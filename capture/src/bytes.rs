@@ -35,7 +35,15 @@ const KEPT_FILE_BYTES: usize = 16 << 20;
 impl Bytes {
     /// Maps a file. What cannot be mapped, such as a pipe, is read instead.
     pub fn map(path: &Path) -> io::Result<Self> {
-        let mut file = File::open(path)?;
+        Self::of_file(File::open(path)?)
+    }
+
+    /// The first `length` bytes of an open file, or as many as it has.
+    pub fn start_of(file: File, length: u64) -> io::Result<Self> {
+        Self::of_file(file).map(|all| all.slice(0..length.min(all.len() as u64) as usize))
+    }
+
+    fn of_file(mut file: File) -> io::Result<Self> {
         if !file.metadata()?.is_file() {
             return Self::read_stream(&mut file);
         }

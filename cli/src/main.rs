@@ -9,7 +9,7 @@ mod views;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::exit::Exit;
 
@@ -35,6 +35,10 @@ enum Command {
     Counters(commands::counters::Args),
     /// Show on simulated GPUs that a trace started before the runtime never hangs
     Check(commands::check::Args),
+    /// Print a script that completes wavetap's arguments in a shell
+    Completions(commands::manual::Completions),
+    /// Write the manual pages
+    Man(commands::manual::Man),
 }
 
 impl Command {
@@ -49,6 +53,8 @@ impl Command {
             Self::Doctor(args) => commands::doctor::run(args),
             Self::Counters(args) => commands::counters::run(args),
             Self::Check(args) => commands::check::run(args),
+            Self::Completions(args) => commands::manual::completions(args, Self::command()),
+            Self::Man(args) => commands::manual::man(args, Self::command()),
         }
     }
 }

@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustix::process::{Resource, getrlimit};
-use wavetap_session::Output;
+use wavetap_session::{Output, Session};
 
 use crate::{Claim, Identity, Naming, RunFolder};
 
@@ -64,6 +65,22 @@ impl CaptureFile {
     /// The capture's name, once it has one.
     pub fn path(&self) -> Option<PathBuf> {
         if let Place::Named(claim) = &self.inner().place { Some(claim.path.clone()) } else { None }
+    }
+
+    /// Opens the capture for reading, and gives the length up to which it is whole.
+    pub fn snapshot(&self, session: &Session) -> io::Result<(File, u64)> {
+        let reopen = || {
+            let (Place::Draft(file, _) | Place::Named(Claim { file, .. })) = &self.inner().place
+            else {
+                return Err(io::Error::other("it could not be created"));
+            };
+            // A duplicate would share the offset at which we write, and a draft has no name.
+            let reader = File::open(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+            Ok((reader, file.metadata()?.len()))
+        };
+        session
+            .sealed(reopen)
+            .unwrap_or_else(|| Err(io::Error::other("this process does not record")))
     }
 
     fn take_name(&self, inner: &mut Inner) -> io::Result<()> {

@@ -85,7 +85,17 @@ impl Session {
 
     /// Makes the capture whole as it stands. It stays open for more.
     pub fn seal(&self) {
-        self.drive(|driver| driver.seal(self));
+        self.sealed(|| ());
+    }
+
+    /// Seals the capture, and runs `read` before anything more is written to it.
+    ///
+    /// Gives `None` in a forked child, and on a thread that is already inside the session.
+    pub fn sealed<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
+        self.drive(|driver| {
+            driver.seal(self);
+            read()
+        })
     }
 
     fn wind_down(&self, event: Event) {

@@ -24,6 +24,14 @@ const LLVM: Component = Component {
     witness: "bin/clang-tidy",
 };
 
+const TOOLS: Component =
+    Component { folder: "tools", packages: &["cargo-deny", "cmake"], witness: "bin/cargo-deny" };
+
+/// The prefix that holds `cargo-deny` and CMake.
+pub fn tools() -> Option<PathBuf> {
+    TOOLS.find()
+}
+
 /// The prefix that holds unmodified ROCr and HIP.
 pub fn rocm() -> Option<PathBuf> {
     ROCM.find()
@@ -36,15 +44,17 @@ pub fn llvm() -> Option<PathBuf> {
 
 /// Installs whatever is missing, with `micromamba`.
 pub fn install() -> io::Result<()> {
-    [ROCM, LLVM].iter().filter(|component| !component.is_installed()).try_for_each(|component| {
-        let status = Command::new("micromamba")
-            .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
-            .arg(component.prefix())
-            .args(component.packages)
-            .status()
-            .map_err(|error| io::Error::other(format!("cannot start micromamba: {error}")))?;
-        status.success().then_some(()).ok_or(io::Error::other(format!("micromamba: {status}")))
-    })
+    [ROCM, LLVM, TOOLS].iter().filter(|component| !component.is_installed()).try_for_each(
+        |component| {
+            let status = Command::new("micromamba")
+                .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
+                .arg(component.prefix())
+                .args(component.packages)
+                .status()
+                .map_err(|error| io::Error::other(format!("cannot start micromamba: {error}")))?;
+            status.success().then_some(()).ok_or(io::Error::other(format!("micromamba: {status}")))
+        },
+    )
 }
 
 /// Where tools are kept between runs: `WAVETAP_CACHE`, or `~/.cache/wavetap`.

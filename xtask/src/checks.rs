@@ -37,5 +37,6 @@ pub fn test(counts: Counts) -> Result<()> {
 pub fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     crate::interpreter::lint()?;
+    crate::frontends::lint()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))
 }

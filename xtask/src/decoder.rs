@@ -1,15 +1,15 @@
 //! The decoder's tasks: the comparisons with AMD's, and the drop-in library.
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::process::{cargo, run};
+use crate::process::{cargo, run, target_folder};
 
 /// The name that rocprofv3 looks for, which Cargo cannot give a library.
-const DROPIN_NAME: &str = "librocprof-trace-decoder.so";
+pub const DROPIN_NAME: &str = "librocprof-trace-decoder.so";
 
 /// Arguments for the comparison program, which checks them and prints the help.
 #[derive(clap::Args)]
@@ -26,8 +26,7 @@ pub fn compare(task: &str, forwarded: Forwarded) -> Result<()> {
 }
 
 pub fn install_dropin(folder: &Path) -> Result<()> {
-    let target = env::var_os("CARGO_TARGET_DIR").map_or("target".into(), PathBuf::from);
-    let target = wavetap_testkit::workspace_root().join(target);
+    let target = target_folder();
     run(cargo("build --release --package rocprof_trace_decoder --target-dir").arg(&target))?;
 
     let path = folder.join(DROPIN_NAME);

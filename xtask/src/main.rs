@@ -2,6 +2,9 @@
 
 mod checks;
 mod decoder;
+mod dist;
+mod frontends;
+mod install;
 mod interpreter;
 mod isa_tables;
 mod packets;
@@ -20,6 +23,15 @@ enum Task {
     Soak,
     /// Run the formatters and linters.
     Lint,
+    /// Build the release archive, and print its path.
+    Dist,
+    /// Install the last commit with Cargo and from the archive, and use both without the checkout.
+    CheckInstall {
+        /// Only use this archive, already unpacked.
+        unpacked: Option<std::path::PathBuf>,
+    },
+    /// Generate the C header.
+    Header,
     /// Derive the instruction tables from LLVM.
     IsaTables {
         /// Targets or formats, such as `gfx942` or `Vop3`: write nothing, and list their misfits.
@@ -44,6 +56,10 @@ fn main() -> ExitCode {
         Task::Test => checks::test(checks::Counts::Quick),
         Task::Soak => checks::test(checks::Counts::Full),
         Task::Lint => checks::lint(),
+        Task::Dist => dist::build().map(|archive| println!("{}", archive.display())),
+        Task::CheckInstall { unpacked: Some(prefix) } => install::check_archive(&prefix),
+        Task::CheckInstall { unpacked: None } => install::check(),
+        Task::Header => frontends::write_header(),
         Task::IsaTables { filters } => isa_tables::generate(&filters),
         Task::Bench(arguments) => decoder::compare("bench", arguments),
         Task::BenchWave => interpreter::bench(),

@@ -2,14 +2,9 @@
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::SystemTime;
 
 use anyhow::Context;
-use wavetap_capture::Capture;
-use wavetap_launch::{CaptureFile, Identity, Naming};
-use wavetap_session::{Deadlines, Options, Session};
-use wavetap_sim::{Config, Hardware, Matmul, Runtime};
+use wavetap_api::{Capture, Options, Simulation, SimulationConfig, Stage};
 
 use crate::exit::{Exit, say};
 use crate::input::{Input, Selection};
@@ -26,15 +21,11 @@ pub struct Args {
 }
 
 pub fn run(Args { output }: Args) -> anyhow::Result<Exit> {
-    let (who, naming) = (Identity::of_this_process(), Naming::new(&output, SystemTime::now()));
     let cannot_write = || format!("cannot write {}", output.display());
-    naming.check(&who).with_context(cannot_write)?;
-    let run = who.run(vec!["wavetap".to_owned(), "demo".to_owned()], true);
-    let file = Arc::new(CaptureFile::new(naming, who, None));
-    file.want().with_context(cannot_write)?;
-
-    multiply(&Arc::new(Session::new(run, file.clone(), Deadlines::default())))?;
-    let path = file.path().with_context(cannot_write)?;
+    let config = SimulationConfig { order: ORDER, ..SimulationConfig::default() };
+    let mut simulation = Simulation::recording_to(config, &output).with_context(cannot_write)?;
+    multiply(&mut simulation)?;
+    let path = simulation.profiler().capture_path().with_context(cannot_write)?;
     let capture = Capture::open(&path).with_context(cannot_write)?;
 
     let selection = Selection::default();
@@ -56,16 +47,10 @@ pub fn run(Args { output }: Args) -> anyhow::Result<Exit> {
     Ok(exit)
 }
 
-fn multiply(session: &Arc<Session>) -> anyhow::Result<()> {
-    let context = session.create_context(Options::default())?;
-    session.start(context)?;
-
-    let runtime = Runtime::init(session, &Hardware::new(&Config::default(), 1));
-    let queue = runtime.create_queue(0)?;
-    Matmul::load(&runtime, 0)?.run(&runtime, queue, ORDER)?;
-
-    session.stop(context)?;
-    runtime.destroy_queue(queue)?;
-    runtime.shut_down();
-    Ok(())
+fn multiply(simulation: &mut Simulation) -> Result<(), wavetap_api::Error> {
+    let context = simulation.profiler().context(Options::default())?;
+    context.start()?;
+    simulation.run_to(Stage::Finished)?;
+    drop(context);
+    simulation.run_to(Stage::ShutDown)
 }

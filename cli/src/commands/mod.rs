@@ -6,6 +6,7 @@ pub mod demo;
 pub mod diff;
 pub mod doctor;
 pub mod export;
+pub mod manual;
 pub mod merge;
 pub mod record;
 pub mod report;

@@ -1,0 +1,63 @@
+//! The Rust API for profiler frontends.
+//!
+//! A [`Profiler`] records one process. A frontend makes [`Context`]s on it, starts and stops them
+//! at any time from any thread, and asks for [`Results`]. The profiler of the real runtime comes
+//! from `wavetap_full::profiler`; a [`Simulation`] has one of its own, so the same frontend can be
+//! tested without a GPU.
+//!
+//! ```
+//! use wavetap_api::{Options, Simulation, SimulationConfig, Stage, Status};
+//!
+//! let mut simulation = Simulation::new(SimulationConfig::default());
+//! let profiler = simulation.profiler().clone();
+//!
+//! let context = profiler.context(Options::default())?;
+//! context.start()?; // There is no runtime yet, so this waits for one.
+//! simulation.run_to(Stage::Finished)?;
+//! context.stop()?;
+//!
+//! let results = profiler.results()?;
+//! assert_eq!(results.status(), Status::Complete);
+//! assert_eq!(results.profiles[0].kernel.name(), "matmul");
+//! # Ok::<(), wavetap_api::Error>(())
+//! ```
+
+#![forbid(unsafe_code)]
+#![warn(missing_docs)]
+
+mod profiler;
+mod results;
+mod simulation;
+
+pub use profiler::{Context, Profiler};
+pub use results::Results;
+pub use simulation::{Simulation, SimulationConfig, Stage};
+/// Further measures of a [`Capture`], such as loops and waits.
+pub use wavetap_analysis as analysis;
+/// The capture file and its records.
+pub use wavetap_capture as capture;
+pub use wavetap_capture::{Capture, Shortfall, Status};
+pub use wavetap_session::context::State as ContextState;
+pub use wavetap_session::{Frames, Options, Refusal, Selection, TraceOptions, When};
+pub use wavetap_sim_gpu::{Fault, Faults};
+
+/// Why a call did nothing. What goes wrong on a GPU is no error: it is a result's [`Status`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The options are impossible, or the request was refused.
+    #[error(transparent)]
+    Session(#[from] wavetap_session::Error),
+    /// The capture cannot be written or reached.
+    #[error(transparent)]
+    File(#[from] std::io::Error),
+    /// The capture cannot be read.
+    #[error(transparent)]
+    Open(#[from] wavetap_capture::OpenError),
+    /// The simulated program failed, as a real one would have.
+    #[error(transparent)]
+    Program(#[from] wavetap_sim::Error),
+    /// The simulated program's kernel touched memory that is not mapped.
+    #[error("the simulated kernel caused a memory fault")]
+    MemoryFault,
+}

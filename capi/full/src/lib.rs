@@ -1,0 +1,32 @@
+//! The library that frontends link, installed as `libwavetap.so`.
+//!
+//! It holds all of the library that `wavetap record` injects, and adds decoding and the simulator.
+//! A frontend in Rust that is itself a shared library can depend on this crate and call
+//! [`profiler`].
+
+#![allow(non_camel_case_types, reason = "the header is generated from these names")]
+#![allow(clippy::missing_safety_doc, reason = "the header's opening states the one contract")]
+
+mod results;
+mod simulation;
+
+use wavetap::Process;
+pub use wavetap_api::*;
+
+/// The profiler of this process, which records on the real runtime.
+///
+/// The runtime finds its tools among shared libraries only, so this crate must be part of one
+/// that is loaded before `hsa_init`.
+pub fn profiler() -> Result<Profiler, wavetap::Error> {
+    let process = Process::get()?;
+    process.check_in_time()?;
+    Ok(Profiler::new(process.session.clone(), process.file.clone(), true))
+}
+
+fn failure(error: Error) -> wavetap::Error {
+    match error {
+        Error::Session(error) => error.into(),
+        Error::Program(_) | Error::MemoryFault => wavetap::Error::Program(error.to_string()),
+        _ => wavetap::Error::File(error.to_string()),
+    }
+}

@@ -1,0 +1,311 @@
+//! Decoded results.
+
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::fs::File;
+use std::io::Write;
+use std::os::fd::FromRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use wavetap::{Error, Handles, answer, c_text, call_back, place, wavetap_status, write_sized};
+use wavetap_api::analysis::Sources;
+use wavetap_api::capture::{Bytes, open_input};
+use wavetap_api::{Capture, Results, Shortfall, Status};
+
+use crate::failure;
+
+/// A decoded capture. A handle is never 0, and is never used again.
+pub type wavetap_results = u64;
+
+/// How far a result can be trusted.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub enum wavetap_quality {
+    WAVETAP_COMPLETE = 0,
+    WAVETAP_TRUNCATED = 1,
+    WAVETAP_EMPTY = 2,
+    WAVETAP_INVALID = 3,
+}
+
+/// The results as a whole. The texts live until the results are freed.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct wavetap_summary {
+    /// Set this to `sizeof(wavetap_summary)`.
+    pub size: u32,
+    pub quality: wavetap_quality,
+    /// Why the results are not complete, and what to do about it. Empty if they are.
+    pub reason: *const c_char,
+    pub remedy: *const c_char,
+    /// What the state machines did, a line for each step.
+    pub transition_log: *const c_char,
+    /// The number of the latest trace, for the next `wavetap_results_collect`.
+    pub last_trace: u64,
+    /// The timings come from the simulator's model.
+    pub simulated: bool,
+}
+
+/// One trace of a dispatch, or one kernel of a device-wide trace. It lives during the callback.
+#[repr(C)]
+pub struct wavetap_trace {
+    /// Its size in this release. Later ones add fields at the end.
+    pub size: u32,
+    pub quality: wavetap_quality,
+    pub reason: *const c_char,
+    pub remedy: *const c_char,
+    /// The demangled name, or empty if it is not known.
+    pub kernel: *const c_char,
+    pub number: u64,
+    /// 0 in a device-wide trace.
+    pub dispatch: u64,
+    /// Waves of the traced compute units, and their instructions.
+    pub waves: u64,
+    pub instructions: u64,
+    pub gpu: u32,
+}
+
+/// One instruction of one kernel, summed over its waves, in cycles. It lives during the callback.
+#[repr(C)]
+pub struct wavetap_instruction {
+    /// Its size in this release. Later ones add fields at the end.
+    pub size: u32,
+    pub kernel: *const c_char,
+    /// The disassembly.
+    pub text: *const c_char,
+    /// `path:line`, or empty without debug information.
+    pub source: *const c_char,
+    pub code_object: u64,
+    /// The ELF address.
+    pub vaddr: u64,
+    pub hits: u64,
+    /// Includes `stall`, but not `idle`.
+    pub latency: u64,
+    pub stall: u64,
+    pub idle: u64,
+}
+
+/// It must not call the library, unwind or jump out.
+pub type wavetap_trace_callback =
+    Option<unsafe extern "C" fn(trace: *const wavetap_trace, user: *mut c_void)>;
+
+/// It must not call the library, unwind or jump out.
+pub type wavetap_instruction_callback =
+    Option<unsafe extern "C" fn(instruction: *const wavetap_instruction, user: *mut c_void)>;
+
+struct Held {
+    results: Results,
+    /// The capture file, unless the results were read from disk.
+    bytes: Option<Bytes>,
+    explanation: [CString; 2],
+    transition_log: CString,
+}
+
+static HELD: Handles<Arc<Held>> = Handles::new(|| Error::UnknownResults);
+
+/// Decodes the traces of this process whose numbers are above `last_trace`; 0 takes all.
+///
+/// A trace that is still running is not among them. Recording goes on. Free the results.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_results_collect(
+    last_trace: u64,
+    results: *mut wavetap_results,
+) -> wavetap_status {
+    answer(|| {
+        // SAFETY: the header asks for null or valid pointers, here and in all that follows.
+        let results = unsafe { place(results) }?;
+        let bytes = capture_so_far()?;
+        let capture = Capture::from_bytes(bytes.clone()).map_err(|error| failure(error.into()))?;
+        hold(Results::decode(capture, last_trace), Some(bytes), results)
+    })
+}
+
+/// Decodes a capture file, or a folder that `rocprofv3 --att` left, of one process.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_results_open(
+    path: *const c_char,
+    results: *mut wavetap_results,
+) -> wavetap_status {
+    answer(|| {
+        // SAFETY: as in `wavetap_results_collect`.
+        let (path, results) = unsafe { (file_name(path)?, place(results)?) };
+        let cannot = |why: String| Error::File(format!("cannot open {}: {why}", path.display()));
+        let captures = open_input(path).map_err(|error| cannot(error.to_string()))?;
+        let [capture] = <[Capture; 1]>::try_from(captures)
+            .map_err(|all| cannot(format!("it holds {} processes", all.len())))?;
+        hold(Results::decode(capture, 0), None, results)
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_results_summary(
+    results: wavetap_results,
+    summary: *mut wavetap_summary,
+) -> wavetap_status {
+    answer(|| {
+        let held = HELD.get(results)?;
+        let whole = wavetap_summary {
+            size: 0,
+            quality: quality(held.results.status()),
+            reason: held.explanation[0].as_ptr(),
+            remedy: held.explanation[1].as_ptr(),
+            transition_log: held.transition_log.as_ptr(),
+            last_trace: held.results.last_trace,
+            simulated: held.results.overview.simulated,
+        };
+        // SAFETY: as in `wavetap_results_collect`, and the struct begins with its size.
+        unsafe { write_sized(summary, whole) }
+    })
+}
+
+/// Calls `callback` on this thread for each trace, in the order in which they finished.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_results_traces(
+    results: wavetap_results,
+    callback: wavetap_trace_callback,
+    user: *mut c_void,
+) -> wavetap_status {
+    answer(|| {
+        let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
+        for report in &held.results.overview.traces {
+            let [reason, remedy] = explain(&report.shortfalls);
+            let kernel = c_text(report.kernel.as_deref().unwrap_or_default());
+            let trace = wavetap_trace {
+                size: size_of::<wavetap_trace>() as u32,
+                quality: quality(report.status()),
+                reason: reason.as_ptr(),
+                remedy: remedy.as_ptr(),
+                kernel: kernel.as_ptr(),
+                number: report.trace,
+                dispatch: report.dispatch.unwrap_or(0),
+                waves: report.tally.waves,
+                instructions: report.tally.instructions,
+                gpu: report.gpu,
+            };
+            // SAFETY: the callback and `user` are the caller's own, and the texts outlive the call.
+            call_back(|| unsafe { callback(&trace, user) });
+        }
+        Ok(())
+    })
+}
+
+/// Calls `callback` on this thread for each instruction that was hit: the costliest kernel first,
+/// and by address within it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_results_instructions(
+    results: wavetap_results,
+    callback: wavetap_instruction_callback,
+    user: *mut c_void,
+) -> wavetap_status {
+    answer(|| {
+        let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
+        let mut sources = Sources::default();
+        for profile in &held.results.profiles {
+            let kernel = c_text(&profile.kernel.name());
+            for row in &profile.rows {
+                let text = c_text(&row.location.op().map(|op| op.to_string()).unwrap_or_default());
+                let source = c_text(&sources.of(&row.location));
+                let instruction = wavetap_instruction {
+                    size: size_of::<wavetap_instruction>() as u32,
+                    kernel: kernel.as_ptr(),
+                    text: text.as_ptr(),
+                    source: source.as_ptr(),
+                    code_object: row.location.image.id(),
+                    vaddr: row.location.vaddr,
+                    hits: row.totals.hits,
+                    latency: row.totals.latency,
+                    stall: row.totals.stall,
+                    idle: row.totals.idle,
+                };
+                // SAFETY: as in `wavetap_results_traces`.
+                call_back(|| unsafe { callback(&instruction, user) });
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Writes the whole capture behind collected results to a new file, for `wavetap report`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_results_save(
+    results: wavetap_results,
+    path: *const c_char,
+) -> wavetap_status {
+    answer(|| {
+        // SAFETY: as in `wavetap_results_collect`.
+        let (held, path) = (HELD.get(results)?, unsafe { file_name(path) }?);
+        let bytes =
+            held.bytes.as_ref().ok_or(Error::Argument("these results are on disk already"))?;
+        File::create_new(path)
+            .and_then(|mut file| file.write_all(bytes))
+            .map_err(|error| Error::File(format!("cannot write {}: {error}", path.display())))
+    })
+}
+
+#[unsafe(no_mangle)]
+pub extern "C" fn wavetap_results_free(results: wavetap_results) -> wavetap_status {
+    answer(|| HELD.remove(results).map(drop))
+}
+
+const NO_CALLBACK: Error = Error::Argument("the callback is null");
+
+/// Under `wavetap record`, the copy of the library that records is the injected one and not this.
+fn capture_so_far() -> Result<Bytes, Error> {
+    type Open = unsafe extern "C" fn(*mut c_int, *mut u64) -> wavetap_status;
+    type LastError = extern "C" fn() -> *const c_char;
+    let (mut descriptor, mut length) = (-1, 0);
+    // SAFETY: these names have these types in every release. A call that succeeds hands over its
+    // descriptor, and the message of one that fails is a C string.
+    let file = unsafe {
+        let (open, last_error): (Open, LastError) = if wavetap::is_first_copy() {
+            (wavetap::wavetap_capture_open, wavetap::wavetap_last_error)
+        } else {
+            let find = |name: &CStr| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+            let pair = [find(c"wavetap_capture_open"), find(c"wavetap_last_error")];
+            let [open, last_error] = pair.map(|address| (!address.is_null()).then_some(address));
+            let (open, last_error) = open.zip(last_error).ok_or(Error::OtherCopy)?;
+            (
+                std::mem::transmute::<*mut c_void, Open>(open),
+                std::mem::transmute::<*mut c_void, LastError>(last_error),
+            )
+        };
+        if open(&mut descriptor, &mut length) != wavetap_status::WAVETAP_OK {
+            return Err(Error::File(CStr::from_ptr(last_error()).to_string_lossy().into_owned()));
+        }
+        File::from_raw_fd(descriptor)
+    };
+    Bytes::start_of(file, length).map_err(|error| failure(error.into()))
+}
+
+fn hold(results: Results, bytes: Option<Bytes>, handle: &mut wavetap_results) -> Result<(), Error> {
+    let explanation = explain(results.shortfalls());
+    let transition_log = c_text(&results.transition_log());
+    *handle = HELD.insert(Arc::new(Held { results, bytes, explanation, transition_log }))?;
+    Ok(())
+}
+
+/// The reason and the remedy of the worst shortfall.
+fn explain(shortfalls: &[Shortfall]) -> [CString; 2] {
+    let status = Status::of(shortfalls);
+    let worst = shortfalls.iter().find(|shortfall| shortfall.status() == status);
+    let worst = worst.filter(|_| status != Status::Complete);
+    worst.map(|worst| [c_text(&worst.to_string()), c_text(&worst.remedy())]).unwrap_or_default()
+}
+
+fn quality(status: Status) -> wavetap_quality {
+    match status {
+        Status::Complete => wavetap_quality::WAVETAP_COMPLETE,
+        Status::Truncated => wavetap_quality::WAVETAP_TRUNCATED,
+        Status::Empty => wavetap_quality::WAVETAP_EMPTY,
+        Status::Invalid => wavetap_quality::WAVETAP_INVALID,
+    }
+}
+
+/// # Safety
+///
+/// `path` is null, or a C string that outlives the result.
+unsafe fn file_name<'a>(path: *const c_char) -> Result<&'a Path, Error> {
+    // SAFETY: as the caller says.
+    let text = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) });
+    Ok(OsStr::from_bytes(text.ok_or(Error::Argument("the path is null"))?.to_bytes()).as_ref())
+}

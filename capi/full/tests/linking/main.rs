@@ -1,0 +1,118 @@
+//! The C ABI as a C programmer meets it: the header, the example, and misuse.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use tempfile::TempDir;
+use wavetap_testkit::{Simulator, build, components, run, workspace_root};
+
+const EXAMPLE: &str = "examples/c/frontend.c";
+const MATMUL: &str = "backends/sim/kernels/matmul.hsaco";
+
+/// A C program linked against the library, in a folder of its own.
+struct Linked {
+    folder: TempDir,
+}
+
+impl Linked {
+    fn new(sources: &[&str], flags: &[String]) -> Self {
+        // Cargo builds a crate's own cdylib beside its test programs.
+        let library = env::current_exe().unwrap().with_file_name("libwavetap_full.so");
+        let folder = tempfile::tempdir().unwrap();
+        std::os::unix::fs::symlink(&library, folder.path().join("libwavetap.so.0")).unwrap();
+        let mut cc = Command::new("cc");
+        cc.current_dir(workspace_root()).args(sources).arg("-o").arg(folder.path().join("program"));
+        cc.args(
+            "-std=c11 -g -Wall -Wextra -Wpedantic -Werror -Icapi/include -Iexamples/c".split(' '),
+        );
+        run(cc.arg(library).args(["-Wl,-rpath,$ORIGIN", "-pthread"]).args(flags)).expect(0);
+        Self { folder }
+    }
+
+    fn on_rocr() -> Option<Self> {
+        let rocm = components::rocm()?.display().to_string();
+        let flags = ["-isystem@/include", "-L@/lib", "-Wl,-rpath,@/lib", "-lhsa-runtime64"];
+        Some(Self::new(&[EXAMPLE, "examples/c/on_rocr.c"], &flags.map(|f| f.replace('@', &rocm))))
+    }
+
+    fn program(&self) -> PathBuf {
+        self.folder.path().join("program")
+    }
+
+    fn files(&self) -> usize {
+        fs::read_dir(&self.folder).unwrap().count()
+    }
+}
+
+/// Fails unless the committed file at `path` holds `text`, or rewrites it if asked to.
+fn assert_current(path: &str, text: &str) {
+    let file = workspace_root().join(path);
+    if env::var_os("WAVETAP_REGENERATE").is_some() {
+        fs::write(&file, text).unwrap();
+    }
+    let committed = fs::read_to_string(file).unwrap();
+    assert!(committed == text, "{path} is stale; run this test with WAVETAP_REGENERATE=1:\n{text}");
+}
+
+#[test]
+fn the_header_is_current() {
+    let capi = workspace_root().join("capi");
+    let config = cbindgen::Config::from_file(capi.join("cbindgen.toml")).unwrap();
+    let sources = ["src/error.rs", "src/api.rs", "full/src/results.rs", "full/src/simulation.rs"];
+    let builder = cbindgen::Builder::new().with_config(config);
+    let builder = sources.iter().fold(builder, |builder, file| builder.with_src(capi.join(file)));
+    let mut header = Vec::new();
+    builder.generate().unwrap().write(&mut header);
+    assert_current("capi/include/wavetap.h", str::from_utf8(&header).unwrap());
+}
+
+#[test]
+fn the_header_is_cpp_too() {
+    let mut cc = Command::new("c++");
+    cc.current_dir(workspace_root()).args(["-xc++", "-fsyntax-only", "-Wall", "-Werror"]);
+    run(cc.arg("capi/include/wavetap.h")).expect(0);
+}
+
+#[test]
+fn the_examples_tests_pass_and_leave_no_file() {
+    let linked = Linked::new(&[EXAMPLE, "examples/c/simulated_test.c"], &[]);
+    let finished = run(Command::new(linked.program()).current_dir(&linked.folder)).expect(0);
+    assert_current("examples/c/transitions.txt", &finished.stdout);
+    assert_eq!(linked.files(), 2);
+}
+
+#[test]
+fn misuse_gets_a_code_and_a_message() {
+    let linked = Linked::new(&["capi/full/tests/linking/misuse.c"], &[]);
+    let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let mut program = Command::new(linked.program());
+    run(program.arg(corpus.join("captures/gfx950/gemm")).current_dir(&linked.folder)).expect(0);
+    let saved = wavetap_full::Capture::open(linked.folder.path().join("saved.wavetap")).unwrap();
+    assert_eq!(saved.traces.len(), 2);
+}
+
+fn assert_traces_on_rocr(injected: Option<&Path>) {
+    let Some(linked) = Linked::on_rocr() else { return };
+    let simulator = injected.into_iter().fold(Simulator::new(), Simulator::tool);
+    let mut program = simulator.command(linked.program());
+    if let Some(injected) = injected {
+        program.env("LD_PRELOAD", format!("{} {}", build::driver().display(), injected.display()));
+    }
+    let capture = linked.folder.path().join("out.wavetap");
+    program.arg(workspace_root().join(MATMUL)).env("WAVETAP_OUTPUT", &capture);
+    let finished = run(&mut program).expect(0);
+    assert!(finished.stdout.contains(" waves; matmul: "), "{}", finished.stdout);
+    let capture = wavetap_full::Capture::open(capture).unwrap();
+    assert_eq!(capture.status(), wavetap_full::Status::Complete);
+}
+
+#[test]
+fn the_example_traces_from_before_hsa_init() {
+    assert_traces_on_rocr(None);
+}
+
+#[test]
+fn the_example_gets_its_results_from_an_injected_copy_too() {
+    assert_traces_on_rocr(Some(&build::cargo("--package wavetap-capi", "libwavetap.so")));
+}
