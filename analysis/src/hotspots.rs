@@ -145,6 +145,10 @@ impl<'a> Listed<'a> {
         demangle(&self.function.name)
     }
 
+    pub fn location(&self, vaddr: u64) -> Location {
+        Location { image: self.image.clone(), vaddr }
+    }
+
     /// Its instructions by address, those without a hit included. Code that has no symbol may be
     /// of any size, so there it runs from the first hit to the last.
     pub fn instructions(self) -> Vec<(Op<'a>, Totals)> {

@@ -20,6 +20,7 @@
 #![forbid(unsafe_code)]
 
 mod code;
+mod counters;
 pub mod diff;
 mod histogram;
 mod hotspots;
@@ -28,18 +29,21 @@ mod matrix;
 mod occupancy;
 mod overview;
 mod run;
+mod samples;
 mod summary;
 mod text;
 mod waits;
 mod waves;
 
 pub use code::{Class, CodeError, Image, Kernel, Location, Op, Sources};
+pub use counters::{Amount, CounterSummary, Counters, Reading, Value};
 pub use histogram::{Histogram, Spread};
 pub use hotspots::{Hotspots, Listed, Profile, Row};
 pub use loops::{Loop, Loops, Outline, SimdUse, Split};
 pub use occupancy::{Limit, Occupancy};
 pub use overview::{Coverage, Overview, Ranking, TraceReport};
-pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, Tally};
+pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, Tally, Visit};
+pub use samples::{FlatProfile, Hits, SampledKernel};
 pub use summary::{Summaries, Summary};
 pub use text::{Grouped, Percent, plural, short_source};
 pub use waits::{COUNTERS, Effect, effect};

@@ -25,8 +25,14 @@ pub struct Overview {
     pub shortfalls: Vec<Shortfall>,
     /// How often the trace unit held the shaders back, which stretches their timings.
     pub trace_stalls: u64,
-    /// A few of the dispatches on offer, with their kernels.
-    hints: BTreeSet<(u64, String)>,
+    /// Whether any selected samples or counts hold data.
+    pub(crate) has_other_data: bool,
+    /// The samples and counts that lack something, with whether that counts toward the status.
+    others: Vec<(bool, Vec<Shortfall>)>,
+    /// Some input has samples or counts, and none has a trace.
+    has_only_others: Option<bool>,
+    /// The first few things that a filter could have matched, and how many there are.
+    hints: Vec<String>,
     offered: usize,
 }
 
@@ -58,14 +64,23 @@ pub struct Coverage {
     pub dispatch: Option<Dispatch>,
 }
 
-/// The slowest of the inputs that ran one kernel.
+/// The input with the highest of some figure.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Ranking {
     pub input: usize,
-    /// The mean over its traced waves.
-    pub cycles_per_wave: u64,
-    /// The median of that figure among the other inputs.
-    pub others_cycles_per_wave: u64,
+    pub highest: u64,
+    /// The median among the other inputs.
+    pub others: u64,
+}
+
+impl Ranking {
+    /// `None` for fewer than two inputs.
+    pub(crate) fn of(figures: impl Iterator<Item = (usize, u64)>) -> Option<Self> {
+        let mut figures: Vec<_> = figures.collect();
+        figures.sort_by_key(|&(_, figure)| figure);
+        let (input, highest) = figures.pop()?;
+        Some(Self { input, highest, others: figures.get(figures.len() / 2)?.1 })
+    }
 }
 
 impl TraceReport {
@@ -80,19 +95,14 @@ impl Overview {
         Status::of(&self.shortfalls)
     }
 
-    /// The input whose waves of the kernel called `name` took longest, if several ran it.
+    /// The input whose waves of the kernel called `name` took longest on average, if several ran it.
     pub fn slowest(&self, name: &str) -> Option<Ranking> {
         let mut by_input = BTreeMap::<usize, Tally>::new();
         for trace in self.traces.iter().filter(|trace| trace.kernel.as_deref() == Some(name)) {
             *by_input.entry(trace.input).or_default() += trace.tally;
         }
         let ran = by_input.into_iter().filter(|(_, tally)| tally.detailed_waves > 0);
-        let mut means: Vec<_> =
-            ran.map(|(input, tally)| (tally.cycles / tally.detailed_waves, input)).collect();
-        means.sort_unstable();
-        let (cycles_per_wave, input) = means.pop()?;
-        let others_cycles_per_wave = means.get(means.len() / 2)?.0;
-        Some(Ranking { input, cycles_per_wave, others_cycles_per_wave })
+        Ranking::of(ran.map(|(input, tally)| (input, tally.cycles / tally.detailed_waves)))
     }
 
     /// What to call an input: its rank, or else its process id.
@@ -108,13 +118,21 @@ impl Overview {
         self.simulated |= capture.run.simulated;
         self.shortfalls.extend_from_slice(&capture.shortfalls);
         if options.kernel.is_some() || options.dispatch.is_some() {
-            for trace in capture.current_traces() {
-                self.offered += 1;
-                let dispatch = capture.dispatch_of(trace);
-                if let Some(dispatch) = dispatch.filter(|_| self.hints.len() < HINTS) {
-                    self.hints.insert((dispatch.id, short_name(&dispatch.kernel)));
-                }
+            let traced = capture.current_traces().map(|trace| trace.dispatch);
+            let counted = capture.counts.iter().map(|counts| counts.dispatch);
+            for id in traced.chain(counted).collect::<BTreeSet<_>>() {
+                let symbol = id.and_then(|id| capture.dispatches.get(&id)?.symbol());
+                self.offer(|| match (id, symbol) {
+                    (Some(id), Some(symbol)) => format!("dispatch {id} of {}", short_name(symbol)),
+                    (Some(id), None) => format!("dispatch {id}"),
+                    (None, _) => "results for the whole GPU".into(),
+                });
             }
+        }
+        if !capture.traces.is_empty() {
+            self.has_only_others = Some(false);
+        } else if !capture.samples.is_empty() || !capture.counts.is_empty() {
+            self.has_only_others.get_or_insert(true);
         }
         self.inputs.push(capture.run.clone());
         self.inputs.len() - 1
@@ -185,30 +203,47 @@ impl Overview {
         self.traces.extend(reports);
     }
 
+    pub(crate) fn offer(&mut self, describe: impl FnOnce() -> String) {
+        self.hints.extend((self.offered < HINTS).then(describe));
+        self.offered += 1;
+    }
+
+    pub(crate) fn add_other(&mut self, counts_toward_status: bool, shortfalls: &[Shortfall]) {
+        self.others
+            .extend((!shortfalls.is_empty()).then(|| (counts_toward_status, shortfalls.to_vec())));
+    }
+
     pub(crate) fn finish(mut self, options: &Options) -> Self {
-        if self.traces.is_empty() && self.offered > 0 {
+        if self.traces.is_empty() && !self.has_other_data && self.offered > 0 {
             self.shortfalls.push(self.no_match(options));
         }
-        let results = self.traces.iter().map(|t| (t.counts_toward_status, &t.shortfalls[..]));
-        self.shortfalls = Shortfall::deciding(&self.shortfalls, results);
+        let traces = self.traces.iter().map(|t| (t.counts_toward_status, &t.shortfalls[..]));
+        let others = self.others.iter().map(|(counts, shortfalls)| (*counts, &shortfalls[..]));
+        let whole = self.has_other_data.then_some((true, &[][..]));
+        self.shortfalls = Shortfall::deciding(&self.shortfalls, traces.chain(others).chain(whole));
+        if self.has_only_others == Some(true) && self.shortfalls.contains(&Shortfall::NoData) {
+            self.explain_absence("thread trace", "--trace");
+        }
         self
+    }
+
+    /// Says that the inputs hold none of `what`, unless a better reason is already known.
+    pub fn explain_absence(&mut self, what: &str, option: &str) {
+        self.shortfalls
+            .retain(|lack| !matches!(lack, Shortfall::NoData | Shortfall::NotRecorded { .. }));
+        if self.status() < Status::Empty {
+            self.shortfalls
+                .insert(0, Shortfall::NotRecorded { what: what.into(), option: option.into() });
+        }
     }
 
     fn no_match(&self, options: &Options) -> Shortfall {
         let kernel = options.kernel.iter().map(|pattern| format!("--kernel {pattern}"));
         let dispatch = options.dispatch.iter().map(|id| format!("--dispatch-id {id}"));
-        let hints = self.hints.iter().map(|(id, name)| match &name[..] {
-            "" => format!("dispatch {id}"),
-            name => format!("dispatch {id} of {name}"),
-        });
-        let mut available: Vec<_> = hints.collect();
-        match (available.len(), self.offered - self.hints.len()) {
-            (_, 0) => {}
-            (0, _) => available.push("only device-wide traces".into()),
-            (_, more) => available.push(format!("and {more} more")),
-        }
         let filter = kernel.chain(dispatch).collect::<Vec<_>>().join(" ");
-        Shortfall::NoMatch { filter, available: available.join(", ") }
+        let more = self.offered.checked_sub(HINTS).filter(|&more| more > 0);
+        let more = more.map_or(String::new(), |more| format!(", and {more} more"));
+        Shortfall::NoMatch { filter, available: self.hints.join(", ") + &more }
     }
 }
 

@@ -71,8 +71,8 @@ impl Summary {
             format!(
                 "The slowest is {}, at {} cycles a wave against {} for the others.",
                 overview.label(slowest.input),
-                Grouped(slowest.cycles_per_wave),
-                Grouped(slowest.others_cycles_per_wave)
+                Grouped(slowest.highest),
+                Grouped(slowest.others)
             )
         }));
         sentences

@@ -27,6 +27,7 @@ enum Storage {
 /// A part of a map, whose pages leave this process's resident set when the last user is done.
 struct Lease(Bytes);
 
+const STREAM_PROBE_BYTES: u64 = 8 << 10;
 /// The kernel maps this much round each page that is touched.
 const FAULT_AROUND_BYTES: usize = 64 << 10;
 /// A smaller file is not worth the system calls.
@@ -54,11 +55,12 @@ impl Bytes {
         Ok(Self { range: 0..map.len(), storage: Arc::new(Storage::Map(map)) })
     }
 
-    /// Stops early on a stream that is no capture, since it may be as endless as `/dev/zero`.
+    /// Stops early on a stream that is neither a capture nor text, since it may be as endless as
+    /// `/dev/zero`.
     fn read_stream(stream: &mut File) -> io::Result<Self> {
         let mut bytes = Vec::new();
-        stream.take(chunk::MAGIC.len() as u64).read_to_end(&mut bytes)?;
-        if bytes == chunk::MAGIC {
+        stream.take(STREAM_PROBE_BYTES).read_to_end(&mut bytes)?;
+        if bytes.starts_with(&chunk::MAGIC) || !bytes.contains(&0) {
             stream.read_to_end(&mut bytes)?;
         }
         Ok(bytes.into())

@@ -26,6 +26,9 @@ pub const END: Kind = *b"END ";
 pub const HEADER_LEN: usize = 24;
 const SYNC: [u8; 4] = *b"\xffWTc";
 
+/// A fuzzer cannot guess checksums, and would never get past them.
+const TRUSTS_ALL: bool = cfg!(fuzzing);
+
 /// The start of a chunk.
 #[derive(Clone, Copy)]
 pub struct Header {
@@ -60,7 +63,8 @@ impl Header {
         let (len, rest) = rest.split_first_chunk()?;
         let checksum = u32::from_le_bytes(*rest.first_chunk()?);
         let header = Self { kind: *kind, len: u64::from_le_bytes(*len), checksum };
-        bytes.starts_with(&header.encode(offset)).then_some(header)
+        (bytes.starts_with(&header.encode(offset)) || TRUSTS_ALL && bytes.len() >= HEADER_LEN)
+            .then_some(header)
     }
 
     /// The header of the chunk at `offset` in `file`.
@@ -71,7 +75,7 @@ impl Header {
     /// The payload of the chunk that starts `bytes`, if it is whole and intact.
     pub fn payload(self, bytes: &[u8]) -> Option<&[u8]> {
         let payload = bytes.get(HEADER_LEN..)?.get(..usize::try_from(self.len).ok()?)?;
-        (crc32fast::hash(payload) == self.checksum).then_some(payload)
+        (TRUSTS_ALL || crc32fast::hash(payload) == self.checksum).then_some(payload)
     }
 }
 

@@ -32,7 +32,9 @@ mod writer;
 
 pub use blob::{Blob, BlobError};
 pub use bytes::Bytes;
-pub use foreign::{ListedKernel, ListedLine, Listing, att, manifest, open_input, rgp, viewer};
+pub use foreign::{
+    ListedKernel, ListedLine, Listing, att, manifest, open_input, rgp, tables, viewer,
+};
 pub use measured::{Counts, SampleSite, Samples};
 pub use merge::{AppendError, Fingerprint};
 pub use mishap::Mishap;

@@ -68,6 +68,9 @@ pub struct Counts {
     pub span_ns: Option<[u64; 2]>,
     /// Each counter with its sum over all instances, in the order asked for.
     pub values: Vec<(String, u64)>,
+    /// Values that another tool derived, and that are no whole numbers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub figures: Vec<(String, f64)>,
     pub shortfalls: Vec<Shortfall>,
     /// Its shortfalls count toward the capture's status only if no other result holds data.
     pub only_listed: bool,

@@ -33,7 +33,13 @@ impl Capture {
             engine.waves.iter().for_each(|wave| (wave.begin, wave.end).hash(&mut hasher));
         }
         self.samples.iter().for_each(|it| (it.gpu, it.valid()).hash(&mut hasher));
-        self.counts.iter().for_each(|it| (it.dispatch, &it.values).hash(&mut hasher));
+        for site in self.samples.iter().flat_map(|samples| &samples.sites) {
+            (site.vaddr, &site.exec_masks).hash(&mut hasher);
+        }
+        for counts in &self.counts {
+            (counts.dispatch, &counts.values).hash(&mut hasher);
+            counts.figures.iter().for_each(|(name, x)| (name, x.to_bits()).hash(&mut hasher));
+        }
         Fingerprint(hasher.finish())
     }
 

@@ -14,6 +14,8 @@ use crate::{Blob, Bytes, Capture, Code, CodeFormat, Dispatch, Gpu, Shortfall, Tr
 pub enum OpenError {
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Table(#[from] crate::tables::TableError),
     #[error("it is not a wavetap capture")]
     Foreign,
     #[error("it ends after {len} bytes, inside the header of a capture")]
@@ -22,7 +24,9 @@ pub enum OpenError {
     Version { found: u32 },
     #[error("it is a merge of {processes} processes")]
     Merged { processes: usize },
-    #[error("the folder holds neither .att files of rocprofv3 nor output for the Compute Viewer")]
+    #[error(
+        "the folder holds neither rocprofv3's traces, samples or counters nor a viewer's files"
+    )]
     NothingInFolder,
     #[error("its name is not of the form PREFIX_GPU_shader_engine_ENGINE_DISPATCH.att")]
     AttName,

@@ -53,11 +53,13 @@ pub enum Shortfall {
     Damaged { offset: u64 },
     #[error("the data of shader engine {engine} is cut short")]
     EngineCut { engine: u32 },
-    #[error("the capture holds no trace with data")]
+    #[error("the capture holds no data")]
     NoData,
 
     #[error("cannot read {name}: {why}")]
     Unreadable { name: String, why: String },
+    #[error("the input has no {what}")]
+    NotRecorded { what: String, option: String },
 
     // Found while decoding.
     #[error("the data of shader engine {engine} is no thread trace: {why}")]
@@ -80,11 +82,13 @@ pub enum Shortfall {
     CodeUnusable { id: u64, why: String },
     #[error("{unresolved} of {instructions} instructions could not be tied to the code")]
     Unresolved { unresolved: u64, instructions: u64 },
+    #[error("the trace of shader engine {engine} does not fit its code, in {misfits} places")]
+    WrongCode { engine: u32, misfits: u64 },
     #[error("no wave started on the traced shader engines")]
     NoWaves,
     #[error("waves ran on the traced compute unit, but the trace has none of their instructions")]
     NoInstructions,
-    #[error("no trace matches {filter}")]
+    #[error("nothing matches {filter}")]
     NoMatch { filter: String, available: String },
     #[error("the captures are not comparable: {why}")]
     NotComparable { why: String },
@@ -102,12 +106,13 @@ impl Shortfall {
             Self::Recorder(mishap) => mishap.status(),
 
             Self::Unfinished | Self::Damaged { .. } | Self::EngineCut { .. } => Status::Truncated,
-            Self::NoData => Status::Empty,
+            Self::NoData | Self::NotRecorded { .. } => Status::Empty,
             Self::Unreadable { .. } => Status::Truncated,
 
-            Self::NotATrace { .. } | Self::OnlyPadding { .. } | Self::NotComparable { .. } => {
-                Status::Invalid
-            }
+            Self::NotATrace { .. }
+            | Self::OnlyPadding { .. }
+            | Self::WrongCode { .. }
+            | Self::NotComparable { .. } => Status::Invalid,
             Self::BadTokens { .. }
             | Self::PacketsLost { .. }
             | Self::WavesCut { .. }
@@ -165,6 +170,12 @@ impl Shortfall {
             }
             Self::Unresolved { .. } => {
                 "check that the code objects are those that ran; the rest is counted".into()
+            }
+            Self::WrongCode { .. } => {
+                "use the code objects and load addresses of the run itself".into()
+            }
+            Self::NotRecorded { option, .. } => {
+                format!("record with {option}, or choose another --view")
             }
             Self::NoWaves => "launch more workgroups, or trace more engines with --se-mask".into(),
             Self::NoInstructions => "trace a kernel that does more than end".into(),

@@ -57,6 +57,10 @@ impl<'a> Input<'a> {
         Self { source: Source::Open(capture), selection }
     }
 
+    pub fn selection(&self) -> &Selection {
+        self.selection
+    }
+
     /// Sums every selected trace into `measure`.
     pub fn measure(&self, measure: &mut impl Measure) -> anyhow::Result<Overview> {
         self.analyze(|analyzer, capture, _| {
@@ -141,14 +145,16 @@ impl<'a> Input<'a> {
 fn advice(error: &OpenError) -> &'static str {
     match error {
         OpenError::Foreign | OpenError::NothingInFolder => {
-            "; give a file of `wavetap record`, or the output folder of `rocprofv3 --att`"
+            "; give a file of `wavetap record`, the folder that `rocprofv3 --att` left, or its CSV of samples or counters"
         }
         OpenError::NoHeader { .. } => "; copy or record it again",
         OpenError::Version { .. } => "; use the release of wavetap that wrote it, or a later one",
         OpenError::AttName => "; give it back the name that rocprofv3 gave it",
-        OpenError::Io(_) | OpenError::Rdf | OpenError::Merged { .. } | OpenError::InFile { .. } => {
-            ""
-        }
+        OpenError::Rdf
+        | OpenError::Io(_)
+        | OpenError::Table(_)
+        | OpenError::Merged { .. }
+        | OpenError::InFile { .. } => "",
     }
 }
 

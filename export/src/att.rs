@@ -71,6 +71,7 @@ fn describe_trace(capture: &Capture, trace: &Trace, id: u64) -> manifest::Dispat
         grid: dispatch.grid,
         workgroup: dispatch.workgroup,
         lds_bytes: dispatch.lds_bytes,
+        counters: trace.counters.clone(),
         device_wide: trace.dispatch.is_none(),
         only_listed: !trace.counts_toward_status,
         shortfalls: trace.shortfalls.clone(),

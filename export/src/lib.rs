@@ -19,6 +19,7 @@ mod sheet;
 mod source_files;
 mod spool;
 pub mod stats;
+pub mod tables;
 mod timelines;
 mod traces;
 pub mod viewer;

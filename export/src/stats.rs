@@ -2,19 +2,24 @@
 
 use std::io::{self, Write};
 
-use wavetap_analysis::{Analyzer, Hotspots, Profile};
+use wavetap_analysis::{Analyzer, Counters, FlatProfile, Hotspots, Profile};
 use wavetap_capture::Capture;
 
 use crate::listing::{self, Line};
-use crate::{Folder, Sheet, traces};
+use crate::{Folder, Sheet, tables, traces};
 
 const HEADER: [&str; 8] =
     ["CodeObj", "Vaddr", "Instruction", "Hitcount", "Latency", "Stall", "Idle", "Source"];
 
-/// Writes one file for each selected trace, under the name that rocprofv3 gives it.
+/// Writes one file for each selected trace, under the name that rocprofv3 gives it, and beside
+/// them the [`tables`] of samples and counters.
 pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
     let label = traces::labels(capture);
-    analyzer.run_each(capture, &mut Hotspots::default(), |trace, _, hotspots| {
+    let (mut profile, mut counters) = <(FlatProfile, Counters)>::default();
+    let mut visit = analyzer.begin(capture);
+    visit.add_samples(&mut profile).add_counts(&mut counters);
+    tables::write(capture.run.pid, &profile, &counters.readings, folder)?;
+    visit.each_trace(&mut Hotspots::default(), |trace, _, hotspots| {
         let name = format!("stats_ui_output_{}.csv", label(trace));
         folder.write(&name, |out| write_table(out, &std::mem::take(hotspots).finish()))
     })

@@ -131,6 +131,11 @@ impl Image {
         Some(listing)
     }
 
+    /// False for instructions from rocprofv3's samples, whose addresses only number them.
+    pub fn has_addresses(&self) -> bool {
+        self.listing().is_none_or(|listing| !listing.has_invented_addresses)
+    }
+
     /// The instruction set, unless only a listing is known.
     pub fn arch(&self) -> Option<Arch> {
         self.parsed().map(|elf| elf.arch)

@@ -14,6 +14,24 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// The function that holds `location`. `dispatched` names it if its code has no symbol.
+    pub(crate) fn holding(Location { image, vaddr }: &Location, dispatched: Option<&str>) -> Self {
+        let Some(index) = image.function_index(*vaddr).filter(|_| image.has_addresses()) else {
+            return Self::without_code(dispatched);
+        };
+        let function = &image.functions()[index];
+        let symbol = match (&*function.name, dispatched) {
+            ("", Some(name)) => name.to_owned(),
+            ("", None) => format!("(kernel at {:#x})", function.vaddr),
+            (name, _) => name.to_owned(),
+        };
+        Self { symbol, start: Some(Location { image: image.clone(), vaddr: function.vaddr }) }
+    }
+
+    pub(crate) fn without_code(dispatched: Option<&str>) -> Self {
+        Self { symbol: dispatched.unwrap_or("(unknown kernel)").to_owned(), start: None }
+    }
+
     /// The demangled name, with parameters.
     pub fn name(&self) -> String {
         demangle(&self.symbol)

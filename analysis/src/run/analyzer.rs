@@ -5,14 +5,14 @@ use std::num::NonZero;
 use std::sync::Arc;
 
 use regex::Regex;
-use wavetap_capture::{Bytes, Capture, Dispatch, Shortfall, Trace};
+use wavetap_capture::{Bytes, Capture, Counts, Dispatch, Shortfall, Status, Trace};
 use wavetap_codeobj::{demangle, find_code_objects, short_name};
 
 use super::Measure;
 use super::batch::{Batch, Task};
 use super::process::Process;
 use crate::code::Library;
-use crate::{CodeError, Image, Overview, TraceReport};
+use crate::{CodeError, Counters, FlatProfile, Image, Overview, TraceReport};
 
 /// Traces are taken this many at a time, so that memory does not grow with their number.
 const TRACES_PER_BATCH: usize = 1024;
@@ -55,6 +55,16 @@ impl Options {
         })
     }
 
+    /// The selected counts. Those of the whole GPU belong to no kernel.
+    pub(crate) fn counts<'a>(&self, capture: &'a Capture) -> impl Iterator<Item = &'a Counts> {
+        capture.counts.iter().filter(|counts| {
+            let dispatch = counts.dispatch.and_then(|id| capture.dispatches.get(&id));
+            let name = dispatch.and_then(Dispatch::symbol);
+            self.dispatch.is_none_or(|id| counts.dispatch == Some(id))
+                && name.map_or(self.kernel.is_none(), |name| self.selects_kernel(name))
+        })
+    }
+
     /// The sum of what [`Self::progress`] will be told for `capture`.
     pub fn bytes_to_decode(&self, capture: &Capture) -> u64 {
         self.traces(capture).flat_map(|trace| &trace.engines).map(|engine| engine.data.len()).sum()
@@ -86,36 +96,103 @@ impl Analyzer {
             .map_or(Ok(self.spare[before..].to_vec()), Err)
     }
 
-    /// Adds the selected traces of `capture` to `measure` and to the overview.
-    pub fn run<M: Measure>(&mut self, capture: &Capture, measure: &mut M) {
-        let go_on = |_: &Trace, _: &[TraceReport], _: &mut M| Ok::<_, Infallible>(());
-        let Ok(()) = self.run_in_batches(capture, measure, TRACES_PER_BATCH, go_on);
+    /// Takes `capture` as the next input. Its parts count once they are added.
+    pub fn begin<'a>(&'a mut self, capture: &'a Capture) -> Visit<'a> {
+        let Self { options, library, spare, overview } = self;
+        let input = overview.begin_input(capture, options);
+        Visit { input, process: Process::new(capture, library, spare), options, overview }
     }
 
-    /// Like [`Self::run`], but one trace at a time, so that `visit` can write out and drop what
-    /// `measure` holds. It stops at the first error.
+    /// Adds the selected traces of `capture` to `measure` and to the overview.
+    pub fn run<M: Measure>(&mut self, capture: &Capture, measure: &mut M) {
+        self.begin(capture).add_traces(measure);
+    }
+
+    /// [`Visit::each_trace`], for a capture of which nothing else is wanted.
     pub fn run_each<M: Measure, E>(
         &mut self,
         capture: &Capture,
         measure: &mut M,
         visit: impl FnMut(&Trace, &[TraceReport], &mut M) -> Result<(), E>,
     ) -> Result<(), E> {
-        self.run_in_batches(capture, measure, 1, visit)
+        self.begin(capture).each_trace(measure, visit)
     }
 
-    fn run_in_batches<M: Measure, E>(
+    /// Adds a shortfall that is no capture's own, such as an input that could not be opened.
+    pub fn note(&mut self, shortfall: Shortfall) {
+        self.overview.shortfalls.push(shortfall);
+    }
+
+    pub fn finish(self) -> Overview {
+        self.overview.finish(&self.options)
+    }
+}
+
+/// One capture, while its traces, samples and counts are being added.
+pub struct Visit<'a> {
+    input: usize,
+    process: Process<'a>,
+    options: &'a Options,
+    overview: &'a mut Overview,
+}
+
+impl Visit<'_> {
+    /// Samples are not kept by dispatch, so selecting one leaves them all out.
+    pub fn add_samples(&mut self, profile: &mut FlatProfile) -> &mut Self {
+        let (capture, before) = (self.process.capture, profile.valid);
+        if self.options.dispatch.is_none() {
+            let image = |id| self.process.image(id).cloned();
+            let (unusable, passed_over) = profile.add(capture, self.options, image);
+            self.overview.shortfalls.extend(unusable);
+            passed_over.into_iter().for_each(|kernel| self.overview.offer(|| kernel.short_name()));
+            self.overview.has_other_data |= profile.valid > before;
+            profile
+                .by_input
+                .extend(capture.samples.first().map(|_| (self.input, profile.valid - before)));
+            for batch in &capture.samples {
+                self.overview.add_other(!batch.only_listed, &batch.shortfalls);
+            }
+        }
+        self
+    }
+
+    pub fn add_counts(&mut self, counters: &mut Counters) -> &mut Self {
+        let capture = self.process.capture;
+        counters.add(self.input, capture, self.options);
+        for counts in self.options.counts(capture) {
+            self.overview.has_other_data |= Status::of(&counts.shortfalls) < Status::Empty;
+            self.overview.add_other(!counts.only_listed, &counts.shortfalls);
+        }
+        self
+    }
+
+    pub fn add_traces<M: Measure>(&mut self, measure: &mut M) -> &mut Self {
+        let go_on = |_: &Trace, _: &[TraceReport], _: &mut M| Ok::<_, Infallible>(());
+        let Ok(()) = self.in_batches(measure, TRACES_PER_BATCH, go_on);
+        self
+    }
+
+    /// Like [`Self::add_traces`], but one trace at a time, so that `visit` can write out and drop
+    /// what `measure` holds. It stops at the first error.
+    pub fn each_trace<M: Measure, E>(
         &mut self,
-        capture: &Capture,
+        measure: &mut M,
+        visit: impl FnMut(&Trace, &[TraceReport], &mut M) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.in_batches(measure, 1, visit)
+    }
+
+    fn in_batches<M: Measure, E>(
+        &mut self,
         measure: &mut M,
         batch_size: usize,
         mut visit: impl FnMut(&Trace, &[TraceReport], &mut M) -> Result<(), E>,
     ) -> Result<(), E> {
-        let Self { options, library, spare, overview } = self;
-        let process = Process::new(capture, library, spare);
-        let input = overview.begin_input(capture, options);
+        let Self { input, ref process, options, ref mut overview } = *self;
+        let capture = process.capture;
         for batch in options.traces(capture).collect::<Vec<_>>().chunks(batch_size) {
-            let tasks: Vec<_> = batch.iter().map(|trace| Task::new(&process, trace)).collect();
-            Batch { input, process: &process, options }.run(&tasks, measure);
+            let tasks: Vec<_> = batch.iter().map(|trace| Task::new(process, trace)).collect();
+            Batch { input, process, options }.run(&tasks, measure);
             for task in tasks {
                 let (trace, before) = (task.trace, overview.traces.len());
                 let (testimonies, unplaced) = task.finish();
@@ -126,14 +203,5 @@ impl Analyzer {
             }
         }
         Ok(())
-    }
-
-    /// Adds a shortfall that is no capture's own, such as an input that could not be opened.
-    pub fn note(&mut self, shortfall: Shortfall) {
-        self.overview.shortfalls.push(shortfall);
-    }
-
-    pub fn finish(self) -> Overview {
-        self.overview.finish(&self.options)
     }
 }

@@ -190,7 +190,11 @@ fn conclude<M: Measure>(
     let damage = outcome.damage.map(|why| Shortfall::BadTokens { engine, why: why.to_string() });
     let lost = (outcome.packet_losses > 0).then_some(Shortfall::PacketsLost { engine });
     let cut = (outcome.unfinished_waves > 0).then_some(Shortfall::WavesCut { engine });
-    let shortfalls = [damage.or(cut), lost].into_iter().flatten().collect();
+    // The code that ran has no misfit. A lost packet can cause a few.
+    let is_wrong =
+        outcome.misfits > outcome.instructions / 100 && lost.is_none() && damage.is_none();
+    let wrong = is_wrong.then_some(Shortfall::WrongCode { engine, misfits: outcome.misfits });
+    let shortfalls = [damage.or(cut), lost, wrong].into_iter().flatten().collect();
     let (traced_cu, trace_stalls) = (Some(outcome.traced_cu), outcome.trace_stalls);
     Testimony { kernels, shortfalls, traced_cu, trace_stalls }
 }

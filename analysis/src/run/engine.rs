@@ -38,8 +38,6 @@ struct Kernels {
     by_kernel: FxHashMap<Kernel, Slot>,
 }
 
-const UNKNOWN_KERNEL: &str = "(unknown kernel)";
-
 impl<'a> Engine<'a> {
     pub(super) fn new(
         input: usize,
@@ -99,19 +97,10 @@ impl<'a> Engine<'a> {
 
     fn kernel_at(&self, entry: Option<Pc>) -> Kernel {
         let dispatched = self.capture.dispatch_of(self.trace).and_then(Dispatch::symbol);
-        let found = entry.and_then(|entry| {
-            let image = self.image(entry.code_object)?;
-            Some((image, &image.functions()[image.function_index(entry.address)?]))
-        });
-        let Some((image, function)) = found else {
-            return Kernel { symbol: dispatched.unwrap_or(UNKNOWN_KERNEL).to_owned(), start: None };
-        };
-        let symbol = match (&*function.name, dispatched) {
-            ("", Some(name)) => name.to_owned(),
-            ("", None) => format!("(kernel at {:#x})", function.vaddr),
-            (name, _) => name.to_owned(),
-        };
-        Kernel { symbol, start: Some(Location { image: image.clone(), vaddr: function.vaddr }) }
+        match entry.and_then(|entry| self.location(entry)) {
+            Some(location) => Kernel::holding(&location, dispatched),
+            None => Kernel::without_code(dispatched),
+        }
     }
 }
 

@@ -9,7 +9,7 @@ mod process;
 mod replay;
 mod witness;
 
-pub use analyzer::{Analyzer, Options};
+pub use analyzer::{Analyzer, Options, Visit};
 pub use engine::{Engine, Slot};
 pub use measure::{Measure, SiteTable, StatusOnly};
 pub use witness::Tally;

@@ -20,7 +20,7 @@ fn capture(Generated { bytes, listing, ran }: Generated) -> Capture {
         object: CodeObject { id: entry.code_object, ..CodeObject::default() },
         format: CodeFormat::Listing(Arc::new(Listing {
             lines: lines.collect(),
-            kernels: Vec::new(),
+            ..Listing::default()
         })),
         contents: Bytes::from(Vec::new()).into(),
         unloaded: false,

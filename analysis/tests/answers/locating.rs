@@ -86,6 +86,15 @@ fn no_other_kernel_of_the_corpus_passes_for_the_one_that_ran() {
 }
 
 #[test]
+fn a_stated_load_address_does_not_make_the_wrong_code_right() {
+    let Some((mut capture, other)) = real("gfx950/gemm").zip(real("gfx950/mfma-gemm")) else {
+        return;
+    };
+    capture.code.get_mut(&1).unwrap().contents = other.code[&3].contents.clone();
+    assert_ne!(with_spare(&capture, &[]).1.status(), Status::Complete);
+}
+
+#[test]
 fn two_kernels_that_both_fit_are_not_guessed_between() {
     let Some(capture) = real("gfx1100/plus") else { return };
     let mut capture = bare(capture);

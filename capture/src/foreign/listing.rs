@@ -8,6 +8,8 @@ pub struct Listing {
     /// By address.
     pub lines: Vec<ListedLine>,
     pub kernels: Vec<ListedKernel>,
+    /// The addresses only number the lines, since their source has none.
+    pub has_invented_addresses: bool,
 }
 
 /// One instruction of a [`Listing`].
@@ -40,7 +42,7 @@ impl Listing {
         lines.dedup_by_key(|line| line.vaddr);
         kernels.sort_by_key(|kernel| kernel.vaddr);
         kernels.dedup_by_key(|kernel| kernel.vaddr);
-        Self { lines, kernels }
+        Self { lines, kernels, has_invented_addresses: false }
     }
 
     /// The address after the last instruction.

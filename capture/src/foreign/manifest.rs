@@ -43,6 +43,9 @@ pub struct Dispatch {
     pub workgroup: [u32; 3],
     #[serde(default)]
     pub lds_bytes: u32,
+    /// The counters sampled inside the trace, in the order of their slots.
+    #[serde(default)]
+    pub counters: Vec<String>,
     /// The id stands for a trace of the whole GPU, and for no dispatch.
     #[serde(default)]
     pub device_wide: bool,

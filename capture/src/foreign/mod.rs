@@ -4,6 +4,7 @@ pub mod att;
 mod listing;
 pub mod manifest;
 pub mod rgp;
+pub mod tables;
 pub mod viewer;
 
 use std::fs;
@@ -19,26 +20,27 @@ use crate::{Bytes, Capture, OpenError};
 const SEARCH_DEPTH: u32 = 2;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
-/// Opens a capture file, one `.att` or `.rgp` file, or a folder that holds `rocprofv3 --att`
-/// output or is a Compute Viewer folder. There is one capture for each process found.
+/// Opens a capture file; an `.rgp` file; one of rocprofv3's `.att`, sample or counter files, or a
+/// folder of those; or a Compute Viewer folder. There is one capture for each process found.
 pub fn open_input(path: &Path) -> Result<Vec<Capture>, OpenError> {
     if path.metadata()?.is_dir() {
         let captures = search(path, SEARCH_DEPTH)?;
         return if captures.is_empty() { Err(OpenError::NothingInFolder) } else { Ok(captures) };
     }
-    let bytes = Bytes::map(path)?;
-    if bytes.starts_with(rgp::MAGIC) {
-        return Ok(vec![rgp::read(&bytes)?]);
+    let file = Bytes::map(path)?;
+    if file.starts_with(rgp::MAGIC) {
+        return Ok(vec![rgp::read(&file)?]);
     }
-    if bytes.starts_with(rgp::RDF_MAGIC) {
+    if file.starts_with(rgp::RDF_MAGIC) {
         return Err(OpenError::Rdf);
     }
-    match Capture::all_from_bytes(bytes) {
+    match Capture::all_from_bytes(file.clone()) {
         Err(OpenError::Foreign | OpenError::NoHeader { .. })
             if path.extension().is_some_and(|suffix| suffix == "att") =>
         {
             att::read_one(path)
         }
+        Err(OpenError::Foreign) => tables::read(&file),
         opened => opened,
     }
 }
@@ -46,7 +48,12 @@ pub fn open_input(path: &Path) -> Result<Vec<Capture>, OpenError> {
 fn search(folder: &Path, depth: u32) -> Result<Vec<Capture>, OpenError> {
     let paths = sorted_entries(folder)?;
     let mut captures = att::read(folder, &paths)?;
-    if !captures.is_empty() {
+    let has_raw_traces = !captures.is_empty();
+    for path in paths.iter().filter(|path| tables::is_table_name(&file_name(path))) {
+        let file = Bytes::map(path).map_err(OpenError::in_file(path))?;
+        captures.extend(tables::read(&file).map_err(OpenError::in_file(path))?);
+    }
+    if has_raw_traces {
         return Ok(captures);
     }
     if viewer::is_viewer_folder(folder) {
@@ -56,7 +63,7 @@ fn search(folder: &Path, depth: u32) -> Result<Vec<Capture>, OpenError> {
         captures.extend(search(subfolder, depth - 1)?);
     }
     // rocprofv3 leaves the viewer's folders beside the raw traces that they were decoded from.
-    if captures.iter().any(|capture| capture.decoded.is_empty()) {
+    if captures.iter().any(|capture| capture.decoded.is_empty() && !capture.traces.is_empty()) {
         captures.retain(|capture| capture.decoded.is_empty());
     }
     Ok(captures)

@@ -188,7 +188,7 @@ fn add_code(path: &Path, capture: &mut Capture, trace: &mut DecodedTrace) -> Res
         }
     }
     let contents = Blob::of_file(path)?;
-    for (id, Listing { lines, kernels }) in listings {
+    for (id, Listing { lines, kernels, .. }) in listings {
         let mut listing = Listing::new(lines, kernels);
         let mut next = 0u64;
         for line in listing.lines.iter_mut().rev() {

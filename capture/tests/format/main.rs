@@ -4,6 +4,7 @@ mod damage;
 mod folders;
 mod merging;
 mod stored;
+mod tables;
 
 use wavetap_capture::{
     Capture, CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Shortfall, Trace, Transition, Unload,

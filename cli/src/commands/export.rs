@@ -4,10 +4,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::slice;
 
-use anyhow::Context;
-use wavetap_analysis::{Analyzer, Hotspots, Overview};
+use anyhow::{Context, bail};
+use wavetap_analysis::{Analyzer, Counters, FlatProfile, Hotspots, Overview};
 use wavetap_capture::Capture;
-use wavetap_export::{Folder, NewFile, Stream, att, dump, html, perfetto, rgp, stats, viewer};
+use wavetap_export::{
+    Folder, NewFile, Stream, att, dump, html, perfetto, rgp, stats, tables, viewer,
+};
 
 use crate::exit::Exit;
 use crate::input::{Input, Selection};
@@ -39,7 +41,7 @@ pub struct Args {
 enum Format {
     /// A folder of raw traces and code objects, as `rocprofv3 --att` leaves
     Att,
-    /// A folder of rocprofv3's statistics, a file for each dispatch; or their sum, if PATH ends in .csv
+    /// A folder of rocprofv3's CSV files; or one table, summed over dispatches, if PATH ends in .csv
     Csv,
     /// A folder with each engine's raw trace, as bytes and as hexadecimal 16-bit words
     SqttDump,
@@ -58,12 +60,7 @@ pub fn run(Args { input, to, output, selection }: Args) -> anyhow::Result<Exit> 
     let ends_in = |ending| output.extension().is_some_and(|end| end.eq_ignore_ascii_case(ending));
     let overview = match to {
         Format::Att => to_folder(&input, &output, att::write)?,
-        Format::Csv if ends_in("csv") => {
-            let mut hotspots = Hotspots::default();
-            let overview = input.measure(&mut hotspots)?;
-            to_file(&output, |file| stats::write_table(file, &hotspots.finish()))?;
-            overview
-        }
+        Format::Csv if ends_in("csv") => one_table(&input, &output)?,
         Format::Csv => to_folder(&input, &output, stats::write)?,
         Format::SqttDump => to_folder(&input, &output, dump::write)?,
         Format::Viewer => to_folder(&input, &output, viewer::write)?,
@@ -73,6 +70,28 @@ pub fn run(Args { input, to, output, selection }: Args) -> anyhow::Result<Exit> 
         Format::Perfetto => to_stream::<perfetto::Writer<_>>(&input, &output)?,
     };
     Ok(Exit::of_shortfalls(&overview.shortfalls))
+}
+
+/// The one kind of table that the input has.
+fn one_table(input: &Input, path: &Path) -> anyhow::Result<Overview> {
+    let (mut hotspots, mut samples, mut counters) = <(Hotspots, FlatProfile, Counters)>::default();
+    let overview = input.analyze(|analyzer, capture, _| {
+        analyzer
+            .begin(capture)
+            .add_samples(&mut samples)
+            .add_counts(&mut counters)
+            .add_traces(&mut hotspots);
+        Ok(())
+    })?;
+    match (!overview.traces.is_empty(), samples.was_sampled, !counters.readings.is_empty()) {
+        (_, false, false) => to_file(path, |file| stats::write_table(file, &hotspots.finish()))?,
+        (false, true, false) => to_file(path, |file| tables::write_samples(file, &samples))?,
+        (false, false, true) => {
+            to_file(path, |file| tables::write_counters(file, &counters.readings))?
+        }
+        _ => bail!("the input has more than one of traces, samples and counters; give -o a folder"),
+    }
+    Ok(overview)
 }
 
 /// Where the input has several processes, each gets a folder of its own inside `path`.

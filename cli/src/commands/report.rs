@@ -15,7 +15,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Captures, folders that `rocprofv3 --att` left, or Compute Viewer folders
+    /// Captures; rocprofv3's trace folders and CSV files; or Compute Viewer folders
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
@@ -46,6 +46,10 @@ enum View {
     Loops,
     /// What each wait and barrier waited for
     Waits,
+    /// The flat profile of PC sampling
+    Samples,
+    /// Hardware counters, and figures derived from them
+    Counters,
     /// What the recorder's state machines did
     Transitions,
 }
@@ -57,6 +61,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         View::Waves => views::waves::show,
         View::Loops => views::loops::show,
         View::Waits => views::waits::show,
+        View::Samples => views::samples::show,
+        View::Counters => views::counters::show,
         View::Transitions => views::transitions::show,
     };
     views::print(view, &Input::new(&args.inputs, &args.selection), args.format, args.top)

@@ -3,7 +3,9 @@
 use std::io;
 
 use serde::Serialize;
-use wavetap_analysis::{Hotspots, Op, Overview, Profile, Row, Sources, Totals, short_source};
+use wavetap_analysis::{
+    FlatProfile, Hits, Hotspots, Op, Overview, Profile, Row, Sources, Totals, short_source,
+};
 use wavetap_capture::Shortfall;
 
 use super::table::{Cell, Table};
@@ -11,49 +13,72 @@ use super::{Format, Page, Place, Sums, Verdict};
 use crate::input::Input;
 
 pub const HEADER: &[&str] =
-    &["share", "hits", "latency", "stall", "idle", "address", "instruction", "source"];
+    &["share", "hits", "latency", "stall", "idle", "samples", "address", "instruction", "source"];
 
 pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
-    let mut hotspots = Hotspots::default();
-    let overview = input.measure(&mut hotspots)?;
+    let (mut hotspots, mut samples) = <(Hotspots, FlatProfile)>::default();
+    let mut overview = input.analyze(|analyzer, capture, _| {
+        analyzer.begin(capture).add_traces(&mut hotspots).add_samples(&mut samples);
+        Ok(())
+    })?;
+    if overview.traces.is_empty() && samples.was_sampled {
+        overview.explain_absence("thread trace", "--trace");
+    }
     let profiles = hotspots.finish();
     match page.format {
-        Format::Text => text(page, &profiles, &overview)?,
+        Format::Text => text(page, &profiles, &samples, &overview)?,
         Format::Csv => wavetap_export::stats::write_table(&mut *page.out, &profiles)?,
-        Format::Json => page.json(Verdict::of(&overview), Body::new(&profiles))?,
+        Format::Json => page.json(Verdict::of(&overview), Body::new(&profiles, &samples))?,
     }
     Ok(overview.shortfalls)
 }
 
 /// The cells under [`HEADER`]. Those of an instruction that never ran are left blank.
-pub fn cells(profile: &Profile, op: Op, totals: Totals, source: &str) -> Vec<Cell> {
+pub fn cells(
+    profile: &Profile,
+    op: Op,
+    totals: Totals,
+    hits: Option<&Hits>,
+    source: &str,
+) -> Vec<Cell> {
+    let samples = hits.map_or(Cell::Empty, |hits| Cell::Count(hits.samples));
     let Totals { hits, latency, stall, idle } = totals;
     let mut cells = vec![Cell::Fraction(profile.share(latency.saturating_add(idle)))];
     cells.extend([hits, latency, stall, idle].map(Cell::Count));
     if hits == 0 {
         cells.fill(Cell::Empty);
     }
-    cells.extend([Cell::Address(op.vaddr), Cell::text(op), Cell::Text(short_source(source))]);
+    cells.extend([
+        samples,
+        Cell::Address(op.vaddr),
+        Cell::text(op),
+        Cell::Text(short_source(source)),
+    ]);
     cells
 }
 
-fn text(page: &mut Page, profiles: &[Profile], overview: &Overview) -> io::Result<()> {
+fn text(
+    page: &mut Page,
+    profiles: &[Profile],
+    samples: &FlatProfile,
+    overview: &Overview,
+) -> io::Result<()> {
     let mut sources = Sources::default();
     for profile in profiles {
         let mut table = Table::new(HEADER);
         for listed in Row::functions(&profile.rows) {
             if profile.kernel.function() != Some(listed.function) || !table.is_empty() {
-                let mut label = vec![Cell::Empty; 6];
+                let mut label = vec![Cell::Empty; 7];
                 label.push(Cell::Text(format!("; {}", listed.name())));
                 table.push(label);
             }
             for (op, totals) in listed.instructions() {
-                table.push(cells(profile, op, totals, &sources.at(listed.image, op.vaddr)));
+                let hits = samples.at(&listed.location(op.vaddr));
+                table.push(cells(profile, op, totals, hits, &sources.at(listed.image, op.vaddr)));
             }
         }
         page.heading(&profile.kernel, overview)?;
-        table.write_text(page.out, 2)?;
-        writeln!(page.out)?;
+        table.write_block(page.out)?;
     }
     page.footer(&overview.shortfalls)
 }
@@ -70,10 +95,12 @@ struct Entry {
     place: Place,
     #[serde(flatten)]
     sums: Sums,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    samples: Option<u64>,
 }
 
 impl Body {
-    fn new(profiles: &[Profile]) -> Self {
+    fn new(profiles: &[Profile], samples: &FlatProfile) -> Self {
         let (mut instructions, mut sources) = (Vec::new(), Sources::default());
         for profile in profiles {
             let kernel = profile.kernel.name();
@@ -83,7 +110,8 @@ impl Body {
                         (listed.image.id(), sources.at(listed.image, op.vaddr));
                     let place =
                         Place { code_object, vaddr: op.vaddr, text: op.to_string(), source };
-                    Entry { kernel: kernel.clone(), place, sums: totals.into() }
+                    let samples = samples.count_at(&listed.location(op.vaddr));
+                    Entry { kernel: kernel.clone(), place, sums: totals.into(), samples }
                 }));
             }
         }

@@ -2,9 +2,11 @@
 //!
 //! A view is a function from an [`Input`] and a [`Page`] to the shortfalls that decide its status.
 
+pub mod counters;
 pub mod diff;
 pub mod instructions;
 pub mod loops;
+pub mod samples;
 pub mod summary;
 pub mod table;
 pub mod transitions;

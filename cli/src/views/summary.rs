@@ -4,50 +4,92 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    Occupancy, Overview, Sources, Spread, StatusOnly, Summaries, Summary, TraceReport, plural,
+    Counters, FlatProfile, Occupancy, Overview, Reading, Row, Sources, Spread, StatusOnly,
+    Summaries, Summary, TraceReport, plural,
 };
 use wavetap_capture::{Shortfall, Status};
 
 use super::table::{Cell, Printable, Table};
-use super::{Format, Page, Place, Sums, Verdict, instructions};
+use super::{Format, Page, Place, Sums, Verdict, counters, instructions, samples};
 use crate::input::Input;
 
 const HOTSPOTS: usize = 12;
 const LISTED_TRACES: usize = 20;
 
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
-    if page.format == Format::Csv {
-        let overview = input.measure(&mut StatusOnly)?;
-        trace_table(&overview, overview.traces.iter()).write_csv(page.out)?;
-        return Ok(overview.shortfalls);
-    }
-    let mut summaries = Summaries::default();
-    let overview = input.measure(&mut summaries)?;
-    let summaries = summaries.finish(&overview);
-    let top = page.top.unwrap_or(HOTSPOTS);
-    match page.format {
-        Format::Json => page.json(Verdict::of(&overview), Body::new(&summaries, &overview, top))?,
-        _ => text(page, &summaries, &overview, top)?,
-    }
-    Ok(overview.shortfalls)
+/// All that the inputs say, to be joined by kernel and instruction.
+struct Findings {
+    overview: Overview,
+    summaries: Vec<Summary>,
+    samples: FlatProfile,
+    readings: Vec<Reading>,
 }
 
-fn text(page: &mut Page, summaries: &[Summary], overview: &Overview, top: usize) -> io::Result<()> {
+pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+    let (mut measures, mut samples) = <((Summaries, Counters), FlatProfile)>::default();
+    let overview = input.analyze(|analyzer, capture, _| {
+        let mut visit = analyzer.begin(capture);
+        visit.add_samples(&mut samples).add_counts(&mut measures.1);
+        match page.format {
+            Format::Csv => visit.add_traces(&mut StatusOnly),
+            _ => visit.add_traces(&mut measures),
+        };
+        Ok(())
+    })?;
+    let (summaries, readings) = (measures.0.finish(&overview), measures.1.finish(&overview));
+    let found = Findings { overview, summaries, samples, readings };
+    let (overview, top) = (&found.overview, *page.top.get_or_insert(HOTSPOTS));
+    match page.format {
+        Format::Text => {
+            kernels(page, &found, top)?;
+            closing(page, &found)?;
+        }
+        Format::Csv => trace_table(overview, overview.traces.iter()).write_csv(page.out)?,
+        Format::Json => page.json(Verdict::of(overview), Body::new(&found, top))?,
+    }
+    Ok(found.overview.shortfalls)
+}
+
+/// The traced kernels, then those that were only sampled, then those that were only counted.
+fn kernels(page: &mut Page, found: &Findings, top: usize) -> io::Result<()> {
+    let Findings { overview, samples: flat, .. } = found;
+    let (mut sampled, mut counted) = (flat.kernels(), Reading::by_kernel(&found.readings));
+    let mut counters_of = |page: &mut Page, name: String| {
+        let mut own = counted.extract_if(.., |(kernel, _)| *kernel == Some(&name));
+        own.try_for_each(|(_, summaries)| counters::table(&summaries).write_block(page.out))
+    };
     let mut sources = Sources::default();
-    for summary @ Summary { profile, .. } in summaries {
+    for summary @ Summary { profile, .. } in &found.summaries {
         page.heading(&profile.kernel, overview)?;
-        for sentence in summary.sentences(overview, &mut sources) {
+        let own = sampled.extract_if(.., |sampled| sampled.kernel == profile.kernel);
+        let of_samples = own.map(|sampled| samples::sentence(&sampled, flat));
+        for sentence in summary.sentences(overview, &mut sources).into_iter().chain(of_samples) {
             writeln!(page.out, "  {}", Printable(&sentence))?;
         }
         let mut table = Table::new(instructions::HEADER);
-        for row in profile.costliest(top) {
-            let Some(op) = row.location.op() else { continue };
-            table.push(instructions::cells(profile, op, row.totals, &sources.of(&row.location)));
+        for Row { location, totals } in profile.costliest(top) {
+            let Some(op) = location.op() else { continue };
+            table.push(instructions::cells(
+                profile,
+                op,
+                *totals,
+                flat.at(location),
+                &sources.of(location),
+            ));
         }
         writeln!(page.out)?;
-        table.write_text(page.out, 2)?;
-        writeln!(page.out)?;
+        table.write_block(page.out)?;
+        counters_of(page, profile.kernel.name())?;
     }
+    for kernel in &sampled {
+        samples::text(page, kernel, flat, overview, &mut sources)?;
+        counters_of(page, kernel.kernel.name())?;
+    }
+    counted
+        .iter()
+        .try_for_each(|(kernel, summaries)| counters::text(page, *kernel, summaries, overview))
+}
+
+fn closing(page: &mut Page, Findings { overview, samples: flat, .. }: &Findings) -> io::Result<()> {
     let lacking = || overview.traces.iter().filter(|trace| trace.status() != Status::Complete);
     if lacking().next().is_some() {
         writeln!(page.out, "Traces that are not complete:")?;
@@ -64,6 +106,7 @@ fn text(page: &mut Page, summaries: &[Summary], overview: &Overview, top: usize)
             "The trace unit held the shaders back {times}, which stretches timings."
         )?;
     }
+    samples::totals(page, flat, overview)?;
     page.footer(&overview.shortfalls)
 }
 
@@ -101,6 +144,10 @@ struct Body<'a> {
     trace_stalls: u64,
     traces: Vec<Trace<'a>>,
     kernels: Vec<Kernel>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    samples: Option<samples::Body>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    counters: Vec<counters::Kernel<'a>>,
 }
 
 #[derive(Serialize)]
@@ -140,10 +187,12 @@ struct Hotspot {
     #[serde(flatten)]
     sums: Sums,
     share: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    samples: Option<u64>,
 }
 
 impl<'a> Body<'a> {
-    fn new(summaries: &[Summary], overview: &'a Overview, top: usize) -> Self {
+    fn new(Findings { overview, summaries, samples, readings }: &'a Findings, top: usize) -> Self {
         let mut sources = Sources::default();
         let kernels = summaries.iter().map(|summary| {
             let Summary { profile, coverage, occupancy, .. } = summary;
@@ -152,6 +201,7 @@ impl<'a> Body<'a> {
                 place: Place::new(&row.location, &mut sources),
                 sums: row.totals.into(),
                 share: profile.share(row.cycles()),
+                samples: samples.count_at(&row.location),
             });
             Kernel {
                 kernel: profile.kernel.name(),
@@ -167,7 +217,13 @@ impl<'a> Body<'a> {
             }
         });
         let traces = overview.traces.iter().map(|trace| Trace::new(trace, overview)).collect();
-        Self { trace_stalls: overview.trace_stalls, traces, kernels: kernels.collect() }
+        Self {
+            trace_stalls: overview.trace_stalls,
+            traces,
+            kernels: kernels.collect(),
+            samples: samples.was_sampled.then(|| samples::Body::new(samples, overview)),
+            counters: counters::Kernel::all(readings),
+        }
     }
 }
 

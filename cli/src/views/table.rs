@@ -68,6 +68,15 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
+    /// Writes it indented, with an empty line after it; or nothing, if it has no rows.
+    pub fn write_block(&self, out: &mut dyn Write) -> io::Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        self.write_text(out, 2)?;
+        writeln!(out)
+    }
+
     pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
         let mut sheet = Sheet::new(out, self.header)?;
         self.rows.iter().try_for_each(|row| write_csv_row(&mut sheet, row))?;

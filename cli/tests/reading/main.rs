@@ -3,6 +3,7 @@
 mod compare;
 mod export;
 mod formats;
+mod measured;
 mod page;
 mod report;
 

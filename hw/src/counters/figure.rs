@@ -85,6 +85,11 @@ impl Figure {
         defined.filter(move |figure| std::mem::replace(&mut last, figure.name) != figure.name)
     }
 
+    /// The unit of the figure called `name`, on any target.
+    pub fn unit_of(name: &str) -> Option<&'static str> {
+        FIGURES.iter().find(|figure| figure.name == name).map(|figure| figure.unit)
+    }
+
     /// The counters that it is worked out from. One may come twice.
     pub fn inputs(&self) -> impl Iterator<Item = &'static str> {
         let below: Terms = match self.denominator {

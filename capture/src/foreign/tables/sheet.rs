@@ -1,0 +1,146 @@
+//! CSV as spreadsheets save it: any delimiter, titles above the header, local number formats.
+
+use std::borrow::Cow;
+
+use csv::{ByteRecord, ReaderBuilder, Trim};
+
+/// How far down the header may be.
+const TITLE_ROWS: usize = 20;
+const HEADER_BYTES: usize = 64 << 10;
+
+/// A table whose header has been found.
+pub struct Sheet<'a> {
+    reader: csv::Reader<&'a [u8]>,
+    delimiter: u8,
+    header: ByteRecord,
+    row: ByteRecord,
+}
+
+/// What is wrong with one line of a table.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}: {problem}")]
+pub struct TableError {
+    pub line: u64,
+    pub problem: String,
+}
+
+impl<'a> Sheet<'a> {
+    /// The table in `bytes` that has a column called `key`.
+    pub fn find(bytes: &'a [u8], key: &str) -> Option<Self> {
+        b",;\t|".iter().find_map(|&delimiter| {
+            let mut builder = ReaderBuilder::new();
+            builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
+            let start = builder.from_reader(&bytes[..bytes.len().min(HEADER_BYTES)]);
+            let mut rows = start.into_byte_records().take(TITLE_ROWS).map_while(Result::ok);
+            let titles = rows.position(|row| position(&row, key).is_some())?;
+            let mut reader = builder.from_reader(bytes);
+            let header = reader.byte_records().nth(titles)?.ok()?;
+            Some(Self { reader, delimiter, header, row: ByteRecord::new() })
+        })
+    }
+
+    pub fn column(&self, name: &str) -> Option<usize> {
+        position(&self.header, name)
+    }
+
+    pub fn required(&self, name: &str) -> Result<usize, TableError> {
+        let line = self.header.position().map_or(1, |position| position.line());
+        self.column(name).ok_or(TableError { line, problem: format!("there is no column {name}") })
+    }
+
+    /// Moves to the next row with data. Files that were joined repeat their header.
+    pub fn advance(&mut self) -> Result<bool, TableError> {
+        while self.reader.read_byte_record(&mut self.row).map_err(|e| self.error(e))? {
+            if self.row == self.header || self.row.iter().all(<[u8]>::is_empty) {
+                continue;
+            }
+            let used =
+                |row: &ByteRecord| row.iter().rev().skip_while(|cell| cell.is_empty()).count();
+            let (cells, columns) = (self.row.len(), used(&self.header));
+            return match cells >= columns && used(&self.row) <= columns {
+                true => Ok(true),
+                false => Err(self.error(format!("it has {cells} cells, and the header {columns}"))),
+            };
+        }
+        Ok(false)
+    }
+
+    /// A cell of the current row; empty if there is no such column.
+    pub fn text(&self, column: impl Into<Option<usize>>) -> Cow<'_, str> {
+        let cell = column.into().and_then(|column| self.row.get(column)).unwrap_or_default();
+        // Where a space follows the delimiter, the reader leaves the quotes on.
+        let unquoted = cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\""));
+        String::from_utf8_lossy(unquoted.unwrap_or(cell))
+    }
+
+    /// `None` if the cell is empty.
+    pub fn integer(&self, column: impl Into<Option<usize>>) -> Result<Option<u64>, TableError> {
+        let column = column.into();
+        let text = self.text(column);
+        let parsed = text.parse().ok().or_else(|| match text.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16).ok(),
+            None => {
+                let plain = plain_number(&text, |_| Some(false))?;
+                let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+                whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
+            }
+        });
+        self.accept(
+            column,
+            parsed,
+            "is not a whole number of 64 bits; a spreadsheet may have rounded it",
+        )
+    }
+
+    /// `None` if the cell is empty.
+    pub fn real(&self, column: usize) -> Result<Option<f64>, TableError> {
+        let is_decimal = |mark| (mark == '.' && self.delimiter == b',').then_some(true);
+        let parsed = plain_number(&self.text(column), is_decimal).and_then(|n| n.parse().ok());
+        self.accept(Some(column), parsed, "is not a number, or could be read in two ways")
+    }
+
+    pub fn error(&self, problem: impl ToString) -> TableError {
+        let line = self.row.position().map_or(0, |position| position.line());
+        TableError { line, problem: problem.to_string() }
+    }
+
+    fn accept<T>(
+        &self,
+        column: Option<usize>,
+        parsed: Option<T>,
+        why: &str,
+    ) -> Result<Option<T>, TableError> {
+        let text = self.text(column);
+        if parsed.is_some() || text.is_empty() {
+            return Ok(parsed);
+        }
+        let name = String::from_utf8_lossy(column.map_or(&[], |column| &self.header[column]));
+        Err(self.error(format!("{name} {text:?} {why}; use the file as rocprofv3 wrote it")))
+    }
+}
+
+fn position(row: &ByteRecord, name: &str) -> Option<usize> {
+    let letters = |text: &'_ [u8]| -> Vec<u8> {
+        text.iter()
+            .filter(|byte| byte.is_ascii_alphanumeric())
+            .map(u8::to_ascii_lowercase)
+            .collect()
+    };
+    row.iter().position(|cell| letters(cell) == letters(name.as_bytes()))
+}
+
+/// `text` without separators between thousands, and with a point before its decimals.
+///
+/// In `1,234` the mark could be either, and `is_decimal` is asked.
+fn plain_number(text: &str, is_decimal: impl Fn(char) -> Option<bool>) -> Option<String> {
+    let text = text.replace(|c: char| c.is_whitespace() || c == '\'' || c == '\u{2019}', "");
+    let Some(last) = text.rfind([',', '.']) else { return Some(text) };
+    let (before, mark, after) = (&text[..last], text.as_bytes()[last] as char, &text[last + 1..]);
+    let whole = before.trim_start_matches(['-', '+']);
+    let could_group = after.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
+    let decimal = if could_group { is_decimal(mark)? } else { !before.contains(mark) };
+    let groups = before.split([',', '.']).skip(1).chain((!decimal).then_some(after));
+    groups.map(str::len).all(|length| matches!(length, 2 | 3)).then(|| {
+        format!("{}{}{after}", before.replace([',', '.'], ""), if decimal { "." } else { "" })
+    })
+}

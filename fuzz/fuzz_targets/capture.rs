@@ -1,0 +1,21 @@
+//! Any bytes as a capture file. Seed it with `capture/tests/format/version-1.wavetap`.
+
+#![no_main]
+
+use wavetap_capture::{Capture, Writer};
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    let _ = Capture::from_bytes_checked(file.to_vec());
+    for capture in Capture::all_from_bytes(file.to_vec()).unwrap_or_default() {
+        let engines = || capture.traces.iter().flat_map(|trace| &trace.engines);
+        assert!(engines().all(|engine| engine.data.len() <= file.len() as u64));
+
+        // Whatever opens can be merged, and merging never improves its status.
+        let mut writer = Writer::new(Vec::new(), &capture.run).unwrap();
+        writer.append(&capture).unwrap();
+        let copy = Capture::from_bytes(writer.finish().unwrap()).unwrap();
+        assert_eq!(copy.traces.len(), capture.traces.len());
+        assert_eq!(copy.dispatches, capture.dispatches);
+        assert!(copy.status() >= capture.status());
+    }
+});
