@@ -9,6 +9,7 @@ mod interpreter;
 mod isa_tables;
 mod packets;
 mod process;
+mod reports;
 
 use std::process::ExitCode;
 
@@ -47,6 +48,8 @@ enum Task {
     PeerCheck(decoder::Forwarded),
     /// Build the library that replaces AMD's decoder, and put it in FOLDER.
     Dropin { folder: std::path::PathBuf },
+    /// Time report, export, diff and merge on small and large captures.
+    BenchReport { parts: Vec<reports::Part> },
     /// Print the PM4 streams of a case in the form of aqlprofile's golden files.
     Packets { case: std::path::PathBuf },
 }
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         )),
         Task::PeerCheck(arguments) => decoder::compare("peer-check", arguments),
         Task::Dropin { folder } => decoder::install_dropin(&folder),
+        Task::BenchReport { parts } => reports::bench(&parts),
         Task::Packets { case } => packets::print(&case),
     };
     if let Err(error) = outcome {

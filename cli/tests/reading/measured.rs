@@ -112,10 +112,10 @@ fn rocprofv3s_counters_are_read_and_written_back() {
     assert_eq!(counters.as_array().unwrap().len(), 4);
 
     for (file, view) in [("samples/counter_collection.csv", "counters"), (STOCHASTIC, "samples")] {
-        desk.run(&format!("export {file} --to csv -o {view}"), 0);
+        desk.run(&format!("export {file} --to csv -o {view}-folder"), 0);
         desk.run(&format!("export {file} --to csv -o {view}.csv"), 0);
         let original = desk.json(&format!("report {file} --view {view}"), 0);
-        for copy in [view.to_owned(), format!("{view}.csv")] {
+        for copy in [format!("{view}-folder"), format!("{view}.csv")] {
             assert_eq!(desk.json(&format!("report {copy} --view {view}"), 0), original);
         }
         let header = |name: &str| {
