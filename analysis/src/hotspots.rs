@@ -220,8 +220,8 @@ impl Sink for Probe<'_> {
 
     #[inline(always)]
     fn instruction(&mut self, kernel: &mut Slot, instruction: &Instruction) {
-        if let Some(site) = instruction.site {
-            *self.table.entry(*kernel, site, Totals::default) += Totals::from(instruction);
+        if let Some(site) = &instruction.site {
+            *self.table.entry(*kernel, site, |_, _| Totals::default()) += Totals::from(instruction);
         }
     }
 

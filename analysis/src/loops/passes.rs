@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use wavetap_decode::{Category, Instruction, Pc, Sink, Site, StateSpan, Wave};
+use wavetap_decode::{Category, Instruction, Pc, Sink, StateSpan, Wave};
 
 use super::{Key, Passes};
 use crate::{Engine, Kernel, SiteTable, Slot};
@@ -102,7 +102,7 @@ impl Sink for Probe<'_> {
 
     #[inline(always)]
     fn instruction(&mut self, wave: &mut Position, instruction: &Instruction) {
-        let Some(site) = instruction.site else {
+        let Some(site) = &instruction.site else {
             if instruction.category != Category::Context {
                 // No pass spans a gap in the trace.
                 wave.stays.clear();
@@ -110,7 +110,7 @@ impl Sink for Probe<'_> {
             }
             return;
         };
-        let mark = *self.marks.entry(wave.kernel, site, || self.tracker.mark(wave.kernel, site));
+        let mark = *self.marks.entry(wave.kernel, site, |kernel, pc| self.tracker.mark(kernel, pc));
         if mark.is_milestone || wave.region != Some(mark.region) {
             self.tracker.arrive(wave, mark.region, site.pc.address, instruction.time);
         }
@@ -131,7 +131,7 @@ impl Sink for Probe<'_> {
 
 impl<'a> Tracker<'a> {
     #[cold]
-    fn mark(&mut self, kernel: Slot, Site { pc, .. }: Site) -> Mark {
+    fn mark(&mut self, kernel: Slot, pc: Pc) -> Mark {
         let image = self.engine.image(pc.code_object);
         let found = image.and_then(|image| Some((image, image.function_index(pc.address)?)));
         let Some((image, function)) = found else {

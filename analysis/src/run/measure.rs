@@ -60,8 +60,10 @@ pub struct SiteTable<T> {
 
 impl<T> SiteTable<T> {
     /// The value for `site` in `kernel`, made by `new` at the first visit.
+    ///
+    /// Let `new` capture one reference at most: more would be copied for every instruction.
     #[inline(always)]
-    pub fn entry(&mut self, kernel: Slot, site: Site, new: impl FnOnce() -> T) -> &mut T {
+    pub fn entry(&mut self, kernel: Slot, site: &Site, new: impl FnOnce(Slot, Pc) -> T) -> &mut T {
         let index = site.index as usize;
         if !matches!(self.cells.get(index), Some(Some((owner, ..))) if *owner == kernel) {
             return self.other_entry(kernel, site, new);
@@ -70,14 +72,20 @@ impl<T> SiteTable<T> {
     }
 
     #[cold]
-    fn other_entry(&mut self, kernel: Slot, site: Site, new: impl FnOnce() -> T) -> &mut T {
-        let index = site.index as usize;
-        if index >= self.cells.len() {
-            self.cells.resize_with(index + 1, || None);
+    #[inline(never)]
+    fn other_entry(
+        &mut self,
+        kernel: Slot,
+        site: &Site,
+        new: impl FnOnce(Slot, Pc) -> T,
+    ) -> &mut T {
+        let &Site { pc, index } = site;
+        if index as usize >= self.cells.len() {
+            self.cells.resize_with(index as usize + 1, || None);
         }
-        match &mut self.cells[index] {
-            cell @ None => &mut cell.insert((kernel, site.pc, new())).2,
-            _ => &mut self.shared.entry((kernel, site.index)).or_insert_with(|| (site.pc, new())).1,
+        match &mut self.cells[index as usize] {
+            cell @ None => &mut cell.insert((kernel, pc, new(kernel, pc))).2,
+            _ => &mut self.shared.entry((kernel, index)).or_insert_with(|| (pc, new(kernel, pc))).1,
         }
     }
 

@@ -127,15 +127,14 @@ impl Sink for Probe<'_> {
 
     #[inline(always)]
     fn instruction(&mut self, &mut (kernel, place): &mut Self::Wave, instruction: &Instruction) {
-        let &Instruction { site: Some(site), category: Category::Immed, time, duration, .. } =
-            instruction
+        let Instruction { site: Some(ref site), category: Category::Immed, time, duration, .. } =
+            *instruction
         else {
             return;
         };
-        let position = *self.positions.entry(kernel, site, || {
-            let name = self.engine.op(site.pc)?.mnemonic();
-            matches!(name, "s_barrier" | "s_barrier_wait").then(|| {
-                self.sites.push((kernel, site.pc));
+        let position = *self.positions.entry(kernel, site, |kernel, pc| {
+            matches!(self.engine.op(pc)?.mnemonic(), "s_barrier" | "s_barrier_wait").then(|| {
+                self.sites.push((kernel, pc));
                 self.sites.len() as u32 - 1
             })
         });

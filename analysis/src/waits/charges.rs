@@ -82,16 +82,15 @@ fn share_out_overhead(causes: &mut Vec<Cause>, wait: &Location, stall: u64) {
 }
 
 pub struct Probe<'a> {
-    engine: &'a Engine<'a>,
     /// With each effect but `None`, a position in `ledger.sites`.
     effects: SiteTable<(Effect, u32)>,
-    ledger: Ledger,
+    ledger: Ledger<'a>,
     /// The emptied queues of waves that have ended.
     spare: Vec<Outstanding>,
 }
 
-#[derive(Default)]
-struct Ledger {
+struct Ledger<'a> {
+    engine: &'a Engine<'a>,
     sites: Vec<(Slot, Pc)>,
     /// By the positions of wait and cause.
     charges: FxHashMap<(u32, u32), u64>,
@@ -115,15 +114,12 @@ impl Measure for Waits {
     type Probe<'a> = Probe<'a>;
 
     fn probe<'a>(engine: &'a Engine<'a>) -> Probe<'a> {
-        Probe {
-            engine,
-            effects: SiteTable::default(),
-            ledger: Ledger::default(),
-            spare: Vec::new(),
-        }
+        let ledger = Ledger { engine, sites: Vec::new(), charges: FxHashMap::default() };
+        Probe { effects: SiteTable::default(), ledger, spare: Vec::new() }
     }
 
-    fn absorb(&mut self, Probe { engine, ledger, .. }: Probe) {
+    fn absorb(&mut self, Probe { ledger, .. }: Probe) {
+        let engine = ledger.engine;
         let mut charges: Vec<_> = ledger.charges.into_iter().collect();
         charges.sort_unstable_by_key(|&((wait, _), _)| wait);
         for causes in charges.chunk_by(|a, b| a.0.0 == b.0.0) {
@@ -145,20 +141,17 @@ impl Sink for Probe<'_> {
     type Wave = Outstanding;
 
     fn begin_wave(&mut self, wave: &Wave) -> Outstanding {
-        Outstanding { kernel: self.engine.slot(wave.entry), ..self.spare.pop().unwrap_or_default() }
+        Outstanding {
+            kernel: self.ledger.engine.slot(wave.entry),
+            ..self.spare.pop().unwrap_or_default()
+        }
     }
 
     #[inline(always)]
     fn instruction(&mut self, wave: &mut Outstanding, instruction: &Instruction) {
-        let Some(site) = instruction.site else { return };
-        let (effect, position) = self.effects.entry(wave.kernel, site, || {
-            let op = self.engine.op(site.pc);
-            let effect =
-                op.map_or(Effect::None, |op| counters::effect(&op, self.engine.generation));
-            let position = self.ledger.sites.len() as u32;
-            self.ledger.sites.extend((effect != Effect::None).then_some((wave.kernel, site.pc)));
-            (effect, position)
-        });
+        let Some(site) = &instruction.site else { return };
+        let (effect, position) =
+            self.effects.entry(wave.kernel, site, |kernel, pc| self.ledger.open(kernel, pc));
         match *effect {
             Effect::None => {}
             Effect::Issue { counters, typical_cycles } => {
@@ -176,6 +169,7 @@ impl Sink for Probe<'_> {
 }
 
 impl Outstanding {
+    #[inline]
     fn issue(&mut self, mut counters: u8, issued: Issued) {
         while counters != 0 {
             let queue = &mut self.queues[counters.trailing_zeros() as usize];
@@ -188,37 +182,41 @@ impl Outstanding {
     }
 }
 
-impl Ledger {
+impl Ledger<'_> {
+    fn open(&mut self, kernel: Slot, pc: Pc) -> (Effect, u32) {
+        let op = self.engine.op(pc);
+        let effect = op.map_or(Effect::None, |op| counters::effect(&op, self.engine.generation));
+        let position = self.sites.len() as u32;
+        self.sites.extend((effect != Effect::None).then_some((kernel, pc)));
+        (effect, position)
+    }
+
     /// A trace shows when a wait ended, not when each operation did. The counter whose operations
     /// would typically end last takes the stall. Within it, each operation is taken to last as long
     /// as the youngest, and is charged in proportion to how much of the wait it then overlaps.
     fn wait(&mut self, wave: &mut Outstanding, limits: [u8; COUNTERS], wait: u32, stall: u64) {
-        let retired =
-            |queue: &VecDeque<Issued>, limit: u8| queue.len().saturating_sub(limit.into());
-        let youngest = (0..COUNTERS).filter_map(|counter| {
-            let queue = &wave.queues[counter];
-            Some((counter, queue[retired(queue, limits[counter]).checked_sub(1)?]))
-        });
+        let due =
+            |counter: usize| wave.queues[counter].len().saturating_sub(limits[counter].into());
+        let retired: [usize; COUNTERS] = std::array::from_fn(due);
+        let counters = (0..COUNTERS).filter(|&counter| retired[counter] > 0);
+        let youngest =
+            counters.clone().map(|counter| (counter, wave.queues[counter][retired[counter] - 1]));
         let slowest =
             youngest.max_by_key(|(_, op)| op.time.saturating_add(op.typical_cycles.into()));
         let Some((slowest, youngest)) = slowest else { return self.charge(wait, wait, stall) };
 
-        let overlap = |op: &Issued| stall.saturating_sub(youngest.time.saturating_sub(op.time));
+        let overlap =
+            |op: &Issued| stall.saturating_sub(youngest.time.saturating_sub(op.time)) as f64;
         let mut unpaid = stall;
-        for (counter, queue) in wave.queues.iter_mut().enumerate() {
-            let count = retired(queue, limits[counter]);
-            if count == 0 {
-                continue;
-            }
-            let scale = match counter == slowest && count > 1 && stall > 0 {
-                true => {
-                    stall as f64 / queue.range(..count).map(|op| overlap(op) as f64).sum::<f64>()
-                }
+        for counter in counters {
+            let queue = &mut wave.queues[counter];
+            let older = retired[counter] - usize::from(counter == slowest);
+            let scale = match counter == slowest && older > 0 && stall > 0 {
+                true => stall as f64 / queue.range(..=older).map(overlap).sum::<f64>(),
                 false => 0.0,
             };
-            for _ in 0..count - usize::from(counter == slowest) {
-                let Some(op) = queue.pop_front() else { break };
-                let share = ((overlap(&op) as f64 * scale) as u64).min(unpaid);
+            for op in std::iter::from_fn(|| queue.pop_front()).take(older) {
+                let share = ((overlap(&op) * scale) as u64).min(unpaid);
                 self.charge(wait, op.site, share);
                 unpaid -= share;
             }

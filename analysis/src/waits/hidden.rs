@@ -1,5 +1,6 @@
 //! How much of each wait other waves filled with work.
 
+use std::mem::replace;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -10,6 +11,9 @@ use crate::{Class, Engine, Kernel, Location, Measure, SiteTable, Slot};
 /// How many 64-tick words of each SIMD's past are kept. A stall is judged once it is half that old,
 /// by when the decoder has handed on what the other waves did meanwhile.
 const WINDOW_WORDS: u64 = 1 << 14;
+const WINDOW_TICKS: u64 = WINDOW_WORDS * 64;
+/// Nothing real issues for longer, and a damaged clock must not cost time.
+const MAX_BUSY_TICKS: u64 = 1024;
 
 /// The [`Measure`] of the stall at waits and barriers during which the same SIMD issued for
 /// another wave, or was held up by its matrix unit.
@@ -26,20 +30,28 @@ impl Hidden {
 }
 
 pub struct Probe<'a> {
-    engine: &'a Engine<'a>,
     /// A tick is `1 << tick_shift` cycles.
     tick_shift: u32,
     roles: SiteTable<Role>,
-    /// Each wait or barrier, with its hidden ticks.
-    stalls: Vec<(Slot, Pc, u64)>,
+    stalls: Stalls<'a>,
     simds: [Simd; 4],
+}
+
+struct Stalls<'a> {
+    engine: &'a Engine<'a>,
+    /// Each wait or barrier, with its hidden ticks.
+    sums: Vec<(Slot, Pc, u64)>,
+    /// While stalls are judged, the busy ticks before each word of the stretch that they cover.
+    running: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
 enum Role {
+    /// It keeps the SIMD busy once it has issued.
     Plain,
+    /// The SIMD is busy while it stalls, too.
     Matrix,
-    /// With its position in `Probe::stalls`.
+    /// With its position in `Stalls::sums`.
     Stall(u32),
 }
 
@@ -49,7 +61,7 @@ struct Simd {
     busy: Vec<[u64; 2]>,
     /// Stalls not judged yet.
     pending: Vec<(u32, Range<u64>)>,
-    /// The word from which on `pending` has to be looked at again.
+    /// The tick from which on `pending` has to be looked at again.
     deadline: u64,
 }
 
@@ -58,12 +70,12 @@ impl Measure for Hidden {
 
     fn probe<'a>(engine: &'a Engine<'a>) -> Probe<'a> {
         let tick_shift = if engine.generation == Generation::Gfx9 { 2 } else { 0 };
-        let (roles, simds) = Default::default();
-        Probe { engine, tick_shift, roles, stalls: Vec::new(), simds }
+        let (roles, simds, sums, running) = Default::default();
+        Probe { tick_shift, roles, stalls: Stalls { engine, sums, running }, simds }
     }
 
-    fn absorb(&mut self, Probe { engine, stalls, tick_shift, .. }: Probe) {
-        for (kernel, pc, ticks) in stalls.into_iter().filter(|&(.., ticks)| ticks > 0) {
+    fn absorb(&mut self, Probe { stalls: Stalls { engine, sums, .. }, tick_shift, .. }: Probe) {
+        for (kernel, pc, ticks) in sums.into_iter().filter(|&(.., ticks)| ticks > 0) {
             let Some(location) = engine.location(pc) else { continue };
             let sums = self.kernels.entry(engine.kernel(kernel)).or_default();
             *sums.entry(location).or_default() += ticks << tick_shift;
@@ -80,36 +92,29 @@ impl Sink for Probe<'_> {
         if busy.is_empty() {
             *busy = vec![[0; 2]; WINDOW_WORDS as usize];
         }
-        (self.engine.slot(wave.entry), wave.place.simd)
+        (self.stalls.engine.slot(wave.entry), wave.place.simd)
     }
 
     #[inline(always)]
     fn instruction(&mut self, &mut (kernel, simd): &mut Self::Wave, instruction: &Instruction) {
-        let &Instruction { site: Some(site), category, time, stall, duration, .. } = instruction
+        let Instruction { site: Some(ref site), category, time, stall, duration, .. } =
+            *instruction
         else {
             return;
         };
-        let role = *self.roles.entry(kernel, site, || {
-            match self.engine.op(site.pc).map(|op| op.class()) {
-                Some(Class::Matrix) => Role::Matrix,
-                Some(Class::Wait | Class::Barrier) => {
-                    self.stalls.push((kernel, site.pc, 0));
-                    Role::Stall(self.stalls.len() as u32 - 1)
-                }
-                _ => Role::Plain,
-            }
-        });
+        let role = *self.roles.entry(kernel, site, |kernel, pc| self.stalls.role(kernel, pc));
         let simd = &mut self.simds[usize::from(simd % 4)];
-        let tick = |offset: u64| time.saturating_add(offset) >> self.tick_shift;
-        if tick(0) / 64 >= simd.deadline {
-            simd.judge(tick(0) / 64, &mut self.stalls);
+        let tick = |offset: u64| time.wrapping_add(offset) >> self.tick_shift;
+        if tick(0) >= simd.deadline {
+            simd.judge(tick(0), &mut self.stalls);
         }
-        match role {
-            Role::Stall(position) => simd.pending.push((position, tick(0)..tick(stall))),
-            Role::Matrix => simd.mark(tick(0)..tick(duration)),
-            Role::Plain if matches!(category, Category::Immed | Category::Message) => {}
-            Role::Plain => simd.mark(tick(stall)..tick(duration)),
-        }
+        let lead = match role {
+            Role::Stall(position) => return simd.pending.push((position, tick(0)..tick(stall))),
+            Role::Plain if matches!(category, Category::Immed | Category::Message) => return,
+            Role::Plain => stall,
+            Role::Matrix => 0,
+        };
+        simd.mark(tick(lead), tick(duration).wrapping_sub(tick(lead)));
     }
 
     fn finish(&mut self, _: &Outcome) {
@@ -117,43 +122,83 @@ impl Sink for Probe<'_> {
     }
 }
 
-impl Simd {
-    #[inline(always)]
-    fn mark(&mut self, ticks: Range<u64>) {
-        // Nothing real issues for longer, and a damaged clock must not cost time.
-        for (word, mask) in words(ticks.start..ticks.end.min(ticks.start.saturating_add(1024))) {
-            let [number, bits] = &mut self.busy[(word % WINDOW_WORDS) as usize];
-            if word > *number {
-                (*number, *bits) = (word, 0);
+impl Stalls<'_> {
+    fn role(&mut self, kernel: Slot, pc: Pc) -> Role {
+        match self.engine.op(pc).map(|op| op.class()) {
+            Some(Class::Matrix) => Role::Matrix,
+            Some(Class::Wait | Class::Barrier) => {
+                self.sums.push((kernel, pc, 0));
+                Role::Stall(self.sums.len() as u32 - 1)
             }
-            if word == *number {
-                *bits |= mask;
-            }
+            _ => Role::Plain,
         }
-    }
-
-    /// Judges the stalls that are old enough when the clock is at word `now`.
-    #[cold]
-    fn judge(&mut self, now: u64, stalls: &mut [(Slot, Pc, u64)]) {
-        let old = now.saturating_sub(WINDOW_WORDS / 2);
-        for (position, ticks) in self.pending.extract_if(.., |(_, ticks)| ticks.start / 64 < old) {
-            let busy = words(ticks).take(WINDOW_WORDS as usize).map(|(word, mask)| {
-                let [number, bits] = self.busy[(word % WINDOW_WORDS) as usize];
-                if number == word { u64::from((bits & mask).count_ones()) } else { 0 }
-            });
-            stalls[position as usize].2 += busy.sum::<u64>();
-        }
-        self.deadline = now.saturating_add(WINDOW_WORDS / 4);
     }
 }
 
-/// Each 64-tick word that `ticks` touches, with the bits that it covers there.
+impl Simd {
+    #[inline(always)]
+    fn mark(&mut self, start: u64, ticks: u64) {
+        if ticks < 64 - start % 64 {
+            self.mark_word(start / 64, below(ticks) << (start % 64));
+        } else {
+            self.mark_words(start, ticks);
+        }
+    }
+
+    #[cold]
+    fn mark_words(&mut self, start: u64, ticks: u64) {
+        let end = start.saturating_add(ticks.min(MAX_BUSY_TICKS));
+        for word in start / 64..=end / 64 {
+            let before = |tick: u64| if tick / 64 > word { u64::MAX } else { below(tick % 64) };
+            self.mark_word(word, before(end) & !before(start.max(word * 64)));
+        }
+    }
+
+    #[inline(always)]
+    fn mark_word(&mut self, word: u64, mask: u64) {
+        let [number, bits] = &mut self.busy[(word % WINDOW_WORDS) as usize];
+        if word > *number {
+            (*number, *bits) = (word, 0);
+        }
+        if word == *number {
+            *bits |= mask;
+        }
+    }
+
+    /// Judges the stalls that are old enough when the clock is at tick `now`.
+    #[cold]
+    fn judge(&mut self, now: u64, Stalls { sums, running, .. }: &mut Stalls) {
+        let horizon = replace(&mut self.deadline, now.saturating_add(WINDOW_TICKS / 4))
+            .saturating_add(MAX_BUSY_TICKS);
+        let is_due = |ticks: &Range<u64>| ticks.start < now.saturating_sub(WINDOW_TICKS / 2);
+        let due = self.pending.iter().map(|(_, ticks)| ticks.clone()).filter(is_due);
+        let Some(all) = due.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else { return };
+        // The ring reaches no further back than this, however late a stall was handed on.
+        let last = all.end.min(horizon) / 64;
+        let first = (all.start / 64).clamp(last.saturating_sub(WINDOW_WORDS), last);
+
+        let bits = |word: u64| match self.busy[(word % WINDOW_WORDS) as usize] {
+            [number, bits] if number == word => bits,
+            _ => 0,
+        };
+        running.clear();
+        running.extend(
+            (first..=last).scan(0, |sum, word| Some(replace(sum, *sum + bits(word).count_ones()))),
+        );
+        let busy_before = |tick: u64| {
+            let tick = tick.clamp(first * 64, last * 64 + 63);
+            running[(tick / 64 - first) as usize]
+                + (bits(tick / 64) & below(tick % 64)).count_ones()
+        };
+        for (position, ticks) in self.pending.extract_if(.., |(_, ticks)| is_due(ticks)) {
+            sums[position as usize].2 +=
+                u64::from(busy_before(ticks.end).saturating_sub(busy_before(ticks.start)));
+        }
+    }
+}
+
+/// A word with its lowest `count` bits set, for `count` below 64.
 #[inline(always)]
-fn words(Range { mut start, end }: Range<u64>) -> impl Iterator<Item = (u64, u64)> {
-    std::iter::from_fn(move || {
-        let length = end.checked_sub(start).filter(|&left| left > 0)?.min(64 - start % 64);
-        let word = (start / 64, u64::MAX >> (64 - length) << (start % 64));
-        start += length;
-        Some(word)
-    })
+fn below(count: u64) -> u64 {
+    (1 << count) - 1
 }

@@ -41,9 +41,11 @@ pub fn bench(parts: &[Part]) -> Result<()> {
         corpus.join("captures").canonicalize()?,
         scratch.path().join("real"),
     )?;
-    let mut bench = Bench { program: target.join("release/wavetap"), scratch, misses: 0 };
+    let mut bench =
+        Bench { program: target.join("release/wavetap"), scratch, misses: 0, caps_heap: true };
 
     for part in if parts.is_empty() { clap::ValueEnum::value_variants() } else { parts } {
+        bench.caps_heap = *part != Part::Startup;
         match part {
             Part::Startup => bench.startup(),
             Part::Views => bench.views(),
@@ -60,6 +62,8 @@ struct Bench {
     program: PathBuf,
     scratch: TempDir,
     misses: u32,
+    /// Off while start-up is timed, which the fork for it would slow.
+    caps_heap: bool,
 }
 
 impl Bench {
@@ -195,7 +199,12 @@ impl Bench {
     fn best_of(&self, rounds: u32, lines: &[String]) -> Result<Vec<Usage>> {
         let mut best = Vec::<Usage>::new();
         for (index, line) in (0..rounds).flat_map(|_| lines.iter().enumerate()) {
-            let cost = usage::measure(&mut self.command(line))?;
+            let mut command = self.command(line);
+            // A child that starts without a fork reports our own peak memory as its own.
+            if self.caps_heap {
+                usage::cap_heap(&mut command, HEAP_MIB);
+            }
+            let cost = usage::measure(&mut command)?;
             match best.get_mut(index) {
                 Some(best) => *best = best.best(cost),
                 None => best.push(cost),
