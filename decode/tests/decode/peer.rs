@@ -41,7 +41,8 @@ fn generated_traces_give_amds_records() {
     for generation in GENERATIONS {
         let compare = |seed: u64| {
             let (waves, passes) = (1 + seed as usize % 23, 1 + seed as usize % 7);
-            let recipe = Recipe { generation, seed, waves, passes, rarities: seed % 4 != 0 };
+            let recipe =
+                Recipe { generation, seed, waves, passes, rarities: !seed.is_multiple_of(4) };
             let trace = recipe.generate();
             let [ours, amd] =
                 [&ours, &amd].map(|side| side.transcript(&trace.bytes, &trace.listing));

@@ -175,7 +175,7 @@ impl Writer<'_> {
         if let Some((op, target)) = wave.owed.pop_front_if(|_| prompt) {
             self.token(2, 10 | slot_bits | op << 11);
             if let Some(target) = target {
-                self.token(8, 11 | slot_bits | target / 4 << 16);
+                self.token(8, 11 | slot_bits | (target / 4) << 16);
             }
         }
     }

@@ -142,7 +142,11 @@ impl Writer<'_> {
     }
 
     fn new_pc(&mut self, slot: u64, address: u64) {
-        self.token(if self.is_gfx12() { 72 } else { 64 }, 8, 0x21 | slot << 11 | address / 4 << 16);
+        self.token(
+            if self.is_gfx12() { 72 } else { 64 },
+            8,
+            0x21 | slot << 11 | (address / 4) << 16,
+        );
     }
 
     /// Gives the wave one cycle, and returns whether it has ended.
