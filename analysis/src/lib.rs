@@ -46,7 +46,7 @@ pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, T
 pub use samples::{FlatProfile, Hits, SampledKernel};
 pub use summary::{Summaries, Summary};
 pub use text::{Grouped, Percent, plural, short_source};
-pub use waits::{COUNTERS, Effect, effect};
 pub use waits::{Barrier, Barriers, Cause, Hidden, Straggler, Wait, Waits};
+pub use waits::{COUNTERS, Effect, effect};
 pub use waves::{WaveRow, Waves};
 pub use wavetap_decode::Totals;

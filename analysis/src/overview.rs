@@ -25,6 +25,8 @@ pub struct Overview {
     pub shortfalls: Vec<Shortfall>,
     /// How often the trace unit held the shaders back, which stretches their timings.
     pub trace_stalls: u64,
+    /// Traced waves of the runtime's own kernels, which no result includes.
+    runtime_waves: u64,
     /// Whether any selected samples or counts hold data.
     pub(crate) has_other_data: bool,
     /// The samples and counts that lack something, with whether that counts toward the status.
@@ -157,6 +159,7 @@ impl Overview {
             shortfalls.extend(testimony.shortfalls.into_iter().filter(|s| !follows(s, trace)));
             traced_cu = traced_cu.or(testimony.traced_cu);
             self.trace_stalls += testimony.trace_stalls;
+            self.runtime_waves += testimony.runtime_waves;
         }
         let dispatch = capture.dispatch_of(trace);
         let dispatched = dispatch.and_then(Dispatch::symbol);
@@ -216,6 +219,9 @@ impl Overview {
     pub(crate) fn finish(mut self, options: &Options) -> Self {
         if self.traces.is_empty() && !self.has_other_data && self.offered > 0 {
             self.shortfalls.push(self.no_match(options));
+        }
+        if self.runtime_waves > 0 && options.kernel.is_none() {
+            self.shortfalls.push(Shortfall::RuntimeWaves { waves: self.runtime_waves });
         }
         let traces = self.traces.iter().map(|t| (t.counts_toward_status, &t.shortfalls[..]));
         let others = self.others.iter().map(|(counts, shortfalls)| (*counts, &shortfalls[..]));

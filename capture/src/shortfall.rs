@@ -84,6 +84,8 @@ pub enum Shortfall {
     Unresolved { unresolved: u64, instructions: u64 },
     #[error("the trace of shader engine {engine} does not fit its code, in {misfits} places")]
     WrongCode { engine: u32, misfits: u64 },
+    #[error("{waves} waves of the runtime's own copy and fill kernels were left out")]
+    RuntimeWaves { waves: u64 },
     #[error("no wave started on the traced shader engines")]
     NoWaves,
     #[error("waves ran on the traced compute unit, but the trace has none of their instructions")]
@@ -122,6 +124,8 @@ impl Shortfall {
             | Self::CodeUnusable { .. }
             | Self::Unresolved { .. } => Status::Truncated,
             Self::NoWaves | Self::NoInstructions | Self::NoMatch { .. } => Status::Empty,
+
+            Self::RuntimeWaves { .. } => Status::Complete,
 
             Self::Unknown { status, .. } => *status,
         }
@@ -177,6 +181,7 @@ impl Shortfall {
             Self::NotRecorded { option, .. } => {
                 format!("record with {option}, or choose another --view")
             }
+            Self::RuntimeWaves { .. } => "they are in no code object, and can be ignored".into(),
             Self::NoWaves => "launch more workgroups, or trace more engines with --se-mask".into(),
             Self::NoInstructions => "trace a kernel that does more than end".into(),
             Self::NotComparable { .. } => "record the same kernels on the same kind of GPU".into(),

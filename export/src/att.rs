@@ -72,6 +72,7 @@ fn describe_trace(capture: &Capture, trace: &Trace, id: u64) -> manifest::Dispat
         workgroup: dispatch.workgroup,
         lds_bytes: dispatch.lds_bytes,
         counters: trace.counters.clone(),
+        runtime_entries: trace.runtime_entries.clone(),
         device_wide: trace.dispatch.is_none(),
         only_listed: !trace.counts_toward_status,
         shortfalls: trace.shortfalls.clone(),

@@ -185,6 +185,7 @@ fn conclude<M: Measure>(
     outcome: &Outcome,
     measure: &Mutex<&mut M>,
 ) -> Testimony {
+    let runtime_waves = witness.runtime_waves();
     let (probe, kernels) = witness.into_parts();
     lock(measure).absorb(probe);
     let damage = outcome.damage.map(|why| Shortfall::BadTokens { engine, why: why.to_string() });
@@ -196,7 +197,7 @@ fn conclude<M: Measure>(
     let wrong = is_wrong.then_some(Shortfall::WrongCode { engine, misfits: outcome.misfits });
     let shortfalls = [damage.or(cut), lost, wrong].into_iter().flatten().collect();
     let (traced_cu, trace_stalls) = (Some(outcome.traced_cu), outcome.trace_stalls);
-    Testimony { kernels, shortfalls, traced_cu, trace_stalls }
+    Testimony { kernels, shortfalls, traced_cu, trace_stalls, runtime_waves }
 }
 
 fn is_padding(bytes: &[u8]) -> bool {

@@ -38,6 +38,8 @@ struct Kernels {
     by_kernel: FxHashMap<Kernel, Slot>,
 }
 
+const RUNTIME_KERNELS: &str = "(the runtime's kernels)";
+
 impl<'a> Engine<'a> {
     pub(super) fn new(
         input: usize,
@@ -83,11 +85,19 @@ impl<'a> Engine<'a> {
         self.kernels.borrow().all[slot.index()].1
     }
 
+    /// Whether `slot` stands for the runtime's own kernels, which lie in no code object.
+    pub(super) fn is_runtime(&self, slot: Slot) -> bool {
+        let kernel = &self.kernels.borrow().all[slot.index()].0;
+        kernel.start.is_none() && kernel.symbol == RUNTIME_KERNELS
+    }
+
     fn find_slot(&self, entry: Option<Pc>) -> Slot {
         let Kernels { all, by_entry, by_kernel } = &mut *self.kernels.borrow_mut();
         let slot = *by_entry.entry(entry).or_insert_with(|| {
             *by_kernel.entry(self.kernel_at(entry)).or_insert_with_key(|kernel| {
-                all.push((kernel.clone(), self.options.selects_kernel(&kernel.symbol)));
+                let is_selected =
+                    kernel.symbol != RUNTIME_KERNELS && self.options.selects_kernel(&kernel.symbol);
+                all.push((kernel.clone(), is_selected));
                 Slot(all.len() as u32 - 1)
             })
         });
@@ -96,6 +106,11 @@ impl<'a> Engine<'a> {
     }
 
     fn kernel_at(&self, entry: Option<Pc>) -> Kernel {
+        if entry.is_some_and(|pc| {
+            pc.code_object == 0 && self.trace.runtime_entries.contains(&pc.address)
+        }) {
+            return Kernel::without_code(Some(RUNTIME_KERNELS));
+        }
         let dispatched = self.capture.dispatch_of(self.trace).and_then(Dispatch::symbol);
         match entry.and_then(|entry| self.location(entry)) {
             Some(location) => Kernel::holding(&location, dispatched),

@@ -32,7 +32,9 @@ pub fn locate(process: &Process, trace: &Trace, stated: &Placement) -> Placement
     };
     for (address, witness) in search.survey_engines() {
         let placed = Placed { process, placement: &search.placement };
-        if search.placement.loads.translate(address).is_some_and(|pc| placed.has_code_at(pc)) {
+        let is_placed =
+            search.placement.loads.translate(address).is_some_and(|pc| placed.has_code_at(pc));
+        if is_placed || trace.runtime_entries.contains(&address) {
             continue;
         }
         if let Err(shortfall) = search.place(address, witness.as_deref()) {

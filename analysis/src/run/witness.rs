@@ -36,6 +36,7 @@ pub struct Testimony {
     pub traced_cu: Option<u8>,
     /// How often the trace unit held the shaders back.
     pub trace_stalls: u64,
+    pub runtime_waves: u64,
 }
 
 pub struct Witness<'a, S> {
@@ -52,7 +53,17 @@ impl<'a, S> Witness<'a, S> {
 
     /// Whether any wave began at an address without known code.
     pub fn saw_unplaced_wave(&self) -> bool {
-        self.seen().any(|(slot, _)| self.engine.kernel(slot).start.is_none())
+        self.seen().any(|(slot, _)| {
+            self.engine.kernel(slot).start.is_none() && !self.engine.is_runtime(slot)
+        })
+    }
+
+    /// The traced waves of the runtime's own kernels.
+    pub fn runtime_waves(&self) -> u64 {
+        self.seen()
+            .filter(|&(slot, _)| self.engine.is_runtime(slot))
+            .map(|(_, tally)| tally.waves)
+            .sum()
     }
 
     pub fn saw_any_wave(&self) -> bool {

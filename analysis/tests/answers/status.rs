@@ -70,6 +70,24 @@ fn an_empty_trace_among_others_counts_only_when_it_was_asked_for() {
 }
 
 #[test]
+fn waves_of_the_runtimes_kernels_are_left_out_with_a_note() {
+    let Some(mut capture) = real("gfx1100/gemm-three") else { return };
+    let (_, whole) = measure::<StatusOnly>(&capture);
+    // As with the runtime's kernels, there is an address and no code.
+    let first = capture.code.remove(&1).unwrap().object.load_delta.unwrap() + 0x1600;
+    assert_eq!(Status::of(&shortfalls(&capture)), Status::Truncated);
+
+    capture.traces[0].runtime_entries.push(first);
+    let (_, overview) = measure::<StatusOnly>(&capture);
+    assert_eq!(
+        overview.shortfalls,
+        [Shortfall::RuntimeWaves { waves: whole.traces[0].tally.waves }]
+    );
+    assert_eq!(overview.traces[0].shortfalls, [Shortfall::NoWaves]);
+    assert_eq!(overview.traces[0].tally, Default::default());
+}
+
+#[test]
 fn a_filter_that_matches_nothing_lists_what_there_is() {
     let Some(capture) = real("gfx950/gemm-three") else { return };
     let options = Options { dispatch: Some(9), ..Options::default() };

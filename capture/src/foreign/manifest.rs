@@ -46,6 +46,9 @@ pub struct Dispatch {
     /// The counters sampled inside the trace, in the order of their slots.
     #[serde(default)]
     pub counters: Vec<String>,
+    /// The GPU addresses of the runtime's own kernels, whose waves are left out.
+    #[serde(default)]
+    pub runtime_entries: Vec<u64>,
     /// The id stands for a trace of the whole GPU, and for no dispatch.
     #[serde(default)]
     pub device_wide: bool,

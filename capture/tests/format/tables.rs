@@ -63,12 +63,14 @@ fn masks_that_a_spreadsheet_rounded_are_refused() {
 }
 
 #[test]
-fn a_cut_row_is_refused_and_a_negative_count_is_invalid() {
+fn a_cut_row_or_a_total_is_refused_and_a_negative_count_is_invalid() {
     assert!(
         read("Exec_Mask,Instruction,Correlation_Id\n1,s_nop,1\n1,s_n")
             .unwrap_err()
             .starts_with("line 3")
     );
+    let total = "Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n1,k,C,4\n1,Total,,4";
+    assert!(read(total).unwrap_err().starts_with("line 3"));
     let negative =
         read("Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n1,k,SQ_WAVES,-4.0").unwrap();
     assert_eq!(negative.status(), Status::Invalid);

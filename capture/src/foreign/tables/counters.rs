@@ -45,6 +45,9 @@ pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
 
     let mut processes = BTreeMap::<u64, Rows>::new();
     while sheet.advance()? {
+        if sheet.text(name).is_empty() {
+            return Err(sheet.error("it has no Counter_Name; if it is a row of totals, remove it"));
+        }
         let id = sheet.integer(dispatch)?;
         let span_ns = match id {
             Some(_) => None,

@@ -48,8 +48,8 @@ pub(super) fn read(mut sheet: Sheet, file: &Bytes) -> Result<Capture, TableError
         *masks.entry(mask).or_default() += 1;
         let (counts, name, prefix) = match &*sheet.text(issued).to_ascii_lowercase() {
             "" => continue,
-            "0" | "false" => (&mut site.stalled, sheet.text(reason), STALLED_PREFIX),
-            "1" | "true" => (&mut site.issued, sheet.text(kind), ISSUED_PREFIX),
+            "0" | "0.0" | "false" => (&mut site.stalled, sheet.text(reason), STALLED_PREFIX),
+            "1" | "1.0" | "true" => (&mut site.issued, sheet.text(kind), ISSUED_PREFIX),
             other => {
                 return Err(sheet.error(format!("Wave_Issued_Instruction {other:?} is not 0 or 1")));
             }

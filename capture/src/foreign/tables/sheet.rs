@@ -6,6 +6,7 @@ use csv::{ByteRecord, ReaderBuilder, Trim};
 
 /// How far down the header may be.
 const TITLE_ROWS: usize = 20;
+const NO_BREAK_SPACE: char = '\u{a0}';
 const HEADER_BYTES: usize = 64 << 10;
 
 /// A table whose header has been found.
@@ -70,7 +71,12 @@ impl<'a> Sheet<'a> {
         let cell = column.into().and_then(|column| self.row.get(column)).unwrap_or_default();
         // Where a space follows the delimiter, the reader leaves the quotes on.
         let unquoted = cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\""));
-        String::from_utf8_lossy(unquoted.unwrap_or(cell))
+        let text = String::from_utf8_lossy(unquoted.unwrap_or(cell));
+        if text.contains(NO_BREAK_SPACE) {
+            text.replace(NO_BREAK_SPACE, " ").trim().to_owned().into()
+        } else {
+            text
+        }
     }
 
     /// `None` if the cell is empty.
