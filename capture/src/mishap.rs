@@ -57,9 +57,9 @@ pub enum Mishap {
     Interrupted { dispatch: u64 },
     #[error("GPU {gpu} did not {action} within {seconds} s, and may be hung")]
     GpuHung { gpu: u32, action: String, seconds: f64 },
-    #[error("GPU {gpu} faulted or hung, and its trace was lost")]
+    #[error("GPU {gpu} faulted or hung, and what it had recorded was lost")]
     GpuFaulted { gpu: u32 },
-    #[error("the trace of GPU {gpu} could not be read: {why}")]
+    #[error("what GPU {gpu} recorded could not be read: {why}")]
     NotRead { gpu: u32, why: String },
     #[error("shader engine {engine} could not write its trace buffer")]
     WriteError { engine: u32 },
@@ -68,7 +68,7 @@ pub enum Mishap {
     #[error("isolation was lost: other kernels ran on the GPU at the same time")]
     IsolationLost,
 
-    #[error("GPU {gpu} gave no valid sample of the chosen kernels, and {invalid} invalid ones")]
+    #[error("GPU {gpu} gave no valid sample of the chosen kernels (invalid samples: {invalid})")]
     NoSamples { gpu: u32, invalid: u64 },
     #[error("GPU {gpu} lost at least {lost} samples, which came faster than they were fetched")]
     SamplesLost { gpu: u32, lost: u64 },

@@ -36,7 +36,7 @@ impl fmt::Display for Offer {
         let kind = if self.power_of_two { "a power of two " } else { "" };
         let unit = if self.method == Method::HostTrap { "microseconds" } else { "cycles" };
         match self.most {
-            u64::MAX => write!(formatter, "{kind}at least {} {unit}", self.least.max(1)),
+            u64::MAX => write!(formatter, "{kind}{} or more {unit}", self.least.max(1)),
             most => write!(formatter, "{kind}from {} to {most} {unit}", self.least.max(1)),
         }
     }

@@ -10,4 +10,5 @@ mod output;
 mod programs;
 mod queues;
 mod rig;
+mod services;
 mod triggers;

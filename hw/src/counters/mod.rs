@@ -43,7 +43,7 @@ pub enum Refusal {
     #[error("no counter was named")]
     Nothing,
     #[error("there is no counter {name:?}{}",
-        suggestion.map(|name| format!("; did you mean {name}?")).unwrap_or_default())]
+        suggestion.map(|name| format!(" (did you mean {name}?)")).unwrap_or_default())]
     UnknownName { name: String, suggestion: Option<&'static str> },
     #[error("{name} is not available on {target}")]
     NotOnTarget { name: &'static str, target: Target },

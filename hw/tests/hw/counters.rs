@@ -33,7 +33,7 @@ fn a_wrong_name_says_why() {
     let target = Target::GFX942;
     assert_eq!(
         refusal(target, "SQ_WAVS"),
-        r#"there is no counter "SQ_WAVS"; did you mean SQ_WAVES?"#
+        r#"there is no counter "SQ_WAVS" (did you mean SQ_WAVES?)"#
     );
     assert_eq!(refusal(target, "x"), r#"there is no counter "x""#);
     assert_eq!(refusal(target, "GL2C_HIT"), "GL2C_HIT is not available on gfx942");

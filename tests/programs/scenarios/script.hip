@@ -57,7 +57,7 @@ void launch(const std::string &name) {
   using Kernel = void (*)(unsigned *, unsigned);
   const std::map<std::string, Kernel> kernels = {
       {"alpha", alpha}, {"beta", beta},           {"present", present},
-      {"churn", churn}, {"await_flag", await_flag}, {"set_flag", set_flag}};
+      {"churn", churn}, {"await_flag", await_flag}, {"set_flag", set_flag}, {"diverge", diverge}};
   Counter &count = counter();
   void *arguments[] = {static_cast<void *>(&count.on_gpu), &rounds};
   CHECK(hipLaunchKernel(reinterpret_cast<const void *>(kernels.at(name)), blocks, 64, arguments, 0, stream));
