@@ -69,8 +69,12 @@ unsafe extern "C" fn roctxRangePushA(name: *const c_char) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn roctxRangePop() -> c_int {
     let depth = observe(|process| {
-        let (name, depth) =
-            PUSHED.try_with(|pushed| (pushed.borrow_mut().pop(), pushed.borrow().len())).ok()?;
+        let (name, depth) = PUSHED
+            .try_with(|pushed| {
+                let mut pushed = pushed.borrow_mut();
+                (pushed.pop(), pushed.len())
+            })
+            .ok()?;
         process.session.annotate(Annotation::RangeEnd(&name?));
         Some(depth as c_int)
     });

@@ -10,6 +10,7 @@ pub mod opcode {
     pub const INDIRECT_BUFFER: u8 = 0x3f;
     pub const COPY_DATA: u8 = 0x40;
     pub const EVENT_WRITE: u8 = 0x46;
+    pub const DMA_DATA: u8 = 0x50;
     pub const ACQUIRE_MEM: u8 = 0x58;
     pub const SET_SH_REG: u8 = 0x76;
     pub const SET_UCONFIG_REG: u8 = 0x79;

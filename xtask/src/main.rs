@@ -5,6 +5,7 @@ mod decoder;
 mod dist;
 mod frontends;
 mod install;
+mod dispatch;
 mod interpreter;
 mod isa_tables;
 mod packets;
@@ -44,6 +45,11 @@ enum Task {
     BenchWave,
     /// Time the adding up of PC samples beside a locked ordered map.
     BenchSamples,
+    /// Time a dispatch that is not selected beside one through an empty interceptor.
+    BenchDispatch {
+        #[arg(default_value_t = 1_000_000)]
+        dispatches: u32,
+    },
     /// Check that AMD's decoder and ours give the same table: --peer PATH FOLDER.
     PeerCheck(decoder::Forwarded),
     /// Build the library that replaces AMD's decoder, and put it in FOLDER.
@@ -69,6 +75,7 @@ fn main() -> ExitCode {
         Task::BenchSamples => process::run(&mut process::cargo(
             "run --quiet --release --package wavetap-session --example aggregation",
         )),
+        Task::BenchDispatch { dispatches } => dispatch::bench(dispatches),
         Task::PeerCheck(arguments) => decoder::compare("peer-check", arguments),
         Task::Dropin { folder } => decoder::install_dropin(&folder),
         Task::BenchReport { parts } => reports::bench(&parts),

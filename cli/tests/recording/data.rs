@@ -50,7 +50,7 @@ fn f12_a_missed_unit_is_retried_on_the_next_dispatch() {
     let script = "blocks 1 repeat 3 { launch alpha } check";
     let recorded = rig.record("--kernel alpha", script).is_clean().traced(&[("alpha", 2)]);
     assert_eq!(recorded.traces()[0].settings.target_cu, 0);
-    rig.record("--kernel alpha --target-cu 1", script).exits(3).traced(&[("alpha", 1)]);
+    rig.record("--kernel alpha --target-cu 1 --se-mask 1", script).exits(3).traced(&[("alpha", 1)]);
     let unnamed =
         rig.record("", "launch beta blocks 1 launch alpha check").is_clean().traced(&[("beta", 1)]);
     unnamed.says("too small to reach the traced compute unit: alpha");

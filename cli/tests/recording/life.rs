@@ -213,7 +213,8 @@ fn f06_we_record_once_beside_another_tool_and_a_copy_of_ourselves() {
 #[test]
 fn f06_a_table_that_is_too_short_is_refused_and_not_overrun() {
     let neighbour = need!(neighbour());
-    let rig = need!(Rig::hip()).with("HSA_TOOLS_LIB", neighbour.display()).with("SHORTEN_TABLE", 1);
+    let rig =
+        need!(Rig::hip()).with("HSA_TOOLS_LIB", neighbour.display()).with("NEIGHBOUR", "shorten");
     let recorded = rig.record("", "launch alpha check").exits(3).says("it lacks hsa_amd_");
     assert_eq!(recorded.finished.stdout, "checked\n");
 }

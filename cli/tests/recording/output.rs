@@ -90,8 +90,9 @@ fn f22_mpirun_selects_ranks_and_never_fails_a_job_for_a_shortfall() {
 
 #[test]
 fn f23_unselected_dispatches_get_no_packet_and_nothing_spins_or_grows() {
-    let (rig, hundreds) = (need!(Rig::hsa()), count(20, 1_000));
-    let burst = format!("repeat {hundreds} {{ repeat 100 {{ launch }} sync }} say-resident");
+    let (rig, bursts) = (need!(Rig::hsa()), count(40, 1_000));
+    // Bursts fit the ring: when it is full, the runtime adds packets of its own.
+    let burst = format!("repeat {bursts} {{ repeat 50 {{ launch }} sync }} say-resident");
     let script = format!(
         "{SET_UP} {burst} {burst} say-cpu-ms sleep {} say-cpu-ms check",
         count(1_000, 10_000)
@@ -111,5 +112,5 @@ fn f23_unselected_dispatches_get_no_packet_and_nothing_spins_or_grows() {
             if let Event::DispatchEnded { index, .. } = event { Some(*index) } else { None }
         })
         .last();
-    assert_eq!((last, journal.programmed(0)), (Some(200 * hundreds - 1), false));
+    assert_eq!((last, journal.programmed(0)), (Some(100 * bursts - 1), false));
 }

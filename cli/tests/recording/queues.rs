@@ -69,6 +69,12 @@ fn f09_other_streams_are_kept_out_of_a_trace() {
 }
 
 #[test]
+fn f09_a_copy_that_waits_for_the_traced_kernel_does_not_block_the_read_out() {
+    let rig = need!(Rig::hip());
+    rig.record("--dispatch 1-3", "repeat 3 { launch alpha download } check").is_clean();
+}
+
+#[test]
 fn f10_starts_and_stops_race_launches_on_four_threads() {
     let (rig, cycles) = (need!(Rig::hsa()), count(40, 1_000));
     let launcher = format!("thread {{ queue repeat {cycles} {{ launch sync }} }}")

@@ -130,7 +130,7 @@ impl Recorded<'_> {
         let this = self.exits(0).left_hardware_in_order();
         assert!(this.finished.stdout.contains("check"), "{:?}", this.finished);
         let report = this.report();
-        assert_eq!(report["status"], "complete", "{report:#}");
+        assert_eq!(report["status"], "complete", "{}", report["reason"]);
         assert!(this.instructions() > 0, "{report:#}");
         this
     }

@@ -1,19 +1,22 @@
-// Another tool of the runtime. It intercepts queues, or passes off the function table as an older,
-// shorter one.
+// Another tool of the runtime. It intercepts queues; or with NEIGHBOUR=shorten, passes off the
+// function table as an older, shorter one; or with NEIGHBOUR=idle, does nothing.
 #define AMD_INTERNAL_BUILD
 #include <hsa_api_trace.h>
 
 #include <cstddef>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 namespace {
 
 const AmdExtTable *amd = nullptr;
 
-void watch(const void *packets, uint64_t count, uint64_t, void *, hsa_amd_queue_intercept_packet_writer write) {
+void watch(const void *packets, uint64_t count, uint64_t, void *,
+           hsa_amd_queue_intercept_packet_writer write) {
   for (uint64_t index = 0; index < count; ++index)
-    if ((static_cast<const hsa_kernel_dispatch_packet_t *>(packets)[index].header & 0xff) == HSA_PACKET_TYPE_KERNEL_DISPATCH)
+    if ((static_cast<const hsa_kernel_dispatch_packet_t *>(packets)[index].header & 0xff) ==
+        HSA_PACKET_TYPE_KERNEL_DISPATCH)
       fputs("the neighbour saw a dispatch\n", stderr);
   write(packets, count);
 }
@@ -21,17 +24,34 @@ void watch(const void *packets, uint64_t count, uint64_t, void *, hsa_amd_queue_
 hsa_status_t create(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
                     void (*on_error)(hsa_status_t, hsa_queue_t *, void *), void *data,
                     uint32_t scratch, uint32_t lds, hsa_queue_t **queue) {
-  const hsa_status_t status = amd->hsa_amd_queue_intercept_create_fn(agent, size, type, on_error, data, scratch, lds, queue);
-  return status == HSA_STATUS_SUCCESS ? amd->hsa_amd_queue_intercept_register_fn(*queue, watch, nullptr) : status;
+  const hsa_status_t status = amd->hsa_amd_queue_intercept_create_fn(agent, size, type, on_error,
+                                                                     data, scratch, lds, queue);
+  return status == HSA_STATUS_SUCCESS
+             ? amd->hsa_amd_queue_intercept_register_fn(*queue, watch, nullptr)
+             : status;
 }
 
 } // namespace
 
+// Has the runtime load a copy that is only preloaded.
+extern "C" const uint32_t HSA_AMD_TOOL_PRIORITY = 1;
+
+extern "C" hsa_queue_t *pass_through_queue(hsa_agent_t agent, uint32_t size) {
+  hsa_queue_t *queue = nullptr;
+  const auto pass = [](const void *packets, uint64_t count, uint64_t, void *,
+                       hsa_amd_queue_intercept_packet_writer write) { write(packets, count); };
+  amd->hsa_amd_queue_intercept_create_fn(agent, size, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr,
+                                         UINT32_MAX, UINT32_MAX, &queue);
+  amd->hsa_amd_queue_intercept_register_fn(queue, pass, nullptr);
+  return queue;
+}
+
 extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const *) {
   amd = table->amd_ext_;
-  if (getenv("SHORTEN_TABLE") != nullptr)
-    table->amd_ext_->version.minor_id = offsetof(AmdExtTable, hsa_amd_queue_intercept_create_fn);
-  else
+  const char *const mode = getenv("NEIGHBOUR");
+  if (mode == nullptr)
     table->core_->hsa_queue_create_fn = create;
+  else if (strcmp(mode, "shorten") == 0)
+    table->amd_ext_->version.minor_id = offsetof(AmdExtTable, hsa_amd_queue_intercept_create_fn);
   return true;
 }

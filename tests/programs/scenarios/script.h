@@ -34,7 +34,8 @@ class Script {
 public:
   using Words = std::map<std::string, std::function<void(Script &)>>;
 
-  Script(std::vector<std::string> text, const Words &words) : text_(std::move(text)), words_(&words) {}
+  Script(std::vector<std::string> text, const Words &words)
+      : text_(std::move(text)), words_(&words) {}
 
   void run() {
     while (at_ < text_.size()) {
@@ -126,10 +127,15 @@ inline struct Finale {
 
 // Never destroyed, so that a static destructor can still use them.
 inline Script::Words &common_words() {
- using Name = const char *;
- static auto &words = *new Script::Words{
-{"in-destructor", [](Script &s) { finale.script = new Script(s.block()); }},
-{"limit-files", [](Script &s) { const rlim_t bytes = s.number(); const rlimit limit = {bytes, bytes}; setrlimit(RLIMIT_FSIZE, &limit); }},
+  using Name = const char *;
+  static auto &words = *new Script::Words{
+      {"in-destructor", [](Script &s) { finale.script = new Script(s.block()); }},
+      {"limit-files",
+       [](Script &s) {
+         const rlim_t bytes = s.number();
+         const rlimit limit = {bytes, bytes};
+         setrlimit(RLIMIT_FSIZE, &limit);
+       }},
       {"repeat",
        [](Script &s) {
          const int times = s.number();
@@ -137,7 +143,8 @@ inline Script::Words &common_words() {
          for (int time = 0; time < times; ++time)
            Script(block).run();
        }},
-      {"thread", [](Script &s) { threads.emplace_back([block = s.block()]() mutable { block.run(); }); }},
+      {"thread",
+       [](Script &s) { threads.emplace_back([block = s.block()]() mutable { block.run(); }); }},
       {"join",
        [](Script &) {
          for (; !threads.empty(); threads.pop_back())
@@ -149,7 +156,8 @@ inline Script::Words &common_words() {
       {"say", [](Script &s) { say(s.word()); }},
       {"say-resident", [](Script &) { say(std::to_string(resident_kib())); }},
       {"say-cpu-ms", [](Script &) { say(std::to_string(clock() / (CLOCKS_PER_SEC / 1000))); }},
-      {"sleep", [](Script &s) { std::this_thread::sleep_for(std::chrono::milliseconds(s.number())); }},
+      {"sleep",
+       [](Script &s) { std::this_thread::sleep_for(std::chrono::milliseconds(s.number())); }},
       {"touch", [](Script &s) { require(system(("touch " + s.word()).c_str()) == 0, "touch"); }},
       {"unsetenv", [](Script &s) { unsetenv(s.word().c_str()); }},
       {"exit", [](Script &s) { exit(s.number()); }},
@@ -168,7 +176,10 @@ inline Script::Words &common_words() {
          const wavetap_status status = WAVETAP(wavetap_context_start)(context);
          say(status == WAVETAP_OK ? "started" : WAVETAP(wavetap_last_error)());
        }},
-      {"load-library", [](Script &s) { require(dlopen(s.word().c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr, "dlopen"); }},
+      {"load-library",
+       [](Script &s) {
+         require(dlopen(s.word().c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr, "dlopen");
+       }},
       {"frame", [](Script &) { expect_ok(WAVETAP(wavetap_frame)()); }},
       {"mark", [](Script &s) { PRELOADED(void(Name), roctxMarkA)(s.word().c_str()); }},
       {"push", [](Script &s) { PRELOADED(int(Name), roctxRangePushA)(s.word().c_str()); }},
@@ -181,6 +192,6 @@ inline Script::Words &common_words() {
        }},
       {"pause", [](Script &) { PRELOADED(int(uint64_t), roctxProfilerPause)(0); }},
       {"resume", [](Script &) { PRELOADED(int(uint64_t), roctxProfilerResume)(0); }},
- };
- return words;
+  };
+  return words;
 }

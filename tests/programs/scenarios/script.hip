@@ -56,11 +56,12 @@ Counter &counter() {
 void launch(const std::string &name) {
   using Kernel = void (*)(unsigned *, unsigned);
   const std::map<std::string, Kernel> kernels = {
-      {"alpha", alpha}, {"beta", beta},           {"present", present},
-      {"churn", churn}, {"await_flag", await_flag}, {"set_flag", set_flag}, {"diverge", diverge}};
+      {"alpha", alpha},           {"beta", beta},        {"present", present}, {"churn", churn},
+      {"await_flag", await_flag}, {"set_flag", set_flag}, {"diverge", diverge}};
   Counter &count = counter();
   void *arguments[] = {static_cast<void *>(&count.on_gpu), &rounds};
-  CHECK(hipLaunchKernel(reinterpret_cast<const void *>(kernels.at(name)), blocks, 64, arguments, 0, stream));
+  CHECK(hipLaunchKernel(reinterpret_cast<const void *>(kernels.at(name)), blocks, 64, arguments, 0,
+                        stream));
   count.launched += blocks;
 }
 
@@ -71,6 +72,16 @@ void check() {
   CHECK(hipMemcpy(&ran, counter().on_gpu, sizeof ran, hipMemcpyDeviceToHost));
   require(ran == counter().launched, "the count of workgroups");
   say("checked");
+}
+
+// Large enough for HIP to queue it on a copy engine, behind the stream's last kernel.
+void download() {
+  constexpr size_t kBytes = size_t{4} << 20;
+  std::vector<char> on_host(kBytes);
+  static void *on_gpu = nullptr;
+  if (on_gpu == nullptr)
+    CHECK(hipMalloc(&on_gpu, kBytes));
+  CHECK(hipMemcpy(on_host.data(), on_gpu, kBytes, hipMemcpyDeviceToHost));
 }
 
 void select_stream(int number) {
@@ -111,6 +122,7 @@ int main(int count, char **arguments) {
       {"rounds", [](Script &s) { rounds = s.number(); }},
       {"launch", [](Script &s) { launch(s.word()); }},
       {"fill", [](Script &) { CHECK(hipMemset(counter().on_gpu + 1, 0, sizeof(unsigned))); }},
+      {"download", [](Script &) { download(); }},
       {"sync", [](Script &) { CHECK(hipDeviceSynchronize()); }},
       {"check", [](Script &) { check(); }},
       {"reset",
@@ -125,7 +137,8 @@ int main(int count, char **arguments) {
        }},
       {"await-event", [](Script &) { CHECK(hipStreamWaitEvent(stream, event, 0)); }},
       {"graph", replay_graph},
-      {"callback", [](Script &s) { CHECK(hipLaunchHostFunc(stream, run_and_delete, new Script(s.block()))); }},
+      {"callback",
+       [](Script &s) { CHECK(hipLaunchHostFunc(stream, run_and_delete, new Script(s.block()))); }},
   });
   Script({arguments + 1, arguments + count}, words).run();
 }
