@@ -98,7 +98,7 @@ pub trait Sampler: Send {
 pub trait Memory: Send {
     fn address(&self) -> u64;
 
-    /// For [`Place::Host`] only.
+    /// This and the next are for [`Place::Host`] only.
     fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<(), BackendError>;
 
     fn read(&self, offset: u64, into: &mut [u8]) -> Result<(), BackendError>;

@@ -1,4 +1,4 @@
-//! Carries out the core's effects. One thread at a time does this, and none of it waits.
+//! Carries out the core's effects. One thread at a time does this, and none of it waits for the program.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -225,8 +225,14 @@ impl Driver {
                 running.doom.is_none()
             }
             Action::Read => {
-                let Running { order, run, .. } = self.runs.remove(&key)?;
-                let reading = run.read(backend, &order);
+                let Running { order, mut run, .. } = self.runs.remove(&key)?;
+                let reading = match run.fetch(backend, permit, session.deadlines.packet) {
+                    Ok(()) => run.read(backend, &order),
+                    Err(error) => run.abandon(
+                        backend,
+                        Mishap::NotRead { gpu: gpu.0.into(), why: error.to_string() },
+                    ),
+                };
                 self.answer(session, &order, reading);
                 return Some(Outcome::Done);
             }

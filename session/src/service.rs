@@ -14,7 +14,7 @@ use crate::sampling::{Cut, SampleRun};
 use crate::trace::{self, Order, TraceRun};
 use crate::{Backend, BackendError, Hardware, Session, What};
 
-/// One use of one service of one GPU. No method waits for the GPU.
+/// One use of one service of one GPU. Only [`Self::fetch`] waits for the GPU.
 pub(crate) trait Run: Send {
     /// The GPU has finished what it was last sent.
     fn has_answered(&self, backend: &dyn Backend) -> bool;
@@ -34,7 +34,17 @@ pub(crate) trait Run: Send {
 
     fn stop(&mut self, backend: &dyn Backend, permit: &Permit) -> Result<(), BackendError>;
 
-    /// Fetches and judges what the stopped hardware left, and frees what the run held.
+    /// Brings results that lie in the GPU's own memory to the host.
+    fn fetch(
+        &mut self,
+        _: &dyn Backend,
+        _: &Permit,
+        _deadline: Duration,
+    ) -> Result<(), BackendError> {
+        Ok(())
+    }
+
+    /// Judges what the stopped hardware left, and frees what the run held.
     fn read(self: Box<Self>, backend: &dyn Backend, order: &Order) -> Reading;
 
     /// The GPU faulted or hung. The run's memory is leaked, since the GPU may yet write it.

@@ -62,10 +62,6 @@ impl Session {
         }
     }
 
-    pub fn deadlines(&self) -> Deadlines {
-        self.deadlines
-    }
-
     /// Makes a stopped context.
     pub fn create_context(&self, options: Options) -> Result<ContextId, Error> {
         options.validate()?;

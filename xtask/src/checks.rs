@@ -36,7 +36,7 @@ pub fn test(counts: Counts) -> Result<()> {
 
 pub fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
-    crate::interpreter::lint()?;
     crate::frontends::lint()?;
+    crate::other_languages::lint()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))
 }

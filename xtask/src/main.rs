@@ -6,8 +6,9 @@ mod dist;
 mod frontends;
 mod install;
 mod dispatch;
-mod interpreter;
+
 mod isa_tables;
+mod other_languages;
 mod packets;
 mod process;
 mod reports;
@@ -71,7 +72,9 @@ fn main() -> ExitCode {
         Task::Header => frontends::write_header(),
         Task::IsaTables { filters } => isa_tables::generate(&filters),
         Task::Bench(arguments) => decoder::compare("bench", arguments),
-        Task::BenchWave => interpreter::bench(),
+        Task::BenchWave => process::run(&mut process::cargo(
+            "run --quiet --release --package wavetap-sim-wave --example speed",
+        )),
         Task::BenchSamples => process::run(&mut process::cargo(
             "run --quiet --release --package wavetap-session --example aggregation",
         )),

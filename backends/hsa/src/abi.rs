@@ -245,8 +245,6 @@ functions!(AmdExtTable, amd_slot {
     hsa_amd_agent_iterate_memory_pools @ 112: unsafe extern "C" fn(Agent, Visit, Data) -> Status,
     hsa_amd_memory_pool_allocate @ 120: unsafe extern "C" fn(Pool, usize, u32, *mut Data) -> Status,
     hsa_amd_memory_pool_free @ 128: unsafe extern "C" fn(Data) -> Status,
-    hsa_amd_memory_async_copy @ 136:
-        unsafe extern "C" fn(Data, Agent, Data, Agent, usize, u32, *const Signal, Signal) -> Status,
     hsa_amd_agents_allow_access @ 168:
         unsafe extern "C" fn(u32, *const Agent, *const u32, Data) -> Status,
     hsa_amd_signal_create @ 280:

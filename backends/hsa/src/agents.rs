@@ -14,8 +14,7 @@ pub(crate) struct Gpu {
     pub agent: Agent,
     pub info: GpuInfo,
     pub node: Option<kfd::Node>,
-    /// The nearest CPU.
-    pub host: Agent,
+    /// The nearest CPU's.
     pub host_pool: Option<Pool>,
     pub device_pool: Option<Pool>,
 }
@@ -34,7 +33,7 @@ pub(crate) fn find(api: &Api) -> Vec<Gpu> {
         let (host_pool, device_pool) = (first_pool(api, host), first_pool(api, agent));
         let node = number(api, agent, abi::HSA_AMD_AGENT_INFO_DRIVER_NODE_ID)
             .and_then(|node| kfd::Node::read(node as u32));
-        Gpu { agent, info: info(api, agent, node.as_ref()), node, host, host_pool, device_pool }
+        Gpu { agent, info: info(api, agent, node.as_ref()), node, host_pool, device_pool }
     };
     agents.iter().copied().filter(is_gpu).map(describe).collect()
 }

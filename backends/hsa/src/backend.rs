@@ -31,7 +31,7 @@ pub(crate) struct HsaBackend {
     /// Each is made on first use, so a GPU that is never traced costs nothing.
     own_queues: Mutex<BTreeMap<GpuId, OwnQueue>>,
     fences: Fences,
-    copy_deadline: Duration,
+
     began: Instant,
     /// `OnLoad` has not returned, so the program has not used the runtime yet.
     pub is_loading: AtomicBool,
@@ -44,11 +44,7 @@ struct OwnQueue(*mut abi::Queue);
 unsafe impl Send for OwnQueue {}
 
 impl HsaBackend {
-    pub fn new(
-        tables: (Table, Table),
-        sampling: Option<Table>,
-        copy_deadline: Duration,
-    ) -> Result<Self, BackendError> {
+    pub fn new(tables: (Table, Table), sampling: Option<Table>) -> Result<Self, BackendError> {
         let api = Arc::new(Api::copy(tables.0, tables.1, sampling)?);
         let full = env::var_os("WAVETAP_FULL_FENCES").is_some_and(|value| value == "1");
         Ok(Self {
@@ -57,7 +53,7 @@ impl HsaBackend {
             tables,
             own_queues: Mutex::default(),
             fences: if full { Fences::Full } else { Fences::Store },
-            copy_deadline,
+
             began: Instant::now(),
             is_loading: true.into(),
         })
@@ -143,7 +139,7 @@ impl Backend for HsaBackend {
         place: Place,
         bytes: u64,
     ) -> Result<Box<dyn Memory>, BackendError> {
-        let access = Access::new(self.api.clone(), &self.gpus[gpu.index()], self.copy_deadline);
+        let access = Access::new(self.api.clone(), &self.gpus[gpu.index()]);
         Ok(Box::new(access.allocate(place, bytes)?))
     }
 
@@ -219,12 +215,8 @@ impl Backend for HsaBackend {
         self.began.elapsed()
     }
 
+    /// Sleeps for 20 µs at first, and for 2 ms once nothing has happened for a while.
     fn pause(&self, idle_rounds: u32) {
-        back_off(idle_rounds);
+        thread::sleep(Duration::from_micros(20 * u64::from(idle_rounds.clamp(1, 100))));
     }
-}
-
-/// Sleeps for 20 µs at first, and for 2 ms once nothing has happened for a while.
-pub(crate) fn back_off(idle_rounds: u32) {
-    thread::sleep(Duration::from_micros(20 * u64::from(idle_rounds.clamp(1, 100))));
 }

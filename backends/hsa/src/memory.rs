@@ -2,7 +2,6 @@
 
 use std::ptr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use wavetap_hw::trace::PAGE;
 use wavetap_session::{BackendError, Memory, Place};
@@ -10,10 +9,6 @@ use wavetap_session::{BackendError, Memory, Place};
 use crate::abi::{self, Agent, Data, Pool};
 use crate::agents::Gpu;
 use crate::api::Api;
-use crate::backend::back_off;
-
-/// Device memory reaches the host through a buffer of at most this size.
-const STAGING_BYTES: usize = 16 << 20;
 
 pub(crate) struct Buffer {
     access: Access,
@@ -23,25 +18,18 @@ pub(crate) struct Buffer {
     bytes: u64,
 }
 
-/// All that it takes to allocate and copy for one GPU.
+/// All that it takes to allocate for one GPU.
 #[derive(Clone)]
 pub(crate) struct Access {
     api: Arc<Api>,
     gpu: Agent,
-    host: Agent,
+
     pools: [Option<Pool>; 2],
-    copy_deadline: Duration,
 }
 
 impl Access {
-    pub fn new(api: Arc<Api>, gpu: &Gpu, copy_deadline: Duration) -> Self {
-        Self {
-            api,
-            gpu: gpu.agent,
-            host: gpu.host,
-            pools: [gpu.host_pool, gpu.device_pool],
-            copy_deadline,
-        }
+    pub fn new(api: Arc<Api>, gpu: &Gpu) -> Self {
+        Self { api, gpu: gpu.agent, pools: [gpu.host_pool, gpu.device_pool] }
     }
 
     pub fn allocate(&self, place: Place, bytes: u64) -> Result<Buffer, BackendError> {
@@ -67,42 +55,11 @@ impl Access {
         }
         Ok(buffer)
     }
-
-    /// Copies from the GPU's memory. After an error `to` may still be written, so keep it.
-    fn copy(&self, from: Data, to: &Buffer, bytes: usize) -> Result<(), BackendError> {
-        const ACTION: &str = "copy from the GPU";
-        let (api, done, began) = (&self.api, self.api.create_signal(1)?, Instant::now());
-        // SAFETY: both ranges are the runtime's allocations, and both are leaked unless it ends.
-        api.check(ACTION, unsafe {
-            (api.amd.hsa_amd_memory_async_copy)(
-                to.address() as Data,
-                self.host,
-                from,
-                self.gpu,
-                bytes,
-                0,
-                ptr::null(),
-                done,
-            )
-        })?;
-        for round in 0.. {
-            let overdue = began.elapsed() >= self.copy_deadline;
-            // SAFETY: the signal is ours.
-            match unsafe { (api.core.hsa_signal_load_scacquire)(done) } {
-                0 => break,
-                ..0 => return Err(BackendError::new(ACTION, "the copy failed")),
-                _ if overdue => return Err(BackendError::new(ACTION, "the GPU did not answer")),
-                _ => back_off(round),
-            }
-        }
-        // SAFETY: the copy that named the signal is over.
-        unsafe { (api.core.hsa_signal_destroy)(done) };
-        Ok(())
-    }
 }
 
 impl Buffer {
     fn at(&self, offset: u64, length: usize) -> *mut u8 {
+        assert_eq!(self.place, Place::Host);
         assert!(offset.checked_add(length as u64).is_some_and(|end| end <= self.bytes));
         (self.address() + offset) as *mut u8
     }
@@ -119,7 +76,6 @@ impl Memory for Buffer {
     }
 
     fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<(), BackendError> {
-        assert_eq!(self.place, Place::Host);
         // SAFETY: `at` checks the range, and the host can write its own pool.
         unsafe {
             self.at(offset, bytes.len()).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())
@@ -128,20 +84,10 @@ impl Memory for Buffer {
     }
 
     fn read(&self, offset: u64, into: &mut [u8]) -> Result<(), BackendError> {
-        if self.place == Place::Host || into.is_empty() {
-            // SAFETY: `at` checks the range, and the GPU has confirmed that it is done with it.
-            unsafe {
-                self.at(offset, into.len()).copy_to_nonoverlapping(into.as_mut_ptr(), into.len())
-            };
-            return Ok(());
-        }
-        let staging = self.access.allocate(Place::Host, into.len().min(STAGING_BYTES) as u64)?;
-        for (offset, part) in (offset..).step_by(STAGING_BYTES).zip(into.chunks_mut(STAGING_BYTES))
-        {
-            self.access.copy(self.at(offset, part.len()).cast(), &staging, part.len())?;
-            staging.read(0, part)?;
-        }
-        staging.release();
+        // SAFETY: `at` checks the range, and the GPU has confirmed that it is done with it.
+        unsafe {
+            self.at(offset, into.len()).copy_to_nonoverlapping(into.as_mut_ptr(), into.len())
+        };
         Ok(())
     }
 

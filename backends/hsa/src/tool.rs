@@ -65,7 +65,7 @@ pub unsafe fn attach(session: &'static Session, table: *mut c_void) {
     let tables = tables
         .ok_or_else(|| BackendError::new("use this runtime", "its function table is too short"));
     let backend = tables.and_then(|tables| {
-        let backend = Arc::new(HsaBackend::new(tables, sampling, session.deadlines().packet)?);
+        let backend = Arc::new(HsaBackend::new(tables, sampling)?);
         start_worker(session)?;
         let (queues, unfrozen, executables) = Default::default();
         let tool = Tool { session, backend: backend.clone(), queues, unfrozen, executables };

@@ -49,9 +49,13 @@ impl Rig {
 
     /// With `raw.cpp`, and `kernels.co` and `other.co` in the folder.
     pub fn hsa() -> Option<Self> {
+        Self::hsa_for("gfx942")
+    }
+
+    pub fn hsa_for(target: &str) -> Option<Self> {
         let rig = Self::new(build::hsa(format!("{SCENARIOS}/raw.cpp"), &[])?);
         for name in ["kernels", "other"] {
-            let built = build::code_object(format!("{SCENARIOS}/{name}.hip"), "gfx942")?;
+            let built = build::code_object(format!("{SCENARIOS}/{name}.hip"), target)?;
             fs::copy(built, rig.path(&format!("{name}.co"))).unwrap();
         }
         Some(rig)

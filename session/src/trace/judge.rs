@@ -3,7 +3,7 @@
 //! This reads the tokens but follows no wave through its code: that is left to the report.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -33,7 +33,8 @@ struct Findings {
     traced_waves: u64,
     /// Waves by the unit on which they started.
     units: BTreeMap<u8, u64>,
-    entries: BTreeSet<Pc>,
+    /// Where waves started, and how many of those were on the traced unit.
+    entries: BTreeMap<Pc, u64>,
     /// Waves ended that had started before the trace.
     overlapped: bool,
 }
@@ -48,6 +49,7 @@ pub(super) fn judge(
     let settings = plan.settings();
     let mut found = Findings::default();
     engines.iter().for_each(|(engine, readout)| found.add(engine, readout, settings.buffer_size));
+    let runtime_entries = found.set_runtime_aside(&code);
     let target_cu = plan.traced().next().map_or(settings.target_cu, |engine| engine.unit.index);
     let advice = advise(order, hardware, plan, &found);
 
@@ -62,7 +64,7 @@ pub(super) fn judge(
     code.retain(|code| {
         let id = code.record.id;
         own.map_or(code.used.load(Relaxed), |own| own == Some(id))
-            || found.entries.iter().any(|entry| entry.code_object == id)
+            || found.entries.keys().any(|entry| entry.code_object == id)
     });
     let is_gfx9 = hardware.topology.target.family == Family::Gfx9;
     let trace = Trace {
@@ -74,6 +76,7 @@ pub(super) fn judge(
         },
         engines: engines.into_iter().map(|(engine, _)| engine).collect(),
         shortfalls: found.shortfalls,
+        runtime_entries,
         ..Trace::default()
     };
     Reading {
@@ -113,10 +116,31 @@ impl Findings {
         }
         self.traced_waves += seen.outcome.waves;
         self.overlapped |= seen.waves_ended > seen.waves_started;
-        self.entries.extend(seen.entries.into_keys());
+        for entry in seen.entries.into_keys() {
+            *self.entries.entry(entry).or_default() +=
+                seen.traced_entries.get(&entry).unwrap_or(&0);
+        }
         for (unit, waves) in seen.units {
             *self.units.entry(unit).or_default() += waves;
         }
+    }
+
+    /// We see every code object, so only the runtime's own copy kernels start anywhere else.
+    /// Gives their addresses, and stops counting their waves.
+    fn set_runtime_aside(&mut self, code: &[Arc<Code>]) -> Vec<u64> {
+        let in_no_code = |entry: &Pc| {
+            let holds = |code: &Arc<Code>| {
+                entry.address.wrapping_sub(code.record.load_base) < code.record.load_size
+            };
+            entry.code_object == 0 && !code.iter().any(holds)
+        };
+        let theirs: Vec<_> = self.entries.iter().filter(|(entry, _)| in_no_code(entry)).collect();
+        self.traced_waves =
+            self.traced_waves.saturating_sub(theirs.iter().map(|&(_, waves)| waves).sum());
+        if !theirs.is_empty() && theirs.len() == self.entries.len() {
+            self.units.clear();
+        }
+        theirs.into_iter().map(|(entry, _)| entry.address).collect()
     }
 
     /// A few of the units that could be traced, the one with most waves first.

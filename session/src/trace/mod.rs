@@ -1,6 +1,7 @@
 //! The thread-trace service: choosing settings, running the hardware, and judging what it gave.
 
 mod choose;
+mod fetch;
 mod judge;
 mod reading;
 mod run;

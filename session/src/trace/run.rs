@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use wavetap_capture::{Engine, Mishap};
 use wavetap_core::Permit;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::trace::{Buffers, Counters, Marker, Plan, Readout};
 
+use super::fetch::Fetcher;
 use super::{Advice, Order, judge, not_started};
 use crate::bracket::FRESH;
 use crate::code::Code;
@@ -35,11 +37,11 @@ pub(crate) struct TraceRun {
     /// The streams of the last update, which the next one frees.
     update: Option<Box<dyn Memory>>,
     marker_lost: Option<BackendError>,
+    fetched: Vec<Fetched>,
     counters: Vec<String>,
 }
 
-/// The places of the buffers in [`Held`]. Command streams follow them.
-const DATA: usize = 0;
+/// The control records' place in [`Held`]: after the data, and before the command streams.
 const CONTROL: usize = 1;
 
 impl TraceRun {
@@ -91,6 +93,7 @@ impl TraceRun {
                     code,
                     update: None,
                     marker_lost: None,
+                    fetched: Vec::new(),
                     counters,
                 })
             }
@@ -109,23 +112,6 @@ impl TraceRun {
     ) -> Result<(), BackendError> {
         backend.set_signal(self.done, FRESH);
         backend.submit(permit, packets)
-    }
-
-    fn fetch(&self) -> Result<Vec<Fetched>, BackendError> {
-        let mut control = vec![0; self.plan.control_size() as usize];
-        self.held.memory[CONTROL].read(0, &mut control)?;
-        let fetch = |engine| {
-            let readout = self.plan.readout(self.buffers, &control, engine);
-            let mut data =
-                self.plan.header(engine).map_or(Vec::new(), |word| word.to_le_bytes().into());
-            let header = data.len();
-            data.try_reserve_exact(readout.length as usize)
-                .map_err(|error| BackendError::new("allocate host memory", error))?;
-            data.resize(header + readout.length as usize, 0);
-            self.held.memory[DATA].read(engine.offset, &mut data[header..])?;
-            Ok((Engine { index: engine.se, data }, readout))
-        };
-        self.plan.traced().map(fetch).collect()
     }
 }
 
@@ -167,21 +153,35 @@ impl Run for TraceRun {
         self.send(backend, permit, &self.stop)
     }
 
+    fn fetch(
+        &mut self,
+        backend: &dyn Backend,
+        permit: &Permit,
+        deadline: Duration,
+    ) -> Result<(), BackendError> {
+        let fetcher =
+            Fetcher { backend, permit, hardware: self.hardware, done: self.done, deadline };
+        let mut control = vec![0; self.plan.control_size() as usize];
+        self.held.memory[CONTROL].read(0, &mut control)?;
+        for engine in self.plan.traced() {
+            let readout = self.plan.readout(self.buffers, &control, engine);
+            let mut data =
+                self.plan.header(engine).map_or(Vec::new(), |word| word.to_le_bytes().into());
+            let header = data.len();
+            data.try_reserve_exact(readout.length as usize)
+                .map_err(|error| BackendError::new("allocate host memory", error))?;
+            data.resize(header + readout.length as usize, 0);
+            fetcher.fetch(self.buffers.data + engine.offset, &mut data[header..])?;
+            self.fetched.push((Engine { index: engine.se, data }, readout));
+        }
+        Ok(())
+    }
+
     fn read(self: Box<Self>, backend: &dyn Backend, order: &Order) -> service::Reading {
-        let engines = match self.fetch() {
-            Ok(engines) => engines,
-            // The copy may still be running, so the memory is leaked.
-            Err(error) => {
-                return service::Reading::Failed(Mishap::NotRead {
-                    gpu: order.gpu.0.into(),
-                    why: error.to_string(),
-                });
-            }
-        };
         self.held.free(backend);
         self.update.into_iter().for_each(Memory::free);
         let code = self.code.into_values().map(|(code, _)| code).collect();
-        let mut reading = judge::judge(order, self.hardware, &self.plan, engines, code);
+        let mut reading = judge::judge(order, self.hardware, &self.plan, self.fetched, code);
         let lost = self.marker_lost.map(|error| Mishap::MarkerLost { why: error.to_string() });
         reading.trace.shortfalls.extend(lost.map(Into::into));
         reading.trace.counters = self.counters;

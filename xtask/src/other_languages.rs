@@ -1,0 +1,54 @@
+//! Lints the sources that are not Rust: C, C++ and HIP, and the HTML page's typed JavaScript.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use wavetap_testkit::{components, workspace_root};
+
+use crate::process::run;
+
+pub fn lint() -> Result<()> {
+    let missing = "run `cargo xtask test` first, to install the compiler";
+    let (llvm, rocm) = components::llvm().zip(components::rocm()).context(missing)?;
+    let tool = |program: &Path, arguments: &str| {
+        let mut command = Command::new(program);
+        command.current_dir(workspace_root()).args(arguments.split(' '));
+        command
+    };
+    let format = "--dry-run --Werror --style=file:tests/programs/.clang-format";
+    run(tool(&llvm.join("bin/clang-format"), format)
+        .args(sources("*.hip *.cpp *.c tests/*.h sim-gpu/*.h")?))?;
+
+    for (patterns, language) in [
+        ("*.hip", "-xhip -std=c++17 --offload-host-only -nogpuinc -nogpulib"),
+        ("*.cpp", "-std=c++17"),
+        ("*.c", "-std=c11 -D_DEFAULT_SOURCE"),
+    ] {
+        let files = sources(patterns)?;
+        let mut tidy =
+            tool(&llvm.join("bin/clang-tidy"), "--quiet --config-file=tests/programs/.clang-tidy");
+        tidy.args(&files)
+            .args(["--", "-Wall", "-Itests/programs", "-Icapi/include"])
+            .args(language.split(' '));
+        tidy.args(
+            ["include", "include/hsa"]
+                .map(|folder| format!("-isystem{}", rocm.join(folder).display())),
+        );
+        if !files.is_empty() {
+            run(&mut tidy)?;
+        }
+    }
+    run(&mut tool("npx".as_ref(), "--yes --package typescript@5 tsc -p export/src/html/page"))
+}
+
+/// The tracked files that match any of the patterns.
+fn sources(patterns: &str) -> Result<Vec<String>> {
+    let listed = Command::new("git")
+        .current_dir(workspace_root())
+        .arg("ls-files")
+        .args(patterns.split(' '))
+        .output()?;
+    ensure!(listed.status.success(), "git cannot list the sources");
+    Ok(String::from_utf8(listed.stdout)?.lines().map(str::to_owned).collect())
+}
