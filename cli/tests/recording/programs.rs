@@ -85,7 +85,7 @@ fn real_bytes_come_through_start_stop_and_read_out_unchanged() {
         ("gfx1030", "gfx1100"),
         ("gfx1100", "gfx1100"),
         ("gfx1200", "gfx1200"),
-        ("gfx1201", "gfx1201"),
+        ("gfx1201", "gfx1200"),
     ] {
         let entries = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         let files = entries(captures.join(source)).filter(|path| path.is_dir()).flat_map(entries);
