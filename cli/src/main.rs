@@ -60,6 +60,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    let command = Command::try_parse().map_err(exit::of_usage);
+    let command = commands::record::rocprofv3::translate(std::env::args_os())
+        .and_then(|words| Command::try_parse_from(words).map_err(exit::of_usage));
     command.and_then(Command::run).unwrap_or_else(Exit::of_error).into()
 }

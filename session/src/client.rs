@@ -32,6 +32,7 @@ pub(crate) struct Client {
     pub framing: Option<Framing>,
     gate: Gate,
     pattern: Option<Regex>,
+    exclusion: Option<Regex>,
     tallies: FxHashMap<u64, Tally>,
     history: History,
 }
@@ -90,10 +91,10 @@ impl Client {
         {
             dispatches.push(1..=u64::MAX);
         }
-        let (mut pattern, mut range, mut framing) = (None, None, None);
+        let ([mut pattern, mut exclusion], mut range, mut framing) = ([None, None], None, None);
         match &options.when {
             When::Dispatches(selection) => {
-                (pattern, range) = (selection.pattern()?, selection.range.clone())
+                ([pattern, exclusion], range) = (selection.patterns()?, selection.range.clone())
             }
             When::Frames(frames) => {
                 framing = Some(Framing::new(frames.clone(), options.trigger.is_some()))
@@ -110,6 +111,7 @@ impl Client {
             deferred: None,
             open_brackets: 0,
             pattern,
+            exclusion,
             tallies: FxHashMap::default(),
             history: History::default(),
         })
@@ -184,6 +186,7 @@ impl Client {
             Some(1) => Wish::Take,
             Some(..=LEAD_IN) => Wish::Follow,
             _ if tally.is_undecided() && may_retry => Wish::Standby,
+            _ if self.follows_all() => Wish::Follow,
             _ => Wish::Nothing,
         }
     }
@@ -290,8 +293,8 @@ impl Client {
                 most,
                 ran: names(&history.matched),
             }
-        } else if let Some(pattern) = &self.selection()?.kernel {
-            Mishap::NoKernelMatched { pattern: pattern.clone(), ran: names(&history.ran) }
+        } else if let Some(pattern) = self.selection()?.describe() {
+            Mishap::NoKernelMatched { pattern, ran: names(&history.ran) }
         } else {
             Mishap::OnlyRuntimeKernels
         })
@@ -299,8 +302,8 @@ impl Client {
 
     /// The caches count every kernel's work, so a counted dispatch waits for all that came before.
     fn follows_all(&self) -> bool {
-        matches!(self.options.what, What::Counters(_))
-            && self.selection().is_some()
+        self.selection()
+            .is_some_and(|it| it.serialize_all || matches!(self.options.what, What::Counters(_)))
             && self.gate.is_open()
     }
 
@@ -334,7 +337,9 @@ impl Client {
         };
         let matches = match &self.framing {
             Some(framing) => framing.is_marker_kernel(kernel),
-            None => by_name && self.gpus.contains(gpu),
+            None => {
+                by_name && !self.exclusion.as_ref().is_some_and(named) && self.gpus.contains(gpu)
+            }
         };
         self.tallies.insert(kernel.serial, Tally { matches, ..Tally::default() });
 

@@ -57,6 +57,10 @@ pub struct Selection {
     pub dispatches: Vec<RangeInclusive<u64>>,
     /// Only those launched while a range of this name is open.
     pub range: Option<String>,
+    /// Like `kernel`, for those to leave out.
+    pub exclude: Option<String>,
+    /// Follow every dispatch, so that a selected one can wait for all that came before.
+    pub serialize_all: bool,
 }
 
 /// A setting that is given is never changed. The others are chosen, and improved on a retry.
@@ -66,6 +70,12 @@ pub struct TraceOptions {
     pub target_cu: Option<u32>,
     pub se_mask: Option<u64>,
     pub simd_mask: Option<u32>,
+    /// In place of `simd_mask`: a mask on gfx9, and from gfx10 on one SIMD's number.
+    pub simd_select: Option<u32>,
+    /// How seldom counters go into the trace, from 1 to 32.
+    pub counter_period: Option<u32>,
+    /// Only the traced unit's counters go into the trace.
+    pub count_target_only: bool,
     /// For all traced engines together.
     pub buffer_size: Option<u64>,
     /// Without `buffer_size`, what each engine gets before any retry.
@@ -114,7 +124,7 @@ impl Options {
             return Err(InvalidOptions::Gpu(gpu));
         }
         if let When::Dispatches(selection) = &self.when {
-            selection.pattern()?;
+            selection.patterns()?;
             if selection.dispatches.iter().any(|range| range.is_empty() || range.contains(&0)) {
                 return Err(InvalidOptions::Dispatches);
             }
@@ -140,14 +150,23 @@ impl Options {
 }
 
 impl Selection {
-    pub(crate) fn pattern(&self) -> Result<Option<Regex>, InvalidOptions> {
+    /// `kernel` and `exclude`.
+    pub(crate) fn patterns(&self) -> Result<[Option<Regex>; 2], InvalidOptions> {
         // The library's message draws the pattern over several lines, and ends with the cause.
         let cause = |error: regex::Error| {
             let text = error.to_string();
             let last = text.lines().last().unwrap_or_default();
             InvalidOptions::Pattern(last.trim_start_matches("error: ").to_owned())
         };
-        self.kernel.as_deref().map(Regex::new).transpose().map_err(cause)
+        let compile =
+            |text: &Option<String>| text.as_deref().map(Regex::new).transpose().map_err(cause);
+        Ok([compile(&self.kernel)?, compile(&self.exclude)?])
+    }
+
+    /// The patterns, for a message.
+    pub(crate) fn describe(&self) -> Option<String> {
+        let Some(exclude) = &self.exclude else { return self.kernel.clone() };
+        Some(format!("{} but not {exclude}", self.kernel.as_deref().unwrap_or(".")))
     }
 
     /// The lowest wanted number above `seen`.

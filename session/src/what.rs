@@ -7,19 +7,19 @@ use wavetap_core::Service;
 use wavetap_hw::counters::{Refusal, Selection};
 use wavetap_hw::{Target, trace};
 
-use crate::{CounterOptions, SampleOptions, When};
+use crate::{CounterOptions, SampleOptions, TraceOptions, When};
 
 /// Reading device-wide counters takes a round trip to the GPU.
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(1);
 /// How seldom counters go into a trace: on an MI300X, four of them every 640 cycles.
-const RATE_IN_TRACE: u32 = 15;
+const PERIOD_IN_TRACE: u32 = 16;
 
 /// What a context records.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum What {
     #[default]
     Trace,
-    /// A gfx9 trace that also holds these SQ counters.
+    /// A gfx9 trace that also holds these SQ counters. `NAME:0x3` counts on some SIMDs only.
     CountedTrace(Vec<String>),
     /// Of every dispatch that the selection's filters pass, unless it gives numbers.
     Samples(SampleOptions),
@@ -44,9 +44,10 @@ impl What {
     /// The counters that it names, as `target` has them.
     pub fn counters(&self, target: Target) -> Result<Option<Selection>, Refusal> {
         let selection = match self {
-            Self::CountedTrace(names) | Self::Counters(CounterOptions { names, .. }) => {
-                Selection::new(target, names)?
+            Self::CountedTrace(names) => {
+                Selection::new(target, names.iter().map(|name| split_simds(name).0))?
             }
+            Self::Counters(CounterOptions { names, .. }) => Selection::new(target, names)?,
             Self::Trace | Self::Samples(_) => return Ok(None),
         };
         if let Self::CountedTrace(_) = self {
@@ -59,13 +60,20 @@ impl What {
     pub(crate) fn counters_in_trace(
         &self,
         target: Target,
+        options: TraceOptions,
     ) -> Result<(Option<trace::Counters>, Vec<String>), Refusal> {
         let Some(selection) = self.counters(target)? else { return Ok((None, Vec::new())) };
-        let settings = trace::Counters {
-            events: selection.trace_events()?,
-            rate: RATE_IN_TRACE,
-            cu_mask: u32::MAX,
-        };
+        let mut events = selection.trace_events()?;
+        let names = if let Self::CountedTrace(names) = self { &names[..] } else { &[] };
+        for (counter, (_, simds)) in selection.counters.iter().zip(&mut events) {
+            let given = names
+                .iter()
+                .map(|name| split_simds(name))
+                .find(|(name, _)| name.eq_ignore_ascii_case(counter.name));
+            *simds = given.and_then(|(_, mask)| mask).unwrap_or(*simds);
+        }
+        let rate = options.counter_period.unwrap_or(PERIOD_IN_TRACE).clamp(1, 32) - 1;
+        let settings = trace::Counters { events, rate, cu_mask: u32::MAX };
         Ok((Some(settings), selection.counters.iter().map(|it| it.name.to_owned()).collect()))
     }
 
@@ -101,4 +109,13 @@ impl What {
             _ => Ok(()),
         }
     }
+}
+
+/// `NAME:MASK`, with the mask in hexadecimal. Anything else is all name, and is refused as one.
+fn split_simds(counter: &str) -> (&str, Option<u32>) {
+    let split = counter.split_once(':').and_then(|(name, mask)| {
+        let mask = u32::from_str_radix(mask.trim_start_matches("0x"), 16).ok()?;
+        (1..=0xf).contains(&mask).then_some((name, Some(mask)))
+    });
+    split.unwrap_or((counter, None))
 }

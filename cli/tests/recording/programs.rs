@@ -60,6 +60,9 @@ fn kernel_and_dispatch_choose_what_is_traced() {
         ("beta", 300),
         ("beta", 302),
     ]);
+    rig.record("--kernel-exclude-regex alp --att-serialize-all", script)
+        .is_clean()
+        .traced(&[("beta", 2)]);
     let like_rocprofv3 = "--att --kernel-include-regex alpha --kernel-iteration-range [3] --att-target-cu 0 \
         --att-shader-engine-mask 0x3 --att-buffer-size 0x400000";
     let settings =

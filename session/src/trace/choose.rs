@@ -63,7 +63,7 @@ impl TraceOptions {
             Topology { target, xcc_count: 1, se_count, sa_per_se: 1, cu_count, timestamp_hz: 0 };
         // A buffer may be too large for one engine and right for many.
         let buffer_size = self.buffer_size.map(|size| size.min(DEFAULT_SLICE));
-        Self { se_mask: None, buffer_size, ..*self }
+        Self { se_mask: None, simd_select: None, buffer_size, ..*self }
             .check(Hardware { topology, units: Units::new(topology, None) })
     }
 
@@ -107,7 +107,10 @@ impl TraceOptions {
             simd: self.simd(topology.target)?,
             buffer_size: self.buffer_size.unwrap_or(default_size),
             substitutes: substitutes.collect(),
-            counters,
+            counters: counters.map(|it| Counters {
+                cu_mask: if self.count_target_only { 1 << target_cu.min(31) } else { it.cu_mask },
+                ..it
+            }),
             ..Settings::default()
         };
         Ok(Plan::new(topology, settings)?)
@@ -115,8 +118,9 @@ impl TraceOptions {
 
     fn simd(&self, target: Target) -> Result<u32, Impossible> {
         match (target.family, self.simd_mask) {
-            (Family::Gfx9, mask) => Ok(mask.unwrap_or(ALL_SIMDS)),
-            (_, None) => Ok(0),
+            (Family::Gfx9, mask) => Ok(mask.or(self.simd_select).unwrap_or(ALL_SIMDS)),
+            // rocprofv3's default, 0xf, also comes down to its low two bits.
+            (_, None) => Ok(self.simd_select.unwrap_or(0) & 3),
             (_, Some(mask @ (1 | 2 | 4 | 8))) => Ok(mask.trailing_zeros()),
             (_, Some(mask)) => Err(Impossible::SeveralSimds { target, mask }),
         }

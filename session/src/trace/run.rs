@@ -53,13 +53,13 @@ impl TraceRun {
         order: &Order,
         loaded: Vec<Arc<Code>>,
     ) -> Result<Self, Mishap> {
-        let (settings, counters) =
-            order.what.counters_in_trace(hardware.topology.target).map_err(|why| {
-                Mishap::NotStarted {
-                    gpu: order.gpu.0.into(),
-                    why: why.to_string(),
-                    remedy: "change --counters".to_owned(),
-                }
+        let (settings, counters) = order
+            .what
+            .counters_in_trace(hardware.topology.target, order.options)
+            .map_err(|why| Mishap::NotStarted {
+                gpu: order.gpu.0.into(),
+                why: why.to_string(),
+                remedy: "change --counters".to_owned(),
             })?;
         let (plan, data) = allocate_data(backend, hardware, order, settings)?;
         let mut held = Held::default();

@@ -1,6 +1,7 @@
 //! `wavetap record`: runs a program and traces its kernels.
 
 mod outcome;
+pub mod rocprofv3;
 mod what;
 mod when;
 
@@ -19,7 +20,9 @@ Examples:
   wavetap record --kernel gemm --dispatch 100 -o gemm.wavetap -- python train.py
   wavetap record --samples -- ./program        where all waves spend their time
   wavetap record --counters SQ_WAVES,L2CacheHit -- ./program
-  wavetap record --sim -- ./program            with no GPU";
+  wavetap record --sim -- ./program            with no GPU
+
+rocprofv3's options for thread trace, sampling and counters work too.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -56,7 +59,7 @@ pub fn run(Args { what, when, launch }: Args) -> anyhow::Result<Exit> {
 fn validate(options: &Options) -> anyhow::Result<()> {
     options.validate().map_err(|error| {
         let option = match &error {
-            InvalidOptions::Pattern(_) => "--kernel",
+            InvalidOptions::Pattern(_) => "--kernel or --exclude-kernel",
             InvalidOptions::Dispatches => "--dispatch",
             InvalidOptions::Gpu(_) => "--gpu",
             InvalidOptions::Mismatch(Mismatch::Frames) => "--frame",

@@ -9,7 +9,7 @@ use wavetap_session::{
 
 use crate::typed::{self, List};
 
-const OF_TRACE: [&str; 4] = ["buffer_size", "target_cu", "se_mask", "simd_mask"];
+const OF_TRACE: [&str; 5] = ["simd_select", "buffer_size", "target_cu", "se_mask", "simd_mask"];
 /// Intervals under --sim, where a kernel may last a few microseconds.
 const SIMULATED_MICROSECONDS: u64 = 1;
 const SIMULATED_CYCLES: u64 = 2048;
@@ -18,7 +18,7 @@ const SIMULATED_CYCLES: u64 = 2048;
 #[command(next_help_heading = "What")]
 pub struct What {
     /// Record a thread trace (the default)
-    #[arg(long, aliases = ["att", "advanced-thread-trace"])]
+    #[arg(long)]
     trace: bool,
 
     /// Sample where the waves of the whole GPU are; stochastic samples also say why a wave waits
@@ -30,7 +30,7 @@ pub struct What {
     sample_interval: Option<SampleInterval>,
 
     /// Count these for each dispatch, or with --trace inside the trace; `wavetap counters` lists them
-    #[arg(long, alias = "pmc", value_name = "A,B")]
+    #[arg(long, value_name = "A,B")]
     counters: Vec<String>,
 
     /// Count for the whole GPU instead, and read this often, such as 10ms
@@ -38,23 +38,35 @@ pub struct What {
     interval: Option<Duration>,
 
     /// For all traced engines together [default: 32MiB each, and more on a retry]
-    #[arg(long, alias = "att-buffer-size", value_name = "SIZE", value_parser = typed::size)]
+    #[arg(long, value_name = "SIZE", value_parser = typed::size)]
     buffer_size: Option<u64>,
 
     /// The compute unit of each engine whose instructions are traced [default: 1, or one that works]
-    #[arg(long, alias = "att-target-cu", value_name = "N", value_parser = typed::number::<u32>)]
+    #[arg(long, value_name = "N", value_parser = typed::number::<u32>)]
     target_cu: Option<u32>,
 
     /// The shader engines to trace [default: 0x55555555]
-    #[arg(long, alias = "att-shader-engine-mask", value_name = "MASK", value_parser = typed::number::<u64>)]
+    #[arg(long, value_name = "MASK", value_parser = typed::number::<u64>)]
     se_mask: Option<u64>,
 
     /// The SIMDs to trace; from gfx10 on, just one [default: all]
     #[arg(long, value_name = "MASK", value_parser = typed::number::<u32>)]
     simd_mask: Option<u32>,
 
+    /// The same as rocprofv3 has it: a mask on gfx9, and from gfx10 on one SIMD's number
+    #[arg(long, value_name = "N", value_parser = typed::number::<u32>, conflicts_with = "simd_mask", hide_short_help = true)]
+    simd_select: Option<u32>,
+
+    /// How seldom counters go into the trace, from 1 to 32 [default: 16]
+    #[arg(long, value_name = "N", requires_all = ["trace", "counters"], value_parser = clap::value_parser!(u32).range(1..=32), hide_short_help = true)]
+    counter_period: Option<u32>,
+
+    /// Put only the traced compute unit's counters into the trace
+    #[arg(long, requires_all = ["trace", "counters"], hide_short_help = true)]
+    count_target_only: bool,
+
     /// Only these GPUs, counted from 0 among those that ROCR_VISIBLE_DEVICES leaves
-    #[arg(long, alias = "att-gpu-index", value_name = "LIST", value_parser = typed::list)]
+    #[arg(long, value_name = "LIST", value_parser = typed::list)]
     gpu: Vec<List>,
 }
 
@@ -92,9 +104,26 @@ impl What {
         // Each range is cut just past the limit, so that a vast one is refused and not spelt out.
         let gpus = List::join(self.gpu).into_iter().flat_map(|range| range.take(65));
         options.gpus = gpus.map(|gpu| gpu.try_into().unwrap_or(u32::MAX)).collect();
-        let Self { target_cu, se_mask, simd_mask, buffer_size, .. } = self;
-        options.trace =
-            TraceOptions { target_cu, se_mask, simd_mask, buffer_size, ..TraceOptions::default() };
+        let Self {
+            target_cu,
+            se_mask,
+            simd_mask,
+            simd_select,
+            buffer_size,
+            counter_period,
+            count_target_only,
+            ..
+        } = self;
+        options.trace = TraceOptions {
+            target_cu,
+            se_mask,
+            simd_mask,
+            simd_select,
+            buffer_size,
+            counter_period,
+            count_target_only,
+            ..TraceOptions::default()
+        };
         Ok(())
     }
 
@@ -102,7 +131,7 @@ impl What {
         let words = self.counters.iter().flat_map(|list| list.split([',', ' ', '\t', '\n']));
         let names: Vec<_> = words.filter(|name| !name.is_empty()).map(str::to_owned).collect();
         let sets_trace = self.buffer_size.or(self.se_mask).is_some()
-            || self.target_cu.or(self.simd_mask).is_some();
+            || self.target_cu.or(self.simd_mask).or(self.simd_select).is_some();
         Ok(match (self.samples, self.counters.is_empty(), self.trace) {
             (Some(_), false, _) => bail!(
                 "sampling together with counters can hang the GPU; record once with --samples and once with --counters {}, then give `wavetap report` both captures",

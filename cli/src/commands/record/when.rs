@@ -8,7 +8,7 @@ use wavetap_session::{Frames, Options, Selection, When};
 use crate::launch::Recording;
 use crate::typed::{self, List};
 
-const BY_KERNEL: [&str; 3] = ["kernel", "dispatch", "range"];
+const BY_KERNEL: [&str; 4] = ["kernel", "exclude_kernel", "dispatch", "range"];
 const BY_FRAME: [&str; 2] = ["frame", "frame_marker"];
 const TRIGGERS: [&str; 2] = ["trigger_file", "trigger_signal"];
 
@@ -17,11 +17,19 @@ const TRIGGERS: [&str; 2] = ["trigger_file", "trigger_signal"];
 #[command(group = clap::ArgGroup::new("which_frame").multiple(true).arg("frame").args(TRIGGERS))]
 pub struct Timing {
     /// Only kernels whose name matches
-    #[arg(long, alias = "kernel-include-regex", value_name = "REGEX")]
+    #[arg(long, value_name = "REGEX")]
     kernel: Option<String>,
 
+    /// Not kernels whose name matches
+    #[arg(long, value_name = "REGEX")]
+    exclude_kernel: Option<String>,
+
+    /// Have a traced dispatch wait for kernels that other queues launched earlier; every launch then costs more
+    #[arg(long, conflicts_with_all = BY_FRAME, conflicts_with = "from_start")]
+    serialize_all: bool,
+
     /// These dispatches of each kernel, counted from 1 [default: the first; for samples and counters, all]
-    #[arg(long, alias = "kernel-iteration-range", value_name = "N[-M]", value_parser = typed::list)]
+    #[arg(long, value_name = "N[-M]", value_parser = typed::list)]
     dispatch: Vec<List>,
 
     /// Only dispatches that are launched inside a ROCTx range of this name
@@ -45,7 +53,7 @@ pub struct Timing {
     trigger_signal: Option<i32>,
 
     /// Record nothing until the program calls roctxProfilerResume
-    #[arg(long, alias = "selected-regions")]
+    #[arg(long)]
     paused: bool,
 
     /// Record the whole GPU, from before the runtime starts until the program ends
@@ -57,7 +65,7 @@ pub struct Timing {
     pub manual: bool,
 
     /// Under mpirun, srun or torchrun, only these ranks
-    #[arg(long, alias = "profile-mpi-ranks", value_name = "LIST", value_parser = typed::list)]
+    #[arg(long, value_name = "LIST", value_parser = typed::list)]
     ranks: Vec<List>,
 }
 
@@ -75,6 +83,8 @@ impl Timing {
                 kernel: self.kernel,
                 dispatches: List::join(self.dispatch),
                 range: self.range,
+                exclude: self.exclude_kernel,
+                serialize_all: self.serialize_all,
             })
         };
         let file =
