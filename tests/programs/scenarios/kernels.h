@@ -22,14 +22,16 @@ KERNEL present(unsigned *count, unsigned) { count_workgroup(count); }
 __device__ static inline void churn_lanes(unsigned *count, unsigned rounds) {
   unsigned value = THREAD_ID;
   for (unsigned round = 0; round < rounds; ++round)
-    asm volatile("v_add_u32 %0, %0, %0" : "+v"(value));
+    asm volatile("v_not_b32 %0, %0" : "+v"(value));
   count_workgroup(count);
 }
 
 KERNEL churn(unsigned *count, unsigned rounds) { churn_lanes(count, rounds); }
 
 // Lanes leave the loop in eight groups.
-KERNEL diverge(unsigned *count, unsigned rounds) { churn_lanes(count, rounds * (THREAD_ID % 8 + 1) / 8); }
+KERNEL diverge(unsigned *count, unsigned rounds) {
+  churn_lanes(count, rounds * (THREAD_ID % 8 + 1) / 8);
+}
 
 // `count[1]` is a flag.
 KERNEL await_flag(unsigned *count, unsigned) {

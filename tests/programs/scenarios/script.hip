@@ -56,7 +56,7 @@ Counter &counter() {
 void launch(const std::string &name) {
   using Kernel = void (*)(unsigned *, unsigned);
   const std::map<std::string, Kernel> kernels = {
-      {"alpha", alpha},           {"beta", beta},        {"present", present}, {"churn", churn},
+      {"alpha", alpha},           {"beta", beta},         {"present", present}, {"churn", churn},
       {"await_flag", await_flag}, {"set_flag", set_flag}, {"diverge", diverge}};
   Counter &count = counter();
   void *arguments[] = {static_cast<void *>(&count.on_gpu), &rounds};
