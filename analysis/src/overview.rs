@@ -99,6 +99,7 @@ impl Overview {
 
     /// The input whose waves of the kernel called `name` took longest on average, if several ran it.
     pub fn slowest(&self, name: &str) -> Option<Ranking> {
+        self.inputs.get(1)?;
         let mut by_input = BTreeMap::<usize, Tally>::new();
         for trace in self.traces.iter().filter(|trace| trace.kernel.as_deref() == Some(name)) {
             *by_input.entry(trace.input).or_default() += trace.tally;

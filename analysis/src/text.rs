@@ -42,9 +42,12 @@ pub fn plural(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", Grouped(count))
 }
 
-/// A source's innermost and outermost frames, without their folders.
+/// A source's innermost and outermost frames, without their folders, and without line 0, which
+/// stands for no line in particular.
 pub fn short_source(source: &str) -> String {
-    let mut frames = source.split(" -> ").map(|frame| frame.rsplit('/').next().unwrap_or(frame));
+    let mut frames = source
+        .split(" -> ")
+        .map(|frame| frame.rsplit('/').next().unwrap_or(frame).trim_end_matches(":0"));
     match (frames.next().unwrap_or_default(), frames.last()) {
         (innermost, Some(outermost)) => format!("{innermost} -> {outermost}"),
         (only, None) => only.to_owned(),
@@ -64,6 +67,6 @@ mod tests {
     #[test]
     fn a_short_source_keeps_both_ends() {
         assert_eq!(short_source("/a/b.h:1 -> /c/d.h:2 -> e/f.hip:3"), "b.h:1 -> f.hip:3");
-        assert_eq!(short_source(""), "");
+        assert_eq!(["", "a/b.hip:0", "b.hip:10"].map(short_source), ["", "b.hip", "b.hip:10"]);
     }
 }

@@ -6,6 +6,7 @@ use std::io::{self, Read};
 use std::ops::{Deref, Range};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use memmap2::{Mmap, UncheckedAdvice};
 
@@ -20,18 +21,17 @@ pub struct Bytes {
 
 enum Storage {
     Buffer(Vec<u8>),
-    Map(Mmap),
+    /// With the bytes that were leased since its pages were last dropped.
+    Map(Mmap, AtomicUsize),
     Lease(Lease),
 }
 
-/// A part of a map, whose pages leave this process's resident set when the last user is done.
+/// A part of a map, which counts as used up when its last holder is done.
 struct Lease(Bytes);
 
 const STREAM_PROBE_BYTES: u64 = 8 << 10;
-/// The kernel maps this much round each page that is touched.
-const FAULT_AROUND_BYTES: usize = 64 << 10;
-/// A smaller file is not worth the system calls.
-const KEPT_FILE_BYTES: usize = 16 << 20;
+/// A map's pages are dropped each time that this much of it has been used.
+const RESIDENT_BYTES: usize = 16 << 20;
 
 impl Bytes {
     /// Maps a file. What cannot be mapped, such as a pipe, is read instead.
@@ -52,7 +52,7 @@ impl Bytes {
         // appends; another program that shrinks the file meanwhile ends this process with SIGBUS.
         #[allow(unsafe_code)]
         let map = unsafe { Mmap::map(&file)? };
-        Ok(Self { range: 0..map.len(), storage: Arc::new(Storage::Map(map)) })
+        Ok(Self { range: 0..map.len(), storage: Arc::new(Storage::Map(map, AtomicUsize::new(0))) })
     }
 
     /// Stops early on a stream that is neither a capture nor text, since it may be as endless as
@@ -86,16 +86,13 @@ impl Bytes {
 impl Drop for Lease {
     fn drop(&mut self) {
         let Bytes { storage, range } = &self.0;
-        let Storage::Map(map) = &**storage else { return };
-        if map.len() > KEPT_FILE_BYTES {
-            let start = range.start.saturating_sub(FAULT_AROUND_BYTES);
-            let end = map.len().min(range.end + FAULT_AROUND_BYTES);
+        let Storage::Map(map, used) = &**storage else { return };
+        if used.fetch_add(range.len(), Ordering::Relaxed) + range.len() > RESIDENT_BYTES {
+            used.store(0, Ordering::Relaxed);
             // SAFETY: the map is shared and read-only, so dropped pages come back from the file,
             // unchanged, if anyone reads them again.
             #[allow(unsafe_code)]
-            let _ = unsafe {
-                map.unchecked_advise_range(UncheckedAdvice::DontNeed, start, end - start)
-            };
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
         }
     }
 }
@@ -112,7 +109,7 @@ impl Deref for Bytes {
     fn deref(&self) -> &[u8] {
         let all: &[u8] = match &*self.storage {
             Storage::Buffer(buffer) => buffer,
-            Storage::Map(map) => map,
+            Storage::Map(map, _) => map,
             Storage::Lease(lease) => &lease.0,
         };
         &all[self.range.clone()]

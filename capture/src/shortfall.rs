@@ -64,7 +64,7 @@ pub enum Shortfall {
     // Found while decoding.
     #[error("the data of shader engine {engine} is no thread trace: {why}")]
     NotATrace { engine: u32, why: String },
-    #[error("shader engine {engine} holds {bytes} bytes of padding and no token")]
+    #[error("shader engine {engine} ends in {bytes} bytes of padding")]
     OnlyPadding { engine: u32, bytes: u64 },
     #[error("the trace of shader engine {engine} is damaged: {why}")]
     BadTokens { engine: u32, why: String },
@@ -160,7 +160,7 @@ impl Shortfall {
             Self::NoData => "record a program that launches a kernel; check --kernel".into(),
 
             Self::OnlyPadding { .. } => {
-                "the trace unit wrote nothing; record again, with no other profiler running".into()
+                "its write pointer was wrong; record again, with no other profiler running".into()
             }
             Self::PacketsLost { .. } => "record again with fewer bits in --simd-mask".into(),
             Self::WavesCut { .. } => {

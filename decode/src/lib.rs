@@ -58,7 +58,7 @@ pub use model::{
 };
 pub use outcome::{Damage, DamageKind, Outcome};
 pub use sinks::{Events, Sink, Statistics, Timeline, Timelines, Totals, WaveTotals};
-pub use survey::{Survey, survey};
+pub use survey::{Survey, excess_padding, survey};
 
 /// Decodes the buffer of one shader engine into `sink`.
 ///

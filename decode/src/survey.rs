@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::header::HEADER_BYTES;
-use crate::{AddressMap, Load, NotATrace, Occupancy, Outcome, Pc, Program, Sink, Wave, decode};
+use crate::{
+    AddressMap, Generation, Load, NotATrace, Occupancy, Outcome, Pc, Program, Sink, Wave, decode,
+};
 
 /// What a buffer holds, short of its instructions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,13 +44,9 @@ pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
         units,
         loads,
     } = seen;
-    let is_filler: fn(&[u8]) -> bool = match outcome.generation {
-        crate::Generation::Gfx9 => |word| matches!(word, [0 | 0x10, 0] | [0]),
-        _ => |word| matches!(word, [0, 0] | [0]),
-    };
     Ok(Survey {
+        padding_only: padding(bytes, outcome.generation) == bytes.len() - HEADER_BYTES,
         outcome,
-        padding_only: bytes[HEADER_BYTES..].chunks(2).all(is_filler),
         has_instructions,
         waves_started,
         waves_ended,
@@ -57,6 +55,21 @@ pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
         units,
         loads,
     })
+}
+
+/// The length of the filler that ends a buffer, if there is more than any trace unit writes. The
+/// write pointer was then wrong, and nothing says that the tokens are all there.
+pub fn excess_padding(bytes: &[u8]) -> Option<u64> {
+    const MOST_BYTES: usize = 1 << 20;
+    let length = padding(bytes, Generation::of(bytes).ok()?);
+    (length > MOST_BYTES).then_some(length as u64)
+}
+
+fn padding(bytes: &[u8], generation: Generation) -> usize {
+    let is_filler = |word: &&[u8]| {
+        matches!(word, [0, 0] | [0]) || generation == Generation::Gfx9 && **word == [0x10, 0]
+    };
+    bytes[HEADER_BYTES..].chunks(2).rev().take_while(is_filler).map(<[u8]>::len).sum()
 }
 
 #[derive(Default)]

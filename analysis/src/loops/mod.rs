@@ -156,9 +156,14 @@ impl Loop {
         }
     }
 
-    /// The source of the branch that closes it, which is usually the line of the `for`.
+    /// The source of the branch that leaves it, which is usually the line of the `for`. Where the
+    /// compiler gave that no line, it is that of its end or its header.
     pub fn source<'a>(&'a self, sources: &mut Sources<'a>) -> String {
-        sources.at(&self.start.image, self.end)
+        let image = &self.start.image;
+        let exit = image.nest(self.function).loops[self.shape].exit;
+        let places = exit.into_iter().chain([self.end, self.header]);
+        let mut known = places.map(|vaddr| sources.at(image, vaddr));
+        known.find(|source| !source.ends_with(":0")).unwrap_or_default()
     }
 
     /// How busy a SIMD's matrix unit is while passes take their median time, as a fraction.

@@ -30,6 +30,8 @@ pub struct Shape {
     /// The addresses of its lowest and its highest instruction.
     pub start: u64,
     pub end: u64,
+    /// Its last branch that leads out of it, if any does.
+    pub exit: Option<u64>,
     /// Where a pass begins, by address.
     pub headers: Vec<u64>,
     /// Where passes are timed: its lowest block if every pass runs that, else a header.
@@ -58,12 +60,15 @@ impl Nest {
                     .iter()
                     .flatten()
                     .any(|block| headers.binary_search(block).is_ok());
+                let exit =
+                    members.iter().rfind(|&&block| blocks[block].successors.iter().any(is_outside));
                 headers.iter().for_each(|&header| search.closed[header] = true);
                 loops.push(Shape {
                     parent,
                     depth,
                     start: blocks[members[0]].start,
                     end: blocks[members[members.len() - 1]].last,
+                    exit: exit.map(|&block| blocks[block].last),
                     anchor: blocks[if on_every_pass { members[0] } else { headers[0] }].landmark,
                     headers: headers.iter().map(|&header| blocks[header].landmark).collect(),
                 });

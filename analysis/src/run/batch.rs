@@ -8,7 +8,7 @@ use std::thread;
 
 use wavetap_capture::viewer::DecodedEngine;
 use wavetap_capture::{Blob, Shortfall, Trace};
-use wavetap_decode::{Generation, Outcome, decode, survey};
+use wavetap_decode::{Generation, Outcome, decode, excess_padding};
 
 use super::process::{Placed, Placement, Process};
 use super::witness::Witness;
@@ -16,8 +16,6 @@ use super::{Engine, Measure, Options, Testimony, locate, replay};
 
 /// Less trace than this for each thread decodes faster than a thread starts.
 const BYTES_PER_THREAD: u64 = 128 << 10;
-/// An idle trace unit writes a few kilobytes. This much without a token means that it never ran.
-const SUSPECT_PADDING_BYTES: u64 = 1 << 20;
 
 /// One trace, while its engines are being decoded.
 pub struct Task<'a> {
@@ -82,8 +80,8 @@ impl Batch<'_> {
             let decoded = decoded.into_iter().flat_map(|trace| &trace.engines).map(Source::Decoded);
             jobs.extend(raw.chain(decoded).map(|source| (task, source)));
         }
-        // With the largest first, the threads end together.
-        jobs.sort_by_key(|(_, source)| Reverse(source.weight()));
+        // With the largest first, the threads end together. Small ones keep the order of the file.
+        jobs.sort_by_key(|(_, source)| Reverse(source.weight() / BYTES_PER_THREAD));
 
         let (next, measure) = (AtomicUsize::new(0), Mutex::new(measure));
         let work = || {
@@ -152,10 +150,11 @@ impl Batch<'_> {
                     continue;
                 }
             }
-            if !witness.saw_any_wave() && is_padding(&bytes) {
-                return only(Shortfall::OnlyPadding { engine: index, bytes: blob.len() });
-            }
-            return conclude(index, witness, &outcome, measure);
+            let mut testimony = conclude(index, witness, &outcome, measure);
+            let padding =
+                excess_padding(&bytes).map(|bytes| Shortfall::OnlyPadding { engine: index, bytes });
+            testimony.shortfalls.extend(padding);
+            return testimony;
         }
     }
 
@@ -198,10 +197,6 @@ fn conclude<M: Measure>(
     let shortfalls = [damage.or(cut), lost, wrong].into_iter().flatten().collect();
     let (traced_cu, trace_stalls) = (Some(outcome.traced_cu), outcome.trace_stalls);
     Testimony { kernels, shortfalls, traced_cu, trace_stalls, runtime_waves }
-}
-
-fn is_padding(bytes: &[u8]) -> bool {
-    bytes.len() as u64 >= SUSPECT_PADDING_BYTES && survey(bytes).is_ok_and(|seen| seen.padding_only)
 }
 
 /// A panic in one thread reaches the caller when the threads are joined.

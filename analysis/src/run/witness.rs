@@ -66,10 +66,6 @@ impl<'a, S> Witness<'a, S> {
             .sum()
     }
 
-    pub fn saw_any_wave(&self) -> bool {
-        self.seen().next().is_some()
-    }
-
     pub fn into_parts(self) -> (S, Vec<(Kernel, Tally)>) {
         let selected = self.seen().filter(|&(slot, _)| self.engine.is_selected(slot));
         let kernels = selected.map(|(slot, tally)| (self.engine.kernel(slot), tally)).collect();

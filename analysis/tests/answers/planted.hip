@@ -12,7 +12,7 @@ KERNEL nested(float *data, unsigned passes) {
 #pragma nounroll
   for (unsigned outer = 0; outer < passes; outer++) {
 #pragma nounroll
-    for (unsigned inner = 0; inner < 7; inner++) {
+    for (unsigned inner = 0; inner < 7; inner++) { // inner
       sum = sum * 0.5F + static_cast<float>(inner);
 #pragma unroll
       for (int step = 0; step < EXTRA_STEPS; step++) {

@@ -73,6 +73,9 @@ fn nested_loops_have_their_trip_counts() {
         summary.outline.loops.iter().map(|l| (l.depth, l.entries, l.iterations)).collect();
     assert_eq!(loops, [(1, waves, waves * 5), (2, waves * 5, waves * 35)]);
 
+    assert!(
+        summary.outline.loops[1].source(&mut Sources::default()).ends_with(&line_of("// inner", 0))
+    );
     let [outer, inner] = [0, 1].map(|index| summary.outline.loops[index].pass_cycles.unwrap());
     assert_eq!((outer.samples, inner.samples), (waves * 4, waves * 30));
     assert!(outer.median > 7.0 * inner.min && outer.median < 12.0 * inner.median);

@@ -45,6 +45,8 @@ fn megabytes_of_padding_and_foreign_bytes_are_invalid() {
             *bytes = [&bytes[..8], &vec![0; 2 << 20]].concat()
         });
         assert!(matches!(shortfalls(&padding)[0], Shortfall::OnlyPadding { engine: 0, .. }));
+        let tail = with_engine(capture.clone(), |bytes| bytes.extend(vec![0; 2 << 20]));
+        assert_eq!(Status::of(&shortfalls(&tail)), Status::Invalid);
         let foreign = with_engine(capture, |bytes| *bytes = b"<html>Not found</html>".to_vec());
         assert!(matches!(shortfalls(&foreign)[0], Shortfall::NotATrace { engine: 0, .. }));
         assert_eq!(Status::of(&shortfalls(&foreign)), Status::Invalid);

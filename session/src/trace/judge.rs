@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_capture::{Engine, Mishap, Shortfall, Trace, TraceSettings};
-use wavetap_decode::{Pc, survey};
+use wavetap_decode::{Pc, excess_padding, survey};
 use wavetap_hw::Family;
 use wavetap_hw::trace::{Plan, Readout};
 
@@ -20,8 +20,6 @@ use crate::code::Code;
 /// A retry never asks for a larger buffer than this.
 const LARGEST_RETRY: u64 = 4 << 30;
 const GROWTH: u64 = 4;
-/// More filler than this comes from a wrong write pointer.
-const MOST_PADDING: u64 = 1 << 20;
 /// Units from this number on are in a second shader array.
 const SECOND_ARRAY: u8 = 128;
 
@@ -102,8 +100,8 @@ impl Findings {
                 return self.shortfalls.push(Shortfall::NotATrace { engine, why: why.to_string() });
             }
         };
-        if seen.padding_only && readout.length > MOST_PADDING {
-            return self.shortfalls.push(Shortfall::OnlyPadding { engine, bytes: readout.length });
+        if let Some(bytes) = excess_padding(&data.data) {
+            return self.shortfalls.push(Shortfall::OnlyPadding { engine, bytes });
         }
         if readout.full {
             self.full = true;

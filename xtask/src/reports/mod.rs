@@ -136,10 +136,11 @@ impl Bench {
     fn scale(&mut self) -> Result<()> {
         let shapes = [
             (
-                "many dispatches",
+                "large dispatches",
                 "gfx950/fp4-gemm-large",
                 inputs::many_dispatches as fn(&_, _, &_) -> _,
             ),
+            ("small dispatches", "gfx950/mfma-gemm", inputs::many_dispatches),
             ("one dispatch", "gfx1200/gemm-large", inputs::one_dispatch),
         ];
         for (shape, name, make) in shapes {
@@ -160,7 +161,7 @@ impl Bench {
                 growth,
                 growth <= 1.25,
             );
-            if shape == "many dispatches" {
+            if shape == "large dispatches" {
                 usage::evict(&self.path("large"))?;
                 let read =
                     usage::measure(&mut self.command("report large --dispatch-id 100"))?.read_mib;
