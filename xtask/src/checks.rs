@@ -26,6 +26,8 @@ pub fn test(counts: Counts) -> Result<()> {
         tests.arg("--release").env("WAVETAP_SOAK", "1");
     }
     run(&mut tests)?;
+    crate::proof::loom(counts, None)?;
+    crate::fuzz::test(counts)?;
 
     let left_out = fs::read_to_string(left_out.path())?;
     if !left_out.is_empty() {
@@ -38,5 +40,7 @@ pub fn lint() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     crate::frontends::lint()?;
     crate::other_languages::lint()?;
+    crate::proof::lint_loom()?;
+    crate::fuzz::lint()?;
     run(&mut cargo("clippy --locked --workspace --all-targets -- -D warnings"))
 }

@@ -2,15 +2,16 @@
 
 mod checks;
 mod decoder;
+mod dispatch;
 mod dist;
 mod frontends;
+mod fuzz;
 mod install;
-mod dispatch;
-
 mod isa_tables;
 mod other_languages;
 mod packets;
 mod process;
+mod proof;
 mod reports;
 
 use std::process::ExitCode;
@@ -35,6 +36,12 @@ enum Task {
     },
     /// Generate the C header.
     Header,
+    /// Run the session's loom models, or those whose names hold FILTER.
+    Loom { filter: Option<String> },
+    /// Run fuzz targets.
+    Fuzz(fuzz::Args),
+    /// Change the core in every small way, and list the changes that its tests miss.
+    Mutants,
     /// Derive the instruction tables from LLVM.
     IsaTables {
         /// Targets or formats, such as `gfx942` or `Vop3`: write nothing, and list their misfits.
@@ -70,6 +77,9 @@ fn main() -> ExitCode {
         Task::CheckInstall { unpacked: Some(prefix) } => install::check_archive(&prefix),
         Task::CheckInstall { unpacked: None } => install::check(),
         Task::Header => frontends::write_header(),
+        Task::Loom { filter } => proof::loom(checks::Counts::Quick, filter.as_deref()),
+        Task::Fuzz(arguments) => fuzz::run_targets(arguments),
+        Task::Mutants => proof::mutants(),
         Task::IsaTables { filters } => isa_tables::generate(&filters),
         Task::Bench(arguments) => decoder::compare("bench", arguments),
         Task::BenchWave => process::run(&mut process::cargo(

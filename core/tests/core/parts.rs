@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use wavetap_core::machines::{intent, registration, turn, unit};
 use wavetap_core::{
-    Action, ContextId, Core, Effect, Event, Generation, GpuId, GpuSet, Outcome, Permit, Refusal,
-    Request, Scope, Service, Step, Transition,
+    Action, ContextId, Core, Effect, Entry, Event, Generation, GpuId, GpuSet, Outcome, Permit,
+    Refusal, Request, Scope, Service, Step, Transition,
 };
 
 type Small = Core<2, 2, 4>;
@@ -122,6 +122,14 @@ fn a_refused_step_is_logged() {
         Step { from: registration::INITIAL, event: registration::Event::Interposed, to: None };
     let logged: Vec<_> = core.transitions_since(0).map(|entry| entry.transition).collect();
     assert_eq!(logged, [Transition::Registration(step)]);
+}
+
+#[test]
+fn a_vacant_slot_logs_nothing() {
+    let mut core = Small::new();
+    interpose(&mut core, 1);
+    let of_the_runtime = |entry: Entry| matches!(entry.transition, Transition::Registration(_));
+    assert!(core.transitions_since(0).all(of_the_runtime));
 }
 
 #[test]

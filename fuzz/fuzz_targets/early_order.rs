@@ -1,0 +1,7 @@
+//! The `session` target with traces programmed before interposition. It must find a hang.
+
+#![no_main]
+
+use wavetap_rig::{Order, Script};
+
+libfuzzer_sys::fuzz_target!(|script: Script| script.run(Order::Early));

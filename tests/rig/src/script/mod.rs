@@ -1,0 +1,136 @@
+//! A random client and a random program, played against the shipped session.
+
+mod client;
+mod program;
+mod stage;
+mod verdict;
+
+use arbitrary::{Arbitrary, Unstructured};
+use wavetap_sim::Config;
+use wavetap_sim_gpu::{Fault, Faults};
+
+use self::client::Wanted;
+use self::program::{Launch, Parting};
+use self::stage::Stage;
+use crate::{Call, Rig};
+
+/// A machine, with its defects, and all that happens on it until the process ends.
+///
+/// A number in a step picks among whatever exists at that time, so any script can be played.
+#[derive(Debug)]
+pub struct Script {
+    machine: Machine,
+    steps: Vec<Step>,
+}
+
+/// When a trace that was asked for before the runtime is programmed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Interposed,
+    /// Also before interposition, past the session. Some scripts then hang.
+    Early,
+}
+
+#[derive(Arbitrary, Debug)]
+struct Machine {
+    seed: u8,
+    has_two_gpus: bool,
+    defect: Option<(Defect, u8, bool)>,
+    /// One script in eight ends as the child of a fork.
+    ending: u8,
+}
+
+#[derive(Arbitrary, Clone, Copy, Debug)]
+enum Defect {
+    StartHangs,
+    StopHangs,
+    WritePointer,
+    LostData,
+    WriteError,
+    FusedUnit,
+    UnknownTarget,
+    LittleMemory,
+}
+
+#[derive(Arbitrary, Clone, Copy, Debug)]
+enum Step {
+    Create {
+        wanted: Wanted,
+        started: bool,
+    },
+    Start(u8),
+    Stop(u8),
+    Destroy(u8),
+    Init,
+    ShutDown(Parting),
+    /// The exit handlers run. The program may go on using the GPU after ours.
+    Exit {
+        only_if_zero: u8,
+    },
+    CreateQueue(u8),
+    MaskQueue(u8, u8),
+    DestroyQueue(u8, Parting),
+    /// Unloads one GPU's code and loads it again, at the same address.
+    Reload(u8),
+    Launch(u8, Launch),
+    LaunchTwo(u8, [Launch; 2]),
+    /// The first queue waits for the last launch of the second.
+    Depend(u8, u8),
+    Synchronize(u8),
+    /// Both the session's worker and the GPUs take this many steps.
+    Work(u8),
+    /// The GPUs run on while the worker sleeps.
+    Drift(u8),
+    Fail(Call, u8),
+}
+
+impl Script {
+    const MOST_STEPS: usize = 200;
+
+    /// Plays the script, and panics unless the session kept every promise.
+    pub fn run(&self, order: Order) {
+        let Machine { seed, has_two_gpus, defect, ending } = self.machine;
+        let gpus = 1 + usize::from(has_two_gpus);
+        let faults = defect.map_or_else(Faults::default, |(defect, nth, on_second)| {
+            Faults::default().with(defect.fault(nth), Some(usize::from(on_second) % gpus))
+        });
+        // A fuzzer seldom changes any one byte, so the length changes the seed too.
+        let seed = u64::from(seed) + self.steps.len() as u64;
+        let config = Config { seed, faults, ..Config::default() };
+        let mut stage = Stage::new(Rig::on(&config, gpus), gpus, config.faults, order);
+        self.steps.iter().for_each(|&step| stage.take(step));
+        if ending % 8 == 7 { stage.fork() } else { stage.finish() }
+    }
+}
+
+impl<'a> Arbitrary<'a> for Script {
+    /// Uses all of the input. A derived list would end at half of all bytes.
+    fn arbitrary(input: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
+        let (machine, mut steps) = (input.arbitrary()?, Vec::new());
+        while !input.is_empty() && steps.len() < Self::MOST_STEPS {
+            steps.push(input.arbitrary()?);
+        }
+        Ok(Self { machine, steps })
+    }
+}
+
+impl Defect {
+    fn fault(self, number: u8) -> Fault {
+        let nth = u64::from(number % 4) + 1;
+        match self {
+            Self::StartHangs => Fault::StartHangs(nth),
+            Self::StopHangs => Fault::StopHangs(nth),
+            Self::WritePointer => Fault::WritePointer(nth),
+            Self::LostData => Fault::LostData(nth),
+            Self::WriteError => Fault::WriteError(nth),
+            Self::FusedUnit => Fault::FusedUnit(nth % 2),
+            Self::UnknownTarget => Fault::UnknownTarget,
+            Self::LittleMemory => Fault::AllocationOver(nth << 20),
+        }
+    }
+}
+
+/// The place that `choice` names among `count` things, if there are any.
+fn pick(choice: u8, count: usize) -> Option<usize> {
+    usize::from(choice).checked_rem(count)
+}

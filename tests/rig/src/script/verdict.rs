@@ -1,0 +1,63 @@
+//! Holds a script's capture against what the script did.
+
+use wavetap_capture::{Capture, Mishap, Shortfall, Status, Trace};
+
+use super::client::Due;
+use crate::{Call, Ledger};
+
+#[derive(Default)]
+pub(super) struct Expected {
+    /// In the order of their ids, each dispatch's GPU and whether it is to have a result.
+    pub dispatches: Vec<(u32, Due)>,
+    /// How many traces the GPUs say were stopped.
+    pub stops: usize,
+    pub queues_outlived_a_runtime: bool,
+}
+
+impl Expected {
+    pub fn judge(&self, capture: &Capture, ledger: &Ledger, a_gpu_died: bool) {
+        let damage =
+            |one: &Shortfall| matches!(one, Shortfall::Unfinished | Shortfall::Damaged { .. });
+        assert!(!capture.shortfalls.iter().any(damage), "{:?}", capture.shortfalls);
+        capture.traces.iter().for_each(|trace| assert_stands_alone(capture, trace));
+        for (id, &(gpu, due)) in (1..).zip(&self.dispatches) {
+            let results = capture.traces.iter().filter(|trace| trace.dispatch == Some(id)).count();
+            let allowed = match due {
+                Due::No => 0..=0,
+                Due::Yes if !is_answered_with_others(capture, id, gpu) => 1..=1,
+                _ => 0..=1,
+            };
+            assert!(allowed.contains(&results), "dispatch {id} ({due:?}) has {results} results");
+        }
+
+        // Memory that a GPU or a copy may still write is leaked on purpose.
+        if a_gpu_died || ledger.has_failed(Call::Stop) || ledger.has_failed(Call::Read) {
+            return;
+        }
+        let with_data = capture.traces.iter().filter(|trace| !trace.engines.is_empty()).count();
+        assert!(with_data >= self.stops, "{} traces ended, and {with_data} were kept", self.stops);
+        // So are the signals that a queue's packets may still name.
+        assert!(self.queues_outlived_a_runtime || ledger.held() == 0, "{} leaks", ledger.held());
+    }
+}
+
+/// All that the trace refers to is in the capture, and it is complete only if it holds data.
+fn assert_stands_alone(capture: &Capture, trace: &Trace) {
+    assert!(trace.dispatch.is_none_or(|id| capture.dispatches.contains_key(&id)), "{trace:?}");
+    assert!(trace.code_objects.iter().all(|id| capture.code.contains_key(id)), "{trace:?}");
+    let whole = !trace.engines.is_empty() && !trace.code_objects.is_empty();
+    assert!(whole || trace.status() != Status::Complete, "{trace:?}");
+}
+
+/// The dispatch had to share another's trace, or the capture says why its GPU took none.
+fn is_answered_with_others(capture: &Capture, id: u64, on: u32) -> bool {
+    let refused = |shortfall: &Shortfall| match shortfall {
+        Shortfall::Recorder(Mishap::NotStarted { gpu, .. } | Mishap::Unsupported { gpu, .. }) => {
+            *gpu == on
+        }
+        _ => false,
+    };
+    let shared = |trace: &Trace| trace.shortfalls.contains(&Mishap::IsolationLost.into());
+    capture.shortfalls.iter().any(refused)
+        || (capture.dispatches.contains_key(&id) && capture.traces.iter().any(shared))
+}

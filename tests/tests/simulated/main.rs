@@ -1,0 +1,11 @@
+//! The session on the in-process simulator, which needs no runtime or compiler.
+
+mod check;
+mod scripts;
+mod transitions;
+
+use std::process::Command;
+
+fn wavetap() -> Command {
+    Command::new(wavetap_testkit::build::cargo("--package wavetap", "wavetap"))
+}

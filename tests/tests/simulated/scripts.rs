@@ -1,0 +1,52 @@
+//! The event-sequence fuzz targets, fed from a fixed seed.
+
+use arbitrary::{Arbitrary, Unstructured};
+use proptest::collection::vec;
+use proptest::prelude::any;
+use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
+use wavetap_core_model::{Invariant, Sabotage};
+use wavetap_rig::{Order, Script, Walk};
+use wavetap_testkit::count;
+
+/// Gives the reason for the first failure, with its input shrunk.
+fn first_failure<T>(cases: u32, play: impl Fn(&T)) -> Option<String>
+where
+    T: for<'a> Arbitrary<'a> + std::fmt::Debug,
+{
+    let read = |bytes: &[u8]| T::arbitrary_take_rest(Unstructured::new(bytes)).unwrap();
+    let rng_seed = RngSeed::Fixed(1);
+    let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
+    let outcome = TestRunner::new(config).run(&vec(any::<u8>(), 0..800), |bytes| {
+        play(&read(&bytes));
+        Ok(())
+    });
+    outcome.err().map(|error| match error {
+        TestError::Fail(reason, bytes) => format!("{reason}\n{:?}", read(&bytes)),
+        TestError::Abort(reason) => panic!("{reason}"),
+    })
+}
+
+#[test]
+fn no_script_makes_the_session_break_a_promise() {
+    let failure =
+        first_failure(count(300, 20_000), |script: &Script| script.run(Order::Interposed));
+    assert_eq!(failure, None);
+}
+
+#[test]
+fn some_script_hangs_in_the_early_order() {
+    let failure = first_failure(1000, |script: &Script| script.run(Order::Early)).unwrap();
+    assert!(failure.contains("a sound GPU hangs"), "{failure}");
+}
+
+#[test]
+fn no_walk_makes_the_core_break_a_promise() {
+    assert_eq!(first_failure(count(1000, 200_000), |walk: &Walk| walk.run(None).unwrap()), None);
+}
+
+#[test]
+fn some_walk_catches_the_early_order() {
+    let early =
+        |walk: &Walk| assert_ne!(walk.run(Some(Sabotage::EarlyOrder)), Err(Invariant::Order));
+    assert!(first_failure(1000, early).is_some());
+}
