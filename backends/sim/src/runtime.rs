@@ -146,15 +146,15 @@ impl Runtime {
         Ok(())
     }
 
-    /// Runs the GPUs and the session until `signal` is 0, or nothing will ever move again.
+    /// Runs the GPUs and the session until `signal` is 0, or no GPU will ever move again.
     pub fn wait(&self, signal: u64) -> Result<(), Error> {
         let mut stalls = 0;
         while stalls < STALLS_BEFORE_A_HANG {
-            let moved = self.session.pump();
+            self.session.pump();
             if self.hardware.with(|machine| machine.signal(signal))? == 0 {
                 return Ok(());
             }
-            stalls = if self.hardware.step() || moved { 0 } else { stalls + 1 };
+            stalls = if self.hardware.step() { 0 } else { stalls + 1 };
         }
         Err(Error::Hang)
     }
