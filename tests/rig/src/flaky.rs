@@ -6,7 +6,11 @@ use std::time::Duration;
 use arbitrary::Arbitrary;
 use wavetap_core::Action;
 use wavetap_hw::aql::Packet;
-use wavetap_session::{Backend, BackendError, GpuId, GpuInfo, Memory, Permit, Place, Signal};
+use wavetap_hw::sample::{Method, Offer};
+use wavetap_session::{
+    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, SampleSink, Sampler,
+    Signal,
+};
 
 /// Each call of a backend that can fail.
 #[derive(Arbitrary, Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +24,8 @@ pub enum Call {
     CreateSignal,
     Write,
     Read,
+    StartSampler,
+    LockCounters,
 }
 
 /// The failures to come and those that came, over all lives of the runtime.
@@ -132,6 +138,34 @@ impl Backend for Flaky {
 
     fn forward_completion(&self, ours: Signal, programs: Signal) {
         self.inner.forward_completion(ours, programs);
+    }
+
+    fn sampling_offers(&self, gpu: GpuId) -> Result<Vec<Offer>, Denial> {
+        self.inner.sampling_offers(gpu)
+    }
+
+    fn start_sampler(
+        &self,
+        permit: &Permit,
+        method: Method,
+        interval: u64,
+        sink: SampleSink,
+    ) -> Result<Box<dyn Sampler>, Denial> {
+        self.ledger.attempt(Call::StartSampler).map_err(Denial::Failed)?;
+        self.inner.start_sampler(permit, method, interval, sink)
+    }
+
+    fn marker(&self, gpu: GpuId, token: u64) -> Option<Packet> {
+        self.inner.marker(gpu, token)
+    }
+
+    fn lock_counters(&self, permit: &Permit, all_queues: bool) -> Result<(), Denial> {
+        self.ledger.attempt(Call::LockCounters).map_err(Denial::Failed)?;
+        self.inner.lock_counters(permit, all_queues)
+    }
+
+    fn unlock_counters(&self, gpu: GpuId) {
+        self.inner.unlock_counters(gpu);
     }
 
     fn close(&self) {

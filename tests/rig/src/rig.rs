@@ -71,6 +71,6 @@ pub fn first_dispatch() -> Options {
 
 /// Options that trace these dispatches of each kernel.
 pub fn dispatches(numbers: RangeInclusive<u64>) -> Options {
-    let selection = Selection { kernel: None, dispatches: vec![numbers] };
+    let selection = Selection { dispatches: vec![numbers], ..Selection::default() };
     Options { when: When::Dispatches(selection), ..Options::default() }
 }

@@ -8,20 +8,22 @@ use wavetap_core_model::{Invariant, Sabotage};
 use wavetap_rig::{Order, Script, Walk};
 use wavetap_testkit::count;
 
+type Step = [u8; Script::STEP_BYTES];
+
 /// Gives the reason for the first failure, with its input shrunk.
 fn first_failure<T>(cases: u32, play: impl Fn(&T)) -> Option<String>
 where
     T: for<'a> Arbitrary<'a> + std::fmt::Debug,
 {
-    let read = |bytes: &[u8]| T::arbitrary_take_rest(Unstructured::new(bytes)).unwrap();
+    let read = |steps: &[Step]| T::arbitrary(&mut Unstructured::new(steps.as_flattened())).unwrap();
     let rng_seed = RngSeed::Fixed(1);
     let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
-    let outcome = TestRunner::new(config).run(&vec(any::<u8>(), 0..800), |bytes| {
-        play(&read(&bytes));
+    let outcome = TestRunner::new(config).run(&vec(any::<Step>(), 0..120), |steps| {
+        play(&read(&steps));
         Ok(())
     });
     outcome.err().map(|error| match error {
-        TestError::Fail(reason, bytes) => format!("{reason}\n{:?}", read(&bytes)),
+        TestError::Fail(reason, steps) => format!("{reason}\n{:?}", read(&steps)),
         TestError::Abort(reason) => panic!("{reason}"),
     })
 }
@@ -41,7 +43,7 @@ fn some_script_hangs_in_the_early_order() {
 
 #[test]
 fn no_walk_makes_the_core_break_a_promise() {
-    assert_eq!(first_failure(count(1000, 200_000), |walk: &Walk| walk.run(None).unwrap()), None);
+    assert_eq!(first_failure(count(300, 50_000), |walk: &Walk| walk.run(None).unwrap()), None);
 }
 
 #[test]

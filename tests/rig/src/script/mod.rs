@@ -81,10 +81,21 @@ enum Step {
     Work(u8),
     /// The GPUs run on while the worker sleeps.
     Drift(u8),
+    Annotate(Annotation),
     Fail(Call, u8),
 }
 
+#[derive(Arbitrary, Clone, Copy, Debug)]
+enum Annotation {
+    Frame,
+    Trigger,
+    RangeBegin,
+    RangeEnd,
+}
+
 impl Script {
+    /// The input that one step is made from.
+    pub const STEP_BYTES: usize = 16;
     const MOST_STEPS: usize = 200;
 
     /// Plays the script, and panics unless the session kept every promise.
@@ -104,13 +115,12 @@ impl Script {
 }
 
 impl<'a> Arbitrary<'a> for Script {
-    /// Uses all of the input. A derived list would end at half of all bytes.
+    /// Each step has bytes of its own, so that changing or removing one leaves the others alone.
     fn arbitrary(input: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
-        let (machine, mut steps) = (input.arbitrary()?, Vec::new());
-        while !input.is_empty() && steps.len() < Self::MOST_STEPS {
-            steps.push(input.arbitrary()?);
-        }
-        Ok(Self { machine, steps })
+        let mut parts = input.bytes(input.len())?.chunks(Self::STEP_BYTES).map(Unstructured::new);
+        let machine = parts.next().unwrap_or(Unstructured::new(&[])).arbitrary()?;
+        let steps = parts.take(Self::MOST_STEPS).map(|mut part| part.arbitrary());
+        Ok(Self { machine, steps: steps.collect::<Result<_, _>>()? })
     }
 }
 

@@ -1,11 +1,11 @@
 //! Plays the steps of a script, and follows the GPUs' journal meanwhile.
 
 use wavetap_capture::Mishap;
-use wavetap_session::{Error, GpuId, Refusal, registration};
+use wavetap_session::{Annotation, Error, GpuId, Refusal, registration};
 use wavetap_sim::DirectTrace;
 use wavetap_sim_gpu::{self as sim, Entry, Event, Fault, Faults, Violation};
 
-use super::client::{Context, Due};
+use super::client::{Context, Owed, RANGE};
 use super::program::{Launch, Parting, Program};
 use super::verdict::Expected;
 use super::{Order, Step, pick};
@@ -130,6 +130,12 @@ impl Stage {
                 self.rig.hardware.step();
             }),
             Step::Drift(steps) => (0..steps % 32).for_each(|_| _ = self.rig.hardware.step()),
+            Step::Annotate(annotation) => session.annotate(match annotation {
+                super::Annotation::Frame => Annotation::Frame,
+                super::Annotation::Trigger => Annotation::Trigger,
+                super::Annotation::RangeBegin => Annotation::RangeBegin(RANGE),
+                super::Annotation::RangeEnd => Annotation::RangeEnd(RANGE),
+            }),
             Step::Fail(call, successes) => self.rig.ledger.fail(call, successes % 8),
         }
         Some(())
@@ -175,8 +181,9 @@ impl Stage {
         let interposed = matches!(self.rig.session.registration(), Active | QueuesInterposed);
         for _ in launches.iter().filter(|_| queue.id().is_some()) {
             let listening = self.contexts.iter_mut().filter(|_| interposed);
-            let due = listening.map(|context| context.meet(queue.raw.gpu, kernel)).max();
-            self.expected.dispatches.push((queue.raw.gpu as u32, due.unwrap_or(Due::No)));
+            let mut owed = Owed::default();
+            listening.for_each(|context| context.meet(queue.raw.gpu, kernel, &mut owed));
+            self.expected.dispatches.push((queue.raw.gpu as u32, owed));
         }
     }
 
@@ -251,10 +258,10 @@ impl Stage {
     fn excuses(&self, rule: Violation) -> bool {
         match rule {
             Violation::ProgrammedEarly => self.order == Order::Early,
-            // Nothing can end a trace whose stop the runtime refused.
-            Violation::TraceLeftRunning | Violation::DoubleStart => {
-                self.rig.ledger.has_failed(Call::Stop)
-            }
+            // Nothing can end a run whose stop the runtime refused.
+            Violation::TraceLeftRunning
+            | Violation::CountersLeftRunning
+            | Violation::DoubleStart => self.rig.ledger.has_failed(Call::Stop),
             _ => false,
         }
     }

@@ -2,13 +2,13 @@
 
 use wavetap_capture::{Capture, Mishap, Shortfall, Status, Trace};
 
-use super::client::Due;
+use super::client::{Due, Owed};
 use crate::{Call, Ledger};
 
 #[derive(Default)]
 pub(super) struct Expected {
-    /// In the order of their ids, each dispatch's GPU and whether it is to have a result.
-    pub dispatches: Vec<(u32, Due)>,
+    /// In the order of their ids, each dispatch's GPU and the results that it is to have.
+    pub dispatches: Vec<(u32, Owed)>,
     /// How many traces the GPUs say were stopped.
     pub stops: usize,
     pub queues_outlived_a_runtime: bool,
@@ -20,14 +20,19 @@ impl Expected {
             |one: &Shortfall| matches!(one, Shortfall::Unfinished | Shortfall::Damaged { .. });
         assert!(!capture.shortfalls.iter().any(damage), "{:?}", capture.shortfalls);
         capture.traces.iter().for_each(|trace| assert_stands_alone(capture, trace));
-        for (id, &(gpu, due)) in (1..).zip(&self.dispatches) {
-            let results = capture.traces.iter().filter(|trace| trace.dispatch == Some(id)).count();
-            let allowed = match due {
-                Due::No => 0..=0,
-                Due::Yes if !is_answered_with_others(capture, id, gpu) => 1..=1,
-                _ => 0..=1,
-            };
-            assert!(allowed.contains(&results), "dispatch {id} ({due:?}) has {results} results");
+        for (id, &(gpu, owed)) in (1..).zip(&self.dispatches) {
+            let traces = capture.traces.iter().filter(|trace| trace.dispatch == Some(id)).count();
+            let counts = capture.counts.iter().filter(|counts| counts.dispatch == Some(id)).count();
+            for (kind, due, results) in
+                [("traces", owed.trace, traces), ("counts", owed.counts, counts)]
+            {
+                let allowed = match due {
+                    Due::No => 0..=0,
+                    Due::Yes if !is_answered_with_others(capture, id, gpu) => 1..=1,
+                    _ => 0..=1,
+                };
+                assert!(allowed.contains(&results), "dispatch {id} has {results} {kind}: {owed:?}");
+            }
         }
 
         // Memory that a GPU or a copy may still write is leaked on purpose.
