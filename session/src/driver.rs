@@ -10,6 +10,7 @@ use wavetap_core::{
     Action, Cause, ContextId, Effect, Event, GpuId, GpuSet, Outcome, Permit, Service, Ticket,
 };
 
+use crate::frame::Framing;
 use crate::lane::{Closed, Lane};
 use crate::recorder::Recorder;
 use crate::service::{self, Reading};
@@ -96,6 +97,8 @@ impl Driver {
         let queues: Vec<_> = {
             let mut state = session.state();
             state.code.ids().into_iter().for_each(|id| state.unload(&session.filter, id));
+            let clients = state.clients.iter_mut().flatten();
+            clients.filter_map(|client| client.framing.as_mut()).for_each(Framing::leave_runtime);
             state.queues.drain().map(|(id, _)| id).collect()
         };
         self.pump(session);

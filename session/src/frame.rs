@@ -136,6 +136,13 @@ impl Framing {
             .then_some(Mishap::EmptyFrame { frame: self.boundaries - 1 })
     }
 
+    /// Ends a frame that holds signals of a runtime that is going.
+    pub fn leave_runtime(&mut self) {
+        if self.current.as_ref().is_some_and(|current| !current.parts.is_empty()) {
+            self.close();
+        }
+    }
+
     /// Enters a dispatch in the open frame. Gives the GPU's part, and whether this is the queue's
     /// first dispatch in it.
     pub fn join(

@@ -82,7 +82,7 @@ impl Lane {
 
     /// Takes one step if it can, and says whether it did.
     pub fn advance(&mut self, session: &Session) -> bool {
-        if !self.is_busy() {
+        if !self.is_busy() && self.frames.is_empty() {
             return false;
         }
         let state = session.state().core.turn(self.gpu);

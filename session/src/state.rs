@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wavetap_capture::{Dispatch, Mishap};
 use wavetap_core::machines::context;
-use wavetap_core::{ContextId, Core, Event, GpuId, GpuSet, Service};
+use wavetap_core::{ContextId, Core, Event, GpuId, GpuSet, Scope, Service};
 
 use crate::bracket::{Bracket, Follower, Subject};
 use crate::client::Client;
@@ -146,9 +146,12 @@ impl State {
             .filter(|other| other.id != id && (other.started || other.open_brackets > 0));
         // The core refuses all other pairs itself.
         let is_hidden = |client: &Client| matches!(client.options.what, What::CountedTrace(_));
+        // A dispatch has one bracket, so it could serve only one of two contexts.
+        let takes_turns = |client: &Client| client.options.request().scope == Scope::Dispatch;
         let other = others.find(|other| {
-            (is_hidden(own) || is_hidden(other))
-                && own.options.what.excludes(&other.options.what)
+            let hidden_clash = (is_hidden(own) || is_hidden(other))
+                && own.options.what.excludes(&other.options.what);
+            (hidden_clash || (takes_turns(own) && takes_turns(other)))
                 && !own.gpus.intersection(other.gpus).is_empty()
         })?;
         Some(if other.options.what.uses_counters() {

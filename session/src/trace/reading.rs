@@ -77,10 +77,7 @@ impl Reading {
         let mut dispatches = listed.unwrap_or_else(|| vec![subject.dispatch.clone()]);
         let Some(turn) = turn else { return dispatches };
         turn.answered = true;
-        if self.trace.engines.is_empty() {
-            return dispatches;
-        }
-        if !turn.finished {
+        if !turn.finished && !self.trace.engines.is_empty() {
             self.trace.shortfalls.retain(|shortfall| shortfall.status() == Status::Invalid);
             let cut = frame.map(|frame| Mishap::FrameUnfinished { frame: frame.number });
             self.trace

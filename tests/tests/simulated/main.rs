@@ -1,6 +1,7 @@
 //! The session on the in-process simulator, which needs no runtime or compiler.
 
 mod check;
+mod corners;
 mod scripts;
 mod transitions;
 

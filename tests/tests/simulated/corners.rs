@@ -1,0 +1,36 @@
+//! Sequences that scripts reach only by luck.
+
+use wavetap_capture::Status;
+use wavetap_rig::{Rig, dispatches, first_dispatch};
+use wavetap_session::{Annotation, CounterOptions, Error, Frames, Options, Refusal, What, When};
+use wavetap_sim::Matmul;
+
+#[test]
+fn two_contexts_cannot_select_the_dispatches_of_one_gpu() {
+    let rig = Rig::new(2);
+    let names = vec!["SQ_WAVES".to_owned()];
+    let what = What::Counters(CounterOptions { names, interval: None });
+    rig.start(Options { what, gpus: vec![0], ..dispatches(1..=1) });
+
+    let rival = rig.session.create_context(first_dispatch()).unwrap();
+    assert!(matches!(rig.session.start(rival), Err(Error::Refused(Refusal::Busy(_)))));
+    rig.start(Options { gpus: vec![1], ..first_dispatch() });
+}
+
+#[test]
+fn a_frame_that_is_open_at_shutdown_takes_no_signal_into_the_next_runtime() {
+    let rig = Rig::new(1);
+    let frames = Frames { numbers: vec![0..=0], ..Frames::default() };
+    rig.start(Options { when: When::Frames(frames), ..Options::default() });
+    rig.session.annotate(Annotation::Frame);
+    for _ in 0..2 {
+        let runtime = rig.init();
+        let queue = runtime.create_queue(0).unwrap();
+        Matmul::load(&runtime, 0).unwrap().run(&runtime, queue, 32).unwrap();
+        runtime.destroy_queue(queue).unwrap();
+        runtime.shut_down();
+        assert_eq!(rig.ledger.held(), 0);
+    }
+    let capture = rig.exit();
+    assert_eq!((capture.traces.len(), capture.status()), (1, Status::Truncated));
+}
