@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use wavetap_testkit::workspace_root;
 
 use crate::checks::Counts;
-use crate::process::{cargo, run};
+use crate::process::{cargo, output, run, target_folder};
 
 /// This target plants a fault, and passes only if the fuzzer stops with this message.
 const MUST_FAIL: (&str, &str) = ("early_order", "a sound GPU hangs");
@@ -47,18 +47,19 @@ pub fn test(counts: Counts) -> Result<()> {
 
 pub fn lint() -> Result<()> {
     run(&mut cargo("fmt --manifest-path fuzz/Cargo.toml --check"))?;
-    run(&mut cargo("clippy --manifest-path fuzz/Cargo.toml --target-dir target -- -D warnings"))
+    let mut clippy = cargo("clippy --manifest-path fuzz/Cargo.toml -- -D warnings");
+    run(clippy.env("CARGO_TARGET_DIR", target_folder()))
 }
 
 fn fuzz(chosen: &[String], effort: Effort) -> Result<()> {
     let targets = if chosen.is_empty() { &all_targets()? } else { chosen };
     // Naming the target keeps the instrumentation out of build scripts.
     let mut build = cargo("build --release --manifest-path fuzz/Cargo.toml --target host-tuple");
-    build.args(["--target-dir", "target/fuzz"]).env("RUSTFLAGS", INSTRUMENTATION);
+    build.arg("--target-dir").arg(target_folder().join("fuzz")).env("RUSTFLAGS", INSTRUMENTATION);
     run(build.args(targets.iter().map(|name| format!("--bin={name}"))))?;
 
-    let host = Command::new("rustc").args(["--print", "host-tuple"]).output()?.stdout;
-    let built = workspace_root().join("target/fuzz").join(str::from_utf8(&host)?.trim());
+    let host = output(Command::new("rustc").args(["--print", "host-tuple"]))?;
+    let built = target_folder().join("fuzz").join(host.trim());
     targets.iter().try_for_each(|name| run_one(name, built.join("release").join(name), effort))
 }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::checks::Counts;
-use crate::process::{cargo, run};
+use crate::process::{cargo, run, target_folder};
 
 pub fn loom(counts: Counts, filter: Option<&str>) -> Result<()> {
     let mut models = under_loom("test");
@@ -27,8 +27,8 @@ pub fn mutants() -> Result<()> {
 
 /// The flag rebuilds everything, so the models have a target folder of their own.
 fn under_loom(subcommand: &str) -> Command {
-    let models = "--locked --package wavetap-tests --test loom --target-dir target/loom";
+    let models = "--locked --package wavetap-tests --test loom";
     let mut command = cargo(&format!("{subcommand} {models}"));
-    command.env("RUSTFLAGS", "--cfg loom");
+    command.env("RUSTFLAGS", "--cfg loom").env("CARGO_TARGET_DIR", target_folder().join("loom"));
     command
 }

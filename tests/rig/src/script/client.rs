@@ -67,8 +67,9 @@ impl Wanted {
         let names = || vec!["SQ_WAVES".to_owned()];
         let counters = |interval| What::Counters(CounterOptions { names: names(), interval });
         let samples = |stochastic| What::Samples(SampleOptions { stochastic, interval: None });
-        let selecting =
-            |dispatches, range| When::Dispatches(Selection { kernel: None, dispatches, range });
+        let selecting = |dispatches, range| {
+            When::Dispatches(Selection { dispatches, range, ..Selection::default() })
+        };
         let these = |numbers: Numbers| selecting(vec![numbers.range()], None);
         let frames = |numbers, retry| When::Frames(Frames { marker: None, numbers, retry });
         let (what, when) = match self.kind {

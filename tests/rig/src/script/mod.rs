@@ -119,8 +119,22 @@ impl<'a> Arbitrary<'a> for Script {
     fn arbitrary(input: &mut Unstructured<'a>) -> arbitrary::Result<Self> {
         let mut parts = input.bytes(input.len())?.chunks(Self::STEP_BYTES).map(Unstructured::new);
         let machine = parts.next().unwrap_or(Unstructured::new(&[])).arbitrary()?;
-        let steps = parts.take(Self::MOST_STEPS).map(|mut part| part.arbitrary());
+        let steps = parts.take(Self::MOST_STEPS).map(|mut part| Step::weighted(&mut part));
         Ok(Self { machine, steps: steps.collect::<Result<_, _>>()? })
+    }
+}
+
+impl Step {
+    /// Favours the steps without which nothing is recorded.
+    fn weighted(input: &mut Unstructured) -> arbitrary::Result<Self> {
+        Ok(match input.arbitrary::<u8>()? {
+            0..128 => input.arbitrary()?,
+            128..160 => Self::Create { wanted: input.arbitrary()?, started: true },
+            160..208 => Self::Launch(input.arbitrary()?, input.arbitrary()?),
+            208..224 => Self::CreateQueue(input.arbitrary()?),
+            224..240 => Self::Annotate(input.arbitrary()?),
+            240.. => Self::Work(input.arbitrary()?),
+        })
     }
 }
 

@@ -1,11 +1,19 @@
 //! The program's side of one life of the runtime, and what it expects of its queues.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use arbitrary::Arbitrary;
 use wavetap_hw::aql::{BARRIER, Packet};
+use wavetap_session::Session;
 use wavetap_sim::{Error, Matmul, Queue, Runtime};
 use wavetap_sim_gpu as sim;
+
+use crate::Rig;
+
+/// On the simulated clock, enough for many deadlines to pass one after another.
+const PATIENCE: Duration = Duration::from_secs(200);
 
 /// One dispatch of the built-in kernel, with one wave to a workgroup.
 #[derive(Arbitrary, Clone, Copy, Debug)]
@@ -25,6 +33,7 @@ pub(super) enum Parting {
 
 pub(super) struct Program {
     pub runtime: Runtime,
+    session: Arc<Session>,
     pub streams: Vec<Stream>,
     /// By GPU, the kernel and the number of its load.
     kernels: BTreeMap<usize, (Matmul, u64)>,
@@ -46,7 +55,8 @@ pub(super) struct Stream {
 const ALLOCATES: &str = "the program's allocations succeed";
 
 impl Program {
-    pub fn new(runtime: Runtime) -> Self {
+    pub fn new(rig: &Rig) -> Self {
+        let (runtime, session) = (rig.init(), rig.session.clone());
         let arguments = runtime.hardware().with(|machine| {
             let matrix = machine.allocate(4096).expect(ALLOCATES);
             [(matrix, 0), (matrix, 16), (0, 16)].map(|(matrix, order)| {
@@ -55,7 +65,7 @@ impl Program {
                 machine.write(address, words.as_flattened()).map(|()| address).expect(ALLOCATES)
             })
         });
-        Self { runtime, streams: Vec::new(), kernels: BTreeMap::new(), arguments }
+        Self { runtime, session, streams: Vec::new(), kernels: BTreeMap::new(), arguments }
     }
 
     pub fn create_queue(&mut self, gpu: usize) {
@@ -106,7 +116,20 @@ impl Program {
         let done = self.signal(index);
         let barrier = Packet::barrier(0).with_header_bits(BARRIER).with_completion_signal(done);
         self.submit(index, &[barrier]);
-        self.streams[index].signals.iter().rev().try_for_each(|&signal| self.runtime.wait(signal))
+        self.streams[index].signals.iter().rev().try_for_each(|&signal| self.wait(signal))
+    }
+
+    /// Unlike the runtime's wait, this also ends while another GPU's counters keep being read.
+    fn wait(&self, signal: u64) -> Result<(), Error> {
+        let (hardware, since) = (self.runtime.hardware(), self.runtime.hardware().now());
+        while hardware.with(|machine| machine.signal(signal))? != 0 {
+            if hardware.now() - since > PATIENCE {
+                return Err(Error::Hang);
+            }
+            self.session.pump();
+            hardware.step();
+        }
+        Ok(())
     }
 
     /// Takes the GPU's word that a dispatch has ended.

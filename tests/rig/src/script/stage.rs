@@ -1,7 +1,7 @@
 //! Plays the steps of a script, and follows the GPUs' journal meanwhile.
 
 use wavetap_capture::Mishap;
-use wavetap_session::{Annotation, Error, GpuId, Refusal, registration};
+use wavetap_session::{Annotation, Error, GpuId, Refusal, When, registration};
 use wavetap_sim::DirectTrace;
 use wavetap_sim_gpu::{self as sim, Entry, Event, Fault, Faults, Violation};
 
@@ -24,6 +24,7 @@ pub(super) struct Stage {
     dead: Vec<bool>,
     loads: u64,
     exited: bool,
+    has_taken_frames: bool,
     expected: Expected,
 }
 
@@ -38,6 +39,7 @@ impl Stage {
             dead: vec![false; gpus],
             loads: 0,
             exited: false,
+            has_taken_frames: false,
             expected: Expected::default(),
         }
     }
@@ -78,6 +80,7 @@ impl Stage {
         match step {
             Step::Create { wanted, started } if contexts < MOST_CONTEXTS => {
                 let id = self.answered(session.create_context(wanted.options()))?;
+                self.has_taken_frames |= matches!(wanted.options().when, When::Frames(_));
                 self.contexts.push(Context::new(id, wanted));
                 started.then(|| self.play(Step::Start(contexts as u8)));
             }
@@ -159,7 +162,7 @@ impl Stage {
                 // A hang shows in the journal.
                 let _ = DirectTrace::start(&self.rig.hardware, gpu).and_then(DirectTrace::stop);
             }
-            Program::new(self.rig.init())
+            Program::new(&self.rig)
         })
     }
 
@@ -210,6 +213,9 @@ impl Stage {
     fn destroy_queue(&mut self, index: usize, parting: Parting) {
         if parting == Parting::AfterItsWork {
             self.synchronize(index);
+        } else {
+            // A frame's queues count on one signal, which then never reaches its total.
+            self.expected.signals_may_be_named |= self.has_taken_frames;
         }
         self.program().destroy_queue(index);
         // The next queue takes this one's id.
@@ -222,7 +228,7 @@ impl Stage {
         }
         let Some(mut program) = self.program.take() else { return };
         program.runtime.shut_down();
-        self.expected.queues_outlived_a_runtime |= !program.streams.is_empty();
+        self.expected.signals_may_be_named |= !program.streams.is_empty();
         while !program.streams.is_empty() {
             program.destroy_queue(0);
         }
@@ -249,19 +255,24 @@ impl Stage {
                     self.rig.session.gpu_faulted(GpuId(gpu as u8));
                 }
                 Event::QueueError { error, .. } => panic!("a queue stopped: {error}"),
-                Event::Violation { rule } => assert!(self.excuses(rule), "{rule}"),
+                Event::Violation { rule } => assert!(self.excuses(gpu, rule), "{rule}"),
                 _ => {}
             }
         }
     }
 
-    fn excuses(&self, rule: Violation) -> bool {
+    fn excuses(&self, gpu: usize, rule: Violation) -> bool {
         match rule {
             Violation::ProgrammedEarly => self.order == Order::Early,
-            // Nothing can end a run whose stop the runtime refused.
+            // Nothing stops what ran on a GPU that was given up. Only a reset would, which the
+            // simulator lacks, so the next runtime meets it still running.
             Violation::TraceLeftRunning
             | Violation::CountersLeftRunning
-            | Violation::DoubleStart => self.rig.ledger.has_failed(Call::Stop),
+            | Violation::SamplerLeftRunning
+            | Violation::DoubleStart
+            | Violation::SamplingWithCounters => {
+                self.dead[gpu] || self.rig.ledger.has_failed(Call::Stop)
+            }
             _ => false,
         }
     }

@@ -11,7 +11,8 @@ pub(super) struct Expected {
     pub dispatches: Vec<(u32, Owed)>,
     /// How many traces the GPUs say were stopped.
     pub stops: usize,
-    pub queues_outlived_a_runtime: bool,
+    /// The session cannot know that no packet names its signals any more.
+    pub signals_may_be_named: bool,
 }
 
 impl Expected {
@@ -42,7 +43,7 @@ impl Expected {
         let with_data = capture.traces.iter().filter(|trace| !trace.engines.is_empty()).count();
         assert!(with_data >= self.stops, "{} traces ended, and {with_data} were kept", self.stops);
         // So are the signals that a queue's packets may still name.
-        assert!(self.queues_outlived_a_runtime || ledger.held() == 0, "{} leaks", ledger.held());
+        assert!(self.signals_may_be_named || ledger.held() == 0, "{} leaks", ledger.held());
     }
 }
 
