@@ -22,6 +22,7 @@
 mod code;
 mod counters;
 pub mod diff;
+pub mod fault;
 mod histogram;
 mod hotspots;
 mod loops;

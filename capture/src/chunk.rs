@@ -17,6 +17,7 @@ pub const DISPATCH: Kind = *b"DISP";
 pub const TRACE: Kind = *b"TRCE";
 pub const SAMPLES: Kind = *b"SMPL";
 pub const COUNTS: Kind = *b"CNTR";
+pub const FAULT: Kind = *b"FALT";
 pub const SHORTFALL: Kind = *b"SHRT";
 pub const TRANSITIONS: Kind = *b"TRNS";
 pub const DATA: Kind = *b"DATA";

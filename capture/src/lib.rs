@@ -20,6 +20,7 @@
 mod blob;
 mod bytes;
 mod chunk;
+mod fault;
 mod foreign;
 mod measured;
 mod merge;
@@ -32,6 +33,7 @@ mod writer;
 
 pub use blob::{Blob, BlobError};
 pub use bytes::Bytes;
+pub use fault::{Allocation, Fault, FaultCause, QueuedDispatch, SavedArea, SavedFault, SavedQueue};
 pub use foreign::{
     ListedKernel, ListedLine, Listing, att, manifest, open_input, rgp, tables, viewer,
 };

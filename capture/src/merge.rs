@@ -65,6 +65,7 @@ impl<W: Write> Writer<W> {
             code,
             dispatches,
             traces,
+            faults,
             samples,
             counts,
             shortfalls,
@@ -95,6 +96,15 @@ impl<W: Write> Writer<W> {
         }
         samples.iter().try_for_each(|samples| self.samples(samples))?;
         counts.iter().try_for_each(|counts| self.counts(counts))?;
+        for saved in faults {
+            let mut fault = saved.fault.clone();
+            let state = saved.state.read().unwrap_or_else(|error| {
+                fault.missing.push(error.to_string());
+                lost.push(error.into());
+                Bytes::from(Vec::new())
+            });
+            self.fault(&fault, &state)?;
+        }
         shortfalls.iter().try_for_each(|shortfall| self.shortfall(shortfall))?;
         self.transitions(transitions, *transitions_overwritten)?;
         Ok(lost)

@@ -68,6 +68,13 @@ pub enum Mishap {
     #[error("isolation was lost: other kernels ran on the GPU at the same time")]
     IsolationLost,
 
+    #[error("a GPU faulted during the run")]
+    Crashed,
+    #[error("no GPU fault was recorded")]
+    NoFault,
+    #[error("the fault report is partial: {why}")]
+    FaultPartial { why: String },
+
     #[error("GPU {gpu} gave no valid sample of the chosen kernels (invalid samples: {invalid})")]
     NoSamples { gpu: u32, invalid: u64 },
     #[error("GPU {gpu} lost at least {lost} samples, which came faster than they were fetched")]
@@ -87,6 +94,9 @@ pub enum Mishap {
 impl Mishap {
     pub fn status(&self) -> Status {
         match self {
+            Self::Crashed => Status::Complete,
+            Self::FaultPartial { .. } => Status::Truncated,
+
             // Every instruction is there; only its timing includes the neighbours' effect.
             Self::IsolationLost | Self::Unlocked { .. } => Status::Complete,
             Self::SamplesLost { .. } | Self::SamplesCut { .. } => Status::Truncated,
@@ -161,6 +171,9 @@ impl Mishap {
             Self::GpuHung { .. } | Self::NotRead { .. } | Self::WriteError { .. } => {
                 "look for a GPU reset in `dmesg`, stop other profilers, and record again"
             }
+            Self::Crashed => "`wavetap report --view fault` explains it",
+            Self::NoFault => "give a capture that `wavetap run` or `record` wrote after a crash",
+            Self::FaultPartial { .. } => "for the rest, run the program under rocgdb",
             Self::GpuFaulted { .. } => "fix the fault first, or trace an earlier dispatch",
             Self::MarkerLost { .. } => "start the trace after the code is loaded",
             Self::IsolationLost => "for the kernel's own timing, launch it with other streams idle",

@@ -22,6 +22,8 @@ pub struct Capture {
     pub decoded: BTreeMap<u64, DecodedTrace>,
     pub samples: Vec<Samples>,
     pub counts: Vec<Counts>,
+    /// In the order in which the runtime reported them.
+    pub faults: Vec<crate::SavedFault>,
     /// Those of the capture as a whole; each trace has its own.
     pub shortfalls: Vec<Shortfall>,
     pub transitions: Vec<Transition>,

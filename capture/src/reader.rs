@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 use crate::chunk::{self, HEADER_LEN, Header};
+use crate::fault::{SavedFault, StoredFault};
 use crate::record::{StoredCode, TransitionBatch};
 use crate::{Blob, Bytes, Capture, Code, CodeFormat, Dispatch, Gpu, Shortfall, Trace, Unload};
 
@@ -228,6 +229,12 @@ impl<'a> Reader<'a> {
             }
             chunk::SAMPLES => capture.samples.push(parse(json)?),
             chunk::COUNTS => capture.counts.push(parse(json)?),
+            chunk::FAULT => {
+                let StoredFault { fault, state_bytes } = parse(json)?;
+                let state =
+                    Blob::of_chunk(self.file, chunk::end_of(offset, header.len), state_bytes);
+                capture.faults.push(SavedFault { fault, state });
+            }
             chunk::SHORTFALL => capture.shortfalls.push(parse(json)?),
             chunk::TRANSITIONS => {
                 let TransitionBatch { entries, overwritten } = parse(json)?;

@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use crate::chunk::{self, Header, Kind};
+use crate::fault::{Fault, StoredFault};
 use crate::record::{StoredCode, TransitionBatch};
 use crate::{
     CodeObject, Counts, Dispatch, Gpu, Run, Samples, Shortfall, Trace, Transition, Unload,
@@ -94,6 +95,15 @@ impl<W: Write> Writer<W> {
     /// Records counts. Write their dispatch first.
     pub fn counts(&mut self, counts: &Counts) -> io::Result<()> {
         self.record(chunk::COUNTS, counts)
+    }
+
+    /// Records a fault with its saved waves. Write its code objects first.
+    pub fn fault(&mut self, fault: &Fault, state: &[u8]) -> io::Result<()> {
+        self.record(
+            chunk::FAULT,
+            &StoredFault { fault: fault.clone(), state_bytes: state.len() as u64 },
+        )?;
+        self.payload(chunk::DATA, state)
     }
 
     /// Records a shortfall of the capture as a whole.

@@ -21,6 +21,8 @@ enum Command {
     Demo(commands::demo::Args),
     /// Run a program and trace its kernels
     Record(commands::record::Args),
+    /// Run a program, and explain it if its GPU crashes
+    Run(commands::run::Args),
     /// Show where the cycles of traced kernels went
     Report(commands::report::Args),
     /// Write a capture in another tool's format
@@ -46,6 +48,7 @@ impl Command {
         match self {
             Self::Demo(args) => commands::demo::run(args),
             Self::Record(args) => commands::record::run(args),
+            Self::Run(args) => commands::run::run(args),
             Self::Report(args) => commands::report::run(args),
             Self::Export(args) => commands::export::run(args),
             Self::Diff(args) => commands::diff::run(args),

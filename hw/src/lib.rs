@@ -11,6 +11,7 @@ pub mod counters;
 pub mod pm4;
 pub mod reg;
 pub mod sample;
+pub mod save;
 mod target;
 pub mod trace;
 mod units;

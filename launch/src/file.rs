@@ -141,6 +141,10 @@ impl Output for CaptureFile {
         if inner.wanted { self.take_name(&mut inner) } else { Ok(()) }
     }
 
+    fn keep(&self) -> io::Result<()> {
+        self.take_name(&mut self.inner())
+    }
+
     fn warn(&self, message: &str) {
         let _ = io::stderr().write_all(format!("wavetap: {message}\n").as_bytes());
     }

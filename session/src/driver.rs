@@ -19,7 +19,7 @@ use crate::trace::{self, Order};
 use crate::{Backend, Output, Session};
 
 pub(crate) struct Driver {
-    recorder: Recorder,
+    pub recorder: Recorder,
     runtime: Option<Arc<Runtime>>,
     lanes: Vec<Lane>,
     /// By GPU and service.

@@ -14,6 +14,7 @@ mod code;
 mod counting;
 mod denial;
 mod driver;
+mod fault;
 mod filter;
 mod frame;
 mod gate;
@@ -40,8 +41,10 @@ pub use backend::{
 pub use code::{CodeId, CodeLoad};
 pub use counting::CounterOptions;
 pub use denial::{Denial, Explanation};
+pub use fault::Evidence;
 pub use options::{Deadlines, Frames, InvalidOptions, Options, Selection, TraceOptions, When};
 pub use output::{MemoryOutput, Output};
+pub use route::dispatch_shape;
 pub use sampling::{Profile, SampleOptions};
 pub use session::{Error, Session};
 pub use state::QueueId;

@@ -13,6 +13,11 @@ pub trait Output: Send + Sync {
         Ok(())
     }
 
+    /// A GPU has faulted: the capture is worth keeping even if nothing else is being recorded.
+    fn keep(&self) -> io::Result<()> {
+        Ok(())
+    }
+
     /// Something that the user should hear at once, since the process may never end.
     fn warn(&self, message: &str);
 }

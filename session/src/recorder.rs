@@ -55,6 +55,19 @@ impl Recorder {
         self.write(|_| output.claim());
     }
 
+    pub fn keep(&mut self) {
+        let output = self.output.clone();
+        self.write(|_| output.keep());
+    }
+
+    pub fn say(&self, message: &str) {
+        self.output.warn(message);
+    }
+
+    pub fn fault(&mut self, fault: &wavetap_capture::Fault, state: &[u8]) {
+        self.write(|writer| writer.fault(fault, state));
+    }
+
     pub fn gpus(&mut self, gpus: &[GpuInfo]) {
         for (index, info) in (0..).zip(gpus) {
             let count = |field: fn(wavetap_hw::Topology) -> u32| {

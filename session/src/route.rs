@@ -226,10 +226,18 @@ impl Launch {
             queue: self.queue.serial(),
             kernel: kernel.name.clone(),
             code_object: kernel.code.as_ref().map(|code| code.record.id),
-            grid: self.fields.grid,
-            workgroup: self.fields.workgroup.map(u32::from),
-            lds_bytes: self.fields.group_segment_size,
-            scratch_bytes: self.fields.private_segment_size,
+            ..dispatch_shape(&self.fields)
         }
+    }
+}
+
+/// What a packet says of its dispatch.
+pub fn dispatch_shape(fields: &aql::Dispatch) -> Dispatch {
+    Dispatch {
+        grid: fields.grid,
+        workgroup: fields.workgroup.map(u32::from),
+        lds_bytes: fields.group_segment_size,
+        scratch_bytes: fields.private_segment_size,
+        ..Dispatch::default()
     }
 }

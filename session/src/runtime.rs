@@ -182,10 +182,22 @@ impl Session {
     /// It never waits for a GPU or a disk.
     #[inline]
     pub fn intercept(&self, queue: QueueId, packets: &[Packet], write: impl FnOnce(&[Packet])) {
+        self.intercept_and_tell(queue, packets, &|_, _| {}, write);
+    }
+
+    /// Like [`Self::intercept`], and gives `numbered` each dispatch with its id before it is written.
+    #[inline]
+    pub fn intercept_and_tell(
+        &self,
+        queue: QueueId,
+        packets: &[Packet],
+        numbered: &impl Fn(u64, &Packet),
+        write: impl FnOnce(&[Packet]),
+    ) {
         self.poll_trigger_before(packets);
         for (index, packet) in packets.iter().enumerate() {
-            if let Some(id) = self.needs_routing(queue, packet) {
-                return write(&self.rewrite(queue, packets, index, id));
+            if let Some(id) = self.needs_routing(queue, packet, numbered) {
+                return write(&self.rewrite(queue, packets, (index, id), numbered));
             }
         }
         write(packets);
@@ -193,9 +205,15 @@ impl Session {
 
     /// Numbers a dispatch, and gives the number unless the filter lets it pass.
     #[inline]
-    fn needs_routing(&self, queue: QueueId, packet: &Packet) -> Option<u64> {
+    fn needs_routing(
+        &self,
+        queue: QueueId,
+        packet: &Packet,
+        numbered: &impl Fn(u64, &Packet),
+    ) -> Option<u64> {
         let key = KernelKey::new(queue.gpu(), packet.kernel_object()?);
         let id = self.last_dispatch.fetch_add(1, Relaxed) + 1;
+        numbered(id, packet);
         (!self.filter.passes(queue.gpu(), key)).then_some(id)
     }
 
@@ -204,13 +222,16 @@ impl Session {
         &self,
         queue: QueueId,
         packets: &[Packet],
-        first: usize,
-        first_id: u64,
+        (first, first_id): (usize, u64),
+        numbered: &impl Fn(u64, &Packet),
     ) -> Vec<Packet> {
         let mut out = packets[..first].to_vec();
         for (index, &packet) in packets.iter().enumerate().skip(first) {
-            let id =
-                if index == first { Some(first_id) } else { self.needs_routing(queue, &packet) };
+            let id = if index == first {
+                Some(first_id)
+            } else {
+                self.needs_routing(queue, &packet, numbered)
+            };
             match id.zip(packet.as_dispatch()) {
                 Some((id, fields)) => self.route(&Launch { id, queue, packet, fields }, &mut out),
                 None => out.push(packet),

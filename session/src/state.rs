@@ -44,7 +44,8 @@ impl QueueId {
         GpuId(self.0 as u8 % GpuSet::CAPACITY as u8)
     }
 
-    pub(crate) fn serial(self) -> u64 {
+    /// The number by which the capture names the queue.
+    pub fn serial(self) -> u64 {
         self.0 >> 8
     }
 }

@@ -169,6 +169,8 @@ static void modifiers() {
 }
 
 static void scalars() {
+// Unoptimised, clang cannot keep the operands in scalar registers.
+#ifdef __OPTIMIZE__
   SCALAR(u32, "s_absdiff_i32 %0, %2, %3", llabs(i32(b - c)));
   SCALAR(u32, "s_lshl3_add_u32 %0, %2, %3\n s_addc_u32 %0, %0, 0",
          (b << 3) + c + (u64{b} * 8 + c > ~0U ? 1 : 0));
@@ -184,6 +186,7 @@ static void scalars() {
          (kOld | u64{1} << b % 64) & ~(u64{1} << c % 64));
   SCALAR(u64, "s_wqm_b64 %0, %1", ((a | a >> 1 | a >> 2 | a >> 3) & 0x1111111111111111) * 15);
   SCALAR(u64, "s_andn1_saveexec_b64 vcc, %1\n s_mov_b64 %0, exec\n s_mov_b64 exec, vcc", ~a);
+#endif
 }
 
 int main() {

@@ -4,6 +4,7 @@ mod checks;
 mod decoder;
 mod dispatch;
 mod dist;
+mod fault_overhead;
 mod frontends;
 mod fuzz;
 mod install;
@@ -58,6 +59,8 @@ enum Task {
         #[arg(default_value_t = 1_000_000)]
         dispatches: u32,
     },
+    /// Time a healthy program under `wavetap run` beside the same without the tool library.
+    BenchRun,
     /// Check that AMD's decoder and ours give the same table: --peer PATH FOLDER.
     PeerCheck(decoder::Forwarded),
     /// Build the library that replaces AMD's decoder, and put it in FOLDER.
@@ -85,6 +88,7 @@ fn main() -> ExitCode {
         Task::BenchWave => process::run(&mut process::cargo(
             "run --quiet --release --package wavetap-sim-wave --example speed",
         )),
+        Task::BenchRun => fault_overhead::bench(),
         Task::BenchSamples => process::run(&mut process::cargo(
             "run --quiet --release --package wavetap-session --example aggregation",
         )),

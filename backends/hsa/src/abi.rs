@@ -17,13 +17,22 @@ pub struct Queue {
     pub base_address: *mut c_void,
     pub doorbell_signal: Signal,
     pub size: u32,
+    reserved: u32,
+    pub id: u64,
 }
 
-/// The start of `hsa_amd_event_t`, which is the same for faults and hardware exceptions.
+/// Byte offset of `read_dispatch_id` in `amd_queue_t`, which starts with a [`Queue`].
+pub const QUEUE_READ_INDEX: usize = 128;
+
+/// `hsa_amd_event_t`.
 #[repr(C)]
 pub struct SystemEvent {
     pub kind: u32,
     pub agent: Agent,
+    /// A memory fault's address; for a reset, its type and above that its cause.
+    pub detail: u64,
+    /// Only a memory fault sets this.
+    pub reasons: std::mem::MaybeUninit<u32>,
 }
 
 pub type Visit = unsafe extern "C" fn(u64, Data) -> Status;
@@ -85,6 +94,7 @@ constants! {
     HSA_AMD_SIGNAL_AMD_GPU_ONLY = 1,
     HSA_AMD_GPU_MEMORY_FAULT_EVENT = 0,
     HSA_AMD_GPU_HW_EXCEPTION_EVENT = 1,
+    HSA_AMD_HW_EXCEPTION_CAUSE_ECC = 2,
     HSA_SYMBOL_KIND_KERNEL = 1,
     HSA_EXECUTABLE_SYMBOL_INFO_TYPE = 0,
     HSA_EXECUTABLE_SYMBOL_INFO_NAME_LENGTH = 1,
@@ -225,6 +235,8 @@ functions!(CoreApiTable, core_slot {
     hsa_queue_load_read_index_scacquire @ 104: unsafe extern "C" fn(*const Queue) -> u64,
     hsa_queue_load_write_index_relaxed @ 128: unsafe extern "C" fn(*const Queue) -> u64,
     hsa_queue_add_write_index_relaxed @ 200: unsafe extern "C" fn(*const Queue, u64) -> u64,
+    hsa_memory_allocate @ 280: unsafe extern "C" fn(u64, usize, *mut Data) -> Status,
+    hsa_memory_free @ 288: unsafe extern "C" fn(Data) -> Status,
     hsa_signal_destroy @ 320: unsafe extern "C" fn(Signal) -> Status,
     hsa_signal_load_scacquire @ 336: unsafe extern "C" fn(Signal) -> i64,
     hsa_signal_store_screlease @ 352: unsafe extern "C" fn(Signal, i64),
@@ -247,6 +259,8 @@ functions!(AmdExtTable, amd_slot {
     hsa_amd_memory_pool_free @ 128: unsafe extern "C" fn(Data) -> Status,
     hsa_amd_agents_allow_access @ 168:
         unsafe extern "C" fn(u32, *const Agent, *const u32, Data) -> Status,
+    hsa_amd_memory_lock @ 192: unsafe extern "C" fn(Data, usize, *mut Agent, i32, *mut Data) -> Status,
+    hsa_amd_memory_unlock @ 200: unsafe extern "C" fn(Data) -> Status,
     hsa_amd_signal_create @ 280:
         unsafe extern "C" fn(i64, u32, *const Agent, u64, *mut Signal) -> Status,
     hsa_amd_register_system_event_handler @ 304:
@@ -254,7 +268,11 @@ functions!(AmdExtTable, amd_slot {
     hsa_amd_queue_intercept_create @ 312: QueueCreate,
     hsa_amd_queue_intercept_register @ 320:
         unsafe extern "C" fn(*mut Queue, Interceptor, Data) -> Status,
+    hsa_amd_memory_lock_to_pool @ 352:
+        unsafe extern "C" fn(Data, usize, *mut Agent, i32, Pool, u32, *mut Data) -> Status,
     hsa_amd_queue_cu_get_mask @ 432: unsafe extern "C" fn(*const Queue, u32, *mut u32) -> Status,
+    hsa_amd_vmem_map @ 488: unsafe extern "C" fn(Data, usize, usize, u64, u64) -> Status,
+    hsa_amd_vmem_unmap @ 496: unsafe extern "C" fn(Data, usize) -> Status,
 });
 
 // The next two are those that only sampling needs, and that ROCm 6.0 lacks.
@@ -283,7 +301,7 @@ mod tests {
     fn the_numbers_are_those_of_the_headers() {
         let mut source = String::from(
             "#include <cstddef>\n#include <hsa_api_trace.h>\n#include <amd_hsa_signal.h>\n\
-             #include <hsa_ven_amd_loader.h>\nint main() {}\n",
+             #include <amd_hsa_queue.h>\n#include <hsa_ven_amd_loader.h>\nint main() {}\n",
         );
         let mut equal = |left: String, right: usize| {
             writeln!(source, "static_assert({left} == {right});").unwrap()
@@ -307,6 +325,20 @@ mod tests {
             ("amd_signal_t, end_ts", SIGNAL_TIMES + 8),
             ("hsa_queue_t, base_address", std::mem::offset_of!(Queue, base_address)),
             ("hsa_queue_t, doorbell_signal", std::mem::offset_of!(Queue, doorbell_signal)),
+            ("hsa_queue_t, id", std::mem::offset_of!(Queue, id)),
+            ("amd_queue_t, read_dispatch_id", QUEUE_READ_INDEX),
+            (
+                "hsa_amd_event_t, memory_fault.virtual_address",
+                std::mem::offset_of!(SystemEvent, detail),
+            ),
+            (
+                "hsa_amd_event_t, hw_exception.reset_cause",
+                std::mem::offset_of!(SystemEvent, detail) + 4,
+            ),
+            (
+                "hsa_amd_event_t, memory_fault.fault_reason_mask",
+                std::mem::offset_of!(SystemEvent, reasons),
+            ),
             ("hsa_queue_t, size", std::mem::offset_of!(Queue, size)),
             ("hsa_amd_event_t, memory_fault.agent", std::mem::offset_of!(SystemEvent, agent)),
             ("hsa_amd_event_t, hw_exception.agent", std::mem::offset_of!(SystemEvent, agent)),

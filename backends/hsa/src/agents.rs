@@ -14,6 +14,7 @@ pub(crate) struct Gpu {
     pub agent: Agent,
     pub info: GpuInfo,
     pub node: Option<kfd::Node>,
+    pub xcc_count: u32,
     /// The nearest CPU's.
     pub host_pool: Option<Pool>,
     pub device_pool: Option<Pool>,
@@ -31,9 +32,18 @@ pub(crate) fn find(api: &Api) -> Vec<Gpu> {
         let nearest = number(api, agent, abi::HSA_AMD_AGENT_INFO_NEAREST_CPU);
         let host = nearest.filter(|&cpu| cpu != 0).unwrap_or(first_cpu);
         let (host_pool, device_pool) = (first_pool(api, host), first_pool(api, agent));
+        let xcc_count =
+            number(api, agent, abi::HSA_AMD_AGENT_INFO_NUM_XCC).unwrap_or(1).max(1) as u32;
         let node = number(api, agent, abi::HSA_AMD_AGENT_INFO_DRIVER_NODE_ID)
             .and_then(|node| kfd::Node::read(node as u32));
-        Gpu { agent, info: info(api, agent, node.as_ref()), node, host_pool, device_pool }
+        Gpu {
+            agent,
+            info: info(api, agent, node.as_ref()),
+            node,
+            xcc_count,
+            host_pool,
+            device_pool,
+        }
     };
     agents.iter().copied().filter(is_gpu).map(describe).collect()
 }

@@ -47,17 +47,22 @@ impl Api {
         if status == abi::HSA_STATUS_SUCCESS {
             return Ok(());
         }
-        let mut text: *const c_char = ptr::null();
-        // SAFETY: on success the runtime points `text` at a static string.
-        let text = unsafe {
-            let known = (self.core.hsa_status_string)(status, &mut text) == abi::HSA_STATUS_SUCCESS;
-            (known && !text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy())
-        };
+        let text = self.describe(status);
         let name = text.as_deref().and_then(|text| text.split(':').next());
         Err(BackendError::new(
             action,
             name.map_or_else(|| format!("status {status:#x}"), str::to_owned),
         ))
+    }
+
+    /// The runtime's name for `status`, a colon, and what it means.
+    pub fn describe(&self, status: Status) -> Option<String> {
+        let mut text: *const c_char = ptr::null();
+        // SAFETY: on success the runtime points `text` at a static string.
+        unsafe {
+            let known = (self.core.hsa_status_string)(status, &mut text) == abi::HSA_STATUS_SUCCESS;
+            (known && !text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
+        }
     }
 
     pub fn create_signal(&self, value: i64) -> Result<abi::Signal, BackendError> {

@@ -8,6 +8,7 @@ mod agents;
 mod api;
 mod backend;
 mod code;
+mod fault;
 mod hooks;
 pub mod kfd;
 mod memory;

@@ -17,6 +17,7 @@ const AMDKFD_IOC_PROFILER: libc::Ioctl = 0xc028_4b86;
 const QUERY: u32 = 0;
 const CREATE: u32 = 1;
 const DESTROY: u32 = 2;
+const STOP: u32 = 4;
 const LIST_EVERYTHING: u32 = 1;
 const POWER_OF_TWO: u64 = 1;
 
@@ -91,6 +92,12 @@ impl Node {
     pub(crate) fn destroy_sampler(&self, trace_id: u32) {
         // The driver drops it with the process in any case.
         let _ = self.sample(DESTROY, trace_id, &mut []);
+    }
+
+    /// Ends a sampler without the runtime, which would wait for a GPU that has faulted.
+    pub(crate) fn abandon_sampler(&self, trace_id: u32) {
+        let _ = self.sample(STOP, trace_id, &mut []);
+        self.destroy_sampler(trace_id);
     }
 
     /// Takes or gives back the lock. With `all_queues`, SQ counts the waves of every queue.

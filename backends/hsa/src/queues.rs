@@ -3,15 +3,15 @@
 use std::cell::Cell;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::PoisonError;
+use std::sync::{Arc, PoisonError};
 use std::{ffi::c_void, slice};
 
 use wavetap_hw::aql::Packet;
-use wavetap_session::QueueId;
 
 use crate::abi::{
     self, Agent, Data, HSA_STATUS_SUCCESS, PacketWriter, Queue, QueueErrorHandler, Status,
 };
+use crate::fault::{self, QueueWatch};
 use crate::tool::Tool;
 
 /// Room for a CU mask, in words.
@@ -30,7 +30,7 @@ pub(crate) unsafe extern "C" fn create(
     let tool = Tool::get();
     let api = &tool.backend.api;
     // SAFETY: these are the program's own arguments, for a function of the same signature.
-    let make = |with: abi::QueueCreate| unsafe {
+    let make = |with: abi::QueueCreate, on_error, data| unsafe {
         with(agent, size, kind, on_error, data, private_segment, group_segment, queue)
     };
     // A cooperative queue is one that the whole process shares, and cannot be wrapped.
@@ -40,8 +40,11 @@ pub(crate) unsafe extern "C" fn create(
         .filter(|_| kind != abi::HSA_QUEUE_TYPE_COOPERATIVE && !queue.is_null());
     let Some(id) = gpu.and_then(|gpu| tool.observe(|| tool.session.queue_created(gpu)).flatten())
     else {
-        return make(api.core.hsa_queue_create);
+        return make(api.core.hsa_queue_create, on_error, data);
     };
+
+    let watch = Arc::new(QueueWatch::new(id, size, on_error, data));
+    let watched = Arc::as_ptr(&watch) as Data;
 
     // An earlier tool's hook may already give queues that can be intercepted.
     let earlier = api.core.hsa_queue_create;
@@ -49,19 +52,19 @@ pub(crate) unsafe extern "C" fn create(
     for creator in
         hooked.then_some(earlier).into_iter().chain([api.amd.hsa_amd_queue_intercept_create])
     {
-        if make(creator) != HSA_STATUS_SUCCESS {
+        if make(creator, Some(fault::queue_error), watched) != HSA_STATUS_SUCCESS {
             continue;
         }
         // SAFETY: the queue was just created, and the program does not have it yet.
         unsafe {
-            let bits = id.to_bits() as Data;
-            if (api.amd.hsa_amd_queue_intercept_register)(*queue, intercept, bits)
+            if (api.amd.hsa_amd_queue_intercept_register)(*queue, intercept, watched)
                 == HSA_STATUS_SUCCESS
             {
                 tool.queues
                     .lock()
                     .unwrap_or_else(PoisonError::into_inner)
                     .insert(*queue as usize, id);
+                tool.witness.queue_created(*queue, watch);
                 tool.observe(|| report_mask(tool, *queue));
                 return HSA_STATUS_SUCCESS;
             }
@@ -70,11 +73,12 @@ pub(crate) unsafe extern "C" fn create(
     }
     // The program gets the answer that it would have had without us.
     tool.observe(|| tool.session.destroy_queue(id, || ()));
-    make(earlier)
+    make(earlier, on_error, data)
 }
 
 pub(crate) unsafe extern "C" fn destroy(queue: *mut Queue) -> Status {
     let tool = Tool::get();
+    let _until_it_is_gone = tool.observe(|| tool.witness.queue_closing(queue));
     let status = Cell::new(None);
     // SAFETY: this is the program's own argument, and `status` sees that it is passed on once.
     let pass_on = || unsafe { (tool.backend.api.core.hsa_queue_destroy)(queue) };
@@ -130,6 +134,8 @@ unsafe extern "C" fn intercept(
 ) {
     // SAFETY: the runtime passes `count` packets, which stay put during the call.
     let packets = unsafe { slice::from_raw_parts(packets.cast::<Packet>(), count as usize) };
+    // SAFETY: `data` was registered with this function, and outlives the queue.
+    let watch = unsafe { &*data.cast::<QueueWatch>() };
     let written = Cell::new(false);
     let write = |packets: &[Packet]| {
         written.set(true);
@@ -137,7 +143,12 @@ unsafe extern "C" fn intercept(
         unsafe { writer(packets.as_ptr().cast(), packets.len() as u64) };
     };
     let routed = catch_unwind(AssertUnwindSafe(|| {
-        Tool::get().session.intercept(QueueId::from_bits(data as u64), packets, write)
+        Tool::get().session.intercept_and_tell(
+            watch.id,
+            packets,
+            &|id, packet| watch.launching(id, packet),
+            write,
+        )
     }));
     if routed.is_err() && !written.get() {
         write(packets);

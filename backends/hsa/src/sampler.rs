@@ -108,6 +108,7 @@ pub(crate) fn start(
             });
         started.inspect_err(|_| drop(Box::from_raw(sink))).map_err(Denial::Failed)?;
     }
+    Tool::get().witness.sampler_started(node, trace_id);
     let outcome = Arc::new(OnceLock::from(Ok(())));
     Ok(Box::new(HsaSampler { api: api.clone(), handle, sink: sink as usize, outcome }))
 }

@@ -27,6 +27,7 @@ static WORKER_IN: AtomicU32 = AtomicU32::new(0);
 pub(crate) struct Tool {
     pub session: &'static Session,
     pub backend: Arc<HsaBackend>,
+    pub witness: crate::fault::Witness,
     pub queues: Mutex<HashMap<usize, QueueId>>,
     /// The ELF bytes of each code object that is loaded but not yet frozen.
     pub unfrozen: Mutex<HashMap<u64, Arc<[u8]>>>,
@@ -67,8 +68,9 @@ pub unsafe fn attach(session: &'static Session, table: *mut c_void) {
     let backend = tables.and_then(|tables| {
         let backend = Arc::new(HsaBackend::new(tables, sampling)?);
         start_worker(session)?;
-        let (queues, unfrozen, executables) = Default::default();
-        let tool = Tool { session, backend: backend.clone(), queues, unfrozen, executables };
+        let (witness, queues, unfrozen, executables) = Default::default();
+        let tool =
+            Tool { session, backend: backend.clone(), witness, queues, unfrozen, executables };
         TOOL.store(Box::leak(Box::new(tool)), Release);
         Ok(backend)
     });

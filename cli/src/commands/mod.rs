@@ -10,3 +10,4 @@ pub mod manual;
 pub mod merge;
 pub mod record;
 pub mod report;
+pub mod run;

@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    /// How many instructions the summary ranks, or waits the waits view
+    /// How many instructions the summary ranks, waits the waits view, or waves the fault view
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 
@@ -50,6 +50,8 @@ enum View {
     Samples,
     /// Hardware counters, and figures derived from them
     Counters,
+    /// Why a GPU crashed, with the registers of the waves at fault
+    Fault,
     /// What the recorder's state machines did
     Transitions,
 }
@@ -63,6 +65,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         View::Waits => views::waits::show,
         View::Samples => views::samples::show,
         View::Counters => views::counters::show,
+        View::Fault => views::fault::show,
         View::Transitions => views::transitions::show,
     };
     views::print(view, &Input::new(&args.inputs, &args.selection), args.format, args.top)

@@ -1,6 +1,7 @@
 //! Runs a program with wavetap's library injected, and collects what its processes recorded.
 
 mod child;
+mod faults;
 pub mod machine;
 
 use std::env;
@@ -46,6 +47,14 @@ pub struct Args {
     /// Call a GPU hung when it takes longer than this over a packet of wavetap's [default: 10]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     deadline: Option<Duration>,
+
+    /// After a crash, also print the registers, LDS and code of the waves at fault
+    #[arg(long)]
+    analyze: bool,
+
+    /// Give each allocation pages of its own, so that short overruns fault too
+    #[arg(long)]
+    guard: bool,
 
     #[command(flatten)]
     pub machine: Machine,
@@ -104,8 +113,10 @@ pub fn run(args: &Args, recording: Recording) -> anyhow::Result<Ended> {
     let mut command = Command::new(&args.command[0]);
     command.args(&args.command[1..]).envs([handover.to_variable()]).envs(args.machine.variables());
     inject(&mut command, scratch.path(), simulated)?;
+    faults::prepare(&mut command, args.guard);
     let exit = child::run(command, handover.triggers.signal, || drop(folder.note_signal()))
         .with_context(|| format!("cannot run {}", args.command[0].display()))?;
+    faults::explain(&folder.claims(), args.analyze);
     let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     Ok(Ended { exit, who, command, handover, folder, _scratch: scratch })
 }
@@ -119,6 +130,11 @@ impl Ended {
     /// The captures that its processes named.
     pub fn captures(&self) -> Vec<PathBuf> {
         self.folder.claims()
+    }
+
+    /// Whether any of its processes loaded the library.
+    pub fn was_watched(&self) -> bool {
+        self.folder.was_loaded()
     }
 
     /// Leaves a capture that says why there is nothing in it.

@@ -4,6 +4,7 @@
 
 pub mod counters;
 pub mod diff;
+pub mod fault;
 pub mod instructions;
 pub mod loops;
 pub mod samples;

@@ -4,6 +4,7 @@
 
 mod data;
 mod doctor;
+mod faults;
 mod life;
 mod machines;
 mod output;

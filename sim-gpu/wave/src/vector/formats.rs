@@ -220,6 +220,11 @@ fn vop3p(name: &str, fields: &Fields) -> Option<VectorAlu> {
         if alu.kernel.result.is_narrow() {
             alu.placement = Placement::half(name.contains("mixhi"));
         }
+    } else if name == "mov_b32" {
+        // Each half of the result has a source of its own, and OP_SEL alone chooses the dword.
+        alu.sources[0] = packed_source(fields, 1, Kind::B32, 0)?;
+        alu.high_sources = Some(Box::new(alu.sources));
+        alu.sources[0] = packed_source(fields, 0, Kind::B32, 0)?;
     } else if name.starts_with("dot") {
         alu.set_sources(|index, kind| dot_source(name, fields, index, kind))?;
     } else {

@@ -64,6 +64,15 @@ fn lds_beyond_the_allocation_reads_zero_and_ignores_writes() {
 }
 
 #[test]
+fn a_packed_move_takes_one_dword_from_each_source() {
+    let text = "v_pk_mov_b32 v[6:7], v[2:3], v[4:5] op_sel:[1,0]";
+    let Some(v) = registers(Gfx942, text, &[1, 2, 3, 4, 5].map(|value| [value; 64])) else {
+        return;
+    };
+    assert_eq!([v[6][0], v[7][0]], [3, 4]);
+}
+
+#[test]
 fn append_counts_the_active_lanes() {
     let text =
         "s_mov_b32 m0, 0; s_mov_b64 exec, 0x70; ds_append v1 offset:4; ds_append v1 offset:4";

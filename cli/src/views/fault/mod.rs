@@ -1,0 +1,71 @@
+//! Why a GPU crashed.
+
+mod json;
+mod registers;
+pub mod text;
+
+use anyhow::ensure;
+use wavetap_analysis::fault::{Explanation, Saved};
+use wavetap_capture::{Mishap, Shortfall};
+
+use self::text::Detail;
+use super::table::Printable;
+use super::{Format, Page, Verdict};
+use crate::input::{Input, Selection};
+
+/// Its status says whether the explanation is whole, whatever became of the capture's traces.
+pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+    ensure!(page.format != Format::Csv, "the fault view is no table; give --format text or json");
+    let (mut processes, mut shortfalls, mut simulated, mut crashed) =
+        (Vec::new(), Vec::new(), false, false);
+    let unreadable = input.for_each(|capture, several| {
+        let damage = |lack: &&Shortfall| matches!(lack, Shortfall::Damaged { .. });
+        shortfalls.extend(capture.shortfalls.iter().filter(damage).cloned());
+        simulated |= capture.run.simulated;
+        if capture.faults.is_empty() {
+            return Ok(());
+        }
+        crashed = true;
+        let saved = Saved::read(capture);
+        let mut story = saved.explain();
+        select(&mut story, input.selection());
+        let partial = |why: &String| Mishap::FaultPartial { why: why.clone() }.into();
+        shortfalls.extend(story.missing.iter().map::<Shortfall, _>(partial));
+        if page.format == Format::Json {
+            processes.push(json::process(&capture.run, &story));
+            return Ok(());
+        }
+        if several {
+            let rank = capture.run.rank.map(|rank| format!(", rank {rank}")).unwrap_or_default();
+            writeln!(
+                page.out,
+                "Process {} on {}{rank}\n",
+                capture.run.pid,
+                Printable(&capture.run.host)
+            )?;
+        }
+        Ok(text::write(page.out, &story, Detail::Waves(page.top.unwrap_or(text::DEFAULT_WAVES)))?)
+    })?;
+    shortfalls.extend(unreadable);
+    shortfalls.extend((!crashed).then(|| Mishap::NoFault.into()));
+    shortfalls.sort_by_key(|shortfall| std::cmp::Reverse(shortfall.status()));
+    if page.format == Format::Json {
+        page.json(Verdict::new(&shortfalls, simulated), json::Body { processes })?;
+    } else {
+        page.footer(&shortfalls)?;
+    }
+    Ok(shortfalls)
+}
+
+fn select(story: &mut Explanation, selection: &Selection) {
+    story.sites.retain_mut(|site| {
+        let name = site.kernel.as_deref().unwrap_or_default();
+        let is_named = selection.kernel.as_ref().is_none_or(|pattern| {
+            pattern.is_match(name) || pattern.is_match(&wavetap_codeobj::demangle(name))
+        });
+        if let Some(id) = selection.dispatch_id {
+            site.waves.retain(|culprit| culprit.dispatch.is_some_and(|dispatch| dispatch.id == id));
+        }
+        is_named && !site.waves.is_empty()
+    });
+}

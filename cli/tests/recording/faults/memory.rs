@@ -1,0 +1,126 @@
+//! Memory faults.
+
+use insta::assert_snapshot;
+use serde_json::{Value, json};
+
+use super::{ABORTED, CAPTURE, Scene, steady};
+
+#[test]
+fn each_bad_pointer_gets_its_kernel_line_and_buffer() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    for how in ["overrun", "freed", "null", "host", "leap"] {
+        assert_snapshot!(how, scene.crash(how));
+    }
+}
+
+#[test]
+fn a_write_to_read_only_memory_says_so() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    let report = scene.crash("read-only");
+    assert!(report.contains("at 0x_: the page is read-only\n"), "{report}");
+    assert!(
+        report.contains("Faulting write by 1 wave of fill(") && report.contains("<fill>"),
+        "{report}"
+    );
+}
+
+#[test]
+fn a_short_overrun_faults_only_with_guard() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    scene.run("run --sim -- ./program short-overrun", 0);
+    assert_snapshot!(steady(
+        &scene.run("run --sim --guard -- ./program short-overrun", ABORTED).stderr
+    ));
+}
+
+#[test]
+fn planted_registers_and_lds_are_read_back() {
+    for target in ["gfx90a", "gfx942"] {
+        let Some(scene) = Scene::new(target) else { return };
+        scene.run(&format!("run --sim={target} -- ./program plant"), ABORTED);
+        let process = scene.json();
+        let [site] = &process["sites"].as_array().unwrap()[..] else { panic!("{process}") };
+        let [wave] = &site["waves"].as_array().unwrap()[..] else { panic!("{site}") };
+        assert_eq!(process["innocent_waves"], 5);
+        assert_eq!(site["kernel"], "plant(unsigned int*, unsigned int const volatile*)");
+        let place = ["dispatch", "workgroup", "wave_in_group", "exec"].map(|key| &wave[key]);
+        assert_eq!(json!(place), json!([2, [2, 0, 0], 1, "0xffffffff"]), "{target}");
+        assert_eq!(
+            [&wave["sgprs"][40], &wave["vgprs"][20][5], &wave["agprs"][3][31]],
+            [0x5eed_1234, 69 * 69, 42]
+        );
+        assert_eq!(wave["lds"], Value::from_iter(0xabc0_2000_u32..0xabc0_2080));
+    }
+}
+
+#[test]
+fn analysis_adds_the_guilty_wave_however_it_is_asked_for() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    // The halves of pointers differ from run to run.
+    let pointers = regex::Regex::new(r"(?m)^(    (s0|ttmp\d) ).*$").unwrap();
+    let text = |text: &str| pointers.replace_all(&steady(text), "$1").into_owned();
+    let by_option = text(&scene.run("run --sim --analyze -- ./program plant", ABORTED).stderr);
+    assert_snapshot!(by_option);
+
+    let by_variable = scene.run("HSA_DEBUG_FAULT=analyze run --sim -- ./program plant", ABORTED);
+    assert_eq!(text(&by_variable.stderr), by_option);
+    let later = text(&scene.run(&format!("report {CAPTURE} --view fault"), 0).stdout);
+    assert!(by_option.contains(later.strip_suffix("Status: complete").unwrap()));
+}
+
+#[test]
+fn among_eight_busy_gpus_only_the_guilty_wave_is_shown() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    assert_snapshot!(steady(
+        &scene.run("run --sim --sim-gpus 8 -- ./program crowd", ABORTED).stderr
+    ));
+}
+
+#[test]
+fn two_faults_at_once_give_one_short_report() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    // Sometimes the runtime aborts over the first before the second has happened.
+    let has_both = |_| {
+        let report =
+            steady(&scene.run("run --sim --sim-gpus 2 -- ./program together", ABORTED).stderr);
+        let [lead, follow, endings] =
+            ["<lead>", "<follow>", "the full state is in"].map(|text| report.matches(text).count());
+        assert!(report.lines().count() <= 40 && lead.max(follow) == 1 && endings == 1, "{report}");
+        lead == follow
+    };
+    assert!((0..20).any(has_both));
+}
+
+#[test]
+fn waves_are_read_even_while_sampling() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    let recorded =
+        steady(&scene.run("record --sim --samples -- ./program overrun", ABORTED).stderr);
+    assert!(recorded.contains("in dispatch 2 on GPU 0\n  at crash.hip:<fill>"), "{recorded}");
+}
+
+#[test]
+fn what_was_traced_before_the_fault_is_kept() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    let recorded = steady(&scene.run("record --sim -- ./program overrun", ABORTED).stderr);
+    assert!(recorded.contains("in dispatch 2 on GPU 0\n  at crash.hip:<fill>"), "{recorded}");
+    let report = scene.run(&format!("report {CAPTURE} --format json"), 3).stdout;
+    let first = &serde_json::from_str::<Value>(&report).unwrap()["traces"][0];
+    assert_eq!([&first["kernel"], &first["status"]], ["warm_up(unsigned int*)", "complete"]);
+}
+
+#[test]
+fn each_switch_silences_its_own_kind_and_keeps_the_capture() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    let messages = |switch: &str, how: &str| {
+        let line = format!("HSA_ENABLE_{switch}_FAULT_MESSAGE=0 run --sim -- ./program {how}");
+        steady(&scene.run(&line, ABORTED).stderr)
+    };
+    assert_eq!(messages("VM", "null"), "");
+    assert_eq!(scene.json()["faults"][0]["allocation"]["relation"], "null");
+    assert_eq!(messages("QUEUE", "trap"), "");
+    assert_eq!(scene.json()["sites"][0]["stop"], "trap");
+    assert!(
+        messages("QUEUE", "null").contains("<bump>") && messages("VM", "trap").contains("<insist>")
+    );
+}

@@ -1,0 +1,99 @@
+//! Programs that crash, through real ROCr and HIP on the simulated driver.
+
+mod damage;
+mod memory;
+mod queues;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use regex::Regex;
+use serde_json::Value;
+use tempfile::TempDir;
+use wavetap_testkit::{Finished, build, workspace_root};
+
+const CRASH: &str = "cli/tests/recording/faults/programs/crash.hip";
+const CAPTURE: &str = "capture.wavetap";
+const ABORTED: i32 = 128 + 6;
+
+/// A scratch folder, in which `./program` is the program under test.
+struct Scene {
+    folder: TempDir,
+}
+
+impl Scene {
+    fn new(target: &str) -> Option<Self> {
+        build::hip(CRASH, target).map(Self::with)
+    }
+
+    fn with(program: PathBuf) -> Self {
+        let folder = TempDir::new().unwrap();
+        std::os::unix::fs::symlink(program, folder.path().join("program")).unwrap();
+        Self { folder }
+    }
+
+    /// Runs `wavetap` with the words of `line`, of which the first may set variables.
+    #[track_caller]
+    fn run(&self, line: &str, status: i32) -> Finished {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_wavetap"));
+        let is_variable = |word: &&str| word.starts_with("HSA_");
+        let variables =
+            line.split(' ').take_while(is_variable).filter_map(|word| word.split_once('='));
+        command
+            .current_dir(&self.folder)
+            .envs(variables)
+            .args(line.split(' ').skip_while(is_variable));
+        wavetap_testkit::run(&mut command).expect(status)
+    }
+
+    /// What `wavetap run` prints when the program crashes in the way called `how`.
+    #[track_caller]
+    fn crash(&self, how: &str) -> String {
+        steady(&self.run(&format!("run --sim -- ./program {how}"), ABORTED).stderr)
+    }
+
+    /// The fault view of the only process.
+    #[track_caller]
+    fn json(&self) -> Value {
+        let report = self.run(&format!("report {CAPTURE} --view fault --format json"), 0);
+        serde_json::from_str::<Value>(&report.stdout).unwrap()["processes"][0].take()
+    }
+
+    fn capture(&self) -> PathBuf {
+        self.folder.path().join(CAPTURE)
+    }
+}
+
+/// Without the runtime's own messages, and with what varies replaced. A line of the program that
+/// has a label is given by that.
+fn steady(text: &str) -> String {
+    let is_the_runtimes =
+        |line: &&str| line.starts_with("Memory access fault by") || line.starts_with(":0:");
+    let text = text.lines().filter(|line| !is_the_runtimes(line)).collect::<Vec<_>>().join("\n");
+    let source = fs::read_to_string(workspace_root().join(CRASH)).unwrap();
+    let label = |found: &regex::Captures| {
+        let line =
+            source.lines().nth(found[1].parse::<usize>().unwrap().saturating_sub(1)).unwrap();
+        format!("crash.hip:<{}>", line.split_once("// at: ").map_or("other", |(_, label)| label))
+    };
+    let text = Regex::new(r"\S*crash\.hip:(\d+)").unwrap().replace_all(&text, label);
+    Regex::new("0x[0-9a-f]{4,}").unwrap().replace_all(&text, "0x_").into_owned()
+}
+
+#[test]
+fn a_healthy_program_is_left_alone() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    let ran = scene.run("run --sim -- ./program", 0);
+    assert_eq!((&*ran.stdout, &*ran.stderr, scene.capture().exists()), ("survived\n", "", false));
+
+    scene.run("record --sim -- ./program", 0);
+    let report = scene.run(&format!("report {CAPTURE} --view fault"), 3);
+    assert!(report.stderr.contains("no GPU fault was recorded"), "{}", report.stderr);
+}
+
+#[test]
+fn the_user_hears_when_faults_cannot_be_seen() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    insta::assert_snapshot!(scene.run("HSA_ENABLE_INTERRUPT=0 run --sim -- true", 0).stderr);
+}

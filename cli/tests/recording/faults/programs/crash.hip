@@ -1,0 +1,180 @@
+// Crashes in the way that its argument names. The tests find each faulting line by its label.
+#include "support.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+extern "C" hipError_t hipHostMalloc(void **pointer, size_t bytes, unsigned flags);
+
+constexpr unsigned kWords = 1 << 18;
+
+__global__ void warm_up(unsigned *values) { values[GLOBAL_ID] = 1; }
+
+__global__ void fill(unsigned *values, long first) {
+  values[first + GLOBAL_ID] = 7; // at: fill
+}
+
+__global__ void gather(const unsigned *good, const unsigned *bad, unsigned *out) {
+  const unsigned first = good[THREAD_ID];
+  const unsigned second = bad[THREAD_ID]; // at: gather
+  out[THREAD_ID] = first + second;
+}
+
+__device__ __attribute__((noinline)) void bump(unsigned *counter) {
+  __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); // at: bump
+}
+
+__global__ void call(unsigned *counter) { bump(counter); }
+
+__global__ void insist(unsigned limit) {
+  if (BLOCK_ID == limit)
+    __builtin_trap(); // at: insist
+}
+
+__global__ void garbage() {
+  asm volatile(".long 0xffffffff"); // at: garbage
+}
+
+__global__ void leap(void (*function)()) { function(); }
+
+// The second wave of the third workgroup faults, while all the others wait for nothing.
+__global__ void plant(unsigned *nowhere, const volatile unsigned *never) {
+  __shared__ volatile unsigned shared[128];
+  shared[THREAD_ID] = 0xabc00000 + BLOCK_ID * 0x1000 + THREAD_ID;
+  SYNC_THREADS();
+  if (BLOCK_ID == 2 && THREAD_ID >= 64 && THREAD_ID < 96)
+    asm volatile("v_mul_u32_u24 v20, %1, %1\n v_accvgpr_write_b32 a3, 42\n"
+                 "s_mov_b32 s40, 0x5eed1234\n global_store_dword %0, v20, off"
+                 :
+                 : "v"(nowhere), "v"(THREAD_ID)
+                 : "v20", "a3", "s40");
+  while (*never == 0)
+    __builtin_amdgcn_s_sleep(100);
+}
+
+__global__ void spin(const volatile unsigned *never, unsigned *started) {
+  *started = 1;
+  while (*never == 0)
+    __builtin_amdgcn_s_sleep(100);
+}
+
+static unsigned *allocate(size_t words) {
+  unsigned *values = nullptr;
+  CHECK(hipMalloc(reinterpret_cast<void **>(&values), 4 * words));
+  return values;
+}
+
+// Host memory that every GPU can reach.
+static unsigned *shared_zeros() {
+  void *zeros = nullptr;
+  CHECK(hipHostMalloc(&zeros, 4096, 1));
+  return static_cast<unsigned *>(memset(zeros, 0, 4096));
+}
+
+// HIP has no call for this, so it asks the simulated driver. The layouts are those of kfd_ioctl.h.
+static unsigned *read_only() {
+  void *page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  const uint32_t first_gpu = 1000, user_pointer = 1 << 2;
+  struct {
+    void *address;
+    uint64_t bytes, handle;
+    void *host;
+    uint32_t gpu, flags;
+  } buffer{page, 4096, 0, page, first_gpu, user_pointer};
+  const int driver = open("/dev/kfd", O_RDWR);
+  CHECK(ioctl(driver, _IOWR('K', 0x16, buffer), &buffer));
+  struct {
+    uint64_t handle;
+    const uint32_t *gpus;
+    uint32_t count, done;
+  } mapping{buffer.handle, &first_gpu, 1, 0};
+  CHECK(ioctl(driver, _IOWR('K', 0x18, mapping), &mapping));
+  return static_cast<unsigned *>(page);
+}
+
+static void await(const unsigned *started) {
+  CHECK(hipGetLastError());
+  while (__atomic_load_n(started, __ATOMIC_RELAXED) == 0)
+    usleep(1000);
+}
+
+// Keeps two streams of every GPU busy for ever, and gives each GPU a third.
+static void occupy(int gpus, hipStream_t *idle) {
+  unsigned *flags = shared_zeros();
+  for (int gpu = 0; gpu < gpus; ++gpu) {
+    CHECK(hipSetDevice(gpu));
+    for (int busy = 0; busy < 2; ++busy) {
+      hipStream_t stream = nullptr;
+      CHECK(hipStreamCreate(&stream));
+      unsigned *started = &flags[1 + 2 * gpu + busy];
+      spin<<<1, 64, 0, stream>>>(flags, started);
+      await(started);
+    }
+    CHECK(hipStreamCreate(&idle[gpu]));
+  }
+}
+
+__global__ void follow(const volatile unsigned *go, unsigned *started, unsigned *nowhere) {
+  *started = 1;
+  while (*go == 0) {
+  }
+  *nowhere = 1; // at: follow
+}
+
+__global__ void lead(volatile unsigned *go) {
+  asm volatile("global_store_dword %0, %1, off\n s_trap 2" : : "v"(go), "v"(1)); // at: lead
+}
+
+// Two GPUs fail within a few cycles of each other.
+static void together() {
+  unsigned *flags = shared_zeros();
+  CHECK(hipSetDevice(1));
+  follow<<<1, 64>>>(&flags[0], &flags[1], nullptr);
+  await(&flags[1]);
+  CHECK(hipSetDevice(0));
+  lead<<<1, 64>>>(&flags[0]);
+}
+
+int main(int argc, char **argv) {
+  const auto is = [&](const char *name) { return argc > 1 && strcmp(argv[1], name) == 0; };
+  // Past 2 MiB, a buffer has pages of its own.
+  unsigned *large = allocate(4 * kWords), *small = allocate(1024);
+  warm_up<<<64, 64>>>(large);
+  CHECK(hipDeviceSynchronize());
+
+  if (is("overrun")) {
+    fill<<<2, 64>>>(large, 4 * kWords + 100);
+  } else if (is("short-overrun")) {
+    fill<<<1, 64>>>(small, 1024 - 32);
+  } else if (is("freed")) {
+    CHECK(hipFree(large));
+    gather<<<1, 64>>>(small, large + kWords, small);
+  } else if (is("null")) {
+    call<<<1, 1>>>(nullptr);
+  } else if (is("host")) {
+    fill<<<1, 64>>>(static_cast<unsigned *>(malloc(256)), 0);
+  } else if (is("read-only")) {
+    fill<<<1, 64>>>(read_only(), 0);
+  } else if (is("trap")) {
+    insist<<<4, 128>>>(4);
+    insist<<<4, 128>>>(3);
+    insist<<<4, 128>>>(4);
+  } else if (is("illegal")) {
+    garbage<<<1, 64>>>();
+  } else if (is("leap")) {
+    leap<<<1, 64>>>(nullptr);
+  } else if (is("plant")) {
+    plant<<<3, 128>>>(nullptr, large + kWords);
+  } else if (is("crowd")) {
+    hipStream_t idle[8];
+    occupy(8, idle);
+    CHECK(hipSetDevice(5));
+    fill<<<1, 64, 0, idle[5]>>>(nullptr, 0);
+  } else if (is("together")) {
+    together();
+  }
+  CHECK(hipDeviceSynchronize());
+  puts("survived");
+}
