@@ -14,7 +14,7 @@ new MutationObserver(() => {
   const act = () => { STEPS };
   console.log(`RESULT ${act().join(" | ").replace(/\s+/g, " ")}`);
   window.close();
-}).observe(document.body, { attributeFilter: ["aria-busy"] });
+}).observe(document, { subtree: true, attributeFilter: ["aria-busy"] });
 </script>"#;
 
 impl Desk {
@@ -24,7 +24,8 @@ impl Desk {
         wavetap_testkit::require(is_present, "Chromium (Debian's package `chromium`)")?;
         self.run(&format!("export {input} --to html -o page.html"), 0);
         let page = fs::read_to_string(self.path("page.html")).unwrap();
-        fs::write(self.path("page.html"), page + &DRIVER.replace("STEPS", steps)).unwrap();
+        let driver = DRIVER.replace("STEPS", steps) + "<header>";
+        fs::write(self.path("page.html"), page.replacen("<header>", &driver, 1)).unwrap();
 
         let mut browser = Command::new("chromium");
         browser
@@ -94,4 +95,15 @@ fn names_and_source_stay_text_and_only_source_files_are_copied() {
     let Some(result) = desk.in_browser("odd", steps) else { return };
     assert_shows(&result, &[&format!("name {markup}"), &format!("source {markup}"), "0 images"]);
     assert!(!fs::read_to_string(desk.path("page.html")).unwrap().contains("not for sharing"));
+}
+
+#[test]
+fn the_page_shows_samples_and_counters() {
+    let Some(desk) = Desk::new() else { return };
+    let (samples, steps) = ("samples/pc_sampling_stochastic_debug.csv", "return [text('body')];");
+    let Some(result) = desk.in_browser(samples, steps) else { return };
+    assert_shows(&result, &["97 samples of", "samples lanes issued stalled", "s_waitcnt"]);
+
+    let Some(result) = desk.in_browser("samples/counter_collection.csv", steps) else { return };
+    assert_shows(&result, &["Counters", "readings total mean min max SQ_WAVES"]);
 }

@@ -1,9 +1,10 @@
-//! A kernel's listing, loops and waits, as the page reads them.
+//! A kernel's listing, loops, waits and samples, as the page reads them.
 
 use std::collections::HashMap;
 
 use serde::Serialize;
-use wavetap_analysis::{Loop, Overview, Sources, Summary, Wait, short_source};
+use wavetap_analysis::{FlatProfile, Grouped, Loop, Overview, Percent, SampledKernel, Sources};
+use wavetap_analysis::{Summary, Totals, Wait, plural, short_source};
 
 use super::Sites;
 use crate::listing::{self, Line};
@@ -19,7 +20,11 @@ pub struct SourceFiles {
 #[derive(Serialize)]
 pub struct Kernel {
     name: String,
-    cycles: u64,
+    /// Its cycles, or its samples.
+    cost: u64,
+    sampled: bool,
+    /// The names of the counts of each line.
+    columns: &'static [&'static str],
     sentences: Vec<String>,
     lines: Vec<Row>,
     loops: Vec<LoopRow>,
@@ -30,8 +35,8 @@ pub struct Kernel {
 #[serde(untagged)]
 enum Row {
     Label(String),
-    /// Site, hits, latency, stall, idle, and the file and line of each frame.
-    Instruction(usize, u64, u64, u64, u64, Vec<(usize, u32)>),
+    /// Site, cost, counts, and the file and line of each frame.
+    Instruction(usize, u64, Vec<u64>, Vec<(usize, u32)>),
 }
 
 #[derive(Serialize)]
@@ -67,7 +72,9 @@ pub fn describe(
     let lines = listing::lines(std::slice::from_ref(profile)).into_iter();
     Kernel {
         name: profile.kernel.name(),
-        cycles: profile.cycles(),
+        cost: profile.cycles(),
+        sampled: false,
+        columns: &["hits", "latency", "stall", "idle"],
         sentences: summary.sentences(overview, &mut sources),
         lines: lines.map(|line| row(line, sites, files)).collect(),
         loops: outline.loops.iter().map(|found| loop_row(found, sites, &mut sources)).collect(),
@@ -79,14 +86,50 @@ pub fn describe(
     }
 }
 
+/// Lists the instructions that were sampled, by address.
+pub fn describe_samples(
+    sampled: SampledKernel,
+    profile: &FlatProfile,
+    sites: &mut Sites,
+    files: &mut SourceFiles,
+) -> Kernel {
+    let SampledKernel { kernel, total, mut instructions } = sampled;
+    instructions.sort_by_key(|(location, _)| (location.image.id(), location.vaddr));
+    let (mut sources, columns) = (Sources::default(), &["samples", "lanes", "issued", "stalled"]);
+    let columns = &columns[..if profile.is_stochastic { 4 } else { 2 }];
+    let lines = instructions.into_iter().map(|(location, hits)| {
+        let [issued, stalled] = [&hits.issued, &hits.stalled].map(|counts| counts.values().sum());
+        let counts = [hits.samples, hits.active_lanes().round() as u64, issued, stalled];
+        let (counts, frames) =
+            (counts[..columns.len()].to_vec(), files.frames(&sources.of(location)));
+        Row::Instruction(sites.number(location), hits.samples, counts, frames)
+    });
+    let [valid, invalid, lost] = [profile.valid, profile.invalid, profile.lost].map(Grouped);
+    let mut sentences = vec![format!(
+        "{} of {valid}, with {:.1} lanes active on average; {invalid} were invalid and {lost} lost.",
+        plural(total.samples, "sample"),
+        total.active_lanes()
+    )];
+    sentences.extend(total.stalled.iter().map(|(reason, &count)| {
+        format!("Not issuing, {reason}: {}.", Percent(count as f64 / total.samples.max(1) as f64))
+    }));
+    let (name, lines, loops, waits) = (kernel.name(), lines.collect(), Vec::new(), Vec::new());
+    Kernel { name, cost: total.samples, sampled: true, columns, sentences, lines, loops, waits }
+}
+
 fn row(line: Line, sites: &mut Sites, files: &mut SourceFiles) -> Row {
     let Line { location, text, source, totals, is_label } = line;
     if is_label {
         return Row::Label(if source.is_empty() { text } else { format!("; {source}") });
     }
-    let frames = source_files::frames(&source).map(|(path, line)| (files.number(path), line));
-    let site = sites.number(&location);
-    Row::Instruction(site, totals.hits, totals.latency, totals.stall, totals.idle, frames.collect())
+    let Totals { hits, latency, stall, idle } = totals;
+    let counts = if hits > 0 { vec![hits, latency, stall, idle] } else { Vec::new() };
+    Row::Instruction(
+        sites.number(&location),
+        latency.saturating_add(idle),
+        counts,
+        files.frames(&source),
+    )
 }
 
 fn loop_row<'a>(found: &'a Loop, sites: &mut Sites, sources: &mut Sources<'a>) -> LoopRow {
@@ -110,6 +153,10 @@ fn wait_row(wait: &Wait, sites: &mut Sites) -> WaitRow {
 }
 
 impl SourceFiles {
+    fn frames(&mut self, source: &str) -> Vec<(usize, u32)> {
+        source_files::frames(source).map(|(path, line)| (self.number(path), line)).collect()
+    }
+
     fn number(&mut self, path: &str) -> usize {
         *self.numbers.entry(path.to_owned()).or_insert_with(|| {
             self.paths.push(path.to_owned());

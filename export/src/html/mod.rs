@@ -1,4 +1,4 @@
-//! One HTML page that loads nothing: source beside ISA, a wave timeline, loops and waits.
+//! One HTML page that loads nothing: source beside ISA, a wave timeline, and tables.
 //!
 //! The page's own files are in `page/`, and `page/data.d.ts` describes the data that they read.
 
@@ -10,7 +10,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::json;
-use wavetap_analysis::{Analyzer, Location, Overview, Summaries};
+use wavetap_analysis::{Analyzer, Counters, FlatProfile, Location, Overview, Reading, Summaries};
 use wavetap_capture::Capture;
 
 use self::kernel::SourceFiles;
@@ -32,7 +32,8 @@ const SCRIPTS: [&str; 6] = [
 /// Writes each engine's timeline as it is decoded, and the sums over all of them at the end.
 pub struct Writer<W> {
     out: W,
-    summaries: Summaries,
+    measures: ((Summaries, Counters), Timelines),
+    samples: FlatProfile,
     sites: Sites,
     budget: Budget,
 }
@@ -42,30 +43,30 @@ pub struct Writer<W> {
 struct Sites {
     numbers: HashMap<Location, usize>,
     /// The address and the text of each.
-    all: Vec<(u64, String)>,
+    all: Vec<(Option<u64>, String)>,
 }
 
 impl<W: Write> Stream<W> for Writer<W> {
     fn new(mut out: W) -> io::Result<Self> {
         out.write_all(MARKUP.replace("/* style */", STYLE).as_bytes())?;
-        let (summaries, sites, budget) = Default::default();
-        Ok(Self { out, summaries, sites, budget })
+        let (measures, samples, sites, budget) = Default::default();
+        Ok(Self { out, measures, samples, sites, budget })
     }
 
     fn add(&mut self, analyzer: &mut Analyzer, capture: &Capture) -> io::Result<()> {
-        let mut measures = (std::mem::take(&mut self.summaries), Timelines::default());
-        analyzer.run_each(capture, &mut measures, |trace, reports, (_, timelines)| {
+        let mut visit = analyzer.begin(capture);
+        visit.add_samples(&mut self.samples).add_counts(&mut self.measures.0.1);
+        visit.each_trace(&mut self.measures, |trace, reports, (_, timelines)| {
             let title = traces::title(capture, trace, reports);
             timelines.take()?.iter().try_for_each(|engine| {
                 timeline::write(&mut self.out, &title, engine, &mut self.sites, &mut self.budget)
             })
-        })?;
-        self.summaries = measures.0;
-        Ok(())
+        })
     }
 
     fn finish(self, overview: &Overview) -> io::Result<Option<W>> {
-        let Self { mut out, summaries, mut sites, budget } = self;
+        let Self { mut out, measures: ((summaries, counters), _), samples, mut sites, budget } =
+            self;
         let mut files = SourceFiles::default();
         for summary in summaries.finish(overview) {
             embed(
@@ -73,6 +74,19 @@ impl<W: Write> Stream<W> for Writer<W> {
                 "kernel",
                 &kernel::describe(&summary, overview, &mut sites, &mut files),
             )?;
+        }
+        for sampled in samples.kernels() {
+            embed(
+                &mut out,
+                "kernel",
+                &kernel::describe_samples(sampled, &samples, &mut sites, &mut files),
+            )?;
+        }
+        for (kernel, counters) in Reading::by_kernel(&counters.finish(overview)) {
+            let rows = counters
+                .iter()
+                .map(|c| (&c.name, c.unit, c.in_trace, c.readings, c.total, c.mean, c.min, c.max));
+            embed(&mut out, "counters", &(kernel, Vec::from_iter(rows)))?;
         }
         embed(&mut out, "files", &files.contents())?;
         embed(&mut out, "sites", &sites.all)?;
@@ -92,8 +106,10 @@ impl<W: Write> Stream<W> for Writer<W> {
 impl Sites {
     fn number(&mut self, location: &Location) -> usize {
         *self.numbers.entry(location.clone()).or_insert_with(|| {
-            self.all
-                .push((location.vaddr, location.op().map(|op| op.to_string()).unwrap_or_default()));
+            self.all.push((
+                location.image.has_addresses().then_some(location.vaddr),
+                location.op().map(|op| op.to_string()).unwrap_or_default(),
+            ));
             self.all.len() - 1
         })
     }

@@ -87,8 +87,8 @@ impl Bench {
             for (input, rounds) in [(format!("real/{name}"), 20), ("large".into(), 3)] {
                 let views = ["summary", "loops", "waits", "waves"]
                     .map(|view| format!("report {input} --view {view}"));
-                let exports =
-                    ["att", "csv"].map(|format| format!("export {input} --to {format} -o out"));
+                let exports = ["att", "csv", "sqtt-dump", "rgp", "viewer", "perfetto", "html"]
+                    .map(|format| format!("export {input} --to {format} -o out/{format}"));
                 let lines =
                     [&[format!("report {input} {STATISTICS}")], &views[..], &exports].concat();
                 let mut lines: Vec<_> =

@@ -1,25 +1,25 @@
 // Source beside ISA, both coloured by cost.
 
 /** @param {InstructionLine | string} line */
-function cyclesOf(line) {
-  return typeof line === "string" ? 0 : line[2] + line[4];
+function costOf(line) {
+  return typeof line === "string" ? 0 : line[1];
 }
 
 /** @param {InstructionLine | string | undefined} line */
 function framesOf(line) {
-  return line === undefined || typeof line === "string" ? [] : line[5];
+  return line === undefined || typeof line === "string" ? [] : line[3];
 }
 
 class CodeView {
   /** @type {Kernel} */
-  kernel = { name: "", cycles: 0, sentences: [], lines: [], loops: [], waits: [] };
+  kernel = { name: "", cost: 0, sampled: false, columns: [], sentences: [], lines: [], loops: [], waits: [] };
   /** The positions of the kernel's lines, the costliest first. @type {number[]} */
   byCost = [];
-  /** Cycles by file and line, those of inlined code included. @type {Map<number, Map<number, number>>} */
-  sourceCycles = new Map();
+  /** Cost by file and line, those of inlined code included. @type {Map<number, Map<number, number>>} */
+  sourceCosts = new Map();
   /** The number and text of each row of the source pane. @type {[number, string][]} */
   sourceRows = [];
-  mostSourceCycles = 1;
+  mostSourceCost = 1;
   file = -1;
   /** The positions of the chosen lines of ISA. @type {Set<number>} */
   chosen = new Set();
@@ -52,16 +52,18 @@ class CodeView {
   show(kernel) {
     this.kernel = kernel;
     const { lines } = kernel;
-    this.byCost = [...lines.keys()].sort((a, b) => cyclesOf(lines[b]) - cyclesOf(lines[a]));
-    this.sourceCycles = new Map();
+    const head = ["share", "address", "instruction", ...kernel.columns];
+    byId("isa-head").replaceChildren(...head.map((name) => element("span", name === "instruction" ? "text" : "", name)));
+    this.byCost = [...lines.keys()].sort((a, b) => costOf(lines[b]) - costOf(lines[a]));
+    this.sourceCosts = new Map();
     for (const line of lines) {
       const distinct = new Map(framesOf(line).map((frame) => [frame.join(), frame]));
       for (const [file, number] of distinct.values()) {
-        const cycles = this.sourceCycles.get(file) ?? new Map();
-        this.sourceCycles.set(file, cycles.set(number, (cycles.get(number) ?? 0) + cyclesOf(line)));
+        const costs = this.sourceCosts.get(file) ?? new Map();
+        this.sourceCosts.set(file, costs.set(number, (costs.get(number) ?? 0) + costOf(line)));
       }
     }
-    const options = [...this.sourceCycles.keys()].map((file) => {
+    const options = [...this.sourceCosts.keys()].map((file) => {
       const [path] = this.files[file];
       return Object.assign(new Option(path.split("/").slice(-2).join("/"), `${file}`), { title: path });
     });
@@ -128,12 +130,12 @@ class CodeView {
   /** @param {number} file */
   showFile(file) {
     const [, text] = this.files[file];
-    const cycles = this.sourceCycles.get(file) ?? new Map();
+    const costs = this.sourceCosts.get(file) ?? new Map();
     const written = text?.replace(/^\uFEFF/, "").split(/\r\n|\r|\n/) ?? [];
-    const others = [...cycles.keys()].filter((number) => written[number - 1] === undefined);
+    const others = [...costs.keys()].filter((number) => written[number - 1] === undefined);
     const numbers = [...written.keys()].map((index) => index + 1).concat(others);
     this.sourceRows = numbers.sort((a, b) => a - b).map((number) => [number, written[number - 1] ?? ""]);
-    this.mostSourceCycles = [...cycles.values()].reduce((a, b) => Math.max(a, b), 1);
+    this.mostSourceCost = [...costs.values()].reduce((a, b) => Math.max(a, b), 1);
     this.file = file;
     this.chosenSourceLine = -1;
     selectById("files").value = `${file}`;
@@ -145,12 +147,11 @@ class CodeView {
   instructionRow(index) {
     const line = this.kernel.lines[index];
     if (typeof line === "string") return element("div", "row label", element("span", "text", line));
-    const [site, hits, latency, stall, idle] = line;
+    const [site, , counts] = line;
     const [address, text] = this.sites[site];
-    const counts = hits > 0 ? [hits, latency, stall, idle].map(grouped) : [];
-    const most = cyclesOf(this.kernel.lines[this.byCost[0]]);
-    const row = this.costRow(cyclesOf(line), most, hex(address), text, this.chosen.has(index));
-    row.append(...counts.map((count) => element("span", "", count)));
+    const most = costOf(this.kernel.lines[this.byCost[0]]);
+    const row = this.costRow(costOf(line), most, hex(address), text, this.chosen.has(index));
+    row.append(...counts.map((count) => element("span", "", grouped(count))));
     row.title = [text, ...framesOf(line).map(([file, number]) => `${this.files[file][0]}:${number}`)].join("\n");
     row.onclick = () => this.choose(index);
     return row;
@@ -159,26 +160,26 @@ class CodeView {
   /** @param {number} index */
   sourceRow(index) {
     const [number, text] = this.sourceRows[index];
-    const cycles = this.sourceCycles.get(this.file)?.get(number) ?? 0;
-    const row = this.costRow(cycles, this.mostSourceCycles, `${number}`, text, number === this.chosenSourceLine);
+    const cost = this.sourceCosts.get(this.file)?.get(number) ?? 0;
+    const row = this.costRow(cost, this.mostSourceCost, `${number}`, text, number === this.chosenSourceLine);
     row.title = text;
     row.onclick = () => this.chooseSource(number);
     return row;
   }
 
   /**
-   * @param {number} cycles
+   * @param {number} cost
    * @param {number} most
    * @param {string} place
    * @param {string} text
    * @param {boolean} isChosen
    */
-  costRow(cycles, most, place, text, isChosen) {
-    const share = element("span", "", cycles > 0 ? percent(cycles / this.kernel.cycles) : "");
+  costRow(cost, most, place, text, isChosen) {
+    const share = element("span", "", cost > 0 ? percent(cost / this.kernel.cost) : "");
     const row = element("div", "row", share, element("span", "", place), element("span", "text", text));
-    row.classList.toggle("unused", cycles === 0);
+    row.classList.toggle("unused", cost === 0);
     row.classList.toggle("chosen", isChosen);
-    row.style.background = heat(cycles / most);
+    row.style.background = heat(cost / most);
     return row;
   }
 }

@@ -1,17 +1,20 @@
 // The blocks of data that the exporter embeds in the page.
 
 /** An instruction's address and text. Everything else names one by its position among these. */
-type Site = [address: number, text: string];
+type Site = [address: number | null, text: string];
 
 type Frame = [file: number, line: number];
 
-type InstructionLine = [site: number, hits: number, latency: number, stall: number, idle: number, frames: Frame[]];
+type InstructionLine = [site: number, cost: number, counts: number[], frames: Frame[]];
 
 type SourceFile = [path: string, text: string | null];
 
 interface Kernel {
   name: string;
-  cycles: number;
+  /** Its cycles, or its samples. */
+  cost: number;
+  sampled: boolean;
+  columns: string[];
   sentences: string[];
   /** A string is the label of a function. */
   lines: (InstructionLine | string)[];
@@ -37,6 +40,11 @@ interface Wait {
   stall: number;
   causes: [site: number, stall: number][];
 }
+
+type Counter = [name: string, unit: string, inTrace: boolean, readings: number, total: number | null, mean: number, min: number, max: number];
+
+/** The counters of one kernel, or of the whole GPU. */
+type Counters = [kernel: string | null, counters: Counter[]];
 
 type EngineName = [trace: string, engine: number, instructions: number];
 

@@ -42,9 +42,9 @@ function percent(fraction) {
   return `${(fraction * 100).toFixed(1)}%`;
 }
 
-/** @param {number} address */
+/** @param {number | null} address */
 function hex(address) {
-  return `0x${address.toString(16)}`;
+  return address === null ? "" : `0x${address.toString(16)}`;
 }
 
 /**

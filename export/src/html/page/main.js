@@ -16,15 +16,17 @@ function showKernels(sites) {
   const kernels = blocks("kernel").map((block) => /** @type {Kernel} */ (JSON.parse(block)));
   const code = new CodeView(sites, JSON.parse(blocks("files")[0]));
   const choice = selectById("kernels");
-  const total = kernels.reduce((sum, kernel) => sum + kernel.cycles, 0);
-  for (const { name, cycles } of kernels) {
-    choice.add(new Option(kernels.length > 1 ? `${percent(cycles / total)} ${name}` : name));
+  const total = kernels.reduce((sum, kernel) => sum + (kernel.sampled ? 0 : kernel.cost), 0);
+  for (const { name, cost, sampled } of kernels) {
+    const share = cost < total ? `${percent(cost / total)} ` : "";
+    choice.add(new Option(sampled ? `${grouped(cost)} samples of ${name}` : `${share}${name}`));
   }
   const show = () => {
     const kernel = kernels[choice.selectedIndex];
     document.title = `${kernel.name} - wavetap`;
     byId("sentences").replaceChildren(...kernel.sentences.map((sentence) => element("li", "", sentence)));
     code.show(kernel);
+    byId("tables").hidden = kernel.sampled;
     showLoops(code);
     showWaits(code);
   };
@@ -70,6 +72,7 @@ async function showEngines(timeline) {
 
 async function main() {
   showRun();
+  for (const block of blocks("counters")) showCounters(JSON.parse(block));
   const sites = /** @type {Site[]} */ (JSON.parse(blocks("sites")[0]));
   await showEngines(new TimelineView(sites, showKernels(sites)));
 }

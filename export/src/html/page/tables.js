@@ -1,4 +1,4 @@
-// The tables of loops and waits.
+// The tables of loops, waits and counters.
 
 const WAITS_AT_FIRST = 8;
 const CAUSES_SHOWN = 3;
@@ -30,7 +30,7 @@ function showLoops(code) {
     const range = `${hex(sites[loop.site][0])}-${hex(loop.end)}`;
     const cells = [
       `${"  ".repeat(loop.depth - 1)}${range} ${loop.source}`,
-      percent(loop.cycles / kernel.cycles),
+      percent(loop.cycles / kernel.cost),
       grouped(loop.iterations),
       loop.median === null ? "" : grouped(loop.median),
       percent(loop.stall / Math.max(loop.cycles, 1)),
@@ -50,13 +50,13 @@ function showWaits(code, count = WAITS_AT_FIRST) {
   /** @type {(indent: string, site: number, stall: number, hits: string) => TableRow} */
   const row = (indent, site, stall, hits) => {
     const [address, text] = sites[site];
-    return [site, [`${indent}${hex(address)} ${text}`, percent(stall / kernel.cycles), grouped(stall), hits]];
+    return [site, [`${indent}${hex(address)} ${text}`, percent(stall / kernel.cost), grouped(stall), hits]];
   };
   const rows = kernel.waits.slice(0, count).flatMap((wait) => {
     const causes = wait.causes.filter(([site, stall]) => site !== wait.site && stall > 0);
     const rest = causes.slice(CAUSES_SHOWN);
     const restStall = rest.reduce((sum, [, stall]) => sum + stall, 0);
-    const restCells = [`  and ${rest.length} more`, percent(restStall / kernel.cycles), grouped(restStall), ""];
+    const restCells = [`  and ${rest.length} more`, percent(restStall / kernel.cost), grouped(restStall), ""];
     return [
       row("", wait.site, wait.stall, grouped(wait.hits)),
       ...causes.slice(0, CAUSES_SHOWN).map(([site, stall]) => row("  for ", site, stall, "")),
@@ -66,4 +66,18 @@ function showWaits(code, count = WAITS_AT_FIRST) {
   fillTable("waits", ["wait, and what for", "share", "stall", "hits"], rows, code);
   byId("more-waits").hidden = count >= kernel.waits.length;
   byId("more-waits").onclick = () => showWaits(code, count * 4);
+}
+
+/** @param {Counters} counted */
+function showCounters([kernel, counters]) {
+  const table = element("table", "");
+  const addRow = (/** @type {string} */ tag, /** @type {string[]} */ cells) =>
+    table.append(element("tr", "", ...cells.map((cell) => element(tag, "", cell))));
+  addRow("th", [kernel ?? "whole GPU", "readings", "total", "mean", "min", "max"]);
+  for (const [name, unit, inTrace, ...numbers] of counters) {
+    const label = `${name}${unit && ` (${unit})`}${inTrace ? ", traced engines only" : ""}`;
+    addRow("td", [label, ...numbers.map((number) => number?.toLocaleString("en-US", { maximumFractionDigits: 2 }) ?? "")]);
+  }
+  byId("counters").append(table);
+  byId("counters").hidden = false;
 }
