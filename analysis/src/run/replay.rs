@@ -99,6 +99,8 @@ impl<S: Sink> Player<'_, S> {
             begin: file.begin,
             end: file.end,
             finished: true,
+            instructions: decoded.unlisted.into(),
+            unresolved: decoded.unlisted.into(),
             ..Wave::default()
         };
         let states = decoded.timeline.unwrap_or_default().into_iter().map(|(state, cycles)| {

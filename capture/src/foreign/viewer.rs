@@ -58,6 +58,9 @@ pub struct DecodedWave {
     /// Pairs of a state's number and its cycles.
     #[serde(default)]
     pub timeline: Option<Vec<(u32, i32)>>,
+    /// Unresolved instructions that the file counts and does not list.
+    #[serde(skip)]
+    pub unlisted: u32,
 }
 
 /// Stored as an array in this order.
@@ -83,8 +86,15 @@ impl DecodedWave {
         #[derive(Deserialize)]
         struct File {
             wave: DecodedWave,
+            num_insts: Option<u32>,
+            num_stitched: Option<u32>,
         }
-        parse_json(json).map(|file: File| file.wave)
+        let File { wave, num_insts, num_stitched } = parse_json(json)?;
+        let listed = wave.instructions.as_ref().map_or(0, Vec::len) as u32;
+        let unlisted = num_insts
+            .zip(num_stitched)
+            .map_or(0, |(all, stitched)| all.saturating_sub(stitched.max(listed)));
+        Ok(Self { unlisted, ..wave })
     }
 }
 
@@ -100,6 +110,9 @@ type WaveNames = BTreeMap<u32, BTreeMap<u8, BTreeMap<u8, BTreeMap<u64, (PathBuf,
 struct Index {
     gfxip: u32,
     wave_filenames: Option<WaveNames>,
+    /// Only our own exports have this.
+    #[serde(default)]
+    simulated: bool,
 }
 
 #[derive(Deserialize)]
@@ -130,6 +143,7 @@ pub(super) fn read(folder: &Path) -> Result<Capture, OpenError> {
     let index: Index = read_json(&folder.join(INDEX_NAME))?;
     let mut decoded = DecodedTrace { generation: index.gfxip, ..DecodedTrace::default() };
     let mut capture = Capture::default();
+    capture.run.simulated = index.simulated;
     add_code(&folder.join("code.json"), &mut capture, &mut decoded)?;
 
     let mut engines = BTreeMap::<u32, DecodedEngine>::new();

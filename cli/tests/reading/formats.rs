@@ -87,6 +87,18 @@ fn viewer_folders_and_rgp_files_read_back_equal() {
 }
 
 #[test]
+fn what_is_simulated_or_unresolved_stays_so() {
+    let Some(desk) = Desk::new() else { return };
+    desk.run("demo -o demo.wavetap", 0);
+    for (format, output) in [("viewer", "demo"), ("rgp", "demo.rgp")] {
+        desk.run(&format!("export demo.wavetap --to {format} -o {output}"), 0);
+        assert_eq!(desk.json(&format!("report {output}"), 0)["simulated"], true);
+    }
+    desk.run("export captures/gfx942/no-code --to viewer -o unknown", 3);
+    assert_eq!(desk.json("report unknown", 3)["traces"][0]["instructions"], 13_084);
+}
+
+#[test]
 fn an_rgp_file_holds_one_trace() {
     let Some(desk) = Desk::new() else { return };
     let three = "captures/gfx1100/gemm-three";
