@@ -36,5 +36,10 @@ fn the_self_test_leaves_one_file_with_every_recording() {
     assert_eq!(rig.captures_in("."), ["self-test.wavetap"]);
     let processes = open_input(&rig.path("self-test.wavetap")).unwrap();
     assert_eq!(processes[0].traces.len(), 3);
+    assert!(processes.iter().any(|process| process.counts.len() == 3), "{text}");
+    assert!(
+        processes.iter().flat_map(|process| &process.samples).any(|it| it.valid() > 0),
+        "{text}"
+    );
     assert!(processes.last().unwrap().run.command.concat().contains("start before init"));
 }

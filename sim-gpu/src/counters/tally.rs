@@ -48,8 +48,10 @@ impl Tally {
         add(if step.class == Class::Internal { WaitQuads } else { StallQuads }, waited / 4);
         match step.class {
             Class::Internal => {}
-            Class::Scalar | Class::Jump => add(Scalar, 1),
-            Class::ScalarMemory => add(ScalarMemory, 1),
+            Class::Scalar | Class::Jump | Class::ScalarMemory => {
+                add(if step.class == Class::ScalarMemory { ScalarMemory } else { Scalar }, 1);
+                add(ScalarQuads, 1);
+            }
             Class::Branch => add(Branch, 1),
             Class::Lds => {
                 add(Lds, 1);
@@ -65,7 +67,7 @@ impl Tally {
                 let loads = step.event == Event::Memory(AccessKind::Read);
                 add(VectorMemory, 1);
                 add(if loads { VectorLoad } else { VectorStore }, 1);
-                add(Flat, crate::trace::has_flat_encoding(step).into());
+                add(if crate::trace::has_flat_encoding(step) { Flat } else { Buffer }, 1);
             }
         }
         if let Event::Matrix { passes } = step.event {

@@ -6,6 +6,7 @@ mod self_test;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use crate::exit::Exit;
 
@@ -35,9 +36,9 @@ pub struct Args {
     #[arg(long, requires = "self_test")]
     sim: bool,
 
-    /// Be the program that the self-test records
+    /// Be the program that the self-test records, for at least this many milliseconds
     #[arg(long, hide = true)]
-    workload: bool,
+    workload: Option<u64>,
 }
 
 /// What one check found.
@@ -67,8 +68,8 @@ impl Finding {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    if args.workload {
-        return self_test::workload().map(|()| Exit::DONE);
+    if let Some(milliseconds) = args.workload {
+        return self_test::workload(Duration::from_millis(milliseconds)).map(|()| Exit::DONE);
     }
     let mut findings = if args.sim { vec![checks::runtime()] } else { checks::all() };
     findings.iter().try_for_each(|finding| io::stdout().write_all(finding.lines().as_bytes()))?;

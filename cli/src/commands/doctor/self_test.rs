@@ -19,7 +19,12 @@ use super::{Finding, library};
 const STEPS: &[(&str, &str, &str)] = &[
     ("dispatch trace", "--kernel rocclr_fill --dispatch 1-3", "instructions"),
     ("start before init", "--from-start", "instructions"),
+    ("counters", "--kernel rocclr_fill --counters SQ_WAVES,GRBM_COUNT", "counters"),
+    (SAMPLES, "--kernel rocclr_fill --samples", "samples"),
 ];
+/// The step that many GPUs and drivers cannot do, and that needs a longer workload.
+const SAMPLES: &str = "samples";
+const SAMPLED_MILLISECONDS: &str = "500";
 const STEP_DEADLINE: Duration = Duration::from_secs(60);
 const FILLS: u8 = 3;
 const FILL_BYTES: usize = 4 << 20;
@@ -37,11 +42,16 @@ pub fn run(findings: &mut Vec<Finding>, simulated: bool, output: &Path) -> anyho
             .args(options.split(' '))
             .arg("-o")
             .arg(&capture);
-        record.arg("--").arg(&wavetap).args(["doctor", "--workload"]);
+        let lasts = if *topic == SAMPLES { SAMPLED_MILLISECONDS } else { "0" };
+        record.arg("--").arg(&wavetap).args(["doctor", "--workload", lasts]);
         let mut judge = Command::new(&wavetap);
         judge.arg("report").arg(&capture).args(["--view", view]);
         let finding = match attempt(record)?.map_or_else(|| attempt(judge), |why| Ok(Some(why)))? {
             None => Finding::good(*topic, "recorded whole, and every record fits the code"),
+            // It was refused before the workload began.
+            Some(why) if *topic == SAMPLES && !capture.exists() => {
+                Finding::good(*topic, format!("not tested: {why}"))
+            }
             Some(why) => Finding::bad(*topic, why, format!("send us {}", output.display())),
         };
         io::stdout().write_all(finding.lines().as_bytes())?;
@@ -94,8 +104,8 @@ fn attempt(mut command: Command) -> anyhow::Result<Option<String>> {
     Ok(status.is_none_or(|status| !status.success()).then_some(why))
 }
 
-/// Fills a buffer on the GPU a few times, and checks it on the CPU.
-pub fn workload() -> anyhow::Result<()> {
+/// Fills a buffer on the GPU a few times, and for `least` time, and checks it on the CPU.
+pub fn workload(least: Duration) -> anyhow::Result<()> {
     const DEVICE_TO_HOST: c_int = 2;
     let names = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"];
     let (hip, _) =
@@ -114,7 +124,13 @@ pub fn workload() -> anyhow::Result<()> {
         let copy = hip.get::<unsafe extern "C" fn(*mut u8, *const c_void, usize, c_int) -> c_int>(
             "hipMemcpy",
         )?;
+        let wait = hip.get::<unsafe extern "C" fn() -> c_int>("hipDeviceSynchronize")?;
         check("hipMalloc", allocate(&mut device, FILL_BYTES))?;
+        let began = Instant::now();
+        while began.elapsed() < least {
+            check("hipMemset", fill(device, 0, FILL_BYTES))?;
+            check("hipDeviceSynchronize", wait())?;
+        }
         (1..=FILLS)
             .try_for_each(|value| check("hipMemset", fill(device, value.into(), FILL_BYTES)))?;
         check("hipMemcpy", copy(host.as_mut_ptr(), device, FILL_BYTES, DEVICE_TO_HOST))?;
