@@ -65,6 +65,8 @@ pub enum Mishap {
     WriteError { engine: u32 },
     #[error("a code object was loaded or unloaded, and the trace could not be told: {why}")]
     MarkerLost { why: String },
+    #[error("wavetap has a bug, and lost a result")]
+    Bug,
     #[error("isolation was lost: other kernels ran on the GPU at the same time")]
     IsolationLost,
 
@@ -106,7 +108,8 @@ impl Mishap {
             Self::Interrupted { .. } | Self::FrameUnfinished { .. } | Self::MarkerLost { .. } => {
                 Status::Truncated
             }
-            Self::GpuHung { .. }
+            Self::Bug
+            | Self::GpuHung { .. }
             | Self::GpuFaulted { .. }
             | Self::NotRead { .. }
             | Self::WriteError { .. } => Status::Invalid,
@@ -176,6 +179,7 @@ impl Mishap {
             Self::FaultPartial { .. } => "for the rest, run the program under rocgdb",
             Self::GpuFaulted { .. } => "fix the fault first, or trace an earlier dispatch",
             Self::MarkerLost { .. } => "start the trace after the code is loaded",
+            Self::Bug => "please report it, with what was printed on standard error",
             Self::IsolationLost => "for the kernel's own timing, launch it with other streams idle",
         };
         advice.to_owned()

@@ -1,6 +1,7 @@
 //! Carries out the core's effects. One thread at a time does this, and none of it waits for the program.
 
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -165,7 +166,13 @@ impl Driver {
         match effect {
             Effect::Program { permit, context } => {
                 let ticket = permit.ticket();
-                if let Some(outcome) = self.program(session, &permit, context) {
+                // A permit that is never answered would keep the program's queue held for ever.
+                let program = AssertUnwindSafe(|| self.program(session, &permit, context));
+                let outcome = catch_unwind(program).unwrap_or_else(|_| {
+                    session.state().notes.push_back(Note::Mishap(Mishap::Bug));
+                    Some(Outcome::Failed)
+                });
+                if let Some(outcome) = outcome {
                     session.state().tell(Event::Finished(ticket, outcome));
                 }
             }

@@ -152,9 +152,13 @@ impl Recorder {
             Some(writer) => Ok(writer),
             None => Writer::new(Destination(self.output.clone()), &self.run),
         };
+        // If this panics, the file may end inside a record.
+        self.failed = true;
         if let Err(error) = opened.and_then(|writer| record(self.writer.insert(writer))) {
-            self.failed = true;
-            self.output.warn(&format!("cannot write the capture, which ends here: {error}"));
+            return self
+                .output
+                .warn(&format!("cannot write the capture, which ends here: {error}"));
         }
+        self.failed = false;
     }
 }

@@ -76,6 +76,10 @@ impl Node {
         format!("/sys/class/drm/renderD{minor}/device/power_dpm_force_performance_level").into()
     }
 
+    pub fn power_level(&self) -> io::Result<String> {
+        fs::read_to_string(self.power_level_file()).map(|level| level.trim().to_owned())
+    }
+
     /// Which compute units are not fused off.
     pub fn cu_bitmap(&self) -> io::Result<CuBitmap> {
         // From Linux's `include/uapi/drm/amdgpu_drm.h`.

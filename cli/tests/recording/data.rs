@@ -1,5 +1,7 @@
 //! A trace is never silently empty, cut or tied to the wrong code.
 
+use std::collections::BTreeSet;
+
 use wavetap_capture::Status;
 use wavetap_testkit::run;
 
@@ -101,12 +103,23 @@ fn f13_lost_data_a_wrong_write_pointer_and_a_write_error_are_named() {
 #[test]
 fn f15_code_at_a_reused_address_is_told_apart() {
     let rig = need!(Rig::hsa());
-    let script =
-        format!("{SET_UP} launch sync unload load other.co other launch sync unload check");
+    // The runtime picks the addresses. In rounds of three, no pair of them keeps the two apart.
+    let round = ["other.co other", "other.co other", "kernels.co alpha"];
+    let round = round.map(|code| format!("unload load {code} launch sync")).join(" ");
+    let script = format!("{SET_UP} repeat 6 {{ {round} }} check");
     for options in ["", "--from-start"] {
         let capture = rig.record(options, &script).is_clean().capture();
-        let bases: Vec<_> = capture.code.values().map(|code| code.object.load_base).collect();
-        assert!(bases.len() == 2 && bases[0] == bases[1], "the address was not reused: {bases:x?}");
+        let places = |kernel: &str| -> BTreeSet<_> {
+            let dispatches =
+                capture.dispatches.values().filter(|dispatch| dispatch.kernel == kernel);
+            dispatches.map(|it| capture.code[&it.code_object.unwrap()].object.load_base).collect()
+        };
+        assert!(!places("alpha").is_disjoint(&places("other")), "no address was reused");
+        let kernels = rig.report("capture.wavetap")["kernels"].as_array().unwrap().clone();
+        let waves = |name| {
+            kernels.iter().find(|kernel| kernel["kernel"] == name).unwrap()["traced_waves"].clone()
+        };
+        assert_eq!([waves("alpha"), waves("other")], [12, 24]);
         for (kernel, source) in [("alpha", "kernels.h:"), ("other", "other.hip:")] {
             let text = run(&mut rig.wavetap(&format!("report capture.wavetap --kernel {kernel}")))
                 .expect(0)

@@ -84,16 +84,6 @@ fn f18_an_unknown_gpu_does_not_spoil_a_good_one() {
 }
 
 #[test]
-fn f18_a_default_buffer_shrinks_to_fit() {
-    let rig = need!(Rig::hsa());
-    let recorded = rig.record(
-        "--se-mask 3 --sim-faults allocation-over=60000000",
-        &format!("{SET_UP} launch sync check"),
-    );
-    assert!(recorded.is_clean().traces()[0].settings.buffer_bytes < 60_000_000);
-}
-
-#[test]
 fn f19_a_second_context_is_refused_and_the_first_is_not_disturbed() {
     let rig = need!(Rig::hip());
     let recorded =

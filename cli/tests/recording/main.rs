@@ -12,4 +12,5 @@ mod programs;
 mod queues;
 mod rig;
 mod services;
+mod table;
 mod triggers;

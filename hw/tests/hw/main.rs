@@ -1,4 +1,5 @@
 //! What no golden shows. The streams are judged by the tests of `cargo xtask packets`.
 
 mod counters;
+mod readout;
 mod sample;

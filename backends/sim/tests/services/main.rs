@@ -1,7 +1,8 @@
-//! Sampling and counters, from the session down to the simulated GPU.
+//! Each service, from the session down to the simulated GPU.
 
 mod counters;
 mod samples;
+mod traces;
 
 use std::sync::Arc;
 

@@ -5,10 +5,10 @@ use std::path::Path;
 use std::{env, fs};
 
 use wavetap_hsa::kfd::{self, Node};
-use wavetap_hw::{Family, Target};
+use wavetap_hw::Target;
 
 use super::{Finding, library};
-use crate::launch::machine::visible;
+use crate::launch::machine::{power_trouble, visible};
 
 const JOIN_GROUPS: &str = "run `sudo usermod -aG render,video $USER`, and log in again";
 /// Libraries that program the same hardware.
@@ -103,23 +103,15 @@ fn gpu(topic: &str, node: &Node) -> Vec<Finding> {
             Finding::bad(topic, format!("{}: {error}", node.render_node().display()), JOIN_GROUPS)
         }
     };
-    vec![found, power(&format!("{topic} power"), shape.target, &node.power_level_file())]
+    vec![found, power(&format!("{topic} power"), shape.target, node)]
 }
 
-/// From gfx11 on, the default level stops the clock of the profiling hardware.
-fn power(topic: &str, target: Target, file: &Path) -> Finding {
-    let level = fs::read_to_string(file)
-        .map_or_else(|error| format!("unreadable ({error})"), |text| text.trim().to_owned());
-    if target.family < Family::Gfx11 || level.starts_with("profile_") {
-        return Finding::good(topic, format!("the performance level is {level}"));
+fn power(topic: &str, target: Target, node: &Node) -> Finding {
+    let level = node.power_level().unwrap_or_else(|error| format!("unreadable ({error})"));
+    match power_trouble(target, &level, &node.power_level_file()) {
+        Some((trouble, remedy)) => Finding::bad(topic, trouble, remedy),
+        None => Finding::good(topic, format!("the performance level is {level}")),
     }
-    let remedy =
-        format!("run `echo profile_standard | sudo tee {}`; `auto` undoes it", file.display());
-    Finding::bad(
-        topic,
-        format!("the performance level is {level}, so traces can be empty and counters 0"),
-        remedy,
-    )
 }
 
 fn other_profilers() -> Finding {
@@ -155,26 +147,4 @@ fn other_profilers() -> Finding {
         }
     }
     Finding::good(TOPIC, "none in the environment, or among the processes that this user can see")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_default_power_level_is_a_fault_from_gfx11_on() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        for (level, target, fine) in [
-            ("auto", Target::GFX942, true),
-            ("auto", Target::GFX1100, false),
-            ("profile_standard\n", Target::GFX1100, true),
-        ] {
-            fs::write(&file, level).unwrap();
-            assert_eq!(
-                power("power", target, file.path()).remedy.is_none(),
-                fine,
-                "{level} on {target}"
-            );
-        }
-    }
 }
