@@ -79,12 +79,24 @@ fn f22_mpirun_selects_ranks_and_never_fails_a_job_for_a_shortfall() {
     let mpirun = |options: &str| {
         let line =
             format!("--allow-run-as-root --oversubscribe -n 4 {WAVETAP} record --sim {options} --");
-        let script = format!("{SET_UP} launch sync check");
+        let script = format!("{SET_UP} repeat 30 {{ launch }} sync check");
         run(rig.command("mpirun").args(line.split(' ')).arg(&rig.program).args(script.split(' ')))
             .expect(0)
     };
     mpirun("--ranks 1,3 -o some/rank%rank%.wavetap");
     assert_eq!(rig.captures_in("some"), ["rank1.wavetap", "rank3.wavetap"]);
+    mpirun("--samples -o sampled/run.wavetap");
+    let names =
+        rig.captures_in("sampled").iter().map(|name| format!("sampled/{name}")).collect::<Vec<_>>();
+    run(&mut rig.wavetap(&format!("merge {} -o job.wavetap", names.join(" ")))).expect(0);
+    let valid =
+        |name: &str| rig.report(&format!("{name} --view samples"))["valid"].as_u64().unwrap();
+    assert_eq!(
+        (names.len(), valid("job.wavetap")),
+        (4, names.iter().map(|name| valid(name)).sum())
+    );
+    assert!(valid("job.wavetap") > 0);
+
     assert!(mpirun("--kernel none -o empty/run.wavetap").stderr.contains("no kernel matches"));
 }
 
