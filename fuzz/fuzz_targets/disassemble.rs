@@ -7,7 +7,7 @@ use wavetap_isa::{Arch, Encoding};
 
 fuzz_target!(|input: &[u8]| {
     let Some((&choice, code)) = input.split_first() else { return };
-    let arch = Arch::all().cycle().nth(choice.into()).unwrap();
+    let arch = Arch::all().nth(usize::from(choice) % Arch::all().count()).unwrap();
     let mut covered = 0;
     for (offset, instruction) in arch.instructions(code, 0) {
         assert_eq!(offset, covered);
