@@ -16,7 +16,7 @@ pub fn lint() -> Result<()> {
         command.current_dir(workspace_root()).args(arguments.split(' '));
         command
     };
-    let format = "--dry-run --Werror --style=file:tests/programs/.clang-format";
+    let format = "--dry-run --Werror";
     run(tool(&llvm.join("bin/clang-format"), format)
         .args(sources("*.hip *.cpp *.c tests/*.h sim-gpu/*.h")?))?;
 
