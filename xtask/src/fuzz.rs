@@ -15,6 +15,11 @@ const MUST_FAIL: (&str, &str) = ("early_order", "a sound GPU hangs");
 const INSTRUMENTATION: &str = "--cfg fuzzing -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=4 -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
+/// Files from which a target starts, where random bytes would not get past a header.
+const SEEDS: [(&str, &str); 2] = [
+    ("capture", "capture/tests/format/version-1.wavetap"),
+    ("code_object", "backends/sim/kernels/matmul.hsaco"),
+];
 const QUICK_RUNS: u32 = 5000;
 const SOAK_SECONDS: u32 = 600;
 
@@ -29,7 +34,7 @@ pub struct Args {
 
 #[derive(Clone, Copy)]
 enum Effort {
-    /// From a fixed seed and an empty corpus, so that a failure repeats.
+    /// From a fixed seed and a fresh corpus, so that a failure repeats.
     Runs(u32),
     Seconds(u32),
 }
@@ -81,12 +86,15 @@ fn run_one(name: &str, program: PathBuf, effort: Effort) -> Result<()> {
         Effort::Seconds(seconds) => (format!("-max_total_time={seconds}"), folder("corpus")),
     };
     [&corpus, &folder("artifacts")].into_iter().try_for_each(fs::create_dir_all)?;
+    for (_, seed) in SEEDS.iter().filter(|(target, _)| *target == name) {
+        fs::copy(workspace_root().join(seed), corpus.join("seed"))?;
+    }
 
     let mut fuzzer = Command::new(&program);
     // Without `-len_control=0`, a short run never gets past inputs of a few bytes.
     fuzzer.args(limits.split(' ')).args(["-len_control=0", "-timeout=60"]);
     fuzzer.arg(format!("-artifact_prefix={}/", folder("artifacts").display()));
-    fuzzer.arg(corpus).args(Some(folder("seeds")).filter(|seeds| seeds.is_dir()));
+    fuzzer.arg(corpus);
     let ended = fuzzer.output().with_context(|| format!("cannot start {}", program.display()))?;
     let log = String::from_utf8_lossy(&ended.stderr);
 

@@ -12,6 +12,8 @@ use wavetap_sim_gpu::Event;
 
 /// The session and the simulator need more than loom gives a thread.
 const STACK_WORDS: usize = 1 << 15;
+/// Only the soak gets this far. Loom looks at the limit every 20,000 schedules.
+const MOST_SCHEDULES: usize = 300_000;
 
 /// Runs `model` in every schedule that interrupts a running thread at most `preemptions` times,
 /// and once more than that in the soak. `LOOM_MAX_PREEMPTIONS` overrides both.
@@ -19,6 +21,7 @@ pub fn explore(preemptions: usize, model: fn()) {
     let mut builder = loom::model::Builder::new();
     let bound = builder.preemption_bound.unwrap_or(preemptions + wavetap_testkit::count(0, 1));
     (builder.preemption_bound, builder.max_branches) = (Some(bound), 1_000_000);
+    builder.max_permutations = Some(MOST_SCHEDULES);
     let schedules = Arc::new(AtomicUsize::new(0));
     let counter = schedules.clone();
     builder.check(move || {
@@ -26,7 +29,11 @@ pub fn explore(preemptions: usize, model: fn()) {
         spawn(model).join().unwrap();
     });
     let (test, schedules) = (std::thread::current(), schedules.load(Relaxed));
-    println!("{}: {schedules} schedules, {bound} preemptions", test.name().unwrap_or_default());
+    let cut = if schedules + 1 >= MOST_SCHEDULES { ", cut short" } else { "" };
+    println!(
+        "{}: {schedules} schedules, {bound} preemptions{cut}",
+        test.name().unwrap_or_default()
+    );
     assert!(schedules > 1, "nothing in the model races");
 }
 

@@ -2,7 +2,8 @@
 
 use wavetap_capture::{Capture, Mishap, Status};
 use wavetap_rig::{Rig, dispatches, first_dispatch};
-use wavetap_session::{GpuId, Options};
+use wavetap_session::{CounterOptions, GpuId, Options, SampleOptions, What};
+use wavetap_sim_gpu::Event;
 
 use crate::explore::{Program, beside, explore, judge, spawn};
 
@@ -80,6 +81,25 @@ fn a_dispatch_in_flight_is_traced_while_a_destroy_and_the_worker_race_shutdown()
         assert_eq!(rig.hardware.with(|machine| machine.signal(done)), Ok(0));
         let capture = judge(&rig, 1);
         assert_eq!((traced(&capture), capture.status()), (vec![1], Status::Complete));
+    });
+}
+
+#[test]
+fn a_sampler_that_races_the_end_of_counters_never_runs_beside_them() {
+    explore(3, || {
+        let rig = Rig::new(1);
+        let runtime = rig.init();
+        let counters = CounterOptions { names: vec!["GRBM_COUNT".to_owned()], interval: None };
+        let counting = rig.start(Options { what: What::Counters(counters), ..Options::default() });
+        let what = What::Samples(SampleOptions::default());
+        let sampling = rig.session.create_context(Options { what, ..Options::default() }).unwrap();
+        let rival = beside(&rig, move |rig| rig.session.start(sampling).is_ok());
+        rig.session.stop(counting).unwrap();
+        let accepted = rival.join().unwrap();
+
+        runtime.shut_down();
+        assert_eq!(judge(&rig, 0).counts.len(), 1);
+        assert_eq!(rig.journal().events().any(|event| *event == Event::SamplingStarted), accepted);
     });
 }
 
