@@ -101,7 +101,7 @@ impl Backend for Flaky {
             Action::Start => Call::Start,
             Action::Update => Call::Update,
             Action::Stop => Call::Stop,
-            Action::Read => panic!("a permit to read sent packets"),
+            Action::Read => Call::Read,
         })?;
         self.inner.submit(permit, packets)
     }

@@ -37,7 +37,10 @@ impl Expected {
         }
 
         // Memory that a GPU or a copy may still write is leaked on purpose.
-        if a_gpu_died || ledger.has_failed(Call::Stop) || ledger.has_failed(Call::Read) {
+        let unread = |one: &Shortfall| matches!(one, Shortfall::Recorder(Mishap::NotRead { .. }));
+        let copy_failed = capture.traces.iter().flat_map(|trace| &trace.shortfalls).any(unread)
+            && [Call::Allocate, Call::Write, Call::Read].iter().any(|&one| ledger.has_failed(one));
+        if a_gpu_died || ledger.has_failed(Call::Stop) || copy_failed {
             return;
         }
         let with_data = capture.traces.iter().filter(|trace| !trace.engines.is_empty()).count();
