@@ -3,6 +3,7 @@
 mod compare;
 mod export;
 mod formats;
+mod limits;
 mod measured;
 mod page;
 mod report;
