@@ -38,7 +38,9 @@ pub use wavetap_analysis as analysis;
 pub use wavetap_capture as capture;
 pub use wavetap_capture::{Capture, Shortfall, Status};
 pub use wavetap_session::context::State as ContextState;
-pub use wavetap_session::{Frames, Options, Refusal, Selection, TraceOptions, When};
+pub use wavetap_session::{
+    CounterOptions, Frames, Options, Refusal, SampleOptions, Selection, TraceOptions, What, When,
+};
 pub use wavetap_sim_gpu::{Fault, Faults};
 
 /// Why a call did nothing. What goes wrong on a GPU is no error: it is a result's [`Status`].

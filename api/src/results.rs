@@ -2,11 +2,10 @@
 
 use std::fmt::Write;
 
-use wavetap_analysis::{Analyzer, Hotspots, Overview, Profile};
+use wavetap_analysis::{Analyzer, Counters, FlatProfile, Hotspots, Overview, Profile, Reading};
 use wavetap_capture::{Capture, Outcome, Shortfall, Status};
 
 /// What was recorded, how far it can be trusted, and where the cycles went.
-#[derive(Debug)]
 #[non_exhaustive]
 pub struct Results {
     /// The records, for the other measures of [`analysis`](crate::analysis).
@@ -15,6 +14,10 @@ pub struct Results {
     pub overview: Overview,
     /// Each kernel's instructions, the costliest kernel first.
     pub profiles: Vec<Profile>,
+    /// All samples so far, by instruction.
+    pub samples: FlatProfile,
+    /// All readings of counters so far.
+    pub counters: Vec<Reading>,
     /// The number of the latest trace, or 0 if there has been none.
     pub last_trace: u64,
 }
@@ -24,9 +27,16 @@ impl Results {
     pub fn decode(mut capture: Capture, last_trace: u64) -> Self {
         capture.traces.retain(|trace| trace.id > last_trace);
         let (mut analyzer, mut hotspots) = (Analyzer::default(), Hotspots::default());
-        analyzer.run(&capture, &mut hotspots);
+        let (mut samples, mut counters) = <(FlatProfile, Counters)>::default();
+        analyzer
+            .begin(&capture)
+            .add_samples(&mut samples)
+            .add_counts(&mut counters)
+            .add_traces(&mut hotspots);
         let last_trace = capture.traces.iter().map(|trace| trace.id).fold(last_trace, u64::max);
-        Self { capture, overview: analyzer.finish(), profiles: hotspots.finish(), last_trace }
+        let overview = analyzer.finish();
+        let (profiles, counters) = (hotspots.finish(), counters.finish(&overview));
+        Self { capture, overview, profiles, samples, counters, last_trace }
     }
 
     /// The worst status of the results that count, and `Empty` if none holds data.

@@ -67,6 +67,14 @@ typedef enum wavetap_scope {
   WAVETAP_SCOPE_FRAME = 2,
 } wavetap_scope;
 
+// What a context records. For several services, make a context for each.
+typedef enum wavetap_service {
+  WAVETAP_SERVICE_TRACE = 0,
+  WAVETAP_SERVICE_HOST_TRAP_SAMPLES = 1,
+  WAVETAP_SERVICE_STOCHASTIC_SAMPLES = 2,
+  WAVETAP_SERVICE_COUNTERS = 3,
+} wavetap_service;
+
 // How far the simulated program has come.
 typedef enum wavetap_sim_stage {
   // The runtime is up, with a queue and the kernel on each GPU.
@@ -81,7 +89,7 @@ typedef enum wavetap_sim_stage {
   WAVETAP_SIM_EXITED = 5,
 } wavetap_sim_stage;
 
-// What a context records. Set `size`, and leave the rest zero for the defaults.
+// A context's settings. Set `size`, and leave the rest zero for the defaults.
 typedef struct wavetap_options {
   // `sizeof(wavetap_options)`.
   uint32_t size;
@@ -103,6 +111,13 @@ typedef struct wavetap_options {
   // From 0. A `last_frame` of 0 means `first_frame`.
   uint64_t first_frame;
   uint64_t last_frame;
+  // A `wavetap_service`.
+  uint64_t service;
+  // Names, with commas between, as `wavetap counters` lists them. With a trace, SQ counters.
+  const char *counters;
+  // Between samples: microseconds, or cycles if stochastic. Between readings of device-wide
+  // counters: microseconds; by default they are read once, at the stop.
+  uint64_t interval;
 } wavetap_options;
 
 // A handle is never 0, and is never used again.
@@ -125,6 +140,9 @@ typedef struct wavetap_summary {
   uint64_t last_trace;
   // The timings come from the simulator's model.
   bool simulated;
+  uint64_t valid_samples;
+  uint64_t invalid_samples;
+  uint64_t lost_samples;
 } wavetap_summary;
 
 // One trace of a dispatch, or one kernel of a device-wide trace. It lives during the callback.
@@ -165,11 +183,28 @@ typedef struct wavetap_instruction {
   uint64_t latency;
   uint64_t stall;
   uint64_t idle;
+  // From `wavetap_results_samples`, which leaves the four above 0.
+  uint64_t samples;
 } wavetap_instruction;
 
 // It must not call the library, unwind or jump out.
 typedef void (*wavetap_instruction_callback)(const struct wavetap_instruction *instruction,
                                              void *user);
+
+// One counter of one dispatch, or of one stretch of time. It lives during the callback.
+typedef struct wavetap_counter {
+  // Its size in this release. Later ones add fields at the end.
+  uint32_t size;
+  uint32_t gpu;
+  // Empty and 0 for a reading of the whole GPU.
+  const char *kernel;
+  uint64_t dispatch;
+  const char *name;
+  double value;
+} wavetap_counter;
+
+// It must not call the library, unwind or jump out.
+typedef void (*wavetap_counter_callback)(const struct wavetap_counter *counter, void *user);
 
 // What to simulate. Set `size`, and leave the rest zero for the defaults.
 typedef struct wavetap_sim_options {
@@ -238,6 +273,16 @@ enum wavetap_status wavetap_results_traces(wavetap_results results,
 enum wavetap_status wavetap_results_instructions(wavetap_results results,
                                                  wavetap_instruction_callback callback,
                                                  void *user);
+
+// Calls `callback` on this thread for each instruction that was sampled, kernel by kernel.
+enum wavetap_status wavetap_results_samples(wavetap_results results,
+                                            wavetap_instruction_callback callback,
+                                            void *user);
+
+// Calls `callback` on this thread for each value of a counter.
+enum wavetap_status wavetap_results_counters(wavetap_results results,
+                                             wavetap_counter_callback callback,
+                                             void *user);
 
 // Writes the whole capture behind collected results to a new file, for `wavetap report`.
 enum wavetap_status wavetap_results_save(wavetap_results results, const char *path);

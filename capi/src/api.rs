@@ -4,9 +4,11 @@
 
 use std::ffi::{c_char, c_int};
 use std::os::fd::IntoRawFd;
+use std::time::Duration;
 
 use wavetap_session::{
-    self as session, Annotation, ContextId, Frames, Selection, Session, TraceOptions, When, context,
+    self as session, Annotation, ContextId, CounterOptions, Frames, SampleOptions, Selection,
+    Session, TraceOptions, What, When, context,
 };
 
 use crate::{Error, Process, answer, place, read_sized, read_text, wavetap_status};
@@ -22,7 +24,16 @@ pub enum wavetap_scope {
     WAVETAP_SCOPE_FRAME = 2,
 }
 
-/// What a context records. Set `size`, and leave the rest zero for the defaults.
+/// What a context records. For several services, make a context for each.
+#[repr(C)]
+pub enum wavetap_service {
+    WAVETAP_SERVICE_TRACE = 0,
+    WAVETAP_SERVICE_HOST_TRAP_SAMPLES = 1,
+    WAVETAP_SERVICE_STOCHASTIC_SAMPLES = 2,
+    WAVETAP_SERVICE_COUNTERS = 3,
+}
+
+/// A context's settings. Set `size`, and leave the rest zero for the defaults.
 #[repr(C)]
 pub struct wavetap_options {
     /// `sizeof(wavetap_options)`.
@@ -45,6 +56,13 @@ pub struct wavetap_options {
     /// From 0. A `last_frame` of 0 means `first_frame`.
     pub first_frame: u64,
     pub last_frame: u64,
+    /// A `wavetap_service`.
+    pub service: u64,
+    /// Names, with commas between, as `wavetap counters` lists them. With a trace, SQ counters.
+    pub counters: *const c_char,
+    /// Between samples: microseconds, or cycles if stochastic. Between readings of device-wide
+    /// counters: microseconds; by default they are read once, at the stop.
+    pub interval: u64,
 }
 
 /// A handle is never 0, and is never used again.
@@ -161,7 +179,7 @@ fn act(
 impl wavetap_options {
     /// # Safety
     ///
-    /// `kernel` is null or a C string.
+    /// `kernel` and `counters` are null or C strings.
     unsafe fn convert(&self) -> Result<session::Options, Error> {
         let trace = TraceOptions {
             target_cu: self.target_cu_plus_one.checked_sub(1),
@@ -172,8 +190,28 @@ impl wavetap_options {
         };
         let gpus = (0..u64::BITS).filter(|gpu| self.gpu_mask >> gpu & 1 == 1).collect();
         // SAFETY: as the caller says.
-        let when = self.when(unsafe { read_text(self.kernel) })?;
-        Ok(session::Options { gpus, when, trace, ..Default::default() })
+        let (kernel, counters) = unsafe { (read_text(self.kernel), read_text(self.counters)) };
+        let (when, what) = (self.when(kernel)?, self.what(&counters.unwrap_or_default())?);
+        Ok(session::Options { gpus, what, when, trace, ..Default::default() })
+    }
+
+    fn what(&self, counters: &str) -> Result<What, Error> {
+        use wavetap_service::*;
+        let names = counters.split(',').map(str::trim).filter(|name| !name.is_empty());
+        let names: Vec<_> = names.map(str::to_owned).collect();
+        let interval = Some(self.interval).filter(|&interval| interval != 0);
+        let is = |service| self.service == service as u64;
+        let stochastic = is(WAVETAP_SERVICE_STOCHASTIC_SAMPLES);
+        if is(WAVETAP_SERVICE_TRACE) && interval.is_none() {
+            Ok(if names.is_empty() { What::Trace } else { What::CountedTrace(names) })
+        } else if (stochastic || is(WAVETAP_SERVICE_HOST_TRAP_SAMPLES)) && names.is_empty() {
+            Ok(What::Samples(SampleOptions { stochastic, interval }))
+        } else if is(WAVETAP_SERVICE_COUNTERS) {
+            let interval = interval.map(Duration::from_micros);
+            Ok(What::Counters(CounterOptions { names, interval }))
+        } else {
+            Err(Error::Argument("options.service is unknown, or takes no counters or no interval"))
+        }
     }
 
     fn when(&self, kernel: Option<String>) -> Result<When, Error> {

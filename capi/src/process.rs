@@ -28,6 +28,8 @@ pub struct Process {
     pub loaded_late: bool,
     /// The runtime has called `OnLoad`.
     pub met_runtime: AtomicBool,
+    /// Runs when the process ends, after the session has.
+    pub at_exit: OnceLock<fn(&Process)>,
     pub contexts: Handles<ContextId>,
     /// False for a simulated one, whose capture is never given a name.
     keeps_capture: bool,
@@ -150,6 +152,7 @@ impl Process {
             contexts: Handles::new(|| {
                 wavetap_session::Error::Refused(Refusal::UnknownContext).into()
             }),
+            at_exit: OnceLock::new(),
             keeps_capture: true,
             launched: OnceLock::new(),
         }

@@ -43,6 +43,7 @@ extern "C" fn on_exit() {
             process.session.note(Mishap::NeverResumed);
         }
         process.session.exit(if bypassed { Mishap::Bypassed } else { Mishap::NoRuntime });
+        process.at_exit.get().inspect(|last_words| last_words(process));
         if let Err(error) = process.file.finish() {
             process.file.warn(&format!("cannot create the capture: {error}"));
         }

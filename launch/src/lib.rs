@@ -12,6 +12,7 @@ mod handover;
 mod identity;
 mod naming;
 mod trigger;
+pub mod typed;
 
 pub use file::CaptureFile;
 pub use folder::RunFolder;

@@ -19,20 +19,23 @@ const SONAME: &str = "libwavetap.so.0";
 const SHIPPED: [&str; 4] =
     ["wavetap", "wavetap-capi-full", "wavetap-sim-kfd", "rocprof_trace_decoder"];
 
-/// Builds the archive, and gives its path.
-pub fn build() -> Result<PathBuf> {
+/// Builds the archive, and gives its path. `program` is a `wavetap` that is built already.
+pub fn build(program: Option<PathBuf>) -> Result<PathBuf> {
     let target = target_folder();
     let release = |arguments: &str| {
         run(cargo(arguments).args(["--release", "--locked", "--target-dir"]).arg(&target))
     };
-    release("build --package wavetap")?;
+    let program = match program {
+        Some(program) => std::path::absolute(program)?,
+        None => release("build --package wavetap").map(|()| target.join("release/wavetap"))?,
+    };
     release("build --package rocprof_trace_decoder --package wavetap-sim-kfd")?;
     release("rustc --package wavetap-capi-full --lib --crate-type cdylib,staticlib")?;
 
     let name = format!("wavetap-{VERSION}-{}-linux", std::env::consts::ARCH);
     let staging = tempfile::tempdir_in(&target)?;
     let tree = Tree(staging.path().join(&name));
-    tree.add_programs(&target.join("release"))?;
+    tree.add_programs(&program, &target.join("release"))?;
     tree.add_for_linking()?;
     tree.add_documents()?;
 
@@ -47,8 +50,8 @@ pub fn build() -> Result<PathBuf> {
 struct Tree(PathBuf);
 
 impl Tree {
-    fn add_programs(&self, built: &Path) -> Result<()> {
-        self.copy(built.join("wavetap"), "bin/wavetap")?;
+    fn add_programs(&self, program: &Path, built: &Path) -> Result<()> {
+        self.copy(program, "bin/wavetap")?;
         self.copy(built.join("libwavetap_full.so"), &format!("lib/{SONAME}"))?;
         self.copy(built.join("libwavetap_full.a"), "lib/libwavetap.a")?;
         symlink(SONAME, self.0.join("lib/libwavetap.so"))?;
@@ -59,7 +62,7 @@ impl Tree {
             &format!("lib/wavetap/{DROPIN_NAME}"),
         )?;
 
-        let wavetap = || Command::new(built.join("wavetap"));
+        let wavetap = || Command::new(program);
         for (shell, path) in [
             ("bash", "share/bash-completion/completions/wavetap"),
             ("zsh", "share/zsh/site-functions/_wavetap"),

@@ -23,12 +23,12 @@ pub fn check() -> Result<()> {
         command
     };
 
-    let archive = output(&mut in_clone("xtask dist"))?;
+    let mut install = in_clone("install --locked wavetap --root");
+    run(install.arg(&by_cargo).arg("--git").arg(format!("file://{}", clone.display())))?;
+    let archive = output(in_clone("xtask dist --program").arg(by_cargo.join("bin/wavetap")))?;
     fs::create_dir(&unpacked)?;
     let mut tar = Command::new("tar");
     run(tar.args(["--strip-components=1", "-xf", archive.trim_end(), "-C"]).arg(&unpacked))?;
-    let mut install = in_clone("install --locked wavetap --root");
-    run(install.arg(&by_cargo).arg("--git").arg(format!("file://{}", clone.display())))?;
     fs::remove_dir_all(&clone)?;
 
     check_program(&by_cargo)?;

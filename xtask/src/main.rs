@@ -29,7 +29,11 @@ enum Task {
     /// Run the formatters and linters.
     Lint,
     /// Build the release archive, and print its path.
-    Dist,
+    Dist {
+        /// Pack this `wavetap` program, and build only the libraries.
+        #[arg(long)]
+        program: Option<std::path::PathBuf>,
+    },
     /// Install the last commit with Cargo and from the archive, and use both without the checkout.
     CheckInstall {
         /// Only use this archive, already unpacked.
@@ -76,7 +80,9 @@ fn main() -> ExitCode {
         Task::Test => checks::test(checks::Counts::Quick),
         Task::Soak => checks::test(checks::Counts::Full),
         Task::Lint => checks::lint(),
-        Task::Dist => dist::build().map(|archive| println!("{}", archive.display())),
+        Task::Dist { program } => {
+            dist::build(program).map(|archive| println!("{}", archive.display()))
+        }
         Task::CheckInstall { unpacked: Some(prefix) } => install::check_archive(&prefix),
         Task::CheckInstall { unpacked: None } => install::check(),
         Task::Header => frontends::write_header(),

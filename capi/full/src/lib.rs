@@ -7,6 +7,7 @@
 #![allow(non_camel_case_types, reason = "the header is generated from these names")]
 #![allow(clippy::missing_safety_doc, reason = "the header's opening states the one contract")]
 
+mod environment;
 mod results;
 mod simulation;
 

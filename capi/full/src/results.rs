@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use wavetap::{Error, Handles, answer, c_text, call_back, place, wavetap_status, write_sized};
-use wavetap_api::analysis::Sources;
+use wavetap_api::analysis::{Kernel, Location, Sources, Totals};
 use wavetap_api::capture::{Bytes, open_input};
 use wavetap_api::{Capture, Results, Shortfall, Status};
 
@@ -44,6 +44,9 @@ pub struct wavetap_summary {
     pub last_trace: u64,
     /// The timings come from the simulator's model.
     pub simulated: bool,
+    pub valid_samples: u64,
+    pub invalid_samples: u64,
+    pub lost_samples: u64,
 }
 
 /// One trace of a dispatch, or one kernel of a device-wide trace. It lives during the callback.
@@ -83,7 +86,26 @@ pub struct wavetap_instruction {
     pub latency: u64,
     pub stall: u64,
     pub idle: u64,
+    /// From `wavetap_results_samples`, which leaves the four above 0.
+    pub samples: u64,
 }
+
+/// One counter of one dispatch, or of one stretch of time. It lives during the callback.
+#[repr(C)]
+pub struct wavetap_counter {
+    /// Its size in this release. Later ones add fields at the end.
+    pub size: u32,
+    pub gpu: u32,
+    /// Empty and 0 for a reading of the whole GPU.
+    pub kernel: *const c_char,
+    pub dispatch: u64,
+    pub name: *const c_char,
+    pub value: f64,
+}
+
+/// It must not call the library, unwind or jump out.
+pub type wavetap_counter_callback =
+    Option<unsafe extern "C" fn(counter: *const wavetap_counter, user: *mut c_void)>;
 
 /// It must not call the library, unwind or jump out.
 pub type wavetap_trace_callback =
@@ -152,6 +174,9 @@ pub unsafe extern "C" fn wavetap_results_summary(
             transition_log: held.transition_log.as_ptr(),
             last_trace: held.results.last_trace,
             simulated: held.results.overview.simulated,
+            valid_samples: held.results.samples.valid,
+            invalid_samples: held.results.samples.invalid,
+            lost_samples: held.results.samples.lost,
         };
         // SAFETY: as in `wavetap_results_collect`, and the struct begins with its size.
         unsafe { write_sized(summary, whole) }
@@ -201,28 +226,91 @@ pub unsafe extern "C" fn wavetap_results_instructions(
         let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
         let mut sources = Sources::default();
         for profile in &held.results.profiles {
-            let kernel = c_text(&profile.kernel.name());
-            for row in &profile.rows {
-                let text = c_text(&row.location.op().map(|op| op.to_string()).unwrap_or_default());
-                let source = c_text(&sources.of(&row.location));
-                let instruction = wavetap_instruction {
-                    size: size_of::<wavetap_instruction>() as u32,
+            let rows = profile.rows.iter().map(|row| (&row.location, row.totals, 0));
+            // SAFETY: as in `wavetap_results_traces`.
+            describe(&profile.kernel, rows, &mut sources, |row| unsafe { callback(row, user) });
+        }
+        Ok(())
+    })
+}
+
+/// Calls `callback` on this thread for each instruction that was sampled, kernel by kernel.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_results_samples(
+    results: wavetap_results,
+    callback: wavetap_instruction_callback,
+    user: *mut c_void,
+) -> wavetap_status {
+    answer(|| {
+        let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
+        let mut sources = Sources::default();
+        for sampled in held.results.samples.kernels() {
+            let rows = sampled
+                .instructions
+                .iter()
+                .map(|&(at, hits)| (at, Totals::default(), hits.samples));
+            // SAFETY: as in `wavetap_results_traces`.
+            describe(&sampled.kernel, rows, &mut sources, |row| unsafe { callback(row, user) });
+        }
+        Ok(())
+    })
+}
+
+/// Calls `callback` on this thread for each value of a counter.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_results_counters(
+    results: wavetap_results,
+    callback: wavetap_counter_callback,
+    user: *mut c_void,
+) -> wavetap_status {
+    answer(|| {
+        let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
+        for reading in &held.results.counters {
+            let kernel = c_text(reading.kernel.as_deref().unwrap_or_default());
+            for value in &reading.values {
+                let name = c_text(&value.name);
+                let counter = wavetap_counter {
+                    size: size_of::<wavetap_counter>() as u32,
+                    gpu: reading.gpu,
                     kernel: kernel.as_ptr(),
-                    text: text.as_ptr(),
-                    source: source.as_ptr(),
-                    code_object: row.location.image.id(),
-                    vaddr: row.location.vaddr,
-                    hits: row.totals.hits,
-                    latency: row.totals.latency,
-                    stall: row.totals.stall,
-                    idle: row.totals.idle,
+                    dispatch: reading.dispatch.unwrap_or(0),
+                    name: name.as_ptr(),
+                    value: value.amount.to_f64(),
                 };
                 // SAFETY: as in `wavetap_results_traces`.
-                call_back(|| unsafe { callback(&instruction, user) });
+                call_back(|| unsafe { callback(&counter, user) });
             }
         }
         Ok(())
     })
+}
+
+/// Gives `visit` each row of place, sums and samples.
+fn describe<'a>(
+    kernel: &Kernel,
+    rows: impl Iterator<Item = (&'a Location, Totals, u64)>,
+    sources: &mut Sources<'a>,
+    visit: impl Fn(&wavetap_instruction),
+) {
+    let kernel = c_text(&kernel.name());
+    for (location, Totals { hits, latency, stall, idle }, samples) in rows {
+        let text = c_text(&location.op().map(|op| op.to_string()).unwrap_or_default());
+        let source = c_text(&sources.of(location));
+        let instruction = wavetap_instruction {
+            size: size_of::<wavetap_instruction>() as u32,
+            kernel: kernel.as_ptr(),
+            text: text.as_ptr(),
+            source: source.as_ptr(),
+            code_object: location.image.id(),
+            vaddr: location.vaddr,
+            hits,
+            latency,
+            stall,
+            idle,
+            samples,
+        };
+        call_back(|| visit(&instruction));
+    }
 }
 
 /// Writes the whole capture behind collected results to a new file, for `wavetap report`.

@@ -10,6 +10,11 @@ use wavetap_testkit::{Simulator, build, components, run, workspace_root};
 const EXAMPLE: &str = "examples/c/frontend.c";
 const MATMUL: &str = "backends/sim/kernels/matmul.hsaco";
 
+/// Cargo builds a crate's own cdylib beside its test programs.
+fn library() -> PathBuf {
+    env::current_exe().unwrap().with_file_name("libwavetap_full.so")
+}
+
 /// A C program linked against the library, in a folder of its own.
 struct Linked {
     folder: TempDir,
@@ -17,8 +22,7 @@ struct Linked {
 
 impl Linked {
     fn new(sources: &[&str], flags: &[String]) -> Self {
-        // Cargo builds a crate's own cdylib beside its test programs.
-        let library = env::current_exe().unwrap().with_file_name("libwavetap_full.so");
+        let library = library();
         let folder = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink(&library, folder.path().join("libwavetap.so.0")).unwrap();
         let mut cc = Command::new("cc");
@@ -115,4 +119,45 @@ fn the_example_traces_from_before_hsa_init() {
 #[test]
 fn the_example_gets_its_results_from_an_injected_copy_too() {
     assert_traces_on_rocr(Some(&build::cargo("--package wavetap-capi", "libwavetap.so")));
+}
+
+/// Runs a scripted HIP program with the library preloaded, and gives its messages and its files.
+fn run_with_variables(frame: &str, size: &str, script: &str) -> Option<(String, Vec<PathBuf>)> {
+    let program = build::hip("tests/programs/scenarios/script.hip", "gfx942")?;
+    let (folder, simulator) = (tempfile::tempdir().unwrap(), Simulator::new());
+    let mut command = simulator.command(program);
+    command.env("LD_PRELOAD", format!("{} {}", build::driver().display(), library().display()));
+    command.env("WAVETAP_THREAD_TRACE", frame).env("WAVETAP_FRAME_MARKER", "flip");
+    command.env("WAVETAP_THREAD_TRACE_BUFFER_SIZE", size).env("TMPDIR", folder.path());
+    let finished = run(command.args(script.split(' ')).current_dir(&folder)).expect(0);
+    let files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
+    let files: Vec<_> = files.filter(|path| path.is_file()).collect();
+    for file in &files {
+        let capture = wavetap_full::capture::open_input(file).unwrap().remove(0);
+        let results = wavetap_full::Results::decode(capture, 0);
+        assert_eq!(results.status(), wavetap_full::Status::Complete, "{}", finished.stderr);
+    }
+    Some((finished.stderr, files))
+}
+
+#[test]
+fn the_environment_asks_for_a_frame_and_gets_an_rgp_file() {
+    let script = "repeat 3 { launch alpha mark flip } check";
+    let Some((said, files)) = run_with_variables("1", "", script) else { return };
+    let [file] = &files[..] else { panic!("{files:?}: {said}") };
+    let name = file.file_name().unwrap().to_string_lossy();
+    assert!(name.starts_with("script_2") && name.ends_with("_frame1.rgp") && said.contains(&*name));
+
+    for (frame, words) in [("9", "frame boundaries"), ("x", "WAVETAP_THREAD_TRACE: give a")] {
+        let (said, files) = run_with_variables(frame, "", script).unwrap();
+        assert!(files.is_empty() && said.contains(words), "{said}");
+    }
+}
+
+#[test]
+fn a_frame_that_overflows_is_replaced_by_a_later_one_with_a_larger_buffer() {
+    let script = "mark flip repeat 4 { rounds 30000 launch churn sync mark flip } check";
+    let Some((said, files)) = run_with_variables("0", "128KiB", script) else { return };
+    let [file] = &files[..] else { panic!("{files:?}: {said}") };
+    assert!(!file.to_string_lossy().ends_with("_frame0.rgp"), "{said}");
 }

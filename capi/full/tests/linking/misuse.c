@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "check.h"
+#include "../../../../examples/c/check.h"
 
 #define OK(call) CHECK((call) == WAVETAP_OK)
 #define FAILS(call, status, words) CHECK((call) == (status) && strstr(wavetap_last_error(), words))
@@ -132,6 +132,48 @@ static void threads_call_at_once(void) {
   }
 }
 
+static void add_samples(const wavetap_instruction *instruction, void *user) {
+  *(uint64_t *)user += instruction->samples;
+}
+
+static void keep_waves(const wavetap_counter *counter, void *user) {
+  CHECK(strcmp(counter->name, "SQ_WAVES") == 0);
+  *(double *)user += counter->value;
+}
+
+static wavetap_results record(wavetap_options options) {
+  wavetap_context context = 0;
+  wavetap_results results = 0;
+  options.size = sizeof options;
+  OK(wavetap_sim_begin(NULL));
+  OK(wavetap_context_create(&options, &context));
+  OK(wavetap_context_start(context));
+  OK(wavetap_sim_run_to(WAVETAP_SIM_EXITED));
+  OK(wavetap_results_collect(0, &results));
+  OK(wavetap_sim_end());
+  return results;
+}
+
+static void samples_and_counters_arrive(void) {
+  const double waves_of_a_48_by_48_grid = 36;
+  wavetap_summary summary = {.size = sizeof summary};
+  uint64_t samples = 0;
+  double waves = 0;
+  wavetap_results results =
+      record((wavetap_options){.service = WAVETAP_SERVICE_STOCHASTIC_SAMPLES, .interval = 256});
+  OK(wavetap_results_summary(results, &summary));
+  OK(wavetap_results_samples(results, add_samples, &samples));
+  CHECK(samples > 0 && samples == summary.valid_samples);
+  OK(wavetap_results_free(results));
+
+  results = record((wavetap_options){.scope = WAVETAP_SCOPE_DISPATCH,
+                                     .service = WAVETAP_SERVICE_COUNTERS,
+                                     .counters = "SQ_WAVES"});
+  OK(wavetap_results_counters(results, keep_waves, &waves));
+  CHECK(waves == waves_of_a_48_by_48_grid);
+  OK(wavetap_results_free(results));
+}
+
 static void another_tools_capture_opens(const char *folder) {
   const uint64_t hits_by_amds_decoder = 232;
   wavetap_results results = 0;
@@ -159,5 +201,6 @@ int main(int argc, char **argv) {
   threads_call_at_once();
   OK(wavetap_sim_end());
   another_tools_capture_opens(argv[1]);
+  samples_and_counters_arrive();
   return 0;
 }
