@@ -268,7 +268,7 @@ impl Session {
         }
         let runtime = self.state().runtime.clone().filter(|_| shortage.switch);
         if let Some(hardware) = runtime.and_then(|runtime| runtime.gpus[gpu.index()].hardware) {
-            let mut switch = Some(QueueSwitch::new(&*backend, gpu, &hardware.topology)?);
+            let mut switch = Some(QueueSwitch::new(backend, gpu, &hardware.topology)?);
             if let Some(gpu) =
                 self.state().gpus.get_mut(gpu.index()).filter(|it| it.switch.is_none())
             {

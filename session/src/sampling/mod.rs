@@ -4,6 +4,7 @@
 mod options;
 mod profile;
 mod run;
+mod tally;
 
 use std::sync::Arc;
 

@@ -5,12 +5,18 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use wavetap_capture::{CodeObject, SampleSite, Samples};
 use wavetap_hw::Target;
-use wavetap_hw::sample::{Activity, InstructionType, Method, Record, StallReason};
+use wavetap_hw::sample::{Activity, InstructionType, Method, RECORD_BYTES, Record, StallReason};
+
+use super::tally::Tally;
 
 /// GPU addresses have 48 bits. A key keeps the sample's activity above them.
 const ADDRESS_BITS: u32 = 48;
 /// Activity codes: 0 for none, then the instruction types, then the stall reasons.
 const FIRST_REASON: usize = 1 + InstructionType::ALL.len();
+/// A delivery's samples come from few dispatches; this many are looked up only once.
+const RECENT: usize = 64;
+/// Records that are decoded before any is counted.
+const BLOCK: usize = 256;
 
 /// The samples of one GPU since they were last taken.
 #[derive(Debug)]
@@ -18,7 +24,7 @@ pub struct Profile {
     target: Target,
     method: Method,
     /// By GPU address with activity, and execution mask.
-    counts: FxHashMap<(u64, u64), u64>,
+    counts: Tally,
     by_dispatch: FxHashMap<u64, u64>,
     /// By correlation id.
     slots: FxHashMap<u64, Slot>,
@@ -33,6 +39,14 @@ struct Slot {
     since: u64,
     latest: Option<u64>,
     earlier: Option<u64>,
+}
+
+/// A slot that the delivery in hand names, with the samples of its earlier and its latest dispatch.
+#[derive(Clone, Copy, Default)]
+struct Recent {
+    id: Option<u64>,
+    slot: Slot,
+    samples: [u64; 2],
 }
 
 impl Profile {
@@ -59,36 +73,34 @@ impl Profile {
 
     /// Takes whole records, as the runtime delivers them.
     pub fn add(&mut self, records: &[u8]) {
-        // Neighbouring samples mostly come from one dispatch, so they are counted in runs.
-        let (mut id, mut slot) = (None, Slot::default());
-        let (mut current, mut run) = (0, 0);
-        for record in Record::all(records, self.target, self.method) {
-            if !record.is_valid() {
-                self.invalid += 1;
-                continue;
+        let mut recent = [Recent::default(); RECENT];
+        let mut keys = [(0, 0); BLOCK];
+        for block in records.chunks(BLOCK * RECORD_BYTES) {
+            // Decoding apart from counting lets the cache misses of each overlap.
+            let mut kept = 0;
+            for record in Record::all(block, self.target, self.method) {
+                if !record.is_valid() {
+                    self.invalid += 1;
+                    continue;
+                }
+                let id = record.correlation_id();
+                let recent = &mut recent[(id ^ id >> 29) as usize % RECENT];
+                if recent.id != Some(id) {
+                    let slot = self.slots.get(&id).copied().unwrap_or_default();
+                    self.settle(std::mem::replace(
+                        recent,
+                        Recent { id: Some(id), slot, samples: [0; 2] },
+                    ));
+                }
+                let is_latest = record.timestamp() >= recent.slot.since;
+                recent.samples[usize::from(is_latest)] += 1;
+                keys[kept] = (key(&record), record.exec());
+                let owner = if is_latest { recent.slot.latest } else { recent.slot.earlier };
+                kept += usize::from(owner.is_some());
             }
-            if id.replace(record.correlation_id()) != id {
-                slot = self.slots.get(&record.correlation_id()).copied().unwrap_or_default();
-            }
-            let owner = if record.timestamp() >= slot.since { slot.latest } else { slot.earlier };
-            let Some(owner) = owner else {
-                self.unselected += 1;
-                continue;
-            };
-            if owner != current {
-                self.end_run(std::mem::replace(&mut current, owner), std::mem::take(&mut run));
-            }
-            run += 1;
-            let activity = match record.activity() {
-                None => 0,
-                Some(Activity::Issued(kind)) => 1 + kind as u64,
-                Some(Activity::Stalled(reason)) => FIRST_REASON as u64 + reason as u64,
-            };
-            let address = if record.pc() >> ADDRESS_BITS == 0 { record.pc() } else { 0 };
-            *self.counts.entry((activity << ADDRESS_BITS | address, record.exec())).or_default() +=
-                1;
+            keys[..kept].iter().for_each(|&key| self.counts.count(key));
         }
-        self.end_run(current, run);
+        recent.into_iter().for_each(|recent| self.settle(recent));
     }
 
     /// How many distinct addresses, activities and masks it holds.
@@ -122,11 +134,26 @@ impl Profile {
         samples
     }
 
-    fn end_run(&mut self, dispatch: u64, samples: u64) {
-        if samples > 0 {
-            *self.by_dispatch.entry(dispatch).or_default() += samples;
+    fn settle(&mut self, Recent { slot, samples, .. }: Recent) {
+        for (owner, samples) in [slot.earlier, slot.latest].into_iter().zip(samples) {
+            match owner {
+                _ if samples == 0 => {}
+                Some(dispatch) => *self.by_dispatch.entry(dispatch).or_default() += samples,
+                None => self.unselected += samples,
+            }
         }
     }
+}
+
+/// The address with the activity.
+#[inline]
+fn key(record: &Record) -> u64 {
+    let activity = match record.activity() {
+        None => 0,
+        Some(Activity::Issued(kind)) => 1 + kind as u64,
+        Some(Activity::Stalled(reason)) => FIRST_REASON as u64 + reason as u64,
+    };
+    activity << ADDRESS_BITS | if record.pc() >> ADDRESS_BITS == 0 { record.pc() } else { 0 }
 }
 
 /// `rows` are of one address, by mask: each has the address, a mask, an activity and a count.
@@ -138,7 +165,7 @@ fn site(code: &CodeObject, rows: &[(u64, u64, usize, u64)]) -> SampleSite {
     for &(_, _, activity, count) in rows {
         let (totals, name) = match activity {
             0 => continue,
-            ..FIRST_REASON => (&mut site.issued, InstructionType::ALL[activity - 1].name()),
+            1..FIRST_REASON => (&mut site.issued, InstructionType::ALL[activity - 1].name()),
             _ => (&mut site.stalled, StallReason::ALL[activity - FIRST_REASON].name()),
         };
         *totals.entry(name.to_owned()).or_default() += count;
