@@ -18,8 +18,8 @@ fn read(target: Target, status: u32, pointer: impl Fn(u64) -> u64) -> (u64, bool
     let engine = plan.traced().last().unwrap();
     let wptr = (pointer(BUFFERS.data + engine.offset) / 32) as u32;
     let control = [[0; 8], [status, 0, wptr, 0, 0, 0, 0, 0]]
-        .as_flattened()
-        .iter()
+        .into_iter()
+        .flatten()
         .flat_map(|word| word.to_le_bytes());
     let readout = plan.readout(BUFFERS, &control.collect::<Vec<_>>(), engine);
     (readout.length, readout.full)
