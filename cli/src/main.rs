@@ -20,7 +20,7 @@ enum Command {
     /// Trace a matrix multiply on the simulated GPU, and show the result
     Demo(commands::demo::Args),
     /// Run a program and trace its kernels
-    Record(commands::record::Args),
+    Record(Box<commands::record::Args>),
     /// Run a program, and explain it if its GPU crashes
     Run(commands::run::Args),
     /// Show where the cycles of traced kernels went
@@ -47,7 +47,7 @@ impl Command {
     fn run(self) -> anyhow::Result<Exit> {
         match self {
             Self::Demo(args) => commands::demo::run(args),
-            Self::Record(args) => commands::record::run(args),
+            Self::Record(args) => commands::record::run(*args),
             Self::Run(args) => commands::run::run(args),
             Self::Report(args) => commands::report::run(args),
             Self::Export(args) => commands::export::run(args),

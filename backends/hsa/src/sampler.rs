@@ -133,8 +133,8 @@ impl HsaSampler {
 impl Sampler for HsaSampler {
     fn flush(&mut self, _: &Permit) {
         let handle = self.handle;
-        // SAFETY: the sampler lives until its stop, which waits for this.
         self.begin(move |api, table| {
+            // SAFETY: the sampler lives until its stop, which waits for this.
             api.check("fetch samples", unsafe { (table.hsa_ven_amd_pcs_flush)(handle) })
         });
     }

@@ -50,11 +50,13 @@ fn f12_each_kind_of_empty_trace_has_its_own_reason() {
 fn f12_a_missed_unit_is_retried_on_the_next_dispatch() {
     let rig = need!(Rig::hip());
     let script = "blocks 1 repeat 3 { launch alpha } check";
-    let recorded = rig.record("--kernel alpha", script).is_clean().traced(&[("alpha", 2)]);
+    let recorded = rig.record("--kernel alpha", script).ran_clean().traced(&[("alpha", 2)]);
     assert_eq!(recorded.traces()[0].settings.target_cu, 0);
     rig.record("--kernel alpha --target-cu 1 --se-mask 1", script).exits(3).traced(&[("alpha", 1)]);
-    let unnamed =
-        rig.record("", "launch beta blocks 1 launch alpha check").is_clean().traced(&[("beta", 1)]);
+    let unnamed = rig
+        .record("", "launch beta blocks 1 launch alpha check")
+        .ran_clean()
+        .traced(&[("beta", 1)]);
     unnamed.says("too small to reach the traced compute unit: alpha");
 }
 
@@ -62,10 +64,10 @@ fn f12_a_missed_unit_is_retried_on_the_next_dispatch() {
 fn f12_the_unit_is_one_that_exists_and_that_the_queue_may_use() {
     let rig = need!(Rig::hip());
     let fused =
-        rig.record("--kernel alpha --sim-faults fused-unit=1", "launch alpha check").is_clean();
+        rig.record("--kernel alpha --sim-faults fused-unit=1", "launch alpha check").ran_clean();
     assert_eq!(fused.traces()[0].settings.target_cu, 0);
     let masked =
-        rig.record("--kernel alpha", "masked-stream 2 launch alpha check").is_clean().traces()[0]
+        rig.record("--kernel alpha", "masked-stream 2 launch alpha check").ran_clean().traces()[0]
             .settings;
     assert_eq!((masked.target_cu, masked.se_mask), (0, 0b10));
 }
@@ -108,7 +110,7 @@ fn f15_code_at_a_reused_address_is_told_apart() {
     let round = round.map(|code| format!("unload load {code} launch sync")).join(" ");
     let script = format!("{SET_UP} repeat 6 {{ {round} }} check");
     for options in ["", "--from-start"] {
-        let capture = rig.record(options, &script).is_clean().capture();
+        let capture = rig.record(options, &script).ran_clean().capture();
         let places = |kernel: &str| -> BTreeSet<_> {
             let dispatches =
                 capture.dispatches.values().filter(|dispatch| dispatch.kernel == kernel);

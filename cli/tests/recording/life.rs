@@ -20,7 +20,7 @@ fn f01_a_start_before_init_is_replayed_once_on_each_of_8_gpus() {
     for seed in 0..count(2, 100) {
         let recorded = rig
             .record(&format!("--from-start --sim-gpus 8 --sim-seed {seed}"), "launch alpha check")
-            .is_clean();
+            .ran_clean();
         let journal = recorded.journal();
         assert!((0..8).all(|gpu| (journal.trace_starts(gpu), journal.trace_stops(gpu)) == (1, 1)));
         assert_eq!(recorded.capture().dispatches[&1].kernel, "alpha");
@@ -46,7 +46,7 @@ fn f01_the_last_request_wins_even_from_another_thread() {
         (0..count(4, 40)).map(|ms| format!("thread {{ sleep {} start }} init join", ms * 5));
     for before in racing.chain(["start stop start".to_owned()]) {
         let script = format!("device-context {before} {SET_UP} launch sync check");
-        let journal = rig.record("--manual --sim-gpus 8", &script).is_clean().journal();
+        let journal = rig.record("--manual --sim-gpus 8", &script).ran_clean().journal();
         assert!((0..8).all(|gpu| journal.trace_starts(gpu) == 1), "{before}");
     }
 }
@@ -65,7 +65,7 @@ fn f02_a_trace_that_is_left_on_is_stopped_once() {
     let rig = need!(Rig::hsa());
     for ending in ["", "shut-down"] {
         let recorded =
-            rig.record("--from-start", &format!("{SET_UP} launch sync check {ending}")).is_clean();
+            rig.record("--from-start", &format!("{SET_UP} launch sync check {ending}")).ran_clean();
         assert_eq!(recorded.journal().trace_stops(0), 1);
     }
 }
@@ -89,10 +89,10 @@ fn f02_exit_from_a_second_thread_in_mid_kernel_keeps_its_status() {
 fn f02_a_static_destructor_can_launch_and_a_callback_can_stop() {
     let rig = need!(Rig::hip());
 
-    rig.record("--manual", "device-context start launch alpha callback { stop } check").is_clean();
+    rig.record("--manual", "device-context start launch alpha callback { stop } check").ran_clean();
     let raw = need!(Rig::hsa());
     let script = format!("in-destructor {{ launch sync check }} {SET_UP}");
-    raw.record("", &script).is_clean().traced(&[("alpha", 1)]);
+    raw.record("", &script).ran_clean().traced(&[("alpha", 1)]);
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn f03_every_life_of_the_runtime_is_recorded() {
         "init shut-down repeat {lives} {{ {SET_UP} init shut-down launch sync check destroy-queue shut-down }}"
     );
     for options in ["", "--from-start"] {
-        assert_eq!(rig.record(options, &script).is_clean().traces().len(), lives, "{options}");
+        assert_eq!(rig.record(options, &script).ran_clean().traces().len(), lives, "{options}");
     }
 }
 
@@ -123,7 +123,7 @@ fn f04_a_child_forked_after_init_is_inert() {
     let script = format!(
         "dispatch-context 50 start {SET_UP} thread {{ queue repeat 50 {{ launch sync }} }} {children} join check"
     );
-    let recorded = rig.record("--manual", &script).is_clean();
+    let recorded = rig.record("--manual", &script).ran_clean();
     assert_eq!((recorded.traces().len(), rig.captures_in(".").len()), (50, 1));
     assert!(recorded.finished.stdout.contains("forked after the runtime started"));
 }
@@ -186,7 +186,7 @@ fn f05_sudden_death_keeps_every_finished_trace() {
 #[test]
 fn f06_a_program_that_sheds_the_library_is_told_so() {
     let rig = need!(Rig::hip());
-    rig.record("", "unsetenv HSA_TOOLS_LIB launch alpha check").is_clean();
+    rig.record("", "unsetenv HSA_TOOLS_LIB launch alpha check").ran_clean();
     rig.record_shell("", "env -u LD_PRELOAD -u HSA_TOOLS_LIB $PROGRAM say hello")
         .exits(3)
         .has_status(Status::Empty);
@@ -204,7 +204,7 @@ fn f06_we_record_once_beside_another_tool_and_a_copy_of_ourselves() {
         HSA_TOOLS_LIB="$HSA_TOOLS_LIB $ours $PWD/copy.so" $PROGRAM launch alpha check"#;
     let recorded = rig
         .record_shell("", line)
-        .is_clean()
+        .ran_clean()
         .traced(&[("alpha", 1)])
         .says("the neighbour saw a dispatch");
     assert_eq!((recorded.journal().trace_starts(0), rig.captures_in(".").len()), (1, 1));

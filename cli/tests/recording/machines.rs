@@ -19,7 +19,7 @@ fn f17_results_name_the_gpu_and_others_are_untouched() {
         let rig =
             variables.iter().fold(need!(Rig::hip()), |rig, (name, value)| rig.with(name, value));
         let recorded =
-            rig.record("--sim-gpus 4", &format!("{script} launch alpha check")).is_clean();
+            rig.record("--sim-gpus 4", &format!("{script} launch alpha check")).ran_clean();
         assert_eq!(recorded.traces()[0].gpu, gpu);
         assert_eq!(recorded.capture().gpus[&gpu].uuid, format!("GPU-{:016x}", 0x1000 + simulated));
         assert!((0..4).all(|other| recorded.journal().programmed(other) == (other == simulated)));
@@ -30,7 +30,7 @@ fn f17_results_name_the_gpu_and_others_are_untouched() {
 fn f17_one_kernel_on_several_gpus_is_traced_on_each_that_was_asked_for() {
     let rig = need!(Rig::hip());
     let script = "gpu 0 launch alpha check gpu 1 launch alpha check gpu 2 launch alpha check";
-    let recorded = rig.record("--sim-gpus 3 --gpu 0,2", script).is_clean();
+    let recorded = rig.record("--sim-gpus 3 --gpu 0,2", script).ran_clean();
     assert_eq!(recorded.traces().iter().map(|trace| trace.gpu).collect::<Vec<_>>(), [0, 2]);
     rig.record("--sim-gpus 3 --gpu 1", "launch alpha check").exits(3).says("give --gpu 0");
 }
@@ -76,7 +76,7 @@ fn f18_an_unknown_gpu_does_not_spoil_a_good_one() {
     let rig = need!(Rig::hsa());
     let script = format!("{SET_UP} launch sync check");
     let recorded =
-        rig.record("--from-start --sim-gpus 2 --sim-faults unknown-target@1", &script).is_clean();
+        rig.record("--from-start --sim-gpus 2 --sim-faults unknown-target@1", &script).ran_clean();
     let capture = recorded.capture();
     let unusable = capture.traces.iter().find(|trace| trace.gpu == 1).unwrap();
     assert!(unusable.shortfalls[0].to_string().contains("which wavetap cannot program"));
@@ -87,7 +87,7 @@ fn f18_an_unknown_gpu_does_not_spoil_a_good_one() {
 fn f19_a_second_context_is_refused_and_the_first_is_not_disturbed() {
     let rig = need!(Rig::hip());
     let recorded =
-        rig.record("--from-start", "init device-context try-start launch alpha check").is_clean();
+        rig.record("--from-start", "init device-context try-start launch alpha check").ran_clean();
     assert!(recorded.finished.stdout.contains("another context is tracing that GPU"));
     assert_eq!(recorded.journal().trace_starts(0), 1);
 }

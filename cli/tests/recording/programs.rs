@@ -16,7 +16,7 @@ fn program(name: &str, target: &str) -> Option<Rig> {
 fn each_kind_of_program_is_traced_and_still_right() {
     for name in ["elementwise", "reduce", "divergent", "mfma", "atomics", "streams"] {
         let rig = need!(program(name, "gfx942"));
-        rig.record("", "").is_clean();
+        rig.record("", "").ran_clean();
         let text = run(&mut rig.wavetap("report capture.wavetap")).expect(0).stdout;
         assert!(text.contains(&format!("{name}.hip:")) && text.contains("simulated"), "{text}");
     }
@@ -25,16 +25,16 @@ fn each_kind_of_program_is_traced_and_still_right() {
 #[test]
 fn the_full_size_gpu_and_gfx90a_are_traced() {
     let rig = need!(program("elementwise", "gfx942"));
-    let recorded = rig.record("--sim-full", "").is_clean();
+    let recorded = rig.record("--sim-full", "").ran_clean();
     assert_eq!(recorded.capture().gpus[&0].compute_units, 304);
     assert_eq!(recorded.traces()[0].engines.len(), 16);
-    need!(program("reduce", "gfx90a")).record("--sim=gfx90a", "").is_clean();
+    need!(program("reduce", "gfx90a")).record("--sim=gfx90a", "").ran_clean();
 }
 
 #[test]
 fn hit_counts_equal_the_simulators_own_record() {
     let rig = need!(program("divergent", "gfx942")).with("WAVETAP_SIM_WAVES", 1);
-    let recorded = rig.record("", "").is_clean();
+    let recorded = rig.record("", "").ran_clean();
     let delta = recorded.capture().code.values().next().unwrap().object.load_delta.unwrap();
     let mut executed = BTreeMap::new();
     for instruction in recorded.journal().waves(0).flat_map(|wave| &wave.instructions) {
@@ -54,19 +54,19 @@ fn hit_counts_equal_the_simulators_own_record() {
 fn kernel_and_dispatch_choose_what_is_traced() {
     let rig = need!(Rig::hip());
     let script = "repeat 200 { launch alpha launch beta } check";
-    rig.record("", script).is_clean().traced(&[("alpha", 1), ("beta", 2)]);
-    rig.record("--kernel ^b --dispatch 2,150-151", script).is_clean().traced(&[
+    rig.record("", script).ran_clean().traced(&[("alpha", 1), ("beta", 2)]);
+    rig.record("--kernel ^b --dispatch 2,150-151", script).ran_clean().traced(&[
         ("beta", 4),
         ("beta", 300),
         ("beta", 302),
     ]);
     rig.record("--kernel-exclude-regex alp --att-serialize-all", script)
-        .is_clean()
+        .ran_clean()
         .traced(&[("beta", 2)]);
     let like_rocprofv3 = "--att --kernel-include-regex alpha --kernel-iteration-range [3] --att-target-cu 0 \
         --att-shader-engine-mask 0x3 --att-buffer-size 0x400000";
     let settings =
-        rig.record(like_rocprofv3, script).is_clean().traced(&[("alpha", 5)]).traces()[0].settings;
+        rig.record(like_rocprofv3, script).ran_clean().traced(&[("alpha", 5)]).traces()[0].settings;
     assert_eq!((settings.target_cu, settings.se_mask, settings.buffer_bytes), (0, 3, 4 << 20));
 }
 

@@ -19,7 +19,7 @@ fn f08_batches_run_once_at_every_offset_of_a_small_ring() {
     let rounds = count(4, 64);
     let script =
         format!("{SET_UP} repeat {rounds} {{ batch 1 batch 63 batch 64 launch sync }} check");
-    let recorded = rig.record("--dispatch 1-110,300-302 --buffer-size 1MiB", &script).is_clean();
+    let recorded = rig.record("--dispatch 1-110,300-302 --buffer-size 1MiB", &script).ran_clean();
     assert_eq!(recorded.traces().len(), 113);
 }
 
@@ -31,14 +31,14 @@ fn f08_graphs_and_long_backlogs_run_once() {
     let last = nodes * replays;
     assert_eq!(
         rig.record(&format!("--kernel alpha --dispatch 1,{nodes},{last}"), &graph)
-            .is_clean()
+            .ran_clean()
             .traces()
             .len(),
         3
     );
     let burst = format!("repeat {backlog} {{ launch alpha }} check");
     rig.record(&format!("--dispatch 2,{backlog}"), &burst)
-        .is_clean()
+        .ran_clean()
         .traced(&[("alpha", 2), ("alpha", backlog)]);
 }
 
@@ -46,7 +46,7 @@ fn f08_graphs_and_long_backlogs_run_once() {
 fn f09_a_stream_that_waits_for_an_event_never_holds_the_turn() {
     let rig = need!(Rig::hip());
     let script = "stream 1 callback { sleep 300 } launch alpha record-event stream 2 await-event launch beta check";
-    let recorded = rig.record("", script).is_clean().traced(&[("alpha", 1), ("beta", 2)]);
+    let recorded = rig.record("", script).ran_clean().traced(&[("alpha", 1), ("beta", 2)]);
     assert!(!lost_isolation(&recorded));
 }
 
@@ -55,7 +55,9 @@ fn f09_kernels_that_need_each_other_are_released_at_a_deadline() {
     let rig = need!(Rig::hip());
     let script = "stream 2 stream 1 launch await_flag sleep 200 stream 2 launch set_flag check";
     for options in count(&[""][..], &["", "--kernel await"]) {
-        assert!(lost_isolation(&rig.record(options, script).is_clean().says("isolation was lost")));
+        assert!(lost_isolation(
+            &rig.record(options, script).ran_clean().says("isolation was lost")
+        ));
     }
 }
 
@@ -64,14 +66,14 @@ fn f09_other_streams_are_kept_out_of_a_trace() {
     let rig = need!(Rig::hip());
     let script =
         "stream 2 stream 1 rounds 2000 launch churn stream 2 repeat 20 { fill launch beta } check";
-    let recorded = rig.record("--kernel churn", script).is_clean();
+    let recorded = rig.record("--kernel churn", script).ran_clean();
     assert!(recorded.decoded("waves") == [2] && !lost_isolation(&recorded));
 }
 
 #[test]
 fn f09_a_copy_that_waits_for_the_traced_kernel_does_not_block_the_read_out() {
     let rig = need!(Rig::hip());
-    rig.record("--dispatch 1-3", "repeat 3 { launch alpha download } check").is_clean();
+    rig.record("--dispatch 1-3", "repeat 3 { launch alpha download } check").ran_clean();
 }
 
 #[test]
@@ -99,7 +101,7 @@ fn f10_starts_and_stops_race_launches_on_four_threads() {
 fn f10_a_selected_dispatch_is_followed_past_the_stop_and_an_idle_window_says_so() {
     let rig = need!(Rig::hip());
     let script = "dispatch-context 0 start rounds 2000 launch churn stop destroy check";
-    rig.record("--manual", script).is_clean().traced(&[("churn", 1)]);
+    rig.record("--manual", script).ran_clean().traced(&[("churn", 1)]);
     let idle = rig.record("--manual", "device-context launch alpha sync start stop check");
     idle.exits(3).says("no kernel ran on GPU 0 between start and stop");
 }
@@ -111,7 +113,7 @@ fn f11_queues_come_and_go_and_each_is_new() {
         format!("thread {{ repeat {queues} {{ queue launch sync destroy-queue }} }} ").repeat(4);
     let recorded = rig
         .record("--dispatch 1- --buffer-size 1MiB", &format!("{SET_UP} {churn} join check"))
-        .is_clean();
+        .ran_clean();
     let distinct: BTreeSet<_> =
         recorded.capture().dispatches.values().map(|dispatch| dispatch.queue).collect();
     assert_eq!((recorded.traces().len(), distinct.len()), (4 * queues, 4 * queues));
@@ -127,6 +129,6 @@ fn f11_a_queue_can_be_destroyed_under_its_dispatch_and_a_device_reset() {
     assert_eq!(recorded.finished.stdout, "survived\n");
     let rig = need!(Rig::hip());
     rig.record("", "launch alpha check reset launch beta check")
-        .is_clean()
+        .ran_clean()
         .traced(&[("alpha", 1), ("beta", 2)]);
 }

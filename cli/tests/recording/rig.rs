@@ -130,7 +130,7 @@ impl Recorded<'_> {
 
     /// The program's own check passed, no hardware rule was broken, and every trace decodes whole.
     #[track_caller]
-    pub fn is_clean(self) -> Self {
+    pub fn ran_clean(self) -> Self {
         let this = self.exits(0).left_hardware_in_order();
         assert!(this.finished.stdout.contains("check"), "{:?}", this.finished);
         let report = this.report();

@@ -10,7 +10,7 @@ const WAVES: u64 = 2;
 /// The frames that were traced, and the dispatches in them all.
 #[track_caller]
 fn assert_frames(recorded: Recorded, frames: &[u64], dispatches: &[u64]) {
-    let recorded = recorded.is_clean();
+    let recorded = recorded.ran_clean();
     assert_eq!(
         recorded.traces().iter().filter_map(|trace| trace.frame).collect::<Vec<_>>(),
         frames
@@ -28,9 +28,9 @@ fn a_range_selects_what_is_launched_inside_it() {
     ] {
         let script =
             format!("repeat 3 {{ launch alpha push other launch present pop {inside} }} check");
-        rig.record("--range step", &script).is_clean().traced(&[("alpha", 3), ("beta", 4)]);
+        rig.record("--range step", &script).ran_clean().traced(&[("alpha", 3), ("beta", 4)]);
         rig.record("--range step --dispatch 3", &script)
-            .is_clean()
+            .ran_clean()
             .traced(&[("alpha", 11), ("beta", 12)]);
     }
 }
@@ -40,12 +40,12 @@ fn pause_and_resume_bound_the_recording() {
     let rig = need!(Rig::hip());
     let script =
         "launch alpha pause launch beta resume launch alpha launch beta pause launch present check";
-    rig.record("--dispatch 1-", script).is_clean().traced(&[
+    rig.record("--dispatch 1-", script).ran_clean().traced(&[
         ("alpha", 1),
         ("alpha", 3),
         ("beta", 4),
     ]);
-    rig.record("--paused", script).is_clean().traced(&[("alpha", 3), ("beta", 4)]);
+    rig.record("--paused", script).ran_clean().traced(&[("alpha", 3), ("beta", 4)]);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn f07_a_file_or_a_signal_fires_again_and_again() {
         let script = format!(
             "repeat 3 {{ repeat 5 {{ launch alpha }} {fire} }} repeat 5 {{ launch alpha }} check"
         );
-        rig.record(option, &script).is_clean().traced(&[
+        rig.record(option, &script).ran_clean().traced(&[
             ("alpha", 6),
             ("alpha", 11),
             ("alpha", 16),

@@ -163,10 +163,10 @@ fn site(code: &CodeObject, rows: &[(u64, u64, usize, u64)]) -> SampleSite {
     let exec_masks = masks.map(|rows| (rows[0].1, rows.iter().map(|row| row.3).sum())).collect();
     let mut site = SampleSite { code_object: code.id, vaddr, exec_masks, ..SampleSite::default() };
     for &(_, _, activity, count) in rows {
-        let (totals, name) = match activity {
-            0 => continue,
-            1..FIRST_REASON => (&mut site.issued, InstructionType::ALL[activity - 1].name()),
-            _ => (&mut site.stalled, StallReason::ALL[activity - FIRST_REASON].name()),
+        let (totals, name) = match activity.checked_sub(FIRST_REASON) {
+            Some(reason) => (&mut site.stalled, StallReason::ALL[reason].name()),
+            None if activity == 0 => continue,
+            None => (&mut site.issued, InstructionType::ALL[activity - 1].name()),
         };
         *totals.entry(name.to_owned()).or_default() += count;
     }

@@ -9,7 +9,8 @@
 #include <vector>
 
 static void check(hsa_status_t status) {
-  if (status == HSA_STATUS_SUCCESS) return;
+  if (status == HSA_STATUS_SUCCESS)
+    return;
   std::fprintf(stderr, "HSA error %#x\n", status);
   std::exit(2);
 }
@@ -37,13 +38,15 @@ static void fill_and_copy(hsa_agent_t agent) {
     std::vector<uint32_t> host(kCount);
     check(hsa_memory_copy(host.data(), static_cast<char *>(device) + skipped, kCount * 4 - 4));
     const uint32_t expected = skipped == 0 ? 0x04030201 : 0x01040302;
-    if (host[0] != expected || host[kCount - 2] != expected || host[kCount - 1] != 0) std::exit(1);
+    if (host[0] != expected || host[kCount - 2] != expected || host[kCount - 1] != 0)
+      std::exit(1);
   }
   check(hsa_amd_memory_pool_free(device));
 }
 
 static hsa_status_t visit(hsa_agent_t agent, void * /*data*/) {
-  if (number(agent, HSA_AGENT_INFO_DEVICE) != HSA_DEVICE_TYPE_GPU) return HSA_STATUS_SUCCESS;
+  if (number(agent, HSA_AGENT_INFO_DEVICE) != HSA_DEVICE_TYPE_GPU)
+    return HSA_STATUS_SUCCESS;
   hsa_queue_t *queue = nullptr;
   hsa_signal_t done;
   check(hsa_queue_create(agent, 64, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, 0, 0, &queue));
@@ -61,7 +64,8 @@ static hsa_status_t visit(hsa_agent_t agent, void * /*data*/) {
   check(hsa_signal_destroy(done));
   check(hsa_queue_destroy(queue));
 
-  if (std::getenv("FILL_AND_COPY") != nullptr) fill_and_copy(agent);
+  if (std::getenv("FILL_AND_COPY") != nullptr)
+    fill_and_copy(agent);
 
   char name[64];
   check(hsa_agent_get_info(agent, HSA_AGENT_INFO_NAME, name));

@@ -25,7 +25,8 @@ std::atomic<size_t> delivered, lost;
 std::atomic<bool> is_reading;
 
 void check(bool passed, const char *what) {
-  if (passed) return;
+  if (passed)
+    return;
   std::fprintf(stderr, "probe: %s failed\n", what);
   std::_Exit(2);
 }
@@ -49,7 +50,8 @@ struct WaveState {
 
 unsigned waves_in(const uint32_t *area) {
   unsigned waves = 0;
-  for (uint32_t at = 2; at < area[1] / 4; ++at) waves += area[area[0] / 4 + at] >> 30 == 0;
+  for (uint32_t at = 2; at < area[1] / 4; ++at)
+    waves += area[area[0] / 4 + at] >> 30 == 0;
   return waves;
 }
 
@@ -64,14 +66,16 @@ hsa_status_t on_fault(const hsa_amd_event_t * /*event*/, void * /*data*/) {
   debug(0, nullptr, 0, 0);
   for (uint32_t left = debug(13, queues, 32, sizeof *queues); left-- > 0;) {
     QueueEntry &queue = queues[left];
-    if (queue.kind != 2) continue;
+    if (queue.kind != 2)
+      continue;
     const unsigned before = waves_in(queue.save_area);
     WaveState state{queue.save_area, 0, 0, queue.queue_id, 0};
     check(ioctl(driver, _IOWR('K', 0x1b, WaveState), &state) == 0, "GET_QUEUE_WAVE_STATE");
     const unsigned asked = waves_in(queue.save_area);
     queue.save_area[1] = 0;
     debug(6, &queue.queue_id, 1, 0);
-    if (asked > 0) std::printf("waves: %u, %u, %u\n", before, asked, waves_in(queue.save_area));
+    if (asked > 0)
+      std::printf("waves: %u, %u, %u\n", before, asked, waves_in(queue.save_area));
   }
   std::fflush(stdout);
   return HSA_STATUS_ERROR;
@@ -79,10 +83,12 @@ hsa_status_t on_fault(const hsa_amd_event_t * /*event*/, void * /*data*/) {
 
 void on_samples(void * /*data*/, size_t bytes, size_t lost_now,
                 hsa_ven_amd_pcs_data_copy_callback_t copy, void *cookie) {
-  while (!is_reading) usleep(1000);
+  while (!is_reading)
+    usleep(1000);
   std::vector<perf_sample_hosttrap_v1_t> samples(bytes / sizeof(perf_sample_hosttrap_v1_t));
   copy(cookie, bytes, samples.data());
-  for (const auto &sample : samples) delivered += sample.pc != 0;
+  for (const auto &sample : samples)
+    delivered += sample.pc != 0;
   lost += lost_now;
 }
 
