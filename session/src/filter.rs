@@ -3,6 +3,8 @@
 //! The slow path grants a kernel a number of dispatches that may pass unseen, and takes back what
 //! is left before anything changes. Only [`Filter::passes`] may be called without the state's lock.
 
+#![cfg_attr(loom, allow(clippy::modulo_one, reason = "the models have one slot"))]
+
 use wavetap_core::{GpuId, GpuSet};
 
 use crate::code::KernelKey;
