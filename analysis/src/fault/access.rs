@@ -146,8 +146,9 @@ mod tests {
     }
 
     #[test]
-    fn an_access_later_in_a_loop_counts_and_one_that_is_jumped_over_does_not() {
-        let (forward_2, back_4) = (0xbf82_0002, 0xbf85_fffc);
-        assert_eq!(found(&[&[forward_2], &LOAD, &[NOP], &LOAD, &[back_4]], 12), [16]);
+    fn an_access_later_in_a_loop_counts_and_one_on_another_path_does_not() {
+        let (maybe_forward_3, end, maybe_back_4) = (0xbf85_0003, 0xbf81_0000, 0xbf85_fffc);
+        let code: &[&[u32]] = &[&[maybe_forward_3], &LOAD, &[end, NOP], &LOAD, &[maybe_back_4]];
+        assert_eq!(found(code, 16), [20]);
     }
 }

@@ -1,41 +1,43 @@
-//! A table of counts by key, whose usual look-up reads one entry and takes no surprising branch.
+//! A table of counts by key, small enough to stay in the cache for a large kernel.
 
 type Key = (u64, u64);
 
 const FIRST_SIZE: usize = 1 << 10;
+const FREE: u32 = u32::MAX;
 
-/// Open addressing with linear probing. A count of 0 marks a free entry.
+/// Open addressing with linear probing. Only the small `places` are sparse; the entries lie
+/// together in order of arrival, which puts the hot ones first.
 #[derive(Debug)]
 pub(super) struct Tally {
-    /// A power of two of them, at most a quarter in use.
+    /// Indices of `entries`. A power of two of them, at most a quarter in use.
+    places: Vec<u32>,
     entries: Vec<(Key, u64)>,
-    used: usize,
 }
 
 impl Default for Tally {
     fn default() -> Self {
-        Self { entries: vec![((0, 0), 0); FIRST_SIZE], used: 0 }
+        Self { places: vec![FREE; FIRST_SIZE], entries: Vec::new() }
     }
 }
 
 impl Tally {
     pub fn len(&self) -> usize {
-        self.used
+        self.entries.len()
     }
 
     #[inline]
     pub fn count(&mut self, key: Key) {
-        let home = self.home(key);
-        match &mut self.entries[home] {
-            (found, count @ 1..) if *found == key => *count += 1,
-            _ => self.add(key, 1),
+        let index = self.places[self.home(key)] as usize;
+        match self.entries.get_mut(index) {
+            Some((found, count)) if *found == key => *count += 1,
+            _ => self.count_slowly(key),
         }
     }
 
     /// Empties it, and keeps its room.
     pub fn drain(&mut self) -> impl Iterator<Item = (Key, u64)> {
-        self.used = 0;
-        self.entries.iter_mut().filter(|entry| entry.1 > 0).map(std::mem::take)
+        self.places.fill(FREE);
+        self.entries.drain(..)
     }
 
     #[inline]
@@ -43,21 +45,33 @@ impl Tally {
         let product =
             u128::from(key.0 ^ 0x243f_6a88_85a3_08d3) * u128::from(key.1 ^ 0x9e37_79b9_7f4a_7c15);
         let mixed = (product as u64 ^ (product >> 64) as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (mixed >> 32) as usize & (self.entries.len() - 1)
+        (mixed >> 32) as usize & (self.places.len() - 1)
+    }
+
+    /// The place that has `key`, or else the free one where it belongs.
+    fn place(&self, key: Key) -> usize {
+        let mut at = self.home(key);
+        while self.entries.get(self.places[at] as usize).is_some_and(|entry| entry.0 != key) {
+            at = (at + 1) & (self.places.len() - 1);
+        }
+        at
     }
 
     #[inline(never)]
-    fn add(&mut self, key: Key, count: u64) {
-        let mut at = self.home(key);
-        while self.entries[at].1 > 0 && self.entries[at].0 != key {
-            at = (at + 1) & (self.entries.len() - 1);
+    fn count_slowly(&mut self, key: Key) {
+        let at = self.place(key);
+        if let Some((_, count)) = self.entries.get_mut(self.places[at] as usize) {
+            *count += 1;
+            return;
         }
-        self.used += usize::from(self.entries[at].1 == 0);
-        self.entries[at] = (key, self.entries[at].1 + count);
-        if 4 * self.used > self.entries.len() {
-            let mut larger = Self { entries: vec![((0, 0), 0); 2 * self.entries.len()], used: 0 };
-            self.drain().for_each(|(key, count)| larger.add(key, count));
-            *self = larger;
+        self.places[at] = self.entries.len() as u32;
+        self.entries.push((key, 1));
+        if 4 * self.entries.len() > self.places.len() {
+            self.places = vec![FREE; 2 * self.places.len()];
+            for index in 0..self.entries.len() {
+                let at = self.place(self.entries[index].0);
+                self.places[at] = index as u32;
+            }
         }
     }
 }
