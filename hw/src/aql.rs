@@ -120,6 +120,7 @@ impl Packet {
             .then(|| u64::from_le_bytes(self.get(Self::KERNEL_OBJECT)))
     }
 
+    #[inline]
     pub fn as_dispatch(&self) -> Option<Dispatch> {
         Some(Dispatch {
             kernel_object: self.kernel_object()?,

@@ -213,8 +213,9 @@ impl Session {
     ) -> Option<u64> {
         let key = KernelKey::new(queue.gpu(), packet.kernel_object()?);
         let id = self.last_dispatch.fetch_add(1, Relaxed) + 1;
+        let passes = self.filter.passes(queue.gpu(), key);
         numbered(id, packet);
-        (!self.filter.passes(queue.gpu(), key)).then_some(id)
+        (!passes).then_some(id)
     }
 
     #[cold]

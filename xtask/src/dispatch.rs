@@ -18,18 +18,19 @@ pub fn bench(dispatches: u32) -> Result<()> {
     };
     let (program, neighbour, kernels) = built().context("run `cargo xtask test` first")?;
     let scratch = tempfile::tempdir()?;
-    // Its dispatches are all counted, which costs more than when no kernel matches.
-    let mut record = cargo("run --quiet --release -- record --sim --dispatch 1000000000 -o");
-    record.arg(scratch.path().join("none.wavetap")).args([
-        "--",
-        "env",
-        "NEIGHBOUR=idle",
-        "sh",
-        "-c",
-    ]);
-    record.arg(r#"LD_PRELOAD="$LD_PRELOAD $0" exec "$@""#).arg(neighbour).arg(program);
-    record.args(["init", "prepare", "load"]).arg(kernels).args(["alpha", "queue", "compare"]);
-    let ended = record.args([&dispatches.to_string(), "check"]).status()?;
-    ensure!(ended.code() == Some(3), "the run should select nothing, and ended with {ended}");
+    let cases = [
+        ("a kernel that is not wanted", "--kernel none"),
+        ("a kernel that is counted, since a later dispatch is wanted", "--dispatch 1000000000"),
+    ];
+    for (case, options) in cases {
+        println!("{case}:");
+        let mut record = cargo(&format!("run --quiet --release -- record --sim {options} -o"));
+        record.arg(scratch.path().join("none.wavetap"));
+        record.args(["--", "env", "NEIGHBOUR=idle", "sh", "-c"]);
+        record.arg(r#"LD_PRELOAD="$LD_PRELOAD $0" exec "$@""#).arg(&neighbour).arg(&program);
+        record.args(["init", "prepare", "load"]).arg(&kernels).args(["alpha", "queue", "compare"]);
+        let ended = record.args([&dispatches.to_string(), "check"]).status()?;
+        ensure!(ended.code() == Some(3), "the run should select nothing, and ended with {ended}");
+    }
     Ok(())
 }
