@@ -33,8 +33,8 @@ pub struct Process {
     pub contexts: Handles<ContextId>,
     /// False for a simulated one, whose capture is never given a name.
     keeps_capture: bool,
-    /// The launcher's context, and whether it has ever been started.
-    pub launched: OnceLock<(ContextId, AtomicBool)>,
+    /// The launcher's contexts, and whether they have ever been started.
+    pub launched: OnceLock<(Vec<ContextId>, AtomicBool)>,
 }
 
 impl Process {
@@ -68,11 +68,12 @@ impl Process {
         handover.folder.iter().for_each(|folder| folder.note_loaded());
         let who = Identity::of_this_process();
         crate::trigger::listen(&fresh.session, &handover, &who);
-        if let Some(options) = handover.context.clone().filter(|_| handover.selects(&who)) {
-            let id = fresh.create_context(options)?;
-            fresh.launched.get_or_init(|| (id, (!handover.paused).into()));
+        if handover.selects(&who) && !handover.contexts.is_empty() {
+            let ids = handover.contexts.iter().map(|options| fresh.create_context(options.clone()));
+            let ids = ids.collect::<Result<_, _>>()?;
+            let (ids, _) = fresh.launched.get_or_init(|| (ids, (!handover.paused).into()));
             if !handover.paused {
-                fresh.session.start(id)?;
+                ids.iter().try_for_each(|&id| fresh.session.start(id))?;
             }
         }
         Ok(fresh)

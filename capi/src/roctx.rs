@@ -112,7 +112,9 @@ extern "C" fn roctxRangeStop(id: u64) {
 /// As under rocprofv3, this pauses the whole process, whichever thread is named.
 #[unsafe(no_mangle)]
 extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
-    observe(|process| process.launched.get().map(|&(id, _)| process.session.stop(id)));
+    observe(|process| {
+        process.launched.get()?.0.iter().try_for_each(|&id| process.session.stop(id)).ok()
+    });
     // SAFETY: as in `roctxMarkA`.
     unsafe { next!(c"roctxProfilerPause", fn(u64) -> c_int).map_or(0, |next| next(thread)) }
 }
@@ -120,9 +122,9 @@ extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
     observe(|process| {
-        let (id, started) = process.launched.get()?;
+        let (ids, started) = process.launched.get()?;
         started.store(true, Relaxed);
-        process.session.start(*id).ok()
+        ids.iter().try_for_each(|&id| process.session.start(id)).ok()
     });
     // SAFETY: as in `roctxMarkA`.
     unsafe { next!(c"roctxProfilerResume", fn(u64) -> c_int).map_or(0, |next| next(thread)) }

@@ -19,7 +19,7 @@ static HSA_AMD_TOOL_PRIORITY: u32 = 1000;
 #[unsafe(link_section = ".init_array")]
 static ON_LIBRARY_LOAD: extern "C" fn() = on_library_load;
 
-/// Starts the launcher's context, long before any runtime.
+/// Starts the launcher's contexts, long before any runtime.
 extern "C" fn on_library_load() {
     if !is_first_copy() {
         return;

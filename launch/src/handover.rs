@@ -13,9 +13,9 @@ use crate::{DEFAULT_OUTPUT, Identity, Naming, RunFolder, Triggers};
 /// What to record, and where to put it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Handover {
-    /// The context to start as soon as the library is loaded.
-    pub context: Option<Options>,
-    /// Wait for the program's `roctxProfilerResume` before starting it.
+    /// To be started as soon as the library is loaded.
+    pub contexts: Vec<Options>,
+    /// Wait for the program's `roctxProfilerResume` before starting them.
     pub paused: bool,
     pub triggers: Triggers,
     /// If given, only processes with these ranks record.
@@ -39,7 +39,7 @@ impl Handover {
         let output = output.unwrap_or_else(|| DEFAULT_OUTPUT.into());
         let preloaded = env::var_os("LD_PRELOAD").unwrap_or_default();
         Ok(Self {
-            context: None,
+            contexts: Vec::new(),
             paused: false,
             triggers: Triggers::default(),
             ranks: None,

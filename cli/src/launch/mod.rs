@@ -78,7 +78,7 @@ pub struct Ended {
 /// What each process of the program is to record.
 #[derive(Default)]
 pub struct Recording {
-    pub context: Option<Options>,
+    pub contexts: Vec<Options>,
     pub paused: bool,
     pub triggers: Triggers,
     pub ranks: Option<Vec<RangeInclusive<u64>>>,
@@ -98,9 +98,9 @@ pub fn run(args: &Args, recording: Recording) -> anyhow::Result<Ended> {
     let mut deadlines = Deadlines::default();
     deadlines.packet = args.deadline.unwrap_or(deadlines.packet);
     let simulated = args.machine.is_simulated();
-    let Recording { context, paused, triggers, ranks } = recording;
+    let Recording { contexts, paused, triggers, ranks } = recording;
     let handover = Handover {
-        context,
+        contexts,
         paused,
         triggers,
         ranks,

@@ -110,3 +110,14 @@ fn real_bytes_come_through_start_stop_and_read_out_unchanged() {
         );
     }
 }
+
+#[test]
+fn one_run_can_trace_and_sample() {
+    let rig = need!(Rig::hip());
+    let recorded =
+        rig.record("--trace --samples --se-mask 3", "rounds 3000 repeat 2 { launch churn } check");
+    let recorded = recorded.ran_clean().traced(&[("churn", 1)]);
+    assert_eq!(recorded.traces()[0].engines.len(), 2);
+    assert!(rig.report("capture.wavetap --view samples")["valid"].as_u64() > Some(0));
+    rig.record("--samples --se-mask 3", "").exits(2).says("need --trace");
+}

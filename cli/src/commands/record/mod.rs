@@ -38,13 +38,13 @@ pub struct Args {
 pub fn run(Args { what, when, launch }: Args) -> anyhow::Result<Exit> {
     let (mut options, manual) = (Options::default(), when.manual);
     let recording = when.apply(&mut options)?;
-    what.apply(&mut options, launch.machine.is_simulated())?;
-    validate(&options)?;
-    launch.machine.check(&options)?;
-    let ended = launch::run(
-        &launch,
-        Recording { context: Some(options).filter(|_| !manual), ..recording },
-    )?;
+    let mut contexts = what.apply(options, launch.machine.is_simulated())?;
+    for options in &contexts {
+        validate(options)?;
+        launch.machine.check(options)?;
+    }
+    contexts.retain(|_| !manual);
+    let ended = launch::run(&launch, Recording { contexts, ..recording })?;
 
     let mut captures = ended.captures();
     if captures.is_empty() && !ended.was_passed_over() {

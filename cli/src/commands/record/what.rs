@@ -9,7 +9,6 @@ use wavetap_session::{
 
 use crate::typed::{self, List};
 
-const OF_TRACE: [&str; 5] = ["simd_select", "buffer_size", "target_cu", "se_mask", "simd_mask"];
 /// Intervals under --sim, where a kernel may last a few microseconds.
 const SIMULATED_MICROSECONDS: u64 = 1;
 const SIMULATED_CYCLES: u64 = 2048;
@@ -22,7 +21,7 @@ pub struct What {
     trace: bool,
 
     /// Sample where the waves of the whole GPU are; stochastic samples also say why a wave waits
-    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "host-trap", ignore_case = true, conflicts_with_all = OF_TRACE)]
+    #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "host-trap", ignore_case = true)]
     samples: Option<Method>,
 
     /// Such as 100us, or for stochastic samples 65536cycles [default: 512us, 1048576cycles; shorter with --sim]
@@ -95,9 +94,10 @@ fn sample_interval(text: &str) -> Result<SampleInterval, String> {
 }
 
 impl What {
-    /// `options` must have its `when` already.
-    pub fn apply(self, options: &mut Options, simulated: bool) -> anyhow::Result<()> {
-        options.what = self.service(simulated)?;
+    /// Gives a context for each service. `options` must have its `when` already.
+    pub fn apply(self, mut options: Options, simulated: bool) -> anyhow::Result<Vec<Options>> {
+        let service = self.service(simulated)?;
+        let also_trace = (self.trace && self.samples.is_some()).then_some(session::What::Trace);
         if self.interval.is_some() && matches!(options.when, When::Dispatches(_)) {
             options.when = When::Always;
         }
@@ -124,7 +124,8 @@ impl What {
             count_target_only,
             ..TraceOptions::default()
         };
-        Ok(())
+        let services = [service].into_iter().chain(also_trace);
+        Ok(services.map(|what| Options { what, ..options.clone() }).collect())
     }
 
     fn service(&self, simulated: bool) -> anyhow::Result<session::What> {
@@ -132,19 +133,21 @@ impl What {
         let names: Vec<_> = words.filter(|name| !name.is_empty()).map(str::to_owned).collect();
         let sets_trace = self.buffer_size.or(self.se_mask).is_some()
             || self.target_cu.or(self.simd_mask).or(self.simd_select).is_some();
+        let only_others = !self.trace && (self.samples.is_some() || !self.counters.is_empty());
+        ensure!(
+            !(sets_trace && only_others),
+            "the trace's settings need --trace, beside --samples or --counters"
+        );
         Ok(match (self.samples, self.counters.is_empty(), self.trace) {
             (Some(_), false, _) => bail!(
                 "sampling together with counters can hang the GPU; record once with --samples and once with --counters {}, then give `wavetap report` both captures",
                 names.join(",")
             ),
-            (Some(_), true, true) => bail!(
-                "samples would disturb the trace; record once with --trace and once with --samples, then give `wavetap report` both captures"
-            ),
+
             (Some(method), ..) => session::What::Samples(self.sampling(method, simulated)?),
             (None, true, _) => session::What::Trace,
             (None, false, true) => session::What::CountedTrace(names),
             (None, false, false) => {
-                ensure!(!sets_trace, "the trace's settings need --trace, beside --counters");
                 session::What::Counters(CounterOptions { names, interval: self.interval })
             }
         })

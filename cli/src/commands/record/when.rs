@@ -70,7 +70,7 @@ pub struct Timing {
 }
 
 impl Timing {
-    /// Gives all of the recording but its context.
+    /// Gives all of the recording but its contexts.
     pub fn apply(self, options: &mut Options) -> std::io::Result<Recording> {
         let (marker, numbers) = (self.frame_marker, List::join(self.frame));
         options.when = if self.from_start {
@@ -92,7 +92,7 @@ impl Timing {
         options.trigger = file.or(self.trigger_signal.map(|signal| format!("signal {signal}")));
         let file = self.trigger_file.map(path::absolute).transpose()?.map(PathBuf::into_os_string);
         Ok(Recording {
-            context: None,
+            contexts: Vec::new(),
             paused: self.paused,
             triggers: Triggers { file, signal: self.trigger_signal },
             ranks: Some(List::join(self.ranks)).filter(|ranks| !ranks.is_empty()),
