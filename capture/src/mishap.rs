@@ -16,7 +16,7 @@ pub enum Mishap {
     Bypassed,
     #[error("wavetap could not attach to the GPU runtime: {why}")]
     SetupFailed { why: String },
-    #[error("the program sees {present} GPUs, and none of those that were asked for")]
+    #[error("the runtime has {present} GPUs, and none that was asked for")]
     NoSuchGpu { present: u32 },
     #[error("GPU {gpu} is a {target}, which wavetap cannot program")]
     Unsupported { gpu: u32, target: String },
@@ -125,7 +125,9 @@ impl Mishap {
             Self::NoRuntime => "record the process that uses the GPU; `wavetap doctor` checks ROCm",
             Self::Bypassed => "keep HSA_TOOLS_LIB as wavetap sets it, and run no other profiler",
             Self::SetupFailed { .. } => "run `wavetap doctor`",
-            Self::NoSuchGpu { present: 0 } => "check ROCR_VISIBLE_DEVICES, or try --sim",
+            Self::NoSuchGpu { present: 0 } => {
+                "check ROCR_VISIBLE_DEVICES, and that this ROCm is recent enough for the GPU"
+            }
             Self::NoSuchGpu { present } => return format!("give --gpu from 0 to {}", present - 1),
             Self::Unsupported { .. } => {
                 "leave that GPU out with --gpu; `wavetap doctor` lists them"

@@ -37,11 +37,13 @@ fn describe(path: &Path) -> (Status, usize) {
     let with_data = capture.current_traces().filter(|trace| trace.status() < Status::Empty).count();
     let samples = capture.samples.iter().map(Samples::valid).sum();
     let counts = capture.counts.iter().filter(|counts| !counts.values.is_empty()).count();
-    let contents = match (capture.samples.is_empty(), capture.counts.is_empty()) {
-        (false, _) => plural(samples, "sample"),
-        (_, false) => plural(counts as u64, "counter reading"),
-        _ => plural(with_data as u64, "trace"),
-    };
+    let measured = !capture.samples.is_empty() || !capture.counts.is_empty();
+    let contents = [
+        (traces > 0 || !measured).then(|| plural(with_data as u64, "trace")),
+        (!capture.samples.is_empty()).then(|| plural(samples, "sample")),
+        (!capture.counts.is_empty()).then(|| plural(counts as u64, "counter reading")),
+    ];
+    let contents = contents.into_iter().flatten().collect::<Vec<_>>().join(", ");
     say(format_args!("wrote {name}: {contents}, {status}"));
     let listed = capture.current_traces().filter(|trace| !trace.counts_toward_status);
     let small: Vec<_> = listed
