@@ -1,9 +1,9 @@
-//! Eight lives of a process, each as `report --view transitions` prints its capture.
+//! Lives of a process, each as `report --view transitions` prints its capture.
 
 use insta::assert_snapshot;
 use wavetap_capture::{Mishap, Shortfall, Status, Writer};
 use wavetap_rig::{Call, Rig, first_dispatch};
-use wavetap_session::{GpuId, Options, registration};
+use wavetap_session::{CounterOptions, GpuId, Options, SampleOptions, What, registration};
 use wavetap_sim::{Matmul, Runtime};
 use wavetap_sim_gpu::Event;
 use wavetap_testkit::run;
@@ -131,4 +131,24 @@ fn fault_during_a_trace() {
     assert!(faulted());
     rig.session.gpu_faulted(GpuId(0));
     assert_snapshot!(log(&rig, (1, 0), Status::Invalid));
+}
+
+#[test]
+fn sampling_started_before_init() {
+    let rig = Rig::new(1);
+    let what = What::Samples(SampleOptions { interval: Some(1), ..SampleOptions::default() });
+    rig.start(Options { what, ..Options::default() });
+    assert!(!rig.journal().programmed(0));
+    multiply(&rig.init());
+    assert_snapshot!(log(&rig, (0, 0), Status::Complete));
+}
+
+#[test]
+fn counters_started_before_init() {
+    let rig = Rig::new(1);
+    let what = What::Counters(CounterOptions { names: vec!["SQ_WAVES".into()], interval: None });
+    rig.start(Options { what, ..first_dispatch() });
+    assert!(!rig.journal().programmed(0));
+    multiply(&rig.init());
+    assert_snapshot!(log(&rig, (0, 0), Status::Complete));
 }
