@@ -5,8 +5,9 @@ use std::sync::Arc;
 use loom::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use wavetap_capture::Mishap;
 use wavetap_rig::Rig;
-use wavetap_session::{Options, context};
+use wavetap_session::{CounterOptions, Options, SampleOptions, What, context};
 use wavetap_sim::{Config, DirectTrace};
+use wavetap_sim_gpu::Event;
 
 use crate::explore::{beside, explore, is_tracing, judge};
 
@@ -31,7 +32,34 @@ fn a_start_that_races_registration_starts_the_trace_once() {
     });
 }
 
-/// The same race with the test that upstream made: resources exist, so the start goes ahead.
+fn race_registration_with(what: What) {
+    let rig = fragile();
+    let context = rig.session.create_context(Options { what, ..Options::default() }).unwrap();
+    let client = beside(&rig, move |rig| rig.session.start(context).unwrap());
+    let runtime = rig.init();
+    client.join().unwrap();
+
+    runtime.shut_down();
+    judge(&rig, 0);
+    let is_start =
+        |event: &&Event| matches!(event, Event::SamplingStarted | Event::CountersStarted);
+    assert_eq!((rig.journal().events().filter(is_start).count(), rig.ledger.held()), (1, 0));
+}
+
+#[test]
+fn a_sampler_that_races_registration_starts_once_after_it() {
+    explore(3, || race_registration_with(What::Samples(SampleOptions::default())));
+}
+
+#[test]
+fn counters_that_race_registration_start_once_after_it() {
+    explore(3, || {
+        let names = vec!["GRBM_COUNT".to_owned()];
+        race_registration_with(What::Counters(CounterOptions { names, interval: None }));
+    });
+}
+
+/// A trace's race with the test that upstream made: resources exist, so the start goes ahead.
 #[test]
 #[should_panic(expected = "the GPU hangs")]
 fn loom_finds_the_hang_of_the_early_order() {
