@@ -1,7 +1,5 @@
 //! A trace is never silently empty, cut or tied to the wrong code.
 
-use std::collections::BTreeSet;
-
 use wavetap_capture::Status;
 use wavetap_testkit::run;
 
@@ -105,28 +103,30 @@ fn f13_lost_data_a_wrong_write_pointer_and_a_write_error_are_named() {
 #[test]
 fn f15_code_at_a_reused_address_is_told_apart() {
     let rig = need!(Rig::hsa());
-    // The runtime picks the addresses. In rounds of three, no pair of them keeps the two apart.
+    for options in ["", "--from-start"] {
+        // The runtime picks the addresses, so a run may happen to keep the two apart.
+        assert!((0..20).any(|_| alternate_code_objects(&rig, options)), "no address was reused");
+    }
+}
+
+/// Checks a run that loads two code objects in turn, and says whether they shared an address.
+fn alternate_code_objects(rig: &Rig, options: &str) -> bool {
     let round = ["other.co other", "other.co other", "kernels.co alpha"];
     let round = round.map(|code| format!("unload load {code} launch sync")).join(" ");
     let script = format!("{SET_UP} repeat 6 {{ {round} }} check");
-    for options in ["", "--from-start"] {
-        let capture = rig.record(options, &script).ran_clean().capture();
-        let places = |kernel: &str| -> BTreeSet<_> {
-            let dispatches =
-                capture.dispatches.values().filter(|dispatch| dispatch.kernel == kernel);
-            dispatches.map(|it| capture.code[&it.code_object.unwrap()].object.load_base).collect()
-        };
-        assert!(!places("alpha").is_disjoint(&places("other")), "no address was reused");
-        let kernels = rig.report("capture.wavetap")["kernels"].as_array().unwrap().clone();
-        let waves = |name| {
-            kernels.iter().find(|kernel| kernel["kernel"] == name).unwrap()["traced_waves"].clone()
-        };
-        assert_eq!([waves("alpha"), waves("other")], [12, 24]);
-        for (kernel, source) in [("alpha", "kernels.h:"), ("other", "other.hip:")] {
-            let text = run(&mut rig.wavetap(&format!("report capture.wavetap --kernel {kernel}")))
-                .expect(0)
-                .stdout;
-            assert!(text.contains(source), "{text}");
-        }
+    let capture = rig.record(options, &script).ran_clean().capture();
+
+    let report = rig.report("capture.wavetap");
+    for (name, waves, source) in [("alpha", 12, "kernels.h:"), ("other", 24, "other.hip:")] {
+        let mut kernels = report["kernels"].as_array().unwrap().iter();
+        let kernel = kernels.find(|kernel| kernel["kernel"] == name).unwrap();
+        assert_eq!(kernel["traced_waves"], waves);
+        assert!(kernel["hotspots"].to_string().contains(source), "{kernel}");
     }
+    let places = |kernel: &'static str| {
+        let dispatches = capture.dispatches.values().filter(move |it| it.kernel == kernel);
+        let objects = dispatches.map(|it| &capture.code[&it.code_object.unwrap()].object);
+        objects.map(|object| object.load_base..object.load_base + object.load_size)
+    };
+    places("alpha").any(|a| places("other").any(|b| a.start < b.end && b.start < a.end))
 }
