@@ -67,6 +67,8 @@ pub struct SavedQueue {
     /// The dispatches that its waves name, and the last that it had reached.
     pub dispatches: Vec<QueuedDispatch>,
     pub areas: Vec<SavedArea>,
+    /// The GPU did not tell its waves their ring slot and workgroup.
+    pub waves_are_unplaced: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,9 @@
 //! The context save (CWSR) area, in which a stopped queue's waves lie with all their state.
 //!
-//! The layout is the one that AMD's debugger library, ROCdbgapi, reads, and the use of the trap
-//! temporaries (TTMPs) is that of ROCr's trap handler. Each XCC has an area of its own: a header, a
-//! control stack that lists the waves, and their records from the highest address down.
+//! Each XCC has an area of its own: a header, a control stack that lists the waves, and their
+//! records from the highest address down. A record is what Linux's `cwsr_trap_handler_gfx9.asm`
+//! writes. The control stack, which the GPU writes, is read as AMD's debugger library, ROCdbgapi,
+//! reads it. The use of the trap temporaries (TTMPs) is that of ROCr's `trap_handler.s`.
 
 use std::ops::Range;
 
@@ -15,6 +16,7 @@ pub const HEADER_BYTES: usize = 16;
 pub struct Layout {
     lds_granule_bytes: usize,
     /// The trap handler moves a stopped wave's PC into TTMPs, and the ring slot is in another.
+    /// This is also the one target that sets up TTMPs only on request.
     parks: bool,
 }
 
@@ -41,7 +43,7 @@ pub struct Wave<'a> {
     pub status: u32,
     pub trapsts: u32,
     pub mode: u32,
-    pub ttmps: [u32; 16],
+
     /// Its dispatch packet's place in the queue's ring. gfx90a fills in this and the next two
     /// only while debugging is enabled, and otherwise leaves anything there.
     pub ring_slot: u32,
@@ -49,6 +51,7 @@ pub struct Wave<'a> {
     pub wave_in_group: u32,
     /// That of its workgroup.
     pub lds: &'a [u8],
+    ttmps: [u32; 16],
     sgprs: &'a [u8],
     vgprs: &'a [u8],
     agprs: &'a [u8],
@@ -70,6 +73,7 @@ pub enum Stop {
     Other,
 }
 
+const STATUS_HALT: u32 = 1 << 13;
 const TRAPSTS_MEM_VIOL: u32 = 1 << 8;
 const TRAPSTS_ILLEGAL_INST: u32 = 1 << 11;
 const TRAPSTS_XNACK_ERROR: u32 = 1 << 28;
@@ -97,6 +101,11 @@ impl Layout {
             _ => return None,
         };
         Some(Self { lds_granule_bytes, parks })
+    }
+
+    /// Whether waves know their ring slot and workgroup even if the runtime asked for no debugging.
+    pub fn always_places_waves(self) -> bool {
+        !self.parks
     }
 
     /// The waves that could be read, and what kept the others from it.
@@ -146,7 +155,7 @@ impl Layout {
             dwords(take(64)?);
         let (named, aliased) = take(4 * sgprs)?.split_at(4 * (sgprs.min(108) - ALIASED_SGPRS));
         let [_, _, _, _, vcc_low, vcc_high] = dwords(aliased);
-        let parked = self.parks && ttmps[6] & TTMP6_WAVE_STOPPED != 0;
+        let parked = self.parks && was_handled(status, &ttmps);
         Ok(Wave {
             pc: if parked {
                 join(ttmps[7], field(ttmps[11], 7, 16))
@@ -175,7 +184,7 @@ impl Wave<'_> {
     /// `None` for a wave that did nothing wrong, and was only stopped along with its queue.
     pub fn stop(&self) -> Option<Stop> {
         let raised = |bit| self.trapsts & bit != 0;
-        let handled = self.ttmps[6] & TTMP6_WAVE_STOPPED != 0;
+        let handled = was_handled(self.status, &self.ttmps);
         // The queue may be stopped before the wave has entered the trap handler.
         match field(self.ttmps[6], 25, 4) as u8 {
             _ if raised(TRAPSTS_XNACK_ERROR) => Some(Stop::Memory),
@@ -184,6 +193,11 @@ impl Wave<'_> {
             0 => handled.then_some(Stop::Other),
             id => handled.then_some(Stop::Trap { id }),
         }
+    }
+
+    /// Only 4 to 11 and 13 are saved. The places of the others hold whatever was there before.
+    pub fn ttmps(&self) -> [Option<u32>; 16] {
+        std::array::from_fn(|index| matches!(index, 4..=11 | 13).then_some(self.ttmps[index]))
     }
 
     pub fn sgprs(&self) -> impl Iterator<Item = u32> {
@@ -197,6 +211,12 @@ impl Wave<'_> {
     pub fn agprs(&self) -> impl Iterator<Item = [u32; LANES]> {
         self.agprs.chunks_exact(ROW_BYTES).map(dwords)
     }
+}
+
+/// Whether the trap handler has stopped the wave. Its mark alone does not say so: until then, TTMP6
+/// can hold what an earlier wave or the sampler left.
+fn was_handled(status: u32, ttmps: &[u32; 16]) -> bool {
+    status & STATUS_HALT != 0 && ttmps[6] & TTMP6_WAVE_STOPPED != 0
 }
 
 fn words(bytes: &[u8]) -> impl Iterator<Item = u32> {
@@ -248,6 +268,47 @@ mod tests {
         assert_eq!((second.pc, second.exec), (join(1057, 1058), join(1059, 1060)));
         assert_eq!([second.status, second.trapsts, second.mode], [1061, 1062, 1065]);
         assert_eq!(second.workgroup, [1080, 1081, 1082]);
+    }
+
+    /// The offsets are the ones that the kernel's handler adds to a wave's base address.
+    #[test]
+    fn each_register_is_read_from_where_the_kernels_handler_stores_it() {
+        for (target, lds_bytes) in [("gfx90a", 512), ("gfx942", 512), ("gfx950", 1280)] {
+            let (sgprs, hardware) = (16 * 256, 16 * 256 + 32 * 4);
+            let mut record = vec![0x5a; hardware + 128 + lds_bytes + 64];
+            let mut store = |offset: usize, values: &[u32]| {
+                let bytes: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
+                record[offset..][..bytes.len()].copy_from_slice(&bytes);
+            };
+            store(11 * 256 + 4 * 63, &[100, 101]);
+            store(sgprs, &[102]);
+            store(hardware, &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10]);
+            store(hardware + 0x50, &[24, 25, u32::MAX, 27]);
+            store(hardware + 0x60, &[28, 29, 30, 31]);
+            store(hardware + 0x74, &[33]);
+            store(hardware + 128, &[103]);
+
+            let stack = [0, 0, STATE, 3 << 16].map(u32::to_le_bytes).concat();
+            let (waves, damage) = Layout::of(target).unwrap().waves(&stack, &record);
+            let (&[wave], None) = (&waves[..], damage) else { panic!("{target}: {damage:?}") };
+            assert_eq!(
+                (wave.vgprs().last().unwrap()[63], wave.agprs().next().unwrap()[0]),
+                (100, 101)
+            );
+            assert_eq!(
+                (wave.sgprs().next(), dwords(wave.lds), wave.lds.len()),
+                (Some(102), [103], lds_bytes)
+            );
+            assert_eq!((wave.m0, wave.pc, wave.exec), (1, join(2, 3), join(4, 5)));
+            assert_eq!([wave.status, wave.trapsts, wave.mode], [6, 7, 10]);
+            let ttmps: Vec<_> = wave.ttmps().into_iter().flatten().collect();
+            assert_eq!(ttmps, [24, 25, u32::MAX, 27, 28, 29, 30, 31, 33]);
+            assert_eq!(
+                wave.stop(),
+                None,
+                "a wave that is not halted has no mark, whatever TTMP6 holds"
+            );
+        }
     }
 
     #[test]

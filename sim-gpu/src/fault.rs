@@ -31,6 +31,8 @@ pub enum Fault {
     FusedUnit(u64),
     /// The GPU is of a target that wavetap cannot program. The host carries this one out.
     UnknownTarget,
+    /// The driver takes this many milliseconds of work without a pause for a hang, and resets the GPU.
+    ResetAfter(u64),
 }
 
 /// Failures, each on one GPU or on all. The text form is `stop-hangs=2@1,lost-data`: the number
@@ -54,6 +56,7 @@ const NAMES: &[(&str, Constructor)] = &[
     ("sample-overflow", |_| Fault::SampleOverflow),
     ("fused-unit", Fault::FusedUnit),
     ("unknown-target", |_| Fault::UnknownTarget),
+    ("reset-after", Fault::ResetAfter),
 ];
 
 impl Faults {
@@ -79,6 +82,11 @@ impl Faults {
         self.on(gpu).find_map(|fault| {
             if let Fault::LockErrno(errno) = fault { Some(errno as i32) } else { None }
         })
+    }
+
+    pub fn reset_after_ms(&self, gpu: usize) -> Option<u64> {
+        self.on(gpu)
+            .find_map(|fault| if let Fault::ResetAfter(ms) = fault { Some(ms) } else { None })
     }
 
     /// Whether the machine's `nth` allocation, of `bytes`, is to fail.

@@ -90,10 +90,15 @@ impl fmt::Display for Whereabouts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let distance = plural(self.distance, "byte");
         let buffer = self.buffer.unwrap_or_default();
-        let buffer = format!("a {} buffer at {:#x}", size(buffer.bytes), buffer.address);
+        let (size, start) = (size(buffer.bytes), buffer.address);
+        let number = size.split([' ', '.', ',']).next().unwrap_or_default();
+        let article =
+            if number.starts_with('8') || ["11", "18"].contains(&number) { "an" } else { "a" };
+        let buffer = format!("{article} {size} buffer at {start:#x}");
         match self.relation {
             Relation::Null if self.distance == 0 => write!(f, "a null pointer"),
             Relation::Null => write!(f, "a null pointer plus {distance}"),
+            Relation::Inside if self.distance == 0 => write!(f, "the start of {buffer}"),
             Relation::Inside => write!(f, "{distance} into {buffer}"),
             Relation::Freed => {
                 write!(f, "inside a buffer that was freed: {distance} into {buffer}")

@@ -205,10 +205,10 @@ impl<'c> Saved<'c> {
     }
 }
 
-/// Only if the wave's place fits it: some GPUs leave the ring slot and the workgroup unset.
+/// Only if the wave's place fits it.
 fn dispatch_of<'a>(queue: &'a SavedQueue, wave: &Wave) -> Option<&'a Dispatch> {
-    let dispatch =
-        &queue.dispatches.iter().find(|queued| queued.slot == Some(wave.ring_slot))?.dispatch;
+    let queued = queue.dispatches.iter().find(|queued| queued.slot == Some(wave.ring_slot));
+    let dispatch = &queued.filter(|_| !queue.waves_are_unplaced)?.dispatch;
     let fits = |axis: usize| {
         u64::from(wave.workgroup[axis]) * u64::from(dispatch.workgroup[axis])
             < dispatch.grid[axis].into()

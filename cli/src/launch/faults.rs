@@ -16,6 +16,10 @@ pub fn prepare(command: &mut Command, guard: bool) {
     if guard {
         command.env("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1");
     }
+    // Without this, gfx90a does not tell a wave its dispatch and workgroup. Other GPUs always do.
+    if env::var_os("HSA_ENABLE_DEBUG").is_none() {
+        command.env("HSA_ENABLE_DEBUG", "1");
+    }
     if env::var_os("HSA_ENABLE_INTERRUPT").is_some_and(|value| value == "0") {
         say(
             "with HSA_ENABLE_INTERRUPT=0 the runtime reports no GPU fault, and one looks like a hang",

@@ -76,6 +76,7 @@ structures! {
     AvailableMemory { bytes: u64, gpu_id: u32 }
     Allocate { address: u64, bytes: u64, handle: u64, mmap_offset: u64, gpu_id: u32, flags: u32 }
     Map { handle: u64, gpu_ids: Array<u32>, count: u32, done: u32 }
+    Export { handle: u64, flags: u32, descriptor: u32 }
     CreateQueue {
         ring: u64,
         write_pointer: u64,

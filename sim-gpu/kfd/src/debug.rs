@@ -14,7 +14,8 @@ const SUSPEND_QUEUES: u32 = 6;
 const RESUME_QUEUES: u32 = 7;
 const GET_QUEUE_SNAPSHOT: u32 = 13;
 
-/// Is set in the id of a queue that does not exist.
+/// Are set in the id of a queue that could not be stopped, and of one that does not exist.
+const QUEUE_ERROR: u32 = 1 << 30;
 const QUEUE_INVALID: u32 = 1 << 31;
 
 structures! {
@@ -41,7 +42,8 @@ pub fn trap(devices: &mut Devices, call: &mut Call) -> Result<i32, Errno> {
         (ENABLE, false) if devices.has_sampler() => return Err(libc::EBUSY),
         (ENABLE, false) => {
             // A `kfd_runtime_info` that says that the runtime is enabled.
-            let info = [0u64, 1].map(u64::to_le_bytes).concat();
+            let info =
+                [0, 1 | u64::from(devices.sets_up_ttmps) << 32].map(u64::to_le_bytes).concat();
             let request: &mut Enable = call.arguments()?;
             request
                 .runtime_info
@@ -78,6 +80,7 @@ fn each(queue_ids: &mut [u32], mut action: impl FnMut(u32) -> Result<(), Errno>)
     for queue_id in queue_ids {
         match action(*queue_id) {
             Ok(()) => done += 1,
+            Err(libc::EIO) => *queue_id |= QUEUE_ERROR,
             Err(_) => *queue_id |= QUEUE_INVALID,
         }
     }
@@ -86,6 +89,9 @@ fn each(queue_ids: &mut [u32], mut action: impl FnMut(u32) -> Result<(), Errno>)
 
 fn suspend(devices: &mut Devices, queue_id: u32) -> Result<(), Errno> {
     let (device, _, id) = devices.queue(queue_id)?;
+    if device.was_reset {
+        return Err(libc::EIO);
+    }
     device.gpu.suspend_queue(id, true);
     if device.queues[&id].is_aql() {
         save(devices, queue_id, None)?;

@@ -36,6 +36,8 @@ pub struct Devices {
     pub buffers: Buffers,
     /// The process has turned on the debugger's interface.
     pub is_debugged: bool,
+    /// The runtime has asked that every wave be told its dispatch and workgroup.
+    pub sets_up_ttmps: bool,
     devices: Vec<Device>,
     settings: Settings,
     allocations: u64,
@@ -46,6 +48,11 @@ pub struct Device {
     pub gpu: Gpu,
     pub queues: BTreeMap<QueueId, Queue>,
     pub trap_handler: TrapHandler,
+    /// Its waves are gone, and its queues run no more.
+    pub was_reset: bool,
+    /// How long it may work without a pause, and since when it has had none, in real-time ticks.
+    patience: Option<u64>,
+    busy_since: Option<u64>,
     /// The address of its doorbell page, which is never freed, and that page's `mmap` offset.
     doorbells: usize,
     doorbell_offset: u64,
@@ -93,11 +100,26 @@ impl Devices {
                 gpu: Gpu::new(&Card::config(&settings.config, index), index),
                 queues: BTreeMap::new(),
                 trap_handler: TrapHandler::default(),
+                was_reset: false,
+                patience: settings
+                    .config
+                    .faults
+                    .reset_after_ms(index)
+                    .map(|ms| realtime(ms.saturating_mul(1_000_000))),
+                busy_since: None,
                 doorbells: page.address(),
                 doorbell_offset: buffers.add_registers(page),
             });
         }
-        Ok(Self { buffers, is_debugged: false, devices, settings, allocations: 0, events })
+        Ok(Self {
+            buffers,
+            is_debugged: false,
+            sets_up_ttmps: false,
+            devices,
+            settings,
+            allocations: 0,
+            events,
+        })
     }
 
     pub fn faults(&self) -> &Faults {
@@ -158,7 +180,7 @@ impl Devices {
     }
 
     pub fn create_queue(&mut self, request: &mut CreateQueue) -> Result<(), Errno> {
-        let index = gpu_of(request.gpu_id);
+        let (index, lacks_ttmp_setup) = (gpu_of(request.gpu_id), !self.sets_up_ttmps);
         let (device, mut bus) = self.device(index)?;
         if device.queues.len() == DOORBELLS as usize {
             return Err(libc::ENOMEM);
@@ -182,6 +204,7 @@ impl Devices {
             address: request.save_area,
             bytes: request.save_area_bytes,
             control_stack_bytes: request.control_stack_bytes,
+            lacks_ttmp_setup,
         };
         let queue = Queue {
             kind,
@@ -223,6 +246,9 @@ impl Devices {
 
 impl Device {
     fn step(&mut self, bus: &mut Bus, now: u64) -> Progress {
+        if self.was_reset {
+            return Progress::Idle;
+        }
         for (&id, queue) in &self.queues {
             let doorbell = self.doorbell(id);
             if doorbell.load(SeqCst) != NOT_RUNG {
@@ -255,6 +281,15 @@ impl Device {
                 }
                 _ => {}
             }
+        }
+        self.busy_since = (progress == Progress::Advanced).then(|| self.busy_since.unwrap_or(now));
+        if self
+            .patience
+            .zip(self.busy_since)
+            .is_some_and(|(patience, since)| now - since > patience)
+        {
+            self.was_reset = true;
+            bus.events.raise_hang(gpu_id(bus.index));
         }
         progress
     }

@@ -1,10 +1,12 @@
 //! The driver of one process, and the thread on which its GPUs run.
 
+use std::collections::BTreeMap;
+use std::ffi::c_int;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
-use std::{mem, panic, process, ptr};
+use std::{io, mem, panic, process, ptr};
 
 use wavetap_sim_gpu::Progress;
 
@@ -29,17 +31,19 @@ pub struct Driver {
     waiting: AtomicUsize,
     thread: OnceLock<Thread>,
     /// The device files that were opened, by inode. Their descriptors get duplicated.
-    files: Mutex<Vec<(Inode, Node)>>,
+    files: Mutex<BTreeMap<Inode, Node>>,
 }
 
 /// A device number and an inode number.
-pub type Inode = (u64, u64);
+type Inode = (u64, u64);
 
 /// A device file.
 #[derive(Clone, Copy)]
 pub enum Node {
     Kfd,
     Render(usize),
+    /// An exported buffer, by its handle.
+    Buffer(u64),
 }
 
 impl Driver {
@@ -61,14 +65,19 @@ impl Driver {
         CURRENT.store(ptr::null_mut(), SeqCst);
     }
 
-    pub fn add_file(&self, inode: Inode, node: Node) {
-        let mut files = lock(&self.files);
-        files.retain(|&(known, _)| known != inode);
-        files.push((inode, node));
+    /// Gives a new descriptor that stands for `node`.
+    pub fn open(&self, node: Node) -> io::Result<c_int> {
+        // SAFETY: the name is a C string.
+        let descriptor = unsafe { libc::memfd_create(c"wavetap-sim".as_ptr(), libc::MFD_CLOEXEC) };
+        let inode = (descriptor >= 0).then(|| inode_of(descriptor)).flatten();
+        let inode = inode.ok_or_else(io::Error::last_os_error)?;
+        lock(&self.files).insert(inode, node);
+        Ok(descriptor)
     }
 
-    pub fn node(&self, inode: Inode) -> Option<Node> {
-        lock(&self.files).iter().find(|&&(known, _)| known == inode).map(|&(_, node)| node)
+    pub fn node(&self, descriptor: c_int) -> Option<Node> {
+        let inode = inode_of(descriptor)?;
+        lock(&self.files).get(&inode).copied()
     }
 
     pub fn devices(&self) -> MutexGuard<'_, Devices> {
@@ -100,7 +109,7 @@ impl Driver {
         let cards = (0..settings.gpus).map(|gpu| Card::new(&settings.config, gpu)).collect();
         let events = Box::leak(Box::default());
         let devices = Devices::new(settings, events).map_err(|errno| {
-            format!("cannot map doorbells: {}", std::io::Error::from_raw_os_error(errno))
+            format!("cannot map doorbells: {}", io::Error::from_raw_os_error(errno))
         })?;
         let (waiting, thread, files) = Default::default();
         Ok(Self { cards, events, devices: Mutex::new(devices), waiting, thread, files })
@@ -131,6 +140,14 @@ impl Driver {
                 last_work = Instant::now();
             }
         }
+    }
+}
+
+fn inode_of(descriptor: c_int) -> Option<Inode> {
+    // SAFETY: `stat` is plain data, and a bad descriptor only gives an error.
+    unsafe {
+        let mut status: libc::stat = mem::zeroed();
+        (libc::fstat(descriptor, &mut status) == 0).then_some((status.st_dev, status.st_ino))
     }
 }
 

@@ -9,6 +9,7 @@ use crate::abi::{CreateEvent, EventData, WaitEvents};
 
 /// `KFD_IOC_EVENT_`.
 const SIGNAL: u32 = 0;
+const HW_EXCEPTION: u32 = 3;
 const DEBUG: u32 = 5;
 const MEMORY: u32 = 8;
 
@@ -29,7 +30,7 @@ struct Event {
     is_set: bool,
     /// One more than the number of times that it was set.
     age: u64,
-    /// A `kfd_hsa_memory_exception_data`.
+    /// A `kfd_hsa_memory_exception_data` or a `kfd_hsa_hw_exception_data`.
     fault: [u64; 4],
 }
 
@@ -68,8 +69,17 @@ impl Events {
     pub fn raise_memory_fault(&self, gpu_id: u32, address: u64, read_only: bool, no_execute: bool) {
         let not_present = !read_only && !no_execute;
         let causes = u64::from(not_present) | u64::from(read_only) << 32;
-        for event in self.lock().values_mut().filter(|event| event.kind == MEMORY) {
-            event.fault = [causes, no_execute.into(), address & !0xfff, gpu_id.into()];
+        self.raise(MEMORY, [causes, no_execute.into(), address & !0xfff, gpu_id.into()]);
+    }
+
+    /// The whole GPU was reset because it hung, and its memory was lost.
+    pub fn raise_hang(&self, gpu_id: u32) {
+        self.raise(HW_EXCEPTION, [0, 1 | u64::from(gpu_id) << 32, 0, 0]);
+    }
+
+    fn raise(&self, kind: u32, fault: [u64; 4]) {
+        for event in self.lock().values_mut().filter(|event| event.kind == kind) {
+            event.fault = fault;
             event.set();
         }
         self.changed.notify_all();
@@ -131,7 +141,7 @@ impl Event {
     fn deliver(&mut self, entry: &mut EventData) {
         self.is_set &= !self.auto_reset;
         match self.kind {
-            MEMORY => entry.data = self.fault,
+            MEMORY | HW_EXCEPTION => entry.data = self.fault,
             SIGNAL if entry.data[0] != 0 => entry.data[0] = self.age,
             _ => {}
         }

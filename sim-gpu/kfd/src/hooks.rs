@@ -14,7 +14,7 @@ use std::{io, mem, ptr};
 use libc::{DIR, FILE, dirent64};
 
 use crate::abi::Call;
-use crate::driver::{Driver, Inode, Node, lock};
+use crate::driver::{Driver, Node, lock};
 use crate::topology::{self, FIRST_RENDER_MINOR};
 use crate::{Errno, render};
 
@@ -71,7 +71,8 @@ hooks! { ioctl: (descriptor: c_int, request: c_ulong, argument: *mut c_void) -> 
     let mut call = unsafe { Call::new(request as u32, argument) };
     let result = match node {
         Node::Kfd => crate::ioctl::answer(driver, &mut call),
-        Node::Render(gpu) => render::answer(&driver.cards[gpu], &mut call).map(|()| 0),
+        Node::Render(gpu) => render::answer(driver, gpu, &mut call).map(|()| 0),
+        Node::Buffer(_) => Err(libc::ENOTTY),
     };
     result.unwrap_or_else(|errno| fail(errno, -1))
 }}
@@ -99,6 +100,17 @@ hooks! { mmap, mmap64: (
     // SAFETY: with `MAP_FIXED` the caller has given up what lies at the address.
     let shared = mapping.and_then(|mapping| unsafe { mapping.share(fixed, bytes, protection) });
     shared.unwrap_or_else(|errno| fail(errno, libc::MAP_FAILED))
+}}
+
+hooks! { mprotect: (address: *mut c_void, bytes: usize, protection: c_int) -> c_int {
+    // The GPUs stand still meanwhile, or they could touch a page that has just been closed.
+    let mut devices = Driver::running().map(Driver::devices);
+    // SAFETY: the arguments are the caller's. As with `mmap`, allocators call this.
+    let result = unsafe { libc::syscall(libc::SYS_mprotect, address, bytes, i64::from(protection)) };
+    if let Some(devices) = devices.as_mut().filter(|_| result == 0) {
+        let _ = devices.buffers.host_protected(&(address as u64..address as u64 + bytes as u64));
+    }
+    result as c_int
 }}
 
 /// Simulated directories that are open, by the address of the real stream that stands for each.
@@ -176,23 +188,13 @@ fn open_simulated(path: &str) -> Option<Result<c_int, Errno>> {
     let opened = Driver::start().and_then(|driver| match minor {
         Some(minor) => {
             let gpu = minor.parse::<usize>().ok()?.checked_sub(FIRST_RENDER_MINOR)?;
-            (gpu < driver.cards.len()).then(|| open_device(driver, Node::Render(gpu)))
+            (gpu < driver.cards.len()).then(|| driver.open(Node::Render(gpu)))
         }
-        None if path == "/dev/kfd" => Some(open_device(driver, Node::Kfd)),
+        None if path == "/dev/kfd" => Some(driver.open(Node::Kfd)),
         None => topology::file(&driver.cards, path).map(|text| pipe_holding(&text)),
     });
     let errno = |error: io::Error| error.raw_os_error().unwrap_or(libc::EIO);
     Some(opened.map_or(Err(libc::ENOENT), |opened| opened.map_err(errno)))
-}
-
-fn open_device(driver: &Driver, node: Node) -> io::Result<c_int> {
-    // SAFETY: the name is a C string.
-    let descriptor = unsafe { libc::memfd_create(c"wavetap-sim".as_ptr(), libc::MFD_CLOEXEC) };
-    if descriptor < 0 {
-        return Err(io::Error::last_os_error());
-    }
-    driver.add_file(inode_of(descriptor).ok_or_else(io::Error::last_os_error)?, node);
-    Ok(descriptor)
 }
 
 /// A pipe leaves nothing on disk, and every topology file fits in its buffer.
@@ -203,15 +205,7 @@ fn pipe_holding(text: &str) -> io::Result<c_int> {
 
 fn node_of(descriptor: c_int) -> Option<(&'static Driver, Node)> {
     let driver = Driver::running()?;
-    Some((driver, driver.node(inode_of(descriptor)?)?))
-}
-
-fn inode_of(descriptor: c_int) -> Option<Inode> {
-    // SAFETY: `stat` is plain data, and a bad descriptor only gives an error.
-    unsafe {
-        let mut status: libc::stat = mem::zeroed();
-        (libc::fstat(descriptor, &mut status) == 0).then_some((status.st_dev, status.st_ino))
-    }
+    Some((driver, driver.node(descriptor)?))
 }
 
 /// # Safety

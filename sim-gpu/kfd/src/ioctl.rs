@@ -4,7 +4,7 @@ use wavetap_sim_gpu::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 use crate::abi::{self, Call};
 use crate::device::Devices;
-use crate::driver::Driver;
+use crate::driver::{Driver, Node};
 use crate::topology::{gpu_id, gpu_of};
 use crate::{Errno, debug, device, sampling};
 
@@ -32,6 +32,7 @@ const SET_CU_MASK: u8 = 0x1a;
 const GET_QUEUE_WAVE_STATE: u8 = 0x1b;
 const SET_XNACK_MODE: u8 = 0x21;
 const AVAILABLE_MEMORY: u8 = 0x23;
+const EXPORT_DMABUF: u8 = 0x24;
 const RUNTIME_ENABLE: u8 = 0x25;
 const DBG_TRAP: u8 = 0x26;
 const PC_SAMPLE: u8 = 0x85;
@@ -60,8 +61,10 @@ pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<i32, Errno> {
         RUNTIME_ENABLE => {
             // Without this capability, the runtime dumps a GPU core at each fault.
             const NO_CORE_DUMP: u32 = 1 << 31;
+            const TTMP_SAVE: u32 = 1 << 1;
             let request: &mut abi::RuntimeEnable = call.arguments()?;
             request.capabilities = NO_CORE_DUMP;
+            driver.devices().sets_up_ttmps = request.mode & TTMP_SAVE != 0;
             if request.mode == 0 {
                 driver.devices().audit();
             }
@@ -73,6 +76,11 @@ pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<i32, Errno> {
         }
         ALLOC_MEMORY_OF_GPU => driver.devices().allocate(call.arguments()?)?,
         FREE_MEMORY_OF_GPU => driver.devices().free(*call.arguments()?)?,
+        EXPORT_DMABUF => {
+            let request: &mut abi::Export = call.arguments()?;
+            request.descriptor =
+                driver.open(Node::Buffer(request.handle)).map_err(|_| libc::EMFILE)? as u32;
+        }
         number @ (MAP_MEMORY_TO_GPU | UNMAP_MEMORY_FROM_GPU) => {
             let abi::Map { handle, gpu_ids, count, done } = call.arguments()?;
             let mut devices = driver.devices();

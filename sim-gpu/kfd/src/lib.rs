@@ -15,6 +15,7 @@ mod hooks;
 mod ioctl;
 mod mapping;
 mod memory;
+mod protection;
 mod render;
 mod sampling;
 mod settings;

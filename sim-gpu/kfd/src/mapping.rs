@@ -49,7 +49,8 @@ impl Mapping {
         // SAFETY: an old size of 0 leaves the source in place, and the caller gave up the target.
         unsafe {
             let copy = checked(libc::mremap(source, 0, bytes, flags, target))?;
-            libc::mprotect(copy, bytes, protection);
+            // Not through our own `mprotect`, which takes the lock that the caller holds.
+            libc::syscall(libc::SYS_mprotect, copy, bytes, i64::from(protection));
             Ok(copy)
         }
     }

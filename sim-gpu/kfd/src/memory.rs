@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use wavetap_sim_gpu::{FaultCause, Memory, MemoryFault};
 
-use crate::Errno;
 use crate::abi::Allocate;
 use crate::mapping::Mapping;
 use crate::topology::{VRAM_BYTES, gpu_of};
+use crate::{Errno, protection};
 
 /// `KFD_IOC_ALLOC_MEM_FLAGS_`.
 const VRAM: u32 = 1;
@@ -30,13 +30,17 @@ pub struct Buffers {
     vram_used: Vec<u64>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Buffer {
     span: Span,
     /// `None` for the program's own memory.
     backing: Option<Mapping>,
     /// The GPU whose memory it takes.
     owner: Option<usize>,
+    /// A bit for each GPU that has it at its own address.
+    mapped_on: u64,
+    /// The render node has mapped it too, at addresses that the program chose.
+    is_placed: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,46 +88,92 @@ impl Buffers {
         let is_writable = request.flags & WRITABLE != 0;
         let span = Span { address: request.address, bytes, host, is_writable };
         owner.into_iter().for_each(|gpu| self.vram_used[gpu] += bytes);
-        request.handle = self.insert(Buffer { span, backing, owner });
-        request.mmap_offset = request.handle << OFFSET_SHIFT;
+        request.handle = self.insert(Buffer { span, backing, owner, ..Buffer::default() });
+        request.mmap_offset = mmap_offset(request.handle);
         Ok(())
     }
 
     /// Memory that the runtime can map and that no GPU sees. Returns its `mmap` offset.
     pub fn add_registers(&mut self, mapping: Mapping) -> u64 {
-        let buffer = Buffer { span: Span::default(), backing: Some(mapping), owner: None };
-        self.insert(buffer) << OFFSET_SHIFT
+        let buffer = Buffer { backing: Some(mapping), ..Buffer::default() };
+        mmap_offset(self.insert(buffer))
     }
 
     pub fn free(&mut self, handle: u64) -> Result<(), Errno> {
         for gpu in 0..self.page_tables.len() {
             self.unmap(handle, gpu)?;
         }
-        if let Some(Buffer { owner: Some(gpu), span, .. }) = self.by_handle.remove(&handle) {
-            self.vram_used[gpu] -= span.bytes;
+        let Buffer { span, owner, is_placed, .. } =
+            self.by_handle.remove(&handle).ok_or(libc::EINVAL)?;
+        owner.into_iter().for_each(|gpu| self.vram_used[gpu] -= span.bytes);
+        for page_table in self.page_tables.iter_mut().filter(|_| is_placed) {
+            page_table.retain(|_, placed| !span.host_range().contains(&(placed.host as u64)));
         }
         Ok(())
     }
 
     pub fn map(&mut self, handle: u64, gpu: usize) -> Result<(), Errno> {
-        let span = self.by_handle.get(&handle).ok_or(libc::EINVAL)?.span;
-        self.page_tables.get_mut(gpu).ok_or(libc::EINVAL)?.insert(span.address, span);
+        self.unmap(handle, gpu)?;
+        let buffer = self.by_handle.get_mut(&handle).ok_or(libc::EINVAL)?;
+        buffer.mapped_on |= 1 << gpu;
+        self.page_tables[gpu].extend(buffer.spans().into_iter().map(|span| (span.address, span)));
         Ok(())
+    }
+
+    /// Follows a change to the protection of the host's pages in `range`, as the driver does.
+    pub fn host_protected(&mut self, range: &Range<u64>) -> Result<(), Errno> {
+        let is_affected = |buffer: &Buffer| {
+            let pinned = buffer.span.host_range();
+            buffer.backing.is_none() && pinned.start < range.end && range.start < pinned.end
+        };
+        let affected = self.by_handle.iter().filter(|(_, buffer)| is_affected(buffer));
+        let affected: Vec<_> =
+            affected.map(|(&handle, buffer)| (handle, buffer.mapped_on)).collect();
+        for (handle, mapped_on) in affected {
+            for gpu in (0..self.page_tables.len()).filter(|gpu| mapped_on >> gpu & 1 == 1) {
+                self.map(handle, gpu)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Maps a buffer, from `offset` on, at `addresses`.
+    pub fn place(
+        &mut self,
+        handle: u64,
+        gpu: usize,
+        offset: u64,
+        addresses: Range<u64>,
+        is_writable: bool,
+    ) -> Result<(), Errno> {
+        let bytes = addresses.end - addresses.start;
+        let buffer = self.by_handle.get_mut(&handle);
+        let buffer = buffer
+            .filter(|buffer| offset.saturating_add(bytes) <= buffer.span.bytes)
+            .ok_or(libc::EINVAL)?;
+        buffer.is_placed = true;
+        let (address, host) = (addresses.start, buffer.span.host + offset as usize);
+        self.page_tables[gpu].insert(address, Span { address, bytes, host, is_writable });
+        Ok(())
+    }
+
+    pub fn clear(&mut self, gpu: usize, addresses: Range<u64>) {
+        self.page_tables[gpu].extract_if(addresses, |_, _| true).for_each(drop);
     }
 
     pub fn unmap(&mut self, handle: u64, gpu: usize) -> Result<(), Errno> {
         if let Some(range) = self.mapped_range(handle, gpu)? {
-            self.page_tables[gpu].remove(&range.start);
+            self.clear(gpu, range);
+            self.by_handle.entry(handle).and_modify(|buffer| buffer.mapped_on &= !(1 << gpu));
         }
         Ok(())
     }
 
     /// The buffer's addresses, if it is mapped on `gpu`.
     pub fn mapped_range(&self, handle: u64, gpu: usize) -> Result<Option<Range<u64>>, Errno> {
-        let span = self.by_handle.get(&handle).ok_or(libc::EINVAL)?.span;
-        let mapped = self.page_tables.get(gpu).ok_or(libc::EINVAL)?.get(&span.address);
-        let is_mapped = mapped.is_some_and(|mapped| mapped.host == span.host);
-        Ok(is_mapped.then(|| span.address..span.address + span.bytes))
+        let buffer = self.by_handle.get(&handle).filter(|_| gpu < self.page_tables.len());
+        let Buffer { span, mapped_on, .. } = buffer.ok_or(libc::EINVAL)?;
+        Ok((mapped_on >> gpu & 1 == 1).then(|| span.address..span.address + span.bytes))
     }
 
     pub fn backing(&self, mmap_offset: u64) -> Option<&Mapping> {
@@ -134,6 +184,33 @@ impl Buffers {
         self.last_handle += 1;
         self.by_handle.insert(self.last_handle, buffer);
         self.last_handle
+    }
+}
+
+pub fn mmap_offset(handle: u64) -> u64 {
+    handle << OFFSET_SHIFT
+}
+
+impl Buffer {
+    /// The program's own pages keep their protection, as with the driver's shared virtual memory.
+    fn spans(&self) -> Vec<Span> {
+        let whole = self.span;
+        if self.backing.is_some() {
+            return vec![whole];
+        }
+        let span = |(part, is_writable): (Range<u64>, bool)| Span {
+            address: whole.address + (part.start - whole.host as u64),
+            bytes: part.end - part.start,
+            host: part.start as usize,
+            is_writable: is_writable && whole.is_writable,
+        };
+        protection::accessible(whole.host_range()).into_iter().map(span).collect()
+    }
+}
+
+impl Span {
+    fn host_range(&self) -> Range<u64> {
+        self.host as u64..self.host as u64 + self.bytes
     }
 }
 

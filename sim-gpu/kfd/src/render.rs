@@ -2,13 +2,22 @@
 
 use wavetap_sim_gpu::{CLOCK_MHZ, REALTIME_HZ};
 
-use crate::Errno;
 use crate::abi::{Array, Call, structures};
+use crate::driver::{Driver, Node};
 use crate::topology::Card;
+use crate::{Errno, memory};
 
 const VERSION: u8 = 0x00;
 const GET_CLIENT: u8 = 0x05;
+const GEM_CLOSE: u8 = 0x09;
+const PRIME_FD_TO_HANDLE: u8 = 0x2e;
+const AMDGPU_GEM_MMAP: u8 = 0x41;
 const AMDGPU_INFO: u8 = 0x45;
+const AMDGPU_GEM_VA: u8 = 0x48;
+
+const VA_OP_MAP: u32 = 1;
+const VA_OP_UNMAP: u32 = 2;
+const VM_PAGE_WRITEABLE: u32 = 1 << 2;
 
 const INFO_ACCEL_WORKING: u32 = 0x00;
 const INFO_DEV_INFO: u32 = 0x16;
@@ -18,9 +27,12 @@ structures! {
     Text { length: u64, bytes: Array<u8> }
     Client { index: u32, is_authenticated: u32 }
     Info { answer: Array<u8>, bytes: u32, query: u32 }
+    Import { handle: u32, flags: u32, descriptor: u32 }
+    Placement { handle: u32, pad: u32, operation: u32, flags: u32, address: u64, offset: u64, bytes: u64 }
 }
 
-pub fn answer(card: &Card, call: &mut Call) -> Result<(), Errno> {
+/// A buffer has the same handle here as on `/dev/kfd`, which alone frees it.
+pub fn answer(driver: &Driver, gpu: usize, call: &mut Call) -> Result<(), Errno> {
     match call.number() {
         VERSION => {
             let version: &mut Version = call.arguments()?;
@@ -35,12 +47,36 @@ pub fn answer(card: &Card, call: &mut Call) -> Result<(), Errno> {
             let info: &mut Info = call.arguments()?;
             let dwords = match info.query {
                 INFO_ACCEL_WORKING => vec![1],
-                INFO_DEV_INFO => device_info(card),
+                INFO_DEV_INFO => device_info(&driver.cards[gpu]),
                 _ => Vec::new(),
             };
             let bytes: Vec<u8> = dwords.into_iter().flat_map(u32::to_le_bytes).collect();
             fill(info.answer.items(info.bytes), &bytes);
         }
+        PRIME_FD_TO_HANDLE => {
+            let import: &mut Import = call.arguments()?;
+            let Some(Node::Buffer(handle)) = driver.node(import.descriptor as i32) else {
+                return Err(libc::EBADF);
+            };
+            import.handle = handle as u32;
+        }
+        AMDGPU_GEM_MMAP => {
+            let handle_then_offset: &mut u64 = call.arguments()?;
+            *handle_then_offset = memory::mmap_offset((*handle_then_offset as u32).into());
+        }
+        AMDGPU_GEM_VA => {
+            let &mut Placement { handle, operation, flags, address, offset, bytes, .. } =
+                call.arguments()?;
+            let addresses = address..address.checked_add(bytes).ok_or(libc::EINVAL)?;
+            let (buffers, is_writable) =
+                (&mut driver.devices().buffers, flags & VM_PAGE_WRITEABLE != 0);
+            match operation {
+                VA_OP_MAP => buffers.place(handle.into(), gpu, offset, addresses, is_writable)?,
+                VA_OP_UNMAP => buffers.clear(gpu, addresses),
+                _ => return Err(libc::EINVAL),
+            }
+        }
+        GEM_CLOSE => {}
         _ => return Err(libc::EINVAL),
     }
     Ok(())

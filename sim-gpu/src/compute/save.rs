@@ -1,5 +1,5 @@
 //! Writes a stopped queue's waves as the context-save trap handler and the driver do, in the layout
-//! that ROCdbgapi reads on gfx90a and gfx942.
+//! that ROCdbgapi reads on gfx90a, gfx942 and gfx950.
 
 use wavetap_sim_wave::{AccessKind, Arch, Exception, FaultCause};
 
@@ -15,6 +15,8 @@ pub struct SaveArea {
     pub bytes: u32,
     /// The part of it that holds the header and the control stack.
     pub control_stack_bytes: u32,
+    /// The runtime did not ask for debugging, without which gfx90a tells no wave its place.
+    pub lacks_ttmp_setup: bool,
 }
 
 /// Why a queue's waves were not saved.
@@ -35,7 +37,9 @@ const STATE: u32 = 1 << 31;
 const FIRST_WAVE: u32 = 1 << 17;
 const LAST_WAVE: u32 = 1 << 16;
 /// Lies above each wave's record.
-const GAP: [u32; 16] = [0; 16];
+const GAP: [u32; 16] = [STALE; 16];
+/// Stands for what earlier waves left, wherever neither the GPU nor a trap handler writes.
+const STALE: u32 = 0x5a5a_5a5a;
 /// Stands for the loop in the trap handler where gfx90a parks a stopped wave.
 const PARKED_PC: u64 = 0x7fff_ffff_f000;
 
@@ -66,7 +70,7 @@ impl Compute {
     ) -> Result<[u32; 2], SaveError> {
         let mut used = [0; 2];
         for xcc in (0..self.l2.len() as u32).rev() {
-            let (stack, records) = self.describe(host, queue, xcc);
+            let (stack, records) = self.describe(host, queue, xcc, area);
             let stack_end = area.control_stack_bytes as usize;
             // Records are walked downward, from the end of the wave state.
             let waves: Vec<u32> = records.into_iter().rev().flatten().collect();
@@ -91,7 +95,13 @@ impl Compute {
     }
 
     /// One XCC's control stack, and the record of each wave in it.
-    fn describe(&self, host: &mut dyn Host, queue: QueueId, xcc: u32) -> (Vec<u32>, Vec<Vec<u32>>) {
+    fn describe(
+        &self,
+        host: &mut dyn Host,
+        queue: QueueId,
+        xcc: u32,
+        area: SaveArea,
+    ) -> (Vec<u32>, Vec<Vec<u32>>) {
         let (mut stack, mut records) = (Vec::new(), Vec::new());
         let Some(arch) = self.program.as_ref().map(|program| program.arch()) else {
             return (stack, records);
@@ -106,7 +116,7 @@ impl Compute {
                             | flag(is_first, FIRST_WAVE)
                             | flag(is_last, LAST_WAVE),
                     );
-                    records.push(record(arch, host, group, wave, is_first));
+                    records.push(record(arch, host, group, wave, is_first, area));
                 }
             }
         }
@@ -137,6 +147,7 @@ fn record(
     group: &Group,
     resident: &Resident,
     has_lds: bool,
+    area: SaveArea,
 ) -> Vec<u32> {
     let wave = &resident.wave;
     let mut sgprs = wave.sgprs().to_vec();
@@ -149,19 +160,24 @@ fn record(
         None => (wave.pc(), 0, 0),
     };
     let is_stopped = resident.exception.is_some();
-    let mut ttmps = [0; 16];
-    ttmps[6] = flag(is_stopped, 1 << 30) | trap_id.min(0xf) << 25;
-    ttmps[8..11].copy_from_slice(&group.id);
-    ttmps[11] = resident.index;
-    if arch == Arch::Gfx90a {
-        ttmps[6] |= group.owner.ring_slot;
-        if is_stopped {
+    let mut ttmps = [STALE; 16];
+    let [x, y, z] = group.id;
+    match arch {
+        Arch::Gfx90a if area.lacks_ttmp_setup => ttmps[8..12].fill(0),
+        Arch::Gfx90a => {
+            ttmps[4..12].copy_from_slice(&[0, 0, group.owner.ring_slot, 0, x, y, z, resident.index])
+        }
+        _ => ttmps[8..12].copy_from_slice(&[x, y, z, resident.index | group.owner.ring_slot << 6]),
+    }
+    if is_stopped {
+        ttmps[6] = ttmps[6] & 0x1ff_ffff | 1 << 30 | trap_id.min(0xf) << 25;
+        if arch == Arch::Gfx90a {
             let [low, high] = halves(std::mem::replace(&mut pc, PARKED_PC));
             ttmps[7] = low;
             ttmps[11] |= high << 7;
+        } else {
+            ttmps[11] |= 1 << 31;
         }
-    } else {
-        ttmps[11] |= group.owner.ring_slot << 6 | flag(is_stopped, 1 << 31);
     }
 
     let status = u32::from(wave.scc())
@@ -175,7 +191,7 @@ fn record(
         &halves(pc),
         &halves(wave.exec()),
         &[status, trapsts, 0, 0, wave.mode()],
-        &[0; 6],
+        &[STALE; 6],
     ];
 
     let mut dwords = [wave.vgprs().as_flattened(), wave.agprs().as_flattened(), &sgprs].concat();

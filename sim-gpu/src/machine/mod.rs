@@ -200,7 +200,7 @@ impl Machine {
         let saved = gpu.save_waves(
             self.board.serving(queue.gpu),
             queue.id,
-            SaveArea { address, bytes, control_stack_bytes },
+            SaveArea { address, bytes, control_stack_bytes, lacks_ttmp_setup: false },
         );
         let areas = saved.map_err(Error::from).and_then(|_| {
             let copies = (address..address + size).step_by(bytes as usize).map(|base| {

@@ -44,7 +44,11 @@ pub struct DriverQueue {
 }
 
 /// While it lives, the process is its own debugger. Dropping it lets suspended queues go on.
-pub struct Debugger(File);
+pub struct Debugger {
+    driver: File,
+    /// The runtime asked at its start that waves be told their place.
+    pub has_ttmp_setup: bool,
+}
 
 impl Debugger {
     /// Fails under another debugger, and while a PC sampler exists.
@@ -53,15 +57,20 @@ impl Debugger {
         // The driver wants somewhere to announce events, though we ask for none.
         let mut runtime_info = [0_u8; 16];
         call(&driver, ENABLE, &mut runtime_info, driver.as_raw_fd() as u32)?;
-        Ok(Self(driver))
+        // `kfd_runtime_info` ends with `ttmp_setup`.
+        Ok(Self { driver, has_ttmp_setup: runtime_info[12..] != [0; 4] })
     }
 
     /// The queues that run kernels.
     pub fn queues(&self) -> io::Result<Vec<DriverQueue>> {
         let mut queues = Vec::new();
         loop {
-            let count =
-                call(&self.0, GET_QUEUE_SNAPSHOT, &mut queues, size_of::<DriverQueue>() as u32)?;
+            let count = call(
+                &self.driver,
+                GET_QUEUE_SNAPSHOT,
+                &mut queues,
+                size_of::<DriverQueue>() as u32,
+            )?;
             let had_room = count <= queues.len();
             // Other threads may still be making queues.
             queues.resize(if had_room { count } else { 2 * count }, DriverQueue::default());
@@ -75,14 +84,14 @@ impl Debugger {
     /// Stops the queues, which completes their save areas. Says for each whether that worked.
     pub fn suspend(&self, queues: &[DriverQueue]) -> io::Result<Vec<bool>> {
         let mut ids: Vec<u32> = queues.iter().map(|queue| queue.queue_id).collect();
-        call(&self.0, SUSPEND_QUEUES, &mut ids, 0)?;
+        call(&self.driver, SUSPEND_QUEUES, &mut ids, 0)?;
         Ok(ids.iter().map(|id| id & QUEUE_ERROR_OR_INVALID == 0).collect())
     }
 }
 
 impl Drop for Debugger {
     fn drop(&mut self) {
-        let _ = call::<u8>(&self.0, DISABLE, &mut [], 0);
+        let _ = call::<u8>(&self.driver, DISABLE, &mut [], 0);
     }
 }
 

@@ -78,6 +78,7 @@ fn from_driver(
             queue,
             gpu: GpuId(index as u8),
             watch: watch.map(|watch| &**watch),
+            has_ttmp_setup: debugger.has_ttmp_setup,
         };
         stopped.add_to(evidence, &gpus[index], suspended);
     }
@@ -89,11 +90,15 @@ struct Stopped<'a> {
     queue: &'a DriverQueue,
     gpu: GpuId,
     watch: Option<&'a QueueWatch>,
+    has_ttmp_setup: bool,
 }
 
 impl Stopped<'_> {
     fn add_to(&self, evidence: &mut Evidence, gpu: &Gpu, suspended: bool) {
+        let layout = Layout::of(&gpu.info.target);
+        let is_placed = self.has_ttmp_setup || layout.is_none_or(Layout::always_places_waves);
         let mut saved = SavedQueue {
+            waves_are_unplaced: !is_placed,
             gpu: self.gpu.0.into(),
             id: self.watch.map_or(0, |watch| watch.id.serial()),
             ring: self.queue.ring_base_address,
@@ -111,17 +116,13 @@ impl Stopped<'_> {
                     Err(error) => lacks(&*error),
                 }
             }
-        } else {
+        } else if !matches!(evidence.fault.cause, FaultCause::Reset { .. }) {
             lacks(&io::Error::other("the driver could not suspend it"));
         }
 
         let read = |area: &SavedArea| {
             let (stack, records) = (area.control_stack.clone(), area.waves.clone());
-            Some(
-                Layout::of(&gpu.info.target)?
-                    .waves(&evidence.state[stack], &evidence.state[records])
-                    .0,
-            )
+            Some(layout?.waves(&evidence.state[stack], &evidence.state[records]).0)
         };
         let waves: Vec<_> = saved.areas.iter().filter_map(read).flatten().collect();
         let guilty_slot =
@@ -131,15 +132,18 @@ impl Stopped<'_> {
         }
         evidence.pcs.extend(waves.iter().map(|wave| (self.gpu, wave.pc)).collect::<BTreeSet<_>>());
 
-        let slots = waves.iter().map(|wave| wave.ring_slot).collect();
+        let slots = waves.iter().filter(|_| is_placed).map(|wave| wave.ring_slot).collect();
         let cause = &evidence.fault.cause;
         let is_named = match *cause {
             FaultCause::Queue { queue, .. } => queue == saved.id,
             _ => is_reported,
         };
         for (mut queued, id, fields) in self.dispatches(&slots).unwrap_or_default() {
-            let at_fault =
-                if cause.is_refused_packet() { queued.is_next } else { queued.slot == guilty_slot };
+            let at_fault = if cause.is_refused_packet() {
+                queued.is_next
+            } else {
+                is_placed && queued.slot == guilty_slot
+            };
             if is_named && at_fault {
                 evidence.culprit.get_or_insert(evidence.kernel_objects.len());
             }

@@ -58,7 +58,8 @@ fn write_wave(
         "    status {:#010x}  trapsts {:#010x}  mode {:#010x}",
         wave.status, wave.trapsts, wave.mode
     )?;
-    write_dwords(out, &wave.ttmps, |index| format!("ttmp{index}"))?;
+    let ttmps: Vec<_> = wave.ttmps().into_iter().flatten().collect();
+    write_dwords(out, &ttmps, |index| if index == 0 { "ttmp4" } else { "ttmp13" }.to_owned())?;
     write_dwords(out, &wave.sgprs().collect::<Vec<_>>(), |index| format!("s{index}"))?;
     write_rows(out, 'v', wave.vgprs())?;
     write_rows(out, 'a', wave.agprs())

@@ -58,14 +58,6 @@ fn without_readable_waves_the_report_lists_candidates_and_says_what_is_missing()
         "garbage",
         edited.report(3, |capture| edit_state(&mut capture.faults[0], |state| state.fill(0)))
     );
-    assert_snapshot!(
-        "reset",
-        edited.report(0, |capture| {
-            let fault = &mut capture.faults[0].fault;
-            fault.cause = FaultCause::Reset { hung: true };
-            fault.queues.iter_mut().for_each(|queue| queue.areas.clear());
-        })
-    );
 }
 
 #[test]

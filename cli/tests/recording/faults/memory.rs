@@ -8,20 +8,9 @@ use super::{ABORTED, CAPTURE, Scene, steady};
 #[test]
 fn each_bad_pointer_gets_its_kernel_line_and_buffer() {
     let Some(scene) = Scene::new("gfx942") else { return };
-    for how in ["overrun", "freed", "null", "host", "leap"] {
+    for how in ["overrun", "freed", "null", "host", "leap", "read-only", "protected", "unmapped"] {
         assert_snapshot!(how, scene.crash(how));
     }
-}
-
-#[test]
-fn a_write_to_read_only_memory_says_so() {
-    let Some(scene) = Scene::new("gfx942") else { return };
-    let report = scene.crash("read-only");
-    assert!(report.contains("at 0x_: the page is read-only\n"), "{report}");
-    assert!(
-        report.contains("Faulting write by 1 wave of fill(") && report.contains("<fill>"),
-        "{report}"
-    );
 }
 
 #[test]
@@ -54,10 +43,23 @@ fn planted_registers_and_lds_are_read_back() {
 }
 
 #[test]
+fn a_gfx90a_that_tells_its_waves_nothing_gives_no_workgroup_rather_than_a_wrong_one() {
+    let Some(scene) = Scene::new("gfx90a") else { return };
+    scene.run("HSA_ENABLE_DEBUG=0 run --sim=gfx90a -- ./program plant", ABORTED);
+    let process = scene.json();
+    let wave = &process["sites"][0]["waves"][0];
+    assert_eq!(
+        json!([wave["dispatch"], wave["workgroup"], process["innocent_waves"]]),
+        json!([2, null, 5])
+    );
+    assert_eq!(wave["sgprs"][40], 0x5eed_1234);
+}
+
+#[test]
 fn analysis_adds_the_guilty_wave_however_it_is_asked_for() {
     let Some(scene) = Scene::new("gfx942") else { return };
     // The halves of pointers differ from run to run.
-    let pointers = regex::Regex::new(r"(?m)^(    (s0|ttmp\d) ).*$").unwrap();
+    let pointers = regex::Regex::new(r"(?m)^(    (s0|ttmp4) ).*$").unwrap();
     let text = |text: &str| pointers.replace_all(&steady(text), "$1").into_owned();
     let by_option = text(&scene.run("run --sim --analyze -- ./program plant", ABORTED).stderr);
     assert_snapshot!(by_option);

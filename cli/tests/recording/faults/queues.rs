@@ -3,7 +3,7 @@
 use insta::assert_snapshot;
 use wavetap_testkit::{build, workspace_root};
 
-use super::{Scene, steady};
+use super::{ABORTED, Scene, steady};
 
 fn plain_hsa() -> Option<Scene> {
     let scene = Scene::with(build::hsa("cli/tests/recording/faults/programs/packets.cpp", &[])?);
@@ -25,6 +25,13 @@ fn a_trap_names_the_one_of_three_dispatches_that_raised_it() {
 fn an_illegal_instruction_gets_its_line() {
     let Some(scene) = Scene::new("gfx942") else { return };
     assert_snapshot!(scene.crash("illegal"));
+}
+
+#[test]
+fn a_reset_after_a_hang_names_the_kernel_that_was_running() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    let hang = "run --sim --sim-faults reset-after=1000 -- ./program hang";
+    assert_snapshot!(steady(&scene.run(hang, ABORTED).stderr));
 }
 
 #[test]

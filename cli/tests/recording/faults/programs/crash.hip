@@ -1,12 +1,32 @@
 // Crashes in the way that its argument names. The tests find each faulting line by its label.
 #include "support.h"
 
-#include <fcntl.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-extern "C" hipError_t hipHostMalloc(void **pointer, size_t bytes, unsigned flags);
+struct hipMemLocation {
+  int type, id;
+};
+struct hipMemAllocationProp {
+  int type, handle_type;
+  hipMemLocation location;
+  uint64_t unused[2];
+};
+struct hipMemAccessDesc {
+  hipMemLocation location;
+  int flags;
+};
+
+extern "C" {
+hipError_t hipHostMalloc(void **pointer, size_t bytes, unsigned flags);
+hipError_t hipHostRegister(void *host, size_t bytes, unsigned flags);
+hipError_t hipHostGetDevicePointer(void **device, void *host, unsigned flags);
+hipError_t hipMemCreate(void **handle, size_t bytes, const hipMemAllocationProp *, uint64_t flags);
+hipError_t hipMemAddressReserve(void **place, size_t bytes, size_t align, void *at, uint64_t flags);
+hipError_t hipMemMap(void *place, size_t bytes, size_t offset, void *handle, uint64_t flags);
+hipError_t hipMemSetAccess(void *place, size_t bytes, const hipMemAccessDesc *, size_t count);
+hipError_t hipMemUnmap(void *place, size_t bytes);
+}
 
 constexpr unsigned kWords = 1 << 18;
 
@@ -73,25 +93,31 @@ static unsigned *shared_zeros() {
   return static_cast<unsigned *>(memset(zeros, 0, 4096));
 }
 
-// HIP has no call for this, so it asks the simulated driver. The layouts are those of kfd_ioctl.h.
-static unsigned *read_only() {
-  void *page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  const uint32_t first_gpu = 1000, user_pointer = 1 << 2;
-  struct {
-    void *address;
-    uint64_t bytes, handle;
-    void *host;
-    uint32_t gpu, flags;
-  } buffer{page, 4096, 0, page, first_gpu, user_pointer};
-  const int driver = open("/dev/kfd", O_RDWR);
-  CHECK(ioctl(driver, _IOWR('K', 0x16, buffer), &buffer));
-  struct {
-    uint64_t handle;
-    const uint32_t *gpus;
-    uint32_t count, done;
-  } mapping{buffer.handle, &first_gpu, 1, 0};
-  CHECK(ioctl(driver, _IOWR('K', 0x18, mapping), &mapping));
-  return static_cast<unsigned *>(page);
+// Host pages keep their protection on the GPU, whether it is set before they are registered or after.
+static unsigned *read_only(bool at_first) {
+  constexpr size_t page = 4096;
+  const int protection = at_first ? PROT_READ : PROT_READ | PROT_WRITE;
+  void *host = mmap(nullptr, 2 * page, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), *device;
+  CHECK(hipHostRegister(host, 2 * page, 0));
+  CHECK(hipHostGetDevicePointer(&device, host, 0));
+  CHECK(mprotect(static_cast<char *>(host) + page, page, PROT_READ));
+  return static_cast<unsigned *>(device);
+}
+
+// Maps memory at reserved addresses, as growing pools do, uses it, and takes it away again.
+static unsigned *unmapped() {
+  constexpr size_t bytes = 2 << 20;
+  const hipMemAllocationProp pinned_on_first_gpu{1, 0, {1, 0}, {}};
+  const hipMemAccessDesc read_and_write{{1, 0}, 3};
+  void *handle, *place;
+  CHECK(hipMemCreate(&handle, bytes, &pinned_on_first_gpu, 0));
+  CHECK(hipMemAddressReserve(&place, bytes, 0, nullptr, 0));
+  CHECK(hipMemMap(place, bytes, 0, handle, 0));
+  CHECK(hipMemSetAccess(place, bytes, &read_and_write, 1));
+  warm_up<<<1, 64>>>(static_cast<unsigned *>(place));
+  CHECK(hipDeviceSynchronize());
+  CHECK(hipMemUnmap(place, bytes));
+  return static_cast<unsigned *>(place);
 }
 
 static void await(const unsigned *started) {
@@ -156,7 +182,13 @@ int main(int argc, char **argv) {
   } else if (is("host")) {
     fill<<<1, 64>>>(static_cast<unsigned *>(malloc(256)), 0);
   } else if (is("read-only")) {
-    fill<<<1, 64>>>(read_only(), 0);
+    fill<<<1, 64>>>(read_only(true), 0);
+  } else if (is("protected")) {
+    fill<<<1, 64>>>(read_only(false), 1024 - 32);
+  } else if (is("unmapped")) {
+    fill<<<1, 64>>>(unmapped(), 16);
+  } else if (is("hang")) {
+    spin<<<1, 64>>>(large + kWords, small);
   } else if (is("trap")) {
     insist<<<4, 128>>>(4);
     insist<<<4, 128>>>(3);
