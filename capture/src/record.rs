@@ -190,6 +190,8 @@ pub struct TraceSettings {
     pub simd_mask: u32,
     /// For all engines together.
     pub buffer_bytes: u64,
+    /// No instructions were asked for.
+    pub waves_only: bool,
 }
 
 /// One event that one of the recorder's state machines saw.

@@ -7,9 +7,11 @@ use rustc_hash::FxHashMap;
 use wavetap_capture::{Mishap, Status};
 use wavetap_core::{ContextId, Event, GpuId, GpuSet, Service};
 
+use crate::burst::Bursts;
 use crate::code::Kernel;
 use crate::filter::UNLIMITED;
-use crate::frame::Framing;
+use crate::frame::OpenFrame;
+use crate::framing::Framing;
 use crate::gate::{Gate, MOST_NAMES_LISTED};
 use crate::trace::Advice;
 use crate::{Annotation, InvalidOptions, Options, Selection, What, When};
@@ -30,6 +32,7 @@ pub(crate) struct Client {
     pub deferred: Option<Event>,
     pub open_brackets: usize,
     pub framing: Option<Framing>,
+    pub bursts: Option<Bursts>,
     gate: Gate,
     pattern: Option<Regex>,
     exclusion: Option<Regex>,
@@ -92,8 +95,10 @@ impl Client {
             dispatches.push(1..=u64::MAX);
         }
         let ([mut pattern, mut exclusion], mut range, mut framing) = ([None, None], None, None);
+        let mut bursts = None;
         match &options.when {
             When::Dispatches(selection) => {
+                bursts = selection.consecutive.map(Bursts::new);
                 ([pattern, exclusion], range) = (selection.patterns()?, selection.range.clone())
             }
             When::Frames(frames) => {
@@ -103,6 +108,7 @@ impl Client {
         }
         Ok(Self {
             framing,
+            bursts,
             gate: Gate::new(range, options.trigger.clone()),
             id,
             gpus: options.request().gpus,
@@ -124,6 +130,7 @@ impl Client {
     /// Says so if that ends a frame in which nothing was launched.
     pub fn stop(&mut self) -> Option<Mishap> {
         self.started = false;
+        self.bursts.iter_mut().for_each(Bursts::close_all);
         self.framing.as_mut()?.close().inspect(|_| self.note_answered())
     }
 
@@ -174,6 +181,21 @@ impl Client {
         if let Some(framing) = &self.framing {
             return framing.wish();
         }
+        let alone = self.wish_alone(kernel);
+        let is_in_burst = |bursts: &mut Bursts| bursts.takes(gpu, alone == Wish::Take);
+        if self.bursts.as_mut().is_some_and(is_in_burst) {
+            Wish::Frame { standby: false }
+        } else {
+            alone
+        }
+    }
+
+    /// The frame or burst that the GPU's next dispatch would join.
+    pub fn open_frame(&mut self, gpu: GpuId) -> Option<&mut OpenFrame> {
+        self.framing.as_mut().and_then(Framing::frame).or_else(|| self.bursts.as_mut()?.frame(gpu))
+    }
+
+    fn wish_alone(&self, kernel: &Kernel) -> Wish {
         let (Some(selection), Some(tally)) = (self.selection(), self.matching(kernel)) else {
             return if self.follows_all() { Wish::Follow } else { Wish::Nothing };
         };
@@ -308,7 +330,7 @@ impl Client {
     }
 
     fn retries(&self) -> bool {
-        self.selection().is_some_and(|selection| selection.dispatches.is_empty())
+        self.selection().is_some_and(|it| it.dispatches.is_empty() && it.consecutive.is_none())
             || self.framing.as_ref().is_some_and(Framing::retries)
     }
 

@@ -11,7 +11,7 @@ use wavetap_core::{
     Action, Cause, ContextId, Effect, Event, GpuId, GpuSet, Outcome, Permit, Service, Ticket,
 };
 
-use crate::frame::Framing;
+use crate::framing::Framing;
 use crate::lane::{Closed, Lane};
 use crate::recorder::Recorder;
 use crate::service::{self, Reading};

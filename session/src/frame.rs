@@ -1,194 +1,105 @@
-//! Frames: all that is launched between two boundaries, traced as one turn on each GPU.
+//! Frames: many dispatches, traced as one turn on each GPU.
 //!
 //! Each queue's first dispatch of a frame gets a bracket, which holds the rest behind it until the
 //! trace is running. The rest are only counted, so that the trace stops when all have finished.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use wavetap_capture::{Dispatch, Mishap};
+use wavetap_capture::Dispatch;
 use wavetap_core::GpuId;
 use wavetap_hw::aql::{BARRIER, Packet};
 
 use crate::bracket::FRESH;
-use crate::client::{MOST_ATTEMPTS, Wish};
-use crate::code::Kernel;
-use crate::options::next_wanted;
 use crate::route::MOST_DISPATCHES_LISTED;
-use crate::{Annotation, Backend, Frames, QueueId, Signal};
+use crate::{Backend, QueueId, Signal};
 
-/// One context's count of boundaries, and the frame that it is taking.
-#[derive(Debug)]
-pub(crate) struct Framing {
-    options: Frames,
-    boundaries: u64,
-    /// Whether frames are taken on a trigger.
-    on_trigger: bool,
-    triggered: bool,
-    standbys_left: u32,
-    current: Option<Current>,
+/// A frame that dispatches can still join.
+#[derive(Debug, Default)]
+pub(crate) struct OpenFrame {
+    number: Option<u64>,
+    parts: BTreeMap<GpuId, Arc<Frame>>,
 }
 
-#[derive(Debug)]
-struct Current {
-    standby: bool,
-    parts: BTreeMap<GpuId, Arc<Frame>>,
-    queues: BTreeSet<QueueId>,
+/// How a dispatch is part of its frame.
+pub(crate) enum Member {
+    /// It is its queue's first, and needs a bracket.
+    First(Arc<Frame>),
+    /// It counts this signal down.
+    Counted(Signal),
 }
 
 /// One frame's work on one GPU.
 #[derive(Debug)]
 pub(crate) struct Frame {
-    pub number: u64,
-    /// Counted down by each dispatch that has no bracket.
-    pub finished: Signal,
+    /// A burst has none.
+    pub number: Option<u64>,
     progress: Mutex<Progress>,
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Progress {
     pub brackets: usize,
-    counted: i64,
-    /// The next boundary has come.
-    pub closed: bool,
+    /// For each live queue, a signal and how many dispatches count it down.
+    counters: BTreeMap<QueueId, (Signal, i64)>,
+    /// Nothing more will join.
+    closed: bool,
     /// It has had its turn, or has been passed over.
     pub over: bool,
+    /// A queue was destroyed before its dispatches had finished.
+    pub cut: bool,
     pub dispatches: Vec<Dispatch>,
 }
 
-impl Framing {
-    pub fn new(options: Frames, on_trigger: bool) -> Self {
-        Self {
-            options,
-            boundaries: 0,
-            on_trigger,
-            triggered: false,
-            standbys_left: 0,
-            current: None,
-        }
+impl OpenFrame {
+    pub fn numbered(number: u64) -> Self {
+        Self { number: Some(number), ..Self::default() }
     }
 
-    pub fn retries(&self) -> bool {
-        self.options.retry
-    }
-
-    pub fn is_marker_kernel(&self, kernel: &Kernel) -> bool {
-        let short = wavetap_codeobj::short_name(&kernel.name);
-        let bare = short.split('<').next().unwrap_or_default();
-        let names = [&kernel.name, &*wavetap_codeobj::demangle(&kernel.name), &short, bare];
-        let unqualified = bare.rsplit("::").next();
-        self.options
-            .marker
-            .as_deref()
-            .is_some_and(|marker| names.contains(&marker) || unqualified == Some(marker))
-    }
-
-    pub fn is_boundary(&self, annotation: Annotation) -> bool {
-        match annotation {
-            Annotation::Mark(name) | Annotation::RangeBegin(name) => {
-                self.options.marker.as_deref() == Some(name)
-            }
-            other => other == Annotation::Frame,
-        }
-    }
-
-    pub fn trigger(&mut self) {
-        self.triggered = self.on_trigger;
-    }
-
-    pub fn wish(&self) -> Wish {
-        match &self.current {
-            Some(current) => Wish::Frame { standby: current.standby },
-            None if self.wants(self.boundaries) => Wish::Follow,
-            None => Wish::Nothing,
-        }
-    }
-
-    /// Whether the next boundary changes what it wishes.
-    pub fn is_near_a_frame(&self) -> bool {
-        self.wish() != Wish::Nothing || self.standbys_left > 0 || self.wants(self.boundaries + 1)
-    }
-
-    /// Ends one frame and begins the next. `undecided` says that a retry may yet be needed.
-    pub fn cross_boundary(&mut self, undecided: bool) -> Option<Mishap> {
-        let emptiness = self.close();
-        let wanted = self.wants(self.boundaries);
-        let standby = !wanted && undecided && self.standbys_left > 0;
-        self.standbys_left = match wanted {
-            true if self.retries() => MOST_ATTEMPTS - 1,
-            _ if standby => self.standbys_left - 1,
-            _ => 0,
-        };
-        self.current = (wanted || standby).then(|| Current {
-            standby,
-            parts: BTreeMap::new(),
-            queues: BTreeSet::new(),
-        });
-        (self.boundaries, self.triggered) = (self.boundaries + 1, false);
-        emptiness
-    }
-
-    /// Ends the frame, and says so if nothing was launched in it.
-    pub fn close(&mut self) -> Option<Mishap> {
-        let current = self.current.take()?;
-        current.parts.values().for_each(|part| part.progress().closed = true);
-        (current.parts.is_empty() && !current.standby)
-            .then_some(Mishap::EmptyFrame { frame: self.boundaries - 1 })
-    }
-
-    /// Ends a frame that holds signals of a runtime that is going.
-    pub fn leave_runtime(&mut self) {
-        if self.current.as_ref().is_some_and(|current| !current.parts.is_empty()) {
-            self.close();
-        }
-    }
-
-    /// Enters a dispatch in the open frame. Gives the GPU's part, and whether this is the queue's
-    /// first dispatch in it.
     pub fn join(
         &mut self,
         queue: QueueId,
         dispatch: &Dispatch,
         signal: impl FnOnce() -> Signal,
-    ) -> Option<(Arc<Frame>, bool)> {
-        let current = self.current.as_mut()?;
-        let new = || {
-            Arc::new(Frame {
-                number: self.boundaries - 1,
-                finished: signal(),
-                progress: Mutex::default(),
-            })
-        };
-        let frame = current.parts.entry(queue.gpu()).or_insert_with(new).clone();
-        let first = current.queues.insert(queue);
+    ) -> Member {
+        let new = || Arc::new(Frame { number: self.number, progress: Mutex::default() });
+        let frame = self.parts.entry(queue.gpu()).or_insert_with(new);
         let mut progress = frame.progress();
-        if first {
-            progress.brackets += 1;
-        } else {
-            progress.counted += 1;
-        }
         if progress.dispatches.len() < MOST_DISPATCHES_LISTED {
             progress.dispatches.push(dispatch.clone());
         }
-        drop(progress);
-        Some((frame, first))
+        if let Some((signal, counted)) = progress.counters.get_mut(&queue) {
+            *counted += 1;
+            return Member::Counted(*signal);
+        }
+        progress.brackets += 1;
+        progress.counters.insert(queue, (signal(), 0));
+        Member::First(frame.clone())
     }
 
-    /// Why no frame was taken. `seen` has names that could have served as the marker.
-    pub fn explain(&mut self, seen: Vec<String>) -> Mishap {
-        let (marker, boundaries) = (self.options.marker.clone(), self.boundaries);
-        let wanted = self.options.numbers.iter().map(|range| *range.start()).min();
-        self.close().unwrap_or(Mishap::NoSuchFrame {
-            frame: wanted.unwrap_or(boundaries),
-            marker,
-            boundaries,
-            seen,
-        })
+    pub fn is_empty(&self) -> bool {
+        self.parts.is_empty()
     }
 
-    fn wants(&self, frame: u64) -> bool {
-        self.triggered || next_wanted(&self.options.numbers, frame) == Some(frame)
+    /// What joined now would not be traced.
+    pub fn is_over(&self) -> bool {
+        self.parts.values().any(|part| part.progress().over)
     }
+
+    pub fn close(&self) {
+        self.parts.values().for_each(|part| part.progress().closed = true);
+    }
+}
+
+/// Appends the dispatch, made to count `signal` down.
+pub(crate) fn push_counted(packet: Packet, signal: Signal, out: &mut Vec<Packet>) {
+    let counter = if packet.completion_signal() == 0 {
+        packet
+    } else {
+        out.push(packet);
+        Packet::barrier(0).with_header_bits(BARRIER)
+    };
+    out.push(counter.with_completion_signal(signal.0));
 }
 
 impl Frame {
@@ -197,27 +108,38 @@ impl Frame {
         self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The dispatch, made to count [`Self::finished`] down.
-    pub fn counted(&self, packet: Packet, out: &mut Vec<Packet>) {
-        let counter = if packet.completion_signal() == 0 {
-            packet
-        } else {
-            out.push(packet);
-            Packet::barrier(0).with_header_bits(BARRIER)
-        };
-        out.push(counter.with_completion_signal(self.finished.0));
-    }
-
     /// How many dispatches without a bracket have finished.
     pub fn finished_so_far(&self, backend: &dyn Backend) -> i64 {
-        FRESH - backend.signal_value(self.finished)
+        let signals: Vec<_> =
+            self.progress().counters.values().map(|&(signal, _)| signal).collect();
+        signals.into_iter().map(|signal| finished(backend, signal)).sum()
     }
 
     /// It is closed, and every dispatch without a bracket has finished.
     pub fn is_drained(&self, backend: &dyn Backend) -> bool {
         let expected = Some(self.progress())
             .filter(|progress| progress.closed)
-            .map(|progress| progress.counted);
-        expected.is_some_and(|counted| self.finished_so_far(backend) == counted)
+            .map(|progress| progress.counters.values().map(|(_, counted)| counted).sum());
+        expected.is_some_and(|counted: i64| self.finished_so_far(backend) == counted)
     }
+
+    /// Call this once it is drained.
+    pub fn take_signals(&self) -> Vec<Signal> {
+        std::mem::take(&mut self.progress().counters)
+            .into_values()
+            .map(|(signal, _)| signal)
+            .collect()
+    }
+
+    /// Stops waiting for a queue that is gone, and gives back its signal.
+    pub fn forget_queue(&self, backend: &dyn Backend, queue: QueueId) -> Option<Signal> {
+        let (signal, counted) = self.progress().counters.remove(&queue)?;
+        let is_cut = finished(backend, signal) < counted;
+        self.progress().cut |= is_cut;
+        Some(signal)
+    }
+}
+
+fn finished(backend: &dyn Backend, signal: Signal) -> i64 {
+    FRESH - backend.signal_value(signal)
 }

@@ -124,6 +124,11 @@ impl Lane {
     /// No packet of this queue will run any more.
     pub fn forget_queue(&mut self, session: &Session, queue: QueueId) {
         self.waiting.remove(&queue).into_iter().flatten().for_each(|bracket| self.dismiss(bracket));
+        let running = self.turn.iter().filter_map(|turn| turn.subject.frame.as_ref());
+        let counters = running
+            .chain(&self.frames)
+            .filter_map(|frame| frame.forget_queue(&*self.backend, queue));
+        self.recycle(session, &counters.collect::<Vec<_>>());
         let of_queue = |bracket: &mut Bracket| bracket.subject.queue == queue;
         let mut gone: Vec<_> = self.leaving.extract_if(.., of_queue).collect();
         if let Some(turn) = &mut self.turn {
@@ -152,7 +157,7 @@ impl Lane {
         spent.extend(
             self.frames
                 .extract_if(.., |frame| frame.is_drained(backend))
-                .map(|frame| frame.finished),
+                .flat_map(|frame| frame.take_signals()),
         );
         self.recycle(session, &spent);
         !spent.is_empty()
@@ -207,7 +212,8 @@ impl Lane {
         let done = |member: &Bracket| member.is_done(&*backend);
         if frame_is_out && turn.members.iter().all(done) {
             turn.shared |= entered != turn.entered;
-            turn.finished = !turn.cut;
+            let is_cut = |frame: &Arc<Frame>| frame.progress().cut;
+            turn.finished = !turn.cut && !turn.subject.frame.as_ref().is_some_and(is_cut);
             return session.state().tell(Event::TurnFinished(self.gpu));
         }
         // Those that are still running may be waiting for what follows one that is done.
@@ -247,7 +253,11 @@ impl Lane {
             turn.since = backend.now();
         }
         let joined = 1 + turn.guests.iter().filter(|guest| belongs(guest)).count();
-        frame.is_drained(backend) && frame.progress().brackets == joined
+        let is_drained = frame.is_drained(backend);
+        // It is over already only if a queue went before its bracket could join.
+        let mut progress = frame.progress();
+        progress.cut |= progress.over;
+        is_drained && (progress.over || progress.brackets == joined)
     }
 
     /// Says whether the subject's frame, if it has one, was already over.

@@ -9,6 +9,7 @@
 mod annotation;
 mod backend;
 mod bracket;
+mod burst;
 mod client;
 mod code;
 mod counting;
@@ -17,6 +18,7 @@ mod driver;
 mod fault;
 mod filter;
 mod frame;
+mod framing;
 mod gate;
 mod lane;
 mod options;
@@ -42,7 +44,9 @@ pub use code::{CodeId, CodeLoad};
 pub use counting::CounterOptions;
 pub use denial::{Denial, Explanation};
 pub use fault::Evidence;
-pub use options::{Deadlines, Frames, InvalidOptions, Options, Selection, TraceOptions, When};
+pub use options::{
+    Deadlines, Frames, InvalidOptions, Options, Selection, TraceOptions, When, kernel_pattern,
+};
 pub use output::{MemoryOutput, Output};
 pub use route::dispatch_shape;
 pub use sampling::{Profile, SampleOptions};

@@ -1,5 +1,6 @@
 //! What a client asks of a context.
 
+use std::num::NonZero;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -61,6 +62,9 @@ pub struct Selection {
     pub exclude: Option<String>,
     /// Follow every dispatch, so that a selected one can wait for all that came before.
     pub serialize_all: bool,
+    /// Put this many of the GPU's dispatches, of any kernel, into one trace that begins with the
+    /// selected one. Another that is selected among them begins the count anew.
+    pub consecutive: Option<NonZero<u64>>,
 }
 
 /// A setting that is given is never changed. The others are chosen, and improved on a retry.
@@ -76,6 +80,8 @@ pub struct TraceOptions {
     pub counter_period: Option<u32>,
     /// Only the traced unit's counters go into the trace.
     pub count_target_only: bool,
+    /// Trace only when waves start and end, and no instructions.
+    pub waves_only: bool,
     /// For all traced engines together.
     pub buffer_size: Option<u64>,
     /// Without `buffer_size`, what each engine gets before any retry.
@@ -152,14 +158,9 @@ impl Options {
 impl Selection {
     /// `kernel` and `exclude`.
     pub(crate) fn patterns(&self) -> Result<[Option<Regex>; 2], InvalidOptions> {
-        // The library's message draws the pattern over several lines, and ends with the cause.
-        let cause = |error: regex::Error| {
-            let text = error.to_string();
-            let last = text.lines().last().unwrap_or_default();
-            InvalidOptions::Pattern(last.trim_start_matches("error: ").to_owned())
+        let compile = |text: &Option<String>| {
+            text.as_deref().map(kernel_pattern).transpose().map_err(InvalidOptions::Pattern)
         };
-        let compile =
-            |text: &Option<String>| text.as_deref().map(Regex::new).transpose().map_err(cause);
         Ok([compile(&self.kernel)?, compile(&self.exclude)?])
     }
 
@@ -174,6 +175,16 @@ impl Selection {
         let ranges = if self.dispatches.is_empty() { &[1..=1] } else { &self.dispatches[..] };
         next_wanted(ranges, seen + 1)
     }
+}
+
+/// Compiles a pattern for kernel names. The error is one line, with advice.
+pub fn kernel_pattern(text: &str) -> Result<Regex, String> {
+    Regex::new(text).map_err(|error| {
+        // The library's message draws the pattern over several lines, and ends with the cause.
+        let text = error.to_string();
+        let cause = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
+        format!("{cause}; to match a character such as ( or *, put a \\ before it")
+    })
 }
 
 /// The lowest number of `ranges` that is at least `from`.

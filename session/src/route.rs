@@ -10,6 +10,7 @@ use crate::bracket::{Bracket, Follower, Subject};
 use crate::client::Wish;
 use crate::code::{Kernel, KernelKey};
 use crate::filter::{Filter, UNLIMITED};
+use crate::frame::{Member, push_counted};
 use crate::state::{Note, State};
 use crate::{Annotation, BackendError, QueueId, Signal, When};
 
@@ -137,13 +138,12 @@ impl State {
 
     fn take(&mut self, mut subject: Subject, packet: Packet, out: &mut Vec<Packet>) {
         let spares = &mut self.spare_signals;
-        let framing = self.clients[subject.context.slot()]
-            .as_mut()
-            .and_then(|client| client.framing.as_mut());
+        let client = self.clients[subject.context.slot()].as_mut();
+        let frame = client.and_then(|client| client.open_frame(subject.queue.gpu()));
         let signal = || spares.pop().expect("`signals_for` saw enough");
-        match framing.and_then(|framing| framing.join(subject.queue, &subject.dispatch, signal)) {
-            Some((frame, false)) => return frame.counted(packet, out),
-            Some((frame, true)) => {
+        match frame.map(|frame| frame.join(subject.queue, &subject.dispatch, signal)) {
+            Some(Member::Counted(signal)) => return push_counted(packet, signal, out),
+            Some(Member::First(frame)) => {
                 subject.kernel = Arc::new(Kernel::for_frames(subject.queue.gpu()));
                 subject.frame = Some(frame);
             }
@@ -205,6 +205,7 @@ impl State {
         self.update_watch(filter, gpu);
 
         self.listeners().for_each(|client| client.count(kernel, 1));
+        self.listeners().flat_map(|client| &mut client.bursts).for_each(|bursts| bursts.count(gpu));
         self.cross_boundaries(filter, kernel);
         let grant =
             self.listeners().map(|client| client.indifference(kernel)).fold(UNLIMITED, u64::min);

@@ -99,7 +99,8 @@ impl Session {
     }
 
     fn wind_down(&self, event: Event) {
-        self.pump_until(self.deadlines.grace, |driver| !driver.is_busy());
+        self.live_state().into_iter().for_each(|mut state| state.close_bursts(None));
+        self.finish_selected(self.deadlines.grace);
         let Ok(mut state) = self.live_state() else { return };
         state.revoke_grants(&self.filter);
         state.tell(event);
@@ -145,6 +146,7 @@ impl Session {
             self.live_state().is_ok_and(|s| s.queues.get(&id).is_some_and(|q| q.open_brackets > 0))
         };
         if open() {
+            self.state().close_bursts(Some(id.gpu()));
             self.pump_until(self.deadlines.grace, |_| !open());
         }
         let destroyed = destroy();

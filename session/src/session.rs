@@ -133,6 +133,13 @@ impl Session {
         self.drive(|driver| driver.is_busy()).unwrap_or(false)
     }
 
+    /// Waits at most `patience` until every dispatch and frame that was selected has its result,
+    /// and says whether they all have.
+    pub fn finish_selected(&self, patience: Duration) -> bool {
+        self.pump_until(patience, |driver| !driver.is_busy());
+        !self.is_busy()
+    }
+
     /// The worker thread's whole life. It sleeps unless a GPU is working on something of ours, or
     /// samples or counters are due to be fetched.
     pub fn serve(&self) -> ! {

@@ -222,6 +222,16 @@ impl State {
         }
     }
 
+    /// Ends the bursts of one GPU, or of all, with the dispatches that they have.
+    pub fn close_bursts(&mut self, gpu: Option<GpuId>) {
+        for bursts in self.clients.iter_mut().flatten().flat_map(|client| &mut client.bursts) {
+            match gpu {
+                Some(gpu) => bursts.close(gpu),
+                None => bursts.close_all(),
+            }
+        }
+    }
+
     /// Has every context that selected nothing say why.
     pub fn explain_emptiness(&mut self) {
         let reasons = self.clients.iter_mut().flatten().filter_map(Client::explain_emptiness);

@@ -30,7 +30,7 @@ pub enum What {
 /// A service, and a time for it, that do not go together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Mismatch {
-    #[error("only a plain trace can take frames")]
+    #[error("only a plain trace can take frames or consecutive dispatches")]
     Frames,
     #[error("a trace of the whole GPU cannot hold counters")]
     CountedDeviceTrace,
@@ -99,7 +99,10 @@ impl What {
     pub(crate) fn check(&self, when: &When) -> Result<(), Mismatch> {
         match (self, when) {
             (Self::Trace, _) => Ok(()),
-            (_, When::Frames(_)) => Err(Mismatch::Frames),
+            (
+                _,
+                When::Frames(_) | When::Dispatches(crate::Selection { consecutive: Some(_), .. }),
+            ) => Err(Mismatch::Frames),
             (Self::CountedTrace(_), When::Always) => Err(Mismatch::CountedDeviceTrace),
             (Self::Counters(CounterOptions { interval: Some(interval), .. }), when) => match when {
                 When::Always if *interval < SHORTEST_INTERVAL => Err(Mismatch::ShortInterval),

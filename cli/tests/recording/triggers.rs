@@ -36,6 +36,24 @@ fn a_range_selects_what_is_launched_inside_it() {
 }
 
 #[test]
+fn consecutive_dispatches_share_a_trace_that_begins_at_the_selected_one() {
+    let rig = need!(Rig::hip());
+    let script = "repeat 3 { launch alpha launch beta stream 1 launch present stream 0 launch present } check";
+    for (selection, traces, dispatches) in [
+        ("beta --att-consecutive-kernels 3", 1, &[2, 3, 4][..]),
+        ("beta --consecutive 2 --dispatch 1,3", 2, &[2, 3, 10, 11]),
+        // The second begins the count anew.
+        ("beta --consecutive 5 --dispatch 1-2", 1, &[2, 3, 4, 5, 6, 7, 8, 9, 10]),
+        // The program ends first.
+        ("beta --consecutive 99 --dispatch 3", 1, &[10, 11, 12]),
+    ] {
+        let recorded = rig.record(&format!("--kernel {selection}"), script);
+        assert_eq!(recorded.traces().len(), traces, "{selection}");
+        assert_frames(recorded, &[], dispatches);
+    }
+}
+
+#[test]
 fn pause_and_resume_bound_the_recording() {
     let rig = need!(Rig::hip());
     let script =

@@ -106,6 +106,7 @@ impl TraceOptions {
             se_mask,
             simd: self.simd(topology.target)?,
             buffer_size: self.buffer_size.unwrap_or(default_size),
+            occupancy_only: self.waves_only,
             substitutes: substitutes.collect(),
             counters: counters.map(|it| Counters {
                 cu_mask: if self.count_target_only { 1 << target_cu.min(31) } else { it.cu_mask },

@@ -71,6 +71,7 @@ pub(super) fn judge(
             se_mask: settings.se_mask,
             simd_mask: if is_gfx9 { settings.simd } else { 1 << settings.simd },
             buffer_bytes: settings.buffer_size,
+            waves_only: settings.occupancy_only,
         },
         engines: engines.into_iter().map(|(engine, _)| engine).collect(),
         shortfalls: found.shortfalls,

@@ -45,8 +45,7 @@ impl Reading {
         let status = trace.status();
         trace.gpu = order.gpu.0.into();
         trace.dispatch = order.single_dispatch().map(|subject| subject.dispatch.id);
-        trace.frame =
-            order.subject.as_ref().and_then(|subject| Some(subject.frame.as_ref()?.number));
+        trace.frame = order.subject.as_ref().and_then(|subject| subject.frame.as_ref()?.number);
         trace.code_objects = code.iter().map(|code| code.record.id).collect();
         trace.kernel_named = order.kernel_named;
         let better = flawed.filter(|&(_, earlier)| earlier < status);
@@ -79,7 +78,8 @@ impl Reading {
         turn.answered = true;
         if !turn.finished && !self.trace.engines.is_empty() {
             self.trace.shortfalls.retain(|shortfall| shortfall.status() == Status::Invalid);
-            let cut = frame.map(|frame| Mishap::FrameUnfinished { frame: frame.number });
+            let cut =
+                frame.and_then(|frame| Some(Mishap::FrameUnfinished { frame: frame.number? }));
             self.trace
                 .shortfalls
                 .push(cut.unwrap_or(Mishap::Interrupted { dispatch: subject.dispatch.id }).into());

@@ -39,12 +39,9 @@ const RULES: &[(&str, Rule)] = &[
     ("--att-activity", Rule::Part),
     ("--att-library-path", Rule::Needless),
     ("--att-resource-mode", Rule::Needless),
-    (
-        "--att-consecutive-kernels",
-        Rule::Absent("use --frame with --frame-marker, or --dispatch N-M"),
-    ),
-    ("--att-no-intercept", Rule::Absent("use --from-start")),
-    ("--att-no-detail", Rule::Absent("every trace has both waves and instructions")),
+    ("--att-consecutive-kernels", Rule::Value("--consecutive")),
+    ("--att-no-intercept", Rule::Switch(&["--from-start"])),
+    ("--att-no-detail", Rule::Switch(&["--waves-only"])),
     ("--pc-sampling-beta-enabled", Rule::Switch(&[])),
     ("--pc-sampling-method", Rule::Value("--samples")),
     ("--pc-sampling-unit", Rule::Part),
@@ -238,9 +235,7 @@ mod tests {
 
     #[test]
     fn what_has_no_counterpart_is_refused_with_advice() {
-        for (theirs, advice) in
-            [("--att-no-intercept -- p", "--from-start"), ("--pmc -- p", "needs a value")]
-        {
+        for (theirs, advice) in [("--spm A -- p", "--interval"), ("--pmc -- p", "needs a value")] {
             assert!(translated(theirs).unwrap_err().to_string().contains(advice));
         }
     }

@@ -64,6 +64,10 @@ pub struct What {
     #[arg(long, requires_all = ["trace", "counters"], hide_short_help = true)]
     count_target_only: bool,
 
+    /// Trace only when waves start and end, so that a long run fits in the buffer
+    #[arg(long)]
+    waves_only: bool,
+
     /// Only these GPUs, counted from 0 among those that ROCR_VISIBLE_DEVICES leaves
     #[arg(long, value_name = "LIST", value_parser = typed::list)]
     gpu: Vec<List>,
@@ -112,9 +116,11 @@ impl What {
             buffer_size,
             counter_period,
             count_target_only,
+            waves_only,
             ..
         } = self;
         options.trace = TraceOptions {
+            waves_only,
             target_cu,
             se_mask,
             simd_mask,
@@ -131,7 +137,8 @@ impl What {
     fn service(&self, simulated: bool) -> anyhow::Result<session::What> {
         let words = self.counters.iter().flat_map(|list| list.split([',', ' ', '\t', '\n']));
         let names: Vec<_> = words.filter(|name| !name.is_empty()).map(str::to_owned).collect();
-        let sets_trace = self.buffer_size.or(self.se_mask).is_some()
+        let sets_trace = self.waves_only
+            || self.buffer_size.or(self.se_mask).is_some()
             || self.target_cu.or(self.simd_mask).or(self.simd_select).is_some();
         let only_others = !self.trace && (self.samples.is_some() || !self.counters.is_empty());
         ensure!(

@@ -1,5 +1,6 @@
 //! The options that say when to record.
 
+use std::num::NonZero;
 use std::path::{self, PathBuf};
 
 use wavetap_launch::Triggers;
@@ -31,6 +32,10 @@ pub struct Timing {
     /// These dispatches of each kernel, counted from 1 [default: the first; for samples and counters, all]
     #[arg(long, value_name = "N[-M]", value_parser = typed::list)]
     dispatch: Vec<List>,
+
+    /// Trace N dispatches together, of any kernel, from each selected one on
+    #[arg(long, value_name = "N", value_parser = typed::number::<u64>, conflicts_with_all = BY_FRAME, conflicts_with_all = ["from_start", "manual"])]
+    consecutive: Option<u64>,
 
     /// Only dispatches that are launched inside a ROCTx range of this name
     #[arg(long, value_name = "NAME")]
@@ -85,6 +90,7 @@ impl Timing {
                 range: self.range,
                 exclude: self.exclude_kernel,
                 serialize_all: self.serialize_all,
+                consecutive: self.consecutive.and_then(NonZero::new),
             })
         };
         let file =
