@@ -4,7 +4,6 @@ mod checks;
 mod decoder;
 mod dispatch;
 mod dist;
-mod fault_overhead;
 mod frontends;
 mod fuzz;
 mod install;
@@ -63,14 +62,12 @@ enum Task {
         #[arg(default_value_t = 1_000_000)]
         dispatches: u32,
     },
-    /// Time a healthy program under `wavetap run` beside the same without the tool library.
-    BenchRun,
     /// Check that AMD's decoder and ours give the same table: --peer PATH FOLDER.
     PeerCheck(decoder::Forwarded),
     /// Build the library that replaces AMD's decoder, and put it in FOLDER.
     Dropin { folder: std::path::PathBuf },
-    /// Time report, export, diff and merge on small and large captures.
-    BenchReport { parts: Vec<reports::Part> },
+    /// Time each command, view, export and service, at the usual size and at ten times that.
+    BenchCommands { parts: Vec<reports::Part> },
     /// Print the PM4 streams of a case in the form of aqlprofile's golden files.
     Packets { case: std::path::PathBuf },
 }
@@ -94,14 +91,13 @@ fn main() -> ExitCode {
         Task::BenchWave => process::run(&mut process::cargo(
             "run --quiet --release --package wavetap-sim-wave --example speed",
         )),
-        Task::BenchRun => fault_overhead::bench(),
         Task::BenchSamples => process::run(&mut process::cargo(
             "run --quiet --release --package wavetap-session --example aggregation",
         )),
         Task::BenchDispatch { dispatches } => dispatch::bench(dispatches),
         Task::PeerCheck(arguments) => decoder::compare("peer-check", arguments),
         Task::Dropin { folder } => decoder::install_dropin(&folder),
-        Task::BenchReport { parts } => reports::bench(&parts),
+        Task::BenchCommands { parts } => reports::bench(&parts),
         Task::Packets { case } => packets::print(&case),
     };
     if let Err(error) = outcome {

@@ -1,7 +1,7 @@
-//! Large captures, made by repeating real traces.
+//! Large inputs, made by repeating real ones.
 
-use std::fs::File;
-use std::io::BufWriter;
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -32,6 +32,24 @@ pub fn one_dispatch(real: &Capture, mib: u64, path: &Path) -> Result<()> {
         engine.data = Bytes::from(engine.data.read()?.repeat(repeats)).into();
     }
     write(&Capture { traces: vec![trace], ..real.clone() }, path)
+}
+
+/// Repeats the rows of one of rocprofv3's tables until there are `rows`. Each repeat's dispatches
+/// get new ids.
+pub fn long_table(real: &Path, rows: usize, path: &Path) -> Result<()> {
+    let text = fs::read_to_string(real)?;
+    let (header, body) = text.split_once('\n').context("the table has no rows")?;
+    let column = header.split(',').position(|name| name.contains("Dispatch_Id"));
+    let column = column.context("the table has no Dispatch_Id")?;
+    let mut out = BufWriter::new(File::create(path)?);
+    writeln!(out, "{header}")?;
+    let repeats = (1..).flat_map(|repeat: u64| body.lines().map(move |row| (repeat, row)));
+    for (repeat, row) in repeats.take(rows) {
+        let mut cells: Vec<_> = row.splitn(column + 2, ',').map(str::to_owned).collect();
+        cells[column].insert_str(0, &format!("{repeat}0"));
+        writeln!(out, "{}", cells.join(","))?;
+    }
+    Ok(out.flush()?)
 }
 
 pub fn write(capture: &Capture, path: &Path) -> Result<()> {

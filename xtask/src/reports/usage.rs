@@ -44,8 +44,8 @@ pub fn cap_heap(command: &mut Command, mib: u64) -> &mut Command {
     }
 }
 
-/// Runs `command` without its output, and fails unless it succeeds.
-pub fn measure(command: &mut Command) -> Result<Usage> {
+/// Runs `command` without its output, and fails unless it exits with 0 or `tolerated`.
+pub fn measure(command: &mut Command, tolerated: i32) -> Result<Usage> {
     let started = Instant::now();
     let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     // SAFETY: `rusage` is plain data, and both pointers are to locals that outlive the call.
@@ -53,7 +53,8 @@ pub fn measure(command: &mut Command) -> Result<Usage> {
         let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
         (libc::wait4(child.id() as i32, &mut status, 0, &mut usage), status, usage)
     };
-    ensure!(waited > 0 && status == 0, "{command:?} failed, with wait status {status:#x}");
+    let is_expected = [0, tolerated << 8].contains(&status);
+    ensure!(waited > 0 && is_expected, "{command:?} failed, with wait status {status:#x}");
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     Ok(Usage {
         wall_seconds: started.elapsed().as_secs_f64(),
