@@ -4,23 +4,36 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use wavetap_capture::{Capture, Counts, Dispatch, Status};
-use wavetap_codeobj::demangle;
+use wavetap_capture::{Capture, Counts, Dispatch};
 use wavetap_decode::{CounterSample, Sink};
 use wavetap_hw::counters::Figure;
 use wavetap_hw::{Target, Topology};
 
-use crate::{Engine, Measure, Options, Overview};
+use crate::{Engine, Measure, Options, TraceReport};
 
 /// Readings of counters, over any number of captures.
 ///
 /// As a [`Measure`], it also sums the samples that gfx9 can put inside a thread trace.
 #[derive(Debug, Default)]
 pub struct Counters {
-    /// Those from outside traces.
+    /// With [`Options::sums_only`], just the latest.
     pub readings: Vec<Reading>,
-    /// By input and trace, the name and the sum of each slot.
+    /// In the order of first appearance.
+    pub kernels: Vec<CountedKernel>,
+    /// By name, the position in `kernels`.
+    positions: FxHashMap<Option<String>, usize>,
+    /// By kernel's position, counter and whether it is from a trace, the position in that kernel.
+    rows: FxHashMap<(usize, String, bool), usize>,
+    /// By input and trace that has not ended, the name and the sum of each slot.
     in_trace: BTreeMap<(usize, u64), Vec<(String, u64)>>,
+}
+
+/// One kernel's counters over its dispatches.
+#[derive(Clone, Debug, Serialize)]
+pub struct CountedKernel {
+    /// The demangled name. `None` stands for the whole GPU.
+    pub kernel: Option<String>,
+    pub counters: Vec<CounterSummary>,
 }
 
 /// What one GPU counted during one dispatch, one interval, or one thread trace.
@@ -71,70 +84,43 @@ pub struct CounterSummary {
 }
 
 impl Counters {
-    pub(crate) fn add(&mut self, input: usize, capture: &Capture, options: &Options) {
-        for counts in options.counts(capture) {
-            // Its numbers are known to be wrong, and the overview says why.
-            if Status::of(&counts.shortfalls) != Status::Invalid {
-                let dispatch = counts.dispatch.and_then(|id| capture.dispatches.get(&id));
-                self.readings.push(Reading {
-                    input,
-                    gpu: counts.gpu,
-                    kernel: dispatch.and_then(Dispatch::symbol).map(demangle),
-                    dispatch: counts.dispatch,
-                    pid: capture.run.pid,
-                    launch: dispatch.cloned(),
-                    span_ns: counts.span_ns,
-                    in_trace: false,
-                    values: values(capture, counts),
-                });
-            }
-        }
+    /// The counters of the kernel with this demangled name.
+    pub fn of(&self, name: &str) -> Option<&CountedKernel> {
+        Some(&self.kernels[*self.positions.get(&Some(name.to_owned()))?])
     }
 
-    /// All readings. `overview` comes from the same analyzer.
-    pub fn finish(mut self, overview: &Overview) -> Vec<Reading> {
-        for trace in &overview.traces {
-            let Some(sums) = self.in_trace.remove(&(trace.input, trace.trace)) else { continue };
-            let values = sums.into_iter().map(|(name, sum)| Value::new(name, Amount::Count(sum)));
-            self.readings.push(Reading {
-                input: trace.input,
-                gpu: trace.gpu,
-                kernel: trace.kernel.clone().filter(|_| trace.dispatch.is_some()),
-                dispatch: trace.dispatch,
-                pid: overview.inputs[trace.input].pid,
-                launch: None,
-                span_ns: None,
-                in_trace: true,
-                values: values.collect(),
+    pub(crate) fn add(&mut self, reading: Reading, options: &Options) {
+        let position = *self.positions.entry(reading.kernel.clone()).or_insert_with_key(|name| {
+            self.kernels.push(CountedKernel { kernel: name.clone(), counters: Vec::new() });
+            self.kernels.len() - 1
+        });
+        let summaries = &mut self.kernels[position].counters;
+        for value in &reading.values {
+            let key = (position, value.name.clone(), reading.in_trace);
+            let row = *self.rows.entry(key).or_insert_with(|| {
+                summaries.push(CounterSummary::new(value, reading.in_trace));
+                summaries.len() - 1
             });
+            summaries[row].add(value.amount);
         }
-        self.readings
+        if options.sums_only {
+            self.readings.clear();
+        }
+        self.readings.push(reading);
     }
 }
 
 impl Reading {
-    /// Each kernel's counters, in the order of first appearance. `None` stands for the whole GPU.
-    pub fn by_kernel(readings: &[Self]) -> Vec<(Option<&str>, Vec<CounterSummary>)> {
-        let (mut kernels, mut positions) =
-            (Vec::<(_, Vec<CounterSummary>)>::new(), FxHashMap::default());
-        let mut rows = FxHashMap::default();
-        for reading in readings {
-            let kernel = reading.kernel.as_deref();
-            let position = *positions.entry(kernel).or_insert_with(|| {
-                kernels.push((kernel, Vec::new()));
-                kernels.len() - 1
-            });
-            let summaries = &mut kernels[position].1;
-            for value in &reading.values {
-                let row =
-                    *rows.entry((position, &value.name, reading.in_trace)).or_insert_with(|| {
-                        summaries.push(CounterSummary::new(value, reading.in_trace));
-                        summaries.len() - 1
-                    });
-                summaries[row].add(value.amount);
-            }
-        }
-        kernels
+    pub(crate) fn new(
+        input: usize,
+        capture: &Capture,
+        counts: &Counts,
+        kernel: Option<String>,
+        launch: Option<Dispatch>,
+    ) -> Self {
+        let Counts { gpu, dispatch, span_ns, .. } = *counts;
+        let (pid, values) = (capture.run.pid, values(capture, counts));
+        Self { input, gpu, kernel, dispatch, pid, launch, span_ns, in_trace: false, values }
     }
 }
 
@@ -235,6 +221,24 @@ impl Measure for Counters {
             }
             slots[slot].1 += sum;
         }
+    }
+
+    fn end_trace(&mut self, capture: &Capture, reports: &[TraceReport], options: &Options) {
+        let TraceReport { input, trace, gpu, dispatch, ref kernel, .. } = reports[0];
+        let Some(sums) = self.in_trace.remove(&(input, trace)) else { return };
+        let values = sums.into_iter().map(|(name, sum)| Value::new(name, Amount::Count(sum)));
+        let reading = Reading {
+            input,
+            gpu,
+            kernel: kernel.clone().filter(|_| dispatch.is_some()),
+            dispatch,
+            pid: capture.run.pid,
+            launch: None,
+            span_ns: None,
+            in_trace: true,
+            values: values.collect(),
+        };
+        self.add(reading, options);
     }
 }
 

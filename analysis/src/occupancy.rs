@@ -6,7 +6,7 @@ use serde::Serialize;
 use wavetap_capture::Dispatch;
 use wavetap_isa::{Generation, Processor};
 
-use crate::Kernel;
+use crate::{Grouped, Kernel};
 
 /// The most waves of one kernel that a SIMD can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -93,6 +93,23 @@ impl Occupancy {
             lds_bytes,
             from_dispatch: dispatch.is_some(),
         })
+    }
+
+    pub(crate) fn sentence(&self) -> String {
+        let Self { waves_per_simd: waves, max_waves_per_simd: max, .. } = *self;
+        let lds = match self.from_dispatch {
+            true => "",
+            false => " Any LDS that the launch added is not known.",
+        };
+        let cause = match self.limit {
+            Limit::WaveSlots => {
+                return format!("Registers and LDS allow all {max} waves per SIMD.{lds}");
+            }
+            Limit::Vgprs => format!("{} vector registers a wave", self.vgprs),
+            Limit::Sgprs => format!("{} scalar registers a wave", self.sgprs.unwrap_or(0)),
+            Limit::Lds => format!("{} bytes of LDS a workgroup", Grouped(self.lds_bytes.into())),
+        };
+        format!("{cause} limit occupancy to {waves} of {max} waves per SIMD.{lds}")
     }
 }
 

@@ -1,16 +1,15 @@
 //! What was traced, and how far it can be trusted.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use rustc_hash::FxHashMap;
-use wavetap_capture::{Capture, Dispatch, Mishap, Run, Shortfall, Status, Trace};
+use wavetap_capture::{Capture, Deciding, Dispatch, Mishap, Run, Shortfall, Status, Trace};
 use wavetap_codeobj::{demangle, short_name};
 
-use crate::run::Testimony;
+use crate::run::Decoded;
 use crate::{Kernel, Options, Tally};
 
 /// How many kernels and dispatches are named when a filter matches none.
 const HINTS: usize = 8;
+const LISTED_INCOMPLETE: usize = 20;
 
 /// The traces that an [`Analyzer`](crate::Analyzer) has seen.
 #[derive(Debug, Default)]
@@ -19,7 +18,11 @@ pub struct Overview {
     pub simulated: bool,
     /// The process of each capture, in the order in which they were added.
     pub inputs: Vec<Run>,
+    /// With [`Options::sums_only`], just the first few that are not complete.
     pub traces: Vec<TraceReport>,
+    /// How many there were, and how many of them are not complete.
+    pub trace_count: u64,
+    pub incomplete_count: u64,
     pub kernels: FxHashMap<Kernel, Coverage>,
     /// Those that decide [`Self::status`], the worst first.
     pub shortfalls: Vec<Shortfall>,
@@ -27,10 +30,15 @@ pub struct Overview {
     pub trace_stalls: u64,
     /// Traced waves of the runtime's own kernels, which no result includes.
     runtime_waves: u64,
+    /// Whether every trace was recorded without instructions, if there is any.
+    has_only_waves: Option<bool>,
     /// Whether any selected samples or counts hold data.
     pub(crate) has_other_data: bool,
-    /// The samples and counts that lack something, with whether that counts toward the status.
-    others: Vec<(bool, Vec<Shortfall>)>,
+    deciding: Deciding,
+    /// By symbol, since demangling takes longer than decoding a small trace.
+    names: FxHashMap<String, String>,
+    /// By kernel name, each input that ran it.
+    by_input: FxHashMap<String, Vec<(usize, Tally)>>,
     /// Some input has samples or counts, and none has a trace.
     has_only_others: Option<bool>,
     /// The first few things that a filter could have matched, and how many there are.
@@ -99,22 +107,13 @@ impl Overview {
 
     /// The input whose waves of the kernel called `name` took longest on average, if several ran it.
     pub fn slowest(&self, name: &str) -> Option<Ranking> {
-        self.inputs.get(1)?;
-        let mut by_input = BTreeMap::<usize, Tally>::new();
-        for trace in self.traces.iter().filter(|trace| trace.kernel.as_deref() == Some(name)) {
-            *by_input.entry(trace.input).or_default() += trace.tally;
-        }
-        let ran = by_input.into_iter().filter(|(_, tally)| tally.detailed_waves > 0);
-        Ranking::of(ran.map(|(input, tally)| (input, tally.cycles / tally.detailed_waves)))
+        let ran = self.by_input.get(name)?.iter().filter(|(_, tally)| tally.detailed_waves > 0);
+        Ranking::of(ran.map(|&(input, tally)| (input, tally.cycles / tally.detailed_waves)))
     }
 
     /// What to call an input: its rank, or else its process id.
     pub fn label(&self, input: usize) -> String {
-        match &self.inputs[input] {
-            Run { rank: Some(rank), .. } => format!("rank {rank}"),
-            Run { pid: 0, .. } => format!("input {}", input + 1),
-            Run { pid, .. } => format!("input {} (process {pid})", input + 1),
-        }
+        self.inputs[input].label(input)
     }
 
     pub(crate) fn begin_input(&mut self, capture: &Capture, options: &Options) -> usize {
@@ -122,11 +121,14 @@ impl Overview {
         self.shortfalls.extend_from_slice(&capture.shortfalls);
         if options.kernel.is_some() || options.dispatch.is_some() {
             let traced = capture.current_traces().map(|trace| trace.dispatch);
-            let counted = capture.counts.iter().map(|counts| counts.dispatch);
-            for id in traced.chain(counted).collect::<BTreeSet<_>>() {
-                let symbol = id.and_then(|id| capture.dispatches.get(&id)?.symbol());
-                self.offer(|| match (id, symbol) {
-                    (Some(id), Some(symbol)) => format!("dispatch {id} of {}", short_name(symbol)),
+            let counted = capture.counts.stream().map(|counts| counts.dispatch);
+            let mut ids: Vec<_> = traced.chain(counted).collect();
+            ids.sort_unstable();
+            ids.dedup();
+            for id in ids {
+                let name = || Some(short_name(capture.dispatches.find(id?)?.symbol()?));
+                self.offer(|| match (id, name()) {
+                    (Some(id), Some(name)) => format!("dispatch {id} of {name}"),
                     (Some(id), None) => format!("dispatch {id}"),
                     (None, _) => "results for the whole GPU".into(),
                 });
@@ -141,15 +143,13 @@ impl Overview {
         self.inputs.len() - 1
     }
 
-    /// `unplaced` says why some waves have no code.
+    /// Adds a trace to the sums, and gives its reports: none if it holds only other kernels.
     pub(crate) fn add_trace(
         &mut self,
-        capture: &Capture,
         trace: &Trace,
-        testimonies: impl Iterator<Item = Testimony>,
-        unplaced: Vec<Shortfall>,
+        Decoded { dispatch, testimonies, unplaced }: Decoded,
         options: &Options,
-    ) {
+    ) -> Vec<TraceReport> {
         let (mut by_kernel, mut total) = (FxHashMap::<Kernel, Tally>::default(), Tally::default());
         let (mut shortfalls, mut traced_cu) = (trace.shortfalls.clone(), None);
         for testimony in testimonies {
@@ -162,13 +162,14 @@ impl Overview {
             self.trace_stalls += testimony.trace_stalls;
             self.runtime_waves += testimony.runtime_waves;
         }
-        let dispatch = capture.dispatch_of(trace);
+        let dispatch = dispatch.as_ref();
         let dispatched = dispatch.and_then(Dispatch::symbol);
         if options.kernel.is_some() && dispatched.is_none() && by_kernel.is_empty() {
             // Unless it is damaged, it is known to hold only other kernels.
             self.shortfalls.extend(shortfalls.into_iter().filter(|s| s.status() != Status::Empty));
-            return;
+            return Vec::new();
         }
+        *self.has_only_waves.get_or_insert(true) &= trace.settings.waves_only;
         let mut kernels: Vec<_> = by_kernel.into_iter().collect();
         kernels.sort_by_cached_key(|(kernel, tally)| {
             (std::cmp::Reverse((tally.instructions, tally.started)), kernel.sort_key())
@@ -183,15 +184,18 @@ impl Overview {
 
         let is_filtered = options.kernel.is_some() || options.dispatch.is_some();
         let asked_for = is_filtered && trace.dispatch.is_some();
-        let report = |symbol: Option<&str>, tally: Tally| {
+        let mut report = |symbol: Option<&str>, tally: Tally| {
             let mut shortfalls = shortfalls.clone();
-            let only_empty = judge(&mut shortfalls, tally, &unplaced, traced_cu);
+            let is_whole = trace.settings.waves_only && tally.started > 0;
+            let only_empty = !is_whole && judge(&mut shortfalls, tally, &unplaced, traced_cu);
             TraceReport {
                 input: self.inputs.len() - 1,
                 trace: trace.id,
                 gpu: trace.gpu,
                 dispatch: trace.dispatch,
-                kernel: symbol.map(demangle),
+                kernel: symbol.map(|symbol| {
+                    self.names.entry(symbol.to_owned()).or_insert_with(|| demangle(symbol)).clone()
+                }),
                 tally,
                 counts_toward_status: Status::of(&shortfalls) != Status::Empty
                     || asked_for
@@ -199,12 +203,30 @@ impl Overview {
                 shortfalls,
             }
         };
-        let reports: Vec<_> = if trace.dispatch.is_some() || kernels.is_empty() {
+        if trace.dispatch.is_some() || kernels.is_empty() {
             vec![report(dispatched.or(kernels.first().map(|(kernel, _)| &*kernel.symbol)), total)]
         } else {
             kernels.iter().map(|(kernel, tally)| report(Some(&kernel.symbol), *tally)).collect()
-        };
-        self.traces.extend(reports);
+        }
+    }
+
+    pub(crate) fn list(&mut self, reports: Vec<TraceReport>, options: &Options) {
+        for report in reports {
+            self.deciding.add(report.counts_toward_status, &report.shortfalls);
+            if let Some(name) = &report.kernel {
+                let inputs = self.by_input.entry(name.clone()).or_default();
+                match inputs.last_mut() {
+                    Some((input, tally)) if *input == report.input => *tally += report.tally,
+                    _ => inputs.push((report.input, report.tally)),
+                }
+            }
+            let is_incomplete = report.status() != Status::Complete;
+            self.trace_count += 1;
+            self.incomplete_count += u64::from(is_incomplete);
+            if !options.sums_only || is_incomplete && self.traces.len() < LISTED_INCOMPLETE {
+                self.traces.push(report);
+            }
+        }
     }
 
     pub(crate) fn offer(&mut self, describe: impl FnOnce() -> String) {
@@ -213,21 +235,22 @@ impl Overview {
     }
 
     pub(crate) fn add_other(&mut self, counts_toward_status: bool, shortfalls: &[Shortfall]) {
-        self.others
-            .extend((!shortfalls.is_empty()).then(|| (counts_toward_status, shortfalls.to_vec())));
+        if !shortfalls.is_empty() {
+            self.deciding.add(counts_toward_status, shortfalls);
+        }
     }
 
     pub(crate) fn finish(mut self, options: &Options) -> Self {
-        if self.traces.is_empty() && !self.has_other_data && self.offered > 0 {
+        if self.trace_count == 0 && !self.has_other_data && self.offered > 0 {
             self.shortfalls.push(self.no_match(options));
         }
         if self.runtime_waves > 0 && options.kernel.is_none() {
             self.shortfalls.push(Shortfall::RuntimeWaves { waves: self.runtime_waves });
         }
-        let traces = self.traces.iter().map(|t| (t.counts_toward_status, &t.shortfalls[..]));
-        let others = self.others.iter().map(|(counts, shortfalls)| (*counts, &shortfalls[..]));
-        let whole = self.has_other_data.then_some((true, &[][..]));
-        self.shortfalls = Shortfall::deciding(&self.shortfalls, traces.chain(others).chain(whole));
+        if self.has_other_data {
+            self.deciding.add(true, &[]);
+        }
+        self.shortfalls = std::mem::take(&mut self.deciding).finish(&self.shortfalls);
         if self.has_only_others == Some(true) && self.shortfalls.contains(&Shortfall::NoData) {
             self.explain_absence("thread trace", "--trace");
         }
@@ -241,6 +264,13 @@ impl Overview {
         if self.status() < Status::Empty {
             self.shortfalls
                 .insert(0, Shortfall::NotRecorded { what: what.into(), option: option.into() });
+        }
+    }
+
+    /// For a result that is made of instructions: says so if no trace recorded them.
+    pub fn require_instructions(&mut self) {
+        if self.has_only_waves == Some(true) {
+            self.explain_absence("instructions, only waves", "--trace and without --waves-only");
         }
     }
 

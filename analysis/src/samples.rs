@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wavetap_capture::{Capture, SampleSite, Shortfall};
 
-use crate::{Image, Kernel, Location, Options, Ranking, Sources};
+use crate::{Image, Kernel, Location, Options, Ranking};
 
 /// Samples by kernel and instruction, over any number of captures.
 ///
@@ -58,7 +58,7 @@ impl FlatProfile {
     ) -> (Vec<Shortfall>, Vec<Kernel>) {
         let mut passed_over = Vec::new();
         let (mut selected, mut unusable) = (FxHashMap::default(), BTreeMap::new());
-        for batch in &capture.samples {
+        for batch in capture.samples.stream() {
             self.was_sampled = true;
             self.is_stochastic |= batch.stochastic;
             add(&mut self.invalid, batch.invalid);
@@ -121,10 +121,10 @@ impl FlatProfile {
 
 impl<'a> SampledKernel<'a> {
     /// Its samples by source line, the most sampled first. Empty without debug information.
-    pub fn lines(&self, sources: &mut Sources<'a>) -> Vec<(String, Hits)> {
+    pub fn lines(&self) -> Vec<(String, Hits)> {
         let mut lines = BTreeMap::<String, Hits>::new();
         for &(location, hits) in &self.instructions {
-            lines.entry(sources.of(location)).or_default().add(hits);
+            lines.entry(location.source()).or_default().add(hits);
         }
         let mut lines: Vec<_> = lines.into_iter().collect();
         lines.sort_by_key(|(_, hits)| Reverse(hits.samples));

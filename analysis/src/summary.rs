@@ -3,9 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::{
-    Cause, Class, Coverage, Engine, Grouped, Hotspots, Limit, Location, Loop, Loops, Measure,
-    Occupancy, Outline, Overview, Percent, Profile, Row, Sources, Wait, Waits, plural,
-    short_source,
+    Cause, Class, Coverage, Engine, Grouped, Hotspots, Location, Loop, Loops, Measure, Occupancy,
+    Outline, Overview, Percent, Profile, Row, Wait, Waits, plural, short_source,
 };
 
 /// A smaller share of a kernel's time gets no sentence.
@@ -62,11 +61,11 @@ impl Measure for Summaries {
 
 impl Summary {
     /// How much was traced, the main loop, the largest costs, and what limits occupancy.
-    pub fn sentences<'a>(&'a self, overview: &Overview, sources: &mut Sources<'a>) -> Vec<String> {
+    pub fn sentences(&self, overview: &Overview) -> Vec<String> {
         let mut sentences = vec![self.traced()];
-        sentences.extend(self.main_loop().map(|found| self.describe_loop(found, sources)));
-        sentences.extend(self.costs(sources));
-        sentences.extend(self.occupancy.map(describe_occupancy));
+        sentences.extend(self.main_loop().map(|found| self.describe_loop(found)));
+        sentences.extend(self.costs());
+        sentences.extend(self.occupancy.map(|occupancy| occupancy.sentence()));
         sentences.extend(overview.slowest(&self.profile.kernel.name()).map(|slowest| {
             format!(
                 "The slowest is {}, at {} cycles a wave against {} for the others.",
@@ -107,7 +106,7 @@ impl Summary {
         main.filter(|found| self.profile.share(found.split.cycles()) >= NOTABLE_SHARE)
     }
 
-    fn describe_loop<'a>(&self, found: &'a Loop, sources: &mut Sources<'a>) -> String {
+    fn describe_loop(&self, found: &Loop) -> String {
         let pass = found.pass_cycles.map_or(String::new(), |spread| {
             format!(" of {} cycles (median)", Grouped::rounded(spread.median))
         });
@@ -120,12 +119,12 @@ impl Summary {
             Percent(self.profile.share(found.split.cycles())),
             found.start.vaddr,
             found.end,
-            bracketed(&found.source(sources)),
+            bracketed(&found.source()),
             plural(found.iterations, "pass")
         )
     }
 
-    fn costs<'a>(&'a self, sources: &mut Sources<'a>) -> Vec<String> {
+    fn costs<'a>(&'a self) -> Vec<String> {
         let mut costs: Vec<_> = self.waited_for().into_iter().chain(self.stalled_at()).collect();
         costs.extend(self.idle());
         costs.sort_by_key(|cost| Reverse(cost.cycles));
@@ -134,7 +133,7 @@ impl Summary {
         let sentence = |Cost { cycles, what, worst, worst_cycles }: Cost<'a>| {
             let share = |cycles| Percent(self.profile.share(cycles));
             let name = worst.op().map_or("the instruction", |op| op.mnemonic());
-            let place = format!("{name} at {:#x}{}", worst.vaddr, bracketed(&sources.of(worst)));
+            let place = format!("{name} at {:#x}{}", worst.vaddr, bracketed(&worst.source()));
             match worst_cycles == cycles {
                 true => format!("{what} takes {}, all of it due to {place}.", share(cycles)),
                 false => format!(
@@ -215,21 +214,4 @@ fn class_of(location: &Location) -> Class {
 
 fn bracketed(source: &str) -> String {
     if source.is_empty() { String::new() } else { format!(" ({})", short_source(source)) }
-}
-
-fn describe_occupancy(occupancy: Occupancy) -> String {
-    let Occupancy { waves_per_simd: waves, max_waves_per_simd: max, .. } = occupancy;
-    let lds = match occupancy.from_dispatch {
-        true => "",
-        false => " Any LDS that the launch added is not known.",
-    };
-    let cause = match occupancy.limit {
-        Limit::WaveSlots => {
-            return format!("Registers and LDS allow all {max} waves per SIMD.{lds}");
-        }
-        Limit::Vgprs => format!("{} vector registers a wave", occupancy.vgprs),
-        Limit::Sgprs => format!("{} scalar registers a wave", occupancy.sgprs.unwrap_or(0)),
-        Limit::Lds => format!("{} bytes of LDS a workgroup", Grouped(occupancy.lds_bytes.into())),
-    };
-    format!("{cause} limit occupancy to {waves} of {max} waves per SIMD.{lds}")
 }

@@ -35,7 +35,7 @@ impl Results {
             .add_traces(&mut hotspots);
         let last_trace = capture.traces.iter().map(|trace| trace.id).fold(last_trace, u64::max);
         let overview = analyzer.finish();
-        let (profiles, counters) = (hotspots.finish(), counters.finish(&overview));
+        let (profiles, counters) = (hotspots.finish(), counters.readings);
         Self { capture, overview, profiles, samples, counters, last_trace }
     }
 

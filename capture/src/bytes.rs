@@ -78,6 +78,18 @@ impl Bytes {
         Self { range: 0..range.len(), storage: Arc::new(Storage::Lease(Lease(self.slice(range)))) }
     }
 
+    /// Counts `len` of these bytes as used up.
+    pub(crate) fn note_read(&self, len: usize) {
+        let Storage::Map(map, used) = &*self.storage else { return };
+        if used.fetch_add(len, Ordering::Relaxed) + len > RESIDENT_BYTES {
+            used.store(0, Ordering::Relaxed);
+            // SAFETY: the map is shared and read-only, so dropped pages come back from the file,
+            // unchanged, if anyone reads them again.
+            #[allow(unsafe_code)]
+            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+        }
+    }
+
     pub(crate) fn shares_storage(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.storage, &other.storage)
     }
@@ -85,15 +97,7 @@ impl Bytes {
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let Bytes { storage, range } = &self.0;
-        let Storage::Map(map, used) = &**storage else { return };
-        if used.fetch_add(range.len(), Ordering::Relaxed) + range.len() > RESIDENT_BYTES {
-            used.store(0, Ordering::Relaxed);
-            // SAFETY: the map is shared and read-only, so dropped pages come back from the file,
-            // unchanged, if anyone reads them again.
-            #[allow(unsafe_code)]
-            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
-        }
+        self.0.note_read(self.0.len());
     }
 }
 

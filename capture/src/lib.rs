@@ -20,8 +20,10 @@
 mod blob;
 mod bytes;
 mod chunk;
+mod deciding;
 mod fault;
 mod foreign;
+mod lists;
 mod measured;
 mod merge;
 mod mishap;
@@ -33,10 +35,12 @@ mod writer;
 
 pub use blob::{Blob, BlobError};
 pub use bytes::Bytes;
+pub use deciding::Deciding;
 pub use fault::{Allocation, Fault, FaultCause, QueuedDispatch, SavedArea, SavedFault, SavedQueue};
 pub use foreign::{
     ListedKernel, ListedLine, Listing, att, manifest, open_input, rgp, tables, viewer,
 };
+pub use lists::{Dispatches, Records};
 pub use measured::{Counts, SampleSite, Samples};
 pub use merge::{AppendError, Fingerprint};
 pub use mishap::Mishap;

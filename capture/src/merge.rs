@@ -1,9 +1,12 @@
 //! Copies whole captures into one file, and recognises one that comes twice.
 
+use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 
 use crate::{Bytes, Capture, CodeFormat, Shortfall, Unload, Writer};
+
+const TRANSITIONS_PER_CHUNK: usize = 2048;
 
 /// Equal for two copies of one recording, wherever each is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,7 +26,7 @@ impl Capture {
     pub fn fingerprint(&self) -> Fingerprint {
         let mut hasher = DefaultHasher::new();
         self.run.hash(&mut hasher);
-        for trace in &self.traces {
+        for trace in self.traces.stream() {
             (trace.id, trace.gpu, trace.dispatch).hash(&mut hasher);
             for engine in &trace.engines {
                 (engine.index, engine.data.len(), engine.data.checksum()).hash(&mut hasher);
@@ -32,11 +35,11 @@ impl Capture {
         for engine in self.decoded.values().flat_map(|trace| &trace.engines) {
             engine.waves.iter().for_each(|wave| (wave.begin, wave.end).hash(&mut hasher));
         }
-        self.samples.iter().for_each(|it| (it.gpu, it.valid()).hash(&mut hasher));
-        for site in self.samples.iter().flat_map(|samples| &samples.sites) {
-            (site.vaddr, &site.exec_masks).hash(&mut hasher);
+        for samples in self.samples.stream() {
+            (samples.gpu, samples.valid()).hash(&mut hasher);
+            samples.sites.iter().for_each(|site| (site.vaddr, &site.exec_masks).hash(&mut hasher));
         }
-        for counts in &self.counts {
+        for counts in self.counts.stream() {
             (counts.dispatch, &counts.values).hash(&mut hasher);
             counts.figures.iter().for_each(|(name, x)| (name, x.to_bits()).hash(&mut hasher));
         }
@@ -82,8 +85,8 @@ impl<W: Write> Writer<W> {
                 self.unload(&Unload { code_object: code.object.id })?;
             }
         }
-        dispatches.values().try_for_each(|dispatch| self.dispatch(dispatch))?;
-        for trace in traces {
+        dispatches.stream().try_for_each(|dispatch| self.dispatch(&dispatch))?;
+        for trace in traces.stream() {
             let before = lost.len();
             let mut copy = trace.map_data(|data| {
                 data.read().unwrap_or_else(|error| {
@@ -94,8 +97,8 @@ impl<W: Write> Writer<W> {
             copy.shortfalls.extend_from_slice(&lost[before..]);
             self.trace(&copy)?;
         }
-        samples.iter().try_for_each(|samples| self.samples(samples))?;
-        counts.iter().try_for_each(|counts| self.counts(counts))?;
+        samples.stream().try_for_each(|samples| self.samples(&samples))?;
+        counts.stream().try_for_each(|counts| self.counts(&counts))?;
         for saved in faults {
             let mut fault = saved.fault.clone();
             let state = saved.state.read().unwrap_or_else(|error| {
@@ -106,7 +109,11 @@ impl<W: Write> Writer<W> {
             self.fault(&fault, &state)?;
         }
         shortfalls.iter().try_for_each(|shortfall| self.shortfall(shortfall))?;
-        self.transitions(transitions, *transitions_overwritten)?;
+        self.transitions(&[], *transitions_overwritten)?;
+        let mut log = transitions.stream().map(Cow::into_owned).peekable();
+        while log.peek().is_some() {
+            self.transitions(&Vec::from_iter(log.by_ref().take(TRANSITIONS_PER_CHUNK)), 0)?;
+        }
         Ok(lost)
     }
 }

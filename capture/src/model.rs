@@ -1,32 +1,33 @@
 //! One process's recording, whichever tool made it.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use crate::viewer::DecodedTrace;
 use crate::{
-    Blob, CodeObject, Counts, Dispatch, Gpu, Listing, Run, Samples, Shortfall, Status, Trace,
-    Transition,
+    Blob, CodeObject, Counts, Deciding, Dispatch, Dispatches, Gpu, Listing, Records, Run, Samples,
+    Shortfall, Status, Trace, Transition,
 };
 
-/// One process's recording. Trace and code bytes stay on disk until they are read.
+/// One process's recording. Bytes and long lists stay on disk until they are read.
 #[derive(Clone, Debug, Default)]
 pub struct Capture {
     pub run: Run,
     pub gpus: BTreeMap<u32, Gpu>,
     pub code: BTreeMap<u64, Code>,
-    pub dispatches: BTreeMap<u64, Dispatch>,
+    pub dispatches: Dispatches,
     /// In the order in which they finished, retried ones included.
-    pub traces: Vec<Trace>,
+    pub traces: Records<Trace>,
     /// By trace id, the waves of traces that another tool decoded. Those have no raw engines.
     pub decoded: BTreeMap<u64, DecodedTrace>,
-    pub samples: Vec<Samples>,
-    pub counts: Vec<Counts>,
+    pub samples: Records<Samples>,
+    pub counts: Records<Counts>,
     /// In the order in which the runtime reported them.
     pub faults: Vec<crate::SavedFault>,
     /// Those of the capture as a whole; each trace has its own.
     pub shortfalls: Vec<Shortfall>,
-    pub transitions: Vec<Transition>,
+    pub transitions: Records<Transition>,
     /// How many entries the recorder's bounded log lost.
     pub transitions_overwritten: u64,
 }
@@ -51,14 +52,14 @@ pub enum CodeFormat {
 
 impl Capture {
     /// The traces that no retry replaced.
-    pub fn current_traces(&self) -> impl Iterator<Item = &Trace> {
-        let superseded: HashSet<u64> = self.traces.iter().filter_map(|t| t.supersedes).collect();
-        self.traces.iter().filter(move |trace| !superseded.contains(&trace.id))
+    pub fn current_traces(&self) -> impl Iterator<Item = Cow<'_, Trace>> {
+        let superseded: HashSet<u64> = self.traces.stream().filter_map(|t| t.supersedes).collect();
+        self.traces.stream().filter(move |trace| !superseded.contains(&trace.id))
     }
 
     /// The dispatch that `trace` surrounds.
-    pub fn dispatch_of(&self, trace: &Trace) -> Option<&Dispatch> {
-        self.dispatches.get(&trace.dispatch?)
+    pub fn dispatch_of(&self, trace: &Trace) -> Option<Cow<'_, Dispatch>> {
+        self.dispatches.find(trace.dispatch?)
     }
 
     /// The code objects that may have been loaded during `trace`, and then its dispatch's again.
@@ -76,47 +77,19 @@ impl Capture {
 
     /// The shortfalls that decide [`Self::status`], the worst first.
     pub fn recorded_shortfalls(&self) -> Vec<Shortfall> {
-        let results = self.current_traces().map(|t| (t.counts_toward_status, &t.shortfalls[..]));
-        Shortfall::deciding(&self.shortfalls, results.chain(self.measured_results()))
+        let mut deciding = Deciding::default();
+        for trace in self.current_traces() {
+            deciding.add(trace.counts_toward_status, &trace.shortfalls);
+        }
+        self.measured_results().for_each(|(counts, shortfalls)| deciding.add(counts, &shortfalls));
+        deciding.finish(&self.shortfalls)
     }
 
-    /// The samples and counts, as results for [`Shortfall::deciding`].
-    pub fn measured_results(&self) -> impl Iterator<Item = (bool, &[Shortfall])> {
+    /// For each result of sampling or counting, whether it counts and what it lacks.
+    pub fn measured_results(&self) -> impl Iterator<Item = (bool, Vec<Shortfall>)> {
         let samples =
-            self.samples.iter().filter(|it| !it.sites.is_empty() || !it.shortfalls.is_empty());
-        let samples = samples.map(|it| (!it.only_listed, &it.shortfalls[..]));
-        samples.chain(self.counts.iter().map(|it| (!it.only_listed, &it.shortfalls[..])))
-    }
-}
-
-impl Shortfall {
-    /// The shortfalls that decide a capture's status, the worst first, given its own and, for each
-    /// result, whether that counts and what it lacks.
-    ///
-    /// Results that are only listed count after all when no other holds data, since they say why.
-    pub fn deciding<'a>(
-        own: &[Self],
-        results: impl IntoIterator<Item = (bool, &'a [Self])>,
-    ) -> Vec<Self> {
-        let (mut deciding, mut listed, mut has_data) = (own.to_vec(), Vec::new(), false);
-        for (counts, shortfalls) in results {
-            has_data |= Status::of(shortfalls) < Status::Empty;
-            if counts { &mut deciding } else { &mut listed }.extend_from_slice(shortfalls);
-        }
-        if !has_data && Status::of(&deciding) < Status::Empty {
-            deciding.append(&mut listed);
-            if Status::of(&deciding) < Status::Empty && !own.iter().any(Self::is_file_damage) {
-                deciding.push(Self::NoData);
-            }
-        }
-        let mut seen = HashSet::new();
-        deciding.retain(|shortfall| seen.insert(shortfall.to_string()));
-        deciding.sort_by_key(|shortfall| std::cmp::Reverse(shortfall.status()));
-        deciding
-    }
-
-    /// Whether data may have been recorded and then lost, so that `empty` would be a guess.
-    fn is_file_damage(&self) -> bool {
-        matches!(self, Self::Unfinished | Self::Damaged { .. })
+            self.samples.stream().filter(|it| !it.sites.is_empty() || !it.shortfalls.is_empty());
+        let samples = samples.map(|it| (!it.only_listed, it.shortfalls.clone()));
+        samples.chain(self.counts.stream().map(|it| (!it.only_listed, it.shortfalls.clone())))
     }
 }

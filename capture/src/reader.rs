@@ -7,8 +7,12 @@ use serde::de::DeserializeOwned;
 
 use crate::chunk::{self, HEADER_LEN, Header};
 use crate::fault::{SavedFault, StoredFault};
+use crate::lists::Found;
 use crate::record::{StoredCode, TransitionBatch};
-use crate::{Blob, Bytes, Capture, Code, CodeFormat, Dispatch, Gpu, Shortfall, Trace, Unload};
+use crate::{
+    Blob, Bytes, Capture, Code, CodeFormat, Counts, Dispatch, Gpu, Samples, Shortfall, Trace,
+    Unload,
+};
 
 /// Why an input could not be opened at all.
 #[derive(Debug, thiserror::Error)]
@@ -125,6 +129,7 @@ impl<'a> Reader<'a> {
 
     fn finish(mut self) -> Vec<Capture> {
         self.earlier.push(self.capture);
+        self.earlier.iter_mut().for_each(|capture| capture.dispatches.sort());
         self.earlier
     }
 
@@ -150,6 +155,7 @@ impl<'a> Reader<'a> {
             // Segments lie in order and apart, which bounds the work by the size of the file.
             Header::at(self.file, offset).filter(|h| chunk::end_of(offset, h.len) <= limit)?;
             let (previous, entries) = split_u64(self.intact_payload(offset, chunk::INDEX)?)?;
+            self.file.note_read(entries.len());
             segments.push(entries);
             (limit, offset) = (offset, previous);
         }
@@ -157,7 +163,9 @@ impl<'a> Reader<'a> {
             while let Some((offset, copy)) = split_u64(entries) {
                 let header = Header::decode(copy, offset)?;
                 let json = header.payload(copy)?;
-                self.add(header, offset, json)?;
+                let at = (copy.as_ptr().addr() - self.file.as_ptr().addr()) as u64;
+                self.add(header, offset, json, Found { file: self.file, at, is_copy: true })?;
+                self.file.note_read(json.len());
                 entries = &copy[HEADER_LEN + json.len()..];
             }
         }
@@ -177,10 +185,12 @@ impl<'a> Reader<'a> {
             let end = chunk::end_of(offset, header.len);
             if end <= len && header.kind != chunk::DATA {
                 let json = header.payload(&file[offset as usize..]);
-                if json.and_then(|json| self.add(header, offset, json)).is_none() {
+                let found = Found { file, at: offset, is_copy: false };
+                if json.and_then(|json| self.add(header, offset, json, found)).is_none() {
                     self.note_damage(offset);
                 }
             }
+            file.note_read((end.min(len) - offset) as usize);
             offset = end;
         }
         if !self.is_sealed() {
@@ -196,7 +206,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Adds the record that lies at `offset`, or gives `None` if it does not parse.
-    fn add(&mut self, header: Header, offset: u64, json: &[u8]) -> Option<()> {
+    fn add(&mut self, header: Header, offset: u64, json: &[u8], found: Found) -> Option<()> {
         let capture = &mut self.capture;
         match header.kind {
             chunk::RUN => {
@@ -220,15 +230,22 @@ impl<'a> Reader<'a> {
                 capture.code.entry(code_object).and_modify(|code| code.unloaded = true);
             }
             chunk::DISPATCH => {
-                let dispatch: Dispatch = parse(json)?;
-                capture.dispatches.insert(dispatch.id, dispatch);
+                capture.dispatches.shelve(found, parse::<Dispatch>(json)?.id, parse_one);
             }
             chunk::TRACE => {
-                let data_at = chunk::end_of(offset, header.len);
-                capture.traces.push(with_data(self.file, &parse(json)?, data_at));
+                parse::<Trace<u64>>(json)?;
+                capture.traces.shelve(found, 1, |json, file, data_at| {
+                    Some(vec![with_data(file, &parse(json)?, data_at)])
+                });
             }
-            chunk::SAMPLES => capture.samples.push(parse(json)?),
-            chunk::COUNTS => capture.counts.push(parse(json)?),
+            chunk::SAMPLES => {
+                parse::<Samples>(json)?;
+                capture.samples.shelve(found, 1, parse_one);
+            }
+            chunk::COUNTS => {
+                parse::<Counts>(json)?;
+                capture.counts.shelve(found, 1, parse_one);
+            }
             chunk::FAULT => {
                 let StoredFault { fault, state_bytes } = parse(json)?;
                 let state =
@@ -238,7 +255,9 @@ impl<'a> Reader<'a> {
             chunk::SHORTFALL => capture.shortfalls.push(parse(json)?),
             chunk::TRANSITIONS => {
                 let TransitionBatch { entries, overwritten } = parse(json)?;
-                capture.transitions.extend(entries);
+                capture.transitions.shelve(found, entries.len(), |json, _, _| {
+                    Some(parse::<TransitionBatch>(json)?.entries)
+                });
                 capture.transitions_overwritten =
                     capture.transitions_overwritten.saturating_add(overwritten);
             }
@@ -267,6 +286,10 @@ fn with_data(file: &Bytes, stored: &Trace<u64>, mut offset: u64) -> Trace {
 
 fn parse<T: DeserializeOwned>(json: &[u8]) -> Option<T> {
     serde_json::from_slice(json).ok()
+}
+
+fn parse_one<T: DeserializeOwned>(json: &[u8], _: &Bytes, _: u64) -> Option<Vec<T>> {
+    Some(vec![parse(json)?])
 }
 
 fn split_u64(bytes: &[u8]) -> Option<(u64, &[u8])> {

@@ -20,6 +20,17 @@ pub struct Run {
     pub simulated: bool,
 }
 
+impl Run {
+    /// What to call it as the input at `position`, from 0: its rank, or else its process id.
+    pub fn label(&self, position: usize) -> String {
+        match self {
+            Self { rank: Some(rank), .. } => format!("rank {rank}"),
+            Self { pid: 0, .. } => format!("input {}", position + 1),
+            Self { pid, .. } => format!("input {} (process {pid})", position + 1),
+        }
+    }
+}
+
 /// One GPU that the process could see.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -77,7 +77,7 @@ impl<'a> Input<'a> {
         let bar = progress_bar();
         let Selection { kernel, dispatch_id: dispatch, code, threads } = self.selection.clone();
         let progress = bar.clone().map(|bar| Arc::new(move |bytes| bar.inc(bytes)) as _);
-        let options = Options { kernel, dispatch, threads, progress };
+        let options = Options { kernel, dispatch, threads, progress, sums_only: true };
         let mut analyzer = Analyzer::new(options.clone());
         for path in &code {
             let mut add = || anyhow::Ok(analyzer.add_code(&Bytes::map(path)?)?);

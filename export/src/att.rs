@@ -50,19 +50,19 @@ pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io:
 /// Gives the dispatch id for a trace's file names. A device-wide trace has none, and a trace may
 /// share its dispatch with another, so those get numbers after the last dispatch's.
 pub fn file_dispatch_ids(capture: &Capture) -> impl Fn(&Trace) -> u64 + use<> {
-    let last = capture.traces.iter().filter_map(|trace| trace.dispatch).max().unwrap_or(0);
+    let last = capture.traces.stream().filter_map(|trace| trace.dispatch).max().unwrap_or(0);
     let (mut taken, mut spare) = (HashSet::new(), last);
-    let assign = |trace: &Trace| {
-        let own = trace.dispatch.filter(|&id| taken.insert((trace.gpu, id)));
-        spare = spare.wrapping_add(u64::from(own.is_none()));
-        (trace.id, own.unwrap_or(spare))
-    };
-    let ids: HashMap<u64, u64> = capture.current_traces().map(assign).collect();
-    move |trace| ids.get(&trace.id).copied().unwrap_or(0)
+    let renumbered = capture.current_traces().filter_map(|trace| {
+        let has_own = trace.dispatch.is_some_and(|id| taken.insert((trace.gpu, id)));
+        spare = spare.wrapping_add(u64::from(!has_own));
+        (!has_own).then_some((trace.id, spare))
+    });
+    let ids: HashMap<u64, u64> = renumbered.collect();
+    move |trace| ids.get(&trace.id).copied().or(trace.dispatch).unwrap_or(0)
 }
 
 fn describe_trace(capture: &Capture, trace: &Trace, id: u64) -> manifest::Dispatch {
-    let dispatch = capture.dispatch_of(trace).cloned().unwrap_or_default();
+    let dispatch = capture.dispatch_of(trace).unwrap_or_default().into_owned();
     manifest::Dispatch {
         id,
         kernel: Some(dispatch.kernel).filter(|name| !name.is_empty()),
@@ -74,6 +74,7 @@ fn describe_trace(capture: &Capture, trace: &Trace, id: u64) -> manifest::Dispat
         counters: trace.counters.clone(),
         runtime_entries: trace.runtime_entries.clone(),
         device_wide: trace.dispatch.is_none(),
+        waves_only: trace.settings.waves_only,
         only_listed: !trace.counts_toward_status,
         shortfalls: trace.shortfalls.clone(),
     }

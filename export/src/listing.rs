@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use wavetap_analysis::{Location, Profile, Row, Sources, Totals};
+use wavetap_analysis::{Location, Profile, Row, Totals};
 
 /// An instruction, or the label that starts a function.
 pub struct Line {
@@ -17,7 +17,7 @@ pub struct Line {
 /// The lines of the functions that `profiles` hit, by code object and address.
 pub fn lines(profiles: &[Profile]) -> Vec<Line> {
     let rows = Row::sorted(profiles.iter().flat_map(|profile| profile.rows.clone()).collect());
-    let (mut lines, mut sources) = (Vec::new(), Sources::default());
+    let mut lines = Vec::new();
     for listed in Row::functions(&rows) {
         let at = |vaddr| Location { image: listed.image.clone(), vaddr };
         let symbol = &listed.function.name;
@@ -31,7 +31,7 @@ pub fn lines(profiles: &[Profile]) -> Vec<Line> {
         lines.extend(listed.instructions().into_iter().map(|(op, totals)| Line {
             location: at(op.vaddr),
             text: op.to_string(),
-            source: sources.at(listed.image, op.vaddr),
+            source: listed.image.source(op.vaddr),
             totals,
             is_label: false,
         }));

@@ -3,20 +3,21 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
-use csv::{QuoteStyle, WriterBuilder};
+use csv::{QuoteStyle, StringRecord, WriterBuilder};
 
 /// Writes CSV cell by cell: text in quotes, numbers without.
 #[derive(Debug)]
 pub struct Sheet<W: Write> {
     csv: csv::Writer<W>,
+    /// It is written with the first row, or at the end.
+    header: Option<StringRecord>,
     cell: String,
 }
 
 impl<W: Write> Sheet<W> {
-    pub fn new(out: W, header: &[&str]) -> io::Result<Self> {
-        let mut csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
-        csv.write_record(header).map_err(to_io)?;
-        Ok(Self { csv, cell: String::new() })
+    pub fn new(out: W, header: &[&str]) -> Self {
+        let csv = WriterBuilder::new().quote_style(QuoteStyle::NonNumeric).from_writer(out);
+        Self { csv, header: Some(header.into()), cell: String::new() }
     }
 
     /// Text that a spreadsheet would run as a formula gets an apostrophe in front.
@@ -37,8 +38,13 @@ impl<W: Write> Sheet<W> {
         self.csv.write_record(None::<&str>).map_err(to_io)
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
-        self.csv.flush()
+    pub fn finish(mut self) -> io::Result<W> {
+        self.write_header()?;
+        self.csv.into_inner().map_err(|error| error.into_error())
+    }
+
+    fn write_header(&mut self) -> io::Result<()> {
+        self.header.take().map_or(Ok(()), |header| self.csv.write_record(&header).map_err(to_io))
     }
 
     fn format(&mut self, value: impl Display) {
@@ -47,6 +53,7 @@ impl<W: Write> Sheet<W> {
     }
 
     fn put(&mut self) -> io::Result<&mut Self> {
+        self.write_header()?;
         self.csv.write_field(&self.cell).map_err(to_io)?;
         Ok(self)
     }
@@ -67,7 +74,7 @@ mod tests {
     #[test]
     fn text_that_looks_like_a_formula_is_not_one() {
         let mut out = Vec::new();
-        let mut sheet = Sheet::new(&mut out, &["a", "b", "c"]).unwrap();
+        let mut sheet = Sheet::new(&mut out, &["a", "b", "c"]);
         sheet
             .text("=1+1")
             .unwrap()

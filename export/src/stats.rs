@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use wavetap_analysis::{Analyzer, Counters, FlatProfile, Hotspots, Profile};
+use wavetap_analysis::{Analyzer, Hotspots, Profile};
 use wavetap_capture::Capture;
 
 use crate::listing::{self, Line};
@@ -15,10 +15,8 @@ const HEADER: [&str; 8] =
 /// them the [`tables`] of samples and counters.
 pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
     let label = traces::labels(capture);
-    let (mut profile, mut counters) = <(FlatProfile, Counters)>::default();
     let mut visit = analyzer.begin(capture);
-    visit.add_samples(&mut profile).add_counts(&mut counters);
-    tables::write(capture.run.pid, &profile, &counters.readings, folder)?;
+    tables::write(&mut visit, capture, folder)?;
     visit.each_trace(&mut Hotspots::default(), |trace, _, hotspots| {
         let name = format!("stats_ui_output_{}.csv", label(trace));
         folder.write(&name, |out| write_table(out, &std::mem::take(hotspots).finish()))
@@ -27,7 +25,7 @@ pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io:
 
 /// Writes every instruction of each function that was hit, by code object and address.
 pub fn write_table(out: impl Write, profiles: &[Profile]) -> io::Result<()> {
-    let mut sheet = Sheet::new(out, &HEADER)?;
+    let mut sheet = Sheet::new(out, &HEADER);
     for Line { location, text, source, totals, .. } in listing::lines(profiles) {
         sheet.number(location.image.id())?.number(location.vaddr)?.text(text)?;
         for number in [totals.hits, totals.latency, totals.stall, totals.idle] {
@@ -35,5 +33,5 @@ pub fn write_table(out: impl Write, profiles: &[Profile]) -> io::Result<()> {
         }
         sheet.text(source)?.end_row()?;
     }
-    sheet.finish()
+    sheet.finish().map(drop)
 }

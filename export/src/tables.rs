@@ -6,30 +6,31 @@
 use std::io::{self, Write};
 use std::iter::repeat_n;
 
-use wavetap_analysis::{Amount, FlatProfile, Reading, Sources};
+use wavetap_analysis::{Amount, Counters, FlatProfile, Reading, Visit};
+use wavetap_capture::Capture;
 use wavetap_capture::tables::{COUNTER_COLUMNS, ISSUED_PREFIX, SAMPLE_COLUMNS, STALLED_PREFIX};
 
 use crate::{Folder, Sheet};
 
 const HOST_TRAP_COLUMNS: usize = 6;
 
-/// Writes a file for each of the two that has data, under the name that rocprofv3 gives it.
-pub fn write(
-    pid: u32,
-    profile: &FlatProfile,
-    readings: &[Reading],
-    folder: &Folder,
-) -> io::Result<()> {
+/// Writes a file for each of the two that `capture` has, under the name that rocprofv3 gives it.
+pub(crate) fn write(visit: &mut Visit, capture: &Capture, folder: &Folder) -> io::Result<()> {
+    let (pid, mut profile) = (capture.run.pid, FlatProfile::default());
+    visit.add_samples(&mut profile);
     if profile.valid > 0 {
         let method = if profile.is_stochastic { "stochastic" } else { "host_trap" };
-        folder
-            .write(&format!("{pid}_pc_sampling_{method}.csv"), |out| write_samples(out, profile))?;
+        let name = format!("{pid}_pc_sampling_{method}.csv");
+        folder.write(&name, |out| write_samples(out, &profile))?;
     }
-    if !readings.is_empty() {
-        folder
-            .write(&format!("{pid}_counter_collection.csv"), |out| write_counters(out, readings))?;
+    if capture.counts.is_empty() {
+        return Ok(());
     }
-    Ok(())
+    folder.write(&format!("{pid}_counter_collection.csv"), |out| {
+        let mut table = CounterTable::new(out);
+        table.add(visit)?;
+        table.finish().map(drop)
+    })
 }
 
 /// One row for each valid sample.
@@ -37,10 +38,10 @@ pub fn write_samples(out: impl Write, profile: &FlatProfile) -> io::Result<()> {
     let stochastic = profile.is_stochastic;
     let columns =
         if stochastic { &SAMPLE_COLUMNS[..] } else { &SAMPLE_COLUMNS[..HOST_TRAP_COLUMNS] };
-    let (mut sheet, mut sources) = (Sheet::new(out, columns)?, Sources::default());
+    let mut sheet = Sheet::new(out, columns);
     for (location, hits) in profile.kernels().into_iter().flat_map(|kernel| kernel.instructions) {
         let text = location.op().map_or(".long".to_owned(), |op| op.to_string());
-        let source = sources.of(location);
+        let source = location.source();
         let issued = hits.issued.iter().map(|(kind, &n)| (["1", kind, "NONE"], n));
         let stalled = hits.stalled.iter().map(|(reason, &n)| (["0", "NO_INST", reason], n));
         let mut activities =
@@ -59,40 +60,54 @@ pub fn write_samples(out: impl Write, profile: &FlatProfile) -> io::Result<()> {
             sheet.end_row()?;
         }
     }
-    sheet.finish()
+    sheet.finish().map(drop)
 }
 
 /// One row for each reading and counter. One of the whole GPU has its times, and no dispatch.
-pub fn write_counters(out: impl Write, readings: &[Reading]) -> io::Result<()> {
-    let mut sheet = Sheet::new(out, &COUNTER_COLUMNS)?;
-    let product = |sides: [u32; 3]| sides.map(u128::from).iter().product::<u128>();
-    for reading in readings {
-        for value in &reading.values {
-            for column in COUNTER_COLUMNS {
-                match (column, &reading.launch, reading.span_ns) {
-                    ("Correlation_Id" | "Dispatch_Id", Some(launch), _) => sheet.number(launch.id),
-                    ("Agent_Id", ..) => sheet.text(format_args!("Agent {}", reading.gpu)),
-                    ("Queue_Id", Some(launch), _) => sheet.number(launch.queue),
-                    ("Process_Id", ..) => sheet.number(reading.pid),
-                    ("Grid_Size", Some(launch), _) => sheet.number(product(launch.grid)),
-                    ("Kernel_Name", ..) => {
-                        sheet.text(reading.kernel.as_deref().unwrap_or_default())
-                    }
-                    ("Workgroup_Size", Some(launch), _) => sheet.number(product(launch.workgroup)),
-                    ("LDS_Block_Size", Some(launch), _) => sheet.number(launch.lds_bytes),
-                    ("Scratch_Size", Some(launch), _) => sheet.number(launch.scratch_bytes),
-                    ("Counter_Name", ..) => sheet.text(&value.name),
-                    ("Counter_Value", ..) => match value.amount {
-                        Amount::Count(count) => sheet.number(format_args!("{count}.000000")),
-                        Amount::Figure(figure) => sheet.number(format_args!("{figure:.6}")),
-                    },
-                    ("Start_Timestamp", _, Some([start, _])) => sheet.number(start),
-                    ("End_Timestamp", _, Some([_, end])) => sheet.number(end),
-                    _ => sheet.text(""),
-                }?;
-            }
-            sheet.end_row()?;
-        }
+pub struct CounterTable<W: Write>(Sheet<W>);
+
+impl<W: Write> CounterTable<W> {
+    pub fn new(out: W) -> Self {
+        Self(Sheet::new(out, &COUNTER_COLUMNS))
     }
-    sheet.finish()
+
+    /// Adds the selected counts of a capture.
+    pub fn add(&mut self, visit: &mut Visit) -> io::Result<()> {
+        visit.stream_counts(&mut Counters::default(), |counters| {
+            counters.readings.drain(..).try_for_each(|reading| write_reading(&mut self.0, &reading))
+        })
+    }
+
+    pub fn finish(self) -> io::Result<W> {
+        self.0.finish()
+    }
+}
+
+fn write_reading(sheet: &mut Sheet<impl Write>, reading: &Reading) -> io::Result<()> {
+    let product = |sides: [u32; 3]| sides.map(u128::from).iter().product::<u128>();
+    for value in &reading.values {
+        for column in COUNTER_COLUMNS {
+            match (column, &reading.launch, reading.span_ns) {
+                ("Correlation_Id" | "Dispatch_Id", Some(launch), _) => sheet.number(launch.id),
+                ("Agent_Id", ..) => sheet.text(format_args!("Agent {}", reading.gpu)),
+                ("Queue_Id", Some(launch), _) => sheet.number(launch.queue),
+                ("Process_Id", ..) => sheet.number(reading.pid),
+                ("Grid_Size", Some(launch), _) => sheet.number(product(launch.grid)),
+                ("Kernel_Name", ..) => sheet.text(reading.kernel.as_deref().unwrap_or_default()),
+                ("Workgroup_Size", Some(launch), _) => sheet.number(product(launch.workgroup)),
+                ("LDS_Block_Size", Some(launch), _) => sheet.number(launch.lds_bytes),
+                ("Scratch_Size", Some(launch), _) => sheet.number(launch.scratch_bytes),
+                ("Counter_Name", ..) => sheet.text(&value.name),
+                ("Counter_Value", ..) => match value.amount {
+                    Amount::Count(count) => sheet.number(format_args!("{count}.000000")),
+                    Amount::Figure(figure) => sheet.number(format_args!("{figure:.6}")),
+                },
+                ("Start_Timestamp", _, Some([start, _])) => sheet.number(start),
+                ("End_Timestamp", _, Some([_, end])) => sheet.number(end),
+                _ => sheet.text(""),
+            }?;
+        }
+        sheet.end_row()?;
+    }
+    Ok(())
 }

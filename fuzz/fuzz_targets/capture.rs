@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         writer.append(&capture).unwrap();
         let copy = Capture::from_bytes(writer.finish().unwrap()).unwrap();
         assert_eq!(copy.traces.len(), capture.traces.len());
-        assert_eq!(copy.dispatches, capture.dispatches);
+        assert_eq!(*copy.dispatches, *capture.dispatches);
         assert!(copy.status() >= capture.status());
     }
 });

@@ -7,7 +7,7 @@
 use std::{env, fs, process};
 
 use wavetap_analysis::diff::{Diff, Side};
-use wavetap_analysis::{Analyzer, Barriers, Counters, Hidden, Options, Sources, Summaries, Waves};
+use wavetap_analysis::{Analyzer, Barriers, Counters, Hidden, Options, Summaries, Waves};
 use wavetap_capture::open_input;
 
 const NAMES: [&str; 8] = [
@@ -44,7 +44,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let hits: u64 = summaries.iter().map(|summary| summary.profile.total.hits).sum();
     assert_eq!(hits, waves.drain().flatten().map(|row| row.totals.hits).sum::<u64>());
     for summary in &summaries {
-        summary.sentences(&overview, &mut Sources::default());
+        summary.sentences(&overview);
     }
     let side = Side { overview: &overview, summaries: &summaries };
     assert!(Diff::new(side, side).kernels.is_empty());

@@ -3,11 +3,12 @@
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{fmt, ptr};
 
+use rustc_hash::FxHashMap;
 use wavetap_capture::{Bytes, Listing};
-use wavetap_codeobj::{CodeObject, Function, KernelMetadata};
+use wavetap_codeobj::{CodeObject, Function, KernelMetadata, SourceLines};
 use wavetap_decode::{Code, CodeTable, Line, Pc, Program};
 use wavetap_isa::Arch;
 
@@ -20,7 +21,8 @@ pub struct Image {
     /// By address, covering all the code. A stretch without a symbol has an empty name.
     functions: Vec<Function>,
     nests: Vec<OnceLock<Nest>>,
-    metadata: OnceLock<Vec<KernelMetadata>>,
+    metadata: OnceLock<FxHashMap<String, KernelMetadata>>,
+    lines: OnceLock<OwnedLines>,
     id: AtomicU64,
     checksum: u32,
 }
@@ -53,6 +55,17 @@ self_cell::self_cell!(
         dependent: Elf,
     }
 );
+
+self_cell::self_cell!(
+    struct OwnedLines {
+        owner: Bytes,
+        #[not_covariant]
+        dependent: SharedLines,
+    }
+);
+
+/// Debug information is parsed as addresses are looked up, and kept.
+type SharedLines<'a> = Mutex<SourceLines<'a>>;
 
 struct Elf<'a> {
     object: CodeObject<'a>,
@@ -101,7 +114,8 @@ impl Image {
 
     fn new(form: Form, functions: Vec<Function>, checksum: u32) -> Self {
         let nests = functions.iter().map(|_| OnceLock::new()).collect();
-        Self { form, functions, nests, metadata: OnceLock::new(), id: u64::MAX.into(), checksum }
+        let (metadata, lines) = Default::default();
+        Self { form, functions, nests, metadata, lines, id: u64::MAX.into(), checksum }
     }
 
     /// The lowest of the code object ids under which it ran.
@@ -184,15 +198,24 @@ impl Image {
         all.take_while(move |op| op.vaddr < range.end)
     }
 
-    /// A function from address to source, which parses debug information as it goes.
-    pub(super) fn sources(&self) -> impl Fn(u64) -> String {
-        let lines = self.parsed().map(|elf| elf.object.source_lines());
-        move |vaddr| match (&lines, self.listing()) {
-            (Some(lines), _) => lines.at(vaddr).to_string(),
-            (_, listing) => {
-                let lines = listing.map_or(&[][..], |listing| &listing.lines);
-                let found = lines.binary_search_by_key(&vaddr, |line| line.vaddr);
-                found.map(|index| lines[index].source.clone()).unwrap_or_default()
+    /// The source of the instruction at `vaddr`: `path:line`, with inlined frames joined by ` -> `,
+    /// innermost first; or an empty string.
+    pub fn source(&self, vaddr: u64) -> String {
+        match &self.form {
+            Form::Elf(owned) => {
+                let lines = self.lines.get_or_init(|| {
+                    OwnedLines::new(owned.borrow_owner().clone(), |bytes| {
+                        let object = CodeObject::parse(bytes).expect("it has parsed before");
+                        Mutex::new(object.source_lines())
+                    })
+                });
+                lines.with_dependent(|_, lines| {
+                    lines.lock().unwrap_or_else(PoisonError::into_inner).at(vaddr).to_string()
+                })
+            }
+            Form::Listing(listing, _) => {
+                let found = listing.lines.binary_search_by_key(&vaddr, |line| line.vaddr);
+                found.map(|index| listing.lines[index].source.clone()).unwrap_or_default()
             }
         }
     }
@@ -200,7 +223,8 @@ impl Image {
     /// What the compiler says of the kernel with this mangled name.
     pub fn metadata(&self, name: &str) -> Option<&KernelMetadata> {
         let elf = self.parsed()?;
-        self.metadata.get_or_init(|| elf.object.metadata()).iter().find(|k| k.name == name)
+        let by_name = || elf.object.metadata().into_iter().map(|k| (k.name.clone(), k)).collect();
+        self.metadata.get_or_init(by_name).get(name)
     }
 
     /// The loops of the function at `index`.
@@ -235,6 +259,11 @@ impl Image {
 impl Location {
     pub fn op(&self) -> Option<Op<'_>> {
         self.image.op(self.vaddr)
+    }
+
+    /// As [`Image::source`].
+    pub fn source(&self) -> String {
+        self.image.source(self.vaddr)
     }
 
     pub(crate) fn sort_key(&self) -> ((u64, u32), u64) {

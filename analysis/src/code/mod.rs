@@ -4,11 +4,9 @@ mod image;
 mod kernel;
 mod library;
 mod op;
-mod sources;
 
 pub use image::{CodeError, Image, Location};
 pub use kernel::Kernel;
 pub(crate) use library::Library;
 pub(crate) use op::parse_integer;
 pub use op::{Class, Op};
-pub use sources::Sources;

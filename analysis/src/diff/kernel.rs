@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::align::{Line, Pair, align};
 use super::loops;
-use crate::{Loop, Sources, Summary};
+use crate::{Loop, Summary};
 
 /// A loop with less of its kernel's time is too small, and too noisy, to be judged by.
 const MIN_LOOP_SHARE: f64 = 0.05;
@@ -78,11 +78,9 @@ impl KernelDiff {
         let waves = summaries.map(|summary| summary.coverage.tally.detailed_waves.max(1) as f64);
         let aligned = align(summaries.map(|summary| &summary.profile));
         let loops = loops::pair(summaries.map(|summary| &summary.outline.loops[..]), &aligned);
-        let mut sources = Sources::default();
-        let loops =
-            loops.into_iter().map(|pair| LoopChange::new(pair, summaries, waves, &mut sources));
+        let loops = loops.into_iter().map(|pair| LoopChange::new(pair, summaries, waves));
         let loops = loops.collect();
-        let (mut lines, mut instructions) = changes(&aligned, waves, &mut sources);
+        let (mut lines, mut instructions) = changes(&aligned, waves);
         lines.sort_by(|a, b| size(b.cycles_per_wave).total_cmp(&size(a.cycles_per_wave)));
         instructions.sort_by(|a, b| size(b.cycles_per_wave).total_cmp(&size(a.cycles_per_wave)));
 
@@ -157,18 +155,13 @@ impl Gate {
 }
 
 impl LoopChange {
-    fn new<'a>(
-        pair: [Option<&'a Loop>; 2],
-        summaries: [&Summary; 2],
-        waves: [f64; 2],
-        sources: &mut Sources<'a>,
-    ) -> Self {
+    fn new(pair: [Option<&Loop>; 2], summaries: [&Summary; 2], waves: [f64; 2]) -> Self {
         let each =
             |figure: &dyn Fn(usize, &Loop) -> Option<f64>| [0, 1].map(|i| figure(i, pair[i]?));
         let latest = pair[1].or(pair[0]);
         Self {
             start: pair.map(|found| Some(found?.start.vaddr)),
-            source: latest.map(|found| found.source(sources)).unwrap_or_default(),
+            source: latest.map(|found| found.source()).unwrap_or_default(),
             share: each(&|side, found| Some(summaries[side].profile.share(found.split.cycles()))),
             iterations_per_wave: each(&|side, found| Some(found.iterations as f64 / waves[side])),
             instructions_per_iteration: each(&|_, found| {
@@ -203,12 +196,8 @@ fn notes(summaries: [&Summary; 2]) -> Vec<String> {
 
 /// An edit moves the lines after it, so an old line goes by the name of the new line that its
 /// instructions were aligned with.
-fn changes<'a>(
-    aligned: &'a [Pair],
-    waves: [f64; 2],
-    sources: &mut Sources<'a>,
-) -> (Vec<LineChange>, Vec<InstructionChange>) {
-    let mut source = |line: &'a Option<Line>| line.as_ref().map(|line| sources.of(&line.location));
+fn changes<'a>(aligned: &'a [Pair], waves: [f64; 2]) -> (Vec<LineChange>, Vec<InstructionChange>) {
+    let source = |line: &'a Option<Line>| line.as_ref().map(|line| line.location.source());
     let named: Vec<_> = aligned.iter().map(|[old, new]| [source(old), source(new)]).collect();
     let renamed: BTreeMap<_, _> =
         named.iter().filter_map(|[old, new]| old.as_ref().zip(new.as_ref())).collect();

@@ -3,17 +3,23 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
 use super::align::Pair;
 use crate::Loop;
+use crate::loops::Key;
 
 /// Each loop with its counterpart, if it has one. Two loops are counterparts if they share more
 /// aligned instructions with each other than with any loop that is still free.
 pub fn pair<'a>(loops: [&'a [Loop]; 2], aligned: &[Pair]) -> Vec<[Option<&'a Loop>; 2]> {
     let mut votes = BTreeMap::<[usize; 2], u64>::new();
+    let by_key = loops.map(|loops| {
+        FxHashMap::from_iter(loops.iter().enumerate().map(|(index, found)| (found.key(), index)))
+    });
     for pair in aligned {
         let innermost = |side: usize| {
-            let location = &pair[side].as_ref()?.location;
-            loops[side].iter().rposition(|found| found.holds(location))
+            let mut holding = Key::holding(&pair[side].as_ref()?.location);
+            holding.find_map(|key| by_key[side].get(&key).copied())
         };
         if let (Some(before), Some(after)) = (innermost(0), innermost(1)) {
             *votes.entry([before, after]).or_default() += 1;

@@ -6,6 +6,9 @@ mod align;
 mod kernel;
 mod loops;
 
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 pub use kernel::{Gate, InstructionChange, KernelDiff, LineChange, LoopChange};
@@ -65,15 +68,17 @@ fn take_pairs<'a>(
     [before, after]: &mut [Vec<&'a Summary>; 2],
     name: impl Fn(&Summary) -> String,
 ) -> Vec<[&'a Summary; 2]> {
-    let mut names: Vec<String> = after.iter().map(|summary| name(summary)).collect();
-    let mut pairs = Vec::new();
+    let mut free = FxHashMap::<String, VecDeque<usize>>::default();
+    for (index, new) in after.iter().enumerate() {
+        free.entry(name(new)).or_default().push_back(index);
+    }
+    let (mut left, mut pairs) = (Vec::from_iter(after.iter().copied().map(Some)), Vec::new());
     before.retain(|old| {
-        let wanted = name(old);
-        let Some(index) = names.iter().position(|name| *name == wanted) else { return true };
-        names.remove(index);
-        pairs.push([*old, after.remove(index)]);
-        false
+        let new = free.get_mut(&name(old)).and_then(|indices| left[indices.pop_front()?].take());
+        pairs.extend(new.map(|new| [*old, new]));
+        new.is_none()
     });
+    *after = left.into_iter().flatten().collect();
     pairs
 }
 

@@ -14,9 +14,7 @@ use wavetap_decode::Totals;
 pub(crate) use nest::Nest;
 use nest::Shape;
 
-use crate::{
-    Class, Engine, Histogram, Image, Kernel, Location, Measure, Profile, Row, Sources, Spread,
-};
+use crate::{Class, Engine, Histogram, Image, Kernel, Location, Measure, Profile, Row, Spread};
 
 /// The [`Measure`] that gives each kernel's [`Outline`]. Pair it with [`Hotspots`](crate::Hotspots).
 #[derive(Debug, Default)]
@@ -83,7 +81,7 @@ pub struct Split {
 
 /// A loop, as its position in the [`Nest`] of one of an image's functions.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Key {
+pub(crate) struct Key {
     image: Arc<Image>,
     function: usize,
     shape: usize,
@@ -158,11 +156,11 @@ impl Loop {
 
     /// The source of the branch that leaves it, which is usually the line of the `for`. Where the
     /// compiler gave that no line, it is that of its end or its header.
-    pub fn source<'a>(&'a self, sources: &mut Sources<'a>) -> String {
+    pub fn source(&self) -> String {
         let image = &self.start.image;
         let exit = image.nest(self.function).loops[self.shape].exit;
         let places = exit.into_iter().chain([self.end, self.header]);
-        let mut known = places.map(|vaddr| sources.at(image, vaddr));
+        let mut known = places.map(|vaddr| image.source(vaddr));
         known.find(|source| !source.ends_with(":0")).unwrap_or_default()
     }
 
@@ -180,10 +178,18 @@ impl Loop {
         SimdUse { busy: sum(|simd| simd.busy), cycles: sum(|simd| simd.cycles) }.fraction()
     }
 
-    /// Whether the instruction at `location` belongs to this loop or to one inside it.
-    pub fn holds(&self, location: &Location) -> bool {
-        location.image == self.start.image
-            && location.image.nest(self.function).loops_at(location.vaddr).any(|l| l == self.shape)
+    pub(crate) fn key(&self) -> Key {
+        Key { image: self.start.image.clone(), function: self.function, shape: self.shape }
+    }
+}
+
+impl Key {
+    /// The loops that hold the instruction at `location`, the innermost first.
+    pub(crate) fn holding(Location { image, vaddr }: &Location) -> impl Iterator<Item = Self> {
+        image.function_index(*vaddr).into_iter().flat_map(move |function| {
+            let shapes = image.nest(function).loops_at(*vaddr);
+            shapes.map(move |shape| Self { image: image.clone(), function, shape })
+        })
     }
 }
 

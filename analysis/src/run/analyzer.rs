@@ -1,18 +1,20 @@
 //! Selects traces, and takes them through measures.
 
+use std::borrow::Cow;
 use std::convert::Infallible;
 use std::num::NonZero;
 use std::sync::Arc;
 
 use regex::Regex;
-use wavetap_capture::{Bytes, Capture, Counts, Dispatch, Shortfall, Status, Trace};
+use rustc_hash::FxHashMap;
+use wavetap_capture::{Bytes, Capture, Dispatch, Shortfall, Status, Trace};
 use wavetap_codeobj::{demangle, find_code_objects, short_name};
 
 use super::Measure;
 use super::batch::{Batch, Task};
 use super::process::Process;
 use crate::code::Library;
-use crate::{CodeError, Counters, FlatProfile, Image, Overview, TraceReport};
+use crate::{CodeError, Counters, FlatProfile, Image, Overview, Reading, TraceReport};
 
 /// Traces are taken this many at a time, so that memory does not grow with their number.
 const TRACES_PER_BATCH: usize = 1024;
@@ -25,6 +27,9 @@ pub struct Options {
     pub dispatch: Option<u64>,
     /// By default, one for each processor.
     pub threads: Option<NonZero<usize>>,
+    /// Keep only sums, and no entry for each trace and reading, so that memory does not grow with
+    /// their number. [`Visit::stream_traces`] and [`Visit::stream_counts`] still show each.
+    pub sums_only: bool,
     /// Told the size of each engine's data once that is decoded.
     pub progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
@@ -47,27 +52,24 @@ impl Options {
     }
 
     /// The traces that may hold what is selected. That of an unnamed kernel has to be decoded.
-    pub fn traces<'a>(&self, capture: &'a Capture) -> impl Iterator<Item = &'a Trace> {
-        capture.current_traces().filter(|trace| {
-            let name = capture.dispatch_of(trace).and_then(Dispatch::symbol);
-            self.dispatch.is_none_or(|id| trace.dispatch == Some(id))
-                && name.is_none_or(|name| self.selects_kernel(name))
-        })
+    pub fn traces<'a>(&self, capture: &'a Capture) -> impl Iterator<Item = Cow<'a, Trace>> {
+        let is_wanted = |trace: &Trace| {
+            let dispatch = self.kernel.as_ref().and_then(|_| capture.dispatch_of(trace));
+            let name = dispatch.as_deref().and_then(Dispatch::symbol);
+            name.is_none_or(|name| self.selects_kernel(name))
+        };
+        let traces = capture.current_traces();
+        traces.filter(move |trace| self.selects_dispatch(trace.dispatch) && is_wanted(trace))
     }
 
-    /// The selected counts. Those of the whole GPU belong to no kernel.
-    pub(crate) fn counts<'a>(&self, capture: &'a Capture) -> impl Iterator<Item = &'a Counts> {
-        capture.counts.iter().filter(|counts| {
-            let dispatch = counts.dispatch.and_then(|id| capture.dispatches.get(&id));
-            let name = dispatch.and_then(Dispatch::symbol);
-            self.dispatch.is_none_or(|id| counts.dispatch == Some(id))
-                && name.map_or(self.kernel.is_none(), |name| self.selects_kernel(name))
-        })
+    fn selects_dispatch(&self, id: Option<u64>) -> bool {
+        self.dispatch.is_none() || id == self.dispatch
     }
 
     /// The sum of what [`Self::progress`] will be told for `capture`.
     pub fn bytes_to_decode(&self, capture: &Capture) -> u64 {
-        self.traces(capture).flat_map(|trace| &trace.engines).map(|engine| engine.data.len()).sum()
+        let bytes = |trace: &Trace| trace.engines.iter().map(|it| it.data.len()).sum::<u64>();
+        self.traces(capture).map(|trace| bytes(&trace)).sum()
     }
 }
 
@@ -146,10 +148,10 @@ impl Visit<'_> {
             self.overview.shortfalls.extend(unusable);
             passed_over.into_iter().for_each(|kernel| self.overview.offer(|| kernel.short_name()));
             self.overview.has_other_data |= profile.valid > before;
-            profile
-                .by_input
-                .extend(capture.samples.first().map(|_| (self.input, profile.valid - before)));
-            for batch in &capture.samples {
+            profile.by_input.extend(
+                (!capture.samples.is_empty()).then(|| (self.input, profile.valid - before)),
+            );
+            for batch in capture.samples.stream() {
                 self.overview.add_other(!batch.only_listed, &batch.shortfalls);
             }
         }
@@ -157,22 +159,59 @@ impl Visit<'_> {
     }
 
     pub fn add_counts(&mut self, counters: &mut Counters) -> &mut Self {
-        let capture = self.process.capture;
-        counters.add(self.input, capture, self.options);
-        for counts in self.options.counts(capture) {
-            self.overview.has_other_data |= Status::of(&counts.shortfalls) < Status::Empty;
-            self.overview.add_other(!counts.only_listed, &counts.shortfalls);
-        }
+        let Ok(()) = self.stream_counts(counters, |_| Ok::<_, Infallible>(()));
         self
+    }
+
+    /// Like [`Self::add_counts`], and calls `visit` after each reading. It stops at the first error.
+    pub fn stream_counts<E>(
+        &mut self,
+        counters: &mut Counters,
+        mut visit: impl FnMut(&mut Counters) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (capture, options) = (self.process.capture, self.options);
+        // By symbol, the name of a kernel that is selected.
+        let mut names = FxHashMap::<String, Option<String>>::default();
+        for counts in capture.counts.stream().filter(|it| options.selects_dispatch(it.dispatch)) {
+            let launch = counts.dispatch.and_then(|id| capture.dispatches.find(id));
+            let kernel = launch.as_deref().and_then(Dispatch::symbol).and_then(|symbol| {
+                let name = || options.selects_kernel(symbol).then(|| demangle(symbol));
+                names.entry(symbol.to_owned()).or_insert_with(name).clone()
+            });
+            // Counts of the whole GPU belong to no kernel.
+            if kernel.is_none() && options.kernel.is_some() {
+                continue;
+            }
+            let status = Status::of(&counts.shortfalls);
+            self.overview.has_other_data |= status < Status::Empty;
+            self.overview.add_other(!counts.only_listed, &counts.shortfalls);
+            // Its numbers are known to be wrong, and the overview says why.
+            if status != Status::Invalid {
+                let launch = launch.map(Cow::into_owned);
+                let reading = Reading::new(self.input, capture, &counts, kernel, launch);
+                counters.add(reading, options);
+                visit(counters)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn add_traces<M: Measure>(&mut self, measure: &mut M) -> &mut Self {
-        let go_on = |_: &Trace, _: &[TraceReport], _: &mut M| Ok::<_, Infallible>(());
-        let Ok(()) = self.in_batches(measure, TRACES_PER_BATCH, go_on);
+        let Ok(()) = self.stream_traces(measure, |_, _, _| Ok::<_, Infallible>(()));
         self
     }
 
-    /// Like [`Self::add_traces`], but one trace at a time, so that `visit` can write out and drop
+    /// Like [`Self::add_traces`], and shows each trace to `visit`, by when `measure` may also hold
+    /// later ones. It stops at the first error.
+    pub fn stream_traces<M: Measure, E>(
+        &mut self,
+        measure: &mut M,
+        visit: impl FnMut(&Trace, &[TraceReport], &mut M) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.in_batches(measure, TRACES_PER_BATCH, visit)
+    }
+
+    /// Like [`Self::stream_traces`], but one trace at a time, so that `visit` can write out and drop
     /// what `measure` holds. It stops at the first error.
     pub fn each_trace<M: Measure, E>(
         &mut self,
@@ -190,16 +229,19 @@ impl Visit<'_> {
     ) -> Result<(), E> {
         let Self { input, ref process, options, ref mut overview } = *self;
         let capture = process.capture;
-        for batch in options.traces(capture).collect::<Vec<_>>().chunks(batch_size) {
+        let mut traces = options.traces(capture).peekable();
+        while traces.peek().is_some() {
+            let batch: Vec<_> = traces.by_ref().take(batch_size).collect();
             let tasks: Vec<_> = batch.iter().map(|trace| Task::new(process, trace)).collect();
             Batch { input, process, options }.run(&tasks, measure);
             for task in tasks {
-                let (trace, before) = (task.trace, overview.traces.len());
-                let (testimonies, unplaced) = task.finish();
-                overview.add_trace(capture, trace, testimonies, unplaced, options);
-                if overview.traces.len() > before {
-                    visit(trace, &overview.traces[before..], measure)?;
+                let trace = task.trace;
+                let reports = overview.add_trace(trace, task.finish(), options);
+                if !reports.is_empty() {
+                    measure.end_trace(capture, &reports, options);
+                    visit(trace, &reports, measure)?;
                 }
+                overview.list(reports, options);
             }
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! Decodes shader engines in parallel.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::num::NonZero;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -7,7 +8,7 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use wavetap_capture::viewer::DecodedEngine;
-use wavetap_capture::{Blob, Shortfall, Trace};
+use wavetap_capture::{Blob, Dispatch, Shortfall, Trace};
 use wavetap_decode::{Generation, Outcome, decode, excess_padding};
 
 use super::process::{Placed, Placement, Process};
@@ -20,10 +21,20 @@ const BYTES_PER_THREAD: u64 = 128 << 10;
 /// One trace, while its engines are being decoded.
 pub struct Task<'a> {
     pub trace: &'a Trace,
+    pub dispatch: Option<Dispatch>,
     stated: Placement,
     /// Worked out when the first wave turns up that `stated` and the markers do not cover.
     located: OnceLock<Placement>,
     testimonies: Mutex<Vec<(u32, Testimony)>>,
+}
+
+/// What decoding one trace showed, apart from what a measure asked.
+pub struct Decoded {
+    pub dispatch: Option<Dispatch>,
+    /// By engine.
+    pub testimonies: Vec<Testimony>,
+    /// Why some waves have no code.
+    pub unplaced: Vec<Shortfall>,
 }
 
 #[derive(Clone, Copy)]
@@ -35,15 +46,16 @@ enum Source<'a> {
 impl<'a> Task<'a> {
     pub fn new(process: &Process, trace: &'a Trace) -> Self {
         let stated = process.stated_placement(trace);
-        Self { trace, stated, located: OnceLock::new(), testimonies: Mutex::default() }
+        let dispatch = process.capture.dispatch_of(trace).map(Cow::into_owned);
+        Self { trace, dispatch, stated, located: OnceLock::new(), testimonies: Mutex::default() }
     }
 
-    /// What each engine showed, and why some waves have no code.
-    pub fn finish(self) -> (impl Iterator<Item = Testimony>, Vec<Shortfall>) {
+    pub fn finish(self) -> Decoded {
         let mut testimonies = self.testimonies.into_inner().unwrap_or_else(PoisonError::into_inner);
         testimonies.sort_by_key(|(engine, _)| *engine);
         let unplaced = self.located.into_inner().unwrap_or_default().shortfalls;
-        (testimonies.into_iter().map(|(_, testimony)| testimony), unplaced)
+        let testimonies = testimonies.into_iter().map(|(_, testimony)| testimony).collect();
+        Decoded { dispatch: self.dispatch, testimonies, unplaced }
     }
 }
 
@@ -139,7 +151,7 @@ impl Batch<'_> {
         loop {
             let located = task.located.get();
             let code = Placed { process: self.process, placement: located.unwrap_or(&task.stated) };
-            let engine = Engine::new(self.input, task.trace, index, generation, code, self.options);
+            let engine = Engine::new(self.input, task, index, generation, code, self.options);
             let mut witness = Witness::new(&engine, M::probe(&engine));
             let outcome = decode(&bytes, &code, &code.placement.loads, &mut witness)
                 .expect("the header was checked");
@@ -167,8 +179,7 @@ impl Batch<'_> {
         let trace = &self.process.capture.decoded[&task.trace.id];
         let code = Placed { process: self.process, placement: &task.stated };
         let generation = replay::generation_of(trace);
-        let engine =
-            Engine::new(self.input, task.trace, source.index, generation, code, self.options);
+        let engine = Engine::new(self.input, task, source.index, generation, code, self.options);
         let mut witness = Witness::new(&engine, M::probe(&engine));
         let (outcome, unreadable) = replay::replay(trace, source, &mut witness);
         let mut testimony = conclude(source.index, witness, &outcome, measure);

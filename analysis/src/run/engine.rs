@@ -8,6 +8,7 @@ use wavetap_capture::{Capture, Dispatch, Trace};
 use wavetap_decode::{Generation, Pc};
 
 use super::Options;
+use super::batch::Task;
 use super::locate::FIRST_SPARE_ID;
 use super::process::Placed;
 use crate::{Image, Kernel, Location, Op};
@@ -20,6 +21,8 @@ pub struct Engine<'a> {
     pub trace: &'a Trace,
     pub index: u32,
     pub generation: Generation,
+    /// The symbol of the kernel that was dispatched.
+    dispatched: Option<&'a str>,
     code: Placed<'a>,
     options: &'a Options,
     kernels: RefCell<Kernels>,
@@ -43,7 +46,7 @@ const RUNTIME_KERNELS: &str = "(the runtime's kernels)";
 impl<'a> Engine<'a> {
     pub(super) fn new(
         input: usize,
-        trace: &'a Trace,
+        task: &'a Task,
         index: u32,
         generation: Generation,
         code: Placed<'a>,
@@ -51,7 +54,19 @@ impl<'a> Engine<'a> {
     ) -> Self {
         let (capture, kernels, latest) =
             (code.process.capture, RefCell::default(), Cell::new(None));
-        Self { input, capture, trace, index, generation, code, options, kernels, latest }
+        let (trace, dispatched) = (task.trace, task.dispatch.as_ref().and_then(Dispatch::symbol));
+        Self {
+            input,
+            capture,
+            trace,
+            index,
+            generation,
+            dispatched,
+            code,
+            options,
+            kernels,
+            latest,
+        }
     }
 
     /// The kernel of the waves that begin at `entry`.
@@ -111,10 +126,9 @@ impl<'a> Engine<'a> {
         }) {
             return Kernel::without_code(Some(RUNTIME_KERNELS));
         }
-        let dispatched = self.capture.dispatch_of(self.trace).and_then(Dispatch::symbol);
         match entry.and_then(|entry| self.location(entry)) {
-            Some(location) => Kernel::holding(&location, dispatched),
-            None => Kernel::without_code(dispatched),
+            Some(location) => Kernel::holding(&location, self.dispatched),
+            None => Kernel::without_code(self.dispatched),
         }
     }
 }

@@ -125,7 +125,8 @@ impl Search<'_> {
                 }
             }
         }
-        let named = self.process.capture.dispatch_of(self.trace).and_then(Dispatch::symbol);
+        let dispatch = self.process.capture.dispatch_of(self.trace);
+        let named = dispatch.as_deref().and_then(Dispatch::symbol);
         let is_named = |(load, image): &(Load, Arc<Image>)| {
             starts(image).any(|(name, start)| Some(name) == named && start == address - load.base)
         };

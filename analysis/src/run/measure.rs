@@ -1,9 +1,11 @@
 //! What a question about a trace has to provide, and the table that makes it fast.
 
 use rustc_hash::FxHashMap;
+use wavetap_capture::Capture;
 use wavetap_decode::{Pc, Sink, Site};
 
-use super::{Engine, Slot};
+use super::{Engine, Options, Slot};
+use crate::TraceReport;
 
 /// Sums something over any number of shader engines. A pair of measures is a measure.
 ///
@@ -16,6 +18,9 @@ pub trait Measure: Send {
     fn probe<'a>(engine: &'a Engine<'a>) -> Self::Probe<'a>;
 
     fn absorb(&mut self, probe: Self::Probe<'_>);
+
+    /// Told once all engines of a selected trace have been absorbed.
+    fn end_trace(&mut self, _capture: &Capture, _reports: &[TraceReport], _: &Options) {}
 }
 
 impl<A: Measure, B: Measure> Measure for (A, B) {
@@ -28,6 +33,11 @@ impl<A: Measure, B: Measure> Measure for (A, B) {
     fn absorb(&mut self, probe: Self::Probe<'_>) {
         self.0.absorb(probe.0);
         self.1.absorb(probe.1);
+    }
+
+    fn end_trace(&mut self, capture: &Capture, reports: &[TraceReport], options: &Options) {
+        self.0.end_trace(capture, reports, options);
+        self.1.end_trace(capture, reports, options);
     }
 }
 

@@ -10,7 +10,8 @@ mod replay;
 mod witness;
 
 pub use analyzer::{Analyzer, Options, Visit};
+pub(crate) use batch::Decoded;
 pub use engine::{Engine, Slot};
 pub use measure::{Measure, SiteTable, StatusOnly};
 pub use witness::Tally;
-pub(crate) use witness::Testimony;
+use witness::Testimony;

@@ -27,7 +27,11 @@ fn capture(Generated { bytes, listing, ran }: Generated) -> Capture {
     };
     let engines = vec![Engine { index: 0, data: Bytes::from(bytes).into() }];
     let traces = vec![Trace { engines, ..Trace::default() }];
-    Capture { code: [(entry.code_object, code)].into(), traces, ..Capture::default() }
+    Capture {
+        code: [(entry.code_object, code)].into(),
+        traces: traces.into(),
+        ..Capture::default()
+    }
 }
 
 #[test]

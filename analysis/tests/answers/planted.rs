@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use wavetap_analysis::diff::{Diff, Side};
-use wavetap_analysis::{Barriers, Hotspots, Options, Row, Sources, Waves};
+use wavetap_analysis::{Barriers, Hotspots, Options, Row, Waves};
 use wavetap_capture::{Capture, Run, Status};
 use wavetap_hw::aql::{BARRIER, SYSTEM_FENCES};
 use wavetap_session::{Deadlines, MemoryOutput, Session, When};
@@ -73,13 +73,11 @@ fn nested_loops_have_their_trip_counts() {
         summary.outline.loops.iter().map(|l| (l.depth, l.entries, l.iterations)).collect();
     assert_eq!(loops, [(1, waves, waves * 5), (2, waves * 5, waves * 35)]);
 
-    assert!(
-        summary.outline.loops[1].source(&mut Sources::default()).ends_with(&line_of("// inner", 0))
-    );
+    assert!(summary.outline.loops[1].source().ends_with(&line_of("// inner", 0)));
     let [outer, inner] = [0, 1].map(|index| summary.outline.loops[index].pass_cycles.unwrap());
     assert_eq!((outer.samples, inner.samples), (waves * 4, waves * 30));
     assert!(outer.median > 7.0 * inner.min && outer.median < 12.0 * inner.median);
-    let traced = &summary.sentences(&overview, &mut Sources::default())[0];
+    let traced = &summary.sentences(&overview)[0];
     assert!(traced.starts_with(&format!("Traced {waves} of 32 waves")), "{traced}");
 }
 
@@ -87,12 +85,12 @@ fn nested_loops_have_their_trip_counts() {
 fn the_slow_load_gets_the_stall_and_the_first_sentence_on_costs() {
     let Some(capture) = trace("slow_load", 20) else { return };
     let (summaries, overview) = summarize(&capture);
-    let (wait, mut sources) = (&summaries[0].waits[0], Sources::default());
+    let wait = &summaries[0].waits[0];
     let cause = &wait.causes[0];
     assert!(cause.location.op().unwrap().mnemonic().starts_with("global_load"));
-    assert!(sources.of(&cause.location).ends_with(&line_of("// slow", 0)));
+    assert!(cause.location.source().ends_with(&line_of("// slow", 0)));
     assert!(cause.stall * 10 > wait.stall * 9 && summaries[0].profile.share(cause.stall) > 0.5);
-    assert!(summaries[0].sentences(&overview, &mut sources)[2].contains(&line_of("// slow", 0)));
+    assert!(summaries[0].sentences(&overview)[2].contains(&line_of("// slow", 0)));
 }
 
 #[test]

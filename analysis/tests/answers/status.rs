@@ -124,11 +124,7 @@ fn random_damage_to_traces_and_code_keeps_the_sums_consistent() {
             let hits: u64 = summaries.iter().map(|summary| summary.profile.total.hits).sum();
             assert_eq!(hits, waves.drain().flatten().map(|row| row.totals.hits).sum::<u64>());
             assert!(hits > 0 || overview.status() != Status::Complete);
-            assert!(
-                summaries
-                    .iter()
-                    .all(|s| !s.sentences(&overview, &mut Default::default()).is_empty())
-            );
+            assert!(summaries.iter().all(|s| !s.sentences(&overview).is_empty()));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Traces one frame of a program that only has the library loaded, as its environment says.
 
+use std::borrow::Cow;
 use std::ffi::CStr;
 use std::io::{self, Write};
 use std::num::NonZero;
@@ -67,13 +68,13 @@ fn write_files(mut capture: Capture) -> Result<(), Failure> {
     for shortfall in capture.recorded_shortfalls() {
         say(&format!("{}: {shortfall}; {}", shortfall.status(), shortfall.remedy()));
     }
-    let has_data = |trace: &&wavetap_api::capture::Trace| {
+    let has_data = |trace: &wavetap_api::capture::Trace| {
         trace.counts_toward_status && trace.engines.iter().any(|engine| !engine.data.is_empty())
     };
-    let traces: Vec<_> = capture.current_traces().filter(has_data).cloned().collect();
+    let traces: Vec<_> = capture.current_traces().map(Cow::into_owned).filter(has_data).collect();
     for trace in traces {
         let stem = format!("{}_{}_frame{}", program_name(), local_time(), trace.frame.unwrap_or(0));
-        capture.traces = vec![trace];
+        capture.traces = vec![trace].into();
         say(&format!("wrote {}", write_file(&capture, &stem)?.display()));
     }
     Ok(())

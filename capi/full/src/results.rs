@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use wavetap::{Error, Handles, answer, c_text, call_back, place, wavetap_status, write_sized};
-use wavetap_api::analysis::{Kernel, Location, Sources, Totals};
+use wavetap_api::analysis::{Kernel, Location, Totals};
 use wavetap_api::capture::{Bytes, open_input};
 use wavetap_api::{Capture, Results, Shortfall, Status};
 
@@ -224,11 +224,10 @@ pub unsafe extern "C" fn wavetap_results_instructions(
 ) -> wavetap_status {
     answer(|| {
         let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
-        let mut sources = Sources::default();
         for profile in &held.results.profiles {
             let rows = profile.rows.iter().map(|row| (&row.location, row.totals, 0));
             // SAFETY: as in `wavetap_results_traces`.
-            describe(&profile.kernel, rows, &mut sources, |row| unsafe { callback(row, user) });
+            describe(&profile.kernel, rows, |row| unsafe { callback(row, user) });
         }
         Ok(())
     })
@@ -243,14 +242,13 @@ pub unsafe extern "C" fn wavetap_results_samples(
 ) -> wavetap_status {
     answer(|| {
         let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
-        let mut sources = Sources::default();
         for sampled in held.results.samples.kernels() {
             let rows = sampled
                 .instructions
                 .iter()
                 .map(|&(at, hits)| (at, Totals::default(), hits.samples));
             // SAFETY: as in `wavetap_results_traces`.
-            describe(&sampled.kernel, rows, &mut sources, |row| unsafe { callback(row, user) });
+            describe(&sampled.kernel, rows, |row| unsafe { callback(row, user) });
         }
         Ok(())
     })
@@ -289,13 +287,12 @@ pub unsafe extern "C" fn wavetap_results_counters(
 fn describe<'a>(
     kernel: &Kernel,
     rows: impl Iterator<Item = (&'a Location, Totals, u64)>,
-    sources: &mut Sources<'a>,
     visit: impl Fn(&wavetap_instruction),
 ) {
     let kernel = c_text(&kernel.name());
     for (location, Totals { hits, latency, stall, idle }, samples) in rows {
         let text = c_text(&location.op().map(|op| op.to_string()).unwrap_or_default());
-        let source = c_text(&sources.of(location));
+        let source = c_text(&location.source());
         let instruction = wavetap_instruction {
             size: size_of::<wavetap_instruction>() as u32,
             kernel: kernel.as_ptr(),

@@ -159,6 +159,7 @@ fn add_trace(
         dispatch.lds_bytes = described.lds_bytes;
         trace.shortfalls = described.shortfalls.clone();
         trace.runtime_entries = described.runtime_entries.clone();
+        trace.settings.waves_only = described.waves_only;
         trace.counters = described.counters.clone();
         trace.counts_toward_status = !described.only_listed;
         trace.code_objects = described.code_objects.clone().unwrap_or_default();

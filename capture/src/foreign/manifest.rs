@@ -52,6 +52,9 @@ pub struct Dispatch {
     /// The id stands for a trace of the whole GPU, and for no dispatch.
     #[serde(default)]
     pub device_wide: bool,
+    /// Its trace has the starts and ends of waves, and no instructions.
+    #[serde(default)]
+    pub waves_only: bool,
     /// Its trace does not count toward the status.
     #[serde(default)]
     pub only_listed: bool,

@@ -49,7 +49,10 @@ fn titles_blank_rows_and_moved_columns_change_nothing() {
                  v_mov v0, 1;a.hip:1; 3;\r\n;;;\r\ns_endpgm;;1;";
     let (clean, saved) = (read(clean).unwrap(), read(saved).unwrap());
     assert_eq!(clean.samples[0].valid(), 2);
-    assert_eq!((&saved.samples, &saved.code[&1].format), (&clean.samples, &clean.code[&1].format));
+    assert_eq!(
+        (&*saved.samples, &saved.code[&1].format),
+        (&*clean.samples, &clean.code[&1].format)
+    );
 }
 
 #[test]

@@ -105,7 +105,8 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 
 fn summarize(path: &PathBuf, selection: &Selection) -> anyhow::Result<(Overview, Vec<Summary>)> {
     let mut summaries = Summaries::default();
-    let overview = Input::new(slice::from_ref(path), selection).measure(&mut summaries)?;
+    let mut overview = Input::new(slice::from_ref(path), selection).measure(&mut summaries)?;
+    overview.require_instructions();
     let summaries = summaries.finish(&overview);
     Ok((overview, summaries))
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::slice;
 
 use anyhow::{Context, bail};
-use wavetap_analysis::{Analyzer, Counters, FlatProfile, Hotspots, Overview};
+use wavetap_analysis::{Analyzer, FlatProfile, Hotspots, Overview};
 use wavetap_capture::Capture;
 use wavetap_export::{
     Folder, NewFile, Stream, att, dump, html, perfetto, rgp, stats, tables, viewer,
@@ -58,7 +58,7 @@ enum Format {
 pub fn run(Args { input, to, output, selection }: Args) -> anyhow::Result<Exit> {
     let input = Input::new(slice::from_ref(&input), &selection);
     let ends_in = |ending| output.extension().is_some_and(|end| end.eq_ignore_ascii_case(ending));
-    let overview = match to {
+    let mut overview = match to {
         Format::Att => to_folder(&input, &output, att::write)?,
         Format::Csv if ends_in("csv") => one_table(&input, &output)?,
         Format::Csv => to_folder(&input, &output, stats::write)?,
@@ -69,25 +69,31 @@ pub fn run(Args { input, to, output, selection }: Args) -> anyhow::Result<Exit> 
         Format::Html => to_stream::<html::Writer<_>>(&input, &output)?,
         Format::Perfetto => to_stream::<perfetto::Writer<_>>(&input, &output)?,
     };
+    if matches!(to, Format::Csv) {
+        overview.require_instructions();
+    }
     Ok(Exit::of_shortfalls(&overview.shortfalls))
 }
 
 /// The one kind of table that the input has.
 fn one_table(input: &Input, path: &Path) -> anyhow::Result<Overview> {
-    let (mut hotspots, mut samples, mut counters) = <(Hotspots, FlatProfile, Counters)>::default();
+    let (mut hotspots, mut samples, mut counters) = <(Hotspots, FlatProfile, Option<_>)>::default();
     let overview = input.analyze(|analyzer, capture, _| {
-        analyzer
-            .begin(capture)
-            .add_samples(&mut samples)
-            .add_counts(&mut counters)
-            .add_traces(&mut hotspots);
-        Ok(())
+        let mut visit = analyzer.begin(capture);
+        visit.add_samples(&mut samples).add_traces(&mut hotspots);
+        let mut add_counts = || {
+            if counters.is_none() && !capture.counts.is_empty() {
+                counters = Some(tables::CounterTable::new(NewFile::create(path)?));
+            }
+            counters.as_mut().map_or(Ok(()), |table| table.add(&mut visit))
+        };
+        add_counts().with_context(|| cannot_write(path))
     })?;
-    match (!overview.traces.is_empty(), samples.was_sampled, !counters.readings.is_empty()) {
-        (_, false, false) => to_file(path, |file| stats::write_table(file, &hotspots.finish()))?,
-        (false, true, false) => to_file(path, |file| tables::write_samples(file, &samples))?,
-        (false, false, true) => {
-            to_file(path, |file| tables::write_counters(file, &counters.readings))?
+    match (overview.trace_count > 0, samples.was_sampled, counters) {
+        (_, false, None) => to_file(path, |file| stats::write_table(file, &hotspots.finish()))?,
+        (false, true, None) => to_file(path, |file| tables::write_samples(file, &samples))?,
+        (false, false, Some(table)) => {
+            table.finish().and_then(NewFile::finish).with_context(|| cannot_write(path))?
         }
         _ => bail!("the input has more than one of traces, samples and counters; give -o a folder"),
     }

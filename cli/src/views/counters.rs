@@ -3,47 +3,50 @@
 use std::io;
 
 use serde::Serialize;
-use wavetap_analysis::{Amount, CounterSummary, Counters, Overview, Reading};
+use wavetap_analysis::{Amount, CountedKernel, CounterSummary, Counters, Overview, Reading, Value};
 use wavetap_capture::Shortfall;
 
+use super::rows::{Row, Rows};
 use super::table::{Cell, Printable, Table};
 use super::{Format, Page, Verdict};
 use crate::input::Input;
 
 pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     let (mut counters, mut were_recorded) = (Counters::default(), false);
-    let mut overview = input.analyze(|analyzer, capture, _| {
+    let mut rows = Rows::of::<Entry>(page);
+    let mut overview = input.analyze(|analyzer, capture, several| {
         were_recorded |= !capture.counts.is_empty();
-        analyzer.begin(capture).add_counts(&mut counters).add_traces(&mut counters);
-        Ok(())
+        let mut write = |counters: &mut Counters| {
+            counters.readings.drain(..).try_for_each(|reading| {
+                let input = several.then(|| capture.run.label(reading.input));
+                let entry = |value| Entry::new(input.as_deref(), &reading, value);
+                reading.values.iter().try_for_each(|value| rows.push(&entry(value)))
+            })
+        };
+        let mut visit = analyzer.begin(capture);
+        visit.stream_counts(&mut counters, &mut write)?;
+        Ok(visit.stream_traces(&mut counters, |_, _, counters| write(counters))?)
     })?;
-    let readings = counters.finish(&overview);
-    if readings.is_empty() && !were_recorded {
+    if counters.kernels.is_empty() && !were_recorded {
         overview.explain_absence("counters", "--counters");
     }
-    match page.format {
-        Format::Text => {
-            for (kernel, summaries) in Reading::by_kernel(&readings) {
-                text(page, kernel, &summaries, &overview)?;
-            }
-            page.footer(&overview.shortfalls)?;
-        }
-        Format::Csv => Body::new(&readings, &overview).csv().write_csv(page.out)?,
-        Format::Json => page.json(Verdict::of(&overview), Body::new(&readings, &overview))?,
+    rows.finish(Verdict::of(&overview), || Body { kernels: &counters.kernels })?;
+    if page.format == Format::Text {
+        counters.kernels.iter().try_for_each(|kernel| text(page, kernel, &overview))?;
+        page.footer(&overview.shortfalls)?;
     }
     Ok(overview.shortfalls)
 }
 
 /// A kernel's heading and its counters.
-pub fn text(
-    page: &mut Page,
-    kernel: Option<&str>,
-    summaries: &[CounterSummary],
-    overview: &Overview,
-) -> io::Result<()> {
+pub fn text(page: &mut Page, counted: &CountedKernel, overview: &Overview) -> io::Result<()> {
     let label = if overview.simulated { "  [simulated]" } else { "" };
-    writeln!(page.out, "{}{label}", Printable(kernel.unwrap_or("The whole GPU")))?;
-    table(summaries).write_block(page.out)
+    writeln!(
+        page.out,
+        "{}{label}",
+        Printable(counted.kernel.as_deref().unwrap_or("The whole GPU"))
+    )?;
+    table(&counted.counters).write_block(page.out)
 }
 
 /// With one reading of each, the mean, least and most would only repeat the total.
@@ -76,14 +79,13 @@ fn cell(amount: Amount) -> Cell {
 
 #[derive(Serialize)]
 struct Body<'a> {
-    counters: Vec<Entry<'a>>,
-    kernels: Vec<Kernel<'a>>,
+    kernels: &'a [CountedKernel],
 }
 
 #[derive(Serialize)]
 struct Entry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
-    input: Option<String>,
+    input: Option<&'a str>,
     gpu: u32,
     kernel: Option<&'a str>,
     dispatch: Option<u64>,
@@ -95,59 +97,33 @@ struct Entry<'a> {
     in_trace: bool,
 }
 
-/// One kernel's counters over its dispatches, in JSON.
-#[derive(Serialize)]
-pub struct Kernel<'a> {
-    kernel: Option<&'a str>,
-    counters: Vec<CounterSummary>,
-}
-
-impl<'a> Kernel<'a> {
-    pub fn all(readings: &'a [Reading]) -> Vec<Self> {
-        Reading::by_kernel(readings)
-            .into_iter()
-            .map(|(kernel, counters)| Self { kernel, counters })
-            .collect()
+impl<'a> Entry<'a> {
+    fn new(input: Option<&'a str>, reading: &'a Reading, value: &'a Value) -> Self {
+        let Reading { gpu, dispatch, span_ns, in_trace, .. } = *reading;
+        let Value { ref name, amount: value, unit } = *value;
+        let kernel = reading.kernel.as_deref();
+        Self { input, gpu, kernel, dispatch, span_ns, name, value, unit, in_trace }
     }
 }
 
-impl<'a> Body<'a> {
-    fn new(readings: &'a [Reading], overview: &Overview) -> Self {
-        let counters = readings.iter().flat_map(|reading| {
-            reading.values.iter().map(move |value| Entry {
-                input: (overview.inputs.len() > 1).then(|| overview.label(reading.input)),
-                gpu: reading.gpu,
-                kernel: reading.kernel.as_deref(),
-                dispatch: reading.dispatch,
-                span_ns: reading.span_ns,
-                name: &value.name,
-                value: value.amount,
-                unit: value.unit,
-                in_trace: reading.in_trace,
-            })
-        });
-        Self { counters: counters.collect(), kernels: Kernel::all(readings) }
-    }
+impl Row for Entry<'_> {
+    const LIST: &'static str = "counters";
+    const HEADER: &'static [&'static str] =
+        &["input", "gpu", "kernel", "dispatch", "start_ns", "end_ns", "name", "value", "unit"];
 
-    fn csv(&self) -> Table<'static> {
-        let mut table = Table::new(&[
-            "input", "gpu", "kernel", "dispatch", "start_ns", "end_ns", "name", "value", "unit",
-        ]);
-        for entry in &self.counters {
-            let [start, end] =
-                [0, 1].map(|i| entry.span_ns.map_or(Cell::Empty, |span| Cell::Count(span[i])));
-            table.push([
-                entry.input.as_ref().map_or(Cell::Empty, Cell::text),
-                Cell::Id(entry.gpu.into()),
-                entry.kernel.map_or(Cell::Empty, Cell::text),
-                entry.dispatch.map_or(Cell::Empty, Cell::Id),
-                start,
-                end,
-                Cell::text(entry.name),
-                cell(entry.value),
-                Cell::text(entry.unit),
-            ]);
-        }
-        table
+    fn cells(&self) -> Vec<Cell> {
+        let [start, end] =
+            self.span_ns.map_or([Cell::Empty, Cell::Empty], |ns| ns.map(Cell::Count));
+        vec![
+            self.input.map_or(Cell::Empty, Cell::text),
+            Cell::Id(self.gpu.into()),
+            self.kernel.map_or(Cell::Empty, Cell::text),
+            self.dispatch.map_or(Cell::Empty, Cell::Id),
+            start,
+            end,
+            Cell::text(self.name),
+            cell(self.value),
+            Cell::text(self.unit),
+        ]
     }
 }

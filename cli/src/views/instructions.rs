@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    FlatProfile, Hits, Hotspots, Op, Overview, Profile, Row, Sources, Totals, short_source,
+    FlatProfile, Hits, Hotspots, Op, Overview, Profile, Row, Totals, short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -21,9 +21,10 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
         analyzer.begin(capture).add_traces(&mut hotspots).add_samples(&mut samples);
         Ok(())
     })?;
-    if overview.traces.is_empty() && samples.was_sampled {
+    if overview.trace_count == 0 && samples.was_sampled {
         overview.explain_absence("thread trace", "--trace");
     }
+    overview.require_instructions();
     let profiles = hotspots.finish();
     match page.format {
         Format::Text => text(page, &profiles, &samples, &overview)?,
@@ -63,7 +64,6 @@ fn text(
     samples: &FlatProfile,
     overview: &Overview,
 ) -> io::Result<()> {
-    let mut sources = Sources::default();
     for profile in profiles {
         let mut table = Table::new(HEADER);
         for listed in Row::functions(&profile.rows) {
@@ -74,7 +74,7 @@ fn text(
             }
             for (op, totals) in listed.instructions() {
                 let hits = samples.at(&listed.location(op.vaddr));
-                table.push(cells(profile, op, totals, hits, &sources.at(listed.image, op.vaddr)));
+                table.push(cells(profile, op, totals, hits, &listed.image.source(op.vaddr)));
             }
         }
         page.heading(&profile.kernel, overview)?;
@@ -101,13 +101,12 @@ struct Entry {
 
 impl Body {
     fn new(profiles: &[Profile], samples: &FlatProfile) -> Self {
-        let (mut instructions, mut sources) = (Vec::new(), Sources::default());
+        let mut instructions = Vec::new();
         for profile in profiles {
             let kernel = profile.kernel.name();
             for listed in Row::functions(&profile.rows) {
                 instructions.extend(listed.instructions().into_iter().map(|(op, totals)| {
-                    let (code_object, source) =
-                        (listed.image.id(), sources.at(listed.image, op.vaddr));
+                    let (code_object, source) = (listed.image.id(), listed.image.source(op.vaddr));
                     let place =
                         Place { code_object, vaddr: op.vaddr, text: op.to_string(), source };
                     let samples = samples.count_at(&listed.location(op.vaddr));

@@ -5,8 +5,8 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    Class, Grouped, Hotspots, Loops, Outline, Overview, Percent, Profile, Sources, Split, Spread,
-    Totals, plural, short_source,
+    Class, Grouped, Hotspots, Loops, Outline, Overview, Percent, Profile, Split, Spread, Totals,
+    plural, short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -16,12 +16,12 @@ use crate::input::Input;
 
 pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     let mut measures = (Hotspots::default(), Loops::default());
-    let overview = input.measure(&mut measures)?;
+    let mut overview = input.measure(&mut measures)?;
+    overview.require_instructions();
     let (profiles, loops) = (measures.0.finish(), measures.1);
     let outlines: Vec<_> = profiles.iter().map(|profile| loops.outline(profile)).collect();
-    let mut sources = Sources::default();
     let kernels: Vec<_> = (profiles.iter().zip(&outlines))
-        .map(|(profile, outline)| Kernel::new(profile, outline, &mut sources))
+        .map(|(profile, outline)| Kernel::new(profile, outline))
         .collect();
     let loops = || kernels.iter().flat_map(|kernel| &kernel.loops);
     match page.format {
@@ -91,7 +91,7 @@ struct Cycles {
 }
 
 impl Kernel {
-    fn new<'a>(profile: &Profile, outline: &'a Outline, sources: &mut Sources<'a>) -> Self {
+    fn new(profile: &Profile, outline: &Outline) -> Self {
         let kernel = profile.kernel.name();
         let loops = outline.loops.iter().map(|found| Loop {
             kernel: kernel.clone(),
@@ -100,7 +100,7 @@ impl Kernel {
             end: found.end,
             header: found.header,
             depth: found.depth,
-            source: found.source(sources),
+            source: found.source(),
             entries: found.entries,
             iterations: found.iterations,
             cycles_per_iteration: found.pass_cycles.map(|spread| spread.median),

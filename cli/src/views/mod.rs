@@ -7,6 +7,7 @@ pub mod diff;
 pub mod fault;
 pub mod instructions;
 pub mod loops;
+mod rows;
 pub mod samples;
 pub mod summary;
 pub mod table;
@@ -17,7 +18,7 @@ pub mod waves;
 use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
-use wavetap_analysis::{Kernel, Location, Overview, Sources, Totals};
+use wavetap_analysis::{Kernel, Location, Overview, Totals};
 use wavetap_capture::{Shortfall, Status};
 
 use crate::exit::Exit;
@@ -55,7 +56,7 @@ pub fn print(
     Ok(Exit::of_shortfalls(&shortfalls))
 }
 
-/// What every JSON view opens with.
+/// What every JSON view has.
 #[derive(Serialize)]
 pub struct Verdict {
     status: Status,
@@ -85,16 +86,17 @@ impl Verdict {
     }
 }
 
+#[derive(Serialize)]
+struct Document<Body> {
+    #[serde(flatten)]
+    verdict: Verdict,
+    #[serde(flatten)]
+    body: Body,
+}
+
 impl Page<'_> {
     /// Writes one JSON object with the fields of `verdict` and then those of `body`.
     pub fn json(&mut self, verdict: Verdict, body: impl Serialize) -> io::Result<()> {
-        #[derive(Serialize)]
-        struct Document<Body> {
-            #[serde(flatten)]
-            verdict: Verdict,
-            #[serde(flatten)]
-            body: Body,
-        }
         serde_json::to_writer_pretty(&mut *self.out, &Document { verdict, body })?;
         writeln!(self.out)
     }
@@ -124,12 +126,12 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn new<'a>(location: &'a Location, sources: &mut Sources<'a>) -> Self {
+    pub fn new(location: &Location) -> Self {
         Self {
             code_object: location.image.id(),
             vaddr: location.vaddr,
             text: location.op().map(|op| op.to_string()).unwrap_or_default(),
-            source: sources.of(location),
+            source: location.source(),
         }
     }
 }

@@ -6,8 +6,8 @@ use std::io;
 use anyhow::ensure;
 use serde::Serialize;
 use wavetap_analysis::{
-    FlatProfile, Grouped, Hits, Location, Overview, Percent, Ranking, SampledKernel, Sources,
-    plural, short_source,
+    FlatProfile, Grouped, Hits, Location, Overview, Percent, Ranking, SampledKernel, plural,
+    short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -31,13 +31,12 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     if !profile.was_sampled {
         overview.explain_absence("PC samples", "--samples");
     }
-    let (kernels, mut sources) = (profile.kernels(), Sources::default());
+    let kernels = profile.kernels();
     match page.format {
         Format::Text => {
             for kernel in &kernels {
-                text(page, kernel, &profile, &overview, &mut sources)?;
-                line_table(kernel, page.top.unwrap_or(SHOWN_LINES), &mut sources)
-                    .write_block(page.out)?;
+                text(page, kernel, &profile, &overview)?;
+                line_table(kernel, page.top.unwrap_or(SHOWN_LINES)).write_block(page.out)?;
             }
             totals(page, &profile, &overview)?;
             page.footer(&overview.shortfalls)?;
@@ -54,7 +53,6 @@ pub fn text<'a>(
     kernel: &SampledKernel<'a>,
     profile: &FlatProfile,
     overview: &Overview,
-    sources: &mut Sources<'a>,
 ) -> io::Result<()> {
     page.heading(&kernel.kernel, overview)?;
     writeln!(page.out, "  {}\n", sentence(kernel, profile))?;
@@ -70,7 +68,7 @@ pub fn text<'a>(
     ]);
     for &(location, hits) in kernel.instructions.iter().take(page.top.unwrap_or(SHOWN_INSTRUCTIONS))
     {
-        let place = Place::new(location, sources);
+        let place = Place::new(location);
         let mostly =
             activities(hits).into_iter().next().map_or(Cell::Empty, |(name, _)| Cell::Text(name));
         let address = place.vaddr.map_or(Cell::Empty, Cell::Address);
@@ -114,13 +112,9 @@ pub fn totals(page: &mut Page, profile: &FlatProfile, overview: &Overview) -> io
     }
 }
 
-fn line_table<'a>(
-    kernel: &SampledKernel<'a>,
-    top: usize,
-    sources: &mut Sources<'a>,
-) -> Table<'static> {
+fn line_table<'a>(kernel: &SampledKernel<'a>, top: usize) -> Table<'static> {
     let mut table = Table::new(&["share", "samples", "lanes", "line"]);
-    for (source, hits) in kernel.lines(sources).iter().take(top) {
+    for (source, hits) in kernel.lines().iter().take(top) {
         table.push([&cells(kernel, hits)[..], &[Cell::Text(short_source(source))]].concat());
     }
     table
@@ -195,7 +189,6 @@ impl Body {
         let (kernels, lines, instructions) = Default::default();
         let slowest = profile.slowest().map(|slowest| overview.label(slowest.input));
         let mut body = Self { valid, invalid, lost, slowest, kernels, lines, instructions };
-        let mut sources = Sources::default();
         for kernel in profile.kernels() {
             let name = kernel.kernel.name();
             body.kernels.push(Entry::new(
@@ -203,13 +196,13 @@ impl Body {
                 Start::new(kernel.kernel.start.as_ref()),
                 &kernel.total,
             ));
-            let lines = kernel.lines(&mut sources).into_iter();
+            let lines = kernel.lines().into_iter();
             body.lines
                 .extend(lines.map(|(source, hits)| Entry::new(&name, Line { source }, &hits)));
             body.instructions.extend(kernel.instructions.iter().map(|&(location, hits)| Entry {
                 exec_masks:
                     hits.exec_masks.iter().map(|(mask, &n)| (format!("{mask:#x}"), n)).collect(),
-                ..Entry::new(&name, Place::new(location, &mut sources), hits)
+                ..Entry::new(&name, Place::new(location), hits)
             }));
         }
         body
@@ -256,9 +249,9 @@ impl Start {
 }
 
 impl Place {
-    fn new<'a>(location: &'a Location, sources: &mut Sources<'a>) -> Self {
+    fn new(location: &Location) -> Self {
         let Start { code_object, vaddr } = Start::new(Some(location));
-        let super::Place { text, source, .. } = super::Place::new(location, sources);
+        let super::Place { text, source, .. } = super::Place::new(location);
         Self { code_object, vaddr, text, source }
     }
 }

@@ -1,50 +1,56 @@
 //! The default view: each kernel's largest costs, and the status of each trace.
 
+use std::collections::{HashMap, HashSet};
 use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    Counters, FlatProfile, Occupancy, Overview, Reading, Row, Sources, Spread, StatusOnly,
-    Summaries, Summary, TraceReport, plural,
+    CountedKernel, Counters, FlatProfile, Occupancy, Overview, Residencies, Residency, Row, Spread,
+    StatusOnly, Summaries, Summary, TraceReport, plural,
 };
 use wavetap_capture::{Shortfall, Status};
 
+use super::rows::{self, Rows};
 use super::table::{Cell, Printable, Table};
 use super::{Format, Page, Place, Sums, Verdict, counters, instructions, samples};
 use crate::input::Input;
 
 const HOTSPOTS: usize = 12;
-const LISTED_TRACES: usize = 20;
 
 /// All that the inputs say, to be joined by kernel and instruction.
 struct Findings {
     overview: Overview,
     summaries: Vec<Summary>,
+    residencies: Vec<Residency>,
     samples: FlatProfile,
-    readings: Vec<Reading>,
+    counters: Counters,
 }
 
 pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
-    let (mut measures, mut samples) = <((Summaries, Counters), FlatProfile)>::default();
-    let overview = input.analyze(|analyzer, capture, _| {
+    let (mut measures, mut samples) =
+        <(((Summaries, Residencies), Counters), FlatProfile)>::default();
+    let (format, top) = (page.format, *page.top.get_or_insert(HOTSPOTS));
+    let mut rows = Rows::of::<Trace>(page);
+    let overview = input.analyze(|analyzer, capture, several| {
+        let mut write = |reports: &[TraceReport]| {
+            reports.iter().try_for_each(|report| {
+                rows.push(&Trace::new(report, several.then(|| capture.run.label(report.input))))
+            })
+        };
         let mut visit = analyzer.begin(capture);
         visit.add_samples(&mut samples).add_counts(&mut measures.1);
-        match page.format {
-            Format::Csv => visit.add_traces(&mut StatusOnly),
-            _ => visit.add_traces(&mut measures),
-        };
-        Ok(())
+        Ok(match format {
+            Format::Csv => visit.stream_traces(&mut StatusOnly, |_, reports, _| write(reports)),
+            _ => visit.stream_traces(&mut measures, |_, reports, _| write(reports)),
+        }?)
     })?;
-    let (summaries, readings) = (measures.0.finish(&overview), measures.1.finish(&overview));
-    let found = Findings { overview, summaries, samples, readings };
-    let (overview, top) = (&found.overview, *page.top.get_or_insert(HOTSPOTS));
-    match page.format {
-        Format::Text => {
-            kernels(page, &found, top)?;
-            closing(page, &found)?;
-        }
-        Format::Csv => trace_table(overview, overview.traces.iter()).write_csv(page.out)?,
-        Format::Json => page.json(Verdict::of(overview), Body::new(&found, top))?,
+    let ((summaries, residencies), counters) = measures;
+    let (summaries, residencies) = (summaries.finish(&overview), residencies.finish(&overview));
+    let found = Findings { overview, summaries, residencies, samples, counters };
+    rows.finish(Verdict::of(&found.overview), || Body::new(&found, top))?;
+    if format == Format::Text {
+        kernels(page, &found, top)?;
+        closing(page, &found)?;
     }
     Ok(found.overview.shortfalls)
 }
@@ -52,17 +58,17 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
 /// The traced kernels, then those that were only sampled, then those that were only counted.
 fn kernels(page: &mut Page, found: &Findings, top: usize) -> io::Result<()> {
     let Findings { overview, samples: flat, .. } = found;
-    let (mut sampled, mut counted) = (flat.kernels(), Reading::by_kernel(&found.readings));
+    let (sampled, mut shown) = (flat.kernels(), HashSet::new());
+    let mut untraced: HashMap<_, _> = sampled.iter().map(|it| (&it.kernel, it)).collect();
     let mut counters_of = |page: &mut Page, name: String| {
-        let mut own = counted.extract_if(.., |(kernel, _)| *kernel == Some(&name));
-        own.try_for_each(|(_, summaries)| counters::table(&summaries).write_block(page.out))
+        let counted = found.counters.of(&name).filter(|_| shown.insert(Some(name)));
+        counted.map_or(Ok(()), |counted| counters::table(&counted.counters).write_block(page.out))
     };
-    let mut sources = Sources::default();
     for summary @ Summary { profile, .. } in &found.summaries {
         page.heading(&profile.kernel, overview)?;
-        let own = sampled.extract_if(.., |sampled| sampled.kernel == profile.kernel);
-        let of_samples = own.map(|sampled| samples::sentence(&sampled, flat));
-        for sentence in summary.sentences(overview, &mut sources).into_iter().chain(of_samples) {
+        let own = untraced.remove(&profile.kernel);
+        let of_samples = own.map(|sampled| samples::sentence(sampled, flat));
+        for sentence in summary.sentences(overview).into_iter().chain(of_samples) {
             writeln!(page.out, "  {}", Printable(&sentence))?;
         }
         let mut table = Table::new(instructions::HEADER);
@@ -73,28 +79,36 @@ fn kernels(page: &mut Page, found: &Findings, top: usize) -> io::Result<()> {
                 op,
                 *totals,
                 flat.at(location),
-                &sources.of(location),
+                &location.source(),
             ));
         }
         writeln!(page.out)?;
         table.write_block(page.out)?;
         counters_of(page, profile.kernel.name())?;
     }
-    for kernel in &sampled {
-        samples::text(page, kernel, flat, overview, &mut sources)?;
+    for residency in &found.residencies {
+        page.heading(&residency.kernel, overview)?;
+        writeln!(page.out, "  {}\n", residency.sentences().join("\n  "))?;
+        counters_of(page, residency.kernel.name())?;
+    }
+    for kernel in sampled.iter().filter(|sampled| untraced.contains_key(&sampled.kernel)) {
+        samples::text(page, kernel, flat, overview)?;
         counters_of(page, kernel.kernel.name())?;
     }
-    counted
-        .iter()
-        .try_for_each(|(kernel, summaries)| counters::text(page, *kernel, summaries, overview))
+    let mut rest = found.counters.kernels.iter().filter(|it| !shown.contains(&it.kernel));
+    rest.try_for_each(|counted| counters::text(page, counted, overview))
 }
 
 fn closing(page: &mut Page, Findings { overview, samples: flat, .. }: &Findings) -> io::Result<()> {
-    let lacking = || overview.traces.iter().filter(|trace| trace.status() != Status::Complete);
-    if lacking().next().is_some() {
+    if overview.incomplete_count > 0 {
         writeln!(page.out, "Traces that are not complete:")?;
-        trace_table(overview, lacking().take(LISTED_TRACES)).write_text(page.out, 2)?;
-        if let Some(more @ 1..) = lacking().count().checked_sub(LISTED_TRACES) {
+        let mut table = Table::new(<Trace as rows::Row>::HEADER);
+        for report in overview.traces.iter().filter(|trace| trace.status() != Status::Complete) {
+            let input = (overview.inputs.len() > 1).then(|| overview.label(report.input));
+            table.push(rows::Row::cells(&Trace::new(report, input)));
+        }
+        table.write_text(page.out, 2)?;
+        if let more @ 1.. = overview.incomplete_count - table.len() as u64 {
             writeln!(page.out, "  and {more} more, which --format csv lists")?;
         }
         writeln!(page.out)?;
@@ -110,44 +124,16 @@ fn closing(page: &mut Page, Findings { overview, samples: flat, .. }: &Findings)
     page.footer(&overview.shortfalls)
 }
 
-fn trace_table<'a>(
-    overview: &Overview,
-    traces: impl Iterator<Item = &'a TraceReport>,
-) -> Table<'static> {
-    let mut table = Table::new(&[
-        "input",
-        "gpu",
-        "dispatch",
-        "status",
-        "waves",
-        "instructions",
-        "kernel",
-        "reason",
-    ]);
-    for trace in traces.map(|trace| Trace::new(trace, overview)) {
-        table.push([
-            trace.input.map_or(Cell::Empty, Cell::Text),
-            Cell::Id(trace.gpu.into()),
-            trace.dispatch.map_or(Cell::Empty, Cell::Id),
-            Cell::text(trace.status),
-            Cell::Count(trace.waves),
-            Cell::Count(trace.instructions),
-            trace.kernel.map_or(Cell::Empty, Cell::text),
-            trace.reason.map_or(Cell::Empty, Cell::Text),
-        ]);
-    }
-    table
-}
-
 #[derive(Serialize)]
 struct Body<'a> {
     trace_stalls: u64,
-    traces: Vec<Trace<'a>>,
     kernels: Vec<Kernel>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    waves_only: Vec<Resident<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     samples: Option<samples::Body>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    counters: Vec<counters::Kernel<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    counters: &'a [CountedKernel],
 }
 
 #[derive(Serialize)]
@@ -181,6 +167,13 @@ struct Kernel {
 }
 
 #[derive(Serialize)]
+struct Resident<'a> {
+    kernel: String,
+    #[serde(flatten)]
+    residency: &'a Residency,
+}
+
+#[derive(Serialize)]
 struct Hotspot {
     #[serde(flatten)]
     place: Place,
@@ -192,13 +185,15 @@ struct Hotspot {
 }
 
 impl<'a> Body<'a> {
-    fn new(Findings { overview, summaries, samples, readings }: &'a Findings, top: usize) -> Self {
-        let mut sources = Sources::default();
+    fn new(
+        Findings { overview, summaries, residencies, samples, counters }: &'a Findings,
+        top: usize,
+    ) -> Self {
         let kernels = summaries.iter().map(|summary| {
             let Summary { profile, coverage, occupancy, .. } = summary;
-            let sentences = summary.sentences(overview, &mut sources);
+            let sentences = summary.sentences(overview);
             let hotspots = profile.costliest(top).into_iter().map(|row| Hotspot {
-                place: Place::new(&row.location, &mut sources),
+                place: Place::new(&row.location),
                 sums: row.totals.into(),
                 share: profile.share(row.cycles()),
                 samples: samples.count_at(&row.location),
@@ -216,23 +211,25 @@ impl<'a> Body<'a> {
                 hotspots: hotspots.collect(),
             }
         });
-        let traces = overview.traces.iter().map(|trace| Trace::new(trace, overview)).collect();
         Self {
             trace_stalls: overview.trace_stalls,
-            traces,
             kernels: kernels.collect(),
+            waves_only: residencies
+                .iter()
+                .map(|residency| Resident { kernel: residency.kernel.name(), residency })
+                .collect(),
             samples: samples.was_sampled.then(|| samples::Body::new(samples, overview)),
-            counters: counters::Kernel::all(readings),
+            counters: &counters.kernels,
         }
     }
 }
 
 impl<'a> Trace<'a> {
-    fn new(trace: &'a TraceReport, overview: &Overview) -> Self {
+    fn new(trace: &'a TraceReport, input: Option<String>) -> Self {
         let worst = trace.shortfalls.iter().find(|shortfall| shortfall.status() == trace.status());
         let worst = worst.filter(|_| trace.status() != Status::Complete);
         Self {
-            input: (overview.inputs.len() > 1).then(|| overview.label(trace.input)),
+            input,
             gpu: trace.gpu,
             kernel: trace.kernel.as_deref(),
             dispatch: trace.dispatch,
@@ -243,5 +240,24 @@ impl<'a> Trace<'a> {
             instructions: trace.tally.instructions,
             unresolved: trace.tally.unresolved,
         }
+    }
+}
+
+impl rows::Row for Trace<'_> {
+    const LIST: &'static str = "traces";
+    const HEADER: &'static [&'static str] =
+        &["input", "gpu", "dispatch", "status", "waves", "instructions", "kernel", "reason"];
+
+    fn cells(&self) -> Vec<Cell> {
+        vec![
+            self.input.as_ref().map_or(Cell::Empty, Cell::text),
+            Cell::Id(self.gpu.into()),
+            self.dispatch.map_or(Cell::Empty, Cell::Id),
+            Cell::text(self.status),
+            Cell::Count(self.waves),
+            Cell::Count(self.instructions),
+            self.kernel.map_or(Cell::Empty, Cell::text),
+            self.reason.as_ref().map_or(Cell::Empty, Cell::text),
+        ]
     }
 }

@@ -38,6 +38,10 @@ impl<'a> Table<'a> {
         self.rows.push(row.into());
     }
 
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }
@@ -78,9 +82,9 @@ impl<'a> Table<'a> {
     }
 
     pub fn write_csv(&self, out: &mut dyn Write) -> io::Result<()> {
-        let mut sheet = Sheet::new(out, self.header)?;
+        let mut sheet = Sheet::new(out, self.header);
         self.rows.iter().try_for_each(|row| write_csv_row(&mut sheet, row))?;
-        sheet.finish()
+        sheet.finish().map(drop)
     }
 }
 

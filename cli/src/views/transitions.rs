@@ -1,19 +1,17 @@
 //! The recorder's log of what its state machines did.
 
 use serde::Serialize;
+use serde_json::json;
 use wavetap_analysis::plural;
 use wavetap_capture::{Outcome, Shortfall, Transition};
 
+use super::rows::{Row, Rows};
 use super::table::{Cell, Table};
 use super::{Format, Page, Verdict};
 use crate::input::Input;
 
-#[derive(Default, Serialize)]
-struct Body {
-    /// How many entries the bounded log lost.
-    overwritten: u64,
-    transitions: Vec<Entry>,
-}
+/// Text is aligned, and so held in memory, this many rows at a time.
+const ROWS_PER_TABLE: usize = 10_000;
 
 #[derive(Serialize)]
 struct Entry {
@@ -27,50 +25,74 @@ struct Entry {
     refused: Option<String>,
 }
 
-/// Decodes nothing, so its status is the recorded one.
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
-    let (mut body, mut shortfalls, mut simulated, mut inputs) =
-        (Body::default(), Vec::new(), false, 0);
-    let unreadable = input.for_each(|capture, several| {
-        inputs += 1;
-        let entries = capture.transitions.iter().cloned();
-        body.transitions.extend(entries.map(|entry| Entry::new(entry, several.then_some(inputs))));
-        body.overwritten = body.overwritten.saturating_add(capture.transitions_overwritten);
-        shortfalls.extend(capture.recorded_shortfalls());
-        simulated |= capture.run.simulated;
-        Ok(())
-    })?;
-    shortfalls.extend(unreadable);
-    shortfalls.sort_by_key(|shortfall| std::cmp::Reverse(shortfall.status()));
-    match page.format {
-        Format::Json => page.json(Verdict::new(&shortfalls, simulated), body)?,
-        Format::Csv => body.table().write_csv(page.out)?,
-        Format::Text if body.transitions.is_empty() => {
-            writeln!(page.out, "There are no transitions: only wavetap's own recorder logs them.")?;
-        }
-        Format::Text => {
-            if body.overwritten > 0 {
-                writeln!(page.out, "The log lost {}.", plural(body.overwritten, "transition"))?;
-            }
-            body.table().write_text(page.out, 0)?;
-        }
-    }
-    Ok(shortfalls)
+/// What the inputs say beside their entries.
+#[derive(Default)]
+struct Log {
+    entries: usize,
+    /// How many entries the bounded log lost.
+    overwritten: u64,
+    shortfalls: Vec<Shortfall>,
+    simulated: bool,
 }
 
-impl Body {
-    fn table(&self) -> Table<'static> {
-        let mut table =
-            Table::new(&["input", "sequence", "machine", "from", "event", "to", "refused"]);
-        for entry in &self.transitions {
-            let [to, refused] = [&entry.to, &entry.refused]
-                .map(|text| text.clone().map_or(Cell::Empty, Cell::Text));
-            let [machine, from, event] =
-                [&entry.machine, &entry.from, &entry.event].map(Cell::text);
-            let input = entry.input.map_or(Cell::Empty, Cell::Id);
-            table.push([input, Cell::Id(entry.sequence), machine, from, event, to, refused]);
+/// Decodes nothing, so its status is the recorded one.
+pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+    if page.format != Format::Text {
+        let mut rows = Rows::of::<Entry>(page);
+        let log = stream(input, |entry| rows.push(&entry))?;
+        let verdict = Verdict::new(&log.shortfalls, log.simulated);
+        rows.finish(verdict, || json!({ "overwritten": log.overwritten }))?;
+        return Ok(log.shortfalls);
+    }
+    let mut table = Table::new(Entry::HEADER);
+    let log = stream(input, |entry| {
+        if table.len() == ROWS_PER_TABLE {
+            std::mem::replace(&mut table, Table::new(Entry::HEADER)).write_text(page.out, 0)?;
         }
-        table
+        table.push(entry.cells());
+        Ok(())
+    })?;
+    match log.entries {
+        0 => writeln!(page.out, "There are no transitions: only wavetap's own recorder logs them."),
+        _ => table.write_text(page.out, 0),
+    }?;
+    if log.overwritten > 0 {
+        writeln!(page.out, "The log lost {}.", plural(log.overwritten, "transition"))?;
+    }
+    Ok(log.shortfalls)
+}
+
+fn stream(
+    input: &Input,
+    mut write: impl FnMut(Entry) -> std::io::Result<()>,
+) -> anyhow::Result<Log> {
+    let (mut log, mut inputs) = (Log::default(), 0);
+    let unreadable = input.for_each(|capture, several| {
+        inputs += 1;
+        for transition in capture.transitions.stream() {
+            write(Entry::new(transition.into_owned(), several.then_some(inputs)))?;
+        }
+        log.entries += capture.transitions.len();
+        log.overwritten = log.overwritten.saturating_add(capture.transitions_overwritten);
+        log.shortfalls.extend(capture.recorded_shortfalls());
+        log.simulated |= capture.run.simulated;
+        Ok(())
+    })?;
+    log.shortfalls.extend(unreadable);
+    log.shortfalls.sort_by_key(|shortfall| std::cmp::Reverse(shortfall.status()));
+    Ok(log)
+}
+
+impl Row for Entry {
+    const LIST: &str = "transitions";
+    const HEADER: &[&str] = &["input", "sequence", "machine", "from", "event", "to", "refused"];
+
+    fn cells(&self) -> Vec<Cell> {
+        let [to, refused] =
+            [&self.to, &self.refused].map(|text| text.clone().map_or(Cell::Empty, Cell::Text));
+        let [machine, from, event] = [&self.machine, &self.from, &self.event].map(Cell::text);
+        let input = self.input.map_or(Cell::Empty, Cell::Id);
+        vec![input, Cell::Id(self.sequence), machine, from, event, to, refused]
     }
 }
 

@@ -4,8 +4,7 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    Barriers, Hidden, Hotspots, Location, Overview, Profile, Sources, Straggler, Waits,
-    short_source,
+    Barriers, Hidden, Hotspots, Location, Overview, Profile, Straggler, Waits, short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -18,12 +17,13 @@ const SHOWN_CAUSES: usize = 6;
 
 pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     let mut measures = <((Hotspots, Waits), (Barriers, Hidden))>::default();
-    let overview = input.measure(&mut measures)?;
+    let mut overview = input.measure(&mut measures)?;
+    overview.require_instructions();
     let ((hotspots, waits), (barriers, hidden)) = measures;
     let profiles = hotspots.finish();
     let found: Vec<_> = profiles.iter().map(|p| (waits.of(p), barriers.of(p))).collect();
 
-    let (mut all, mut sources) = (Body::default(), Sources::default());
+    let mut all = Body::default();
     for (profile, (waits, barriers)) in profiles.iter().zip(&found) {
         let mut body = Body::default();
         let stall = |location: &Location, place, hits, stall| Stall {
@@ -35,16 +35,16 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
             hidden: hidden.at(&profile.kernel, location).min(stall),
         };
         for wait in waits {
-            let place = Place::new(&wait.location, &mut sources);
-            let causes = wait.causes.iter().map(|cause| Cause {
-                place: Place::new(&cause.location, &mut sources),
-                stall: cause.stall,
-            });
+            let place = Place::new(&wait.location);
+            let causes = wait
+                .causes
+                .iter()
+                .map(|cause| Cause { place: Place::new(&cause.location), stall: cause.stall });
             let stall = stall(&wait.location, place, wait.hits, wait.stall);
             body.waits.push(Wait { stall, causes: causes.collect() });
         }
         for barrier in barriers {
-            let place = Place::new(&barrier.location, &mut sources);
+            let place = Place::new(&barrier.location);
             let stall = stall(&barrier.location, place, barrier.hits, barrier.stall);
             body.barriers.push(Barrier {
                 stall,

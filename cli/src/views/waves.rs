@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use wavetap_analysis::{Kernel, Overview, WaveRow, Waves};
 use wavetap_capture::Shortfall;
-use wavetap_export::Sheet;
 
-use super::table::{Cell, Printable, Table, write_csv_row};
+use super::rows::{Row, Rows};
+use super::table::{Cell, Printable, Table};
 use super::{Format, Page, Verdict};
 use crate::input::Input;
 
@@ -41,15 +41,12 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
             page.footer(&overview.shortfalls)?;
             overview
         }
-        Format::Csv => {
-            let mut sheet = Sheet::new(&mut *page.out, HEADER)?;
-            let overview = stream(input, |waves, _| {
-                waves.iter().try_for_each(|wave| write_csv_row(&mut sheet, &wave.cells()))
-            })?;
-            sheet.finish()?;
+        Format::Csv | Format::Json => {
+            let mut rows = Rows::of::<Wave>(page);
+            let overview = stream(input, |waves, _| waves.iter().try_for_each(|w| rows.push(w)))?;
+            rows.finish(Verdict::of(&overview), || ())?;
             overview
         }
-        Format::Json => json(input, page.out)?,
     };
     Ok(overview.shortfalls)
 }
@@ -83,30 +80,6 @@ fn text(out: &mut dyn Write, waves: &[Wave], simulated: bool) -> io::Result<()> 
     waves.iter().for_each(|wave| table.push(&wave.cells()[FIRST_TEXT_COLUMN..]));
     table.write_text(out, 2)?;
     writeln!(out)
-}
-
-/// The verdict is known only after the last wave, so here it comes last.
-fn json(input: &Input, out: &mut dyn Write) -> anyhow::Result<Overview> {
-    const OPENING: &str = "{\n  \"waves\": [";
-    let mut is_open = false;
-    let overview = stream(input, |waves, _| {
-        waves.iter().try_for_each(|wave| {
-            write!(
-                out,
-                "{}\n    ",
-                if std::mem::replace(&mut is_open, true) { "," } else { OPENING }
-            )?;
-            out.write_all(&serde_json::to_vec(wave)?)
-        })
-    })?;
-    let verdict = serde_json::to_string_pretty(&Verdict::of(&overview))?;
-    writeln!(
-        out,
-        "{}\n  ],{}",
-        if is_open { "" } else { OPENING },
-        verdict.trim_start_matches('{')
-    )?;
-    Ok(overview)
 }
 
 #[derive(Serialize)]
@@ -154,6 +127,11 @@ impl<'a> Wave<'a> {
             cut: !wave.finished,
         }
     }
+}
+
+impl Row for Wave<'_> {
+    const LIST: &'static str = "waves";
+    const HEADER: &'static [&'static str] = HEADER;
 
     fn cells(&self) -> Vec<Cell> {
         let mut cells = Vec::with_capacity(HEADER.len());

@@ -1,19 +1,20 @@
-//! A tiny file that claims a huge part allocates nothing.
+//! A tiny file that claims a huge part allocates nothing, and a long run needs no more than a short.
 
 use std::fs;
 use std::process::Command;
 
+use wavetap_capture::{Counts, Dispatch, Outcome, Run, Trace, Transition, Writer};
 use wavetap_testkit::{Finished, run};
 
 use crate::Desk;
 
 const HUGE: u64 = 1 << 40;
 
-/// Runs `wavetap` with 64 MiB of heap. A failed allocation would abort it.
+/// Runs `wavetap` with 16 MiB of heap. A failed allocation would abort it.
 #[track_caller]
 fn capped(desk: &Desk, line: &str) -> Finished {
     let mut shell = Command::new("sh");
-    shell.current_dir(desk.path("")).args(["-c", r#"ulimit -d 65536 && exec "$@""#, "sh"]);
+    shell.current_dir(desk.path("")).args(["-c", r#"ulimit -d 16384 && exec "$@""#, "sh"]);
     let finished = run(shell
         .arg(env!("CARGO_BIN_EXE_wavetap"))
         .args(line.split(' '))
@@ -88,4 +89,32 @@ fn a_chunk_of_an_rgp_file_may_claim_any_size() {
         refusals += u32::from(capped(&desk, "report huge.rgp").status != 0);
     }
     assert!(refusals > 0);
+}
+
+#[test]
+fn the_records_of_a_long_run_are_never_all_in_memory() {
+    let Some(desk) = Desk::new() else { return };
+    // The names alone come to more than the cap, in the dispatches as in the log.
+    let (dispatches, kernel) = (wavetap_testkit::count(5_000, 50_000) as u64, "k".repeat(3_500));
+    let file = std::io::BufWriter::new(fs::File::create(desk.path("long")).unwrap());
+    let mut writer = Writer::new(file, &Run::default()).unwrap();
+    for id in 1..=dispatches {
+        writer.dispatch(&Dispatch { id, kernel: kernel.clone(), ..Dispatch::default() }).unwrap();
+        writer.trace(&Trace::<&[u8]> { id, dispatch: Some(id), ..Trace::default() }).unwrap();
+        let values = vec![("SQ_WAVES".into(), id)];
+        writer.counts(&Counts { dispatch: Some(id), values, ..Counts::default() }).unwrap();
+        let (machine, from, event) = (kernel.clone(), "Idle".into(), "Start".into());
+        let outcome = Outcome::To("Starting".into());
+        writer
+            .transitions(&[Transition { sequence: id, machine, from, event, outcome }], 0)
+            .unwrap();
+    }
+    writer.finish().unwrap();
+
+    let counted = capped(&desk, "report long --view counters --format json").stdout;
+    let counted: serde_json::Value = serde_json::from_str(&counted).unwrap();
+    assert_eq!(counted["counters"].as_array().unwrap().len() as u64, dispatches);
+    assert_eq!(counted["kernels"][0]["counters"][0]["total"], dispatches * (dispatches + 1) / 2);
+    let rest = format!("and {} more", dispatches - 20);
+    assert!(capped(&desk, "report long").stdout.contains(&rest));
 }

@@ -7,6 +7,7 @@ mod limits;
 mod measured;
 mod page;
 mod report;
+mod waves_only;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

@@ -179,7 +179,7 @@ impl Recorded<'_> {
         self.capture()
             .current_traces()
             .filter(|trace| trace.counts_toward_status)
-            .cloned()
+            .map(|trace| trace.into_owned())
             .collect()
     }
 

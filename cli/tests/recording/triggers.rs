@@ -15,7 +15,7 @@ fn assert_frames(recorded: Recorded, frames: &[u64], dispatches: &[u64]) {
         recorded.traces().iter().filter_map(|trace| trace.frame).collect::<Vec<_>>(),
         frames
     );
-    assert_eq!(recorded.capture().dispatches.into_keys().collect::<Vec<_>>(), dispatches);
+    assert_eq!(recorded.capture().dispatches.keys().copied().collect::<Vec<_>>(), dispatches);
     assert_eq!(recorded.decoded("waves").iter().sum::<u64>(), WAVES * dispatches.len() as u64);
 }
 

@@ -55,7 +55,7 @@ pub fn run(amd: &Library, inputs: &[PathBuf], only: &str) -> Result<()> {
 
 fn bench_capture(amd: &Library, name: &str, path: &Path) -> Result<()> {
     let captures = input::open(path)?;
-    let traces = captures.iter().flat_map(|c| c.current_traces().map(move |trace| (c, trace)));
+    let traces = captures.iter().flat_map(|c| c.traces.iter().map(move |trace| (c, trace)));
     let engines = traces.flat_map(|(c, trace)| trace.engines.iter().map(move |e| (c, trace, e)));
     let (capture, trace, engine) = engines
         .max_by_key(|(.., engine)| engine.data.len())

@@ -13,7 +13,7 @@ pub fn run(amd: &Library, folder: &Path) -> Result<()> {
     let (mut hits, mut unequal) = (0, 0);
     for capture in input::open(folder)? {
         for trace in capture.current_traces() {
-            let code = TracedCode::read(&capture, trace)?;
+            let code = TracedCode::read(&capture, &trace)?;
             let (program, listing) = (code.program()?, code.listing(folder)?);
             let (mut ours, mut theirs) = (Statistics::default(), BTreeMap::new());
             for engine in trace.engines.iter().filter(|engine| !engine.data.is_empty()) {

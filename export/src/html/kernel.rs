@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
-use wavetap_analysis::{FlatProfile, Grouped, Loop, Overview, Percent, SampledKernel, Sources};
+use wavetap_analysis::{FlatProfile, Grouped, Loop, Overview, Percent, SampledKernel};
 use wavetap_analysis::{Summary, Totals, Wait, plural, short_source};
 
 use super::Sites;
@@ -68,16 +68,15 @@ pub fn describe(
     files: &mut SourceFiles,
 ) -> Kernel {
     let Summary { profile, outline, waits, .. } = summary;
-    let mut sources = Sources::default();
     let lines = listing::lines(std::slice::from_ref(profile)).into_iter();
     Kernel {
         name: profile.kernel.name(),
         cost: profile.cycles(),
         sampled: false,
         columns: &["hits", "latency", "stall", "idle"],
-        sentences: summary.sentences(overview, &mut sources),
+        sentences: summary.sentences(overview),
         lines: lines.map(|line| row(line, sites, files)).collect(),
-        loops: outline.loops.iter().map(|found| loop_row(found, sites, &mut sources)).collect(),
+        loops: outline.loops.iter().map(|found| loop_row(found, sites)).collect(),
         waits: waits
             .iter()
             .filter(|wait| wait.stall > 0)
@@ -95,13 +94,12 @@ pub fn describe_samples(
 ) -> Kernel {
     let SampledKernel { kernel, total, mut instructions } = sampled;
     instructions.sort_by_key(|(location, _)| (location.image.id(), location.vaddr));
-    let (mut sources, columns) = (Sources::default(), &["samples", "lanes", "issued", "stalled"]);
+    let columns = &["samples", "lanes", "issued", "stalled"];
     let columns = &columns[..if profile.is_stochastic { 4 } else { 2 }];
     let lines = instructions.into_iter().map(|(location, hits)| {
         let [issued, stalled] = [&hits.issued, &hits.stalled].map(|counts| counts.values().sum());
         let counts = [hits.samples, hits.active_lanes().round() as u64, issued, stalled];
-        let (counts, frames) =
-            (counts[..columns.len()].to_vec(), files.frames(&sources.of(location)));
+        let (counts, frames) = (counts[..columns.len()].to_vec(), files.frames(&location.source()));
         Row::Instruction(sites.number(location), hits.samples, counts, frames)
     });
     let [valid, invalid, lost] = [profile.valid, profile.invalid, profile.lost].map(Grouped);
@@ -132,12 +130,12 @@ fn row(line: Line, sites: &mut Sites, files: &mut SourceFiles) -> Row {
     )
 }
 
-fn loop_row<'a>(found: &'a Loop, sites: &mut Sites, sources: &mut Sources<'a>) -> LoopRow {
+fn loop_row(found: &Loop, sites: &mut Sites) -> LoopRow {
     LoopRow {
         site: sites.number(&found.start),
         end: found.end,
         depth: found.depth,
-        source: short_source(&found.source(sources)),
+        source: short_source(&found.source()),
         iterations: found.iterations,
         median: found.pass_cycles.map(|spread| spread.median),
         cycles: found.split.cycles(),

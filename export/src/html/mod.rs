@@ -10,7 +10,9 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::json;
-use wavetap_analysis::{Analyzer, Counters, FlatProfile, Location, Overview, Reading, Summaries};
+use wavetap_analysis::{
+    Analyzer, CountedKernel, Counters, FlatProfile, Location, Overview, Summaries,
+};
 use wavetap_capture::Capture;
 
 use self::kernel::SourceFiles;
@@ -82,7 +84,7 @@ impl<W: Write> Stream<W> for Writer<W> {
                 &kernel::describe_samples(sampled, &samples, &mut sites, &mut files),
             )?;
         }
-        for (kernel, counters) in Reading::by_kernel(&counters.finish(overview)) {
+        for CountedKernel { kernel, counters } in counters.kernels {
             let rows = counters
                 .iter()
                 .map(|c| (&c.name, c.unit, c.in_trace, c.readings, c.total, c.mean, c.min, c.max));

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use prost::Message;
-use wavetap_analysis::{Analyzer, Location, Overview, Sources};
+use wavetap_analysis::{Analyzer, Location, Overview};
 use wavetap_capture::Capture;
 use wavetap_decode::{Category, Place};
 
@@ -57,9 +57,8 @@ impl<W: Write> Stream<W> for Writer<W> {
         analyzer.run_each(capture, &mut Timelines::default(), |trace, reports, timelines| {
             let group = self.track(0, traces::title(capture, trace, reports), None)?;
             let engines = timelines.take()?;
-            let mut sources = Sources::default();
             for engine in &engines {
-                self.engine(group, engine, &mut sources)?;
+                self.engine(group, engine)?;
                 engine.spool.check()?;
             }
             self.origin = self.latest.saturating_add(GAP_CYCLES);
@@ -73,12 +72,7 @@ impl<W: Write> Stream<W> for Writer<W> {
 }
 
 impl<W: Write> Writer<W> {
-    fn engine<'a>(
-        &mut self,
-        group: u64,
-        engine: &'a Timeline,
-        sources: &mut Sources<'a>,
-    ) -> io::Result<()> {
+    fn engine(&mut self, group: u64, engine: &Timeline) -> io::Result<()> {
         if engine.occupancy().next().is_none() && engine.waves.is_empty() {
             return Ok(());
         }
@@ -97,10 +91,8 @@ impl<W: Write> Writer<W> {
             let name = format!("CU {cu} SIMD {simd} slot {slot:02}");
             tracks.insert(place, self.track(group, name, None)?);
         }
-        let sites = engine
-            .sites
-            .iter()
-            .map(|site| site.as_ref().map(|at| self.site(at, sources)).transpose());
+        let sites =
+            engine.sites.iter().map(|site| site.as_ref().map(|at| self.site(at)).transpose());
         let sites: Vec<_> = sites.collect::<io::Result<_>>()?;
         let kernels = engine.kernels.iter().map(|kernel| self.name(&kernel.name()));
         let kernels: Vec<_> = kernels.collect::<io::Result<_>>()?;
@@ -163,16 +155,12 @@ impl<W: Write> Writer<W> {
     }
 
     /// The address goes where a function's name would, so that instructions can be told apart.
-    fn site<'a>(
-        &mut self,
-        location: &'a Location,
-        sources: &mut Sources<'a>,
-    ) -> io::Result<(u64, u64)> {
+    fn site(&mut self, location: &Location) -> io::Result<(u64, u64)> {
         if let Some(&ids) = self.sites.get(location) {
             return Ok(ids);
         }
         let text = self.name(&location.op().map(|op| op.to_string()).unwrap_or_default())?;
-        let (iid, source) = (self.new_id(), sources.of(location));
+        let (iid, source) = (self.new_id(), location.source());
         let frame = source_files::frames(&source).next();
         let source_locations = vec![SourceLocation {
             iid: Some(iid),

@@ -14,8 +14,8 @@ pub fn open(folder: &Path) -> Result<Capture> {
 /// Repeats the last dispatch of `real` until its traces come to `mib`.
 pub fn many_dispatches(real: &Capture, mib: u64, path: &Path) -> Result<()> {
     let trace = real.traces.last().context("the capture has no trace")?;
-    let dispatch = real.dispatch_of(trace).context("the trace has no dispatch")?;
-    let mut capture = Capture { traces: Vec::new(), ..real.clone() };
+    let dispatch = real.dispatch_of(trace).context("the trace has no dispatch")?.into_owned();
+    let mut capture = Capture { traces: Default::default(), ..real.clone() };
     for id in 1..=(mib << 20).div_ceil(size(trace)) {
         capture.dispatches.insert(id, Dispatch { id, ..dispatch.clone() });
         capture.traces.push(Trace { id, dispatch: Some(id), ..trace.clone() });
@@ -31,7 +31,7 @@ pub fn one_dispatch(real: &Capture, mib: u64, path: &Path) -> Result<()> {
     for engine in &mut trace.engines {
         engine.data = Bytes::from(engine.data.read()?.repeat(repeats)).into();
     }
-    write(&Capture { traces: vec![trace], ..real.clone() }, path)
+    write(&Capture { traces: vec![trace].into(), ..real.clone() }, path)
 }
 
 /// Repeats the rows of one of rocprofv3's tables until there are `rows`. Each repeat's dispatches

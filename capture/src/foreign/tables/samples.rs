@@ -74,7 +74,11 @@ pub(super) fn read(mut sheet: Sheet, file: &Bytes) -> Result<Capture, TableError
         contents: file.clone().into(),
         unloaded: false,
     };
-    Ok(Capture { code: [(CODE_OBJECT, code)].into(), samples: vec![samples], ..Capture::default() })
+    Ok(Capture {
+        code: [(CODE_OBJECT, code)].into(),
+        samples: vec![samples].into(),
+        ..Capture::default()
+    })
 }
 
 /// Spreadsheets keep fifteen digits, and write zeros for the rest.

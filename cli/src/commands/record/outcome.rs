@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use wavetap_analysis::plural;
-use wavetap_capture::{Capture, Samples, Shortfall, Status};
+use wavetap_capture::{Capture, Shortfall, Status};
 
 use crate::exit::{Exit, say};
 
@@ -35,8 +35,8 @@ fn describe(path: &Path) -> (Status, usize) {
     let shortfalls = capture.recorded_shortfalls();
     let (status, traces) = (Status::of(&shortfalls), capture.current_traces().count());
     let with_data = capture.current_traces().filter(|trace| trace.status() < Status::Empty).count();
-    let samples = capture.samples.iter().map(Samples::valid).sum();
-    let counts = capture.counts.iter().filter(|counts| !counts.values.is_empty()).count();
+    let samples = capture.samples.stream().map(|samples| samples.valid()).sum();
+    let counts = capture.counts.stream().filter(|counts| !counts.values.is_empty()).count();
     let measured = !capture.samples.is_empty() || !capture.counts.is_empty();
     let contents = [
         (traces > 0 || !measured).then(|| plural(with_data as u64, "trace")),
@@ -47,7 +47,7 @@ fn describe(path: &Path) -> (Status, usize) {
     say(format_args!("wrote {name}: {contents}, {status}"));
     let listed = capture.current_traces().filter(|trace| !trace.counts_toward_status);
     let small: Vec<_> = listed
-        .filter_map(|trace| capture.dispatches.get(&trace.dispatch?))
+        .filter_map(|trace| capture.dispatch_of(&trace))
         .map(|dispatch| wavetap_codeobj::short_name(&dispatch.kernel).to_string())
         .collect();
     if !small.is_empty() {

@@ -1,0 +1,74 @@
+//! A list of any length, written in CSV or JSON as its rows become known.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use wavetap_export::Sheet;
+
+use super::table::{Cell, write_csv_row};
+use super::{Document, Format, Page, Verdict};
+
+pub trait Row: Serialize {
+    /// The list's key in JSON.
+    const LIST: &str;
+    const HEADER: &[&str];
+
+    fn cells(&self) -> Vec<Cell>;
+}
+
+/// Nothing is written before the first row, so an input that cannot be opened leaves no output.
+pub enum Rows<'a> {
+    /// A text view writes for itself.
+    Text,
+    Csv(Box<Sheet<&'a mut dyn Write>>),
+    Json {
+        out: &'a mut dyn Write,
+        /// What the next row has to follow.
+        lead: String,
+        has_rows: bool,
+    },
+}
+
+impl<'a> Rows<'a> {
+    pub fn of<R: Row>(page: &'a mut Page) -> Self {
+        let out: &'a mut dyn Write = page.out;
+        match page.format {
+            Format::Text => Self::Text,
+            Format::Csv => Self::Csv(Sheet::new(out, R::HEADER).into()),
+            Format::Json => {
+                Self::Json { out, lead: format!("{{\n  \"{}\": [", R::LIST), has_rows: false }
+            }
+        }
+    }
+
+    pub fn push(&mut self, row: &impl Row) -> io::Result<()> {
+        match self {
+            Self::Text => Ok(()),
+            Self::Csv(sheet) => write_csv_row(sheet, &row.cells()),
+            Self::Json { out, lead, has_rows } => {
+                write!(
+                    out,
+                    "{}\n    ",
+                    if std::mem::replace(has_rows, true) { "," } else { lead }
+                )?;
+                out.write_all(&serde_json::to_vec(row)?)
+            }
+        }
+    }
+
+    /// The verdict is known only after the last row, so in JSON it follows them, and then `body`.
+    pub fn finish<B: Serialize>(
+        self,
+        verdict: Verdict,
+        body: impl FnOnce() -> B,
+    ) -> io::Result<()> {
+        match self {
+            Self::Text => Ok(()),
+            Self::Csv(sheet) => sheet.finish().map(drop),
+            Self::Json { out, lead, has_rows } => {
+                let rest = serde_json::to_string_pretty(&Document { verdict, body: body() })?;
+                writeln!(out, "{}],{}", if has_rows { "\n  " } else { &lead }, &rest[1..])
+            }
+        }
+    }
+}
