@@ -3,7 +3,7 @@
 //! A [`Profiler`] records one process. A frontend makes [`Context`]s on it, starts and stops them
 //! at any time from any thread, and asks for [`Results`]. The profiler of the real runtime comes
 //! from `wavetap_full::profiler`; a [`Simulation`] has one of its own, so the same frontend can be
-//! tested without a GPU.
+//! tested without a GPU. A [`Reader`] reads captures from disk.
 //!
 //! ```
 //! use wavetap_api::{Options, Simulation, SimulationConfig, Stage, Status};
@@ -26,13 +26,22 @@
 #![warn(missing_docs)]
 
 mod profiler;
+#[cfg(feature = "full")]
+mod reader;
+#[cfg(feature = "full")]
 mod results;
+#[cfg(feature = "full")]
 mod simulation;
 
 pub use profiler::{Context, Profiler};
+#[cfg(feature = "full")]
+pub use reader::{ReadError, Reader};
+#[cfg(feature = "full")]
 pub use results::Results;
+#[cfg(feature = "full")]
 pub use simulation::{Simulation, SimulationConfig, Stage};
 /// Further measures of a [`Capture`], such as loops and waits.
+#[cfg(feature = "full")]
 pub use wavetap_analysis as analysis;
 /// The capture file and its records.
 pub use wavetap_capture as capture;
@@ -40,7 +49,9 @@ pub use wavetap_capture::{Capture, Shortfall, Status};
 pub use wavetap_session::context::State as ContextState;
 pub use wavetap_session::{
     CounterOptions, Frames, Options, Refusal, SampleOptions, Selection, TraceOptions, What, When,
+    kernel_pattern,
 };
+#[cfg(feature = "full")]
 pub use wavetap_sim_gpu::{Fault, Faults};
 
 /// Why a call did nothing. What goes wrong on a GPU is no error: it is a result's [`Status`].
@@ -57,6 +68,7 @@ pub enum Error {
     #[error(transparent)]
     Open(#[from] wavetap_capture::OpenError),
     /// The simulated program failed, as a real one would have.
+    #[cfg(feature = "full")]
     #[error(transparent)]
     Program(#[from] wavetap_sim::Error),
     /// The simulated program's kernel touched memory that is not mapped.

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use wavetap_capture::{Bytes, Capture};
-use wavetap_launch::CaptureFile;
+use wavetap_launch::{CaptureFile, Handover, Identity};
 use wavetap_session::{Annotation, ContextId, Options, Session};
 
-use crate::{ContextState, Error, Results};
+use crate::{ContextState, Error};
 
 /// Records one process. Clones share it, and every method may be called from any thread.
 #[derive(Clone)]
@@ -22,25 +24,41 @@ pub struct Profiler {
 pub struct Context {
     session: Arc<Session>,
     id: ContextId,
+    is_destroyed: AtomicBool,
 }
 
 impl Profiler {
-    /// For the libraries that own a session which writes to `file`.
+    /// For the libraries that connect a profiler to a runtime, as are the next three.
     #[doc(hidden)]
-    pub fn new(session: Arc<Session>, file: Arc<CaptureFile>, keeps_capture: bool) -> Self {
-        Self { session, file, keeps_capture }
+    pub fn new(settings: &Handover) -> Self {
+        let who = Identity::of_this_process();
+        let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+        let run = who.run(command.collect(), settings.simulated);
+        let file =
+            Arc::new(CaptureFile::new(settings.naming.clone(), who, settings.folder.clone()));
+        let session = Arc::new(Session::new(run, file.clone(), settings.deadlines));
+        Self { session, file, keeps_capture: true }
     }
 
-    /// The inverse of `new`.
     #[doc(hidden)]
-    pub fn parts(&self) -> (&Arc<Session>, &Arc<CaptureFile>) {
-        (&self.session, &self.file)
+    pub fn keeping_no_capture(self) -> Self {
+        Self { keeps_capture: false, ..self }
+    }
+
+    #[doc(hidden)]
+    pub fn session(&self) -> &Arc<Session> {
+        &self.session
+    }
+
+    #[doc(hidden)]
+    pub fn file(&self) -> &CaptureFile {
+        &self.file
     }
 
     /// Makes a stopped context. The default options trace every GPU from start to stop.
     pub fn context(&self, options: Options) -> Result<Context, Error> {
         let id = self.session.create_context(options)?;
-        let context = Context { session: self.session.clone(), id };
+        let context = Context { session: self.session.clone(), id, is_destroyed: false.into() };
         if self.keeps_capture {
             self.file.want()?;
         }
@@ -50,6 +68,12 @@ impl Profiler {
     /// Marks a frame boundary. Frame N is what is launched between calls N and N+1, from 0.
     pub fn frame(&self) {
         self.session.annotate(Annotation::Frame);
+    }
+
+    /// Waits at most `patience` until each dispatch and frame that has been selected has its
+    /// result, and says whether all have. A frame has none before its closing boundary.
+    pub fn wait(&self, patience: Duration) -> bool {
+        self.session.finish_selected(patience)
     }
 
     /// Where the capture is kept. It takes its name when the program first launches a kernel.
@@ -67,16 +91,6 @@ impl Profiler {
     pub fn capture(&self) -> Result<Capture, Error> {
         Ok(Capture::from_bytes(self.capture_bytes()?)?)
     }
-
-    /// Decodes everything so far. A trace that is still running is not part of it.
-    pub fn results(&self) -> Result<Results, Error> {
-        self.results_after(0)
-    }
-
-    /// Decodes only the traces after `last_trace`, which is that of earlier [`Results`].
-    pub fn results_after(&self, last_trace: u64) -> Result<Results, Error> {
-        Ok(Results::decode(self.capture()?, last_trace))
-    }
 }
 
 impl Context {
@@ -91,6 +105,15 @@ impl Context {
         Ok(self.session.stop(self.id)?)
     }
 
+    /// Stops it for good, as dropping it does, and says if that was refused.
+    pub fn destroy(&self) -> Result<(), Error> {
+        if self.is_destroyed.swap(true, Relaxed) {
+            Ok(())
+        } else {
+            Ok(self.session.destroy(self.id)?)
+        }
+    }
+
     /// How far it has come, or `None` in a forked child.
     pub fn state(&self) -> Option<ContextState> {
         self.session.context_state(self.id)
@@ -100,6 +123,6 @@ impl Context {
 impl Drop for Context {
     fn drop(&mut self) {
         // Only a process that is ending or was forked refuses, and then nothing runs.
-        let _ = self.session.destroy(self.id);
+        let _ = self.destroy();
     }
 }

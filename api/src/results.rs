@@ -5,6 +5,8 @@ use std::fmt::Write;
 use wavetap_analysis::{Analyzer, Counters, FlatProfile, Hotspots, Overview, Profile, Reading};
 use wavetap_capture::{Capture, Outcome, Shortfall, Status};
 
+use crate::{Error, Profiler};
+
 /// What was recorded, how far it can be trusted, and where the cycles went.
 #[non_exhaustive]
 pub struct Results {
@@ -20,6 +22,18 @@ pub struct Results {
     pub counters: Vec<Reading>,
     /// The number of the latest trace, or 0 if there has been none.
     pub last_trace: u64,
+}
+
+impl Profiler {
+    /// Decodes everything so far. A trace that is still running is not part of it.
+    pub fn results(&self) -> Result<Results, Error> {
+        self.results_after(0)
+    }
+
+    /// Decodes only the traces after `last_trace`, which is that of earlier [`Results`].
+    pub fn results_after(&self, last_trace: u64) -> Result<Results, Error> {
+        Ok(Results::decode(self.capture()?, last_trace))
+    }
 }
 
 impl Results {

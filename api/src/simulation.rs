@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use wavetap_capture::Mishap;
-use wavetap_launch::{CaptureFile, DEFAULT_OUTPUT, Identity, Naming};
-use wavetap_session::{BackendError, Deadlines, GpuId, Session};
+use wavetap_launch::{DEFAULT_OUTPUT, Handover, Identity, Naming};
+use wavetap_session::{BackendError, GpuId, Session};
 use wavetap_sim::{Config, Hardware, Matmul, Product, Queue, Runtime};
 use wavetap_sim_gpu::{Event, Faults};
 
@@ -84,14 +84,10 @@ impl Simulation {
     }
 
     fn create(config: SimulationConfig, naming: Naming, keeps_capture: bool) -> Self {
-        let who = Identity::of_this_process();
-        let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-        let run = who.run(command.collect(), true);
-        let file = Arc::new(CaptureFile::new(naming, who, None));
-        let session = Arc::new(Session::new(run, file.clone(), Deadlines::default()));
+        let profiler = Profiler::new(&Handover { simulated: true, ..Handover::new(naming) });
         let gpu = Config { seed: config.seed, faults: config.faults.clone(), ..Config::default() };
         Self {
-            profiler: Profiler::new(session, file, keeps_capture),
+            profiler: if keeps_capture { profiler } else { profiler.keeping_no_capture() },
             hardware: Hardware::new(&gpu, config.gpus),
             schedule: fastrand::Rng::with_seed(config.seed),
             config,
@@ -140,7 +136,7 @@ impl Simulation {
     }
 
     fn session(&self) -> &Arc<Session> {
-        self.profiler.parts().0
+        self.profiler.session()
     }
 
     fn step(&mut self) -> Result<(), Error> {
@@ -179,7 +175,7 @@ impl Simulation {
             let failure = BackendError::new("attach to the runtime", "an injected failure");
             self.session().runtime_loaded(Err(failure));
         }
-        let runtime = self.runtime.insert(Runtime::init(self.profiler.parts().0, &self.hardware));
+        let runtime = self.runtime.insert(Runtime::init(self.profiler.session(), &self.hardware));
         for gpu in 0..self.config.gpus {
             self.gpus.push((runtime.create_queue(gpu)?, Matmul::load(runtime, gpu)?));
         }

@@ -23,8 +23,8 @@ typedef enum wavetap_status {
   WAVETAP_OK = 0,
   WAVETAP_INVALID_ARGUMENT = 1,
   WAVETAP_UNKNOWN_CONTEXT = 2,
-  // Another started context uses the same hardware, too many contexts exist, or a simulation
-  // has begun already.
+  // Another started context uses the same hardware, too many contexts exist, a simulation has
+  // begun already, or a wait ran out.
   WAVETAP_BUSY = 3,
   // The runtime started before the library was loaded, the process is exiting, or it is a child
   // that was forked while the runtime was up.
@@ -247,6 +247,10 @@ enum wavetap_status wavetap_context_get_stage(wavetap_context context,
 
 // Marks a frame boundary. Frame N is what is launched between calls N and N+1, from 0.
 enum wavetap_status wavetap_frame(void);
+
+// Waits until each dispatch and frame that has been selected has its result, or else for
+// `milliseconds`, after which it gives `WAVETAP_BUSY`. A frame has none before its closing boundary.
+enum wavetap_status wavetap_wait(uint32_t milliseconds);
 
 // Opens the capture for reading. Its first `length` bytes are a whole capture file with everything
 // so far. Recording goes on. Close the descriptor.

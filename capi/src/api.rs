@@ -6,10 +6,11 @@ use std::ffi::{c_char, c_int};
 use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
-use wavetap_session::{
-    self as session, Annotation, ContextId, CounterOptions, Frames, SampleOptions, Selection,
-    Session, TraceOptions, What, When, context,
+use wavetap_api::{
+    Context, ContextState, CounterOptions, Frames, Options, Refusal, SampleOptions, Selection,
+    TraceOptions, What, When,
 };
+use wavetap_session as session;
 
 use crate::{Error, Process, answer, place, read_sized, read_text, wavetap_status};
 
@@ -90,7 +91,7 @@ pub unsafe extern "C" fn wavetap_context_create(
         let (options, context) = unsafe { (read_sized(options)?.convert()?, place(context)?) };
         Process::addressed(|process| {
             process.check_in_time()?;
-            *context = process.contexts.insert(process.create_context(options)?)?;
+            *context = process.contexts.insert(process.profiler.context(options)?.into())?;
             Ok(())
         })
     })
@@ -99,23 +100,19 @@ pub unsafe extern "C" fn wavetap_context_create(
 /// Before `hsa_init`, the start is remembered and carried out once queues are interposed.
 #[unsafe(no_mangle)]
 pub extern "C" fn wavetap_context_start(context: wavetap_context) -> wavetap_status {
-    answer(|| act(context, Session::start))
+    answer(|| act(context, Context::start))
 }
 
 /// A device-wide trace is in the capture when this returns. Wait for your kernels first.
 #[unsafe(no_mangle)]
 pub extern "C" fn wavetap_context_stop(context: wavetap_context) -> wavetap_status {
-    answer(|| act(context, Session::stop))
+    answer(|| act(context, Context::stop))
 }
 
 /// Stops the context, and gives up its handle.
 #[unsafe(no_mangle)]
 pub extern "C" fn wavetap_context_destroy(context: wavetap_context) -> wavetap_status {
-    answer(|| {
-        Process::addressed(|process| {
-            Ok(process.session.destroy(process.contexts.remove(context)?)?)
-        })
-    })
+    answer(|| Process::addressed(|process| Ok(process.contexts.remove(context)?.destroy()?)))
 }
 
 #[unsafe(no_mangle)]
@@ -127,12 +124,12 @@ pub unsafe extern "C" fn wavetap_context_get_stage(
     answer(|| {
         // SAFETY: the header asks for null or valid pointers. The old value is not read.
         let stage = unsafe { place(stage.cast::<std::mem::MaybeUninit<_>>()) }?;
-        act(context, |session, id| {
-            stage.write(match session.context_state(id).ok_or(session::Refusal::Closed)? {
-                context::State::Pending => WAVETAP_CONTEXT_PENDING,
-                context::State::ResourcesReady => WAVETAP_CONTEXT_RESOURCES_READY,
-                context::State::QueuesInterposed => WAVETAP_CONTEXT_QUEUES_INTERPOSED,
-                context::State::Active => WAVETAP_CONTEXT_ACTIVE,
+        act(context, |context| {
+            stage.write(match context.state().ok_or(session::Error::Refused(Refusal::Closed))? {
+                ContextState::Pending => WAVETAP_CONTEXT_PENDING,
+                ContextState::ResourcesReady => WAVETAP_CONTEXT_RESOURCES_READY,
+                ContextState::QueuesInterposed => WAVETAP_CONTEXT_QUEUES_INTERPOSED,
+                ContextState::Active => WAVETAP_CONTEXT_ACTIVE,
             });
             Ok(())
         })
@@ -144,8 +141,20 @@ pub unsafe extern "C" fn wavetap_context_get_stage(
 pub extern "C" fn wavetap_frame() -> wavetap_status {
     answer(|| {
         Process::addressed(|process| {
-            process.session.annotate(Annotation::Frame);
+            process.profiler.frame();
             Ok(())
+        })
+    })
+}
+
+/// Waits until each dispatch and frame that has been selected has its result, or else for
+/// `milliseconds`, after which it gives `WAVETAP_BUSY`. A frame has none before its closing boundary.
+#[unsafe(no_mangle)]
+pub extern "C" fn wavetap_wait(milliseconds: u32) -> wavetap_status {
+    let patience = Duration::from_millis(milliseconds.into());
+    answer(|| {
+        Process::addressed(|process| {
+            process.profiler.wait(patience).then_some(()).ok_or(Error::Unfinished)
         })
     })
 }
@@ -162,7 +171,8 @@ pub unsafe extern "C" fn wavetap_capture_open(
         let (descriptor, length) = unsafe { (place(descriptor)?, place(length)?) };
         Process::addressed(|process| {
             let cannot = |error| Error::File(format!("cannot open the capture: {error}"));
-            let (file, sealed) = process.file.snapshot(&process.session).map_err(cannot)?;
+            let profiler = &process.profiler;
+            let (file, sealed) = profiler.file().snapshot(profiler.session()).map_err(cannot)?;
             (*descriptor, *length) = (file.into_raw_fd(), sealed);
             Ok(())
         })
@@ -171,16 +181,16 @@ pub unsafe extern "C" fn wavetap_capture_open(
 
 fn act(
     handle: wavetap_context,
-    action: impl FnOnce(&Session, ContextId) -> Result<(), session::Error>,
+    action: impl FnOnce(&Context) -> Result<(), wavetap_api::Error>,
 ) -> Result<(), Error> {
-    Process::addressed(|process| Ok(action(&process.session, process.contexts.get(handle)?)?))
+    Process::addressed(|process| Ok(action(&*process.contexts.get(handle)?)?))
 }
 
 impl wavetap_options {
     /// # Safety
     ///
     /// `kernel` and `counters` are null or C strings.
-    unsafe fn convert(&self) -> Result<session::Options, Error> {
+    unsafe fn convert(&self) -> Result<Options, Error> {
         let trace = TraceOptions {
             target_cu: self.target_cu_plus_one.checked_sub(1),
             se_mask: Some(self.se_mask).filter(|&mask| mask != 0),
@@ -192,7 +202,7 @@ impl wavetap_options {
         // SAFETY: as the caller says.
         let (kernel, counters) = unsafe { (read_text(self.kernel), read_text(self.counters)) };
         let (when, what) = (self.when(kernel)?, self.what(&counters.unwrap_or_default())?);
-        Ok(session::Options { gpus, what, when, trace, ..Default::default() })
+        Ok(Options { gpus, what, when, trace, ..Default::default() })
     }
 
     fn what(&self, counters: &str) -> Result<What, Error> {

@@ -15,8 +15,8 @@ pub enum wavetap_status {
     WAVETAP_OK = 0,
     WAVETAP_INVALID_ARGUMENT = 1,
     WAVETAP_UNKNOWN_CONTEXT = 2,
-    /// Another started context uses the same hardware, too many contexts exist, or a simulation
-    /// has begun already.
+    /// Another started context uses the same hardware, too many contexts exist, a simulation has
+    /// begun already, or a wait ran out.
     WAVETAP_BUSY = 3,
     /// The runtime started before the library was loaded, the process is exiting, or it is a child
     /// that was forked while the runtime was up.
@@ -59,8 +59,21 @@ pub enum Error {
     Simulating,
     #[error("another copy of the library acts for this process; run it without the launcher")]
     OtherCopy,
+    #[error("a selected dispatch or frame has not finished yet")]
+    Unfinished,
     #[error("wavetap has a bug, and panicked")]
     Panic,
+}
+
+impl From<wavetap_api::Error> for Error {
+    fn from(error: wavetap_api::Error) -> Self {
+        use wavetap_api::Error::{File, Open, Session};
+        match error {
+            Session(error) => error.into(),
+            File(_) | Open(_) => Self::File(error.to_string()),
+            _ => Self::Program(error.to_string()),
+        }
+    }
 }
 
 thread_local! {
@@ -87,7 +100,7 @@ pub fn answer(call: impl FnOnce() -> Result<(), Error>) -> wavetap_status {
         Error::Session(session::Error::Options(_)) | Error::Argument(_) | Error::Text(_) => {
             WAVETAP_INVALID_ARGUMENT
         }
-        Error::Simulating | Error::OtherCopy => WAVETAP_BUSY,
+        Error::Simulating | Error::OtherCopy | Error::Unfinished => WAVETAP_BUSY,
         Error::LoadedLate => WAVETAP_TOO_LATE,
         Error::UnknownResults => WAVETAP_UNKNOWN_RESULTS,
         Error::InCallback => WAVETAP_IN_CALLBACK,

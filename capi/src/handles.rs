@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::sync::{Mutex, MutexGuard, TryLockError};
 
 use wavetap_session::Refusal;
 
@@ -46,6 +46,6 @@ impl<T: Clone> Handles<T> {
             return Err(wavetap_session::Error::Refused(Refusal::Closed).into());
         }
         self.user.store(pid, Relaxed);
-        Ok(self.live.lock().unwrap_or_else(PoisonError::into_inner))
+        Ok(wavetap_session::lock(&self.live))
     }
 }

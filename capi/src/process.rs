@@ -4,11 +4,12 @@ use std::sync::atomic::{
     AtomicBool, AtomicPtr, AtomicU32,
     Ordering::{AcqRel, Acquire, Relaxed, Release},
 };
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
-use std::{env, process, ptr};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::{process, ptr};
 
-use wavetap_launch::{CaptureFile, Handover, Identity};
-use wavetap_session::{ContextId, Options, Output, Refusal, Session};
+use wavetap_api::{Context, Profiler};
+use wavetap_launch::{Handover, Identity};
+use wavetap_session::{Refusal, lock};
 
 use crate::{Error, Handles, is_first_copy};
 
@@ -22,19 +23,16 @@ static SIMULATING: AtomicU32 = AtomicU32::new(0);
 
 pub struct Process {
     pid: u32,
-    pub session: Arc<Session>,
-    pub file: Arc<CaptureFile>,
+    pub profiler: Profiler,
     /// A runtime was already up, or starting, when the library was loaded.
     pub loaded_late: bool,
     /// The runtime has called `OnLoad`.
     pub met_runtime: AtomicBool,
     /// Runs when the process ends, after the session has.
     pub at_exit: OnceLock<fn(&Process)>,
-    pub contexts: Handles<ContextId>,
-    /// False for a simulated one, whose capture is never given a name.
-    keeps_capture: bool,
+    pub contexts: Handles<Arc<Context>>,
     /// The launcher's contexts, and whether they have ever been started.
-    pub launched: OnceLock<(Vec<ContextId>, AtomicBool)>,
+    pub launched: OnceLock<(Vec<Context>, AtomicBool)>,
 }
 
 impl Process {
@@ -50,14 +48,15 @@ impl Process {
             if inherited.pid == process::id() {
                 return Ok(inherited);
             }
-            inherited.session.forked();
+            inherited.profiler.session().forked();
             if wavetap_hsa::is_attached() {
                 return Ok(inherited);
             }
         }
         let handover =
             Handover::from_environment().map_err(|error| Error::Handover(error.to_string()))?;
-        let fresh: &'static Self = Box::leak(Box::new(Self::new(&handover)));
+        let fresh: &'static Self =
+            Box::leak(Box::new(Self::new(Profiler::new(&handover), wavetap_hsa::runtime_is_up())));
         let before = inherited.map_or(ptr::null_mut(), |old| ptr::from_ref(old).cast_mut());
         if CURRENT
             .compare_exchange(before, ptr::from_ref(fresh).cast_mut(), AcqRel, Acquire)
@@ -67,13 +66,15 @@ impl Process {
         }
         handover.folder.iter().for_each(|folder| folder.note_loaded());
         let who = Identity::of_this_process();
-        crate::trigger::listen(&fresh.session, &handover, &who);
+        crate::trigger::listen(fresh.profiler.session(), &handover, &who);
         if handover.selects(&who) && !handover.contexts.is_empty() {
-            let ids = handover.contexts.iter().map(|options| fresh.create_context(options.clone()));
-            let ids = ids.collect::<Result<_, _>>()?;
-            let (ids, _) = fresh.launched.get_or_init(|| (ids, (!handover.paused).into()));
+            let contexts =
+                handover.contexts.iter().map(|options| fresh.profiler.context(options.clone()));
+            let contexts = contexts.collect::<Result<_, _>>()?;
+            let (contexts, _) =
+                fresh.launched.get_or_init(|| (contexts, (!handover.paused).into()));
             if !handover.paused {
-                ids.iter().try_for_each(|&id| fresh.session.start(id))?;
+                contexts.iter().try_for_each(Context::start)?;
             }
         }
         Ok(fresh)
@@ -82,7 +83,7 @@ impl Process {
     /// Runs `work` on the process that the C ABI addresses: the simulated one, or else this one.
     pub fn addressed<T>(work: impl FnOnce(&Self) -> Result<T, Error>) -> Result<T, Error> {
         let simulating = SIMULATING.load(Acquire) == process::id();
-        match simulating.then(|| stand_in().clone()).flatten() {
+        match simulating.then(|| lock(&STAND_IN).clone()).flatten() {
             Some(simulated) => work(&simulated),
             None => work(Self::get()?),
         }
@@ -97,18 +98,18 @@ impl Process {
         }
     }
 
-    pub fn begin_stand_in(session: Arc<Session>, file: Arc<CaptureFile>) -> Result<(), Error> {
-        let mut stand_in = stand_in();
+    pub fn begin_stand_in(profiler: Profiler) -> Result<(), Error> {
+        let mut stand_in = lock(&STAND_IN);
         if stand_in.is_some() {
             return Err(Error::Simulating);
         }
-        *stand_in = Some(Arc::new(Self { keeps_capture: false, ..Self::of(session, file, false) }));
+        *stand_in = Some(Arc::new(Self::new(profiler, false)));
         SIMULATING.store(process::id(), Release);
         Ok(())
     }
 
     pub fn end_stand_in() {
-        stand_in().take();
+        lock(&STAND_IN).take();
         SIMULATING.store(0, Release);
     }
 
@@ -118,48 +119,22 @@ impl Process {
         if missed && wavetap_hsa::runtime_is_up() { Err(Error::LoadedLate) } else { Ok(()) }
     }
 
-    pub fn create_context(&self, options: Options) -> Result<ContextId, Error> {
-        let id = self.session.create_context(options)?;
-        if self.keeps_capture
-            && let Err(error) = self.file.want()
-        {
-            self.file.warn(&format!("cannot create the capture: {error}"));
-        }
-        Ok(id)
-    }
-
     fn inherited() -> Option<&'static Self> {
         // SAFETY: the pointer is null, or leads to a leaked value.
         unsafe { CURRENT.load(Acquire).as_ref() }
     }
 
-    fn new(handover: &Handover) -> Self {
-        let who = Identity::of_this_process();
-        let command = env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-        let run = who.run(command, handover.simulated);
-        let file =
-            Arc::new(CaptureFile::new(handover.naming.clone(), who, handover.folder.clone()));
-        let session = Arc::new(Session::new(run, file.clone(), handover.deadlines));
-        Self::of(session, file, wavetap_hsa::runtime_is_up())
-    }
-
-    fn of(session: Arc<Session>, file: Arc<CaptureFile>, loaded_late: bool) -> Self {
+    fn new(profiler: Profiler, loaded_late: bool) -> Self {
         Self {
             pid: process::id(),
-            session,
-            file,
+            profiler,
             loaded_late,
             met_runtime: false.into(),
             contexts: Handles::new(|| {
                 wavetap_session::Error::Refused(Refusal::UnknownContext).into()
             }),
             at_exit: OnceLock::new(),
-            keeps_capture: true,
             launched: OnceLock::new(),
         }
     }
-}
-
-fn stand_in() -> MutexGuard<'static, Option<Arc<Process>>> {
-    STAND_IN.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,9 +6,10 @@ use std::collections::BTreeMap;
 use std::ffi::{c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
-use wavetap_session::{Annotation, registration};
+use wavetap_api::Context;
+use wavetap_session::{Annotation, lock, registration};
 
 use crate::process::Process;
 
@@ -28,8 +29,9 @@ macro_rules! next {
 
 /// A forked child does nothing, and a panic stays on this side.
 fn observe<T>(work: impl FnOnce(&Process) -> T) -> Option<T> {
-    let live =
-        |process: &&Process| process.session.registration() != registration::State::ForkedChild;
+    let live = |process: &&Process| {
+        process.profiler.session().registration() != registration::State::ForkedChild
+    };
     catch_unwind(AssertUnwindSafe(|| Process::get().ok().filter(live).map(work))).ok().flatten()
 }
 
@@ -45,7 +47,7 @@ unsafe fn text(name: *const c_char) -> String {
 unsafe extern "C" fn roctxMarkA(name: *const c_char) {
     // SAFETY: the argument is the program's own, and the signature is ROCTx's.
     unsafe {
-        observe(|process| process.session.annotate(Annotation::Mark(&text(name))));
+        observe(|process| process.profiler.session().annotate(Annotation::Mark(&text(name))));
         next!(c"roctxMarkA", fn(*const c_char)).inspect(|next| next(name));
     }
 }
@@ -57,7 +59,7 @@ unsafe extern "C" fn roctxRangePushA(name: *const c_char) -> c_int {
         (next!(c"roctxRangePushA", fn(*const c_char) -> c_int).map(|next| next(name)), text(name))
     };
     let depth = observe(|process| {
-        process.session.annotate(Annotation::RangeBegin(&name));
+        process.profiler.session().annotate(Annotation::RangeBegin(&name));
         PUSHED.try_with(|pushed| {
             pushed.borrow_mut().push(name);
             pushed.borrow().len() as c_int - 1
@@ -75,7 +77,7 @@ extern "C" fn roctxRangePop() -> c_int {
                 (pushed.pop(), pushed.len())
             })
             .ok()?;
-        process.session.annotate(Annotation::RangeEnd(&name?));
+        process.profiler.session().annotate(Annotation::RangeEnd(&name?));
         Some(depth as c_int)
     });
     // SAFETY: as in `roctxMarkA`.
@@ -93,8 +95,8 @@ unsafe extern "C" fn roctxRangeStartA(name: *const c_char) -> u64 {
     };
     let id = theirs.unwrap_or_else(|| LAST.fetch_add(1, Relaxed) + 1);
     observe(|process| {
-        process.session.annotate(Annotation::RangeBegin(&name));
-        STARTED.lock().unwrap_or_else(PoisonError::into_inner).insert(id, name);
+        process.profiler.session().annotate(Annotation::RangeBegin(&name));
+        lock(&STARTED).insert(id, name);
     });
     id
 }
@@ -102,8 +104,8 @@ unsafe extern "C" fn roctxRangeStartA(name: *const c_char) -> u64 {
 #[unsafe(no_mangle)]
 extern "C" fn roctxRangeStop(id: u64) {
     observe(|process| {
-        let name = STARTED.lock().unwrap_or_else(PoisonError::into_inner).remove(&id);
-        name.inspect(|name| process.session.annotate(Annotation::RangeEnd(name)));
+        let name = lock(&STARTED).remove(&id);
+        name.inspect(|name| process.profiler.session().annotate(Annotation::RangeEnd(name)));
     });
     // SAFETY: as in `roctxMarkA`.
     unsafe { next!(c"roctxRangeStop", fn(u64)).inspect(|next| next(id)) };
@@ -112,9 +114,7 @@ extern "C" fn roctxRangeStop(id: u64) {
 /// As under rocprofv3, this pauses the whole process, whichever thread is named.
 #[unsafe(no_mangle)]
 extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
-    observe(|process| {
-        process.launched.get()?.0.iter().try_for_each(|&id| process.session.stop(id)).ok()
-    });
+    observe(|process| process.launched.get()?.0.iter().try_for_each(Context::stop).ok());
     // SAFETY: as in `roctxMarkA`.
     unsafe { next!(c"roctxProfilerPause", fn(u64) -> c_int).map_or(0, |next| next(thread)) }
 }
@@ -122,9 +122,9 @@ extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
 #[unsafe(no_mangle)]
 extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
     observe(|process| {
-        let (ids, started) = process.launched.get()?;
+        let (contexts, started) = process.launched.get()?;
         started.store(true, Relaxed);
-        ids.iter().try_for_each(|&id| process.session.start(id)).ok()
+        contexts.iter().try_for_each(Context::start).ok()
     });
     // SAFETY: as in `roctxMarkA`.
     unsafe { next!(c"roctxProfilerResume", fn(u64) -> c_int).map_or(0, |next| next(thread)) }

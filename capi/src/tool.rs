@@ -2,7 +2,6 @@
 
 use std::ffi::{c_char, c_void};
 use std::io::{self, Write};
-use std::mem::MaybeUninit;
 use std::panic::catch_unwind;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -33,19 +32,20 @@ extern "C" fn on_library_load() {
 extern "C" fn on_exit() {
     let _ = catch_unwind(|| {
         let Some(process) = Process::existing() else { return };
+        let (session, file) = (process.profiler.session(), process.profiler.file());
         let met_runtime = process.met_runtime.load(Relaxed);
         let bypassed = !met_runtime && wavetap_hsa::runtime_is_up();
         if !met_runtime && !bypassed {
-            process.file.note_idle();
+            file.note_idle();
         }
         if met_runtime && process.launched.get().is_some_and(|(_, started)| !started.load(Relaxed))
         {
-            process.session.note(Mishap::NeverResumed);
+            session.note(Mishap::NeverResumed);
         }
-        process.session.exit(if bypassed { Mishap::Bypassed } else { Mishap::NoRuntime });
+        session.exit(if bypassed { Mishap::Bypassed } else { Mishap::NoRuntime });
         process.at_exit.get().inspect(|last_words| last_words(process));
-        if let Err(error) = process.file.finish() {
-            process.file.warn(&format!("cannot create the capture: {error}"));
+        if let Err(error) = file.finish() {
+            file.warn(&format!("cannot create the capture: {error}"));
         }
     });
 }
@@ -59,7 +59,7 @@ unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const
         let Some(process) = is_first_copy().then(current).flatten() else { return };
         process.met_runtime.store(true, Relaxed);
         // SAFETY: this is `OnLoad`, and that is its table.
-        unsafe { wavetap_hsa::attach(&process.session, table) };
+        unsafe { wavetap_hsa::attach(process.profiler.session(), table) };
     });
     // Even after a failure: the runtime calls `OnUnload` only for a tool that says so.
     true
@@ -69,7 +69,9 @@ unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const
 extern "C" fn OnUnload() {
     let _ = catch_unwind(|| {
         if wavetap_hsa::is_attached() {
-            current().into_iter().for_each(|process| wavetap_hsa::detach(&process.session));
+            current()
+                .into_iter()
+                .for_each(|process| wavetap_hsa::detach(process.profiler.session()));
         }
     });
 }
@@ -82,14 +84,7 @@ fn current() -> Option<&'static Process> {
 /// A program may link one copy of the library while the launcher injects another. Calls bind to
 /// the first, so only that one acts.
 pub fn is_first_copy() -> bool {
-    let library_of = |address: *const c_void| {
-        let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-        // SAFETY: `dladdr` fills `info` when it returns nonzero.
-        unsafe {
-            (libc::dladdr(address, info.as_mut_ptr()) != 0).then(|| info.assume_init().dli_fbase)
-        }
-    };
     // SAFETY: the name is a C string.
     let first = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"wavetap_context_start".as_ptr()) };
-    first.is_null() || library_of(first) == library_of(on_exit as *const c_void)
+    first.is_null() || wavetap_hsa::same_library(first, on_exit as *const c_void)
 }

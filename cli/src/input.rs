@@ -1,16 +1,16 @@
 //! The inputs of a command that reads captures: opening, selecting, and showing progress.
 
-use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use regex::Regex;
-use wavetap_analysis::{Analyzer, Measure, Options, Overview};
-use wavetap_capture::{Bytes, Capture, OpenError, Shortfall, open_input};
+use wavetap_api::analysis::{Analyzer, Measure, Options, Overview};
+use wavetap_api::capture::OpenError;
+use wavetap_api::{Capture, ReadError, Reader, Shortfall, kernel_pattern};
 
 use crate::exit::say;
 
@@ -21,7 +21,7 @@ const PROGRESS_BYTES: u64 = 16 << 20;
 #[derive(clap::Args, Clone, Default)]
 pub struct Selection {
     /// Only kernels whose name matches
-    #[arg(long, value_name = "REGEX", value_parser = parse_pattern)]
+    #[arg(long, value_name = "REGEX", value_parser = kernel_pattern)]
     pub kernel: Option<Regex>,
 
     /// Only this dispatch, counted over all of the process's from 1
@@ -37,31 +37,25 @@ pub struct Selection {
     pub threads: Option<NonZero<usize>>,
 }
 
-/// Captures on disk or in memory, and what to select from them.
+/// A [`Reader`] that speaks to a person: it shows progress, and gives advice with its errors.
 pub struct Input<'a> {
-    source: Source<'a>,
+    reader: Reader<'a>,
     selection: &'a Selection,
-}
-
-enum Source<'a> {
-    Paths(&'a [PathBuf]),
-    Open(&'a Capture),
 }
 
 impl<'a> Input<'a> {
     pub fn new(paths: &'a [PathBuf], selection: &'a Selection) -> Self {
-        Self { source: Source::Paths(paths), selection }
+        Self::of(Reader::new(paths), selection)
     }
 
     pub fn of_capture(capture: &'a Capture, selection: &'a Selection) -> Self {
-        Self { source: Source::Open(capture), selection }
+        Self::of(Reader::of_capture(capture), selection)
     }
 
     pub fn selection(&self) -> &Selection {
         self.selection
     }
 
-    /// Sums every selected trace into `measure`.
     pub fn measure(&self, measure: &mut impl Measure) -> anyhow::Result<Overview> {
         self.analyze(|analyzer, capture, _| {
             analyzer.run(capture, measure);
@@ -69,76 +63,48 @@ impl<'a> Input<'a> {
         })
     }
 
-    /// Hands each capture in turn to `visit`, with whether there are others.
     pub fn analyze(
         &self,
         mut visit: impl FnMut(&mut Analyzer, &Capture, bool) -> anyhow::Result<()>,
     ) -> anyhow::Result<Overview> {
-        let bar = progress_bar();
-        let Selection { kernel, dispatch_id: dispatch, code, threads } = self.selection.clone();
-        let progress = bar.clone().map(|bar| Arc::new(move |bytes| bar.inc(bytes)) as _);
-        let options = Options { kernel, dispatch, threads, progress, sums_only: true };
-        let mut analyzer = Analyzer::new(options.clone());
-        for path in &code {
-            let mut add = || anyhow::Ok(analyzer.add_code(&Bytes::map(path)?)?);
-            add().with_context(|| format!("cannot use {} as code", path.display()))?;
-        }
-        let unreadable = self.for_each(|capture, several| {
+        let (bar, mut reader) = (progress_bar(), self.reader.clone());
+        reader.options.progress = bar.clone().map(|bar| Arc::new(move |bytes| bar.inc(bytes)) as _);
+        let overview = reader.analyze(|analyzer, capture, several| {
             if let Some(bar) = &bar {
-                extend(bar, options.bytes_to_decode(capture));
+                extend(bar, reader.options.bytes_to_decode(capture));
             }
-            visit(&mut analyzer, capture, several)
-        })?;
-        unreadable.into_iter().for_each(|shortfall| analyzer.note(shortfall));
-        Ok(analyzer.finish())
+            visit(analyzer, capture, several)
+        });
+        overview.map_err(advised)
     }
 
-    /// Opens one input at a time, and hands each capture to `visit`, with whether there are others.
-    ///
-    /// A capture that comes twice is used once. Inputs that cannot be opened are returned as
-    /// shortfalls, unless none can.
     pub fn for_each(
         &self,
-        mut visit: impl FnMut(&Capture, bool) -> anyhow::Result<()>,
+        visit: impl FnMut(&Capture, bool) -> anyhow::Result<()>,
     ) -> anyhow::Result<Vec<Shortfall>> {
-        let paths = match self.source {
-            Source::Open(capture) => return visit(capture, false).map(|()| Vec::new()),
-            Source::Paths(paths) => paths,
+        self.reader.for_each(visit).map_err(advised)
+    }
+
+    fn of(mut reader: Reader<'a>, selection: &'a Selection) -> Self {
+        let Selection { kernel, dispatch_id: dispatch, code, threads } = selection;
+        reader.options = Options {
+            kernel: kernel.clone(),
+            dispatch: *dispatch,
+            threads: *threads,
+            progress: None,
+            sums_only: true,
         };
-        let (mut seen, mut failures) = (HashSet::new(), Vec::new());
-        for path in paths {
-            let captures = open_input(path).unwrap_or_else(|error| {
-                failures.push((path, error));
-                Vec::new()
-            });
-            let several = paths.len() > 1 || captures.len() > 1;
-            for mut capture in captures {
-                if paths.len() > 1 && !seen.insert(capture.fingerprint()) {
-                    say(format_args!(
-                        "{} repeats an earlier input; it counts once",
-                        path.display()
-                    ));
-                    continue;
-                }
-                if paths.len() > 1 {
-                    capture
-                        .shortfalls
-                        .iter_mut()
-                        .for_each(|lack| *lack = lack.within(path.display()));
-                }
-                visit(&capture, several)?;
-            }
-        }
-        if failures.len() == paths.len()
-            && let Some((path, error)) = failures.first()
-        {
-            return Err(anyhow!("cannot open {}: {error}{}", path.display(), advice(error)));
-        }
-        let unreadable = |(path, error): (&PathBuf, OpenError)| Shortfall::Unreadable {
-            name: path.display().to_string(),
-            why: error.to_string(),
-        };
-        Ok(failures.into_iter().map(unreadable).collect())
+        reader.code = code;
+        reader.on_repeat =
+            |path| say(format_args!("{} repeats an earlier input; it counts once", path.display()));
+        Self { reader, selection }
+    }
+}
+
+fn advised(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref() {
+        Some(ReadError::Input { cause, .. }) => anyhow!("{error}{}", advice(cause)),
+        _ => error,
     }
 }
 
@@ -156,15 +122,6 @@ fn advice(error: &OpenError) -> &'static str {
         | OpenError::Merged { .. }
         | OpenError::InFile { .. } => "",
     }
-}
-
-/// A pattern, with the parser's diagram of an error reduced to its last line.
-fn parse_pattern(pattern: &str) -> Result<Regex, String> {
-    Regex::new(pattern).map_err(|error| {
-        let text = error.to_string();
-        let cause = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("{cause}; to match a character such as ( or *, put a \\ before it")
-    })
 }
 
 /// A bar that stays hidden until there is enough to decode. `None` without a terminal.

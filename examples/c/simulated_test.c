@@ -51,6 +51,20 @@ static void each_failure_is_explained(void) {
                  "fault");
 }
 
+static void lost_samples_are_counted(void) {
+  const wavetap_sim_options sim = {.size = sizeof sim, .faults = "sample-overflow"};
+  const wavetap_options sampling = {
+      .size = sizeof sampling, .service = WAVETAP_SERVICE_HOST_TRAP_SAMPLES, .interval = 1};
+  wavetap_context context = 0;
+  struct frontend_report report;
+  CHECK(wavetap_sim_begin(&sim) == WAVETAP_OK);
+  CHECK(wavetap_context_create(&sampling, &context) == WAVETAP_OK);
+  CHECK(wavetap_context_start(context) == WAVETAP_OK);
+  CHECK(wavetap_sim_run_to(WAVETAP_SIM_FINISHED) == WAVETAP_OK);
+  CHECK(frontend_end(context, &report) == WAVETAP_OK);
+  expect_failure(report, "lost");
+}
+
 static void wherever_start_and_stop_fall_the_program_is_unharmed(void) {
   for (uint64_t seed = 0; seed < SEEDS; seed++) {
     const wavetap_sim_options options = {.size = sizeof options, .seed = seed};
@@ -69,6 +83,7 @@ static void wherever_start_and_stop_fall_the_program_is_unharmed(void) {
 int main(void) {
   a_start_before_the_runtime_traces_the_kernel();
   each_failure_is_explained();
+  lost_samples_are_counted();
   wherever_start_and_stop_fall_the_program_is_unharmed();
   return 0;
 }

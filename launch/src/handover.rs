@@ -30,6 +30,12 @@ pub struct Handover {
 impl Handover {
     const VARIABLE: &str = "WAVETAP_HANDOVER";
 
+    /// With no launcher, and nothing to start.
+    pub fn new(naming: Naming) -> Self {
+        let (contexts, paused, triggers, ranks, folder, simulated, deadlines) = Default::default();
+        Self { contexts, paused, triggers, ranks, naming, folder, simulated, deadlines }
+    }
+
     /// What the launcher handed over, or else what a program that links the library gets.
     pub fn from_environment() -> serde_json::Result<Self> {
         if let Some(json) = env::var_os(Self::VARIABLE) {
@@ -39,14 +45,8 @@ impl Handover {
         let output = output.unwrap_or_else(|| DEFAULT_OUTPUT.into());
         let preloaded = env::var_os("LD_PRELOAD").unwrap_or_default();
         Ok(Self {
-            contexts: Vec::new(),
-            paused: false,
-            triggers: Triggers::default(),
-            ranks: None,
-            naming: Naming::new(output.as_ref(), SystemTime::now()),
-            folder: None,
             simulated: preloaded.to_string_lossy().contains("libwavetap_sim_kfd"),
-            deadlines: Deadlines::default(),
+            ..Self::new(Naming::new(output.as_ref(), SystemTime::now()))
         })
     }
 

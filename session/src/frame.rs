@@ -4,7 +4,7 @@
 //! trace is running. The rest are only counted, so that the trace stops when all have finished.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use wavetap_capture::Dispatch;
 use wavetap_core::GpuId;
@@ -105,7 +105,7 @@ pub(crate) fn push_counted(packet: Packet, signal: Signal, out: &mut Vec<Packet>
 impl Frame {
     /// Nothing is locked under this.
     pub fn progress(&self) -> MutexGuard<'_, Progress> {
-        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
+        crate::lock(&self.progress)
     }
 
     /// How many dispatches without a bracket have finished.

@@ -52,6 +52,7 @@ pub use route::dispatch_shape;
 pub use sampling::{Profile, SampleOptions};
 pub use session::{Error, Session};
 pub use state::QueueId;
+pub use sync::lock_std as lock;
 pub use trace::Impossible;
 pub use wavetap_core::machines::{context, registration};
 pub use wavetap_core::{ContextId, GpuId, Permit, Refusal};

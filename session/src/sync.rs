@@ -12,6 +12,14 @@ pub use loom::sync::{Condvar, Mutex, MutexGuard, atomic};
 pub(crate) use loom::thread_local;
 
 /// Locks `mutex` even after a panic: the profiled program must still be able to finish.
+pub fn lock_std<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(not(loom))]
+pub use lock_std as lock;
+
+#[cfg(loom)]
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

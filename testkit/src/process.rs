@@ -7,6 +7,8 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
+
 /// Far longer than any test program needs on a busy machine.
 pub const DEADLINE: Duration = Duration::from_secs(180);
 
@@ -85,6 +87,11 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
+        // A launcher passes this on, so that its program does not outlive the test.
+        if matches!(self.child.try_wait(), Ok(None)) {
+            let _ = kill_process(Pid::from_child(&self.child), Signal::TERM);
+            self.wait(Duration::from_secs(1));
+        }
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }
 }

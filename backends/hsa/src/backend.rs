@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use std::{env, ptr, thread};
 
@@ -108,7 +108,7 @@ impl Backend for HsaBackend {
     }
 
     fn submit(&self, permit: &Permit, packets: &[Packet]) -> Result<(), BackendError> {
-        let mut queues = self.own_queues.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut queues = wavetap_session::lock(&self.own_queues);
         let known = queues.get(&permit.gpu()).copied();
         let own = known.map_or_else(|| self.create_own_queue(permit.gpu()), Ok)?;
         queues.insert(permit.gpu(), own);
@@ -203,8 +203,7 @@ impl Backend for HsaBackend {
     }
 
     fn close(&self) {
-        let queues =
-            std::mem::take(&mut *self.own_queues.lock().unwrap_or_else(PoisonError::into_inner));
+        let queues = std::mem::take(&mut *wavetap_session::lock(&self.own_queues));
         for OwnQueue(queue) in queues.into_values() {
             // SAFETY: the queue is ours, and has left the map.
             unsafe { (self.api.core.hsa_queue_destroy)(queue) };

@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 use std::slice;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use wavetap_session::CodeLoad;
 
@@ -37,7 +37,7 @@ pub(crate) unsafe extern "C" fn load(
     if status == HSA_STATUS_SUCCESS {
         tool.observe(|| {
             let elf = copy_elf(api, handle)?;
-            tool.unfrozen.lock().unwrap_or_else(PoisonError::into_inner).insert(handle, elf)
+            wavetap_session::lock(&tool.unfrozen).insert(handle, elf)
         });
     }
     status
@@ -53,7 +53,7 @@ pub(crate) unsafe extern "C" fn freeze(executable: Executable, options: *const c
             let parts = code_objects(&tool.backend.api, executable).into_iter();
             let loads = parts.filter_map(|handle| describe(tool, handle, &kernels));
             let ids = loads.filter_map(|load| tool.session.code_loaded(load)).collect();
-            tool.executables.lock().unwrap_or_else(PoisonError::into_inner).insert(executable, ids);
+            wavetap_session::lock(&tool.executables).insert(executable, ids);
         });
     }
     status
@@ -62,8 +62,7 @@ pub(crate) unsafe extern "C" fn freeze(executable: Executable, options: *const c
 pub(crate) unsafe extern "C" fn destroy(executable: Executable) -> Status {
     let tool = Tool::get();
     tool.observe(|| {
-        let ids =
-            tool.executables.lock().unwrap_or_else(PoisonError::into_inner).remove(&executable);
+        let ids = wavetap_session::lock(&tool.executables).remove(&executable);
         match ids {
             Some(ids) => ids.into_iter().for_each(|id| tool.session.code_unloading(id)),
             None => code_objects(&tool.backend.api, executable)
@@ -133,7 +132,7 @@ fn describe(tool: &Tool, handle: u64, kernels: &[(u64, String)]) -> Option<CodeL
 }
 
 fn take_elf(tool: &Tool, handle: u64) -> Option<Arc<[u8]>> {
-    tool.unfrozen.lock().unwrap_or_else(PoisonError::into_inner).remove(&handle)
+    wavetap_session::lock(&tool.unfrozen).remove(&handle)
 }
 
 fn copy_elf(api: &Api, handle: u64) -> Option<Arc<[u8]>> {

@@ -11,6 +11,7 @@ mod code;
 mod fault;
 mod hooks;
 pub mod kfd;
+mod library;
 mod memory;
 mod profiling;
 pub mod publish;
@@ -18,4 +19,5 @@ mod queues;
 mod sampler;
 mod tool;
 
+pub use library::same_library;
 pub use tool::{attach, detach, is_attached, runtime_is_up};

@@ -1,9 +1,8 @@
 //! The hooks on the program's queues.
 
 use std::cell::Cell;
-use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 use std::{ffi::c_void, slice};
 
 use wavetap_hw::aql::Packet;
@@ -12,6 +11,7 @@ use crate::abi::{
     self, Agent, Data, HSA_STATUS_SUCCESS, PacketWriter, Queue, QueueErrorHandler, Status,
 };
 use crate::fault::{self, QueueWatch};
+use crate::same_library;
 use crate::tool::Tool;
 
 /// Room for a CU mask, in words.
@@ -60,10 +60,7 @@ pub(crate) unsafe extern "C" fn create(
             if (api.amd.hsa_amd_queue_intercept_register)(*queue, intercept, watched)
                 == HSA_STATUS_SUCCESS
             {
-                tool.queues
-                    .lock()
-                    .unwrap_or_else(PoisonError::into_inner)
-                    .insert(*queue as usize, id);
+                wavetap_session::lock(&tool.queues).insert(*queue as usize, id);
                 tool.witness.queue_created(*queue, watch);
                 tool.observe(|| report_mask(tool, *queue));
                 return HSA_STATUS_SUCCESS;
@@ -84,8 +81,7 @@ pub(crate) unsafe extern "C" fn destroy(queue: *mut Queue) -> Status {
     let pass_on = || unsafe { (tool.backend.api.core.hsa_queue_destroy)(queue) };
     let destroy = || status.get().unwrap_or_else(pass_on);
     tool.observe(|| {
-        let id =
-            tool.queues.lock().unwrap_or_else(PoisonError::into_inner).remove(&(queue as usize));
+        let id = wavetap_session::lock(&tool.queues).remove(&(queue as usize));
         id.map(|id| tool.session.destroy_queue(id, || status.set(Some(destroy()))))
     });
     destroy()
@@ -105,8 +101,7 @@ pub(crate) unsafe extern "C" fn set_mask(
 
 /// Asks the runtime, which also applies `HSA_CU_MASK`.
 fn report_mask(tool: &Tool, queue: *const Queue) {
-    let known =
-        tool.queues.lock().unwrap_or_else(PoisonError::into_inner).get(&(queue as usize)).copied();
+    let known = wavetap_session::lock(&tool.queues).get(&(queue as usize)).copied();
     let Some(id) = known else { return };
     let mut mask = [0; MASK_WORDS];
     // SAFETY: the queue is in the map, so it is live, and `mask` has the bits that are stated.
@@ -153,15 +148,4 @@ unsafe extern "C" fn intercept(
     if routed.is_err() && !written.get() {
         write(packets);
     }
-}
-
-fn same_library(one: *const c_void, other: *const c_void) -> bool {
-    let base = |function| {
-        let mut info = MaybeUninit::<libc::Dl_info>::uninit();
-        // SAFETY: `dladdr` fills `info` when it returns nonzero.
-        unsafe {
-            (libc::dladdr(function, info.as_mut_ptr()) != 0).then(|| info.assume_init().dli_fbase)
-        }
-    };
-    base(one) == base(other)
 }

@@ -11,7 +11,7 @@ use std::{env, process};
 
 use wavetap::Process;
 use wavetap_api::analysis::{self, Analyzer};
-use wavetap_api::{Capture, Frames, Options, Profiler, TraceOptions, When};
+use wavetap_api::{Capture, Frames, Options, TraceOptions, When};
 use wavetap_export::{Stream, rgp};
 use wavetap_launch::typed;
 
@@ -39,7 +39,7 @@ fn start() -> Result<(), Failure> {
 
     let process = Process::get()?;
     process.check_in_time()?;
-    let context = process.session.create_context(Options {
+    let context = process.profiler.clone().keeping_no_capture().context(Options {
         when: When::Frames(Frames {
             marker: text(MARKER),
             numbers: vec![frame..=frame],
@@ -48,18 +48,19 @@ fn start() -> Result<(), Failure> {
         trace: TraceOptions { first_slice: Some(size), ..TraceOptions::default() },
         ..Options::default()
     })?;
-    process.session.start(context)?;
+    context.start()?;
+    // It records until the process ends.
+    std::mem::forget(context);
     process.at_exit.get_or_init(|| finish);
     Ok(())
 }
 
 /// A process that never had a runtime, such as a shell that starts the program, says nothing.
 fn finish(process: &Process) {
-    if process.met_runtime.load(Relaxed) {
-        let profiler = Profiler::new(process.session.clone(), process.file.clone(), false);
-        if let Err(error) = profiler.capture().map_err(Failure::from).and_then(write_files) {
-            say(&format!("cannot write the frame: {error}"));
-        }
+    if process.met_runtime.load(Relaxed)
+        && let Err(error) = process.profiler.capture().map_err(Failure::from).and_then(write_files)
+    {
+        say(&format!("cannot write the frame: {error}"));
     }
 }
 

@@ -21,13 +21,5 @@ pub use wavetap_api::*;
 pub fn profiler() -> Result<Profiler, wavetap::Error> {
     let process = Process::get()?;
     process.check_in_time()?;
-    Ok(Profiler::new(process.session.clone(), process.file.clone(), true))
-}
-
-fn failure(error: Error) -> wavetap::Error {
-    match error {
-        Error::Session(error) => error.into(),
-        Error::Program(_) | Error::MemoryFault => wavetap::Error::Program(error.to_string()),
-        _ => wavetap::Error::File(error.to_string()),
-    }
+    Ok(process.profiler.clone())
 }

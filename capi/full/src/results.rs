@@ -13,8 +13,6 @@ use wavetap_api::analysis::{Kernel, Location, Totals};
 use wavetap_api::capture::{Bytes, open_input};
 use wavetap_api::{Capture, Results, Shortfall, Status};
 
-use crate::failure;
-
 /// A decoded capture. A handle is never 0, and is never used again.
 pub type wavetap_results = u64;
 
@@ -137,7 +135,8 @@ pub unsafe extern "C" fn wavetap_results_collect(
         // SAFETY: the header asks for null or valid pointers, here and in all that follows.
         let results = unsafe { place(results) }?;
         let bytes = capture_so_far()?;
-        let capture = Capture::from_bytes(bytes.clone()).map_err(|error| failure(error.into()))?;
+        let capture =
+            Capture::from_bytes(bytes.clone()).map_err(|error| Error::File(error.to_string()))?;
         hold(Results::decode(capture, last_trace), Some(bytes), results)
     })
 }
@@ -359,7 +358,7 @@ fn capture_so_far() -> Result<Bytes, Error> {
         }
         File::from_raw_fd(descriptor)
     };
-    Bytes::start_of(file, length).map_err(|error| failure(error.into()))
+    Bytes::start_of(file, length).map_err(|error| Error::File(error.to_string()))
 }
 
 fn hold(results: Results, bytes: Option<Bytes>, handle: &mut wavetap_results) -> Result<(), Error> {

@@ -1,12 +1,10 @@
 //! A simulated program in place of the real runtime, for a frontend's tests.
 
 use std::ffi::c_char;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use wavetap::{Error, Process, answer, read_sized, read_text, wavetap_status};
 use wavetap_api::{Simulation, SimulationConfig, Stage};
-
-use crate::failure;
 
 const MOST_GPUS: u32 = 64;
 const LARGEST_ORDER: u32 = 1024;
@@ -78,8 +76,8 @@ pub unsafe extern "C" fn wavetap_sim_begin(options: *const wavetap_sim_options) 
             memory_fault: flags & WAVETAP_SIM_MEMORY_FAULT != 0,
         });
         let mut current = current()?;
-        let (session, file) = simulation.profiler().parts();
-        Process::begin_stand_in(session.clone(), file.clone())?;
+
+        Process::begin_stand_in(simulation.profiler().clone())?;
         *current = Some(simulation);
         Ok(())
     })
@@ -102,7 +100,7 @@ pub extern "C" fn wavetap_sim_run_to(stage: u32) -> wavetap_status {
         stages.into_iter().find_map(|(number, known)| (number as u32 == stage).then_some(known));
     drive(|simulation| {
         let stage = known.ok_or(Error::Argument("the stage is not a wavetap_sim_stage"))?;
-        simulation.run_to(stage).map_err(failure)
+        simulation.run_to(stage).map_err(Error::from)
     })
 }
 
@@ -110,7 +108,7 @@ pub extern "C" fn wavetap_sim_run_to(stage: u32) -> wavetap_status {
 /// shut down. Called between a frontend's own calls, over many seeds, it explores their orders.
 #[unsafe(no_mangle)]
 pub extern "C" fn wavetap_sim_wander() -> wavetap_status {
-    drive(|simulation| simulation.wander().map_err(failure))
+    drive(|simulation| simulation.wander().map_err(Error::from))
 }
 
 /// Has a program that is finished go back to being initialised, so that it launches again.
@@ -141,5 +139,5 @@ fn drive(work: impl FnOnce(&mut Simulation) -> Result<(), Error>) -> wavetap_sta
 
 fn current() -> Result<MutexGuard<'static, Option<Simulation>>, Error> {
     Process::check_stand_in_is_ours()?;
-    Ok(SIMULATION.lock().unwrap_or_else(PoisonError::into_inner))
+    Ok(wavetap_session::lock(&SIMULATION))
 }

@@ -21,6 +21,7 @@ use wavetap_session::{Deadlines, Options};
 
 use self::machine::Machine;
 use crate::exit::Exit;
+use crate::typed;
 
 const TOOL: Library = Library {
     name: "libwavetap.so",
@@ -45,7 +46,7 @@ pub struct Args {
     output: PathBuf,
 
     /// Call a GPU hung when it takes longer than this over a packet of wavetap's [default: 10]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = deadline)]
     deadline: Option<Duration>,
 
     /// After a crash, also print the registers, LDS and code of the waves at fault
@@ -184,12 +185,8 @@ fn inject(command: &mut Command, folder: &Path, simulated: bool) -> anyhow::Resu
     Ok(())
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text
-        .trim()
-        .trim_end_matches('s')
-        .parse()
-        .ok()
-        .filter(|seconds| (0.001..=86_400.0).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or("give seconds from 0.001 to 86400")
+/// A number alone is in seconds.
+fn deadline(text: &str) -> Result<Duration, &'static str> {
+    let time = typed::duration(text).or_else(|_| typed::duration(&format!("{text}s")));
+    time.ok().filter(|time| time.as_millis() > 0).ok_or("give seconds from 0.001 to 86400")
 }

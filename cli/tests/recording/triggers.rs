@@ -54,6 +54,17 @@ fn consecutive_dispatches_share_a_trace_that_begins_at_the_selected_one() {
 }
 
 #[test]
+fn a_queue_that_is_destroyed_under_its_work_cuts_that_frame_and_no_other() {
+    let rig = need!(Rig::hsa());
+    let script = "init prepare queue load kernels.co alpha frame launch sync \
+        load kernels.co await_flag launch sleep 200 destroy-queue \
+        queue load kernels.co alpha frame launch sync frame wait _exit 0";
+    let recorded = rig.record("--frame 0-1", script).exits(3);
+    let frames: Vec<_> = recorded.traces().iter().map(|it| (it.frame, it.status())).collect();
+    assert_eq!(frames, [(Some(0), Status::Truncated), (Some(1), Status::Complete)]);
+}
+
+#[test]
 fn pause_and_resume_bound_the_recording() {
     let rig = need!(Rig::hip());
     let script =

@@ -3,7 +3,9 @@
 //! It takes any [`Profiler`]. In a tool's shared library that is `wavetap_full::profiler()`, and in
 //! the tests it is that of a simulation.
 
-use wavetap_api::{Context, Error, Options, Profiler, Results, Status, TraceOptions};
+use wavetap_api::{
+    Context, Error, Options, Profiler, Results, SampleOptions, Status, TraceOptions, What,
+};
 
 pub struct Frontend {
     profiler: Profiler,
@@ -14,7 +16,17 @@ impl Frontend {
     /// Starts tracing every GPU. The runtime need not exist yet.
     pub fn begin(profiler: &Profiler, buffer_size: Option<u64>) -> Result<Self, Error> {
         let trace = TraceOptions { buffer_size, ..TraceOptions::default() };
-        let context = profiler.context(Options { trace, ..Options::default() })?;
+        Self::start(profiler, Options { trace, ..Options::default() })
+    }
+
+    /// Starts sampling every GPU instead.
+    pub fn begin_sampling(profiler: &Profiler, microseconds: u64) -> Result<Self, Error> {
+        let what = What::Samples(SampleOptions { stochastic: false, interval: Some(microseconds) });
+        Self::start(profiler, Options { what, ..Options::default() })
+    }
+
+    fn start(profiler: &Profiler, options: Options) -> Result<Self, Error> {
+        let context = profiler.context(options)?;
         context.start()?;
         Ok(Self { profiler: profiler.clone(), context })
     }

@@ -56,6 +56,20 @@ fn each_failure_is_explained() {
 }
 
 #[test]
+fn lost_samples_are_counted_and_explained() {
+    let sample = |faults| {
+        let mut simulation = Simulation::new(with_faults(faults));
+        let frontend = Frontend::begin_sampling(simulation.profiler(), 1).unwrap();
+        simulation.run_to(Stage::Finished).unwrap();
+        frontend.end().unwrap()
+    };
+    let (whole, lossy) = (sample(""), sample("sample-overflow"));
+    assert_eq!((whole.status(), lossy.status()), (Status::Complete, Status::Truncated));
+    assert_eq!(lossy.samples.valid + lossy.samples.lost, whole.samples.valid);
+    assert!(verdict(&lossy).contains("lost"), "{}", verdict(&lossy));
+}
+
+#[test]
 fn wherever_start_and_stop_fall_the_program_is_unharmed() {
     let mut statuses = BTreeSet::new();
     for seed in 0..24 {

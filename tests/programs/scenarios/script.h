@@ -181,6 +181,7 @@ inline Script::Words &common_words() {
          require(dlopen(s.word().c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr, "dlopen");
        }},
       {"frame", [](Script &) { expect_ok(WAVETAP(wavetap_frame)()); }},
+      {"wait", [](Script &) { expect_ok(WAVETAP(wavetap_wait)(20000)); }},
       {"mark", [](Script &s) { PRELOADED(void(Name), roctxMarkA)(s.word().c_str()); }},
       {"push", [](Script &s) { PRELOADED(int(Name), roctxRangePushA)(s.word().c_str()); }},
       {"pop", [](Script &) { require(PRELOADED(int(), roctxRangePop)() >= 0, "pop"); }},

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use wavetap_capture::Allocation;
+use wavetap_session::lock;
 
-use super::lock;
 use crate::abi::{Agent, Data, HSA_STATUS_SUCCESS, Pool, Status};
 use crate::tool::Tool;
 

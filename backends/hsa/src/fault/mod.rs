@@ -7,12 +7,12 @@ mod watch;
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::{env, process};
 
 pub(crate) use watch::QueueWatch;
 use wavetap_capture::{Fault, FaultCause};
-use wavetap_session::GpuId;
+use wavetap_session::{GpuId, lock};
 
 use crate::abi::{self, Data, Queue, Status, SystemEvent};
 use crate::kfd::Node;
@@ -120,8 +120,4 @@ fn record(gpu: GpuId, cause: FaultCause, switch: &str) {
 
 fn is_off(switch: &str) -> bool {
     env::var_os(switch).is_some_and(|value| value == "0")
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

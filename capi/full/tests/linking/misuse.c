@@ -87,7 +87,9 @@ static wavetap_context frames_arrive_one_by_one(void) {
   for (int frame = 0; frame < 2; frame++) {
     OK(wavetap_sim_run_to(WAVETAP_SIM_FINISHED));
     OK(wavetap_sim_repeat());
+    FAILS(wavetap_wait(1), WAVETAP_BUSY, "not finished");
     OK(wavetap_frame());
+    OK(wavetap_wait(1000));
   }
   OK(wavetap_sim_run_to(WAVETAP_SIM_SHUT_DOWN));
   for (int last_trace = 2; last_trace >= 0; last_trace--) {

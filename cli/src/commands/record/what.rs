@@ -3,9 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use wavetap_session::{
-    self as session, CounterOptions, Options, SampleOptions, TraceOptions, When,
-};
+use wavetap_api::{self as api, CounterOptions, Options, SampleOptions, TraceOptions, When};
 
 use crate::typed::{self, List};
 
@@ -101,7 +99,7 @@ impl What {
     /// Gives a context for each service. `options` must have its `when` already.
     pub fn apply(self, mut options: Options, simulated: bool) -> anyhow::Result<Vec<Options>> {
         let service = self.service(simulated)?;
-        let also_trace = (self.trace && self.samples.is_some()).then_some(session::What::Trace);
+        let also_trace = (self.trace && self.samples.is_some()).then_some(api::What::Trace);
         if self.interval.is_some() && matches!(options.when, When::Dispatches(_)) {
             options.when = When::Always;
         }
@@ -134,7 +132,7 @@ impl What {
         Ok(services.map(|what| Options { what, ..options.clone() }).collect())
     }
 
-    fn service(&self, simulated: bool) -> anyhow::Result<session::What> {
+    fn service(&self, simulated: bool) -> anyhow::Result<api::What> {
         let words = self.counters.iter().flat_map(|list| list.split([',', ' ', '\t', '\n']));
         let names: Vec<_> = words.filter(|name| !name.is_empty()).map(str::to_owned).collect();
         let sets_trace = self.waves_only
@@ -151,11 +149,11 @@ impl What {
                 names.join(",")
             ),
 
-            (Some(method), ..) => session::What::Samples(self.sampling(method, simulated)?),
-            (None, true, _) => session::What::Trace,
-            (None, false, true) => session::What::CountedTrace(names),
+            (Some(method), ..) => api::What::Samples(self.sampling(method, simulated)?),
+            (None, true, _) => api::What::Trace,
+            (None, false, true) => api::What::CountedTrace(names),
             (None, false, false) => {
-                session::What::Counters(CounterOptions { names, interval: self.interval })
+                api::What::Counters(CounterOptions { names, interval: self.interval })
             }
         })
     }

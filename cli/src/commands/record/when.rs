@@ -3,8 +3,8 @@
 use std::num::NonZero;
 use std::path::{self, PathBuf};
 
+use wavetap_api::{Frames, Options, Selection, When};
 use wavetap_launch::Triggers;
-use wavetap_session::{Frames, Options, Selection, When};
 
 use crate::launch::Recording;
 use crate::typed::{self, List};
