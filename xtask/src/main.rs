@@ -13,6 +13,7 @@ mod packets;
 mod process;
 mod proof;
 mod reports;
+mod simulator;
 
 use std::process::ExitCode;
 
@@ -53,8 +54,8 @@ enum Task {
     },
     /// Time the decoder beside AMD's: --peer PATH [INPUT...].
     Bench(decoder::Forwarded),
-    /// Time the instruction interpreter beside the same loops on the host.
-    BenchWave,
+    /// Time a HIP program's kernels on the simulated GPU beside the same loops on the host.
+    BenchWave(simulator::Args),
     /// Time the adding up of PC samples beside a locked ordered map.
     BenchSamples,
     /// Time a dispatch that is not selected beside one through an empty interceptor.
@@ -88,9 +89,7 @@ fn main() -> ExitCode {
         Task::Mutants => proof::mutants(),
         Task::IsaTables { filters } => isa_tables::generate(&filters),
         Task::Bench(arguments) => decoder::compare("bench", arguments),
-        Task::BenchWave => process::run(&mut process::cargo(
-            "run --quiet --release --package wavetap-sim-wave --example speed",
-        )),
+        Task::BenchWave(arguments) => simulator::bench(&arguments),
         Task::BenchSamples => process::run(&mut process::cargo(
             "run --quiet --release --package wavetap-session --example aggregation",
         )),

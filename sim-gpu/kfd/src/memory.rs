@@ -55,7 +55,9 @@ struct Span {
 /// What one GPU can reach. While it lives, no buffer can be freed.
 pub struct View<'a> {
     page_table: &'a BTreeMap<u64, Span>,
-    recent: Span,
+    /// A kernel goes back and forth among its arguments and a few arrays.
+    recent: [Span; 8],
+    misses: usize,
 }
 
 impl Buffers {
@@ -68,7 +70,7 @@ impl Buffers {
     }
 
     pub fn view(&self, gpu: usize) -> View<'_> {
-        View { page_table: &self.page_tables[gpu], recent: Span::default() }
+        View { page_table: &self.page_tables[gpu], recent: Default::default(), misses: 0 }
     }
 
     pub fn vram_free(&self, gpu: usize) -> u64 {
@@ -216,19 +218,42 @@ impl Span {
 
 impl View<'_> {
     /// Where the host has `address`, and how many bytes its buffer has from there on.
-    #[inline]
+    #[inline(always)]
     fn translate(&mut self, address: u64, writes: bool) -> Result<(*mut u8, usize), MemoryFault> {
-        let holds = |span: &Span| address.wrapping_sub(span.address) < span.bytes;
-        if !holds(&self.recent) {
-            let nearest = self.page_table.range(..=address).next_back().map(|(_, span)| *span);
-            let missing = MemoryFault { address, cause: FaultCause::NotPresent };
-            self.recent = nearest.filter(holds).ok_or(missing)?;
-        }
-        if writes && !self.recent.is_writable {
+        let span = match self.recent.iter().find(|span| span.holds(address)) {
+            Some(span) => span,
+            None => self.look_up(address)?,
+        };
+        if writes && !span.is_writable {
             return Err(MemoryFault { address, cause: FaultCause::ReadOnly });
         }
-        let offset = address - self.recent.address;
-        Ok(((self.recent.host + offset as usize) as *mut u8, (self.recent.bytes - offset) as usize))
+        let offset = address - span.address;
+        Ok(((span.host + offset as usize) as *mut u8, (span.bytes - offset) as usize))
+    }
+
+    #[cold]
+    fn look_up(&mut self, address: u64) -> Result<&Span, MemoryFault> {
+        let nearest = self.page_table.range(..=address).next_back().map(|(_, span)| *span);
+        let missing = MemoryFault { address, cause: FaultCause::NotPresent };
+        let place = &mut self.recent[self.misses % 8];
+        *place = nearest.filter(|span| span.holds(address)).ok_or(missing)?;
+        self.misses += 1;
+        Ok(place)
+    }
+}
+
+impl Span {
+    fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.bytes
+    }
+}
+
+/// The next wave usually wants the bytes that follow, and too much later for the processor to guess.
+fn prefetch_after(host: *const u8, bytes: usize) {
+    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+    for line in 0..bytes.min(1024) / 64 {
+        // SAFETY: a prefetch reads nothing and cannot fault, whatever its address.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(host.wrapping_add(bytes + 64 * line).cast()) };
     }
 }
 
@@ -243,6 +268,7 @@ impl Memory for View<'_> {
             let (host, available) = self.translate(address, false)?;
             let part;
             (part, into) = into.split_at_mut(available.min(into.len()));
+            prefetch_after(host, part.len());
             // SAFETY: `part` is no longer than the mapped buffer, and words are aligned. A program
             // that races with its own kernel gets torn data, as on hardware.
             unsafe {
@@ -268,6 +294,7 @@ impl Memory for View<'_> {
             let (host, available) = self.translate(address, true)?;
             let part;
             (part, bytes) = bytes.split_at(available.min(bytes.len()));
+            prefetch_after(host, part.len());
             // SAFETY: as in `read`.
             unsafe {
                 if is_word(host, part.len()) {

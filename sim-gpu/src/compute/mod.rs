@@ -8,7 +8,9 @@ mod resident;
 mod resources;
 mod save;
 mod timing;
+mod turns;
 mod unit;
+mod waves;
 
 use std::ops::Range;
 
@@ -16,10 +18,12 @@ use wavetap_sim_wave::{Arch, Dispatch, Launch, Program};
 
 use self::cache::L2;
 use self::placement::Placement;
+use self::resident::Executor;
 pub(crate) use self::resident::Owner;
 use self::resources::Resources;
 pub use self::save::{SaveArea, SaveError};
-use self::unit::{Surroundings, Unit};
+use self::unit::{Arrival, Unit};
+use self::waves::Surroundings;
 use crate::counters::{Quantity, UNITS_PER_ENGINE};
 use crate::gpu::Clock;
 use crate::instruments::Instruments;
@@ -31,7 +35,7 @@ use crate::{Host, QueueError, QueueId, Shape};
 #[derive(Debug)]
 pub(crate) struct Compute {
     /// `None` on a target whose code cannot be executed.
-    program: Option<Program>,
+    executor: Option<Executor>,
     /// In the order of [`Shape::places`].
     units: Vec<Unit>,
     /// One for each XCC.
@@ -66,7 +70,7 @@ impl Compute {
         let arch = Arch::from_name(shape.topology.target.name);
         let lds_bytes = arch.map_or(0, Arch::lds_bytes) as usize;
         Self {
-            program: arch.map(Program::new),
+            executor: arch.map(Program::new).map(Executor::new),
             units: shape.places().into_iter().map(|at| Unit::new(shape, at, lds_bytes)).collect(),
             l2: (0..shape.topology.xcc_count).map(|_| L2::new()).collect(),
             grids: Vec::new(),
@@ -76,7 +80,11 @@ impl Compute {
 
     /// Whether waves run on this target.
     pub fn executes(&self) -> bool {
-        self.program.is_some()
+        self.executor.is_some()
+    }
+
+    fn arch(&self) -> Option<Arch> {
+        self.executor.as_ref().map(|executor| executor.program.arch())
     }
 
     pub fn has_work(&self) -> bool {
@@ -95,7 +103,7 @@ impl Compute {
     }
 
     pub fn forget_instructions(&mut self) {
-        self.program.iter_mut().for_each(Program::invalidate);
+        self.executor.iter_mut().for_each(|executor| executor.program.invalidate());
     }
 
     pub fn launch(
@@ -106,8 +114,7 @@ impl Compute {
         cu_mask: Option<&[u32]>,
         cycle: u64,
     ) -> Result<(), Halt> {
-        let arch = self.program.as_ref().map(Program::arch);
-        let launch = arch.map(|arch| Launch::new(arch, dispatch, host)).transpose()?;
+        let launch = self.arch().map(|arch| Launch::new(arch, dispatch, host)).transpose()?;
         let fits = |launch: &Launch| Resources::new(usize::MAX).claim(launch, [0; 3]).is_some();
         if !launch.as_ref().is_none_or(fits) {
             return Err(QueueError::Registers.into());
@@ -153,10 +160,7 @@ impl Compute {
         if self.grids.is_empty() {
             return outcome;
         }
-        for grid in self.grids.iter_mut().filter(|grid| !grid.is_suspended) {
-            let Some(launch) = &grid.launch else { continue };
-            grid.placement.place((grid.owner, launch), &mut self.units, instruments, clock.cycle);
-        }
+        self.place(host, instruments, clock);
         outcome.advanced = self.units.iter().any(Unit::is_active);
         self.count_busy_time(instruments, cycles);
         let (mut now, end) = (clock.cycle, clock.cycle + cycles);
@@ -176,6 +180,19 @@ impl Compute {
         outcome
     }
 
+    fn place(&mut self, host: &mut dyn Host, instruments: &mut Instruments, clock: Clock) {
+        let Some(executor) = &mut self.executor else { return };
+        for grid in self.grids.iter_mut().filter(|grid| !grid.is_suspended) {
+            let Grid { owner, launch: Some(ref launch), .. } = *grid else { continue };
+            grid.placement.place(|unit, id| {
+                let unit = &mut self.units[unit];
+                let session = instruments.tracer.session(unit.place.engine);
+                let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
+                unit.admit(&Arrival { owner, launch, id, clock }, host, executor, session, tally)
+            });
+        }
+    }
+
     fn run_units(
         &mut self,
         host: &mut dyn Host,
@@ -184,12 +201,12 @@ impl Compute {
         end: u64,
         stopped: &mut Vec<(QueueId, Halt)>,
     ) {
-        let Some(program) = &mut self.program else { return };
+        let Some(executor) = &mut self.executor else { return };
         for unit in self.units.iter_mut().filter(|unit| unit.is_active()) {
             let xcc = unit.place.xcc as usize;
             let mut surroundings = Surroundings {
                 host,
-                program,
+                executor,
                 clock,
                 l2: &mut self.l2[xcc],
                 random: &mut self.random,

@@ -5,9 +5,7 @@
 
 use wavetap_sim_wave::Launch;
 
-use super::Owner;
 use super::unit::Unit;
-use crate::instruments::Instruments;
 
 /// The workgroups of a dispatch that have not started.
 #[derive(Debug, Default)]
@@ -49,26 +47,16 @@ impl Placement {
         self.unplaced == 0
     }
 
-    /// Starts the workgroups that fit.
-    pub fn place(
-        &mut self,
-        (owner, launch): (Owner, &Launch),
-        units: &mut [Unit],
-        instruments: &mut Instruments,
-        cycle: u64,
-    ) {
+    /// Starts the workgroups that fit. `admit` offers one, by its id, to the unit with an index.
+    pub fn place(&mut self, mut admit: impl FnMut(usize, [u32; 3]) -> bool) {
         let ([width, height, depth], stride) = (self.counts, self.shares.len() as u64);
         for share in &mut self.shares {
             while self.unplaced > 0 && share.next / width / height < depth {
                 let id =
                     [share.next % width, share.next / width % height, share.next / width / height];
                 let mut candidates = (share.cursor..share.units.len()).chain(0..share.cursor);
-                let Some(chosen) = candidates.find(|&index| {
-                    let unit = &mut units[share.units[index]];
-                    let session = instruments.tracer.session(unit.place.engine);
-                    let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
-                    unit.admit((owner, launch, id.map(|it| it as u32)), session, tally, cycle)
-                }) else {
+                let id = id.map(|it| it as u32);
+                let Some(chosen) = candidates.find(|&index| admit(share.units[index], id)) else {
                     break;
                 };
                 share.cursor = chosen + 1;

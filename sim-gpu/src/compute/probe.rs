@@ -30,8 +30,15 @@ impl Probe {
         Self { trace: session.trace, slot, is_detailed, record }
     }
 
-    /// `next_pc` is where the wave went.
-    pub fn execute(&mut self, session: &mut Session, step: &Step, times: [u64; 2], next_pc: u64) {
+    /// `next_pc` gives where a jump went.
+    #[inline]
+    pub fn execute(
+        &mut self,
+        session: &mut Session,
+        step: &Step,
+        times: [u64; 2],
+        next_pc: impl FnOnce() -> u64,
+    ) {
         if session.trace != self.trace {
             return;
         }
@@ -50,7 +57,7 @@ impl Probe {
                 }
                 session.push(issued, Token::Issue { slot, op });
                 if op == Op::PcWrite {
-                    session.push(issued, Token::NewPc { slot, pc: next_pc });
+                    session.push(issued, Token::NewPc { slot, pc: next_pc() });
                 }
             }
         }

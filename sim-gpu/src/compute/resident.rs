@@ -1,38 +1,135 @@
 //! The waves and workgroups that a compute unit holds.
+//!
+//! A wave executes a stretch of instructions at once, and then takes turns to issue them. Its registers
+//! are therefore ahead of its place in time.
 
-use wavetap_sim_wave::{Exception, Step, Wave};
+use wavetap_sim_wave::{Context, Event, Exception, Program, Step, Stretch, Wave};
 
 use super::probe::Probe;
 use super::timing::Outstanding;
-use crate::QueueId;
+use crate::gpu::Clock;
+use crate::{Host, QueueId};
 
-#[derive(Debug)]
+/// A wave's state, which it gives up once it has executed `s_endpgm`.
+#[derive(Debug, Default)]
 pub(super) struct Resident {
     pub wave: Wave,
-    /// Its workgroup's index in the unit, and its own in the workgroup.
-    pub group: usize,
+    /// Its index in the workgroup.
     pub index: u32,
-    pub outstanding: Outstanding,
-    pub probe: Option<Probe>,
-    pub current: Current,
-    /// It has executed `s_endpgm`, and waits for its stores.
-    pub is_ending: bool,
     /// Why it cannot go on.
     pub exception: Option<Exception>,
+}
+
+/// A wave's place in time. What most turns need comes first, in few cache lines.
+#[derive(Debug, Default)]
+#[repr(C, align(64))]
+pub(super) struct Occupant {
+    /// How many instructions of `stretch` have issued.
+    pub timed: usize,
+    /// When the instruction before the latest was done, and when the latest is.
+    pub since: u64,
+    pub done: u64,
+    /// While a sampler runs: `since` for each instruction of the latest turn.
+    pub earlier: Vec<u64>,
+    pub is_counted: bool,
+    pub resident: Option<Box<Resident>>,
+    /// Its workgroup's index in the unit, and its own in the workgroup.
+    pub index: u32,
+    pub group: usize,
+    pub executed: u64,
+    pub stretch: Stretch,
+    pub outstanding: Outstanding,
+    pub probe: Option<Probe>,
     /// The turn that it had when its queue was suspended.
     pub suspended_turn: Option<u64>,
 }
 
-/// The instruction that a wave is at. The interpreter has already executed it.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Current {
-    /// `None` before the first.
-    pub step: Option<Step>,
-    /// The execution mask that it ran with.
+/// Where a wave is in one issue slot.
+pub(super) struct Moment<'a> {
+    pub pc: u64,
     pub exec: u64,
-    /// When the previous instruction was done, and when this one is.
-    pub since: u64,
-    pub done: u64,
+    /// The instruction, unless the wave is still fetching it.
+    pub step: Option<&'a Step>,
+    pub is_issuing: bool,
+}
+
+impl Occupant {
+    /// Reads what its next turn will need. A full-size GPU's waves outgrow the host's nearer caches,
+    /// and misses overlap only if they come together.
+    #[inline(always)]
+    pub fn warm(&self) {
+        let access = self.stretch.accesses_from(self.timed).first().map_or(0, |it| it.address);
+        let returned = self.outstanding.all_returned(0);
+        std::hint::black_box(access ^ returned ^ self.stretch.len() as u64);
+    }
+
+    /// In the last slot before `cycle`, which lies between the wave's latest turn and its next.
+    /// `None` if it was not running then, or took that turn before the sampler started.
+    pub fn at(&self, cycle: u64) -> Option<Moment<'_>> {
+        let first = self.earlier.first().unwrap_or(&self.since);
+        if self.suspended_turn.is_some() || cycle <= *first {
+            return None;
+        }
+        let later = &self.earlier[self.earlier.partition_point(|&since| since < cycle)..];
+        let is_fetching = cycle > self.done;
+        let index = self.timed.checked_sub(later.len() + usize::from(!is_fetching))?;
+        if index == self.stretch.len() {
+            let wave = &self.resident.as_ref()?.wave;
+            return Some(Moment {
+                pc: wave.pc(),
+                exec: wave.exec(),
+                step: None,
+                is_issuing: false,
+            });
+        }
+        let step = self.stretch.step(index);
+        Some(Moment {
+            pc: step.pc,
+            exec: self.stretch.exec(index),
+            step: (!is_fetching).then_some(step),
+            is_issuing: cycle == *later.first().unwrap_or(&self.done),
+        })
+    }
+}
+
+/// Executes waves, and keeps the state of those that have ended for the next to start.
+#[derive(Debug)]
+pub(super) struct Executor {
+    pub program: Program,
+    #[expect(clippy::vec_box, reason = "the boxes move in and out")]
+    spare: Vec<Box<Resident>>,
+}
+
+impl Executor {
+    pub fn new(program: Program) -> Self {
+        Self { program, spare: Vec::new() }
+    }
+
+    /// The one that was used last, which the host still has in its cache.
+    pub fn take_spare(&mut self) -> Box<Resident> {
+        self.spare.pop().unwrap_or_default()
+    }
+
+    /// Gives `occupant` its next stretch, unless it has ended.
+    pub fn advance(
+        &mut self,
+        host: &mut dyn Host,
+        occupant: &mut Occupant,
+        lds: &mut [u8],
+        clock: Clock,
+    ) -> Result<(), Exception> {
+        let Occupant { resident: Some(resident), stretch, .. } = occupant else { return Ok(()) };
+        let (program, cycle, realtime) = (&mut self.program, clock.cycle, clock.realtime());
+        let mut context = Context { program, memory: host, lds, cycle, realtime };
+        occupant.timed = 0;
+        occupant.earlier.clear();
+        resident.wave.run(&mut context, Stretch::LONGEST, stretch)?;
+        occupant.executed += stretch.len() as u64;
+        if stretch.ending() == Event::End {
+            self.spare.extend(occupant.resident.take());
+        }
+        Ok(())
+    }
 }
 
 #[derive(Debug)]
@@ -47,6 +144,8 @@ pub(super) struct Group {
     pub members: u32,
     pub running: u32,
     pub waiting: u32,
+    /// When the last wave so far reached a barrier or its end.
+    pub latest_arrival: u64,
 }
 
 /// The dispatch that a workgroup belongs to.

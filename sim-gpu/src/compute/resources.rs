@@ -25,11 +25,13 @@ impl Resources {
 
     /// Takes all that a workgroup needs, or nothing. Returns a bit for each slot taken.
     pub fn claim(&mut self, launch: &Launch, id: [u32; 3]) -> Option<u32> {
+        let waves = launch.waves_in(id);
+        u32::from_le_bytes(self.slots).count_ones().checked_sub(waves)?;
         let mut left = *self;
         left.lds_bytes = left.lds_bytes.checked_sub(launch.lds_bytes())?;
         let vgprs = launch.descriptor().vgprs();
         let mut taken = 0;
-        for _ in 0..launch.waves_in(id) {
+        for _ in 0..waves {
             let mut simds = (0..SIMDS).map(|offset| (left.cursor + offset) % SIMDS);
             let simd = simds.find(|&simd| left.slots[simd] != 0 && left.vgprs[simd] >= vgprs)?;
             let slot = left.slots[simd].trailing_zeros() as usize;

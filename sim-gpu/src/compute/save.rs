@@ -103,7 +103,7 @@ impl Compute {
         area: SaveArea,
     ) -> (Vec<u32>, Vec<Vec<u32>>) {
         let (mut stack, mut records) = (Vec::new(), Vec::new());
-        let Some(arch) = self.program.as_ref().map(|program| program.arch()) else {
+        let Some(arch) = self.arch() else {
             return (stack, records);
         };
         for unit in self.units.iter().filter(|unit| unit.place.xcc == xcc) {

@@ -1,19 +1,20 @@
 //! When instructions issue and when their data returns. The figures are plausible, not measured.
 //!
 //! All times are in cycles, and multiples of 4. An execution unit serves waves in the order in
-//! which they reach it.
+//! which they ask for it.
 
-use std::collections::VecDeque;
-
-use wavetap_sim_wave::{Access, AccessKind, Class, Event, Space, Step};
+use wavetap_sim_wave::{Access, AccessKind, Class, Event, Space, Step, Stretch};
 
 use super::cache::{self, Cache, L2, LINE_BYTES};
 use super::lds::BankUse;
+use super::resources::SIMDS;
 use crate::counters::{Quantity, Tally};
 use crate::random::Random;
 
 /// The least time between two instructions of a wave.
 pub(super) const ISSUE: u64 = 4;
+/// How long a wave may go on asking for idle execution units before the other waves can.
+pub(super) const TURN: u64 = 32;
 /// The length of a dispatch that has no waves.
 pub(super) const DISPATCH: u64 = 128;
 /// From a wave's start to its first instruction.
@@ -29,27 +30,32 @@ const L2_MISS: u64 = 560;
 const MISS_JITTER: u32 = 32;
 /// The address unit takes 16 cycles for a wave's 64 lanes.
 const ADDRESSING: u64 = 16;
-/// The largest values of `vmcnt` and `lgkmcnt`.
-const MOST_VECTOR: usize = 63;
-const MOST_SCALAR: usize = 15;
 
 /// When each execution unit of a compute unit is next free.
 #[derive(Debug)]
 pub(super) struct Pipes {
-    scalar: [u64; 4],
-    vector: [u64; 4],
-    matrix: [u64; 4],
+    scalar: [u64; SIMDS],
+    vector: [u64; SIMDS],
+    matrix: [u64; SIMDS],
     lds: u64,
     memory: u64,
     scalar_cache: Cache,
     l1: Cache,
 }
 
-/// When a wave's memory operations return, oldest first.
+/// When a wave's memory operations return.
 #[derive(Debug, Default)]
 pub(super) struct Outstanding {
-    vmcnt: VecDeque<u64>,
-    lgkmcnt: VecDeque<u64>,
+    vmcnt: Returns<64>,
+    lgkmcnt: Returns<16>,
+}
+
+/// The latest operations on a counter that has `N` values. They return in order.
+#[derive(Debug)]
+#[repr(C)]
+struct Returns<const N: usize> {
+    issued: usize,
+    ring: [u64; N],
 }
 
 /// An instruction that a wave reached at `now`.
@@ -57,7 +63,9 @@ pub(super) struct Request<'a> {
     pub now: u64,
     pub simd: usize,
     pub step: &'a Step,
-    pub accesses: &'a [Access],
+    /// Where the instruction is among those that were executed with it.
+    pub stretch: &'a Stretch,
+    pub index: usize,
     pub outstanding: &'a mut Outstanding,
     pub l2: &'a mut L2,
     pub random: &'a mut Random,
@@ -77,9 +85,9 @@ pub(super) struct Schedule {
 impl Pipes {
     pub fn new() -> Self {
         Self {
-            scalar: [0; 4],
-            vector: [0; 4],
-            matrix: [0; 4],
+            scalar: [0; _],
+            vector: [0; _],
+            matrix: [0; _],
             lds: 0,
             memory: 0,
             scalar_cache: Cache::new(cache::SCALAR_BYTES),
@@ -87,86 +95,117 @@ impl Pipes {
         }
     }
 
-    #[inline]
+    /// Until when an instruction of `class` finds its unit taken, and so can leave no gap in its work.
+    #[inline(always)]
+    pub fn busy_until(&self, simd: usize, class: Class) -> u64 {
+        match class {
+            Class::Internal | Class::Branch => u64::MAX,
+            Class::Scalar | Class::Jump | Class::ScalarMemory => self.scalar[simd],
+            Class::Vector | Class::Transcendental => self.vector[simd],
+            Class::Lds => self.lds,
+            Class::VectorMemory | Class::Flat => self.memory,
+            // It needs two units.
+            Class::Matrix => 0,
+        }
+    }
+
+    #[inline(always)]
     pub fn schedule(&mut self, mut request: Request) -> Schedule {
         let Request { now, simd, step, .. } = request;
-        let issue = match (step.class, step.event) {
-            (_, Event::Wait { vmcnt, lgkmcnt, .. }) => {
-                let Outstanding { vmcnt: vector, lgkmcnt: scalar } = request.outstanding;
-                drain(scalar, lgkmcnt.into(), drain(vector, vmcnt.into(), now))
-            }
-            (_, Event::Nop { slots }) => now + ISSUE * u64::from(slots.saturating_sub(1)),
-            (_, Event::Sleep { cycles }) => now + u64::from(cycles).next_multiple_of(ISSUE),
-            (_, Event::Matrix { passes }) => {
-                let free = now.max(self.matrix[simd]);
-                let issue = occupy(&mut self.vector[simd], free, ISSUE);
-                occupy(&mut self.matrix[simd], issue, ISSUE * u64::from(passes))
-            }
-            (Class::Internal | Class::Branch, _) => now,
-            (Class::Scalar | Class::Jump, _) => occupy(&mut self.scalar[simd], now, ISSUE),
-            (Class::Vector | Class::Matrix, _) => occupy(&mut self.vector[simd], now, ISSUE),
-            (Class::Transcendental, _) => occupy(&mut self.vector[simd], now, TRANSCENDENTAL),
-            (Class::ScalarMemory, _) => self.scalar_memory(&mut request),
-            (Class::Lds, _) => self.lds(&mut request),
-            (Class::VectorMemory | Class::Flat, _) => self.vector_memory(&mut request),
+        let issue = match step.class {
+            Class::Scalar | Class::Jump => occupy(&mut self.scalar[simd], now, ISSUE),
+            Class::Vector => occupy(&mut self.vector[simd], now, ISSUE),
+            Class::Transcendental => occupy(&mut self.vector[simd], now, TRANSCENDENTAL),
+            Class::ScalarMemory => self.scalar_memory(&mut request),
+            Class::Lds => self.lds(&mut request),
+            Class::VectorMemory | Class::Flat => self.vector_memory(&mut request),
+            Class::Internal | Class::Branch | Class::Matrix => match step.event {
+                Event::Wait { vmcnt, lgkmcnt, .. } => {
+                    let Outstanding { vmcnt: vector, lgkmcnt: scalar } = request.outstanding;
+                    now.max(vector.down_to(vmcnt.into())).max(scalar.down_to(lgkmcnt.into()))
+                }
+                Event::Nop { slots } => now + ISSUE * u64::from(slots.saturating_sub(1)),
+                Event::Sleep { cycles } => now + u64::from(cycles).next_multiple_of(ISSUE),
+                Event::Matrix { passes } => {
+                    let issue = occupy(&mut self.vector[simd], now.max(self.matrix[simd]), ISSUE);
+                    occupy(&mut self.matrix[simd], issue, ISSUE * u64::from(passes))
+                }
+                _ => now,
+            },
         };
-        let taken = step.event == Event::Branch { taken: true };
+        let taken = matches!(step.event, Event::Branch { taken: true });
         Schedule { issue, next: issue + if taken { TAKEN_BRANCH } else { ISSUE } }
     }
 
+    #[inline(always)]
     fn scalar_memory(&mut self, request: &mut Request) -> u64 {
-        let room = drain(&mut request.outstanding.lgkmcnt, MOST_SCALAR - 1, request.now);
+        let room = request.outstanding.lgkmcnt.room(request.now);
         let issue = occupy(&mut self.scalar[request.simd], room, ISSUE);
         let mut latency = SCALAR_HIT;
-        for line in lines(request.accesses) {
-            if !self.scalar_cache.touch(line) {
-                latency = latency.max(request.go_to_l2(line));
-            }
-        }
-        expect(&mut request.outstanding.lgkmcnt, issue + latency);
+        for_each_line(
+            request.accesses(),
+            #[inline(always)]
+            |line| {
+                if !self.scalar_cache.touch(line) {
+                    latency = latency.max(request.go_to_l2(line));
+                }
+            },
+        );
+        request.outstanding.lgkmcnt.expect(issue + latency);
         issue
     }
 
+    #[inline(always)]
     fn lds(&mut self, request: &mut Request) -> u64 {
-        let banks = BankUse::of(request.accesses);
+        let banks = BankUse::of(request.accesses());
         if request.is_counted {
             request.tally.add(request.row, Quantity::LdsCycles, banks.cycles);
             request.tally.add(request.row, Quantity::LdsConflictCycles, banks.conflicts);
         }
         let busy = banks.cycles.max(1).next_multiple_of(ISSUE);
-        let room = drain(&mut request.outstanding.lgkmcnt, MOST_SCALAR - 1, request.now);
+        let room = request.outstanding.lgkmcnt.room(request.now);
         let issue = occupy(&mut self.lds, room, busy);
-        expect(&mut request.outstanding.lgkmcnt, issue + busy + LDS_LATENCY);
+        request.outstanding.lgkmcnt.expect(issue + busy + LDS_LATENCY);
         issue
     }
 
+    #[inline(always)]
     fn vector_memory(&mut self, request: &mut Request) -> u64 {
         // L1 writes through, and does no atomics.
         let is_read = request.step.event == Event::Memory(AccessKind::Read);
         let (mut latency, mut count) = (L1_HIT, 0);
-        for line in lines(request.accesses) {
-            count += 1;
-            request.tally.add(request.row, Quantity::L1Accesses, 1);
-            if !(is_read && self.l1.touch(line)) {
-                let passed_on = if is_read { Quantity::L1ReadMisses } else { Quantity::L1Writes };
-                request.tally.add(request.row, passed_on, 1);
-                latency = latency.max(request.go_to_l2(line));
-            }
-        }
+        for_each_line(
+            request.accesses(),
+            #[inline(always)]
+            |line| {
+                count += 1;
+                request.tally.add(request.row, Quantity::L1Accesses, 1);
+                if !(is_read && self.l1.touch(line)) {
+                    let passed_on =
+                        if is_read { Quantity::L1ReadMisses } else { Quantity::L1Writes };
+                    request.tally.add(request.row, passed_on, 1);
+                    latency = latency.max(request.go_to_l2(line));
+                }
+            },
+        );
         let busy = ADDRESSING.max(ISSUE * count);
-        let room = drain(&mut request.outstanding.vmcnt, MOST_VECTOR - 1, request.now);
+        let room = request.outstanding.vmcnt.room(request.now);
         let issue = occupy(&mut self.memory, room, busy);
-        expect(&mut request.outstanding.vmcnt, issue + busy + latency);
+        request.outstanding.vmcnt.expect(issue + busy + latency);
         if request.step.class == Class::Flat {
-            drain(&mut request.outstanding.lgkmcnt, MOST_SCALAR - 1, request.now);
-            expect(&mut request.outstanding.lgkmcnt, issue + busy + LDS_LATENCY);
+            request.outstanding.lgkmcnt.expect(issue + busy + LDS_LATENCY);
         }
         issue
     }
 }
 
-impl Request<'_> {
+impl<'a> Request<'a> {
+    fn accesses(&self) -> &'a [Access] {
+        self.stretch.accesses(self.index)
+    }
+
     /// Returns the latency.
+    #[inline(always)]
     fn go_to_l2(&mut self, line: u64) -> u64 {
         let kind = if let Event::Memory(kind) = self.step.event { kind } else { AccessKind::Read };
         if self.l2.access(line, kind, self.tally) {
@@ -177,9 +216,41 @@ impl Request<'_> {
 }
 
 impl Outstanding {
+    pub fn clear(&mut self) {
+        (self.vmcnt.issued, self.lgkmcnt.issued) = (0, 0);
+    }
+
     /// When everything has returned, but not before `now`.
-    pub fn drain(&mut self, now: u64) -> u64 {
-        drain(&mut self.vmcnt, 0, drain(&mut self.lgkmcnt, 0, now))
+    pub fn all_returned(&self, now: u64) -> u64 {
+        now.max(self.vmcnt.down_to(0)).max(self.lgkmcnt.down_to(0))
+    }
+}
+
+impl<const N: usize> Returns<N> {
+    /// When no more than `allowed` operations are outstanding. The counter's largest value asks for
+    /// no wait.
+    #[inline(always)]
+    fn down_to(&self, allowed: usize) -> u64 {
+        let waits = allowed < self.issued.min(N - 1);
+        if waits { self.ring[(self.issued - allowed - 1) % N] } else { 0 }
+    }
+
+    /// When the counter can take one more, but not before `now`.
+    #[inline(always)]
+    fn room(&self, now: u64) -> u64 {
+        now.max(self.down_to(N - 2))
+    }
+
+    #[inline(always)]
+    fn expect(&mut self, time: u64) {
+        self.ring[self.issued % N] = time.max(self.down_to(0));
+        self.issued += 1;
+    }
+}
+
+impl<const N: usize> Default for Returns<N> {
+    fn default() -> Self {
+        Self { issued: 0, ring: [0; N] }
     }
 }
 
@@ -190,24 +261,16 @@ fn occupy(free: &mut u64, now: u64, cycles: u64) -> u64 {
     start
 }
 
-/// When no more than `allowed` operations are outstanding, but not before `now`.
-fn drain(returns: &mut VecDeque<u64>, allowed: usize, now: u64) -> u64 {
-    returns.drain(..returns.len().saturating_sub(allowed)).fold(now, u64::max)
-}
-
-/// Operations return in order.
-fn expect(returns: &mut VecDeque<u64>, time: u64) {
-    returns.push_back(returns.back().map_or(time, |&last| last.max(time)));
-}
-
-/// The cache lines of an instruction's global accesses. Neighbouring lanes share a line.
-fn lines(accesses: &[Access]) -> impl Iterator<Item = u64> {
+/// Visits the cache lines of an instruction's global accesses. Neighbouring lanes share a line.
+#[inline(always)]
+fn for_each_line(accesses: &[Access], mut visit: impl FnMut(u64)) {
     let mut last = None;
-    let global = accesses.iter().filter(|access| access.space == Space::Global);
-    global
-        .flat_map(|access| {
-            let end = access.address.saturating_add(access.bytes.into());
-            access.address / LINE_BYTES..end.div_ceil(LINE_BYTES)
-        })
-        .filter(move |&line| last.replace(line) != Some(line))
+    for access in accesses.iter().filter(|access| access.space == Space::Global) {
+        let end = access.address.saturating_add(access.bytes.into());
+        for line in access.address / LINE_BYTES..end.div_ceil(LINE_BYTES) {
+            if last.replace(line) != Some(line) {
+                visit(line);
+            }
+        }
+    }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::gfx9::{Encoder, Selection};
 use super::{Injected, Token};
-use crate::Host;
+use crate::{Host, Place};
 
 /// The hardware writes, and its pointer counts, blocks of this many bytes.
 pub(super) const BLOCK: u64 = 32;
@@ -59,6 +59,12 @@ impl Session {
         }
     }
 
+    /// Whether it takes instruction tokens from the unit at `place`.
+    pub fn watches(&self, place: Place) -> bool {
+        (0..4).any(|simd| self.selection.details(place, simd))
+    }
+
+    #[inline]
     pub fn push(&mut self, cycle: u64, token: Token) {
         if !self.result.full && self.selection.includes(&token) {
             self.unsorted.push((cycle - self.start_cycle, token));

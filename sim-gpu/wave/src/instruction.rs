@@ -5,14 +5,11 @@ use wavetap_isa::{Encoding, Extension};
 use crate::access::{LdsAccess, ScalarAccess, Staging, VectorAccess};
 use crate::scalar::{Control, ScalarAlu};
 use crate::vector::{CrossLane, Matrix, VectorAlu, Workspace};
-use crate::{Arch, Class, Context, Event, Exception, Memory, Pause, Wave};
+use crate::{Access, AccessKind, Arch, Class, Event, Exception, Memory, Step, Wave};
 
 pub struct Instruction {
-    pub words: [u32; 2],
-    pub size: u8,
-    pub class: Class,
-    /// Whether [`Wave::run`] returns after it.
-    pub pause: Option<Pause>,
+    /// As far as it is known without a wave.
+    pub step: Step,
     operation: Operation,
 }
 
@@ -35,15 +32,14 @@ pub struct Machine<'a> {
     pub lds: &'a mut [u8],
     pub cycle: u64,
     pub realtime: u64,
-    /// Whether to list accesses in the wave.
-    pub records_accesses: bool,
+    pub accesses: &'a mut Vec<Access>,
     pub workspace: &'a mut Workspace,
     pub staging: &'a mut Staging,
 }
 
 impl Instruction {
-    /// Decodes the instruction with which `code` starts.
-    pub fn decode(arch: Arch, code: &[u8; 16]) -> Result<Self, Exception> {
+    /// Decodes the instruction with which `code` starts, and which lies at `pc`.
+    pub fn decode(arch: Arch, pc: u64, code: &[u8; 16]) -> Result<Self, Exception> {
         let word = u32::from_le_bytes(code.as_chunks().0[0]);
         let known = arch.isa().decode(code).filter(|known| known.encoding() != Encoding::Data);
         let known = known.ok_or(Exception::Illegal { word })?;
@@ -57,44 +53,48 @@ impl Instruction {
         };
         let (class, operation) = Operation::decode(&fields)
             .ok_or_else(|| Exception::Unsupported { name: fields.name.into() })?;
-        let pause =
-            if let Operation::Control(control) = &operation { control.pause() } else { None };
         let (words, size) = (crate::split(bits as u64), known.size() as u8);
-        Ok(Self { words, size, class, pause, operation })
+        Ok(Self { step: Step { pc, size, words, class, event: operation.event() }, operation })
     }
 
-    /// What executing the instruction is about to mean for `wave`.
-    pub fn event(&self, wave: &Wave) -> Event {
-        match &self.operation {
-            Operation::Scalar(_) | Operation::Vector(_) | Operation::CrossLane(_) => Event::None,
-            Operation::Control(control) => control.event(wave),
-            Operation::Matrix(matrix) => Event::Matrix { passes: matrix.passes },
-            Operation::ScalarAccess(access) => Event::Memory(access.kind()),
-            Operation::VectorAccess(access) => Event::Memory(access.kind()),
-            Operation::Lds(access) => Event::Memory(access.kind()),
-        }
+    /// Whether it matters when it runs, so that no instruction of a stretch may come before it.
+    pub fn starts_stretch(&self) -> bool {
+        matches!(&self.operation, Operation::ScalarAccess(access) if access.reads_clock())
+            || self.step.event == Event::Memory(AccessKind::Atomic)
     }
 
-    /// Executes the instruction. If it raises an exception, the PC stays where it is.
+    pub fn ends_stretch(&self) -> bool {
+        matches!(&self.operation, Operation::Control(control) if control.ends_stretch())
+    }
+
+    /// Executes the instruction, and says whether it jumped. If it raises an exception, the PC stays
+    /// where it is.
     #[inline(always)]
-    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), Box<Exception>> {
-        let pc = wave.pc;
-        wave.pc = pc.wrapping_add(self.size.into());
-        self.operation.execute(wave, machine).inspect_err(|_| wave.pc = pc)?;
-        wave.executed[self.class as usize] += 1;
-        machine.cycle = machine.cycle.wrapping_add(Context::ISSUE_CYCLES);
-        Ok(())
+    pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<bool, Box<Exception>> {
+        wave.pc = self.step.next_pc();
+        self.operation.execute(wave, machine).inspect_err(|_| wave.pc = self.step.pc)
     }
 }
 
 impl Operation {
-    // The exception is boxed so that success costs one register.
+    fn event(&self) -> Event {
+        match self {
+            Self::Scalar(_) | Self::Vector(_) | Self::CrossLane(_) => Event::None,
+            Self::Control(control) => control.event(),
+            Self::Matrix(matrix) => Event::Matrix { passes: matrix.passes },
+            Self::ScalarAccess(access) => Event::Memory(access.kind()),
+            Self::VectorAccess(access) => Event::Memory(access.kind()),
+            Self::Lds(access) => Event::Memory(access.kind()),
+        }
+    }
+
+    // The exception is boxed so that success costs little.
     #[inline(always)]
-    fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), Box<Exception>> {
+    fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<bool, Box<Exception>> {
         let faulted = |fault, kind| Box::new(Exception::Memory { fault, kind });
         match self {
             Self::Scalar(alu) => alu.execute(wave),
-            Self::Control(control) => control.execute(wave)?,
+            Self::Control(control) => return control.execute(wave),
             Self::Vector(alu) => alu.execute(wave, machine.workspace),
             Self::CrossLane(operation) => operation.execute(wave),
             Self::Matrix(matrix) => matrix.execute(wave),
@@ -108,7 +108,7 @@ impl Operation {
                 access.execute(wave, machine).map_err(|fault| faulted(fault, access.kind()))?
             }
         }
-        Ok(())
+        Ok(false)
     }
 
     fn decode(fields: &Fields) -> Option<(Class, Self)> {

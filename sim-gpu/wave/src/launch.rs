@@ -76,6 +76,7 @@ impl Launch {
     }
 
     /// The number of waves in `workgroup`, which is smaller at a ragged edge of the grid.
+    #[inline]
     pub fn waves_in(&self, workgroup: [u32; 3]) -> u32 {
         self.size_of(workgroup).iter().product::<u32>().div_ceil(LANES as u32)
     }
@@ -100,11 +101,13 @@ impl Launch {
 
         let rsrc2 = self.descriptor.compute_pgm_rsrc2;
         let info = u32::from(index == 0) << 31 | index << 6 | self.waves_in(workgroup);
-        let system = workgroup.into_iter().chain([info]).zip(7..);
-        let enabled = system.filter(|&(_, bit)| bits(rsrc2, bit, 1) == 1);
         // gfx90a's scratch wave offset comes next, and is zero: each wave has its own scratch.
-        for ((value, _), register) in enabled.zip(bits(rsrc2, 1, 5) as usize..) {
-            wave.sgprs[register] = value;
+        let mut register = bits(rsrc2, 1, 5) as usize;
+        for (value, bit) in [(workgroup[0], 7), (workgroup[1], 8), (workgroup[2], 9), (info, 10)] {
+            if bits(rsrc2, bit, 1) == 1 {
+                wave.sgprs[register] = value;
+                register += 1;
+            }
         }
 
         let size = self.size_of(workgroup);
@@ -117,12 +120,13 @@ impl Launch {
         };
         if let Some(ids) = ids.as_chunks::<LANES>().0.get(index as usize) {
             let enabled_axes = (1 << (10 * (bits(rsrc2, 11, 2).min(2) + 1))) - 1;
-            wave.vgprs[0] = ids.map(|id| id & enabled_axes);
+            wave.vgprs[0].0.iter_mut().zip(ids).for_each(|(lane, id)| *lane = id & enabled_axes);
             let items = size.iter().product::<u32>() - index * LANES as u32;
             wave.set_exec(u64::MAX >> (LANES as u32).saturating_sub(items));
         }
     }
 
+    #[inline]
     fn size_of(&self, workgroup: [u32; 3]) -> [u32; 3] {
         [0, 1, 2].map(|axis| {
             let full = u32::from(self.dispatch.workgroup_size[axis]);

@@ -2,8 +2,8 @@
 //!
 //! A [`Launch`] turns a dispatch into [`Wave`]s. Each then runs against a [`Context`]: the shared
 //! [`Memory`], its workgroup's LDS and a [`Program`] that caches decoded instructions.
-//! [`Wave::step`] describes every instruction, for timing and tracing; [`Wave::run`] is the fast
-//! way. Scheduling, barriers and time belong to the caller.
+//! [`Wave::run`] executes a [`Stretch`] of instructions and describes each, for timing and tracing.
+//! Scheduling, barriers and time belong to the caller.
 
 #![forbid(unsafe_code)]
 
@@ -19,6 +19,7 @@ mod operand;
 mod program;
 mod scalar;
 mod step;
+mod stretch;
 mod value;
 mod vector;
 mod wave;
@@ -27,8 +28,9 @@ pub use descriptor::KernelDescriptor;
 pub use launch::{Dispatch, Launch, LaunchError};
 pub use memory::{FaultCause, FlatMemory, Memory, MemoryFault};
 pub use program::Program;
-pub use step::{Access, AccessKind, Class, Event, Exception, Pause, Space, Step};
-pub use wave::{Context, Wave};
+pub use step::{Access, AccessKind, Class, Event, Exception, Space, Step};
+pub use stretch::{Context, Stretch};
+pub use wave::Wave;
 
 /// Work-items in a wave.
 pub const LANES: usize = 64;
@@ -75,6 +77,19 @@ impl Arch {
         if self == Self::Gfx950 { 160 << 10 } else { 64 << 10 }
     }
 }
+
+/// Compiles a function, and all that is inlined into it, for wider vector units too. Baseline x86-64
+/// has no fused multiply-add, no rounding and no shifts that differ by lane.
+macro_rules! vectorised {
+    ($function:item) => {
+        #[multiversion::multiversion(targets(
+            "x86_64+avx512f+avx512bw+avx512cd+avx512dq+avx512vl+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt",
+            "x86_64+avx2+fma+f16c+bmi1+bmi2+lzcnt+popcnt",
+        ))]
+        $function
+    };
+}
+use vectorised;
 
 /// The `width` bits of `word` that start at bit `low`.
 const fn bits(word: u32, low: u32, width: u32) -> u32 {

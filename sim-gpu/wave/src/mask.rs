@@ -1,17 +1,6 @@
 //! Masks with one bit for each lane.
 
-use crate::{LANES, Row};
-
-/// For every four bits, the same as four dwords of all ones or all zeros.
-const SPREAD: [[u32; 4]; 16] = {
-    let mut table = [[0; 4]; 16];
-    let mut entry = 0;
-    while entry < 64 {
-        table[entry / 4][entry % 4] = ((entry as u32 / 4) >> (entry % 4) & 1).wrapping_neg();
-        entry += 1;
-    }
-    table
-};
+use crate::{LANES, Row, split};
 
 /// The numbers of the lanes in `mask`, ascending.
 #[inline]
@@ -35,12 +24,17 @@ pub fn has(mask: u64, lane: usize) -> bool {
 }
 
 /// The lanes for which `test` holds.
-#[inline]
+#[inline(always)]
 pub fn of(test: impl Fn(usize) -> bool) -> u64 {
-    gather(&std::array::from_fn(|lane| test(lane).into()))
+    let mut flags = [0; LANES];
+    for (lane, flag) in flags.iter_mut().enumerate() {
+        *flag = test(lane).into();
+    }
+    gather(&flags)
 }
 
 /// The lanes whose flag is 1. No flag may be larger.
+#[inline(always)]
 pub fn gather(flags: &[u8; LANES]) -> u64 {
     // The product brings the low bit of each byte into the top byte.
     let byte =
@@ -49,13 +43,17 @@ pub fn gather(flags: &[u8; LANES]) -> u64 {
 }
 
 /// Sets each lane of `row` to all ones if it is in `mask`, and otherwise to zero.
+#[inline(always)]
 pub fn spread(mask: u64, row: &mut Row) {
-    for (group, four) in row.as_chunks_mut().0.iter_mut().enumerate() {
-        *four = SPREAD[(mask >> (4 * group) & 15) as usize];
+    for (half, lanes) in split(mask).into_iter().zip(row.as_chunks_mut::<32>().0) {
+        for (bit, lane) in lanes.iter_mut().enumerate() {
+            *lane = if half & 1 << bit != 0 { u32::MAX } else { 0 };
+        }
     }
 }
 
 /// Copies the lanes in `mask`.
+#[inline(always)]
 pub fn blend(row: &mut Row, values: &Row, mask: u64) {
     let mut chosen = [0; LANES];
     spread(mask, &mut chosen);

@@ -72,7 +72,7 @@ impl Uniform {
     }
 
     /// The operand in the low bits. What lies above its width is arbitrary.
-    #[inline]
+    #[inline(always)]
     pub fn read(self, wave: &Wave) -> u64 {
         match self {
             Self::Sgpr(first) => wave.sgpr_pair(first.into()),
@@ -117,24 +117,24 @@ impl Operand {
 }
 
 impl Wave {
-    #[inline]
+    #[inline(always)]
     fn index_of(&self, register: Register) -> usize {
         usize::from(register.number) + if register.accumulator { self.accum_offset } else { 0 }
     }
 
     /// A register that the kernel did not ask for reads as zero.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn row(&self, register: Register) -> &Row {
-        self.vgprs.get(self.index_of(register)).unwrap_or(&ZEROS)
+        self.vgprs.get(self.index_of(register)).map_or(&ZEROS, |row| &row.0)
     }
 
     /// Writes the lanes in `mask`. A register that the kernel did not ask for ignores this.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn write_row(&mut self, register: Register, values: &Row, mask: u64) {
         let index = self.index_of(register);
         match self.vgprs.get_mut(index) {
-            Some(row) if mask == u64::MAX => *row = *values,
-            Some(row) => crate::mask::blend(row, values, mask),
+            Some(row) if mask == u64::MAX => row.0 = *values,
+            Some(row) => crate::mask::blend(&mut row.0, values, mask),
             None => {}
         }
     }

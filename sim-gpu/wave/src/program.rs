@@ -1,18 +1,20 @@
 //! The cache of decoded instructions.
 
-use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fmt;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 
 use crate::access::Staging;
 use crate::instruction::Instruction;
 use crate::vector::Workspace;
-use crate::{AccessKind, Arch, Exception, Memory, MemoryFault};
+use crate::{AccessKind, Arch, Event, Exception, Memory, MemoryFault, Step, Stretch};
 
-const PAGE_BYTES: u64 = 4096;
-const SLOTS_IN_PAGE: usize = PAGE_BYTES as usize / 4;
-const NOT_DECODED: u32 = u32::MAX;
+/// Bounds the accesses that a stretch has to list, at 128 for an instruction.
+const MOST_MEMORY_INSTRUCTIONS: usize = 16;
 
-/// Instructions that waves have reached, each decoded once.
+/// Code that waves have reached, decoded.
 ///
 /// Like an instruction cache, it does not notice stores: call [`Self::invalidate`] when code may
 /// have changed.
@@ -34,70 +36,85 @@ impl Program {
 
     /// Forgets every instruction.
     pub fn invalidate(&mut self) {
-        self.code = Code::new(self.arch());
+        self.code.blocks.clear();
     }
 }
 
 impl fmt::Debug for Program {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{} {} instructions", self.code.instructions.len(), self.arch().name())
+        write!(formatter, "{} blocks of {} code", self.code.blocks.len(), self.arch().name())
     }
 }
 
 pub(crate) struct Code {
     arch: Arch,
-    instructions: Vec<Instruction>,
-    /// For each dword of each page, its index in `instructions`.
-    slots: Vec<u32>,
-    /// Where each page starts in `slots`.
-    pages: HashMap<u64, usize>,
-    /// The entry of `pages` that was used last.
-    current: (u64, usize),
+    /// By the address at which each starts. They can overlap.
+    blocks: FxHashMap<u64, Block>,
+}
+
+/// The longest [`Stretch`] from some address: what runs if no branch is taken. It is never empty.
+pub(crate) struct Block {
+    pub instructions: Vec<Instruction>,
+    pub steps: Arc<[Step]>,
 }
 
 impl Code {
     fn new(arch: Arch) -> Self {
-        let (instructions, slots, pages) = Default::default();
-        Self { arch, instructions, slots, pages, current: (u64::MAX, 0) }
+        Self { arch, blocks: FxHashMap::default() }
     }
 
-    #[inline(always)]
-    pub fn at(&mut self, pc: u64, memory: &mut dyn Memory) -> Result<&Instruction, Exception> {
-        if self.current.0 != pc / PAGE_BYTES {
-            self.turn_to(pc / PAGE_BYTES);
-        }
-        let slot = self.current.1 + (pc % PAGE_BYTES / 4) as usize;
-        if self.slots[slot] == NOT_DECODED {
-            self.decode(slot, pc, memory)?;
-        }
-        Ok(&self.instructions[self.slots[slot] as usize])
+    /// The block at `pc`. If it has to be decoded, it gets no more than `most` instructions.
+    #[inline]
+    pub fn at(
+        &mut self,
+        pc: u64,
+        most: usize,
+        memory: &mut dyn Memory,
+    ) -> Result<&Block, Exception> {
+        Ok(match self.blocks.entry(pc) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => entry.insert(Block::decode(self.arch, pc, most, memory)?),
+        })
     }
+}
 
+impl Block {
     #[cold]
-    fn turn_to(&mut self, page: u64) {
-        let start = *self.pages.entry(page).or_insert(self.slots.len());
-        self.slots.resize(self.slots.len().max(start + SLOTS_IN_PAGE), NOT_DECODED);
-        self.current = (page, start);
+    fn decode(
+        arch: Arch,
+        pc: u64,
+        most: usize,
+        memory: &mut dyn Memory,
+    ) -> Result<Self, Exception> {
+        let mut instructions = vec![fetch(arch, pc, memory)?];
+        let reaches_memory = |it: &&Instruction| matches!(it.step.event, Event::Memory(_));
+        while let Some(last) = instructions.last().filter(|last| !last.ends_stretch())
+            && instructions.len() < most.min(Stretch::LONGEST)
+            && instructions.iter().filter(reaches_memory).count() < MOST_MEMORY_INSTRUCTIONS
+            && let Ok(next) = fetch(arch, last.step.next_pc(), memory)
+            && !next.starts_stretch()
+        {
+            instructions.push(next);
+        }
+        let steps = instructions.iter().map(|instruction| instruction.step).collect();
+        Ok(Self { instructions, steps })
     }
+}
 
-    #[cold]
-    fn decode(&mut self, slot: usize, pc: u64, memory: &mut dyn Memory) -> Result<(), Exception> {
-        // The length is known only afterwards, so a fault counts only if it lies within it.
-        let mut code = [0; 16];
-        let mut cut: Option<(u8, MemoryFault)> = None;
-        for (offset, dword) in (0..).step_by(4).zip(code.as_chunks_mut::<4>().0) {
-            if let Err(fault) = memory.fetch(pc.wrapping_add(offset.into()), dword) {
-                cut = Some((offset, fault));
-                break;
-            }
+fn fetch(arch: Arch, pc: u64, memory: &mut dyn Memory) -> Result<Instruction, Exception> {
+    // The length is known only afterwards, so a fault counts only if it lies within it.
+    let mut code = [0; 16];
+    let mut cut: Option<(u8, MemoryFault)> = None;
+    for (offset, dword) in (0..).step_by(4).zip(code.as_chunks_mut::<4>().0) {
+        if let Err(fault) = memory.fetch(pc.wrapping_add(offset.into()), dword) {
+            cut = Some((offset, fault));
+            break;
         }
-        let decoded = Instruction::decode(self.arch, &code);
-        let size = decoded.as_ref().map_or(4, |instruction| instruction.size);
-        if let Some((_, fault)) = cut.filter(|&(fetched, _)| fetched < size) {
-            return Err(Exception::Memory { fault, kind: AccessKind::Fetch });
-        }
-        self.instructions.push(decoded?);
-        self.slots[slot] = self.instructions.len() as u32 - 1;
-        Ok(())
+    }
+    let decoded = Instruction::decode(arch, pc, &code);
+    let size = decoded.as_ref().map_or(4, |instruction| instruction.step.size);
+    match cut.filter(|&(fetched, _)| fetched < size) {
+        Some((_, fault)) => Err(Exception::Memory { fault, kind: AccessKind::Fetch }),
+        None => decoded,
     }
 }

@@ -14,6 +14,14 @@ pub struct Step {
     pub event: Event,
 }
 
+impl Step {
+    /// The address of the instruction that lies after it.
+    #[inline]
+    pub fn next_pc(&self) -> u64 {
+        self.pc.wrapping_add(self.size.into())
+    }
+}
+
 /// The part of a compute unit that executes an instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Class {
@@ -36,10 +44,6 @@ pub enum Class {
     Flat,
 }
 
-impl Class {
-    pub(crate) const COUNT: usize = Self::Flat as usize + 1;
-}
-
 /// What a scheduler must know about an instruction beyond its class.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Event {
@@ -48,7 +52,7 @@ pub enum Event {
     Branch {
         taken: bool,
     },
-    /// A memory or LDS instruction; [`Wave::accesses`](crate::Wave::accesses) has the addresses.
+    /// A memory or LDS instruction; [`Stretch::accesses`](crate::Stretch::accesses) has the addresses.
     Memory(AccessKind),
     /// `s_waitcnt`: go on once no more than this many operations are outstanding.
     Wait {
@@ -80,15 +84,6 @@ pub enum Event {
     End,
 }
 
-/// Why [`Wave::run`](crate::Wave::run) returned.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Pause {
-    /// The budget is spent, or the wave went to sleep. It can go on at once.
-    Yield,
-    Barrier,
-    End,
-}
-
 /// Why a wave cannot go on. Its PC stays at the instruction.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Exception {
@@ -115,7 +110,7 @@ pub struct Access {
 pub enum Space {
     Global,
     Lds,
-    /// The wave's own scratch memory. Addresses start at 0, with the lanes' dwords interleaved.
+    /// The wave's own scratch memory. No [`Access`] lists it.
     Private,
 }
 

@@ -1,11 +1,6 @@
-//! A wave's registers, and the loops that execute it.
+//! A wave's registers.
 
-use crate::instruction::{Instruction, Machine};
-use crate::program::Code;
-use crate::{
-    Access, Class, Exception, KernelDescriptor, LANES, Memory, Pause, Program, Row, Step, bits,
-    join, split,
-};
+use crate::{KernelDescriptor, LANES, Row, bits, join, split};
 
 /// Scalar registers with a name, by their operand codes.
 pub(crate) const VCC: usize = 106;
@@ -15,43 +10,10 @@ pub(crate) const EXEC: usize = 126;
 /// The bit of MODE that makes M0 an index into the vector registers.
 pub(crate) const GPR_IDX_EN: u32 = 1 << 27;
 
-/// What a wave works on besides its own registers.
-pub struct Context<'a> {
-    pub program: &'a mut Program,
-    pub memory: &'a mut dyn Memory,
-    /// The workgroup's LDS, of [`Launch::lds_bytes`](crate::Launch::lds_bytes).
-    pub lds: &'a mut [u8],
-    /// The shader clock, which `s_memtime` reads. Each instruction adds [`Self::ISSUE_CYCLES`].
-    pub cycle: u64,
-    /// The 100 MHz clock, which `s_memrealtime` reads.
-    pub realtime: u64,
-}
-
-impl Context<'_> {
-    /// The least time between two instructions of a wave.
-    pub const ISSUE_CYCLES: u64 = 4;
-
-    #[inline(always)]
-    fn with_machine<T>(
-        &mut self,
-        records_accesses: bool,
-        work: impl FnOnce(&mut Code, &mut Machine) -> T,
-    ) -> T {
-        let Program { code, workspace, staging } = self.program;
-        let mut machine = Machine {
-            memory: self.memory,
-            lds: self.lds,
-            cycle: self.cycle,
-            realtime: self.realtime,
-            records_accesses,
-            workspace,
-            staging,
-        };
-        let outcome = work(code, &mut machine);
-        self.cycle = machine.cycle;
-        outcome
-    }
-}
+/// A row that takes whole cache lines, so that no vector load or store is split between two.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+pub(crate) struct AlignedRow(pub Row);
 
 /// 64 work-items that execute together. [`Launch`](crate::Launch) starts one.
 #[derive(Debug, Clone)]
@@ -66,11 +28,9 @@ pub struct Wave {
     pub(crate) scc: bool,
     pub(crate) mode: u32,
     /// Ordinary registers, then from `accum_offset` the accumulators.
-    pub(crate) vgprs: Vec<Row>,
+    pub(crate) vgprs: Vec<AlignedRow>,
     pub(crate) accum_offset: usize,
     pub(crate) scratch: Vec<u8>,
-    pub(crate) accesses: Vec<Access>,
-    pub(crate) executed: [u64; Class::COUNT],
 }
 
 impl Default for Wave {
@@ -85,59 +45,18 @@ impl Default for Wave {
             vgprs: Vec::new(),
             accum_offset: 0,
             scratch: Vec::new(),
-            accesses: Vec::new(),
-            executed: [0; Class::COUNT],
         }
     }
 }
 
 impl Wave {
-    /// Executes one instruction. Its results are visible at once, whatever `s_waitcnt` says.
-    pub fn step(&mut self, context: &mut Context) -> Result<Step, Exception> {
-        self.accesses.clear();
-        context.with_machine(true, |code, machine| {
-            let instruction = code.at(self.pc, machine.memory)?;
-            let Instruction { words, size, class, .. } = *instruction;
-            let step = Step { pc: self.pc, size, words, class, event: instruction.event(self) };
-            instruction.execute(self, machine).map_err(|exception| *exception)?;
-            Ok(step)
-        })
-    }
-
-    /// Executes until a barrier, a sleep or the end, but at most `budget` instructions.
-    pub fn run(&mut self, context: &mut Context, budget: u64) -> Result<Pause, Exception> {
-        context.with_machine(false, |code, machine| {
-            for _ in 0..budget {
-                let instruction = code.at(self.pc, machine.memory)?;
-                instruction.execute(self, machine).map_err(|exception| *exception)?;
-                if let Some(pause) = instruction.pause {
-                    return Ok(pause);
-                }
-            }
-            Ok(Pause::Yield)
-        })
-    }
-
-    /// What the last [`Self::step`] read or wrote, in lane order.
-    pub fn accesses(&self) -> &[Access] {
-        &self.accesses
-    }
-
-    /// How many instructions of `class` the wave has executed.
-    pub fn executed_of(&self, class: Class) -> u64 {
-        self.executed[class as usize]
-    }
-
-    /// How many instructions the wave has executed.
-    pub fn executed(&self) -> u64 {
-        self.executed.iter().sum()
-    }
-
-    /// The address of the next instruction, or of the one that raised an [`Exception`].
+    /// The address of the next instruction, or of the one that raised an [`Exception`](crate::Exception).
+    #[inline]
     pub fn pc(&self) -> u64 {
         self.pc
     }
 
+    #[inline]
     pub fn exec(&self) -> u64 {
         self.sgpr_pair(EXEC)
     }
@@ -165,13 +84,13 @@ impl Wave {
     }
 
     /// The ordinary vector registers.
-    pub fn vgprs(&self) -> &[Row] {
-        &self.vgprs[..self.accum_offset]
+    pub fn vgprs(&self) -> Vec<Row> {
+        self.vgprs[..self.accum_offset].iter().map(|row| row.0).collect()
     }
 
     /// The accumulators.
-    pub fn agprs(&self) -> &[Row] {
-        &self.vgprs[self.accum_offset..]
+    pub fn agprs(&self) -> Vec<Row> {
+        self.vgprs[self.accum_offset..].iter().map(|row| row.0).collect()
     }
 
     pub(crate) fn reset(&mut self, descriptor: &KernelDescriptor) {
@@ -182,11 +101,9 @@ impl Wave {
         // The rounding and denormal modes, then DX10_CLAMP and IEEE.
         self.mode = bits(rsrc1, 12, 8) | bits(rsrc1, 21, 1) << 8 | bits(rsrc1, 23, 1) << 9;
         self.vgprs.clear();
-        self.vgprs.resize(descriptor.vgprs() as usize, [0; LANES]);
+        self.vgprs.resize(descriptor.vgprs() as usize, AlignedRow([0; LANES]));
         self.accum_offset = descriptor.accum_offset().min(descriptor.vgprs()) as usize;
         self.scratch.clear();
-        self.accesses.clear();
-        self.executed = [0; Class::COUNT];
     }
 
     #[inline]
@@ -199,6 +116,7 @@ impl Wave {
         [self.sgprs[first % 128], self.sgprs[(first + 1) % 128]] = split(value);
     }
 
+    #[inline]
     pub(crate) fn set_exec(&mut self, mask: u64) {
         self.set_sgpr_pair(EXEC, mask);
     }

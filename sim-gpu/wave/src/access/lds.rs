@@ -101,6 +101,7 @@ impl LdsAccess {
         }
     }
 
+    #[inline(always)]
     pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), MemoryFault> {
         let (exec, base) = (wave.exec(), wave.m0() & 0xffff);
         match self {

@@ -18,9 +18,10 @@ pub use scalar::ScalarAccess;
 pub use spaces::Staging;
 pub use vector::VectorAccess;
 
-use crate::{LANES, Space};
+use crate::{Access, LANES, Space};
 
 /// Where each lane of an instruction reads or writes.
+#[repr(C, align(64))]
 pub struct Addresses {
     /// For [`Space::Private`], offsets in the lane's own stack.
     pub of_lane: [u64; LANES],
@@ -40,10 +41,25 @@ impl Addresses {
     #[inline(always)]
     fn all_in(space: Space, lanes: u64, address: impl Fn(usize) -> u64) -> Self {
         let none = Group::whole(space, 0);
-        Self {
-            of_lane: std::array::from_fn(address),
-            groups: [Group::whole(space, lanes), none, none, none],
+        let mut of_lane = [0; LANES];
+        for (lane, place) in of_lane.iter_mut().enumerate() {
+            *place = address(lane);
         }
+        Self { of_lane, groups: [Group::whole(space, lanes), none, none, none] }
+    }
+
+    /// The access of all 64 lanes, if each has `bytes` of global memory just after the lane before.
+    #[inline(always)]
+    fn as_one_run(&self, bytes: usize) -> Option<Access> {
+        let (Group { space, lanes, max_bytes }, address) = (self.groups[0], self.of_lane[0]);
+        if space != Space::Global || lanes != u64::MAX || max_bytes < bytes {
+            return None;
+        }
+        let mut strays = 0;
+        for lane in 0..LANES {
+            strays |= self.of_lane[lane].wrapping_sub((lane * bytes) as u64) ^ address;
+        }
+        (strays == 0).then_some(Access { space, address, bytes: (LANES * bytes) as u32 })
     }
 
     #[inline]

@@ -11,7 +11,7 @@ const ROW_BYTES: usize = 4 * LANES;
 
 /// Splits `length` bytes at `offset` of a lane's stack at each dword. Each piece is where it
 /// starts in the wave's scratch, and which of the bytes it holds.
-pub fn pieces(
+fn pieces(
     lane: usize,
     offset: u64,
     length: usize,
@@ -58,7 +58,7 @@ pub fn write(
 
 /// Where the rows start that hold `bytes` at the offset that all of `lanes` share, if they do and
 /// these are whole dwords. This is how most locals and all spills are reached.
-#[inline]
+#[inline(always)]
 pub fn shared_rows(offsets: &[u64; LANES], lanes: u64, bytes: usize) -> Option<usize> {
     let offset = offsets[mask::lanes(lanes).next()?];
     let whole =

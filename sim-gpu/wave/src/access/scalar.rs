@@ -73,6 +73,11 @@ impl ScalarAccess {
         }
     }
 
+    pub fn reads_clock(&self) -> bool {
+        matches!(self.action, Action::ShaderClock | Action::RealtimeClock)
+    }
+
+    #[inline(always)]
     pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), MemoryFault> {
         match self.action {
             Action::Load { dwords } => self.load(dwords, wave, machine)?,
@@ -86,8 +91,8 @@ impl ScalarAccess {
     }
 
     /// The address, and how many of `dwords` are in range there.
-    #[inline]
-    fn locate(&self, dwords: usize, wave: &mut Wave, machine: &Machine) -> (u64, usize) {
+    #[inline(always)]
+    fn locate(&self, dwords: usize, wave: &Wave, machine: &mut Machine) -> (u64, usize) {
         let register = self.offset_register.map_or(0, |register| wave.sgprs[register]);
         let offset = u64::from(register).wrapping_add_signed(self.immediate);
         let (base, dwords) = if self.is_buffer {
@@ -97,12 +102,17 @@ impl ScalarAccess {
             (wave.sgpr_pair(self.base), dwords)
         };
         let address = base.wrapping_add(offset) & !3;
-        if machine.records_accesses && dwords != 0 {
-            wave.accesses.push(Access { space: Space::Global, address, bytes: 4 * dwords as u32 });
+        if dwords != 0 {
+            machine.accesses.push(Access {
+                space: Space::Global,
+                address,
+                bytes: 4 * dwords as u32,
+            });
         }
         (address, dwords)
     }
 
+    #[inline(always)]
     fn load(
         &self,
         dwords: usize,

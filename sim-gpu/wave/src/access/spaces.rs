@@ -27,7 +27,37 @@ impl Default for Staging {
 }
 
 /// Reads `N` bytes for each lane into the staging area.
+#[inline(always)]
 pub fn read<const N: usize>(
+    addresses: &Addresses,
+    wave: &Wave,
+    machine: &mut Machine,
+) -> Result<(), MemoryFault> {
+    let Some(run) = addresses.as_one_run(N) else {
+        record(addresses, N, machine.accesses);
+        return read_scattered::<N>(addresses, wave, machine);
+    };
+    machine.accesses.push(run);
+    machine.memory.read(run.address, &mut machine.staging.data[..N * LANES])
+}
+
+/// Writes `N` bytes for each lane from the staging area. Where lanes collide, the last wins.
+#[inline(always)]
+pub fn write<const N: usize>(
+    addresses: &Addresses,
+    wave: &mut Wave,
+    machine: &mut Machine,
+) -> Result<(), MemoryFault> {
+    let Some(run) = addresses.as_one_run(N) else {
+        record(addresses, N, machine.accesses);
+        return write_scattered::<N>(addresses, wave, machine);
+    };
+    machine.accesses.push(run);
+    machine.memory.write(run.address, &machine.staging.data[..N * LANES])
+}
+
+#[inline(always)]
+fn read_scattered<const N: usize>(
     addresses: &Addresses,
     wave: &Wave,
     machine: &mut Machine,
@@ -60,8 +90,9 @@ pub fn read<const N: usize>(
     Ok(())
 }
 
-/// Writes `N` bytes for each lane from the staging area. Where lanes collide, the last wins.
-pub fn write<const N: usize>(
+/// Like [`write`], but lists no access.
+#[inline(always)]
+pub fn write_scattered<const N: usize>(
     addresses: &Addresses,
     wave: &mut Wave,
     machine: &mut Machine,
@@ -122,29 +153,20 @@ pub fn update(
     Ok(u64::from_le_bytes(old))
 }
 
-/// Lists in the wave what `bytes` at each address amount to.
-pub fn record(addresses: &Addresses, bytes: usize, wave: &mut Wave) {
-    let mut add = |space, address: u64, bytes: usize| match wave.accesses.last_mut() {
-        Some(last)
-            if last.space == space && last.address.wrapping_add(last.bytes.into()) == address =>
-        {
-            last.bytes += bytes as u32;
-        }
-        _ => wave.accesses.push(Access { space, address, bytes: bytes as u32 }),
-    };
-    for Group { space, lanes, max_bytes } in addresses.groups() {
-        for lane in mask::lanes(lanes) {
-            let address = addresses.of_lane[lane];
-            if space == Space::Private {
-                let pieces = private::pieces(lane, address, bytes).into_iter().flatten();
-                pieces.for_each(|(start, part)| add(space, start as u64, part.len()));
-            } else {
-                add(space, address, bytes.min(max_bytes));
-            }
-        }
+/// Lists what `bytes` at each address amount to. Scratch is left out, since it is in no cache.
+pub fn record(addresses: &Addresses, bytes: usize, accesses: &mut Vec<Access>) {
+    let groups = addresses.groups().filter(|group| group.space != Space::Private);
+    for Group { space, lanes, max_bytes } in groups {
+        let bytes = bytes.min(max_bytes);
+        accesses.extend(runs(&addresses.of_lane, lanes, bytes).map(|run| Access {
+            space,
+            address: addresses.of_lane[run.start],
+            bytes: (run.len() * bytes) as u32,
+        }));
     }
 }
 
+#[inline(always)]
 fn read_global<const N: usize>(
     memory: &mut dyn Memory,
     of_lane: &[u64; LANES],
@@ -152,9 +174,6 @@ fn read_global<const N: usize>(
     data: &mut [[u8; N]],
     window: &mut [u8; WINDOW_BYTES],
 ) -> Result<(), MemoryFault> {
-    if is_one_run(of_lane, lanes, N) {
-        return memory.read(of_lane[0], data.as_flattened_mut());
-    }
     let bounds =
         |(low, high): (u64, u64), lane: usize| (low.min(of_lane[lane]), high.max(of_lane[lane]));
     let (low, high) = mask::lanes(lanes).fold((u64::MAX, 0), bounds);
@@ -169,7 +188,7 @@ fn read_global<const N: usize>(
 }
 
 /// Reads from `source`, which starts at address `base`. What lies outside it is zero.
-#[inline]
+#[inline(always)]
 fn gather<const N: usize>(
     source: &[u8],
     of_lane: &[u64; LANES],
@@ -183,30 +202,12 @@ fn gather<const N: usize>(
     });
 }
 
-#[inline]
-fn is_one_run(of_lane: &[u64; LANES], lanes: u64, bytes: usize) -> bool {
-    let gaps = of_lane.iter().zip(&of_lane[1..]).map(|(a, b)| b.wrapping_sub(*a) ^ bytes as u64);
-    lanes == u64::MAX && gaps.fold(0, |any, gap| any | gap) == 0
-}
-
 /// The ranges of active lanes whose addresses follow one another.
-fn runs(
-    of_lane: &[u64; LANES],
-    mut lanes: u64,
-    bytes: usize,
-) -> impl Iterator<Item = Range<usize>> {
-    let whole = is_one_run(of_lane, lanes, bytes);
-    std::iter::from_fn(move || {
-        let start = mask::lanes(lanes).next()?;
-        let follows = |&lane: &usize| {
-            mask::has(lanes, lane) && of_lane[lane] == of_lane[lane - 1].wrapping_add(bytes as u64)
-        };
-        let end = if whole {
-            LANES
-        } else {
-            (start + 1..LANES).find(|lane| !follows(lane)).unwrap_or(LANES)
-        };
-        lanes &= u64::MAX.unbounded_shl(end as u32);
-        Some(start..end)
-    })
+#[inline(always)]
+fn runs(of_lane: &[u64; LANES], lanes: u64, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+    let follows =
+        |lane: usize| of_lane[lane] == of_lane[lane.max(1) - 1].wrapping_add(bytes as u64);
+    let continuing = mask::of(follows) & lanes & lanes << 1;
+    mask::lanes(lanes & !continuing)
+        .map(move |start| start..start + 1 + (continuing >> start >> 1).trailing_ones() as usize)
 }

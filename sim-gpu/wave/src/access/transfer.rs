@@ -89,15 +89,13 @@ impl Transfer {
         }
     }
 
+    #[inline(always)]
     pub fn execute(
         &self,
         addresses: &Addresses,
         wave: &mut Wave,
         machine: &mut Machine,
     ) -> Result<(), MemoryFault> {
-        if machine.records_accesses {
-            spaces::record(addresses, self.bytes(), wave);
-        }
         match *self {
             Self::Load { item, to } => for_size!(item, load(item, to, addresses, wave, machine)),
             Self::LoadToLds { item, offset } => {
@@ -122,7 +120,7 @@ impl Transfer {
 }
 
 /// Dword `index` of each lane's staged item, extended if the item is smaller.
-#[inline]
+#[inline(always)]
 fn staged_row<const N: usize>(item: Item, index: usize, machine: &Machine) -> Row {
     let staged = &machine.staging.data.as_chunks::<N>().0[..LANES];
     let mut row = ZEROS;
@@ -132,29 +130,31 @@ fn staged_row<const N: usize>(item: Item, index: usize, machine: &Machine) -> Ro
         *value = u32::from_le_bytes(dword);
     }
     if N < 4 && item.signed {
-        row = row.map(|value| sign_extend(value, 8 * N as u32) as u32);
+        row.iter_mut().for_each(|value| *value = sign_extend(*value, 8 * N as u32) as u32);
     }
     row
 }
 
-fn load<const N: usize>(
-    item: Item,
-    to: Register,
-    addresses: &Addresses,
-    wave: &mut Wave,
-    machine: &mut Machine,
-) -> Result<(), MemoryFault> {
-    spaces::read::<N>(addresses, wave, machine)?;
-    for index in 0..N.div_ceil(4) {
-        let mut row = staged_row::<N>(item, index, machine);
-        if let Some(low) = item.half {
-            for (value, old) in row.iter_mut().zip(wave.row(to)) {
-                *value = (*value & 0xffff) << low | old & !(0xffff << low);
+crate::vectorised! {
+    fn load<const N: usize>(
+        item: Item,
+        to: Register,
+        addresses: &Addresses,
+        wave: &mut Wave,
+        machine: &mut Machine,
+    ) -> Result<(), MemoryFault> {
+        spaces::read::<N>(addresses, wave, machine)?;
+        for index in 0..N.div_ceil(4) {
+            let mut row = staged_row::<N>(item, index, machine);
+            if let Some(low) = item.half {
+                for (value, old) in row.iter_mut().zip(wave.row(to)) {
+                    *value = (*value & 0xffff) << low | old & !(0xffff << low);
+                }
             }
+            wave.write_row(to.plus(index), &row, wave.exec());
         }
-        wave.write_row(to.plus(index), &row, wave.exec());
+        Ok(())
     }
-    Ok(())
 }
 
 fn load_to_lds<const N: usize>(
@@ -170,29 +170,31 @@ fn load_to_lds<const N: usize>(
 
     let places = Addresses::all_in(Space::Lds, wave.exec(), |lane| (start + lane * stride) as u64);
     if N >= 4 {
-        return spaces::write::<N>(&places, wave, machine);
+        return spaces::write_scattered::<N>(&places, wave, machine);
     }
     let extended = staged_row::<N>(item, 0, machine).map(u32::to_le_bytes);
     machine.staging.data[..4 * LANES].copy_from_slice(extended.as_flattened());
-    spaces::write::<4>(&places, wave, machine)
+    spaces::write_scattered::<4>(&places, wave, machine)
 }
 
-fn store<const N: usize>(
-    item: Item,
-    from: Register,
-    addresses: &Addresses,
-    wave: &mut Wave,
-    machine: &mut Machine,
-) -> Result<(), MemoryFault> {
-    let low = if N < 4 { item.half.unwrap_or(0) } else { 0 };
-    for index in 0..N.div_ceil(4) {
-        let staged = machine.staging.data.as_chunks_mut::<N>().0;
-        for (bytes, value) in staged.iter_mut().zip(wave.row(from.plus(index))) {
-            let dword = (value >> low).to_le_bytes();
-            bytes[4 * index..][..N.min(4)].copy_from_slice(&dword[..N.min(4)]);
+crate::vectorised! {
+    fn store<const N: usize>(
+        item: Item,
+        from: Register,
+        addresses: &Addresses,
+        wave: &mut Wave,
+        machine: &mut Machine,
+    ) -> Result<(), MemoryFault> {
+        let low = if N < 4 { item.half.unwrap_or(0) } else { 0 };
+        for index in 0..N.div_ceil(4) {
+            let staged = machine.staging.data.as_chunks_mut::<N>().0;
+            for (bytes, value) in staged.iter_mut().zip(wave.row(from.plus(index))) {
+                let dword = (value >> low).to_le_bytes();
+                bytes[4 * index..][..N.min(4)].copy_from_slice(&dword[..N.min(4)]);
+            }
         }
+        spaces::write::<N>(addresses, wave, machine)
     }
-    spaces::write::<N>(addresses, wave, machine)
 }
 
 fn update(
@@ -203,6 +205,7 @@ fn update(
     wave: &mut Wave,
     machine: &mut Machine,
 ) -> Result<(), MemoryFault> {
+    spaces::record(addresses, bytes, machine.accesses);
     let mut old = [ZEROS; 2];
     for group in addresses.groups().filter(|group| group.max_bytes >= bytes) {
         for lane in mask::lanes(group.lanes) {

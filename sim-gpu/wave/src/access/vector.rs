@@ -102,6 +102,7 @@ impl VectorAccess {
         }
     }
 
+    #[inline(always)]
     pub fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<(), MemoryFault> {
         match self {
             Self::CacheControl => Ok(()),
@@ -113,7 +114,7 @@ impl VectorAccess {
 }
 
 impl Address {
-    #[inline]
+    #[inline(always)]
     fn of_lanes(&self, bytes: usize, wave: &Wave) -> Addresses {
         let exec = wave.exec();
         let pairs = |pair: Register, offset: i64| {

@@ -60,7 +60,7 @@ impl ScalarAlu {
         Some(Self { function, sources, destination, exec })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn execute(&self, wave: &mut Wave) {
         let (first, second) = (self.sources[0].read(wave), self.sources[1].read(wave));
         let result;

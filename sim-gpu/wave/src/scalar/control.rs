@@ -4,7 +4,7 @@ use crate::instruction::Fields;
 use crate::operand::Uniform;
 use crate::value::Kind;
 use crate::wave::{GPR_IDX_EN, M0};
-use crate::{Class, Event, Exception, PRIVATE_APERTURE, Pause, SHARED_APERTURE, Wave, bits};
+use crate::{Class, Event, Exception, PRIVATE_APERTURE, SHARED_APERTURE, Wave, bits};
 
 pub enum Control {
     /// Changes nothing in the wave.
@@ -13,7 +13,7 @@ pub enum Control {
     Trap(u8),
     TraceData,
     Branch {
-        condition: fn(&Wave) -> bool,
+        condition: Option<fn(&Wave) -> bool>,
         offset: i64,
     },
     /// Saves the next PC in the pair `link`, if there is one, and jumps.
@@ -79,7 +79,7 @@ impl Control {
         let offset = i64::from(immediate as i16) * 4;
         let register = fields.get(16, 7) as usize;
         let source = |kind| Uniform::decode(fields.get(0, 8), kind, fields.literal());
-        let branch = |condition| Self::Branch { condition, offset };
+        let branch = |condition| Self::Branch { condition: Some(condition), offset };
         let field = HardwareField {
             register: bits(immediate, 0, 6),
             offset: bits(immediate, 6, 5),
@@ -105,7 +105,7 @@ impl Control {
             "endpgm" | "endpgm_saved" => Self::End,
             "ttracedata" => Self::TraceData,
 
-            "branch" => branch(|_| true),
+            "branch" => Self::Branch { condition: None, offset },
             "cbranch_scc0" => branch(|wave| !wave.scc),
             "cbranch_scc1" => branch(|wave| wave.scc),
             "cbranch_vccz" => branch(|wave| wave.vcc() == 0),
@@ -157,39 +157,44 @@ impl Control {
         }
     }
 
-    pub fn event(&self, wave: &Wave) -> Event {
+    /// Whether a branch is taken, and what is traced, are filled in once they are known.
+    pub fn event(&self) -> Event {
         match *self {
             Self::Announce(event) => event,
             Self::End => Event::End,
-            Self::TraceData => Event::TraceData(wave.m0()),
-            Self::Branch { condition, .. } => Event::Branch { taken: condition(wave) },
-            Self::Jump { .. } => Event::Branch { taken: true },
+            Self::TraceData => Event::TraceData(0),
+            Self::Branch { .. } | Self::Jump { .. } => Event::Branch { taken: false },
             _ => Event::None,
         }
     }
 
-    pub fn pause(&self) -> Option<Pause> {
-        match self {
-            Self::Announce(Event::Barrier) => Some(Pause::Barrier),
-            Self::Announce(Event::Sleep { .. }) => Some(Pause::Yield),
-            Self::End => Some(Pause::End),
-            _ => None,
-        }
+    pub fn ends_stretch(&self) -> bool {
+        matches!(
+            self,
+            Self::Announce(Event::Barrier | Event::Sleep { .. } | Event::Message(_))
+                | Self::End
+                | Self::Trap(_)
+                | Self::TraceData
+                | Self::Branch { condition: None, .. }
+                | Self::Jump { .. }
+        )
     }
 
-    #[inline]
-    pub fn execute(&self, wave: &mut Wave) -> Result<(), Box<Exception>> {
+    /// Says whether the wave jumped.
+    #[inline(always)]
+    pub fn execute(&self, wave: &mut Wave) -> Result<bool, Box<Exception>> {
         match *self {
             Self::Announce(_) | Self::TraceData => {}
             Self::End => {
-                // Staying here keeps a wave that is stepped again from running into other code.
+                // Staying here keeps a wave that is run again from running into other code.
                 wave.pc = wave.pc.wrapping_sub(4);
             }
             Self::Trap(id) => return Err(Exception::Trap { id }.into()),
 
             Self::Branch { condition, offset } => {
-                let taken = condition(wave);
+                let taken = condition.is_none_or(|holds| holds(wave));
                 wave.pc = wave.pc.wrapping_add_signed(if taken { offset } else { 0 });
+                return Ok(taken);
             }
             Self::Jump { link, ref target } => {
                 let next = wave.pc;
@@ -200,6 +205,7 @@ impl Control {
                 if let Some(link) = link {
                     wave.set_sgpr_pair(link, next);
                 }
+                return Ok(true);
             }
             Self::GetPc(destination) => wave.set_sgpr_pair(destination, wave.pc),
             Self::GetRegister { destination, field } => wave.sgprs[destination] = field.read(wave),
@@ -236,7 +242,7 @@ impl Control {
                 }
             }
         }
-        Ok(())
+        Ok(false)
     }
 }
 

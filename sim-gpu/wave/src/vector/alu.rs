@@ -2,7 +2,7 @@
 
 use super::dpp::Dpp;
 use super::kernel::{Inputs, Kernel, Outputs};
-use super::source::{Adjustment, Origin, Source, map};
+use super::source::{Adjustment, Origin, Select, Source, map};
 use crate::operand::{Operand, Register, ZEROS};
 use crate::value::{Kind, sign_extend};
 use crate::wave::GPR_IDX_EN;
@@ -23,6 +23,8 @@ pub struct VectorAlu {
     /// OMOD: 1 doubles a floating-point result, 2 quadruples it and 3 halves it.
     pub(super) output_modifier: u8,
     pub(super) clamp: bool,
+    /// If the instruction is plain: the bits of MODE that let it stay so, by allowing denormals.
+    pub(super) plain_in: Option<u32>,
 }
 
 /// Where in its register a result goes.
@@ -42,7 +44,7 @@ pub enum Rest {
 }
 
 /// Temporaries of one instruction.
-#[repr(align(64))]
+#[repr(C, align(64))]
 pub struct Workspace {
     sources: [[Row; 2]; 4],
     outputs: Outputs,
@@ -62,20 +64,45 @@ impl VectorAlu {
         }
     }
 
+    /// A plain instruction takes whole registers lane for lane, and changes at most their signs.
+    pub(super) fn note_if_plain(&mut self) {
+        let is_plain = self.sources.iter().all(|source| source.select == Select::Whole)
+            && self.high_sources.is_none()
+            && self.dpp.is_none()
+            && self.placement == Placement::Whole
+            && self.output_modifier == 0
+            && !self.clamp;
+        let sources = self.sources.iter().map(|source| keeps_denormals(source.kind, 0));
+        let mode = sources.fold(keeps_denormals(self.kernel.result, 1), |all, bit| all | bit);
+        self.plain_in = is_plain.then_some(mode);
+    }
+
+    #[inline(always)]
     pub fn execute(&self, wave: &mut Wave, workspace: &mut Workspace) {
+        match self.plain_in {
+            Some(mode) if wave.mode & (mode | GPR_IDX_EN) == mode => {
+                self.execute_as::<true>(wave, workspace)
+            }
+            _ => execute_any(self, wave, workspace),
+        }
+    }
+
+    /// With `PLAIN`, which most instructions are, the compiler drops the checks for all else.
+    #[inline(always)]
+    fn execute_as<const PLAIN: bool>(&self, wave: &mut Wave, workspace: &mut Workspace) {
         let (indexed, mut sources, mut destination) =
-            (wave.mode & GPR_IDX_EN != 0, &self.sources, self.destination);
+            (!PLAIN && wave.mode & GPR_IDX_EN != 0, &self.sources, self.destination);
         let shifted;
         if indexed {
             (shifted, destination) = self.indexed_by(wave.m0());
             sources = &shifted;
         }
-        let active = self.compute(sources, wave, workspace);
+        let active = self.compute::<PLAIN>(sources, wave, workspace);
         let mut wide = self.kernel.result.is_wide();
 
-        if let Some(high_sources) = &self.high_sources {
+        if !PLAIN && let Some(high_sources) = &self.high_sources {
             let low = workspace.outputs.rows[0];
-            self.compute(high_sources, wave, workspace);
+            self.compute::<PLAIN>(high_sources, wave, workspace);
             let [first, second] = &mut workspace.outputs.rows;
             wide = !self.kernel.result.is_narrow();
             if wide {
@@ -87,7 +114,9 @@ impl VectorAlu {
 
         let Outputs { rows, flags } = &mut workspace.outputs;
         if self.kernel.result != Kind::None {
-            self.placement.apply(&mut rows[0], wave.row(destination));
+            if !PLAIN {
+                self.placement.apply(&mut rows[0], wave.row(destination));
+            }
             wave.write_row(destination, &rows[0], active);
         }
         if wide {
@@ -104,17 +133,26 @@ impl VectorAlu {
 
     /// Leaves the result in `workspace`, and returns the lanes that write it.
     #[inline(always)]
-    fn compute(&self, sources: &[Source; 4], wave: &Wave, workspace: &mut Workspace) -> u64 {
+    fn compute<const PLAIN: bool>(
+        &self,
+        sources: &[Source; 4],
+        wave: &Wave,
+        workspace: &mut Workspace,
+    ) -> u64 {
         let mut active = wave.exec();
         let mut inputs: Inputs = [[&ZEROS; 2]; 4];
-        let mut dpp = self.dpp.as_deref();
+        let mut dpp = self.dpp.as_deref().filter(|_| !PLAIN);
         for ((source, rows), input) in sources.iter().zip(&mut workspace.sources).zip(&mut inputs) {
             if source.kind == Kind::None {
                 break;
             }
-            let (modified, flushed) = (source.is_modified(), flushes(wave.mode, source.kind, 0));
+            let (selected, flushed) = (
+                !PLAIN && source.select != Select::Whole,
+                !PLAIN && flushes(wave.mode, source.kind, 0),
+            );
+            let signed = source.clear | source.flip != 0;
             if let Origin::Operand(Operand::Vector(register)) = source.origin
-                && !(modified || flushed || dpp.is_some())
+                && !(selected || signed || flushed || dpp.is_some())
             {
                 *input = [wave.row(register), wave.row(register.plus(1))];
                 continue;
@@ -123,8 +161,11 @@ impl VectorAlu {
             if let Some(dpp) = dpp.take() {
                 active = dpp.permute(rows, active);
             }
-            if modified {
-                source.modify(rows);
+            if selected {
+                source.select.apply(&mut rows[0]);
+            }
+            if signed {
+                source.change_signs(rows);
             }
             if flushed {
                 Adjustment::Flush.apply(source.kind, rows);
@@ -132,6 +173,9 @@ impl VectorAlu {
             *input = rows.each_ref();
         }
         (self.kernel.run)(&inputs, &mut workspace.outputs);
+        if PLAIN {
+            return active;
+        }
 
         let (result, rows) = (self.kernel.result, &mut workspace.outputs.rows);
         if self.output_modifier != 0 {
@@ -161,11 +205,21 @@ impl VectorAlu {
     }
 }
 
-/// Whether MODE flushes denormals of `kind` on the way in (`side` 0) or out (1).
-#[inline]
+crate::vectorised! {
+    fn execute_any(alu: &VectorAlu, wave: &mut Wave, workspace: &mut Workspace) {
+        alu.execute_as::<false>(wave, workspace);
+    }
+}
+
+/// The bit of MODE, if any, that lets denormals of `kind` pass on the way in (`side` 0) or out (1).
+#[inline(always)]
+fn keeps_denormals(kind: Kind, side: u32) -> u32 {
+    u32::from(kind.is_float()) << (if kind == Kind::F32 { 4 } else { 6 } + side)
+}
+
+#[inline(always)]
 fn flushes(mode: u32, kind: Kind, side: u32) -> bool {
-    let allowed = if kind == Kind::F32 { 4 } else { 6 } + side;
-    kind.is_float() && bits(mode, allowed, 1) == 0
+    keeps_denormals(kind, side) & !mode != 0
 }
 
 impl Placement {
@@ -174,7 +228,7 @@ impl Placement {
         Self::Field { low: if high { 16 } else { 0 }, width: 16, rest: Rest::Preserve }
     }
 
-    #[inline]
+    #[inline(always)]
     fn apply(self, result: &mut Row, old: &Row) {
         let Self::Field { low, width, rest } = self else { return };
         if rest == Rest::Sign {

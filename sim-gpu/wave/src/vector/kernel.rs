@@ -1,11 +1,12 @@
 //! Turns the arithmetic of one lane into a loop over a wave, which the compiler vectorises.
 
 use crate::value::{Kind, Value};
-use crate::{LANES, Row, join, split};
+use crate::{LANES, Row, join, mask, split};
 
 /// Each source as its low and high dwords.
 pub type Inputs<'a> = [[&'a Row; 2]; 4];
 
+#[repr(C)]
 pub struct Outputs {
     pub rows: [Row; 2],
     /// A comparison's result, or a carry.
@@ -49,6 +50,20 @@ impl<T: Value> Outcome for (T, bool) {
     }
 }
 
+impl Kernel {
+    /// Runs `usual` instead if `is_usual`, a comparison, holds in every lane. A loop with a call in
+    /// it is not vectorised, however seldom the call is made.
+    pub fn with_shortcut(self, is_usual: Self, usual: Self) -> Self {
+        let general = self.run;
+        let run = move |inputs: &Inputs, outputs: &mut Outputs| {
+            (is_usual.run)(inputs, outputs);
+            let all = mask::gather(&outputs.flags) == u64::MAX;
+            if all { (usual.run)(inputs, outputs) } else { general(inputs, outputs) }
+        };
+        Self { run: Box::new(run), ..self }
+    }
+}
+
 pub fn unary<A: Value, R: Outcome>(lane: impl Fn(A) -> R + Send + Sync + 'static) -> Kernel {
     quaternary(
         #[inline(always)]
@@ -85,25 +100,25 @@ pub fn quaternary<A: Value, B: Value, C: Value, D: Value, R: Outcome>(
     }
 }
 
-// Baseline x86-64 has no fused multiply-add, no rounding and no shifts that differ by lane.
-#[multiversion::multiversion(targets("x86_64+avx2+fma+f16c+bmi1+lzcnt+popcnt"))]
-fn each_lane<A: Value, B: Value, C: Value, D: Value, R: Outcome, F: Fn(A, B, C, D) -> R>(
-    lane: &F,
-    inputs: &Inputs,
-    outputs: &mut Outputs,
-) {
-    let [a, b, c, d] = *inputs;
-    for n in 0..LANES {
-        let (value, flag) = lane(read(a, n), read(b, n), read(c, n), read(d, n)).parts();
-        let [low, high] = split(value.to_raw());
-        if R::Value::KIND != Kind::None {
-            outputs.rows[0][n] = low;
-        }
-        if R::Value::KIND.is_wide() {
-            outputs.rows[1][n] = high;
-        }
-        if R::HAS_FLAG {
-            outputs.flags[n] = flag.into();
+crate::vectorised! {
+    fn each_lane<A: Value, B: Value, C: Value, D: Value, R: Outcome, F: Fn(A, B, C, D) -> R>(
+        lane: &F,
+        inputs: &Inputs,
+        outputs: &mut Outputs,
+    ) {
+        let [a, b, c, d] = *inputs;
+        for n in 0..LANES {
+            let (value, flag) = lane(read(a, n), read(b, n), read(c, n), read(d, n)).parts();
+            let [low, high] = split(value.to_raw());
+            if R::Value::KIND != Kind::None {
+                outputs.rows[0][n] = low;
+            }
+            if R::Value::KIND.is_wide() {
+                outputs.rows[1][n] = high;
+            }
+            if R::HAS_FLAG {
+                outputs.flags[n] = flag.into();
+            }
         }
     }
 }

@@ -4,7 +4,7 @@ use half::f16;
 
 use crate::float::Float;
 use crate::operand::{Operand, Uniform};
-use crate::value::{Kind, Value, sign_extend};
+use crate::value::{Kind, sign_extend};
 use crate::{LANES, Row, Wave, bits, join, mask, split};
 
 #[derive(Clone, Copy)]
@@ -58,12 +58,8 @@ impl Source {
         Self { select: if high { field } else { Select::Whole }, ..self }
     }
 
-    pub fn is_modified(&self) -> bool {
-        self.select != Select::Whole || self.clear | self.flip != 0
-    }
-
     /// Copies the unmodified operand into `rows`.
-    #[inline]
+    #[inline(always)]
     pub fn fetch(&self, wave: &Wave, rows: &mut [Row; 2]) {
         match self.origin {
             Origin::Operand(Operand::Vector(register)) => {
@@ -86,19 +82,23 @@ impl Source {
         }
     }
 
-    pub fn modify(&self, rows: &mut [Row; 2]) {
-        let [first, _] = rows;
-        match self.select {
-            Select::Whole => {}
-            Select::Field { low, width, signed: false } => map(first, |x| bits(x, low, width)),
-            Select::Field { low, width, .. } => map(first, |x| sign_extend(x >> low, width) as u32),
-            Select::Widened { low } => {
-                map(first, |x| f16::from_bits((x >> low) as u16).to_f32().to_bits());
+    #[inline(always)]
+    pub fn change_signs(&self, rows: &mut [Row; 2]) {
+        map(&mut rows[usize::from(self.kind.is_wide())], |x| x & !self.clear ^ self.flip);
+    }
+}
+
+impl Select {
+    #[inline(always)]
+    pub fn apply(self, row: &mut Row) {
+        match self {
+            Self::Whole => {}
+            Self::Field { low, width, signed: false } => map(row, |x| bits(x, low, width)),
+            Self::Field { low, width, .. } => map(row, |x| sign_extend(x >> low, width) as u32),
+            Self::Widened { low } => {
+                map(row, |x| f16::from_bits((x >> low) as u16).to_f32().to_bits());
             }
-            Select::Halves([low, high]) => map(first, |x| bits(x, low, 16) | (x >> high) << 16),
-        }
-        if self.clear | self.flip != 0 {
-            map(&mut rows[usize::from(self.kind.is_wide())], |x| x & !self.clear ^ self.flip);
+            Self::Halves([low, high]) => map(row, |x| bits(x, low, 16) | (x >> high) << 16),
         }
     }
 }
@@ -118,22 +118,26 @@ pub enum Adjustment {
 
 impl Adjustment {
     /// Changes `rows` if `kind` is a floating-point type.
+    #[inline(always)]
     pub fn apply(self, kind: Kind, rows: &mut [Row; 2]) {
         match kind {
-            Kind::F16 => self.apply_as::<f16>(rows),
-            Kind::F32 => self.apply_as::<f32>(rows),
-            Kind::F64 => self.apply_as::<f64>(rows),
+            Kind::F16 => adjust::<f16>(self, rows),
+            Kind::F32 => adjust::<f32>(self, rows),
+            Kind::F64 => adjust::<f64>(self, rows),
             _ => {}
         }
     }
+}
 
-    fn apply_as<F: Float + Value>(self, [low, high]: &mut [Row; 2]) {
+crate::vectorised! {
+    fn adjust<F: Float>(adjustment: Adjustment, rows: &mut [Row; 2]) {
+        let [low, high] = rows;
         for lane in 0..LANES {
             let value = F::from_raw(join(low[lane], high[lane]));
-            let adjusted = match self {
-                Self::Flush => value.flush(),
-                Self::Saturate => value.saturate(),
-                Self::Scale(factor) => F::narrow(value.widen() * factor),
+            let adjusted = match adjustment {
+                Adjustment::Flush => value.flush(),
+                Adjustment::Saturate => value.saturate(),
+                Adjustment::Scale(factor) => F::narrow(value.widen() * factor),
             };
             [low[lane], high[lane]] = split(adjusted.to_raw());
         }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use wavetap_codeobj::{Argument, CodeObject};
 use wavetap_sim_wave::{
-    Arch, Context, Dispatch, FlatMemory, KernelDescriptor, Launch, Pause, Program, Wave,
+    Arch, Context, Dispatch, Event, FlatMemory, KernelDescriptor, Launch, Program, Stretch, Wave,
 };
 
 pub struct Device {
@@ -91,15 +91,15 @@ impl Device {
         Context { program: &mut self.program, memory: &mut self.memory, lds, cycle: 0, realtime: 0 }
     }
 
-    /// Runs every workgroup, and returns the number of instructions that took.
-    pub fn run(&mut self, launch: &Launch) -> Result<u64, String> {
+    /// Runs every workgroup.
+    pub fn run(&mut self, launch: &Launch) -> Result<(), String> {
         const BUDGET: u64 = 10_000_000;
         let [width, height, depth] = launch.workgroups();
         // LDS starts with whatever was there.
         let mut lds = vec![0xa5; launch.lds_bytes()];
         let base = self.memory.base;
         let mut context = self.context(&mut lds);
-        let (mut waves, mut executed) = (Vec::new(), 0);
+        let (mut waves, mut stretch) = (Vec::new(), Stretch::default());
         for n in 0..width * height * depth {
             let workgroup = [n % width, n / width % height, n / width / height];
             waves.resize_with(launch.waves_in(workgroup) as usize, Wave::default);
@@ -108,18 +108,22 @@ impl Device {
             let mut waiting = true;
             while std::mem::take(&mut waiting) {
                 for wave in &mut waves {
-                    let pause = wave.run(&mut context, BUDGET);
-                    let place = wave.pc().wrapping_sub(base);
-                    match pause.map_err(|exception| format!("{exception} at {place:#x}"))? {
-                        Pause::Barrier => waiting = true,
-                        Pause::End => {}
-                        Pause::Yield => return Err(format!("a wave is stuck near {place:#x}")),
+                    let deadline = context.cycle + BUDGET;
+                    stretch.clear();
+                    while !matches!(stretch.ending(), Event::Barrier | Event::End) {
+                        let outcome = wave.run(&mut context, Stretch::LONGEST, &mut stretch);
+                        let place = wave.pc().wrapping_sub(base);
+                        outcome.map_err(|exception| format!("{exception} at {place:#x}"))?;
+                        context.cycle += stretch.len() as u64;
+                        if context.cycle > deadline {
+                            return Err(format!("a wave is stuck near {place:#x}"));
+                        }
                     }
+                    waiting |= stretch.ending() == Event::Barrier;
                 }
             }
-            executed += waves.iter().map(Wave::executed).sum::<u64>();
         }
-        Ok(executed)
+        Ok(())
     }
 }
 

@@ -123,7 +123,7 @@ impl Server {
 
         let shape = Shape { workgroups, workgroup_size, dynamic_lds: dynamic_lds as u32 };
         let launch = self.device.prepare(&kernel, shape, &values);
-        let outcome = self.device.run(&launch).map(drop);
+        let outcome = self.device.run(&launch);
         outcome.map_err(|error| io::Error::other(format!("{kernel}: {error}")))
     }
 

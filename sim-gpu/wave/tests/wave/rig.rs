@@ -4,7 +4,8 @@ use std::io::Write;
 use std::process::Command;
 
 use wavetap_sim_wave::{
-    Arch, Context, Dispatch, Event, Exception, FlatMemory, Launch, Program, Row, Step, Wave,
+    Arch, Context, Dispatch, Event, Exception, FlatMemory, Launch, Program, Row, Step, Stretch,
+    Wave,
 };
 
 use crate::hip::succeed;
@@ -20,6 +21,8 @@ pub struct Rig {
     /// The address of the first line.
     pub start: u64,
     pub program: Program,
+    /// Holds the latest step.
+    pub stretch: Stretch,
 }
 
 impl Rig {
@@ -42,8 +45,14 @@ impl Rig {
             ..Dispatch::default()
         };
         let wave = Launch::new(arch, dispatch, &mut memory).unwrap().wave([0; 3], 0);
-        let mut rig =
-            Self { wave, memory, lds: vec![0; 2048], start: 0, program: Program::new(arch) };
+        let mut rig = Self {
+            wave,
+            memory,
+            lds: vec![0; 2048],
+            start: 0,
+            program: Program::new(arch),
+            stretch: Stretch::default(),
+        };
         for _ in 0..=inputs.len() {
             rig.step().unwrap();
         }
@@ -52,8 +61,9 @@ impl Rig {
     }
 
     pub fn step(&mut self) -> Result<Step, Exception> {
-        let Self { wave, memory, lds, program, .. } = self;
-        wave.step(&mut Context { program, memory, lds, cycle: 0, realtime: 0 })
+        let Self { wave, memory, lds, program, stretch, .. } = self;
+        wave.run(&mut Context { program, memory, lds, cycle: 0, realtime: 0 }, 1, stretch)?;
+        Ok(*stretch.step(0))
     }
 
     pub fn finish(&mut self) -> Result<Vec<Step>, Exception> {
@@ -69,7 +79,7 @@ impl Rig {
 pub fn registers(arch: Arch, text: &str, inputs: &[Row]) -> Option<Vec<Row>> {
     let mut rig = Rig::new(arch, text, inputs)?;
     rig.finish().unwrap();
-    Some(rig.wave.vgprs().to_vec())
+    Some(rig.wave.vgprs())
 }
 
 pub fn row(value: impl Fn(u32) -> u32) -> Row {

@@ -1,37 +1,26 @@
 //! Runs arbitrary bytes as machine code. The fuzz target `wave` shares this file.
 
 use wavetap_sim_wave::{
-    Arch, Context, Dispatch, Event, Exception, FlatMemory, Launch, Pause, Program, Wave,
+    Arch, Context, Dispatch, Event, Exception, FlatMemory, Launch, Program, Stretch,
 };
 
-const BUDGET: u64 = 200;
+const BUDGET: usize = 200;
 
 /// Runs `code` in a wave whose registers and memory are filled from `data`, once step by step and
-/// once at full speed. Both must end in the same state.
+/// once in long stretches. Both must tell the same and end in the same state.
 pub fn execute(arch: Arch, code: &[u8], data: &[u8]) -> Result<(), Exception> {
-    let stepped = run(arch, code, data, |wave, context| {
-        for _ in 0..BUDGET {
-            match wave.step(context)?.event {
-                Event::End => return Ok(Pause::End),
-                Event::Barrier => return Ok(Pause::Barrier),
-                Event::Sleep { .. } => break,
-                _ => {}
-            }
-        }
-        Ok(Pause::Yield)
-    });
-    let fast = run(arch, code, data, |wave, context| wave.run(context, BUDGET));
-    assert!(stepped == fast, "`step` and `run` disagree");
-    fast.0.map(drop)
+    let [stepped, fast] = [1, Stretch::LONGEST].map(|most| run(arch, code, data, most));
+    assert!(stepped == fast, "the length of stretches makes a difference");
+    fast.0
 }
 
-/// The outcome, and all that the wave could change.
+/// The outcome, and all that the wave could tell or change.
 fn run(
     arch: Arch,
     code: &[u8],
     data: &[u8],
-    drive: fn(&mut Wave, &mut Context) -> Result<Pause, Exception>,
-) -> (Result<Pause, Exception>, impl PartialEq + use<>) {
+    most: usize,
+) -> (Result<(), Exception>, impl PartialEq + use<>) {
     // At address zero, so that small numbers are valid addresses.
     let mut memory = FlatMemory::default();
     let filling = [data, &[0]].concat().repeat(4096 / (data.len() + 1) + 1);
@@ -49,9 +38,14 @@ fn run(
     let (program, mut lds) = (&mut Program::new(arch), [0; 1024]);
     let mut context =
         Context { program, memory: &mut memory, lds: &mut lds, cycle: 0, realtime: 0 };
-    let outcome = drive(&mut wave, &mut context);
+    let (mut stretch, mut told, mut outcome) = (Stretch::default(), Vec::new(), Ok(()));
+    while outcome.is_ok() && told.len() < BUDGET && stretch.ending() != Event::End {
+        outcome = wave.run(&mut context, most.min(BUDGET - told.len()), &mut stretch);
+        let tell = |n| (*stretch.step(n), stretch.exec(n), stretch.accesses(n).to_vec());
+        told.extend((0..stretch.len()).map(tell));
+    }
     let scalars = (wave.pc(), wave.exec(), wave.vcc(), wave.scc(), wave.sgprs().to_vec());
-    (outcome, (scalars, [wave.vgprs(), wave.agprs()].concat(), memory.bytes, lds))
+    (outcome, (told, scalars, [wave.vgprs(), wave.agprs()].concat(), memory.bytes, lds))
 }
 
 /// 64 registers and 8 accumulators, denormals allowed, and the argument pointer in s[0:1].

@@ -52,18 +52,18 @@ fn each_step_says_what_the_instruction_was() {
         );
         pc += u64::from(size);
     }
-    assert_eq!(rig.wave.executed_of(Class::Branch), 2);
 }
 
 #[test]
 fn neighbouring_lanes_make_one_access() {
-    let text = "s_mov_b64 exec, 0xf3; global_load_dword v1, v63, s[0:1]; scratch_store_dword off, v1, off offset:8";
+    let text =
+        "s_mov_b64 exec, 0xf3; global_load_dword v1, v63, s[0:1]; ds_write_b32 v63, v1 offset:512";
     let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };
     rig.step().unwrap();
-    for (space, base) in [(Space::Global, DATA), (Space::Private, 512)] {
+    for (space, base) in [(Space::Global, DATA), (Space::Lds, 512)] {
         rig.step().unwrap();
         let access = |offset, bytes| Access { space, address: base + offset, bytes };
-        assert_eq!(rig.wave.accesses(), [access(0, 8), access(16, 16)]);
+        assert_eq!(rig.stretch.accesses(0), [access(0, 8), access(16, 16)]);
     }
 }
 

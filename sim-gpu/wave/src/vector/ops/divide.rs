@@ -6,14 +6,14 @@
 use half::f16;
 
 use crate::float::{Float, ldexp};
-use crate::vector::kernel::{Kernel, quaternary, ternary};
+use crate::vector::kernel::{Kernel, quaternary, ternary, unary};
 
 pub fn kernel(name: &str) -> Option<Kernel> {
     Some(match name {
-        "scale_f32" => ternary(|a: f32, b, c| scale(a, b, c, 96, 64)),
-        "scale_f64" => ternary(|a: f64, b, c| scale(a, b, c, 768, 128)),
-        "fmas_f32" => quaternary(|a: f32, b, c, scaled| last_step(a, b, c, scaled, 64)),
-        "fmas_f64" => quaternary(|a: f64, b, c, scaled| last_step(a, b, c, scaled, 128)),
+        "scale_f32" => scale::<f32>(96, 64),
+        "scale_f64" => scale::<f64>(768, 128),
+        "fmas_f32" => last_step::<f32>(64),
+        "fmas_f64" => last_step::<f64>(128),
         "fixup_f16" | "fixup_legacy_f16" => ternary(fix_up::<f16>),
         "fixup_f32" => ternary(fix_up::<f32>),
         "fixup_f64" => ternary(fix_up::<f64>),
@@ -23,12 +23,10 @@ pub fn kernel(name: &str) -> Option<Kernel> {
 
 /// Scales `value`, which is one of the two operands. The flag says that only one of them is
 /// scaled, so that the quotient is too.
-#[inline(always)]
-fn scale<F: Float>(value: F, denominator: F, numerator: F, wide_gap: i32, by: i32) -> (F, bool) {
-    if is_moderate(denominator) && is_moderate(numerator) {
-        return (value, false);
-    }
-    scale_extreme(value, denominator, numerator, wide_gap, by)
+fn scale<F: Float>(wide_gap: i32, by: i32) -> Kernel {
+    let are_moderate = ternary(|_: F, b: F, c: F| ((), is_moderate(b) & is_moderate(c)));
+    ternary(move |a: F, b, c| scale_lane(a, b, c, wide_gap, by))
+        .with_shortcut(are_moderate, unary(|value: F| (value, false)))
 }
 
 /// Whether `value` is so far from both ends of the range that no division needs to scale it.
@@ -37,7 +35,7 @@ fn is_moderate<F: Float>(value: F) -> bool {
     (value.exponent() - F::MAX_EXPONENT / 2).abs() < F::MAX_EXPONENT / 6
 }
 
-fn scale_extreme<F: Float>(
+fn scale_lane<F: Float>(
     value: F,
     denominator: F,
     numerator: F,
@@ -47,7 +45,9 @@ fn scale_extreme<F: Float>(
     let (top, bottom) = (numerator.widen(), denominator.widen());
     let is_tiny = |quotient: f64| quotient.abs() < F::from_raw(1 << F::FRACTION_BITS).widen();
     let only = |operand: F, by| (if value == operand { ldexp(value, by) } else { value }, true);
-    if top == 0.0 || bottom == 0.0 {
+    if is_moderate(denominator) && is_moderate(numerator) {
+        (value, false)
+    } else if top == 0.0 || bottom == 0.0 {
         (F::narrow(f64::NAN), false)
     } else if numerator.exponent() - denominator.exponent() >= wide_gap {
         only(denominator, by)
@@ -65,13 +65,13 @@ fn scale_extreme<F: Float>(
 }
 
 /// Corrects `quotient`, and if it is `scaled` brings it back toward the end of the range.
-#[inline(always)]
-fn last_step<F: Float>(error: F, reciprocal: F, quotient: F, scaled: bool, by: i32) -> F {
-    if scaled {
-        scaled_step(error, reciprocal, quotient, by)
-    } else {
-        error.fma(reciprocal, quotient)
-    }
+fn last_step<F: Float>(by: i32) -> Kernel {
+    let step = move |error: F, reciprocal, quotient, scaled| match scaled {
+        true => scaled_step(error, reciprocal, quotient, by),
+        false => error.fma(reciprocal, quotient),
+    };
+    let is_unscaled = quaternary(|(), (), (), scaled: bool| ((), !scaled));
+    quaternary(step).with_shortcut(is_unscaled, ternary(F::fma))
 }
 
 #[cold]

@@ -1,0 +1,222 @@
+//! What happens in a wave's turn: its instructions issue, and it meets barriers and its end.
+
+use wavetap_sim_wave::Event;
+
+use super::Grid;
+use super::cache::L2;
+use super::resident::{Executor, Group, Occupant, Owner};
+use super::resources::{Resources, SIMDS, slots_of};
+use super::timing::{ISSUE, Pipes, Request, Schedule, TURN};
+use super::turns::{Agenda, NEVER};
+use crate::counters::{Quantity, Tally};
+use crate::gpu::Clock;
+use crate::processor::Halt;
+use crate::random::Random;
+use crate::sampler::Sampler;
+use crate::trace::Session;
+use crate::{Host, QueueId};
+
+/// All of a unit that a turn can change.
+#[derive(Debug)]
+pub(super) struct Waves {
+    /// The unit's row in the XCC's [`Tally`].
+    pub row: usize,
+    /// By slot, up to the highest that has been used. Those that no group has are stale.
+    pub occupants: Vec<Occupant>,
+    pub groups: Vec<Option<Group>>,
+    pub free: Resources,
+    pub pipes: Pipes,
+}
+
+/// What a unit works with besides its own state.
+pub(super) struct Surroundings<'a> {
+    pub host: &'a mut dyn Host,
+    pub executor: &'a mut Executor,
+    pub clock: Clock,
+    pub l2: &'a mut L2,
+    pub random: &'a mut Random,
+    pub session: Option<&'a mut Session>,
+    pub tally: &'a mut Tally,
+    pub sampler: Option<&'a mut Sampler>,
+    pub grids: &'a mut [Grid],
+    pub stopped: &'a mut Vec<(QueueId, Halt)>,
+}
+
+impl Waves {
+    /// Issues the instructions that the wave reaches within [`TURN`], and after that those which
+    /// leave their execution unit no gap that another wave could have used.
+    ///
+    /// Unless the unit `is_watched`, no instrument wants to know of each instruction.
+    #[inline(always)]
+    pub fn take_turn(
+        &mut self,
+        around: &mut Surroundings,
+        agenda: &mut Agenda,
+        (at, now): (usize, u64),
+        is_watched: bool,
+    ) {
+        let occupant = &self.occupants[at];
+        if occupant.timed == occupant.stretch.len() && !self.go_on(around, at, now) {
+            return agenda.set(at, NEVER);
+        }
+        let (occupant, row, simd) = (&mut self.occupants[at], self.row, at % SIMDS);
+        let ending = occupant.stretch.ending();
+        let is_watched = is_watched || matches!(ending, Event::TraceData(_));
+        let is_counted = is_watched && occupant.is_counted && around.tally.is_running;
+        occupant.earlier.clear();
+        let mut reached = now;
+        while occupant.timed < occupant.stretch.len() {
+            let (stretch, index) = (&occupant.stretch, occupant.timed);
+            let step = stretch.step(index);
+            if reached > now + TURN && reached > self.pipes.busy_until(simd, step.class) {
+                return agenda.set(at, reached);
+            }
+            let Schedule { issue, next } = self.pipes.schedule(Request {
+                now: reached,
+                simd,
+                step,
+                stretch,
+                index,
+                outstanding: &mut occupant.outstanding,
+                l2: around.l2,
+                random: around.random,
+                tally: around.tally,
+                row,
+                is_counted,
+            });
+            (occupant.timed, occupant.since, occupant.done) =
+                (index + 1, occupant.done, issue + ISSUE);
+            if is_watched {
+                around.watch(occupant, row, [reached, issue]);
+            }
+            reached = next;
+        }
+        match ending {
+            Event::Barrier | Event::End => self.arrive(around, agenda, at, reached),
+            _ => agenda.set(at, reached),
+        }
+    }
+
+    /// Executes the wave's next stretch. Returns false if the wave has ended or failed instead.
+    #[inline(never)]
+    fn go_on(&mut self, around: &mut Surroundings, at: usize, now: u64) -> bool {
+        let occupant = &mut self.occupants[at];
+        let Some(group) = &mut self.groups[occupant.group] else { return false };
+        if occupant.resident.is_none() {
+            self.retire(around, at, now);
+            return false;
+        }
+        let clock = around.clock.at(now);
+        let outcome = around.executor.advance(around.host, occupant, &mut group.lds, clock);
+        if let (Err(exception), Some(resident)) = (&outcome, &mut occupant.resident) {
+            resident.exception = Some(exception.clone());
+            around.stopped.push((group.owner.queue, exception.clone().into()));
+        }
+        outcome.is_ok()
+    }
+
+    /// Has the wave wait at a barrier or for its stores, and opens the barrier if no other wave is
+    /// still to come.
+    #[inline(never)]
+    fn arrive(&mut self, around: &mut Surroundings, agenda: &mut Agenda, at: usize, cycle: u64) {
+        let occupant = &mut self.occupants[at];
+        let Some(group) = &mut self.groups[occupant.group] else { return };
+        if occupant.stretch.ending() == Event::Barrier {
+            group.waiting |= 1 << at;
+            occupant.done = NEVER;
+        } else {
+            group.running &= !(1 << at);
+            occupant.done = occupant.outstanding.all_returned(cycle);
+            around.note_time_spent(occupant, self.row);
+        }
+        agenda.set(at, occupant.done);
+        group.latest_arrival = group.latest_arrival.max(cycle);
+        if group.waiting != group.running {
+            return;
+        }
+        let cycle = group.latest_arrival;
+        for at in slots_of(std::mem::take(&mut group.waiting)) {
+            let occupant = &mut self.occupants[at];
+            occupant.done = cycle + ISSUE;
+            agenda.set(at, occupant.done);
+            around.note_time_spent(occupant, self.row);
+            if occupant.is_counted {
+                around.tally.add(self.row, Quantity::WaitQuads, (cycle - occupant.since) / ISSUE);
+            }
+            if let (Some(probe), Some(session)) = (&mut occupant.probe, &mut around.session) {
+                probe.leave_barrier(session, cycle);
+            }
+        }
+    }
+
+    fn retire(&mut self, around: &mut Surroundings, at: usize, now: u64) {
+        let Some(Departure { owner, was_last }) = self.evict(at) else { return };
+        let occupant = &mut self.occupants[at];
+        if let Some(session) = &mut around.session
+            && let Some(probe) = occupant.probe.take()
+        {
+            probe.end(session, Some(around.host), now);
+        }
+        if let Some(grid) = around.grids.iter_mut().find(|grid| grid.owner == owner) {
+            grid.waves += 1;
+            grid.instructions += occupant.executed;
+            grid.end_cycle = grid.end_cycle.max(now);
+            grid.placement.unfinished -= u64::from(was_last);
+        }
+    }
+
+    /// Frees a slot, and with a workgroup's last wave its LDS.
+    pub fn evict(&mut self, at: usize) -> Option<Departure> {
+        let place = &mut self.groups[self.occupants[at].group];
+        let group = place.as_mut()?;
+        self.free.release_wave(at, group.vgprs_per_wave);
+        group.members &= !(1 << at);
+        let (owner, was_last) = (group.owner, group.members == 0);
+        if was_last {
+            self.free.lds_bytes += group.lds.len();
+            *place = None;
+        }
+        Some(Departure { owner, was_last })
+    }
+}
+
+pub(super) struct Departure {
+    owner: Owner,
+    /// It was the last wave of its workgroup.
+    was_last: bool,
+}
+
+impl Surroundings<'_> {
+    /// Tells the instruments of the instruction that `occupant` has just issued.
+    #[inline(never)]
+    fn watch(&mut self, occupant: &mut Occupant, row: usize, [reached, issued]: [u64; 2]) {
+        let index = occupant.timed - 1;
+        let step = occupant.stretch.step(index);
+        if occupant.is_counted && self.tally.is_running {
+            let lanes = occupant.stretch.exec(index).count_ones();
+            self.tally.add_instruction(row, step, lanes, issued - reached);
+        }
+        if let (Some(probe), Some(session)) = (&mut occupant.probe, &mut self.session) {
+            let next_pc = || occupant.resident.as_ref().map_or(0, |resident| resident.wave.pc());
+            probe.execute(session, step, [reached, issued], next_pc);
+        }
+        if self.sampler.is_some() {
+            occupant.earlier.push(occupant.since);
+        }
+        if !matches!(step.event, Event::Barrier | Event::End) {
+            self.note_time_spent(occupant, row);
+        }
+    }
+
+    /// Counts the time of the wave's latest instruction, once it is known when that is done.
+    #[inline(always)]
+    fn note_time_spent(&mut self, occupant: &Occupant, row: usize) {
+        let spent = occupant.done - occupant.since;
+        if let Some(Sampler { residency: Some(residency), .. }) = self.sampler {
+            *residency.entry(occupant.stretch.step(occupant.timed - 1).pc).or_default() += spent;
+        }
+        if occupant.is_counted {
+            self.tally.add(row, Quantity::WaveQuads, spent / ISSUE);
+        }
+    }
+}
