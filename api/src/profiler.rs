@@ -114,6 +114,11 @@ impl Context {
         }
     }
 
+    /// Whether it takes frames, and the last one that it wants is among the results, retries included.
+    pub fn has_all_its_frames(&self) -> bool {
+        self.session.has_all_its_frames(self.id)
+    }
+
     /// How far it has come, or `None` in a forked child.
     pub fn state(&self) -> Option<ContextState> {
         self.session.context_state(self.id)

@@ -28,6 +28,8 @@ pub struct Process {
     pub loaded_late: bool,
     /// The runtime has called `OnLoad`.
     pub met_runtime: AtomicBool,
+    /// Runs when a runtime first calls `OnLoad`.
+    pub at_first_runtime: OnceLock<fn(&'static Process)>,
     /// Runs when the process ends, after the session has.
     pub at_exit: OnceLock<fn(&Process)>,
     pub contexts: Handles<Arc<Context>>,
@@ -133,6 +135,7 @@ impl Process {
             contexts: Handles::new(|| {
                 wavetap_session::Error::Refused(Refusal::UnknownContext).into()
             }),
+            at_first_runtime: OnceLock::new(),
             at_exit: OnceLock::new(),
             launched: OnceLock::new(),
         }

@@ -57,9 +57,10 @@ extern "C" fn on_exit() {
 unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const c_char) -> bool {
     let _ = catch_unwind(|| {
         let Some(process) = is_first_copy().then(current).flatten() else { return };
-        process.met_runtime.store(true, Relaxed);
+        let is_first = !process.met_runtime.swap(true, Relaxed);
         // SAFETY: this is `OnLoad`, and that is its table.
         unsafe { wavetap_hsa::attach(process.profiler.session(), table) };
+        process.at_first_runtime.get().filter(|_| is_first).inspect(|greet| greet(process));
     });
     // Even after a failure: the runtime calls `OnUnload` only for a tool that says so.
     true

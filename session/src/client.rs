@@ -164,6 +164,12 @@ impl Client {
         self.framing.as_mut()?.cross_boundary(undecided).inspect(|_| self.note_answered())
     }
 
+    pub fn has_all_its_frames(&self) -> bool {
+        let undecided = || self.tallies.values().any(Tally::is_undecided);
+        self.open_brackets == 0
+            && self.framing.as_ref().is_some_and(|it| it.is_past_its_frames(undecided()))
+    }
+
     pub fn names_a_kernel(&self) -> bool {
         self.pattern.is_some()
     }

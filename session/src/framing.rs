@@ -76,6 +76,15 @@ impl Framing {
         self.wish() != Wish::Nothing || self.standbys_left > 0 || self.wants(self.boundaries + 1)
     }
 
+    /// Whether every frame that it will take has ended. `undecided` is as for `cross_boundary`.
+    pub fn is_past_its_frames(&self, undecided: bool) -> bool {
+        let may_retry = undecided && (self.current.is_some() || self.standbys_left > 0);
+        let is_taking = self.current.is_some() && !self.standby;
+        let has_more =
+            self.on_trigger || next_wanted(&self.options.numbers, self.boundaries).is_some();
+        !(may_retry || is_taking || has_more)
+    }
+
     /// Ends one frame and begins the next. `undecided` says that a retry may yet be needed.
     pub fn cross_boundary(&mut self, undecided: bool) -> Option<Mishap> {
         let emptiness = self.close();

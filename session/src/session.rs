@@ -108,6 +108,12 @@ impl Session {
         self.live_state().ok()?.core.context(id)
     }
 
+    /// Whether the context takes frames, and the last one that it wants has its final result.
+    pub fn has_all_its_frames(&self, id: ContextId) -> bool {
+        self.live_state()
+            .is_ok_and(|mut state| state.client(id).is_some_and(|it| it.has_all_its_frames()))
+    }
+
     pub fn registration(&self) -> registration::State {
         self.live_state()
             .map_or(registration::State::ForkedChild, |state| state.core.registration())

@@ -20,4 +20,4 @@ mod sampler;
 mod tool;
 
 pub use library::same_library;
-pub use tool::{attach, detach, is_attached, runtime_is_up};
+pub use tool::{attach, detach, is_attached, runtime_is_up, spawn_without_signals};

@@ -128,9 +128,7 @@ fn start_worker(session: &'static Session) -> Result<(), BackendError> {
 }
 
 /// The thread blocks all signals, so that the program's handlers run where they would without it.
-pub(crate) fn spawn_without_signals(
-    work: impl FnOnce() + Send + 'static,
-) -> Result<(), BackendError> {
+pub fn spawn_without_signals(work: impl FnOnce() + Send + 'static) -> Result<(), BackendError> {
     let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
     // SAFETY: each set is filled before it is read.
     let spawned = unsafe {

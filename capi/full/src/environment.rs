@@ -7,11 +7,13 @@ use std::num::NonZero;
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::{env, process};
+use std::sync::{Once, OnceLock};
+use std::time::Duration;
+use std::{env, process, thread};
 
 use wavetap::Process;
 use wavetap_api::analysis::{self, Analyzer};
-use wavetap_api::{Capture, Frames, Options, TraceOptions, When};
+use wavetap_api::{Capture, Context, Frames, Options, TraceOptions, When};
 use wavetap_export::{Stream, rgp};
 use wavetap_launch::typed;
 
@@ -19,6 +21,9 @@ const FRAME: &str = "WAVETAP_THREAD_TRACE";
 const MARKER: &str = "WAVETAP_FRAME_MARKER";
 const BUFFER_SIZE: &str = "WAVETAP_THREAD_TRACE_BUFFER_SIZE";
 const DEFAULT_BUFFER_SIZE: u64 = 1 << 20;
+const POLL: Duration = Duration::from_millis(100);
+
+static CONTEXT: OnceLock<Context> = OnceLock::new();
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -49,19 +54,34 @@ fn start() -> Result<(), Failure> {
         ..Options::default()
     })?;
     context.start()?;
-    // It records until the process ends.
-    std::mem::forget(context);
+    CONTEXT.get_or_init(|| context);
+    process.at_first_runtime.get_or_init(|| watch);
     process.at_exit.get_or_init(|| finish);
     Ok(())
 }
 
+/// Writes the frame as soon as it is there, since the program may never end of its own accord.
+fn watch(process: &'static Process) {
+    // Without the thread, the frame is still written at the end.
+    let _ = wavetap_hsa::spawn_without_signals(|| {
+        while !CONTEXT.get().is_some_and(Context::has_all_its_frames) {
+            thread::sleep(POLL);
+        }
+        finish(process);
+    });
+}
+
 /// A process that never had a runtime, such as a shell that starts the program, says nothing.
 fn finish(process: &Process) {
-    if process.met_runtime.load(Relaxed)
-        && let Err(error) = process.profiler.capture().map_err(Failure::from).and_then(write_files)
-    {
-        say(&format!("cannot write the frame: {error}"));
-    }
+    static WRITTEN: Once = Once::new();
+    let write = || process.profiler.capture().map_err(Failure::from).and_then(write_files);
+    WRITTEN.call_once_force(|_| {
+        if process.met_runtime.load(Relaxed)
+            && let Err(error) = write()
+        {
+            say(&format!("cannot write the frame: {error}"));
+        }
+    });
 }
 
 /// Writes a file for each GPU that ran something in the frame.
@@ -82,7 +102,7 @@ fn write_files(mut capture: Capture) -> Result<(), Failure> {
 }
 
 fn write_file(capture: &Capture, stem: &str) -> Result<PathBuf, Failure> {
-    // The process is ending, which is no time to start threads.
+    // The process may be ending, which is no time to start threads.
     let options = analysis::Options { threads: Some(NonZero::<usize>::MIN), ..Default::default() };
     let mut draft = tempfile::NamedTempFile::new()?;
     let mut out = io::BufWriter::new(draft.as_file_mut());

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <dlfcn.h>
 #include <functional>
+#include <glob.h>
 #include <map>
 #include <string>
 #include <sys/resource.h>
@@ -159,6 +160,14 @@ inline Script::Words &common_words() {
       {"sleep",
        [](Script &s) { std::this_thread::sleep_for(std::chrono::milliseconds(s.number())); }},
       {"touch", [](Script &s) { require(system(("touch " + s.word()).c_str()) == 0, "touch"); }},
+      {"await-file",
+       [](Script &s) {
+         const std::string pattern = s.word();
+         glob_t found{};
+         while (glob(pattern.c_str(), 0, nullptr, &found) != 0)
+           usleep(10000);
+         globfree(&found);
+       }},
       {"unsetenv", [](Script &s) { unsetenv(s.word().c_str()); }},
       {"exit", [](Script &s) { exit(s.number()); }},
       {"_exit", [](Script &s) { _exit(s.number()); }},

@@ -155,6 +155,13 @@ fn the_environment_asks_for_a_frame_and_gets_an_rgp_file() {
 }
 
 #[test]
+fn the_frame_is_written_while_the_program_runs() {
+    let script = "repeat 3 { launch alpha mark flip } check await-file script_*.rgp _exit 0";
+    let Some((said, files)) = run_with_variables("1", "", script) else { return };
+    assert_eq!(files.len(), 1, "{said}");
+}
+
+#[test]
 fn a_frame_that_overflows_is_replaced_by_a_later_one_with_a_larger_buffer() {
     let script = "mark flip repeat 4 { rounds 30000 launch churn sync mark flip } check";
     let Some((said, files)) = run_with_variables("0", "128KiB", script) else { return };
