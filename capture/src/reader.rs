@@ -23,7 +23,10 @@ pub enum OpenError {
     Table(#[from] crate::tables::TableError),
     #[error("it is not a wavetap capture")]
     Foreign,
-    #[error("it ends after {len} bytes, inside the header of a capture")]
+    #[error("{}", match len {
+        0 => "it is empty".to_owned(),
+        _ => format!("it ends after {len} bytes, inside the header of a capture"),
+    })]
     NoHeader { len: usize },
     #[error("it has format version {found}, and this release reads version {}", chunk::VERSION)]
     Version { found: u32 },

@@ -6,7 +6,7 @@ use object::elf::{EM_AMDGPU, PT_LOAD};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
-use crate::{Descriptor, Error, KernelMetadata, SourceLines, metadata, target};
+use crate::{Descriptor, Error, KernelMetadata, SourceLines, lines, metadata, target};
 
 /// A parsed code object. It borrows the file's bytes and copies none of its code.
 #[derive(Debug)]
@@ -119,9 +119,16 @@ impl<'a> CodeObject<'a> {
     }
 
     pub fn source_lines(&self) -> SourceLines<'a> {
-        SourceLines::new(|name| {
-            self.file.section_by_name(name).and_then(|s| s.data().ok()).unwrap_or_default()
-        })
+        SourceLines::new(|name| self.section(name))
+    }
+
+    /// The text of each source file that `-gembed-source` put in, by its path in the source lines.
+    pub fn embedded_sources(&self) -> HashMap<String, &'a [u8]> {
+        lines::embedded(|name| self.section(name))
+    }
+
+    fn section(&self, name: &str) -> &'a [u8] {
+        self.file.section_by_name(name).and_then(|section| section.data().ok()).unwrap_or_default()
     }
 }
 

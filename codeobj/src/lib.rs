@@ -18,6 +18,7 @@
 #![forbid(unsafe_code)]
 
 mod bundle;
+mod compressed;
 mod descriptor;
 mod elf;
 mod lines;
@@ -43,8 +44,17 @@ pub enum Error {
     Segment,
     #[error("its offload bundle at byte {offset} is cut short or damaged")]
     Bundle { offset: usize },
-    #[error("its offload bundle is compressed; unpack it with `clang-offload-bundler --unbundle`")]
-    Compressed,
+    #[error(
+        "its offload bundle is compressed in an unknown way (version {version}, method {method}); \
+         unpack it with `clang-offload-bundler --unbundle`"
+    )]
+    Compression { version: u64, method: u64 },
+    #[error(
+        "its compressed offload bundles come to more than {} GiB; \
+         take out one GPU's code with `clang-offload-bundler --unbundle`",
+        compressed::MAX_BYTES >> 30
+    )]
+    TooLarge,
     #[error("it holds no AMD GPU code")]
     NoCode,
 }

@@ -1,12 +1,16 @@
 //! From an instruction's address to the source that it came from.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::path::PathBuf;
 
 use addr2line::gimli::{self, EndianSlice, LittleEndian};
 
+type Section<'a> = EndianSlice<'a, LittleEndian>;
+
 /// A code object's DWARF line tables. They are parsed as addresses are looked up.
 pub struct SourceLines<'a> {
-    context: Option<addr2line::Context<EndianSlice<'a, LittleEndian>>>,
+    context: Option<addr2line::Context<Section<'a>>>,
 }
 
 /// Where an instruction came from: the innermost inlined frame first. Empty without `-g`.
@@ -27,8 +31,7 @@ pub struct Frame {
 
 impl<'a> SourceLines<'a> {
     pub(crate) fn new(section: impl Fn(&str) -> &'a [u8]) -> Self {
-        let load = |id: gimli::SectionId| Ok(EndianSlice::new(section(id.name()), LittleEndian));
-        Self { context: gimli::Dwarf::load(load).and_then(addr2line::Context::from_dwarf).ok() }
+        Self { context: load(section).and_then(addr2line::Context::from_dwarf).ok() }
     }
 
     /// The source of the instruction at `vaddr`, as far as the debug information can be read.
@@ -47,6 +50,29 @@ impl<'a> SourceLines<'a> {
         }
         source
     }
+}
+
+/// The files that `-gembed-source` put in, by their paths in a [`Frame`].
+pub(crate) fn embedded<'a>(section: impl Fn(&str) -> &'a [u8]) -> HashMap<String, &'a [u8]> {
+    let mut files = HashMap::new();
+    let Ok(dwarf) = load(section) else { return files };
+    let mut headers = dwarf.units();
+    while let Ok(Some(Ok(unit))) = headers.next().map(|next| next.map(|it| dwarf.unit(it))) {
+        let Some(table) = unit.line_program.as_ref().map(|lines| lines.header()) else { continue };
+        let string = |value| dwarf.attr_string(&unit, value).ok();
+        files.extend(table.file_names().iter().filter_map(|file| {
+            let text = string(file.source()?).filter(|text| !text.is_empty())?;
+            let folder = file.directory(table).filter(|_| file.directory_index() != 0);
+            let parts = [unit.comp_dir, folder.and_then(string), string(file.path_name())];
+            let parts = parts.into_iter().flatten().map(|part| part.to_string_lossy().into_owned());
+            Some((PathBuf::from_iter(parts).display().to_string(), text.slice()))
+        }));
+    }
+    files
+}
+
+fn load<'a>(section: impl Fn(&str) -> &'a [u8]) -> gimli::Result<gimli::Dwarf<Section<'a>>> {
+    gimli::Dwarf::load(|id| Ok(EndianSlice::new(section(id.name()), LittleEndian)))
 }
 
 impl fmt::Display for Source {

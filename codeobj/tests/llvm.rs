@@ -79,16 +79,66 @@ fn source_lines_and_inlined_frames_equal_the_symbolizers() {
 fn a_host_executable_and_its_bundle_hold_the_code_object() {
     let Some(program) = build::hip(SOURCE, "gfx90a") else { return };
     let program = fs::read(program).unwrap();
-    let [found] = find_code_objects(&program).unwrap()[..] else { panic!("one code object") };
+    let [found] = find_code_objects(&program).unwrap().try_into().unwrap();
     assert_eq!(found.target, Some("gfx90a"));
-    assert!(CodeObject::parse(found.elf).unwrap().kernels().count() > 0);
-    assert_eq!(find_code_objects(found.elf).unwrap(), [found]);
+    assert!(CodeObject::parse(&found.elf).unwrap().kernels().count() > 0);
+    assert_eq!(find_code_objects(&found.elf).unwrap(), std::slice::from_ref(&found));
 
     let start = program.windows(24).position(|bytes| bytes == b"__CLANG_OFFLOAD_BUNDLE__").unwrap();
     let end = found.elf.as_ptr_range().end.addr() - program.as_ptr().addr();
     let two = [&program[start..end], &[0; 100], &program[start..end]].concat();
-    assert_eq!(find_code_objects(&two).unwrap(), [found, found]);
+    assert_eq!(find_code_objects(&two).unwrap(), [found.clone(), found]);
     assert!(matches!(find_code_objects(&two[..two.len() - 1]), Err(Error::Bundle { .. })));
+}
+
+/// A code object, and the compressed bundle that clang's bundler makes of it.
+fn compressed() -> Option<(Vec<u8>, Vec<u8>)> {
+    let (elf, bundle) =
+        (build::code_object(SOURCE, "gfx90a")?, tempfile::NamedTempFile::new().ok()?);
+    let targets = "--targets=host-x86_64-unknown-linux,hipv4-amdgcn-amd-amdhsa--gfx90a";
+    let files = ["--input=/dev/null", "--input", name(&elf), "--output", name(bundle.path())];
+    llvm("clang-offload-bundler", ["--type=o", "--compress", targets].iter().chain(&files));
+    Some((fs::read(elf).unwrap(), fs::read(bundle.path()).unwrap()))
+}
+
+#[test]
+fn a_compressed_bundle_of_any_version_holds_the_code_object() {
+    let Some((elf, second)) = compressed() else { return };
+    assert_eq!(second[..6], *b"CCOB\x02\0");
+    let (method, length, size, rest) =
+        (&second[6..8], second.len(), &second[12..16], &second[16..]);
+    let first = [b"CCOB\x01\0", method, size, rest].concat();
+    let third = [b"CCOB\x03\0", method, &(length + 8).to_le_bytes(), size, &[0; 4], rest].concat();
+    let all = [&first[..], &second, &[0; 100], &third, &first].concat();
+    let found = find_code_objects(&all).unwrap();
+    assert_eq!(found.len(), 4);
+    assert!(found.iter().all(|found| found.elf == elf && found.target == Some("gfx90a")));
+}
+
+#[test]
+fn a_compressed_bundle_that_is_cut_or_claims_too_much_is_refused() {
+    let Some((_, bundle)) = compressed() else { return };
+    for length in [5, 20, 30, bundle.len() - 1] {
+        assert!(matches!(find_code_objects(&bundle[..length]), Err(Error::Bundle { offset: 0 })));
+    }
+    let claiming = |size: u64| {
+        let length = (bundle.len() + 8).to_le_bytes();
+        [b"CCOB\x03\0", &bundle[6..8], &length, &size.to_le_bytes(), &bundle[16..]].concat()
+    };
+    assert!(matches!(find_code_objects(&claiming(1 << 40)), Err(Error::TooLarge)));
+    for size in [100, 1 << 31] {
+        assert!(matches!(find_code_objects(&claiming(size)), Err(Error::Bundle { .. })));
+    }
+}
+
+#[test]
+fn embedded_source_goes_by_the_path_in_the_source_lines() {
+    let folder = wavetap_testkit::workspace_root().join("backends/sim/kernels");
+    let [elf, text] =
+        ["matmul.hsaco", "matmul.hip"].map(|name| fs::read(folder.join(name)).unwrap());
+    let object = CodeObject::parse(&elf).unwrap();
+    let source = object.source_lines().at(object.functions()[0].vaddr);
+    assert_eq!(object.embedded_sources()[&source.frames[0].path], text);
 }
 
 #[test]

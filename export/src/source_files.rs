@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use wavetap_analysis::Image;
+
 /// A capture may come from anyone and name any path, and exports get passed on. So only files
 /// that are named as source code are copied into one.
 const ENDINGS: &str =
@@ -17,8 +19,13 @@ pub fn frames(source: &str) -> impl Iterator<Item = (&str, u32)> {
     })
 }
 
-/// The contents of the source file at `path`, if this machine has it.
-pub fn read(path: &str) -> Option<Vec<u8>> {
+/// The contents of the source file at `path`, if `image` or this machine has it.
+pub fn read(image: &Image, path: &str) -> Option<Vec<u8>> {
+    let embedded = image.embedded_source(path).filter(|text| text.len() as u64 <= MAX_BYTES);
+    embedded.map(<[u8]>::to_vec).or_else(|| read_file(path))
+}
+
+fn read_file(path: &str) -> Option<Vec<u8>> {
     let path = Path::new(path).canonicalize().ok()?;
     let ending = path.extension()?;
     let is_source = ENDINGS.split(' ').any(|known| ending.eq_ignore_ascii_case(known));

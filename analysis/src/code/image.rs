@@ -23,6 +23,7 @@ pub struct Image {
     nests: Vec<OnceLock<Nest>>,
     metadata: OnceLock<FxHashMap<String, KernelMetadata>>,
     lines: OnceLock<OwnedLines>,
+    embedded: OnceLock<FxHashMap<String, Vec<u8>>>,
     id: AtomicU64,
     checksum: u32,
 }
@@ -114,8 +115,8 @@ impl Image {
 
     fn new(form: Form, functions: Vec<Function>, checksum: u32) -> Self {
         let nests = functions.iter().map(|_| OnceLock::new()).collect();
-        let (metadata, lines) = Default::default();
-        Self { form, functions, nests, metadata, lines, id: u64::MAX.into(), checksum }
+        let (metadata, lines, embedded) = Default::default();
+        Self { form, functions, nests, metadata, lines, embedded, id: u64::MAX.into(), checksum }
     }
 
     /// The lowest of the code object ids under which it ran.
@@ -218,6 +219,14 @@ impl Image {
                 found.map(|index| listing.lines[index].source.clone()).unwrap_or_default()
             }
         }
+    }
+
+    /// The text of the source file at `path`, if it was compiled with `-gembed-source`.
+    pub fn embedded_source(&self, path: &str) -> Option<&[u8]> {
+        let elf = self.parsed()?;
+        let copy = |(path, text): (String, &[u8])| (path, text.to_vec());
+        let files = || elf.object.embedded_sources().into_iter().map(copy).collect();
+        self.embedded.get_or_init(files).get(path).map(Vec::as_slice)
     }
 
     /// What the compiler says of the kernel with this mangled name.

@@ -86,8 +86,14 @@ impl Analyzer {
     pub fn add_code(&mut self, file: &Bytes) -> Result<Vec<Arc<Image>>, CodeError> {
         let (before, mut refusal) = (self.spare.len(), None);
         for found in find_code_objects(file)? {
-            let start = found.elf.as_ptr().addr() - file.as_ptr().addr();
-            match self.library.elf(file.slice(start..start + found.elf.len()), "") {
+            let elf = match found.elf {
+                Cow::Owned(unpacked) => unpacked.into(),
+                Cow::Borrowed(part) => {
+                    let start = part.as_ptr().addr() - file.as_ptr().addr();
+                    file.slice(start..start + part.len())
+                }
+            };
+            match self.library.elf(elf, "") {
                 Ok(image) => self.spare.push(image),
                 Err(error) => refusal = Some(error),
             }

@@ -1,6 +1,8 @@
 //! `capture.json`: what a folder of `.att` files cannot say for itself.
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 use crate::{ListedKernel, Shortfall};
 
@@ -20,10 +22,13 @@ pub struct Manifest {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct CodeObject {
+    #[serde(deserialize_with = "number")]
     pub id: u64,
     /// GPU address minus ELF address.
+    #[serde(default, deserialize_with = "optional_number")]
     pub load_delta: Option<u64>,
     /// How many bytes from `load_delta` belong to it.
+    #[serde(default, deserialize_with = "optional_number")]
     pub load_size: Option<u64>,
     /// Needed only for a listing, which has no symbols.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -32,8 +37,10 @@ pub struct CodeObject {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Dispatch {
+    #[serde(deserialize_with = "number")]
     pub id: u64,
     pub kernel: Option<String>,
+    #[serde(default, deserialize_with = "optional_number")]
     pub code_object: Option<u64>,
     /// Those that were loaded during its trace.
     pub code_objects: Option<Vec<u64>>,
@@ -60,4 +67,25 @@ pub struct Dispatch {
     pub only_listed: bool,
     #[serde(default)]
     pub shortfalls: Vec<Shortfall>,
+}
+
+/// JSON has no hexadecimal, in which addresses are usually given, so a number may also be a string.
+fn optional_number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    let value = Value::deserialize(input)?;
+    // A larger one with a point has been rounded.
+    let is_exact = |number: &f64| number.fract() == 0.0 && (0.0..2f64.powi(53)).contains(number);
+    let number = match value.as_str().map(|text| text.trim().to_ascii_lowercase()) {
+        _ if value.is_null() => return Ok(None),
+        None => value.as_u64().or(value.as_f64().filter(is_exact).map(|number| number as u64)),
+        Some(text) => match text.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16).ok(),
+            None => text.parse().ok(),
+        },
+    };
+    let expected = "a whole number such as 4096 or \"0x1000\"";
+    number.map(Some).ok_or_else(|| Error::custom(format_args!("{value} is not {expected}")))
+}
+
+fn number<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    optional_number(input)?.ok_or_else(|| Error::custom("an id is null"))
 }

@@ -84,8 +84,11 @@ fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
 }
 
 fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, OpenError> {
-    parse_json(&Bytes::map(path).map_err(OpenError::in_file(path))?)
-        .map_err(OpenError::in_file(path))
+    let parsed = parse_json(&Bytes::map(path).map_err(OpenError::in_file(path))?);
+    parsed.map_err(|error| {
+        let kind = if error.is_data() { "" } else { "it is not valid JSON: " };
+        OpenError::InFile { path: path.to_owned(), error: format!("{kind}{error}").into() }
+    })
 }
 
 fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {

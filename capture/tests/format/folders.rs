@@ -62,6 +62,27 @@ fn a_manifest_saved_by_an_editor_gives_names_and_load_addresses() {
 }
 
 #[test]
+fn an_address_in_a_manifest_may_be_typed_in_any_exact_way() {
+    let load_delta = |typed: &str| {
+        let manifest = format!(r#"{{"code_objects": [{{"id": "4", "load_delta": {typed}}}]}}"#);
+        let root = folder(&[
+            ("1_1_shader_engine_0_3.att", ""),
+            ("1_gfx942_code_object_id_4.out", ""),
+            ("capture.json", &manifest),
+        ]);
+        open_input(root.path()).map(|captures| captures[0].code[&4].object.load_delta)
+    };
+    for typed in ["45056", "45056.0", r#""45056""#, r#""0xb000""#, r#"" 0XB000""#] {
+        assert_eq!(load_delta(typed).unwrap(), Some(0xb000), "{typed}");
+    }
+    assert_eq!(load_delta("null").unwrap(), None);
+    for typed in ["1.5", "1.8e19", "-1", r#""b000""#] {
+        let message = load_delta(typed).unwrap_err().to_string();
+        assert!(message.contains(r#""0x1000" at line 1"#), "{message}");
+    }
+}
+
+#[test]
 fn a_broken_file_is_named_and_an_unrelated_folder_refused() {
     let root = folder(&[("1_1_shader_engine_0_3.att", ""), ("capture.json", "{\n\"arch\": }")]);
     let message = open_input(root.path()).unwrap_err().to_string();

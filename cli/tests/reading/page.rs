@@ -107,3 +107,12 @@ fn the_page_shows_samples_and_counters() {
     let Some(result) = desk.in_browser("samples/counter_collection.csv", steps) else { return };
     assert_shows(&result, &["Counters", "readings total mean min max SQ_WAVES"]);
 }
+
+#[test]
+fn the_demos_page_has_its_source_although_no_such_file_exists() {
+    let Some(desk) = Desk::new() else { return };
+    desk.run("demo", 0);
+    let steps = "return [text('#source')];";
+    let Some(result) = desk.in_browser("demo.wavetap", steps) else { return };
+    assert_shows(&result, &["sum += a_tile[y][k] * b_tile[k][x];"]);
+}

@@ -1,9 +1,10 @@
 //! A kernel's listing, loops, waits and samples, as the page reads them.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde::Serialize;
-use wavetap_analysis::{FlatProfile, Grouped, Loop, Overview, Percent, SampledKernel};
+use wavetap_analysis::{FlatProfile, Grouped, Image, Loop, Overview, Percent, SampledKernel};
 use wavetap_analysis::{Summary, Totals, Wait, plural, short_source};
 
 use super::Sites;
@@ -13,7 +14,8 @@ use crate::source_files;
 /// The source files that the listings name, numbered.
 #[derive(Default)]
 pub struct SourceFiles {
-    paths: Vec<String>,
+    /// Each with the first code that named it.
+    paths: Vec<(String, Arc<Image>)>,
     numbers: HashMap<String, usize>,
 }
 
@@ -99,7 +101,8 @@ pub fn describe_samples(
     let lines = instructions.into_iter().map(|(location, hits)| {
         let [issued, stalled] = [&hits.issued, &hits.stalled].map(|counts| counts.values().sum());
         let counts = [hits.samples, hits.active_lanes().round() as u64, issued, stalled];
-        let (counts, frames) = (counts[..columns.len()].to_vec(), files.frames(&location.source()));
+        let (counts, frames) =
+            (counts[..columns.len()].to_vec(), files.frames(&location.image, &location.source()));
         Row::Instruction(sites.number(location), hits.samples, counts, frames)
     });
     let [valid, invalid, lost] = [profile.valid, profile.invalid, profile.lost].map(Grouped);
@@ -126,7 +129,7 @@ fn row(line: Line, sites: &mut Sites, files: &mut SourceFiles) -> Row {
         sites.number(&location),
         latency.saturating_add(idle),
         counts,
-        files.frames(&source),
+        files.frames(&location.image, &source),
     )
 }
 
@@ -151,21 +154,21 @@ fn wait_row(wait: &Wait, sites: &mut Sites) -> WaitRow {
 }
 
 impl SourceFiles {
-    fn frames(&mut self, source: &str) -> Vec<(usize, u32)> {
-        source_files::frames(source).map(|(path, line)| (self.number(path), line)).collect()
+    fn frames(&mut self, image: &Arc<Image>, source: &str) -> Vec<(usize, u32)> {
+        source_files::frames(source).map(|(path, line)| (self.number(image, path), line)).collect()
     }
 
-    fn number(&mut self, path: &str) -> usize {
+    fn number(&mut self, image: &Arc<Image>, path: &str) -> usize {
         *self.numbers.entry(path.to_owned()).or_insert_with(|| {
-            self.paths.push(path.to_owned());
+            self.paths.push((path.to_owned(), image.clone()));
             self.paths.len() - 1
         })
     }
 
-    /// Each path, with its text if this machine has the file.
+    /// Each path, with its text if that can be had.
     pub fn contents(&self) -> Vec<(&str, Option<String>)> {
-        let text =
-            |path| source_files::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into());
-        self.paths.iter().map(|path| (&**path, text(path))).collect()
+        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into();
+        let files = self.paths.iter().map(|(path, image)| (path, source_files::read(image, path)));
+        files.map(|(path, bytes)| (&**path, bytes.map(text))).collect()
     }
 }

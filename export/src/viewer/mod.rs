@@ -3,7 +3,7 @@
 mod states;
 mod wave;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
@@ -71,9 +71,12 @@ fn write_code(folder: &Folder, lines: &[Line]) -> io::Result<()> {
 /// Copies the source files that this machine has, and writes the tree of their paths.
 fn write_sources(folder: &Folder, lines: &[Line]) -> io::Result<()> {
     let instructions = lines.iter().filter(|line| !line.is_label);
-    let frames = instructions.flat_map(|line| source_files::frames(&line.source));
-    let paths: BTreeSet<&str> = frames.map(|(path, _)| path).collect();
-    let found = paths.into_iter().filter_map(|path| Some((path, source_files::read(path)?)));
+    let paths = instructions.flat_map(|line| {
+        source_files::frames(&line.source).map(|(path, _)| (path, &line.location.image))
+    });
+    let found = BTreeMap::from_iter(paths)
+        .into_iter()
+        .filter_map(|(path, image)| Some((path, source_files::read(image, path)?)));
     let mut tree = json!({});
     for (number, (path, contents)) in found.enumerate() {
         let name = format!("source_{number}_{}", path.rsplit('/').next().unwrap_or(path));

@@ -21,8 +21,8 @@ fn the_committed_code_object_is_what_clang_makes_of_its_source() {
         tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().into_temp_path();
     // Nothing of this machine goes in: no folder, no hash of a path, no linker's version.
     let flags = "-x hip --offload-arch=gfx942 -nogpuinc -nogpulib --offload-device-only \
-        --no-gpu-bundle-output -O2 -g -fdebug-compilation-dir=. -fuse-cuid=none -fno-ident \
-        matmul.hip -o";
+        --no-gpu-bundle-output -O2 -g -gembed-source -fdebug-compilation-dir=. -fuse-cuid=none \
+        -fno-ident matmul.hip -o";
     let tool = |name| Command::new(llvm.join("bin").join(name));
     succeed(tool("clang++").args(flags.split(' ')).arg(&built).current_dir(folder()));
     succeed(tool("llvm-objcopy").arg("--remove-section=.comment").arg(&built));
