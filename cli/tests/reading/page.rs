@@ -114,5 +114,5 @@ fn the_demos_page_has_its_source_although_no_such_file_exists() {
     desk.run("demo", 0);
     let steps = "return [text('#source')];";
     let Some(result) = desk.in_browser("demo.wavetap", steps) else { return };
-    assert_shows(&result, &["sum += a_tile[y][k] * b_tile[k][x];"]);
+    assert_shows(&result, &["for (unsigned start = 0; start < n; start += kTile)"]);
 }

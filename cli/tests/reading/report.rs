@@ -112,7 +112,7 @@ fn bad_input_gets_one_line_and_status_2() {
     for (line, parts) in [
         ("report absent", ["absent", "No such file"]),
         ("report captures/README.md", ["not a wavetap capture", "rocprofv3 --att"]),
-        ("report empty.wavetap", ["0 bytes", "record it again"]),
+        ("report empty.wavetap", ["is empty", "record it again"]),
         ("report nothing", ["neither", "rocprofv3"]),
         ("report /dev/zero", ["/dev/zero", "not a wavetap capture"]),
         ("report captures/gfx950/gemm --code captures/README.md", ["as code", "ELF"]),

@@ -134,7 +134,8 @@ class CodeView {
     const written = text?.replace(/^\uFEFF/, "").split(/\r\n|\r|\n/) ?? [];
     const others = [...costs.keys()].filter((number) => written[number - 1] === undefined);
     const numbers = [...written.keys()].map((index) => index + 1).concat(others);
-    this.sourceRows = numbers.sort((a, b) => a - b).map((number) => [number, written[number - 1] ?? ""]);
+    const textOf = (/** @type {number} */ number) => (number === 0 ? "(tied to no line)" : (written[number - 1] ?? ""));
+    this.sourceRows = numbers.sort((a, b) => a - b).map((number) => [number, textOf(number)]);
     this.mostSourceCost = [...costs.values()].reduce((a, b) => Math.max(a, b), 1);
     this.file = file;
     this.chosenSourceLine = -1;
