@@ -195,6 +195,11 @@ impl Wave<'_> {
         }
     }
 
+    /// The PC, or after a trap that of the `s_trap`, which may be the last of its function.
+    pub fn stopped_at(&self) -> u64 {
+        self.pc.wrapping_sub(if matches!(self.stop(), Some(Stop::Trap { .. })) { 4 } else { 0 })
+    }
+
     /// Only 4 to 11 and 13 are saved. The places of the others hold whatever was there before.
     pub fn ttmps(&self) -> [Option<u32>; 16] {
         std::array::from_fn(|index| matches!(index, 4..=11 | 13).then_some(self.ttmps[index]))

@@ -10,7 +10,7 @@ const BEFORE: usize = 8;
 const AFTER: usize = 4;
 
 /// One instruction, disassembled.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Line {
     pub vaddr: u64,
     pub text: String,
@@ -50,11 +50,11 @@ impl<'a> Loaded<'a> {
 
     /// `None` in a function that kernels call.
     pub fn kernel_at(&self, pc: u64) -> Option<&str> {
-        let function = self.function(self.vaddr(pc))?;
+        let function = self.object.function_at(self.vaddr(pc))?;
         function.descriptor.is_some().then_some(&function.name)
     }
 
-    /// All the instructions of the function that a wave stopped at `vaddr` is in.
+    /// All the instructions of the function that holds `vaddr`.
     pub fn function_at(&self, vaddr: u64) -> Vec<Placed> {
         let decode = |function: &wavetap_codeobj::Function| {
             let text = self
@@ -66,7 +66,7 @@ impl<'a> Loaded<'a> {
             let all = self.arch.instructions(code, function.vaddr);
             Some(all.take_while(|&(vaddr, _)| vaddr < function.end()).collect())
         };
-        self.function(vaddr).and_then(decode).unwrap_or_default()
+        self.object.function_at(vaddr).and_then(decode).unwrap_or_default()
     }
 
     pub fn lines(&self, instructions: &[Placed]) -> Vec<Line> {
@@ -76,11 +76,6 @@ impl<'a> Loaded<'a> {
             source: self.sources.at(vaddr).to_string(),
         };
         instructions.iter().map(line).collect()
-    }
-
-    /// A trap can be a function's last instruction, and the PC is past it.
-    fn function(&self, vaddr: u64) -> Option<&wavetap_codeobj::Function> {
-        self.object.function_at(vaddr).or_else(|| self.object.function_at(vaddr.checked_sub(4)?))
     }
 }
 

@@ -4,12 +4,14 @@
 //! groups them by where they stopped.
 
 mod access;
+mod calls;
 mod listing;
 mod memory;
 
 use std::collections::{BTreeMap, HashSet};
 
 pub use access::AccessKind;
+use calls::Unwinder;
 pub use listing::Line;
 use listing::Loaded;
 pub use memory::{Relation, Whereabouts};
@@ -48,13 +50,15 @@ pub struct Event<'a> {
     pub candidates: Vec<&'a Dispatch>,
 }
 
-/// Waves that stopped at the same instruction for the same reason.
+/// Waves that stopped at the same instruction, by the same calls and for the same reason.
 pub struct Site<'a> {
     pub stop: Stop,
     /// Mangled.
     pub kernel: Option<String>,
     /// The instructions that can be the cause, the likeliest first.
     pub causes: Vec<Line>,
+    /// The calls that led there from the kernel, the innermost first, as far as they are known.
+    pub callers: Vec<Line>,
     /// The instructions around the saved PC.
     pub listing: Vec<Line>,
     /// The saved PC as an ELF address, if it lies in a code object.
@@ -113,17 +117,20 @@ impl<'c> Saved<'c> {
                 if guilty.is_empty() || !told.insert((queue.gpu, queue.id, queue.ring)) {
                     continue;
                 }
+                let mut unwinder = Unwinder::new(&code, fault, queue.gpu);
                 for (wave, stop) in guilty.into_iter().filter_map(|wave| Some((wave, wave.stop()?)))
                 {
                     let holder = Loaded::holding(&code, fault, queue.gpu, wave.pc);
                     let dispatch = dispatch_of(queue, &wave);
-                    let kernel = holder.and_then(|holder| holder.kernel_at(wave.pc));
+                    let kernel = holder.and_then(|holder| holder.kernel_at(wave.stopped_at()));
                     let kernel = kernel.or(dispatch.and_then(Dispatch::symbol));
                     let dispatch = dispatch.filter(|dispatch| dispatch.symbol() == kernel);
                     let (is_placed, dispatch) =
                         (dispatch.is_some(), dispatch.or_else(|| only_dispatch(queue, kernel?)));
                     let place = holder.map_or(wave.pc, |holder| holder.vaddr(wave.pc));
-                    groups.entry((kernel, place, stop)).or_default().push(Culprit {
+                    let calls = unwinder.calls(&wave).into_iter();
+                    let callers: Vec<_> = calls.filter_map(|call| unwinder.line(call)).collect();
+                    groups.entry((kernel, place, stop, callers)).or_default().push(Culprit {
                         gpu: queue.gpu,
                         dispatch,
                         is_placed,
@@ -133,14 +140,14 @@ impl<'c> Saved<'c> {
             }
         }
 
-        for ((kernel, _, stop), mut waves) in groups {
+        for ((kernel, _, stop, callers), mut waves) in groups {
             waves.sort_by_key(|Culprit { gpu, dispatch, wave, .. }| {
                 let [x, y, z] = wave.workgroup;
                 (*gpu, dispatch.map(|dispatch| dispatch.id), [z, y, x], wave.wave_in_group)
             });
             let holder = faults()
                 .find_map(|fault| Loaded::holding(&code, fault, waves[0].gpu, waves[0].wave.pc));
-            story.sites.push(Site::new(stop, kernel, waves, holder, faults()));
+            story.sites.push(Site { callers, ..Site::new(stop, kernel, waves, holder, faults()) });
         }
         story.events = faults().map(|fault| self.event(fault, &story.sites)).collect();
         if let Some(first) = story.events.first() {
@@ -234,6 +241,7 @@ impl<'a> Site<'a> {
             stop,
             kernel: kernel.map(str::to_owned),
             causes: Vec::new(),
+            callers: Vec::new(),
             listing: Vec::new(),
             vaddr: holder.map(|holder| holder.vaddr(waves[0].wave.pc)),
             access: None,
@@ -254,12 +262,11 @@ impl<'a> Site<'a> {
         }
         let Some((holder, vaddr)) = holder.zip(site.vaddr) else { return site };
 
-        let function = holder.function_at(vaddr);
-        let at = |vaddr| function.iter().copied().filter(|&(found, _)| found == vaddr).collect();
+        let stopped_at = holder.vaddr(wave.stopped_at());
+        let function = holder.function_at(stopped_at);
         let mut causes: Vec<_> = match stop {
             Stop::Memory | Stop::Address => access::outstanding(&function, vaddr),
-            Stop::Trap { .. } => at(vaddr.wrapping_sub(4)),
-            Stop::IllegalInstruction | Stop::Other => at(vaddr),
+            _ => function.iter().copied().filter(|&(found, _)| found == stopped_at).collect(),
         };
         let confirmed = causes.iter().enumerate().find_map(|(index, (_, instruction))| {
             let touched = site.waves.iter().flat_map(|culprit| {

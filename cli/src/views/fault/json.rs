@@ -62,6 +62,7 @@ struct Place {
     source: Option<String>,
     vaddr: Option<u64>,
     causes: Vec<Line>,
+    callers: Vec<Line>,
     disassembly: Vec<Line>,
     waves: Vec<Wave>,
 }
@@ -145,6 +146,7 @@ fn place(site: &Site) -> Place {
         source: site.causes.first().map(|cause| cause.source.clone()),
         vaddr: site.vaddr,
         causes: site.causes.clone(),
+        callers: site.callers.clone(),
         disassembly: site.listing.clone(),
         waves: site.waves.iter().map(wave).collect(),
     }

@@ -12,7 +12,7 @@ use crate::views::table::Printable;
 
 pub const DEFAULT_WAVES: usize = 32;
 
-/// With these, the brief form has at most 34 lines.
+/// With these, the brief form has at most 37 lines.
 const BRIEF_EVENTS: usize = 2;
 const BRIEF_SITES: usize = 3;
 const BRIEF_ITEMS: usize = 2;
@@ -115,7 +115,7 @@ fn write_site(out: &mut dyn Write, site: &Site, most: usize) -> io::Result<()> {
             || format!("{:#x}, which is in no code object", site.waves[0].wave.pc),
             |vaddr| format!("{vaddr:#x} in its code object"),
         );
-        return writeln!(out, "  at {place}");
+        writeln!(out, "  at {place}")?;
     }
     let is_memory = matches!(site.stop, Stop::Memory | Stop::Address);
     for (index, Line { vaddr, text, source }) in site.causes.iter().enumerate().take(most) {
@@ -127,7 +127,13 @@ fn write_site(out: &mut dyn Write, site: &Site, most: usize) -> io::Result<()> {
             Printable(source)
         )?;
     }
-    if let Some(pc) = site.vaddr.filter(|_| is_memory && site.address.is_none()) {
+    let callers = site.callers.iter().map(|line| &line.source).filter(|source| !source.is_empty());
+    let callers: Vec<_> = callers.map(|source| Printable(source).to_string()).collect();
+    if !callers.is_empty() {
+        writeln!(out, "  called from {}", callers.join(", from "))?;
+    }
+    let is_doubtful = is_memory && site.address.is_none() && !site.causes.is_empty();
+    if let Some(pc) = site.vaddr.filter(|_| is_doubtful) {
         let count = plural(site.causes.len() as u64, "access");
         writeln!(
             out,

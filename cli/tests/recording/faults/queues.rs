@@ -22,6 +22,12 @@ fn a_trap_names_the_one_of_three_dispatches_that_raised_it() {
 }
 
 #[test]
+fn a_failed_assertion_gets_the_line_that_made_it() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    assert_snapshot!(scene.crash("assert"));
+}
+
+#[test]
 fn an_illegal_instruction_gets_its_line() {
     let Some(scene) = Scene::new("gfx942") else { return };
     assert_snapshot!(scene.crash("illegal"));

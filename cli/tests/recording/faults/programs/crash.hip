@@ -46,18 +46,35 @@ __device__ __attribute__((noinline)) void bump(unsigned *counter) {
   __atomic_fetch_add(counter, 1, __ATOMIC_RELAXED); // at: bump
 }
 
-__global__ void call(unsigned *counter) { bump(counter); }
+__global__ void call(unsigned *counter) {
+  bump(counter); // at: call
+}
 
 __global__ void insist(unsigned limit) {
   if (BLOCK_ID == limit)
     __builtin_trap(); // at: insist
 }
 
+// As HIP's `assert` does, it traps in a function that has made calls of its own.
+__device__ __attribute__((noinline)) void fail(unsigned *counter) {
+  bump(counter);
+  __builtin_trap(); // at: fail
+}
+
+__global__ void verify(unsigned *counter) {
+  if (counter[1] == 99)
+    fail(counter + 2); // at: sound
+  if (counter[THREAD_ID] == 1)
+    fail(counter); // at: verify
+}
+
 __global__ void garbage() {
   asm volatile(".long 0xffffffff"); // at: garbage
 }
 
-__global__ void leap(void (*function)()) { function(); }
+__global__ void leap(void (*function)()) {
+  function(); // at: leap
+}
 
 // The second wave of the third workgroup faults, while all the others wait for nothing.
 __global__ void plant(unsigned *nowhere, const volatile unsigned *never) {
@@ -193,6 +210,8 @@ int main(int argc, char **argv) {
     insist<<<4, 128>>>(4);
     insist<<<4, 128>>>(3);
     insist<<<4, 128>>>(4);
+  } else if (is("assert")) {
+    verify<<<1, 64>>>(large);
   } else if (is("illegal")) {
     garbage<<<1, 64>>>();
   } else if (is("leap")) {
