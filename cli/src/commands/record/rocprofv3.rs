@@ -87,6 +87,7 @@ pub fn translate(words: impl Iterator<Item = OsString>) -> anyhow::Result<Vec<Os
         while let Some(option) = words.next_if(|word| is_option(word) && word != "--") {
             translation.take(&record, option, &mut words)?;
         }
+        translation.check()?;
     }
     Ok(head.into_iter().chain(translation.finish()).chain(words).collect())
 }
@@ -166,6 +167,18 @@ impl Translation {
         Ok(())
     }
 
+    fn check(&self) -> anyhow::Result<()> {
+        let has = |option: &str| {
+            self.ours.iter().any(|word| word.to_string_lossy().split('=').next() == Some(option))
+        };
+        ensure!(
+            !(has("--from-start")
+                && ["--kernel", "--exclude-kernel", "--dispatch"].into_iter().any(has)),
+            "--from-start and --att-no-intercept trace every kernel; leave out the filter here, and give `wavetap report` --kernel"
+        );
+        Ok(())
+    }
+
     fn push(&mut self, option: &str, value: OsString) {
         self.ours.push([format!("{option}=").into(), value].into_iter().collect());
     }
@@ -235,7 +248,11 @@ mod tests {
 
     #[test]
     fn what_has_no_counterpart_is_refused_with_advice() {
-        for (theirs, advice) in [("--spm A -- p", "--interval"), ("--pmc -- p", "needs a value")] {
+        for (theirs, advice) in [
+            ("--spm A -- p", "--interval"),
+            ("--att-no-intercept --kernel-include-regex a -- p", "`wavetap report`"),
+            ("--pmc -- p", "needs a value"),
+        ] {
             assert!(translated(theirs).unwrap_err().to_string().contains(advice));
         }
     }
