@@ -18,6 +18,12 @@ const ROCM: Component = Component {
     witness: "lib/libamdhip64.so",
 };
 
+const OLDEST_ROCR: Component = Component {
+    folder: "rocr-6.0.2",
+    packages: &["rocr-runtime=6.0.2"],
+    witness: "lib/libhsa-runtime64.so.1",
+};
+
 const LLVM: Component = Component {
     folder: "llvm-19",
     packages: &["clangxx=19", "lld=19", "llvm-tools=19", "clang-tools=19"],
@@ -37,6 +43,11 @@ pub fn rocm() -> Option<PathBuf> {
     ROCM.find()
 }
 
+/// The library of the oldest ROCr that wavetap supports.
+pub fn oldest_rocr() -> Option<PathBuf> {
+    OLDEST_ROCR.find().map(|prefix| prefix.join(OLDEST_ROCR.witness))
+}
+
 /// The prefix that holds clang, lld and the LLVM tools.
 pub fn llvm() -> Option<PathBuf> {
     LLVM.find()
@@ -44,8 +55,10 @@ pub fn llvm() -> Option<PathBuf> {
 
 /// Installs whatever is missing, with `micromamba`.
 pub fn install() -> io::Result<()> {
-    [ROCM, LLVM, TOOLS].iter().filter(|component| !component.is_installed()).try_for_each(
-        |component| {
+    [ROCM, OLDEST_ROCR, LLVM, TOOLS]
+        .iter()
+        .filter(|component| !component.is_installed())
+        .try_for_each(|component| {
             let status = Command::new("micromamba")
                 .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
                 .arg(component.prefix())
@@ -53,8 +66,7 @@ pub fn install() -> io::Result<()> {
                 .status()
                 .map_err(|error| io::Error::other(format!("cannot start micromamba: {error}")))?;
             status.success().then_some(()).ok_or(io::Error::other(format!("micromamba: {status}")))
-        },
-    )
+        })
 }
 
 /// Where tools are kept between runs: `WAVETAP_CACHE`, or `~/.cache/wavetap`.

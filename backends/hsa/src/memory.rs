@@ -36,13 +36,18 @@ impl Access {
         let (api, action) = (&self.api, format!("allocate {bytes} bytes"));
         let pool = self.pools[place as usize]
             .ok_or_else(|| BackendError::new(&action, "there is no pool"))?;
-        let (size, flags) =
-            (bytes.saturating_add(PAGE) as usize, abi::HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG);
+        let size = bytes.saturating_add(PAGE) as usize;
         let mut start: Data = ptr::null_mut();
         // SAFETY: the pool is the runtime's, and `start` is a place for the result.
-        api.check(&action, unsafe {
+        let mut allocate = |flags| unsafe {
             (api.amd.hsa_amd_memory_pool_allocate)(pool, size, flags, &mut start)
-        })?;
+        };
+        // Runtimes that refuse the flag make all memory executable.
+        let status = match allocate(abi::HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG) {
+            abi::HSA_STATUS_ERROR_INVALID_ARGUMENT => allocate(0),
+            status => status,
+        };
+        api.check(&action, status)?;
         let buffer = Buffer { access: self.clone(), place, start: start as usize, bytes };
         if place == Place::Host {
             // SAFETY: one agent is passed, with the pointer that was just allocated.

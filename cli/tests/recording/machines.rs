@@ -121,3 +121,17 @@ fn f20_an_endless_kernel_is_the_programs_own_affair() {
     run(std::process::Command::new("sh").args(["-c", &format!("kill {}", running.id())])).expect(0);
     assert!(!running.finish().expect(143).stderr.contains("hung"));
 }
+
+#[test]
+fn the_oldest_runtime_traces_and_counts_and_says_that_it_cannot_sample() {
+    let runtime = need!(wavetap_testkit::components::oldest_rocr());
+    let rig = need!(Rig::hsa());
+    let line = format!(
+        "LD_PRELOAD=\"$LD_PRELOAD {}\" $PROGRAM init prepare load kernels.co alpha queue launch sync check",
+        runtime.display()
+    );
+    rig.record_shell("", &line).ran_clean().traced(&[("alpha", 1)]);
+    rig.record_shell("--from-start", &line).ran_clean();
+    rig.record_shell("--counters SQ_WAVES", &line).exits(0).has_status(Status::Complete);
+    rig.record_shell("--samples", &line).exits(3).says("this runtime cannot sample");
+}
