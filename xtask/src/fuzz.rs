@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
 use wavetap_testkit::{require, workspace_root};
 
 use crate::checks::Counts;
@@ -69,7 +70,11 @@ fn fuzz(chosen: &[String], effort: Effort) -> Result<()> {
 
     let host = output(Command::new("rustc").args(["--print", "host-tuple"]))?;
     let built = target_folder().join("fuzz").join(host.trim());
-    targets.iter().try_for_each(|name| run_one(name, built.join("release").join(name), effort))
+    // Each has a processor to itself, so that its seconds mean what they say.
+    targets
+        .par_iter()
+        .with_max_len(1)
+        .try_for_each(|name| run_one(name, built.join("release").join(name), effort))
 }
 
 fn all_targets() -> Result<Vec<String>> {

@@ -180,6 +180,9 @@ fn inject(command: &mut Command, folder: &Path, simulated: bool) -> anyhow::Resu
     // A sanitizer's runtime insists on being preloaded first.
     command.env("LD_PRELOAD", joined([inherited("LD_PRELOAD"), driver.clone(), tool.clone()]));
     command.env("HSA_TOOLS_LIB", joined([driver, inherited("HSA_TOOLS_LIB"), tool]));
+    // A program that links that runtime would refuse to start behind us. We hide none of its hooks.
+    let sanitizer = [Some("verify_asan_link_order=0".into()), inherited("ASAN_OPTIONS"), None];
+    command.env("ASAN_OPTIONS", joined(sanitizer));
     // Without this, AMD's builds skip every such tool once a rocprofiler-sdk client is present.
     command.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
     Ok(())

@@ -197,6 +197,19 @@ fn f06_a_program_that_sheds_the_library_is_told_so() {
 }
 
 #[test]
+fn a_program_with_address_sanitizer_runs_as_it_would_have() {
+    let rig = need!(Rig::hip());
+    std::fs::write(rig.path("leak.c"), "#include <stdlib.h>\nint main() { return !malloc(9); }")
+        .unwrap();
+    run(rig.command("cc").args(["-fsanitize=address", "-fno-builtin", "leak.c", "-o", "leak"]))
+        .expect(0);
+    let mut sanitized = rig.wavetap("run --sim -- ./leak");
+    assert_eq!(run(sanitized.env("ASAN_OPTIONS", "detect_leaks=0")).expect(0).stderr, "");
+    let leaked = run(sanitized.env("ASAN_OPTIONS", "exitcode=9")).expect(9).stderr;
+    assert!(leaked.contains("9 byte(s) leaked in 1 allocation"), "{leaked}");
+}
+
+#[test]
 fn f06_we_record_once_beside_another_tool_and_a_copy_of_ourselves() {
     let neighbour = need!(neighbour());
     let rig = need!(Rig::hip()).with("HSA_TOOLS_LIB", neighbour.display());
