@@ -37,7 +37,7 @@ pub use profiler::{Context, Profiler};
 #[cfg(feature = "full")]
 pub use reader::{ReadError, Reader};
 #[cfg(feature = "full")]
-pub use results::Results;
+pub use results::{Collector, Results};
 #[cfg(feature = "full")]
 pub use simulation::{Simulation, SimulationConfig, Stage};
 /// Further measures of a [`Capture`], such as loops and waits.

@@ -18,6 +18,8 @@ pub struct Profiler {
     file: Arc<CaptureFile>,
     /// Whether a context makes the capture take its name on disk.
     keeps_capture: bool,
+    #[cfg(feature = "full")]
+    pub(crate) collector: Arc<crate::Collector>,
 }
 
 /// What to record and when. Dropping it stops it.
@@ -37,7 +39,13 @@ impl Profiler {
         let file =
             Arc::new(CaptureFile::new(settings.naming.clone(), who, settings.folder.clone()));
         let session = Arc::new(Session::new(run, file.clone(), settings.deadlines));
-        Self { session, file, keeps_capture: true }
+        Self {
+            session,
+            file,
+            keeps_capture: true,
+            #[cfg(feature = "full")]
+            collector: Arc::default(),
+        }
     }
 
     #[doc(hidden)]

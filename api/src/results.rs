@@ -1,9 +1,12 @@
 //! A capture, decoded.
 
 use std::fmt::Write;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use wavetap_analysis::{Analyzer, Counters, FlatProfile, Hotspots, Overview, Profile, Reading};
-use wavetap_capture::{Capture, Outcome, Shortfall, Status};
+use wavetap_capture::{
+    Bytes, Capture, Follower, Growth, OpenError, Outcome, Shortfall, Status, Transition,
+};
 
 use crate::{Error, Profiler};
 
@@ -22,6 +25,36 @@ pub struct Results {
     pub counters: Vec<Reading>,
     /// The number of the latest trace, or 0 if there has been none.
     pub last_trace: u64,
+    /// It ends in a NUL, for C.
+    log: OnceLock<Arc<String>>,
+}
+
+/// Makes [`Results`] of a capture that grows, and reads neither records nor code a second time.
+#[doc(hidden)]
+#[derive(Default)]
+pub struct Collector(Mutex<Followed>);
+
+#[derive(Default)]
+struct Followed {
+    follower: Follower,
+    analyzer: Analyzer,
+    log: Arc<String>,
+}
+
+impl Collector {
+    pub fn collect(&self, file: Bytes, last_trace: u64) -> Result<Results, OpenError> {
+        // Waiting would never end in the child of a fork, so a second caller starts from nothing.
+        let (mut guard, mut own) = (self.0.try_lock().ok(), None);
+        let followed = guard.as_deref_mut().unwrap_or_else(|| own.insert(Followed::default()));
+        let Growth { capture, continues, transitions } = followed.follower.advance(file)?;
+        if !continues {
+            (followed.analyzer, followed.log) = Default::default();
+        }
+        extend_log(Arc::make_mut(&mut followed.log), transitions);
+        let (analyzer, log) = (followed.analyzer.afresh(), followed.log.clone().into());
+        drop(guard);
+        Ok(Results { log, ..Results::with(analyzer, capture, last_trace) })
+    }
 }
 
 impl Profiler {
@@ -32,25 +65,29 @@ impl Profiler {
 
     /// Decodes only the traces after `last_trace`, which is that of earlier [`Results`].
     pub fn results_after(&self, last_trace: u64) -> Result<Results, Error> {
-        Ok(Results::decode(self.capture()?, last_trace))
+        Ok(self.collector.collect(self.capture_bytes()?, last_trace)?)
     }
 }
 
 impl Results {
     /// Decodes the traces of `capture` whose numbers are above `last_trace`; 0 takes all.
-    pub fn decode(mut capture: Capture, last_trace: u64) -> Self {
-        capture.traces.retain(|trace| trace.id > last_trace);
-        let (mut analyzer, mut hotspots) = (Analyzer::default(), Hotspots::default());
+    pub fn decode(capture: Capture, last_trace: u64) -> Self {
+        Self::with(Analyzer::default(), capture, last_trace)
+    }
+
+    fn with(mut analyzer: Analyzer, mut capture: Capture, last_trace: u64) -> Self {
+        capture.traces.retain_after(last_trace);
+        let mut hotspots = Hotspots::default();
         let (mut samples, mut counters) = <(FlatProfile, Counters)>::default();
         analyzer
             .begin(&capture)
             .add_samples(&mut samples)
             .add_counts(&mut counters)
             .add_traces(&mut hotspots);
-        let last_trace = capture.traces.iter().map(|trace| trace.id).fold(last_trace, u64::max);
+        let last_trace = capture.traces.stream().map(|trace| trace.id).fold(last_trace, u64::max);
         let overview = analyzer.finish();
         let (profiles, counters) = (hotspots.finish(), counters.readings);
-        Self { capture, overview, profiles, samples, counters, last_trace }
+        Self { capture, overview, profiles, samples, counters, last_trace, log: OnceLock::new() }
     }
 
     /// The worst status of the results that count, and `Empty` if none holds data.
@@ -65,14 +102,27 @@ impl Results {
 
     /// What the state machines did, a line for each step. On a simulation it follows from the seed.
     pub fn transition_log(&self) -> String {
-        let mut log = String::new();
-        for step in &self.capture.transitions {
-            let _ = write!(log, "{}: {} + {} ", step.machine, step.from, step.event);
-            let _ = match &step.outcome {
-                Outcome::To(state) => writeln!(log, "= {state}"),
-                Outcome::Refused(reason) => writeln!(log, "refused: {reason}"),
-            };
-        }
-        log
+        self.terminated_log().trim_end_matches('\0').to_owned()
     }
+
+    #[doc(hidden)]
+    pub fn terminated_log(&self) -> &str {
+        self.log.get_or_init(|| {
+            let mut log = String::new();
+            extend_log(&mut log, self.capture.transitions.stream().map(|step| step.into_owned()));
+            log.into()
+        })
+    }
+}
+
+fn extend_log(log: &mut String, steps: impl IntoIterator<Item = Transition>) {
+    log.pop();
+    for step in steps {
+        let _ = write!(log, "{}: {} + {} ", step.machine, step.from, step.event);
+        let _ = match &step.outcome {
+            Outcome::To(state) => writeln!(log, "= {state}"),
+            Outcome::Refused(reason) => writeln!(log, "refused: {reason}"),
+        };
+    }
+    log.push('\0');
 }

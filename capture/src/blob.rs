@@ -74,17 +74,6 @@ impl Blob {
         self.len == 0
     }
 
-    /// Whether both are the very same stored bytes, as with one ELF loaded on several GPUs.
-    pub fn is_same_as(&self, other: &Self) -> bool {
-        match (&self.source, &other.source) {
-            (Source::Chunk { file, offset }, Source::Chunk { file: other, offset: at }) => {
-                file.shares_storage(other) && offset == at
-            }
-            (Source::File(path), Source::File(other)) => path == other,
-            _ => false,
-        }
-    }
-
     /// A checksum of the payload, which is read only if none is stored.
     pub(crate) fn checksum(&self) -> Option<u32> {
         match &self.source {

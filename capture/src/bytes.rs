@@ -89,10 +89,6 @@ impl Bytes {
             let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
         }
     }
-
-    pub(crate) fn shares_storage(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.storage, &other.storage)
-    }
 }
 
 impl Drop for Lease {

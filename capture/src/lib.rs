@@ -21,6 +21,7 @@ mod blob;
 mod bytes;
 mod chunk;
 mod deciding;
+mod error;
 mod fault;
 mod foreign;
 mod lists;
@@ -36,6 +37,7 @@ mod writer;
 pub use blob::{Blob, BlobError};
 pub use bytes::Bytes;
 pub use deciding::Deciding;
+pub use error::OpenError;
 pub use fault::{Allocation, Fault, FaultCause, QueuedDispatch, SavedArea, SavedFault, SavedQueue};
 pub use foreign::{
     ListedKernel, ListedLine, Listing, att, manifest, open_input, rgp, tables, viewer,
@@ -45,7 +47,7 @@ pub use measured::{Counts, SampleSite, Samples};
 pub use merge::{AppendError, Fingerprint};
 pub use mishap::Mishap;
 pub use model::{Capture, Code, CodeFormat};
-pub use reader::OpenError;
+pub use reader::{Follower, Growth};
 pub use record::{
     CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Trace, TraceSettings, Transition, Unload,
 };

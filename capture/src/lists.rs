@@ -1,20 +1,21 @@
-//! Lists of records that stay in their file until they are needed.
+//! Lists of records that are not made until they are needed.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use crate::chunk::{self, HEADER_LEN, Header};
-use crate::{Bytes, Dispatch};
+use crate::{Dispatch, Trace};
 
 /// The records of one kind, of which a long run has millions.
 ///
 /// [`Self::stream`] reads one at a time. Using this as a `Vec` reads them all, and keeps them.
 #[derive(Clone)]
 pub struct Records<T> {
-    shelf: Option<Shelf<T>>,
+    entries: Arc<Vec<Entry>>,
+    source: Option<Source<T>>,
+    /// Once it is set, the other two no longer count.
     all: OnceLock<Vec<T>>,
 }
 
@@ -23,77 +24,67 @@ pub struct Records<T> {
 /// [`Self::find`] reads one. Using this as a map reads them all, and keeps them.
 #[derive(Clone, Default)]
 pub struct Dispatches {
-    /// In the order of the file, in which ids rarely go back.
-    stored: Records<Dispatch>,
-    /// By id, the position in `stored`.
-    positions: Vec<(u64, usize)>,
+    pub(crate) stored: Records<Dispatch>,
     all: OnceLock<BTreeMap<u64, Dispatch>>,
 }
 
-/// Where a reader found a record's chunk.
-#[derive(Clone, Copy)]
-pub(crate) struct Found<'a> {
-    pub file: &'a Bytes,
-    pub at: u64,
-    /// It is the index's copy, and so follows the offset of the original.
-    pub is_copy: bool,
+/// All that stays in memory of a record, or of a batch of them.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Entry {
+    /// 0 for a kind that has none.
+    id: u64,
+    place: u64,
 }
 
-/// Gives the records in a chunk's JSON, given the file and the offset of the next chunk.
-pub(crate) type Parse<T> = fn(&[u8], &Bytes, u64) -> Option<Vec<T>>;
-
-#[derive(Clone)]
-struct Shelf<T> {
-    file: Bytes,
-    are_copies: bool,
-    parse: Parse<T>,
-    chunks: Vec<u64>,
-    len: usize,
-}
+/// Makes the records that lie at a place.
+type Source<T> = Arc<dyn Fn(u64) -> Option<Vec<T>> + Send + Sync>;
 
 impl<T: Clone> Records<T> {
-    pub fn len(&self) -> usize {
-        self.unread().map_or_else(|| self.deref().len(), |shelf| shelf.len)
-    }
-
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.stream().next().is_none()
     }
 
     /// Each record in turn, in memory that does not grow with their number.
     pub fn stream(&self) -> impl Iterator<Item = Cow<'_, T>> {
-        let stored = self.unread().into_iter().flat_map(Shelf::records).map(Cow::Owned);
-        let is_stored = self.unread().is_some();
-        stored.chain(self.all.get().filter(|_| !is_stored).into_iter().flatten().map(Cow::Borrowed))
-    }
-
-    /// Notes a chunk that is known to parse, and to hold `count` records.
-    pub(crate) fn shelve(&mut self, found: Found, count: usize, parse: Parse<T>) {
-        let shelf = self.shelf.get_or_insert_with(|| {
-            let (file, are_copies) = (found.file.clone(), found.is_copy);
-            Shelf { file, are_copies, parse, chunks: Vec::new(), len: 0 }
-        });
-        shelf.chunks.push(found.at);
-        shelf.len += count;
-    }
-
-    fn unread(&self) -> Option<&Shelf<T>> {
-        self.shelf.as_ref().filter(|_| self.all.get().is_none())
+        let all = self.all.get();
+        let unread = self.read(if all.is_none() { &self.entries } else { &[] });
+        unread.map(Cow::Owned).chain(all.into_iter().flatten().map(Cow::Borrowed))
     }
 }
 
-impl<T> Shelf<T> {
-    fn records(&self) -> impl Iterator<Item = T> {
-        self.chunks.iter().filter_map(|&at| self.read(at)).flatten()
+impl<T> Records<T> {
+    /// Notes that the source has a record, or a batch, at `place`.
+    pub(crate) fn note(&mut self, id: u64, place: u64) {
+        Arc::make_mut(&mut self.entries).push(Entry { id, place });
     }
 
-    fn read(&self, at: u64) -> Option<Vec<T>> {
-        let (before, chunk) = self.file.split_at(at as usize);
-        let offset = if self.are_copies { u64::from_le_bytes(*before.last_chunk()?) } else { at };
-        let len = Header::decode(chunk, offset)?.len;
-        self.file.note_read(HEADER_LEN + len as usize);
-        let json = &self.file[chunk::payload_range(&self.file, at, len)];
-        (self.parse)(json, &self.file, chunk::end_of(offset, len))
+    pub(crate) fn set_source(
+        &mut self,
+        source: impl Fn(u64) -> Option<Vec<T>> + Send + Sync + 'static,
+    ) {
+        self.source = Some(Arc::new(source));
+    }
+
+    /// How many places have been noted.
+    pub(crate) fn places(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The records at all but the first `places`.
+    pub(crate) fn since(&self, places: usize) -> impl Iterator<Item = T> {
+        self.read(&self.entries[places..])
+    }
+
+    fn read(&self, entries: &[Entry]) -> impl Iterator<Item = T> {
+        entries.iter().filter_map(|entry| self.source.as_ref()?(entry.place)).flatten()
+    }
+}
+
+impl Records<Trace> {
+    /// Keeps those whose ids are above `id`, without reading the others.
+    pub fn retain_after(&mut self, id: u64) {
+        self.entries = Arc::new(self.entries.iter().filter(|it| it.id > id).copied().collect());
+        self.all.get_mut().into_iter().for_each(|all| all.retain(|trace| trace.id > id));
     }
 }
 
@@ -102,10 +93,11 @@ impl Dispatches {
         if let Some(all) = self.all.get() {
             return all.get(&id).map(Cow::Borrowed);
         }
-        let after = self.positions.partition_point(|&(known, _)| known <= id);
-        let &(_, position) = self.positions[..after].last().filter(|(known, _)| *known == id)?;
-        let shelf = self.stored.shelf.as_ref()?;
-        shelf.read(shelf.chunks[position])?.pop().map(Cow::Owned)
+        // Of two with one id, the later counts.
+        let entries = &self.stored.entries;
+        let last = entries[..entries.partition_point(|it| it.id <= id)].last();
+        let entry = last.filter(|entry| entry.id == id)?;
+        self.stored.read(&[*entry]).next().map(Cow::Owned)
     }
 
     /// Each dispatch in turn, in memory that does not grow with their number.
@@ -115,14 +107,11 @@ impl Dispatches {
         stored.chain(all.into_iter().flat_map(BTreeMap::values).map(Cow::Borrowed))
     }
 
-    /// Notes a chunk that is known to parse. Call [`Self::sort`] after the last.
-    pub(crate) fn shelve(&mut self, found: Found, id: u64, parse: Parse<Dispatch>) {
-        self.positions.push((id, self.positions.len()));
-        self.stored.shelve(found, 1, parse);
-    }
-
+    /// To be called after the last has been noted.
     pub(crate) fn sort(&mut self) {
-        self.positions.sort_unstable();
+        if !self.stored.entries.is_sorted() {
+            Arc::make_mut(&mut self.stored.entries).sort();
+        }
     }
 }
 
@@ -130,7 +119,7 @@ impl<T> Deref for Records<T> {
     type Target = Vec<T>;
 
     fn deref(&self) -> &Vec<T> {
-        self.all.get_or_init(|| self.shelf.iter().flat_map(Shelf::records).collect())
+        self.all.get_or_init(|| self.read(&self.entries).collect())
     }
 }
 
@@ -158,13 +147,13 @@ impl DerefMut for Dispatches {
 
 impl<T> Default for Records<T> {
     fn default() -> Self {
-        Self { shelf: None, all: OnceLock::new() }
+        Self { entries: Arc::default(), source: None, all: OnceLock::new() }
     }
 }
 
 impl<T> From<Vec<T>> for Records<T> {
     fn from(all: Vec<T>) -> Self {
-        Self { shelf: None, all: all.into() }
+        Self { all: all.into(), ..Self::default() }
     }
 }
 

@@ -1,58 +1,16 @@
 //! Opens a capture file: through its index if that is intact, else chunk by chunk.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
 use crate::chunk::{self, HEADER_LEN, Header};
 use crate::fault::{SavedFault, StoredFault};
-use crate::lists::Found;
 use crate::record::{StoredCode, TransitionBatch};
 use crate::{
-    Blob, Bytes, Capture, Code, CodeFormat, Counts, Dispatch, Gpu, Samples, Shortfall, Trace,
-    Unload,
+    Blob, Bytes, Capture, Code, CodeFormat, Counts, Dispatch, Gpu, OpenError, Records, Samples,
+    Shortfall, Trace, Transition, Unload,
 };
-
-/// Why an input could not be opened at all.
-#[derive(Debug, thiserror::Error)]
-pub enum OpenError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Table(#[from] crate::tables::TableError),
-    #[error("it is not a wavetap capture")]
-    Foreign,
-    #[error("{}", match len {
-        0 => "it is empty".to_owned(),
-        _ => format!("it ends after {len} bytes, inside the header of a capture"),
-    })]
-    NoHeader { len: usize },
-    #[error("it has format version {found}, and this release reads version {}", chunk::VERSION)]
-    Version { found: u32 },
-    #[error("it is a merge of {processes} processes")]
-    Merged { processes: usize },
-    #[error(
-        "the folder holds neither rocprofv3's traces, samples or counters nor a viewer's files"
-    )]
-    NothingInFolder,
-    #[error("its name is not of the form PREFIX_GPU_shader_engine_ENGINE_DISPATCH.att")]
-    AttName,
-    #[error("it is in AMD's newer RDF container, and only the original .rgp format can be read")]
-    Rdf,
-    #[error("{}: {error}", path.display())]
-    InFile { path: PathBuf, error: Box<dyn std::error::Error + Send + Sync> },
-}
-
-impl OpenError {
-    /// Blames an error on one file of a folder.
-    pub(crate) fn in_file<E>(path: &Path) -> impl FnOnce(E) -> Self
-    where
-        E: std::error::Error + Send + Sync + 'static,
-    {
-        |error| Self::InFile { path: path.to_owned(), error: error.into() }
-    }
-}
 
 impl Capture {
     /// Opens the capture file of one process, and reads only its index.
@@ -62,37 +20,17 @@ impl Capture {
         Self::from_bytes(Bytes::map(path.as_ref())?)
     }
 
-    /// Like [`Self::open`], but goes through the records where they lie, and so also reports
-    /// damage that the index would have hidden. It touches a page of the file for each chunk.
-    pub fn open_checked(path: impl AsRef<Path>) -> Result<Self, OpenError> {
-        Self::from_bytes_checked(Bytes::map(path.as_ref())?)
-    }
-
     /// [`Self::open`] for a capture in memory.
     pub fn from_bytes(file: impl Into<Bytes>) -> Result<Self, OpenError> {
         only(Self::all_from_bytes(file)?)
-    }
-
-    /// [`Self::open_checked`] for a capture in memory.
-    pub fn from_bytes_checked(file: impl Into<Bytes>) -> Result<Self, OpenError> {
-        let file = file.into();
-        let scanned = only(Reader::new(&file)?.scan())?;
-        let mut reader = Reader::new(&file)?;
-        if scanned.shortfalls.iter().any(Shortfall::is_damage) && reader.read_index().is_some() {
-            // The index has a good copy of what the scan lost.
-            let damage = scanned.shortfalls.into_iter().filter(Shortfall::is_damage);
-            reader.capture.shortfalls.extend(damage);
-            return only(reader.finish());
-        }
-        Ok(scanned)
     }
 
     /// Like [`Self::from_bytes`], for a file that may hold several processes, as a merged one does.
     pub fn all_from_bytes(file: impl Into<Bytes>) -> Result<Vec<Self>, OpenError> {
         let file = file.into();
         let mut reader = Reader::new(&file)?;
-        match reader.read_index() {
-            Some(()) => Ok(reader.finish()),
+        match reader.read_index(0) {
+            Some(_) => Ok(reader.finish(Lying::InIndex)),
             None => Ok(Reader::new(&file)?.scan()),
         }
     }
@@ -103,10 +41,53 @@ fn only(captures: Vec<Capture>) -> Result<Capture, OpenError> {
     captures.try_into().map(|[capture]: [Capture; 1]| capture).map_err(several)
 }
 
-impl Shortfall {
-    fn is_damage(&self) -> bool {
-        matches!(self, Self::Damaged { .. })
+/// Opens a capture again and again as it grows, and each time reads only what is new.
+#[derive(Default)]
+pub struct Follower {
+    capture: Capture,
+    /// The last index segment that was read, and the checksums of that and of the first chunk.
+    known: Option<(u64, [Option<u32>; 2])>,
+}
+
+/// What a [`Follower`] found.
+pub struct Growth {
+    pub capture: Capture,
+    /// False if it is not the capture of last time, or cannot be followed.
+    pub continues: bool,
+    /// Those since last time if it continues, and otherwise all.
+    pub transitions: Vec<Transition>,
+}
+
+impl Follower {
+    pub fn advance(&mut self, file: Bytes) -> Result<Growth, OpenError> {
+        let Self { capture, known } = std::mem::take(self);
+        let checksums = |segment| {
+            [chunk::FIRST_CHUNK as u64, segment].map(|at| Some(Header::at(&file, at)?.checksum))
+        };
+        let known = known.filter(|&(segment, sums)| checksums(segment) == sums);
+        let mut reader = Reader::new(&file)?;
+        if known.is_some() {
+            reader.capture = capture;
+        }
+        let logged = reader.capture.transitions.places();
+        let Some(last) = reader.read_index(known.map_or(0, |(segment, _)| segment)) else {
+            let capture = Capture::from_bytes(file.clone())?;
+            let transitions = capture.transitions.since(0).collect();
+            return Ok(Growth { capture, continues: false, transitions });
+        };
+        let capture = only(reader.finish(Lying::InIndex))?;
+        *self = Self { capture: capture.clone(), known: Some((last, checksums(last))) };
+        let transitions = capture.transitions.since(logged).collect();
+        Ok(Growth { capture, continues: known.is_some(), transitions })
     }
+}
+
+/// Where the records are that a reader noted.
+#[derive(Clone, Copy)]
+enum Lying {
+    InPlace,
+    /// There each follows the offset of its original.
+    InIndex,
 }
 
 struct Reader<'a> {
@@ -130,9 +111,20 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn finish(mut self) -> Vec<Capture> {
+    fn finish(mut self, lying: Lying) -> Vec<Capture> {
         self.earlier.push(self.capture);
-        self.earlier.iter_mut().for_each(|capture| capture.dispatches.sort());
+        for capture in &mut self.earlier {
+            capture.dispatches.sort();
+            lying.serve(&mut capture.dispatches.stored, self.file, parse_one);
+            lying.serve(&mut capture.samples, self.file, parse_one);
+            lying.serve(&mut capture.counts, self.file, parse_one);
+            lying.serve(&mut capture.traces, self.file, |json, file, data_at| {
+                Some(vec![with_data(file, &parse(json)?, data_at)])
+            });
+            lying.serve(&mut capture.transitions, self.file, |json, _, _| {
+                Some(parse::<TransitionBatch>(json)?.entries)
+            });
+        }
         self.earlier
     }
 
@@ -151,10 +143,11 @@ impl<'a> Reader<'a> {
         header.payload(&self.file[offset as usize..])
     }
 
-    fn read_index(&mut self) -> Option<()> {
-        let (mut limit, mut offset) = self.end_mark()?;
-        let mut segments = Vec::new();
-        while offset != 0 {
+    /// Reads the segments after the one at `known`, which is 0 for all, and gives the last's offset.
+    fn read_index(&mut self, known: u64) -> Option<u64> {
+        let (mut limit, last) = self.end_mark()?;
+        let (mut segments, mut offset) = (Vec::new(), last);
+        while offset != known {
             // Segments lie in order and apart, which bounds the work by the size of the file.
             Header::at(self.file, offset).filter(|h| chunk::end_of(offset, h.len) <= limit)?;
             let (previous, entries) = split_u64(self.intact_payload(offset, chunk::INDEX)?)?;
@@ -167,12 +160,12 @@ impl<'a> Reader<'a> {
                 let header = Header::decode(copy, offset)?;
                 let json = header.payload(copy)?;
                 let at = (copy.as_ptr().addr() - self.file.as_ptr().addr()) as u64;
-                self.add(header, offset, json, Found { file: self.file, at, is_copy: true })?;
+                self.add(header, offset, json, at)?;
                 self.file.note_read(json.len());
                 entries = &copy[HEADER_LEN + json.len()..];
             }
         }
-        Some(())
+        Some(last)
     }
 
     fn scan(mut self) -> Vec<Capture> {
@@ -188,8 +181,7 @@ impl<'a> Reader<'a> {
             let end = chunk::end_of(offset, header.len);
             if end <= len && header.kind != chunk::DATA {
                 let json = header.payload(&file[offset as usize..]);
-                let found = Found { file, at: offset, is_copy: false };
-                if json.and_then(|json| self.add(header, offset, json, found)).is_none() {
+                if json.and_then(|json| self.add(header, offset, json, offset)).is_none() {
                     self.note_damage(offset);
                 }
             }
@@ -199,7 +191,7 @@ impl<'a> Reader<'a> {
         if !self.is_sealed() {
             self.capture.shortfalls.push(Shortfall::Unfinished);
         }
-        self.finish()
+        self.finish(Lying::InPlace)
     }
 
     fn note_damage(&mut self, offset: u64) {
@@ -208,8 +200,8 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Adds the record that lies at `offset`, or gives `None` if it does not parse.
-    fn add(&mut self, header: Header, offset: u64, json: &[u8], found: Found) -> Option<()> {
+    /// Adds the record of the chunk at `offset`, as found `at` some place, or gives `None` if it does not parse.
+    fn add(&mut self, header: Header, offset: u64, json: &[u8], at: u64) -> Option<()> {
         let capture = &mut self.capture;
         match header.kind {
             chunk::RUN => {
@@ -232,23 +224,10 @@ impl<'a> Reader<'a> {
                 let Unload { code_object } = parse(json)?;
                 capture.code.entry(code_object).and_modify(|code| code.unloaded = true);
             }
-            chunk::DISPATCH => {
-                capture.dispatches.shelve(found, parse::<Dispatch>(json)?.id, parse_one);
-            }
-            chunk::TRACE => {
-                parse::<Trace<u64>>(json)?;
-                capture.traces.shelve(found, 1, |json, file, data_at| {
-                    Some(vec![with_data(file, &parse(json)?, data_at)])
-                });
-            }
-            chunk::SAMPLES => {
-                parse::<Samples>(json)?;
-                capture.samples.shelve(found, 1, parse_one);
-            }
-            chunk::COUNTS => {
-                parse::<Counts>(json)?;
-                capture.counts.shelve(found, 1, parse_one);
-            }
+            chunk::DISPATCH => capture.dispatches.stored.note(parse::<Dispatch>(json)?.id, at),
+            chunk::TRACE => capture.traces.note(parse::<Trace<u64>>(json)?.id, at),
+            chunk::SAMPLES => parse::<Samples>(json).map(|_| capture.samples.note(0, at))?,
+            chunk::COUNTS => parse::<Counts>(json).map(|_| capture.counts.note(0, at))?,
             chunk::FAULT => {
                 let StoredFault { fault, state_bytes } = parse(json)?;
                 let state =
@@ -257,16 +236,39 @@ impl<'a> Reader<'a> {
             }
             chunk::SHORTFALL => capture.shortfalls.push(parse(json)?),
             chunk::TRANSITIONS => {
-                let TransitionBatch { entries, overwritten } = parse(json)?;
-                capture.transitions.shelve(found, entries.len(), |json, _, _| {
-                    Some(parse::<TransitionBatch>(json)?.entries)
-                });
-                capture.transitions_overwritten =
-                    capture.transitions_overwritten.saturating_add(overwritten);
+                // The log is most of a long run's records, and few readers want it.
+                if !json.ends_with(br#","overwritten":0}"#) {
+                    let lost = &mut capture.transitions_overwritten;
+                    *lost = lost.saturating_add(parse::<TransitionBatch>(json)?.overwritten);
+                }
+                capture.transitions.note(0, at);
             }
             _ => {}
         }
         Some(())
+    }
+}
+
+impl Lying {
+    /// `parse` gets a chunk's JSON, the file, and the offset of the next chunk.
+    fn serve<T: 'static>(
+        self,
+        records: &mut Records<T>,
+        file: &Bytes,
+        parse: fn(&[u8], &Bytes, u64) -> Option<Vec<T>>,
+    ) {
+        let file = file.clone();
+        records.set_source(move |at| {
+            let (before, chunk) = file.split_at_checked(at as usize)?;
+            let offset = match self {
+                Self::InPlace => at,
+                Self::InIndex => u64::from_le_bytes(*before.last_chunk()?),
+            };
+            let len = Header::decode(chunk, offset)?.len;
+            let json = &file[chunk::payload_range(&file, at, len)];
+            file.note_read(HEADER_LEN + json.len());
+            parse(json, &file, chunk::end_of(offset, len))
+        });
     }
 }
 

@@ -21,9 +21,9 @@ const REFERENCE_CLOCK_HZ: u64 = 100_000_000;
 /// Writes a file for each selected trace.
 pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
     traces::require_raw(capture)?;
-    let label = traces::labels(capture);
+    let (label, mut hashes) = (traces::labels(capture), Hashes::new());
     analyzer.run_each(capture, &mut Markers::default(), |trace, _, markers| {
-        let contents = Contents::of(capture, trace, std::mem::take(markers));
+        let contents = Contents::of(capture, trace, std::mem::take(markers), &mut hashes);
         folder.write(&format!("{}.rgp", label(trace)), |out| contents.write(out))
     })
 }
@@ -46,7 +46,8 @@ impl<W: Write> Stream<W> for Writer<W> {
                 let advice = "choose it with --dispatch-id, or name a folder";
                 return Err(io::Error::other(format!("an .rgp file holds one trace; {advice}")));
             }
-            Contents::of(capture, trace, std::mem::take(markers)).write(&mut self.out)
+            Contents::of(capture, trace, std::mem::take(markers), &mut Hashes::new())
+                .write(&mut self.out)
         })
     }
 
@@ -58,6 +59,9 @@ impl<W: Write> Stream<W> for Writer<W> {
 /// The [`Measure`] that notes where a trace's markers put each code object, by id.
 #[derive(Default)]
 struct Markers(BTreeMap<u64, u64>);
+
+/// By id, the hash by which tinygrad's files name a code object.
+type Hashes = BTreeMap<u64, u64>;
 
 struct Contents {
     gpu: Gpu,
@@ -86,7 +90,12 @@ struct Output<W> {
 
 impl Contents {
     /// What cannot be read is left out; the analyzer has reported it.
-    fn of(capture: &Capture, trace: &Trace, Markers(markers): Markers) -> Self {
+    fn of(
+        capture: &Capture,
+        trace: &Trace,
+        Markers(markers): Markers,
+        hashes: &mut Hashes,
+    ) -> Self {
         let engines = trace.engines.iter().filter_map(|e| Some((e.index, e.data.read().ok()?)));
         let engines: Vec<_> = engines.filter(|(_, data)| Generation::of(data).is_ok()).collect();
         let generation = engines.first().and_then(|(_, data)| Generation::of(data).ok());
@@ -95,8 +104,8 @@ impl Contents {
         let objects: BTreeMap<_, _> = objects.map(|code| (code.object.id, code)).collect();
         let loaded = objects.into_iter().filter_map(|(id, code)| {
             let elf = code.contents.read().ok()?;
-            // The hash by which tinygrad's files name a code object.
-            let hash = u128::from_le_bytes(md5::compute(&elf).0) as u64;
+            let digest = || u128::from_le_bytes(md5::compute(&elf).0) as u64;
+            let hash = *hashes.entry(id).or_insert_with(digest);
             Some(Loaded {
                 id,
                 base: markers.get(&id).copied().or(code.object.load_delta),

@@ -2,10 +2,13 @@
 
 #![no_main]
 
-use wavetap_capture::{Capture, Writer};
+use wavetap_capture::{Capture, Follower, Writer};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let _ = Capture::from_bytes_checked(file.to_vec());
+    let mut follower = Follower::default();
+    for length in [file.len() / 2, file.len()] {
+        let _ = follower.advance(file[..length].to_vec().into());
+    }
     for capture in Capture::all_from_bytes(file.to_vec()).unwrap_or_default() {
         let engines = || capture.traces.iter().flat_map(|trace| &trace.engines);
         assert!(engines().all(|engine| engine.data.len() <= file.len() as u64));

@@ -38,7 +38,7 @@ pub struct Options {
 #[derive(Default)]
 pub struct Analyzer {
     options: Options,
-    library: Library,
+    library: Arc<Library>,
     spare: Vec<Arc<Image>>,
     overview: Overview,
 }
@@ -76,6 +76,12 @@ impl Options {
 impl Analyzer {
     pub fn new(options: Options) -> Self {
         Self { options, ..Self::default() }
+    }
+
+    /// One that has seen no trace, and need not read again the code that this has read.
+    pub fn afresh(&self) -> Self {
+        let (options, library) = (self.options.clone(), self.library.clone());
+        Self { options, library, spare: self.spare.clone(), overview: Overview::default() }
     }
 
     pub fn options(&self) -> &Options {

@@ -88,10 +88,6 @@ impl Sink for Probe<'_> {
     type Wave = (Slot, u8);
 
     fn begin_wave(&mut self, wave: &Wave) -> Self::Wave {
-        let busy = &mut self.simds[usize::from(wave.place.simd % 4)].busy;
-        if busy.is_empty() {
-            *busy = vec![[0; 2]; WINDOW_WORDS as usize];
-        }
         (self.stalls.engine.slot(wave.entry), wave.place.simd)
     }
 
@@ -156,13 +152,24 @@ impl Simd {
 
     #[inline(always)]
     fn mark_word(&mut self, word: u64, mask: u64) {
-        let [number, bits] = &mut self.busy[(word % WINDOW_WORDS) as usize];
+        let index = (word % WINDOW_WORDS) as usize;
+        if index >= self.busy.len() {
+            self.grow(index);
+        }
+        let [number, bits] = &mut self.busy[index];
         if word > *number {
             (*number, *bits) = (word, 0);
         }
         if word == *number {
             *bits |= mask;
         }
+    }
+
+    /// Most traces are far shorter than the ring.
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, index: usize) {
+        self.busy.resize((index + 1).next_power_of_two(), [0; 2]);
     }
 
     /// Judges the stalls that are old enough when the clock is at tick `now`.
@@ -177,8 +184,8 @@ impl Simd {
         let last = all.end.min(horizon) / 64;
         let first = (all.start / 64).clamp(last.saturating_sub(WINDOW_WORDS), last);
 
-        let bits = |word: u64| match self.busy[(word % WINDOW_WORDS) as usize] {
-            [number, bits] if number == word => bits,
+        let bits = |word: u64| match self.busy.get((word % WINDOW_WORDS) as usize) {
+            Some(&[number, bits]) if number == word => bits,
             _ => 0,
         };
         running.clear();

@@ -6,12 +6,12 @@ use std::io::Write;
 use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use wavetap::{Error, Handles, answer, c_text, call_back, place, wavetap_status, write_sized};
 use wavetap_api::analysis::{Kernel, Location, Totals};
 use wavetap_api::capture::{Bytes, open_input};
-use wavetap_api::{Capture, Results, Shortfall, Status};
+use wavetap_api::{Capture, Collector, Results, Shortfall, Status};
 
 /// A decoded capture. A handle is never 0, and is never used again.
 pub type wavetap_results = u64;
@@ -118,9 +118,9 @@ struct Held {
     /// The capture file, unless the results were read from disk.
     bytes: Option<Bytes>,
     explanation: [CString; 2],
-    transition_log: CString,
 }
 
+static COLLECTOR: LazyLock<Collector> = LazyLock::new(Collector::default);
 static HELD: Handles<Arc<Held>> = Handles::new(|| Error::UnknownResults);
 
 /// Decodes the traces of this process whose numbers are above `last_trace`; 0 takes all.
@@ -135,9 +135,8 @@ pub unsafe extern "C" fn wavetap_results_collect(
         // SAFETY: the header asks for null or valid pointers, here and in all that follows.
         let results = unsafe { place(results) }?;
         let bytes = capture_so_far()?;
-        let capture =
-            Capture::from_bytes(bytes.clone()).map_err(|error| Error::File(error.to_string()))?;
-        hold(Results::decode(capture, last_trace), Some(bytes), results)
+        let collected = COLLECTOR.collect(bytes.clone(), last_trace);
+        hold(collected.map_err(|error| Error::File(error.to_string()))?, Some(bytes), results)
     })
 }
 
@@ -170,7 +169,7 @@ pub unsafe extern "C" fn wavetap_results_summary(
             quality: quality(held.results.status()),
             reason: held.explanation[0].as_ptr(),
             remedy: held.explanation[1].as_ptr(),
-            transition_log: held.transition_log.as_ptr(),
+            transition_log: held.results.terminated_log().as_ptr().cast(),
             last_trace: held.results.last_trace,
             simulated: held.results.overview.simulated,
             valid_samples: held.results.samples.valid,
@@ -363,8 +362,7 @@ fn capture_so_far() -> Result<Bytes, Error> {
 
 fn hold(results: Results, bytes: Option<Bytes>, handle: &mut wavetap_results) -> Result<(), Error> {
     let explanation = explain(results.shortfalls());
-    let transition_log = c_text(&results.transition_log());
-    *handle = HELD.insert(Arc::new(Held { results, bytes, explanation, transition_log }))?;
+    *handle = HELD.insert(Arc::new(Held { results, bytes, explanation }))?;
     Ok(())
 }
 

@@ -16,12 +16,15 @@ fn is_marked(capture: &Capture) -> bool {
 
 #[test]
 fn a_whole_file_reads_back_through_its_index_and_without() {
-    for capture in [Capture::from_bytes(sample(7)), Capture::from_bytes_checked(sample(7))] {
-        let capture = capture.unwrap();
+    let whole = sample(7);
+    for (file, lacks) in
+        [(&whole[..], &[][..]), (&whole[..whole.len() - 1], &[Shortfall::Unfinished])]
+    {
+        let capture = Capture::from_bytes(file.to_vec()).unwrap();
         assert_is_sample(&capture, 7);
-        assert_eq!(capture.shortfalls, []);
-        assert!(capture.code[&1].contents.is_same_as(&capture.code[&2].contents));
+        assert_eq!(capture.shortfalls, lacks);
     }
+    assert_eq!(whole.windows(ELF.len()).filter(|bytes| *bytes == ELF).count(), 1);
 }
 
 #[test]
@@ -50,7 +53,7 @@ fn a_file_cut_at_any_byte_gives_a_marked_prefix() {
 }
 
 #[test]
-fn damage_to_any_byte_is_noticed_and_costs_at_most_one_payload() {
+fn damage_to_any_byte_changes_nothing_read_and_costs_at_most_one_payload() {
     let whole = sample(7);
     for position in 0..whole.len() {
         let mut file = whole.clone();
@@ -59,23 +62,16 @@ fn damage_to_any_byte_is_noticed_and_costs_at_most_one_payload() {
             assert!(Capture::from_bytes(file).is_err());
             continue;
         }
-        for (capture, is_checked) in
-            [(Capture::from_bytes(file.clone()), false), (Capture::from_bytes_checked(file), true)]
-        {
-            let capture = capture.unwrap();
-            let traces = capture.traces.iter();
-            let engines =
-                traces.flat_map(|t| t.engines.iter().map(|e| (&e.data, data(t.id, e.index))));
-            let blobs: Vec<_> =
-                engines.chain([(&capture.code[&2].contents, ELF.to_vec())]).collect();
-            let intact: Vec<_> =
-                blobs.iter().filter_map(|(blob, all)| Some((blob.read().ok()?, all))).collect();
-            assert!(intact.iter().all(|(got, all)| **got == all[..]), "damage at {position}");
-            match intact.len() {
-                5 => assert_is_sample(&capture, 7),
-                count => assert_eq!(count, 4, "damage at {position}"),
-            }
-            assert!(!is_checked || intact.len() < 5 || is_marked(&capture), "damage at {position}");
+        let capture = Capture::from_bytes(file).unwrap();
+        let traces = capture.traces.iter();
+        let engines = traces.flat_map(|t| t.engines.iter().map(|e| (&e.data, data(t.id, e.index))));
+        let blobs: Vec<_> = engines.chain([(&capture.code[&2].contents, ELF.to_vec())]).collect();
+        let intact: Vec<_> =
+            blobs.iter().filter_map(|(blob, all)| Some((blob.read().ok()?, all))).collect();
+        assert!(intact.iter().all(|(got, all)| **got == all[..]), "damage at {position}");
+        match intact.len() {
+            5 => assert_is_sample(&capture, 7),
+            count => assert_eq!(count, 4, "damage at {position}"),
         }
     }
 }

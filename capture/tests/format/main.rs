@@ -2,6 +2,7 @@
 
 mod damage;
 mod folders;
+mod following;
 mod large;
 mod merging;
 mod stored;

@@ -9,7 +9,7 @@ const VERSION_1: &[u8] = include_bytes!("version-1.wavetap");
 
 #[test]
 fn a_capture_of_the_first_release_opens() {
-    let capture = Capture::from_bytes_checked(VERSION_1.to_vec()).unwrap();
+    let capture = Capture::from_bytes(VERSION_1.to_vec()).unwrap();
     assert_is_sample(&capture, 7);
     assert_eq!(capture.shortfalls, []);
     assert_is_sample(&Capture::from_bytes(VERSION_1.to_vec()).unwrap(), 7);

@@ -71,8 +71,8 @@ fn stream(
         inputs += 1;
         for transition in capture.transitions.stream() {
             write(Entry::new(transition.into_owned(), several.then_some(inputs)))?;
+            log.entries += 1;
         }
-        log.entries += capture.transitions.len();
         log.overwritten = log.overwritten.saturating_add(capture.transitions_overwritten);
         log.shortfalls.extend(capture.recorded_shortfalls());
         log.simulated |= capture.run.simulated;

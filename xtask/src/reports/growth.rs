@@ -63,7 +63,12 @@ impl Bench {
                 }
                 self.prepare(&format!("merge 0 1 2 -o {input}"))?;
             }
-            self.growth(what, ["usual", "tenfold"], &[OF_TRACES, OF_RECORDINGS].concat())?;
+            // Each .rgp file holds the whole code object, so that output is traces times code.
+            let lines = [OF_TRACES, OF_RECORDINGS].concat().into_iter().map(|line| match what {
+                "kernels" => line.replace("--to rgp", "--to rgp --dispatch-id 100"),
+                _ => line.to_owned(),
+            });
+            self.growth(what, ["usual", "tenfold"], &lines.collect::<Vec<_>>())?;
         }
         for (input, buffers) in [("usual", "1000"), ("tenfold", "10000")] {
             let mut run = self.command(&format!("run --sim --analyze -o {input} --"));

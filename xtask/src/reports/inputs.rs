@@ -23,6 +23,16 @@ pub fn many_dispatches(real: &Capture, mib: u64, path: &Path) -> Result<()> {
     write(&capture, path)
 }
 
+/// The same with only its last engine.
+pub fn one_engine_each(real: &Capture, mib: u64, path: &Path) -> Result<()> {
+    let mut small = real.clone();
+    small
+        .traces
+        .iter_mut()
+        .for_each(|trace| trace.engines = trace.engines.pop().into_iter().collect());
+    many_dispatches(&small, mib, path)
+}
+
 /// Makes one dispatch of `mib`, by repeating each engine's tokens. That suits gfx10 and later,
 /// whose clock counts in steps.
 pub fn one_dispatch(real: &Capture, mib: u64, path: &Path) -> Result<()> {

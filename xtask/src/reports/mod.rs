@@ -1,5 +1,6 @@
 //! Times the commands of `wavetap` as a user runs them.
 
+mod api;
 mod extremes;
 mod growth;
 mod inputs;
@@ -41,6 +42,8 @@ pub enum Part {
     Merge,
     /// A program on the simulated driver, with each service and without wavetap
     Recording,
+    /// The calls of the Rust API and of the C ABI
+    Api,
 }
 
 /// Runs `parts`, or all of them, and fails if a figure misses its target.
@@ -65,6 +68,7 @@ pub fn bench(parts: &[Part]) -> Result<()> {
             Part::Inputs => bench.inputs(),
             Part::Threads => bench.threads(),
             Part::Scale => bench.scale(),
+            Part::Api => bench.api(),
             Part::Merge => bench.merge(),
             Part::Recording => bench.recording(),
         }?;

@@ -1,6 +1,7 @@
 //! One row for each dispatch and counter.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::{Sheet, TableError};
 use crate::{Capture, Counts, Dispatch, Mishap};
@@ -27,8 +28,36 @@ pub const COUNTER_COLUMNS: [&str; 19] = [
     "End_Timestamp",
 ];
 
-/// By dispatch, or for the whole GPU by its number and the interval.
-type Rows = BTreeMap<(Option<u64>, u32, Option<[u64; 2]>), (Option<Dispatch>, Counts)>;
+/// What is kept of a row. Records are made from these when they are read.
+struct Row {
+    pid: u32,
+    gpu: u32,
+    subject: Subject,
+    /// These two are positions in [`Names`].
+    kernel: u32,
+    counter: u32,
+    grid: u32,
+    workgroup: u32,
+    value: f64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Subject {
+    WholeGpu { span_ns: [u64; 2] },
+    Dispatch(u64),
+}
+
+#[derive(Default)]
+struct Names {
+    all: Vec<String>,
+    positions: HashMap<String, u32>,
+}
+
+struct Table {
+    /// Those of one reading lie together.
+    rows: Vec<Row>,
+    names: Vec<String>,
+}
 
 pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
     let (name, value) = (sheet.required("Counter_Name")?, sheet.required("Counter_Value")?);
@@ -43,48 +72,97 @@ pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
     ]
     .map(|name| sheet.column(name));
 
-    let mut processes = BTreeMap::<u64, Rows>::new();
+    let (mut rows, mut names) = (Vec::new(), Names::default());
     while sheet.advance()? {
         if sheet.text(name).is_empty() {
             return Err(sheet.error("it has no Counter_Name; if it is a row of totals, remove it"));
         }
-        let id = sheet.integer(dispatch)?;
-        let span_ns = match id {
-            Some(_) => None,
+        let subject = match sheet.integer(dispatch)? {
+            Some(id) => Subject::Dispatch(id),
             None => {
-                let span = sheet
-                    .integer(start)?
-                    .zip(sheet.integer(end)?)
-                    .filter(|_| sheet.text(kernel).is_empty());
-                Some(span.ok_or_else(|| sheet.error("it has no Dispatch_Id"))?.into())
+                let span = sheet.integer(start)?.zip(sheet.integer(end)?);
+                let span = span.filter(|_| sheet.text(kernel).is_empty());
+                let span = span.ok_or_else(|| sheet.error("it has no Dispatch_Id"))?;
+                Subject::WholeGpu { span_ns: span.into() }
             }
         };
         // `Agent 1`, or before ROCm 7 a bare number.
         let agent = sheet.text(agent).trim_start_matches(|c: char| !c.is_ascii_digit()).parse();
-        let size = |column| Ok([sheet.integer(column)?.map_or(0, |size| size as u32), 1, 1]);
-        let (gpu, grid, workgroup) = (agent.unwrap_or(0), size(grid)?, size(workgroup)?);
-
-        let dispatches = processes.entry(sheet.integer(process)?.unwrap_or(0)).or_default();
-        let (_, counts) = dispatches.entry((id, gpu, span_ns)).or_insert_with(|| {
-            let kernel = sheet.text(kernel).into();
-            let dispatch =
-                id.map(|id| Dispatch { id, gpu, kernel, grid, workgroup, ..Dispatch::default() });
-            (dispatch, Counts { gpu, dispatch: id, span_ns, ..Counts::default() })
+        let small = |column| Ok(sheet.integer(column)?.unwrap_or(0) as u32);
+        rows.push(Row {
+            pid: small(process)?,
+            gpu: agent.unwrap_or(0),
+            subject,
+            kernel: names.position(&sheet.text(kernel)),
+            counter: names.position(&sheet.text(name)),
+            grid: small(grid)?,
+            workgroup: small(workgroup)?,
+            value: sheet.real(value)?.ok_or_else(|| sheet.error("it has no Counter_Value"))?,
         });
-        let value = sheet.real(value)?.ok_or_else(|| sheet.error("it has no Counter_Value"))?;
-        add(counts, sheet.text(name).into(), value);
     }
-    let capture = |(pid, dispatches): (u64, Rows)| {
-        let mut capture = Capture::default();
-        capture.run.pid = pid as u32;
-        for (dispatch, counts) in dispatches.into_values() {
-            capture.dispatches.extend(dispatch.map(|dispatch| (dispatch.id, dispatch)));
-            capture.counts.push(counts);
+    rows.sort_by_key(Row::reading);
+    Ok(Arc::new(Table { rows, names: names.all }).captures())
+}
+
+impl Row {
+    fn reading(&self) -> (u32, Subject, u32) {
+        (self.pid, self.subject, self.gpu)
+    }
+}
+
+impl Names {
+    fn position(&mut self, name: &str) -> u32 {
+        self.positions.get(name).copied().unwrap_or_else(|| {
+            let position = self.all.len() as u32;
+            self.positions.insert(name.to_owned(), position);
+            self.all.push(name.to_owned());
+            position
+        })
+    }
+}
+
+impl Table {
+    fn captures(self: &Arc<Self>) -> Vec<Capture> {
+        let (mut captures, mut place) = (Vec::new(), 0);
+        for rows in self.rows.chunk_by(|a, b| a.pid == b.pid) {
+            let mut capture = Capture::default();
+            capture.run.pid = rows[0].pid;
+            for reading in rows.chunk_by(|a, b| a.reading() == b.reading()) {
+                if let Subject::Dispatch(id) = reading[0].subject {
+                    capture.dispatches.stored.note(id, place);
+                }
+                capture.counts.note(0, place);
+                place += reading.len() as u64;
+            }
+            let [one, other] = [self, self].map(Arc::clone);
+            capture.counts.set_source(move |place| Some(vec![one.counts(place as usize)]));
+            let dispatch = move |place| Some(vec![other.dispatch(place as usize)?]);
+            capture.dispatches.stored.set_source(dispatch);
+            captures.push(capture);
         }
-        capture
-    };
-    let captures: Vec<_> = processes.into_iter().map(capture).collect();
-    Ok(if captures.is_empty() { vec![Capture::default()] } else { captures })
+        if captures.is_empty() { vec![Capture::default()] } else { captures }
+    }
+
+    fn dispatch(&self, first: usize) -> Option<Dispatch> {
+        let Row { gpu, subject, kernel, grid, workgroup, .. } = self.rows[first];
+        let Subject::Dispatch(id) = subject else { return None };
+        let kernel = self.names[kernel as usize].clone();
+        let (grid, workgroup) = ([grid, 1, 1], [workgroup, 1, 1]);
+        Some(Dispatch { id, gpu, kernel, grid, workgroup, ..Dispatch::default() })
+    }
+
+    fn counts(&self, first: usize) -> Counts {
+        let (head, rest) = (&self.rows[first], &self.rows[first..]);
+        let mut counts = Counts { gpu: head.gpu, ..Counts::default() };
+        match head.subject {
+            Subject::WholeGpu { span_ns } => counts.span_ns = Some(span_ns),
+            Subject::Dispatch(id) => counts.dispatch = Some(id),
+        }
+        for row in rest.iter().take_while(|row| row.reading() == head.reading()) {
+            add(&mut counts, self.names[row.counter as usize].clone(), row.value);
+        }
+        counts
+    }
 }
 
 fn add(counts: &mut Counts, counter: String, value: f64) {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use csv::{ByteRecord, ReaderBuilder, Trim};
+use csv::{ByteRecord, ReaderBuilder};
 
 /// How far down the header may be.
 const TITLE_ROWS: usize = 20;
@@ -14,6 +14,8 @@ pub struct Sheet<'a> {
     reader: csv::Reader<&'a [u8]>,
     delimiter: u8,
     header: ByteRecord,
+    /// How many cells of the header are in use.
+    columns: usize,
     row: ByteRecord,
 }
 
@@ -30,13 +32,13 @@ impl<'a> Sheet<'a> {
     pub fn find(bytes: &'a [u8], key: &str) -> Option<Self> {
         b",;\t|".iter().find_map(|&delimiter| {
             let mut builder = ReaderBuilder::new();
-            builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
+            builder.delimiter(delimiter).has_headers(false).flexible(true);
             let start = builder.from_reader(&bytes[..bytes.len().min(HEADER_BYTES)]);
             let mut rows = start.into_byte_records().take(TITLE_ROWS).map_while(Result::ok);
             let titles = rows.position(|row| position(&row, key).is_some())?;
             let mut reader = builder.from_reader(bytes);
             let header = reader.byte_records().nth(titles)?.ok()?;
-            Some(Self { reader, delimiter, header, row: ByteRecord::new() })
+            Some(Self { reader, delimiter, columns: used(&header), header, row: ByteRecord::new() })
         })
     }
 
@@ -52,13 +54,11 @@ impl<'a> Sheet<'a> {
     /// Moves to the next row with data. Files that were joined repeat their header.
     pub fn advance(&mut self) -> Result<bool, TableError> {
         while self.reader.read_byte_record(&mut self.row).map_err(|e| self.error(e))? {
-            if self.row == self.header || self.row.iter().all(<[u8]>::is_empty) {
+            let (cells, in_use, columns) = (self.row.len(), used(&self.row), self.columns);
+            if in_use == 0 || trimmed(&self.row).eq(trimmed(&self.header)) {
                 continue;
             }
-            let used =
-                |row: &ByteRecord| row.iter().rev().skip_while(|cell| cell.is_empty()).count();
-            let (cells, columns) = (self.row.len(), used(&self.header));
-            return match cells >= columns && used(&self.row) <= columns {
+            return match cells >= columns && in_use <= columns {
                 true => Ok(true),
                 false => Err(self.error(format!("it has {cells} cells, and the header {columns}"))),
             };
@@ -68,10 +68,15 @@ impl<'a> Sheet<'a> {
 
     /// A cell of the current row; empty if there is no such column.
     pub fn text(&self, column: impl Into<Option<usize>>) -> Cow<'_, str> {
-        let cell = column.into().and_then(|column| self.row.get(column)).unwrap_or_default();
+        let cell = column.into().and_then(|column| self.row.get(column));
+        let cell = cell.unwrap_or_default().trim_ascii();
         // Where a space follows the delimiter, the reader leaves the quotes on.
         let unquoted = cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\""));
-        let text = String::from_utf8_lossy(unquoted.unwrap_or(cell));
+        let cell = unquoted.unwrap_or(cell);
+        if cell.is_ascii() {
+            return str::from_utf8(cell).unwrap_or_default().into();
+        }
+        let text = String::from_utf8_lossy(cell);
         if text.contains(NO_BREAK_SPACE) {
             text.replace(NO_BREAK_SPACE, " ").trim().to_owned().into()
         } else {
@@ -116,13 +121,23 @@ impl<'a> Sheet<'a> {
         parsed: Option<T>,
         why: &str,
     ) -> Result<Option<T>, TableError> {
-        let text = self.text(column);
-        if parsed.is_some() || text.is_empty() {
+        let text = if parsed.is_some() { "".into() } else { self.text(column) };
+        if text.is_empty() {
             return Ok(parsed);
         }
-        let name = String::from_utf8_lossy(column.map_or(&[], |column| &self.header[column]));
+        let name =
+            String::from_utf8_lossy(column.map_or(&[], |column| self.header[column].trim_ascii()));
         Err(self.error(format!("{name} {text:?} {why}; use the file as rocprofv3 wrote it")))
     }
+}
+
+fn trimmed(row: &ByteRecord) -> impl DoubleEndedIterator<Item = &[u8]> {
+    row.iter().map(<[u8]>::trim_ascii)
+}
+
+/// How many cells there are up to the last that holds something.
+fn used(row: &ByteRecord) -> usize {
+    row.len() - trimmed(row).rev().take_while(|cell| cell.is_empty()).count()
 }
 
 fn position(row: &ByteRecord, name: &str) -> Option<usize> {
