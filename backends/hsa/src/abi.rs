@@ -269,6 +269,7 @@ functions!(AmdExtTable, amd_slot {
     hsa_amd_queue_intercept_create @ 312: QueueCreate,
     hsa_amd_queue_intercept_register @ 320:
         unsafe extern "C" fn(*mut Queue, Interceptor, Data) -> Status,
+    hsa_amd_queue_set_priority @ 328: unsafe extern "C" fn(*mut Queue, u32) -> Status,
     hsa_amd_memory_lock_to_pool @ 352:
         unsafe extern "C" fn(Data, usize, *mut Agent, i32, Pool, u32, *mut Data) -> Status,
     hsa_amd_queue_cu_get_mask @ 432: unsafe extern "C" fn(*const Queue, u32, *mut u32) -> Status,

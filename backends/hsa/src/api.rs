@@ -6,11 +6,13 @@ use std::ptr;
 use wavetap_session::BackendError;
 
 use crate::abi::{self, AmdExtTable, CoreApiTable, Data, Loader, Status, Table};
+use crate::described;
 use crate::sampler::SamplingApi;
 
 pub(crate) struct Api {
     pub core: CoreApiTable,
     pub amd: AmdExtTable,
+    pub create_described: Option<described::Create>,
     pub loader: Loader,
     pub sampling: Option<SamplingApi>,
 }
@@ -26,6 +28,10 @@ impl Api {
         let mut api = Self {
             core: CoreApiTable::copy(core).map_err(too_old)?,
             amd: AmdExtTable::copy(amd).map_err(too_old)?,
+            // SAFETY: the runtime's ABI fixes this slot's signature.
+            create_described: amd
+                .function(described::SLOT)
+                .map(|address| unsafe { std::mem::transmute::<usize, described::Create>(address) }),
             loader: Loader::default(),
             sampling: sampling.and_then(|sampling| SamplingApi::copy(amd, sampling)),
         };

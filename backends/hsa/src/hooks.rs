@@ -7,7 +7,7 @@ use wavetap_session::BackendError;
 use crate::abi::{Table, amd_slot, core_slot};
 use crate::api::Api;
 use crate::fault::{allocations, system_event};
-use crate::{code, queues};
+use crate::{code, described, queues};
 
 /// # Safety
 ///
@@ -34,6 +34,7 @@ pub(crate) unsafe fn install(api: &Api, (core, amd): (Table, Table)) -> Result<(
         amd.replace(amd_slot::hsa_amd_vmem_unmap, allocations::unmap as _);
         amd.replace(amd_slot::hsa_amd_queue_cu_set_mask, queues::set_mask as _);
         core.replace(core_slot::hsa_queue_destroy, queues::destroy as _);
+        amd.replace(described::SLOT, described::create as _);
         core.replace(core_slot::hsa_queue_create, queues::create as _);
     }
     Ok(())

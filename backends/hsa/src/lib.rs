@@ -8,6 +8,7 @@ mod agents;
 mod api;
 mod backend;
 mod code;
+mod described;
 mod fault;
 mod hooks;
 pub mod kfd;

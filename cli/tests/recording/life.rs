@@ -223,6 +223,22 @@ fn f06_we_record_once_beside_another_tool_and_a_copy_of_ourselves() {
     assert_eq!((recorded.journal().trace_starts(0), rig.captures_in(".").len()), (1, 1));
 }
 
+/// No runtime at hand has `hsa_amd_queue_create`, so a neighbour adds it to the real one's table.
+#[test]
+fn a_queue_that_is_made_from_a_descriptor_is_traced_and_keeps_its_mask() {
+    let neighbour = need!(neighbour());
+    let rig =
+        need!(Rig::hsa()).with("HSA_TOOLS_LIB", neighbour.display()).with("NEIGHBOUR", "extend");
+    for (mask, unit) in [(0b0011, 0), (0b1100, 1)] {
+        let script = format!(
+            "init load-library {} prepare load kernels.co alpha described-queue {mask} launch sync check",
+            neighbour.display()
+        );
+        let recorded = rig.record("", &script).ran_clean().traced(&[("alpha", 1)]);
+        assert_eq!(recorded.traces()[0].settings.target_cu, unit);
+    }
+}
+
 #[test]
 fn f06_a_table_that_is_too_short_is_refused_and_not_overrun() {
     let neighbour = need!(neighbour());

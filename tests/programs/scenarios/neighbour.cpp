@@ -1,6 +1,8 @@
-// Another tool of the runtime. It intercepts queues; or with NEIGHBOUR=shorten, passes off the
-// function table as an older, shorter one; or with NEIGHBOUR=idle, does nothing.
+// Another tool of the runtime. It intercepts queues. With NEIGHBOUR=shorten, it passes off the
+// function table as an older, shorter one; with NEIGHBOUR=extend, as a newer one; or with
+// NEIGHBOUR=idle, does nothing.
 #define AMD_INTERNAL_BUILD
+#include "described.h"
 #include <hsa_api_trace.h>
 
 #include <cstddef>
@@ -31,7 +33,39 @@ hsa_status_t create(hsa_agent_t agent, uint32_t size, hsa_queue_type32_t type,
              : status;
 }
 
+decltype(hsa_queue_create) *create_plain = nullptr;
+
+struct {
+  AmdExtTable known;
+  char unused[kCreateDescribedSlot - sizeof(AmdExtTable)];
+  CreateDescribed *create_described;
+} extended;
+
+// As the runtime's own, it goes on after a failure and makes queues that no hook has seen.
+hsa_status_t create_described(hsa_agent_t agent, QueueDescriptor *all, uint32_t count) {
+  hsa_status_t first_error = HSA_STATUS_SUCCESS;
+  for (QueueDescriptor *one = all; one < all + count; ++one) {
+    const hsa_status_t status = create_plain(agent, one->ring_bytes / 64, one->type, one->on_error,
+                                             one->data, one->scratch, UINT32_MAX, &one->queue);
+    if (first_error == HSA_STATUS_SUCCESS)
+      first_error = status;
+  }
+  return first_error;
+}
+
+void extend(HsaApiTable *table) {
+  create_plain = table->core_->hsa_queue_create_fn;
+  extended = {*amd, {}, create_described};
+  extended.known.version.minor_id = sizeof extended;
+  table->amd_ext_ = &extended.known;
+}
+
 } // namespace
+
+extern "C" hsa_status_t hsa_amd_queue_create(hsa_agent_t agent, QueueDescriptor *all,
+                                             uint32_t count) {
+  return extended.create_described(agent, all, count);
+}
 
 // Has the runtime load a copy that is only preloaded.
 extern "C" const uint32_t HSA_AMD_TOOL_PRIORITY = 1;
@@ -53,5 +87,7 @@ extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const
     table->core_->hsa_queue_create_fn = create;
   else if (strcmp(mode, "shorten") == 0)
     table->amd_ext_->version.minor_id = offsetof(AmdExtTable, hsa_amd_queue_intercept_create_fn);
+  else if (strcmp(mode, "extend") == 0)
+    extend(table);
   return true;
 }

@@ -1,5 +1,6 @@
 // The words of a program on the bare HSA runtime: its life cycle, queues and code objects.
 #pragma once
+#include "described.h"
 #include "script.h"
 
 #include <hsa/hsa.h>
@@ -106,6 +107,21 @@ inline void wait_for_queue() {
   require(hsa_signal_load_scacquire(pending) == 0, "each packet completing once");
 }
 
+// Asks for two queues at once, of which the first is impossible.
+inline void create_described_queue(Script &script) {
+  const uint32_t cu_mask = script.number();
+  QueueDescriptor both[2] = {};
+  both[0].version = 1;
+  both[1] = {1,          0,       0,       64 * kSlots, 2,
+             nullptr,    nullptr, nullptr, &cu_mask,    HSA_QUEUE_TYPE_MULTI,
+             UINT32_MAX, 32,      {}};
+  const hsa_status_t status = PRELOADED(CreateDescribed, hsa_amd_queue_create)(gpu, both, 2);
+  require(status == HSA_STATUS_ERROR_INVALID_ARGUMENT && both[0].queue == nullptr, "refusing one");
+  queue = both[1].queue;
+  require(queue != nullptr && queue->size == kSlots, "making the other");
+  HSA(hsa_signal_create(0, 0, nullptr, &pending));
+}
+
 inline Script::Words &raw_words() {
   Script::Words &words = common_words();
   words.merge(Script::Words{
@@ -126,6 +142,7 @@ inline Script::Words &raw_words() {
                               UINT32_MAX, &queue));
          HSA(hsa_signal_create(0, 0, nullptr, &pending));
        }},
+      {"described-queue", create_described_queue},
       {"destroy-queue",
        [](Script &) {
          HSA(hsa_queue_destroy(queue));

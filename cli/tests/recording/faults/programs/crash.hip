@@ -110,7 +110,8 @@ static unsigned *shared_zeros() {
   return static_cast<unsigned *>(memset(zeros, 0, 4096));
 }
 
-// Host pages keep their protection on the GPU, whether it is set before they are registered or after.
+// Host pages keep their protection on the GPU, whether it is set before they are registered or
+// after.
 static unsigned *read_only(bool at_first) {
   constexpr size_t page = 4096;
   const int protection = at_first ? PROT_READ : PROT_READ | PROT_WRITE;
