@@ -57,7 +57,7 @@ pub enum Mishap {
     Interrupted { dispatch: u64 },
     #[error("GPU {gpu} did not {action} within {seconds} s, and may be hung")]
     GpuHung { gpu: u32, action: String, seconds: f64 },
-    #[error("GPU {gpu} faulted or hung, and what it had recorded was lost")]
+    #[error("GPU {gpu} faulted or hung, and the recording that was under way was lost")]
     GpuFaulted { gpu: u32 },
     #[error("what GPU {gpu} recorded could not be read: {why}")]
     NotRead { gpu: u32, why: String },

@@ -7,8 +7,10 @@ use wavetap_capture::{Allocation, Capture, Fault, FaultCause};
 
 use crate::plural;
 
-/// Linux maps nothing below this.
-const NULL_BYTES: u64 = 64 << 10;
+/// Linux loads no program below this, so an address there is a null pointer plus an offset.
+const NULL_BYTES: u64 = 4 << 20;
+/// Below this it may still be one, or the heap of a program that is not position-independent.
+const LOW_BYTES: u64 = 4 << 30;
 /// Further than this from any buffer, the nearest one is a coincidence.
 const NEAR_BYTES: u64 = 1 << 30;
 
@@ -107,6 +109,10 @@ impl fmt::Display for Whereabouts {
             Relation::Past => write!(f, "{distance} past the end of {buffer}"),
             Relation::Before => write!(f, "{distance} before the start of {buffer}"),
             Relation::InCode => write!(f, "inside a code object"),
+            Relation::Nowhere if self.address < LOW_BYTES => write!(
+                f,
+                "near no buffer that the GPU runtime knows; it may be a null pointer plus a large offset, or a host pointer"
+            ),
             Relation::Nowhere => {
                 write!(f, "near no buffer that the GPU runtime knows; it may be a host pointer")
             }
