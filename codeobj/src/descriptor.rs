@@ -49,8 +49,13 @@ impl Descriptor {
 
     /// Where waves start instead, if the kernel asks for preloaded arguments and gets them.
     pub fn preload_entry(&self) -> Option<u64> {
-        (self.kernarg_preload & 0x7f != 0)
+        (self.preloaded_dwords() != 0)
             .then(|| self.entry().wrapping_add(PRELOAD_PROLOGUE_BYTES))
+    }
+
+    /// How many dwords of its arguments the kernel asks to have in scalar registers.
+    pub fn preloaded_dwords(&self) -> usize {
+        usize::from(self.kernarg_preload & 0x7f)
     }
 
     pub fn is_wave32(&self) -> bool {

@@ -328,7 +328,6 @@ impl Gpu {
                 host.report(Event::MemoryFault {
                     address: fault.address,
                     read_only: fault.cause == FaultCause::ReadOnly,
-                    no_execute: fault.cause == FaultCause::NoExecute,
                 });
             }
             Halt::Error(error) => {

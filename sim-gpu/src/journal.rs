@@ -72,7 +72,6 @@ pub enum Event {
     MemoryFault {
         address: u64,
         read_only: bool,
-        no_execute: bool,
     },
     /// The GPU has stopped one queue.
     QueueError {

@@ -267,13 +267,8 @@ impl Device {
         self.trap_handler.store(bus, false);
         for alarm in std::mem::take(&mut bus.alarms) {
             match alarm {
-                Event::MemoryFault { address, read_only, no_execute } => {
-                    bus.events.raise_memory_fault(
-                        gpu_id(bus.index),
-                        address,
-                        read_only,
-                        no_execute,
-                    );
+                Event::MemoryFault { address, read_only } => {
+                    bus.events.raise_memory_fault(gpu_id(bus.index), address, read_only);
                 }
                 Event::QueueError { queue, error } => {
                     // A queue with no save area has nobody to tell.

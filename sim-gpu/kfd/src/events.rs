@@ -66,10 +66,9 @@ impl Events {
     }
 
     /// The driver reports the page of the access, and not its address.
-    pub fn raise_memory_fault(&self, gpu_id: u32, address: u64, read_only: bool, no_execute: bool) {
-        let not_present = !read_only && !no_execute;
-        let causes = u64::from(not_present) | u64::from(read_only) << 32;
-        self.raise(MEMORY, [causes, no_execute.into(), address & !0xfff, gpu_id.into()]);
+    pub fn raise_memory_fault(&self, gpu_id: u32, address: u64, read_only: bool) {
+        let causes = u64::from(!read_only) | u64::from(read_only) << 32;
+        self.raise(MEMORY, [causes, 0, address & !0xfff, gpu_id.into()]);
     }
 
     /// The whole GPU was reset because it hung, and its memory was lost.

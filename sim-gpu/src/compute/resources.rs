@@ -29,7 +29,7 @@ impl Resources {
         u32::from_le_bytes(self.slots).count_ones().checked_sub(waves)?;
         let mut left = *self;
         left.lds_bytes = left.lds_bytes.checked_sub(launch.lds_bytes())?;
-        let vgprs = launch.descriptor().vgprs();
+        let vgprs = launch.vgprs();
         let mut taken = 0;
         for _ in 0..waves {
             let mut simds = (0..SIMDS).map(|offset| (left.cursor + offset) % SIMDS);

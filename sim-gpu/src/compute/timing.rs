@@ -120,7 +120,7 @@ impl Pipes {
             Class::Lds => self.lds(&mut request),
             Class::VectorMemory | Class::Flat => self.vector_memory(&mut request),
             Class::Internal | Class::Branch | Class::Matrix => match step.event {
-                Event::Wait { vmcnt, lgkmcnt, .. } => {
+                Event::Wait { vmcnt, lgkmcnt } => {
                     let Outstanding { vmcnt: vector, lgkmcnt: scalar } = request.outstanding;
                     now.max(vector.down_to(vmcnt.into())).max(scalar.down_to(lgkmcnt.into()))
                 }

@@ -3,7 +3,7 @@
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment, ObjectSymbol};
 use wavetap_hw::aql::{Dispatch, Packet};
-use wavetap_sim_wave::KernelDescriptor;
+use wavetap_sim_wave::read_descriptor;
 
 use super::{Error, Machine};
 
@@ -69,7 +69,7 @@ impl Machine {
         for symbol in file.dynamic_symbols() {
             let Some(name) = symbol.name()?.strip_suffix(".kd") else { continue };
             let object = base.wrapping_add(symbol.address());
-            let descriptor = KernelDescriptor::read(&mut self.board, object)?;
+            let descriptor = read_descriptor(&mut self.board, object)?;
             kernels.push(Kernel {
                 name: name.to_owned(),
                 object,

@@ -2,7 +2,7 @@
 //! The runtime loads code objects and fetches trace buffers with them.
 
 use wavetap_hw::aql::Dispatch;
-use wavetap_sim_wave::KernelDescriptor;
+use wavetap_sim_wave::read_descriptor;
 
 use super::copy::copy;
 use crate::{Host, MemoryFault, signal};
@@ -10,8 +10,8 @@ use crate::{Host, MemoryFault, signal};
 /// Says whether `dispatch` was such a kernel.
 pub(super) fn imitate(host: &mut dyn Host, dispatch: &Dispatch) -> Result<bool, MemoryFault> {
     // They belong to no code object: a 256-byte header precedes the code, and declares no arguments.
-    let descriptor = KernelDescriptor::read(host, dispatch.kernel_object)?;
-    if descriptor.entry != dispatch.kernel_object + 256
+    let descriptor = read_descriptor(host, dispatch.kernel_object)?;
+    if descriptor.kernel_code_entry_byte_offset != 256
         || descriptor.kernarg_size != 0
         || dispatch.kernarg_address == 0
     {

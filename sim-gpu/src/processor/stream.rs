@@ -13,7 +13,6 @@ use crate::{Event, Host, QueueError, Violation, signal};
 const NOP: u8 = 0x10;
 const ATOMIC_MEM: u8 = 0x1e;
 const WRITE_DATA: u8 = 0x37;
-const DMA_DATA: u8 = 0x50;
 
 const MALFORMED: Halt = Halt::Error(QueueError::VendorPacket);
 
@@ -168,7 +167,7 @@ impl Executor<'_> {
                 let bytes: Vec<u8> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
                 self.host.write(join(*low, *high), &bytes)?;
             }
-            (DMA_DATA, &[_, from_low, from_high, to_low, to_high, command]) => {
+            (opcode::DMA_DATA, &[_, from_low, from_high, to_low, to_high, command]) => {
                 let bytes = u64::from(command & 0x3ff_ffff);
                 copy::copy(self.host, join(from_low, from_high), join(to_low, to_high), bytes)?;
             }

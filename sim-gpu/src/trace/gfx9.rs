@@ -132,6 +132,7 @@ impl Selection {
         self.tokens >> kind::PERF & 1 == 1
     }
 
+    #[inline(always)]
     pub(super) fn includes(&self, token: &Token) -> bool {
         let kind = match token {
             Token::Userdata { .. } => kind::REG,
@@ -207,6 +208,7 @@ impl Encoder {
         }
     }
 
+    #[inline(always)]
     fn advance(&mut self, to: u64) {
         let mut gap = to - self.clock;
         while gap > 1 {
@@ -228,10 +230,12 @@ impl Encoder {
         }
     }
 
+    #[inline(always)]
     fn issue(&mut self, slot: Slot, code: u64) {
         self.put(4, kind::ISSUE | u64::from(slot.simd) << 5 | code << (8 + 2 * slot.index));
     }
 
+    #[inline(always)]
     fn put(&mut self, bytes: usize, token: u64) {
         let token = token | std::mem::take(&mut self.delta) << 4;
         self.bytes.extend_from_slice(&token.to_le_bytes()[..bytes]);

@@ -1,6 +1,7 @@
 //! The thread-trace unit of each shader engine: its registers and its buffer.
 
 mod gfx9;
+mod pending;
 mod session;
 
 use std::ops::Range;

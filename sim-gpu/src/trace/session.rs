@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::gfx9::{Encoder, Selection};
+use super::pending::Pending;
 use super::{Injected, Token};
 use crate::{Host, Place};
 
@@ -20,8 +21,7 @@ pub(crate) struct Session {
     pub record_waves: bool,
     buffer: Range<u64>,
     injected: Injected,
-    /// Tokens with their cycles. Compute units run one after another, and ahead of the clock.
-    unsorted: Vec<(u64, Token)>,
+    pending: Pending,
     instruction_tokens: u64,
     encoder: Encoder,
     result: Ending,
@@ -52,7 +52,7 @@ impl Session {
             record_waves,
             buffer,
             injected,
-            unsorted: Vec::new(),
+            pending: Pending::default(),
             instruction_tokens: 0,
             encoder: Encoder::default(),
             result: Ending::default(),
@@ -64,10 +64,10 @@ impl Session {
         (0..4).any(|simd| self.selection.details(place, simd))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, cycle: u64, token: Token) {
         if !self.result.full && self.selection.includes(&token) {
-            self.unsorted.push((cycle - self.start_cycle, token));
+            self.pending.push(cycle - self.start_cycle, token);
         }
     }
 
@@ -82,28 +82,25 @@ impl Session {
 
     /// Encodes the tokens before `cycle`, and writes whole blocks to the buffer.
     pub(super) fn flush(&mut self, host: &mut dyn Host, cycle: u64) {
-        self.unsorted.sort_by_key(|&(time, _)| time);
-        let due = self.unsorted.partition_point(|&(time, _)| time < cycle - self.start_cycle);
-        for (time, token) in self.unsorted.drain(..due) {
+        self.pending.drain(cycle - self.start_cycle, |time, token| {
             if self.injected.lost_data && matches!(token, Token::Issue { .. }) {
                 self.instruction_tokens += 1;
                 if LOST_TOKENS.contains(&self.instruction_tokens) {
                     if !std::mem::replace(&mut self.result.lost, true) {
                         self.encoder.encode(time, Token::Lost);
                     }
-                    continue;
+                    return;
                 }
             }
             self.encoder.encode(time, token);
-        }
+        });
         self.write_blocks(host);
     }
 
     pub(super) fn finish(mut self, host: &mut dyn Host, cycle: u64) -> Ending {
         // Counters that were sampled before the stop are still on their way.
         let stop = cycle - self.start_cycle;
-        self.unsorted
-            .retain(|(time, token)| *time <= stop || matches!(token, Token::Counters { .. }));
+        self.pending.cut_after(stop, |token| matches!(token, Token::Counters { .. }));
         self.flush(host, u64::MAX);
         if self.injected.lost_data && !std::mem::replace(&mut self.result.lost, true) {
             self.encoder.mark_loss_if_begun();

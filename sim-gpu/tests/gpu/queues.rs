@@ -97,7 +97,7 @@ fn a_wild_store_stops_the_gpu_and_a_trap_only_its_queue() {
         assert!(!rig.machine.wait(done).unwrap());
         let expected = match kernel {
             "trap" => Event::QueueError { queue, error: QueueError::Trap { id: 2 } },
-            _ => Event::MemoryFault { address: 0x1230, read_only: false, no_execute: false },
+            _ => Event::MemoryFault { address: 0x1230, read_only: false },
         };
         assert_eq!(rig.machine.journal().events().filter(|&event| *event == expected).count(), 1);
 

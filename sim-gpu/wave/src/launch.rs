@@ -1,7 +1,9 @@
 //! The state in which the waves of a dispatch start.
 
+use wavetap_codeobj::Descriptor;
+
 use crate::access::SCRATCH_RESOURCE;
-use crate::{Arch, KernelDescriptor, LANES, Memory, MemoryFault, Wave, bits, split};
+use crate::{Arch, LANES, Memory, MemoryFault, Wave, bits, split};
 
 /// The fields of an AQL dispatch packet that waves can see, and where it came from.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -36,7 +38,7 @@ pub enum LaunchError {
 pub struct Launch {
     arch: Arch,
     dispatch: Dispatch,
-    descriptor: KernelDescriptor,
+    descriptor: Descriptor,
     user_sgprs: Vec<u32>,
     /// The packed work-item ids of a whole workgroup, padded to whole waves.
     item_ids: Vec<u32>,
@@ -56,13 +58,20 @@ impl Launch {
         if bytes > limit {
             return Err(LaunchError::LdsSize { bytes, limit });
         }
-        let descriptor = KernelDescriptor::read(memory, dispatch.kernel_object)?;
+        let descriptor = read_descriptor(memory, dispatch.kernel_object)?;
         let user_sgprs = user_sgprs(&descriptor, &dispatch, memory)?;
         Ok(Self { arch, dispatch, descriptor, user_sgprs, item_ids: item_ids(size.map(u32::from)) })
     }
 
-    pub fn descriptor(&self) -> &KernelDescriptor {
-        &self.descriptor
+    /// Vector registers for each lane, accumulators included.
+    #[inline]
+    pub fn vgprs(&self) -> u32 {
+        self.descriptor.vgpr_granules() * 8
+    }
+
+    /// Scalar registers for each wave, which gfx9 allocates 16 at a time.
+    pub fn sgprs(&self) -> u32 {
+        (bits(self.descriptor.compute_pgm_rsrc1, 6, 4) / 2 + 1) * 16
     }
 
     pub fn dispatch(&self) -> &Dispatch {
@@ -96,7 +105,7 @@ impl Launch {
 
     /// Like [`Self::wave`], but reuses the allocations of a wave that has ended.
     pub fn restart(&self, wave: &mut Wave, workgroup: [u32; 3], index: u32) {
-        wave.reset(&self.descriptor);
+        wave.reset(&self.descriptor, self.vgprs());
         wave.sgprs[..self.user_sgprs.len()].copy_from_slice(&self.user_sgprs);
 
         let rsrc2 = self.descriptor.compute_pgm_rsrc2;
@@ -136,6 +145,13 @@ impl Launch {
     }
 }
 
+/// The descriptor that a dispatch packet's `kernel_object` points to.
+pub fn read_descriptor(memory: &mut dyn Memory, address: u64) -> Result<Descriptor, MemoryFault> {
+    let mut bytes = [0; Descriptor::SIZE];
+    memory.read(address, &mut bytes)?;
+    Ok(Descriptor::new(address, &bytes))
+}
+
 fn item_ids([width, height, depth]: [u32; 3]) -> Vec<u32> {
     let pack = |n: u32| (n % width) | (n / width % height) << 10 | (n / width / height) << 20;
     let mut ids: Vec<u32> = (0..width * height * depth).map(pack).collect();
@@ -144,7 +160,7 @@ fn item_ids([width, height, depth]: [u32; 3]) -> Vec<u32> {
 }
 
 fn user_sgprs(
-    descriptor: &KernelDescriptor,
+    descriptor: &Descriptor,
     dispatch: &Dispatch,
     memory: &mut dyn Memory,
 ) -> Result<Vec<u32>, MemoryFault> {

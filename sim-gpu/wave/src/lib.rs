@@ -8,7 +8,6 @@
 #![forbid(unsafe_code)]
 
 mod access;
-mod descriptor;
 mod float;
 mod instruction;
 mod launch;
@@ -24,8 +23,7 @@ mod value;
 mod vector;
 mod wave;
 
-pub use descriptor::KernelDescriptor;
-pub use launch::{Dispatch, Launch, LaunchError};
+pub use launch::{Dispatch, Launch, LaunchError, read_descriptor};
 pub use memory::{FaultCause, FlatMemory, Memory, MemoryFault};
 pub use program::Program;
 pub use step::{Access, AccessKind, Class, Event, Exception, Space, Step};

@@ -26,11 +26,6 @@ pub trait Memory {
         self.write(address, &change(old).to_le_bytes()[..bytes])?;
         Ok(old)
     }
-
-    /// Reads machine code. Memory that can be mapped without execute permission overrides this.
-    fn fetch(&mut self, address: u64, into: &mut [u8]) -> Result<(), MemoryFault> {
-        self.read(address, into)
-    }
 }
 
 /// An access that was refused.
@@ -48,8 +43,6 @@ pub enum FaultCause {
     NotPresent,
     #[error("is read-only")]
     ReadOnly,
-    #[error("is not executable")]
-    NoExecute,
     /// Raised by the wave itself, for private addresses past the largest stack.
     #[error("lies outside its aperture")]
     Aperture,

@@ -106,7 +106,7 @@ fn fetch(arch: Arch, pc: u64, memory: &mut dyn Memory) -> Result<Instruction, Ex
     let mut code = [0; 16];
     let mut cut: Option<(u8, MemoryFault)> = None;
     for (offset, dword) in (0..).step_by(4).zip(code.as_chunks_mut::<4>().0) {
-        if let Err(fault) = memory.fetch(pc.wrapping_add(offset.into()), dword) {
+        if let Err(fault) = memory.read(pc.wrapping_add(offset.into()), dword) {
             cut = Some((offset, fault));
             break;
         }

@@ -57,7 +57,6 @@ pub enum Event {
     /// `s_waitcnt`: go on once no more than this many operations are outstanding.
     Wait {
         vmcnt: u8,
-        expcnt: u8,
         lgkmcnt: u8,
     },
     /// `s_nop`: idle for this many issue slots.
@@ -68,8 +67,6 @@ pub enum Event {
     Matrix {
         passes: u8,
     },
-    /// `s_setprio`.
-    Priority(u8),
     /// `s_sendmsg`, with its immediate.
     Message(u16),
     /// `s_ttracedata`, with the value of M0.

@@ -1,6 +1,8 @@
 //! A wave's registers.
 
-use crate::{KernelDescriptor, LANES, Row, bits, join, split};
+use wavetap_codeobj::Descriptor;
+
+use crate::{LANES, Row, bits, join, split};
 
 /// Scalar registers with a name, by their operand codes.
 pub(crate) const VCC: usize = 106;
@@ -93,16 +95,17 @@ impl Wave {
         self.vgprs[self.accum_offset..].iter().map(|row| row.0).collect()
     }
 
-    pub(crate) fn reset(&mut self, descriptor: &KernelDescriptor) {
+    pub(crate) fn reset(&mut self, descriptor: &Descriptor, vgprs: u32) {
         let rsrc1 = descriptor.compute_pgm_rsrc1;
-        self.pc = descriptor.start_pc();
+        self.pc = descriptor.preload_entry().unwrap_or(descriptor.entry());
         self.sgprs = [0; 128];
         self.scc = false;
         // The rounding and denormal modes, then DX10_CLAMP and IEEE.
         self.mode = bits(rsrc1, 12, 8) | bits(rsrc1, 21, 1) << 8 | bits(rsrc1, 23, 1) << 9;
         self.vgprs.clear();
-        self.vgprs.resize(descriptor.vgprs() as usize, AlignedRow([0; LANES]));
-        self.accum_offset = descriptor.accum_offset().min(descriptor.vgprs()) as usize;
+        self.vgprs.resize(vgprs as usize, AlignedRow([0; LANES]));
+        self.accum_offset =
+            ((bits(descriptor.compute_pgm_rsrc3, 0, 6) + 1) * 4).min(vgprs) as usize;
         self.scratch.clear();
     }
 

@@ -41,6 +41,18 @@ fn a_program_passes_on_gfx90a() {
     assert_ne!(passes("tests/programs/mfma.hip", "gfx90a", Simulator::new()), Some(0));
 }
 
+#[test]
+fn amds_device_libraries_compute_allocate_and_print() {
+    let source = "sim-gpu/kfd/tests/programs/libraries.hip";
+    let Some(program) = build::hip(source, "gfx942") else { return };
+    let all = [("gfx942", "-O3"), ("gfx942", "-O0"), ("gfx90a", "-O3"), ("gfx90a", "-O0")];
+    for (target, level) in wavetap_testkit::count(&all[..1], &all) {
+        let simulator = Simulator::new().set("TARGET", target);
+        let output = run(simulator.command(&program).arg(level)).expect(0);
+        assert!(output.stdout.contains("lane 33 has 32.0 and a string\n"), "{}", output.stdout);
+    }
+}
+
 fn exercise(simulator: &Simulator, names: &[&str]) {
     let Some(program) = build::hip("sim-gpu/kfd/tests/programs/features.hip", "gfx942") else {
         return;

@@ -90,14 +90,12 @@ impl Control {
             "nop" => Self::Announce(Event::Nop { slots: part(0, 4) + 1 }),
             "waitcnt" => Self::Announce(Event::Wait {
                 vmcnt: part(0, 4) | part(14, 2) << 4,
-                expcnt: part(4, 3),
                 lgkmcnt: part(8, 4),
             }),
             "barrier" => Self::Announce(Event::Barrier),
             "sleep" => Self::Announce(Event::Sleep { cycles: u16::from(part(0, 7)) * 64 }),
-            "setprio" => Self::Announce(Event::Priority(part(0, 2))),
             "sendmsg" => Self::Announce(Event::Message(immediate as u16)),
-            "wakeup" | "icache_inv" | "incperflevel" | "decperflevel" => {
+            "setprio" | "wakeup" | "icache_inv" | "incperflevel" | "decperflevel" => {
                 Self::Announce(Event::None)
             }
             "trap" if immediate == DEBUG_TRAP => Self::Announce(Event::None),

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use object::{Object, ObjectSymbol, ObjectSymbolTable, RelocationTarget};
 use wavetap_codeobj::{Argument, CodeObject};
 use wavetap_sim_wave::{
-    Arch, Context, Dispatch, Event, FlatMemory, KernelDescriptor, Launch, Program, Stretch, Wave,
+    Arch, Context, Dispatch, Event, FlatMemory, Launch, Program, Stretch, Wave, read_descriptor,
 };
 
 pub struct Device {
@@ -65,7 +65,7 @@ impl Device {
             kernarg[argument.offset as usize..][..size].copy_from_slice(&value[..size]);
         }
 
-        let descriptor = KernelDescriptor::read(&mut self.memory, *kernel_object).unwrap();
+        let descriptor = read_descriptor(&mut self.memory, *kernel_object).unwrap();
         let grid_size = [0, 1, 2].map(|axis| shape.workgroups[axis] * shape.workgroup_size[axis]);
         let workgroup_size = shape.workgroup_size.map(|size| size as u16);
         // Kernels read only these two fields of the AQL packet.

@@ -54,6 +54,16 @@ fn workgroups_cooperate_through_lds_and_barriers() {
 }
 
 #[test]
+fn layers_of_a_network_agree_with_the_cpu() {
+    check("layers", &[]);
+}
+
+#[test]
+fn a_histogram_a_sort_and_a_scan_agree_with_the_cpu() {
+    check("algorithms", &[]);
+}
+
+#[test]
 fn divergent_lanes_each_take_their_own_path() {
     check("divergent", &[]);
 }

@@ -16,7 +16,7 @@ fn each_step_says_what_the_instruction_was() {
             "s_waitcnt vmcnt(35) lgkmcnt(2)",
             4,
             Class::Internal,
-            Event::Wait { vmcnt: 35, expcnt: 7, lgkmcnt: 2 },
+            Event::Wait { vmcnt: 35, lgkmcnt: 2 },
         ),
         ("v_rcp_f32 v1, v0", 4, Class::Transcendental, Event::None),
         (
