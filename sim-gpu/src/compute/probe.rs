@@ -11,21 +11,23 @@ pub(super) struct Probe {
     trace: u64,
     slot: Slot,
     is_detailed: bool,
-    record: Option<WaveRecord>,
+    record: Option<Box<WaveRecord>>,
 }
 
 impl Probe {
     pub fn start(session: &mut Session, place: Place, slot: Slot, entry: u64, cycle: u64) -> Self {
         session.push(cycle, Token::WaveStart { slot, entry });
         let is_detailed = session.selection.details(place, slot.simd);
-        let record = (is_detailed && session.record_waves).then(|| WaveRecord {
-            engine: place.engine,
-            unit: place.unit,
-            simd: slot.simd.into(),
-            slot: slot.index.into(),
-            begin: cycle - session.start_cycle,
-            end: 0,
-            instructions: Vec::new(),
+        let record = (is_detailed && session.record_waves).then(|| {
+            Box::new(WaveRecord {
+                engine: place.engine,
+                unit: place.unit,
+                simd: slot.simd.into(),
+                slot: slot.index.into(),
+                begin: cycle - session.start_cycle,
+                end: 0,
+                instructions: Vec::new(),
+            })
         });
         Self { trace: session.trace, slot, is_detailed, record }
     }
@@ -81,7 +83,10 @@ impl Probe {
         if session.trace == self.trace {
             session.push(cycle, Token::WaveEnd(self.slot));
             if let (Some(record), Some(host)) = (self.record, host) {
-                host.report(Event::Wave(WaveRecord { end: cycle - session.start_cycle, ..record }));
+                host.report(Event::Wave(WaveRecord {
+                    end: cycle - session.start_cycle,
+                    ..*record
+                }));
             }
         }
     }

@@ -37,9 +37,9 @@ pub(super) struct Occupant {
     pub index: u32,
     pub group: usize,
     pub executed: u64,
+    pub probe: Option<Probe>,
     pub stretch: Stretch,
     pub outstanding: Outstanding,
-    pub probe: Option<Probe>,
     /// The turn that it had when its queue was suspended.
     pub suspended_turn: Option<u64>,
 }

@@ -61,6 +61,7 @@ struct Returns<const N: usize> {
 /// An instruction that a wave reached at `now`.
 pub(super) struct Request<'a> {
     pub now: u64,
+    pub turn_end: u64,
     pub simd: usize,
     pub step: &'a Step,
     /// Where the instruction is among those that were executed with it.
@@ -95,30 +96,29 @@ impl Pipes {
         }
     }
 
-    /// Until when an instruction of `class` finds its unit taken, and so can leave no gap in its work.
+    /// `None` if the instruction must wait for the wave's next turn: it comes after the end of this
+    /// one, and would leave a gap in its execution unit's work that another wave can use.
     #[inline(always)]
-    pub fn busy_until(&self, simd: usize, class: Class) -> u64 {
-        match class {
-            Class::Internal | Class::Branch => u64::MAX,
-            Class::Scalar | Class::Jump | Class::ScalarMemory => self.scalar[simd],
-            Class::Vector | Class::Transcendental => self.vector[simd],
-            Class::Lds => self.lds,
-            Class::VectorMemory | Class::Flat => self.memory,
-            // It needs two units.
-            Class::Matrix => 0,
-        }
-    }
-
-    #[inline(always)]
-    pub fn schedule(&mut self, mut request: Request) -> Schedule {
-        let Request { now, simd, step, .. } = request;
+    pub fn schedule(&mut self, mut request: Request) -> Option<Schedule> {
+        let Request { now, turn_end, simd, step, .. } = request;
+        let joins = |free: u64| (now <= turn_end.max(free)).then_some(());
+        let take = |free: &mut u64, cycles| joins(*free).map(|()| occupy(free, now, cycles));
         let issue = match step.class {
-            Class::Scalar | Class::Jump => occupy(&mut self.scalar[simd], now, ISSUE),
-            Class::Vector => occupy(&mut self.vector[simd], now, ISSUE),
-            Class::Transcendental => occupy(&mut self.vector[simd], now, TRANSCENDENTAL),
-            Class::ScalarMemory => self.scalar_memory(&mut request),
-            Class::Lds => self.lds(&mut request),
-            Class::VectorMemory | Class::Flat => self.vector_memory(&mut request),
+            Class::Scalar | Class::Jump => take(&mut self.scalar[simd], ISSUE)?,
+            Class::Vector => take(&mut self.vector[simd], ISSUE)?,
+            Class::Transcendental => take(&mut self.vector[simd], TRANSCENDENTAL)?,
+            Class::ScalarMemory => {
+                joins(self.scalar[simd])?;
+                self.scalar_memory(&mut request)
+            }
+            Class::Lds => {
+                joins(self.lds)?;
+                self.lds(&mut request)
+            }
+            Class::VectorMemory | Class::Flat => {
+                joins(self.memory)?;
+                self.vector_memory(&mut request)
+            }
             Class::Internal | Class::Branch | Class::Matrix => match step.event {
                 Event::Wait { vmcnt, lgkmcnt } => {
                     let Outstanding { vmcnt: vector, lgkmcnt: scalar } = request.outstanding;
@@ -127,6 +127,8 @@ impl Pipes {
                 Event::Nop { slots } => now + ISSUE * u64::from(slots.saturating_sub(1)),
                 Event::Sleep { cycles } => now + u64::from(cycles).next_multiple_of(ISSUE),
                 Event::Matrix { passes } => {
+                    // It needs two units, and would keep the first idle for the second.
+                    joins(0)?;
                     let issue = occupy(&mut self.vector[simd], now.max(self.matrix[simd]), ISSUE);
                     occupy(&mut self.matrix[simd], issue, ISSUE * u64::from(passes))
                 }
@@ -134,7 +136,7 @@ impl Pipes {
             },
         };
         let taken = matches!(step.event, Event::Branch { taken: true });
-        Schedule { issue, next: issue + if taken { TAKEN_BRANCH } else { ISSUE } }
+        Some(Schedule { issue, next: issue + if taken { TAKEN_BRANCH } else { ISSUE } })
     }
 
     #[inline(always)]

@@ -100,7 +100,7 @@ impl Unit {
             occupant.outstanding.clear();
             occupant.is_counted = owner.is_counted;
             (occupant.group, occupant.index, occupant.executed) = (number, index, 0);
-            (occupant.since, occupant.done, occupant.suspended_turn) = (start, start, None);
+            (occupant.since, occupant.done) = (start, start);
             // A short wave is over with this, and the next gets its registers. If the first
             // instruction fails, it does so again in its turn.
             let first_turn = clock.at(start + timing::LAUNCH);
@@ -139,7 +139,7 @@ impl Unit {
             self.turns.replace(at, NEVER);
             self.waves.evict(at);
             let occupant = &mut self.waves.occupants[at];
-            occupant.resident = None;
+            (occupant.resident, occupant.suspended_turn) = (None, None);
             if let Some((probe, session)) = occupant.probe.take().zip(session.as_mut()) {
                 probe.end(session, None, cycle);
             }

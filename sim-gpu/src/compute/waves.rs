@@ -64,17 +64,15 @@ impl Waves {
         let is_watched = is_watched || matches!(ending, Event::TraceData(_));
         let is_counted = is_watched && occupant.is_counted && around.tally.is_running;
         occupant.earlier.clear();
-        let mut reached = now;
-        while occupant.timed < occupant.stretch.len() {
-            let (stretch, index) = (&occupant.stretch, occupant.timed);
-            let step = stretch.step(index);
-            if reached > now + TURN && reached > self.pipes.busy_until(simd, step.class) {
-                return agenda.set(at, reached);
-            }
-            let Schedule { issue, next } = self.pipes.schedule(Request {
+        let (mut reached, mut index, mut done) = (now, occupant.timed, occupant.done);
+        let length = occupant.stretch.len();
+        while index < length {
+            let stretch = &occupant.stretch;
+            let request = Request {
                 now: reached,
+                turn_end: now + TURN,
                 simd,
-                step,
+                step: stretch.step(index),
                 stretch,
                 index,
                 outstanding: &mut occupant.outstanding,
@@ -83,13 +81,16 @@ impl Waves {
                 tally: around.tally,
                 row,
                 is_counted,
-            });
-            (occupant.timed, occupant.since, occupant.done) =
-                (index + 1, occupant.done, issue + ISSUE);
+            };
+            let Some(Schedule { issue, next }) = self.pipes.schedule(request) else {
+                return agenda.set(at, reached);
+            };
+            index += 1;
+            (occupant.timed, occupant.since, occupant.done) = (index, done, issue + ISSUE);
             if is_watched {
                 around.watch(occupant, row, [reached, issue]);
             }
-            reached = next;
+            (reached, done) = (next, issue + ISSUE);
         }
         match ending {
             Event::Barrier | Event::End => self.arrive(around, agenda, at, reached),

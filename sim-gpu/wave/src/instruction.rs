@@ -67,6 +67,12 @@ impl Instruction {
         matches!(&self.operation, Operation::Control(control) if control.ends_stretch())
     }
 
+    /// Whether it is a conditional branch to `target`.
+    pub fn branches_to(&self, target: u64) -> bool {
+        let offset = target.wrapping_sub(self.step.next_pc()) as i64;
+        matches!(&self.operation, Operation::Control(it) if it.branch_offset() == Some(offset))
+    }
+
     /// Executes the instruction, and says whether it jumped. If it raises an exception, the PC stays
     /// where it is.
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! Masks with one bit for each lane.
 
-use crate::{LANES, Row, split};
+use crate::{LANES, Row, join, split};
 
 /// The numbers of the lanes in `mask`, ascending.
 #[inline]
@@ -26,20 +26,28 @@ pub fn has(mask: u64, lane: usize) -> bool {
 /// The lanes for which `test` holds.
 #[inline(always)]
 pub fn of(test: impl Fn(usize) -> bool) -> u64 {
-    let mut flags = [0; LANES];
-    for (lane, flag) in flags.iter_mut().enumerate() {
-        *flag = test(lane).into();
+    let mut bits = [0; LANES];
+    for (lane, place) in bits.iter_mut().enumerate() {
+        *place = bit(lane, test(lane));
     }
-    gather(&flags)
+    gather(&bits)
 }
 
-/// The lanes whose flag is 1. No flag may be larger.
+/// A lane's bit in its half of a mask.
 #[inline(always)]
-pub fn gather(flags: &[u8; LANES]) -> u64 {
-    // The product brings the low bit of each byte into the top byte.
-    let byte =
-        |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
-    flags.as_chunks().0.iter().rev().fold(0, |mask, eight| mask << 8 | byte(eight))
+pub fn bit(lane: usize, is_set: bool) -> u32 {
+    if is_set { 1 << (lane % 32) } else { 0 }
+}
+
+/// The mask of a row that holds each lane's [`bit`].
+#[inline(always)]
+pub fn gather(bits: &Row) -> u64 {
+    let (mut low, mut high) = (0, 0);
+    for lane in 0..32 {
+        low |= bits[lane];
+        high |= bits[32 + lane];
+    }
+    join(low, high)
 }
 
 /// Sets each lane of `row` to all ones if it is in `mask`, and otherwise to zero.

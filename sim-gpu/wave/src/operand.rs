@@ -23,6 +23,11 @@ impl Register {
         Self::new(number, false)
     }
 
+    /// Its row, if that is the same in every wave.
+    pub fn fixed_row(self) -> Option<u16> {
+        (!self.accumulator).then_some(self.number)
+    }
+
     pub fn plus(self, offset: usize) -> Self {
         Self { number: self.number + offset as u16, ..self }
     }
@@ -118,7 +123,7 @@ impl Operand {
 
 impl Wave {
     #[inline(always)]
-    fn index_of(&self, register: Register) -> usize {
+    pub(crate) fn index_of(&self, register: Register) -> usize {
         usize::from(register.number) + if register.accumulator { self.accum_offset } else { 0 }
     }
 

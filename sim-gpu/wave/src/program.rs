@@ -52,7 +52,8 @@ pub(crate) struct Code {
     blocks: FxHashMap<u64, Block>,
 }
 
-/// The longest [`Stretch`] from some address: what runs if no branch is taken. It is never empty.
+/// The longest [`Stretch`] from some address: what runs if each branch goes as its step says. None
+/// is taken, but for those that repeat a short loop. It is never empty.
 pub(crate) struct Block {
     pub instructions: Vec<Instruction>,
     pub steps: Arc<[Step]>,
@@ -86,15 +87,23 @@ impl Block {
         most: usize,
         memory: &mut dyn Memory,
     ) -> Result<Self, Exception> {
+        let most = most.min(Stretch::LONGEST);
         let mut instructions = vec![fetch(arch, pc, memory)?];
         let reaches_memory = |it: &&Instruction| matches!(it.step.event, Event::Memory(_));
-        while let Some(last) = instructions.last().filter(|last| !last.ends_stretch())
-            && instructions.len() < most.min(Stretch::LONGEST)
+        let mut lap = None;
+        while let length = instructions.len()
+            && length < most
             && instructions.iter().filter(reaches_memory).count() < MOST_MEMORY_INSTRUCTIONS
-            && let Ok(next) = fetch(arch, last.step.next_pc(), memory)
-            && !next.starts_stretch()
+            && let Some(last) = instructions.last_mut().filter(|last| !last.ends_stretch())
         {
-            instructions.push(next);
+            let mut address = last.step.next_pc();
+            if last.branches_to(pc) && length + *lap.get_or_insert(length) <= most {
+                (last.step.event, address) = (Event::Branch { taken: true }, pc);
+            }
+            match fetch(arch, address, memory) {
+                Ok(next) if !next.starts_stretch() => instructions.push(next),
+                _ => break,
+            }
         }
         let steps = instructions.iter().map(|instruction| instruction.step).collect();
         Ok(Self { instructions, steps })

@@ -20,8 +20,8 @@ pub struct Context<'a> {
 
 /// Successive instructions that a wave executed in one go.
 ///
-/// An atomic or a reading of a clock can only be the first of them. A taken branch, a barrier, a
-/// sleep, a message or the end can only be the last.
+/// An atomic or a reading of a clock can only be the first of them. A jump, a barrier, a sleep, a
+/// message or the end can only be the last.
 #[derive(Debug)]
 #[repr(C)]
 pub struct Stretch {
@@ -152,7 +152,7 @@ crate::vectorised! {
         exec_changes: &mut Vec<(usize, u64)>,
     ) -> Result<(usize, bool), Box<Exception>> {
         let instructions = &block.instructions[..block.instructions.len().min(most.max(1))];
-        let mut exec = wave.exec();
+        let (mut exec, mut jumped) = (wave.exec(), false);
         for (index, (instruction, bound)) in instructions.iter().zip(&mut bounds[1..]).enumerate() {
             if wave.exec() != exec {
                 exec = wave.exec();
@@ -161,13 +161,13 @@ crate::vectorised! {
             let outcome = instruction.execute(wave, machine);
             *bound = machine.accesses.len() as u16;
             match outcome {
-                Ok(false) => {}
-                Ok(true) => return Ok((index + 1, true)),
+                Ok(taken) if taken == matches!(instruction.step.event, Event::Branch { taken: true }) => jumped = taken,
+                Ok(taken) => return Ok((index + 1, taken)),
                 Err(exception) if index == 0 => return Err(exception),
                 // Only an atomic would do harm by running twice, and that comes first.
-                Err(_) => return Ok((index, false)),
+                Err(_) => return Ok((index, jumped)),
             }
         }
-        Ok((instructions.len(), false))
+        Ok((instructions.len(), jumped))
     }
 }

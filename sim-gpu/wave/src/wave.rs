@@ -15,7 +15,7 @@ pub(crate) const GPR_IDX_EN: u32 = 1 << 27;
 /// A row that takes whole cache lines, so that no vector load or store is split between two.
 #[derive(Debug, Clone, Copy)]
 #[repr(align(64))]
-pub(crate) struct AlignedRow(pub Row);
+pub struct AlignedRow(pub Row);
 
 /// 64 work-items that execute together. [`Launch`](crate::Launch) starts one.
 #[derive(Debug, Clone)]

@@ -166,6 +166,11 @@ impl Control {
         }
     }
 
+    /// How far a conditional branch goes, from the instruction after it.
+    pub fn branch_offset(&self) -> Option<i64> {
+        if let Self::Branch { condition: Some(_), offset } = *self { Some(offset) } else { None }
+    }
+
     pub fn ends_stretch(&self) -> bool {
         matches!(
             self,

@@ -1,12 +1,12 @@
 //! Executes a vector instruction whose lanes are independent once their sources are fetched.
 
 use super::dpp::Dpp;
-use super::kernel::{Inputs, Kernel, Outputs};
+use super::kernel::{Kernel, Place, Places};
 use super::source::{Adjustment, Origin, Select, Source, map};
 use crate::operand::{Operand, Register, ZEROS};
 use crate::value::{Kind, sign_extend};
-use crate::wave::GPR_IDX_EN;
-use crate::{Class, LANES, Row, Wave, bits, mask};
+use crate::wave::{AlignedRow, GPR_IDX_EN};
+use crate::{Class, Row, Wave, bits, mask};
 
 pub struct VectorAlu {
     pub(super) kernel: Kernel,
@@ -23,8 +23,17 @@ pub struct VectorAlu {
     /// OMOD: 1 doubles a floating-point result, 2 quadruples it and 3 halves it.
     pub(super) output_modifier: u8,
     pub(super) clamp: bool,
-    /// If the instruction is plain: the bits of MODE that let it stay so, by allowing denormals.
-    pub(super) plain_in: Option<u32>,
+    pub(super) plain: Option<Plain>,
+}
+
+/// What is known in advance of an instruction that takes whole ordinary registers lane for lane, and
+/// changes at most their signs. Most are such, and their kernel writes straight to the destination.
+pub struct Plain {
+    /// The bits of MODE that it needs, which allow denormals.
+    mode: u32,
+    places: Places,
+    /// A bit for each source that has to be put in its temporary.
+    staged: u64,
 }
 
 /// Where in its register a result goes.
@@ -43,17 +52,19 @@ pub enum Rest {
     Preserve,
 }
 
-/// Temporaries of one instruction.
-#[repr(C, align(64))]
-pub struct Workspace {
-    sources: [[Row; 2]; 4],
-    outputs: Outputs,
-}
+/// Temporaries of one instruction: two rows for each source, and two for the result.
+pub struct Workspace([[AlignedRow; 2]; 5]);
+
+const RESULT: usize = 4;
 
 impl Default for Workspace {
     fn default() -> Self {
-        Self { sources: [[ZEROS; 2]; 4], outputs: Outputs { rows: [ZEROS; 2], flags: [0; LANES] } }
+        Self([[AlignedRow(ZEROS); 2]; 5])
     }
+}
+
+fn temporary(index: usize) -> Place {
+    Place { is_temporary: true, row: 2 * index as u16 }
 }
 
 impl VectorAlu {
@@ -64,120 +75,113 @@ impl VectorAlu {
         }
     }
 
-    /// A plain instruction takes whole registers lane for lane, and changes at most their signs.
-    pub(super) fn note_if_plain(&mut self) {
+    pub(super) fn as_plain(&self) -> Option<Plain> {
         let is_plain = self.sources.iter().all(|source| source.select == Select::Whole)
             && self.high_sources.is_none()
             && self.dpp.is_none()
             && self.placement == Placement::Whole
             && self.output_modifier == 0
             && !self.clamp;
-        let sources = self.sources.iter().map(|source| keeps_denormals(source.kind, 0));
-        let mode = sources.fold(keeps_denormals(self.kernel.result, 1), |all, bit| all | bit);
-        self.plain_in = is_plain.then_some(mode);
+        let result = Place { is_temporary: false, row: self.destination.fixed_row()? };
+        let places = Places { result, ..Places::default() };
+        let mut plain = Plain { mode: keeps_denormals(self.kernel.result, 1), places, staged: 0 };
+        for (index, source) in self.sources.iter().enumerate() {
+            let row = source.untouched_register().and_then(Register::fixed_row);
+            plain.places.sources[index] =
+                row.map_or(temporary(index), |row| Place { row, ..result });
+            plain.staged |= u64::from(row.is_none() && source.kind != Kind::None) << index;
+            plain.mode |= keeps_denormals(source.kind, 0);
+        }
+        is_plain.then_some(plain)
     }
 
     #[inline(always)]
     pub fn execute(&self, wave: &mut Wave, workspace: &mut Workspace) {
-        match self.plain_in {
-            Some(mode) if wave.mode & (mode | GPR_IDX_EN) == mode => {
-                self.execute_as::<true>(wave, workspace)
-            }
-            _ => execute_any(self, wave, workspace),
+        let plain = self.plain.as_ref().filter(|it| wave.mode & (it.mode | GPR_IDX_EN) == it.mode);
+        let Some(Plain { places, staged, .. }) = plain else {
+            return execute_any(self, wave, workspace);
+        };
+        for index in mask::lanes(*staged) {
+            let (source, rows) = (&self.sources[index % 4], &mut workspace.0[index % 4]);
+            source.fetch(wave, rows);
+            source.change_signs(rows);
         }
+        let active = wave.exec();
+        let flags = if active == u64::MAX {
+            self.run_kernel(places, wave, workspace)
+        } else {
+            let flags =
+                self.run_kernel(&Places { result: temporary(RESULT), ..*places }, wave, workspace);
+            self.write(self.destination, self.kernel.result.is_wide(), active, wave, workspace);
+            flags
+        };
+        self.write_flags(flags & active, wave);
     }
 
-    /// With `PLAIN`, which most instructions are, the compiler drops the checks for all else.
     #[inline(always)]
-    fn execute_as<const PLAIN: bool>(&self, wave: &mut Wave, workspace: &mut Workspace) {
-        let (indexed, mut sources, mut destination) =
-            (!PLAIN && wave.mode & GPR_IDX_EN != 0, &self.sources, self.destination);
+    fn execute_any(&self, wave: &mut Wave, workspace: &mut Workspace) {
+        let (mut sources, mut destination) = (&self.sources, self.destination);
         let shifted;
-        if indexed {
+        if wave.mode & GPR_IDX_EN != 0 {
             (shifted, destination) = self.indexed_by(wave.m0());
             sources = &shifted;
         }
-        let active = self.compute::<PLAIN>(sources, wave, workspace);
+        let (active, flags) = self.compute(sources, wave, workspace);
         let mut wide = self.kernel.result.is_wide();
 
-        if !PLAIN && let Some(high_sources) = &self.high_sources {
-            let low = workspace.outputs.rows[0];
-            self.compute::<PLAIN>(high_sources, wave, workspace);
-            let [first, second] = &mut workspace.outputs.rows;
+        if let Some(high_sources) = &self.high_sources {
+            let low = workspace.0[RESULT][0];
+            self.compute(high_sources, wave, workspace);
+            let [first, second] = &mut workspace.0[RESULT];
             wide = !self.kernel.result.is_narrow();
             if wide {
                 *second = std::mem::replace(first, low);
             } else {
-                first.iter_mut().zip(low).for_each(|(value, low)| *value = *value << 16 | low);
+                first.0.iter_mut().zip(&low.0).for_each(|(value, low)| *value = *value << 16 | low);
             }
         }
-
-        let Outputs { rows, flags } = &mut workspace.outputs;
-        if self.kernel.result != Kind::None {
-            if !PLAIN {
-                self.placement.apply(&mut rows[0], wave.row(destination));
-            }
-            wave.write_row(destination, &rows[0], active);
-        }
-        if wide {
-            wave.write_row(destination.plus(1), &rows[1], active);
-        }
-        if self.kernel.has_flag {
-            let flags = mask::gather(flags) & active;
-            wave.set_sgpr_pair(self.flags_to, flags);
-            if self.writes_exec {
-                wave.set_exec(flags);
-            }
-        }
+        self.placement.apply(&mut workspace.0[RESULT][0].0, wave.row(destination));
+        self.write(destination, wide, active, wave, workspace);
+        self.write_flags(flags & active, wave);
     }
 
-    /// Leaves the result in `workspace`, and returns the lanes that write it.
+    /// Leaves the result in `workspace`, and returns the lanes that write it and the flags.
     #[inline(always)]
-    fn compute<const PLAIN: bool>(
+    fn compute(
         &self,
         sources: &[Source; 4],
-        wave: &Wave,
+        wave: &mut Wave,
         workspace: &mut Workspace,
-    ) -> u64 {
+    ) -> (u64, u64) {
         let mut active = wave.exec();
-        let mut inputs: Inputs = [[&ZEROS; 2]; 4];
-        let mut dpp = self.dpp.as_deref().filter(|_| !PLAIN);
-        for ((source, rows), input) in sources.iter().zip(&mut workspace.sources).zip(&mut inputs) {
+        let mut places = Places { sources: [0, 1, 2, 3].map(temporary), result: temporary(RESULT) };
+        let mut dpp = self.dpp.as_deref();
+        for ((source, rows), place) in sources.iter().zip(&mut workspace.0).zip(&mut places.sources)
+        {
             if source.kind == Kind::None {
                 break;
             }
-            let (selected, flushed) = (
-                !PLAIN && source.select != Select::Whole,
-                !PLAIN && flushes(wave.mode, source.kind, 0),
-            );
-            let signed = source.clear | source.flip != 0;
-            if let Origin::Operand(Operand::Vector(register)) = source.origin
-                && !(selected || signed || flushed || dpp.is_some())
+            let flushed = flushes(wave.mode, source.kind, 0);
+            if let Some(register) = source.untouched_register()
+                && !flushed
+                && dpp.is_none()
             {
-                *input = [wave.row(register), wave.row(register.plus(1))];
+                *place = Place { is_temporary: false, row: wave.index_of(register) as u16 };
                 continue;
             }
             source.fetch(wave, rows);
             if let Some(dpp) = dpp.take() {
                 active = dpp.permute(rows, active);
             }
-            if selected {
-                source.select.apply(&mut rows[0]);
-            }
-            if signed {
-                source.change_signs(rows);
-            }
+            source.select.apply(&mut rows[0].0);
+            source.change_signs(rows);
             if flushed {
                 Adjustment::Flush.apply(source.kind, rows);
             }
-            *input = rows.each_ref();
         }
-        (self.kernel.run)(&inputs, &mut workspace.outputs);
-        if PLAIN {
-            return active;
-        }
+        let flags = self.run_kernel(&places, wave, workspace);
 
-        let (result, rows) = (self.kernel.result, &mut workspace.outputs.rows);
+        let (result, rows) = (self.kernel.result, &mut workspace.0[RESULT]);
         if self.output_modifier != 0 {
             let factor = [1.0, 2.0, 4.0, 0.5][usize::from(self.output_modifier)];
             Adjustment::Scale(factor).apply(result, rows);
@@ -188,7 +192,34 @@ impl VectorAlu {
         if flushes(wave.mode, result, 1) {
             Adjustment::Flush.apply(result, rows);
         }
-        active
+        (active, flags)
+    }
+
+    #[inline(always)]
+    fn run_kernel(&self, places: &Places, wave: &mut Wave, workspace: &mut Workspace) -> u64 {
+        (self.kernel.run)(&mut [&mut wave.vgprs, workspace.0.as_flattened_mut()], places)
+    }
+
+    /// Copies the `active` lanes of the result from `workspace`.
+    #[inline(always)]
+    fn write(&self, to: Register, wide: bool, active: u64, wave: &mut Wave, workspace: &Workspace) {
+        let [low, high] = &workspace.0[RESULT];
+        if self.kernel.result != Kind::None {
+            wave.write_row(to, &low.0, active);
+        }
+        if wide {
+            wave.write_row(to.plus(1), &high.0, active);
+        }
+    }
+
+    #[inline(always)]
+    fn write_flags(&self, flags: u64, wave: &mut Wave) {
+        if self.kernel.has_flag {
+            wave.set_sgpr_pair(self.flags_to, flags);
+            if self.writes_exec {
+                wave.set_exec(flags);
+            }
+        }
     }
 
     /// The operands under `s_set_gpr_idx_on`: M0 has an index, and a bit for each that adds it.
@@ -207,7 +238,7 @@ impl VectorAlu {
 
 crate::vectorised! {
     fn execute_any(alu: &VectorAlu, wave: &mut Wave, workspace: &mut Workspace) {
-        alu.execute_as::<false>(wave, workspace);
+        alu.execute_any(wave, workspace);
     }
 }
 

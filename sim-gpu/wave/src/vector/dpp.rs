@@ -1,7 +1,8 @@
 //! Data-parallel primitives: the first source comes from another lane.
 
 use crate::instruction::Fields;
-use crate::{LANES, Row, bits, mask};
+use crate::wave::AlignedRow;
+use crate::{LANES, bits, mask};
 
 pub struct Dpp {
     /// The lane that each lane reads, if there is one.
@@ -25,9 +26,9 @@ impl Dpp {
     }
 
     /// Moves the values in `rows` between lanes, and returns the lanes that go on to write.
-    pub fn permute(&self, rows: &mut [Row; 2], exec: u64) -> u64 {
+    pub fn permute(&self, rows: &mut [AlignedRow; 2], exec: u64) -> u64 {
         let active = |lane: usize| self.from[lane].map(usize::from).filter(|&n| mask::has(exec, n));
-        for row in rows {
+        for AlignedRow(row) in rows {
             *row = std::array::from_fn(|lane| active(lane).map_or(0, |source| row[source]));
         }
         exec & self.enabled & mask::of(|lane| self.missing_is_zero || active(lane).is_some())

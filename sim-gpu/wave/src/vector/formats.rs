@@ -26,7 +26,7 @@ impl VectorAlu {
             alu.high_sources = Some(Box::new(alu.sources.map(|source| source.with_half(true))));
         }
         alu.writes_exec = name.starts_with("cmpx_");
-        alu.note_if_plain();
+        alu.plain = alu.as_plain();
         Some(alu)
     }
 
@@ -42,7 +42,7 @@ impl VectorAlu {
             writes_exec: false,
             output_modifier: 0,
             clamp: false,
-            plain_in: None,
+            plain: None,
         }
     }
 

@@ -3,8 +3,9 @@
 use half::f16;
 
 use crate::float::Float;
-use crate::operand::{Operand, Uniform};
+use crate::operand::{Operand, Register, Uniform};
 use crate::value::{Kind, sign_extend};
+use crate::wave::AlignedRow;
 use crate::{LANES, Row, Wave, bits, join, mask, split};
 
 #[derive(Clone, Copy)]
@@ -58,33 +59,42 @@ impl Source {
         Self { select: if high { field } else { Select::Whole }, ..self }
     }
 
+    /// The vector register that it is, if nothing is selected or changed.
+    #[inline(always)]
+    pub fn untouched_register(&self) -> Option<Register> {
+        let Origin::Operand(Operand::Vector(register)) = self.origin else { return None };
+        (self.select == Select::Whole && self.clear | self.flip == 0).then_some(register)
+    }
+
     /// Copies the unmodified operand into `rows`.
     #[inline(always)]
-    pub fn fetch(&self, wave: &Wave, rows: &mut [Row; 2]) {
+    pub fn fetch(&self, wave: &Wave, rows: &mut [AlignedRow; 2]) {
         match self.origin {
             Origin::Operand(Operand::Vector(register)) => {
-                rows[0] = *wave.row(register);
+                rows[0].0 = *wave.row(register);
                 if self.kind.is_wide() {
-                    rows[1] = *wave.row(register.plus(1));
+                    rows[1].0 = *wave.row(register.plus(1));
                 }
             }
             Origin::Operand(Operand::Uniform(uniform)) if self.kind == Kind::Mask => {
-                mask::spread(uniform.read(wave), &mut rows[0]);
+                mask::spread(uniform.read(wave), &mut rows[0].0);
             }
             Origin::Operand(Operand::Uniform(uniform)) => {
                 let [low, high] = split(uniform.read(wave));
-                rows[0].fill(low);
+                rows[0].0.fill(low);
                 if self.kind.is_wide() {
-                    rows[1].fill(high);
+                    rows[1].0.fill(high);
                 }
             }
-            Origin::LaneNumber => rows[0] = std::array::from_fn(|lane| lane as u32),
+            Origin::LaneNumber => rows[0].0 = std::array::from_fn(|lane| lane as u32),
         }
     }
 
     #[inline(always)]
-    pub fn change_signs(&self, rows: &mut [Row; 2]) {
-        map(&mut rows[usize::from(self.kind.is_wide())], |x| x & !self.clear ^ self.flip);
+    pub fn change_signs(&self, rows: &mut [AlignedRow; 2]) {
+        if self.clear | self.flip != 0 {
+            map(&mut rows[usize::from(self.kind.is_wide())].0, |x| x & !self.clear ^ self.flip);
+        }
     }
 }
 
@@ -119,7 +129,7 @@ pub enum Adjustment {
 impl Adjustment {
     /// Changes `rows` if `kind` is a floating-point type.
     #[inline(always)]
-    pub fn apply(self, kind: Kind, rows: &mut [Row; 2]) {
+    pub fn apply(self, kind: Kind, rows: &mut [AlignedRow; 2]) {
         match kind {
             Kind::F16 => adjust::<f16>(self, rows),
             Kind::F32 => adjust::<f32>(self, rows),
@@ -130,16 +140,16 @@ impl Adjustment {
 }
 
 crate::vectorised! {
-    fn adjust<F: Float>(adjustment: Adjustment, rows: &mut [Row; 2]) {
+    fn adjust<F: Float>(adjustment: Adjustment, rows: &mut [AlignedRow; 2]) {
         let [low, high] = rows;
         for lane in 0..LANES {
-            let value = F::from_raw(join(low[lane], high[lane]));
+            let value = F::from_raw(join(low.0[lane], high.0[lane]));
             let adjusted = match adjustment {
                 Adjustment::Flush => value.flush(),
                 Adjustment::Saturate => value.saturate(),
                 Adjustment::Scale(factor) => F::narrow(value.widen() * factor),
             };
-            [low[lane], high[lane]] = split(adjusted.to_raw());
+            [low.0[lane], high.0[lane]] = split(adjusted.to_raw());
         }
     }
 }

@@ -21,7 +21,7 @@ pub struct Rig {
     /// The address of the first line.
     pub start: u64,
     pub program: Program,
-    /// Holds the latest step.
+    /// Holds what ran last.
     pub stretch: Stretch,
 }
 
@@ -61,9 +61,12 @@ impl Rig {
     }
 
     pub fn step(&mut self) -> Result<Step, Exception> {
+        self.run(1).map(|()| *self.stretch.step(0))
+    }
+
+    pub fn run(&mut self, most: usize) -> Result<(), Exception> {
         let Self { wave, memory, lds, program, stretch, .. } = self;
-        wave.run(&mut Context { program, memory, lds, cycle: 0, realtime: 0 }, 1, stretch)?;
-        Ok(*stretch.step(0))
+        wave.run(&mut Context { program, memory, lds, cycle: 0, realtime: 0 }, most, stretch)
     }
 
     pub fn finish(&mut self) -> Result<Vec<Step>, Exception> {

@@ -2,6 +2,7 @@
 
 use wavetap_sim_wave::{
     Access, AccessKind, Arch::Gfx942, Class, Event, Exception, FaultCause, MemoryFault, Space,
+    Stretch,
 };
 
 use crate::rig::{DATA, Rig};
@@ -96,6 +97,24 @@ fn an_exception_names_its_cause_and_keeps_the_pc() {
         let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };
         assert_eq!((rig.step(), rig.wave.pc()), (Err(exception), rig.start), "{text}");
     }
+}
+
+#[test]
+fn a_stretch_follows_a_short_loop_and_ends_where_time_matters() {
+    let text = "s_mov_b32 s2, 4; again: s_sub_u32 s2, s2, 1; s_cbranch_scc0 again;
+        s_nop 0; s_memtime s[2:3]; s_barrier; s_nop 0; ds_add_u32 v63, v0; s_mov_b64 exec, 1; s_trap 2";
+    let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };
+    let (taken, atomic) = (|taken| Event::Branch { taken }, Event::Memory(AccessKind::Atomic));
+    let nop = Event::Nop { slots: 1 };
+    let expected = [(3, taken(true)), (8, taken(false)), (1, nop), (2, Event::Barrier), (1, nop)];
+    for (length, ending) in expected {
+        rig.run(Stretch::LONGEST).unwrap();
+        assert_eq!((rig.stretch.len(), rig.stretch.ending()), (length, ending));
+    }
+    // The trap waits for a stretch of its own.
+    rig.run(Stretch::LONGEST).unwrap();
+    assert_eq!((rig.stretch.len(), rig.stretch.step(0).event), (2, atomic));
+    assert_eq!(rig.run(Stretch::LONGEST), Err(Exception::Trap { id: 2 }));
 }
 
 #[test]
