@@ -87,17 +87,22 @@ fn the_seed_picks_the_fused_off_units_of_a_full_size_gpu() {
 }
 
 #[test]
-fn a_wild_store_stops_the_gpu_and_a_trap_only_its_queue() {
+fn a_page_fault_stops_the_gpu_and_a_trap_or_an_impossible_address_only_its_queue() {
     let Some(elf) = kernels() else { return };
-    for (kernel, others_go_on) in [("set_flag", false), ("trap", true)] {
+    let cases =
+        [("set_flag", 0x1230, false), ("set_flag", 0xdead_beef << 32, true), ("trap", 0, true)];
+    for (kernel, address, others_go_on) in cases {
         let mut rig = Rig::new(Config::default());
         let (code, queue) = (rig.machine.load(&elf).unwrap(), rig.queue.id);
-        let packet = rig.launch(&code, kernel, 3, 0x1230);
+        let packet = rig.launch(&code, kernel, 3, address);
         let done = rig.submit(packet);
         assert!(!rig.machine.wait(done).unwrap());
         let expected = match kernel {
             "trap" => Event::QueueError { queue, error: QueueError::Trap { id: 2 } },
-            _ => Event::MemoryFault { address: 0x1230, read_only: false },
+            _ if others_go_on => {
+                Event::QueueError { queue, error: QueueError::Aperture { address } }
+            }
+            _ => Event::MemoryFault { address, read_only: false },
         };
         assert_eq!(rig.machine.journal().events().filter(|&event| *event == expected).count(), 1);
 

@@ -13,6 +13,8 @@ pub fn kernels() -> Option<Vec<u8>> {
 }
 
 pub fn kernels_for(target: Target) -> Option<Vec<u8>> {
+    // clang 19 does not know gfx950, which runs gfx942's code.
+    let target = if target == Target::GFX950 { Target::GFX942 } else { target };
     Some(fs::read(build::code_object("sim-gpu/tests/gpu/kernels.hip", target.name)?).unwrap())
 }
 

@@ -14,7 +14,7 @@ struct Saved<'a> {
 }
 
 /// Walks one XCC's area as ROCdbgapi does.
-fn walk(area: &[u32]) -> Vec<Saved<'_>> {
+fn walk(area: &[u32], target: Target) -> Vec<Saved<'_>> {
     let [stack, stack_size, end, size] = [0, 1, 2, 3].map(|field| area[field] as usize / 4);
     assert_eq!(stack + stack_size, end - size);
     let (mut rest, mut state, mut lds) = (&area[end - size..end], 0, &area[..0]);
@@ -27,7 +27,7 @@ fn walk(area: &[u32]) -> Vec<Saved<'_>> {
         }
         take(16);
         if word >> 17 & 1 == 1 {
-            lds = take((state >> 9 & 0xff) * 128);
+            lds = take((state >> 9 & 0xff) * if target == Target::GFX950 { 320 } else { 128 });
         }
         let (all, ordinary) = (((state & 0x3f) + 1) * 8, ((state >> 24 & 0x3f) + 1) * 4);
         let sizes = [16, 16, (state >> 6 & 7) * 16, (all - ordinary) * 64, ordinary * 64];
@@ -40,7 +40,7 @@ fn walk(area: &[u32]) -> Vec<Saved<'_>> {
 
 #[test]
 fn the_save_area_holds_every_wave_and_marks_the_one_that_faulted() {
-    for target in [Target::GFX90A, Target::GFX942] {
+    for target in [Target::GFX90A, Target::GFX942, Target::GFX950] {
         let Some(elf) = kernels_for(target) else { return };
         let mut rig = Rig::new(Config { target, ..Config::default() });
         let (code, arguments) = (rig.machine.load(&elf).unwrap(), rig.arguments(&[0x1000]));
@@ -52,7 +52,7 @@ fn the_save_area_holds_every_wave_and_marks_the_one_that_faulted() {
         let dwords =
             |area: &Vec<u8>| area.as_chunks().0.iter().map(|&it| u32::from_le_bytes(it)).collect();
         let areas: Vec<Vec<u32>> = areas.iter().map(dwords).collect();
-        let waves: Vec<Saved> = areas.iter().flat_map(|area| walk(area)).collect();
+        let waves: Vec<Saved> = areas.iter().flat_map(|area| walk(area, target)).collect();
         assert_eq!(waves.len(), 16);
         let guilty: Vec<_> = waves.iter().filter(|wave| wave.hardware[6] >> 28 & 1 == 1).collect();
         let [wave] = guilty[..] else { panic!("{} guilty waves", guilty.len()) };

@@ -5,7 +5,7 @@ use wavetap_isa::{Encoding, Extension};
 use crate::access::{LdsAccess, ScalarAccess, Staging, VectorAccess};
 use crate::scalar::{Control, ScalarAlu};
 use crate::vector::{CrossLane, Matrix, VectorAlu, Workspace};
-use crate::{Access, AccessKind, Arch, Class, Event, Exception, Memory, Step, Wave};
+use crate::{Access, AccessKind, Arch, Class, Event, Exception, Memory, MemoryFault, Step, Wave};
 
 pub struct Instruction {
     /// As far as it is known without a wave.
@@ -97,7 +97,9 @@ impl Operation {
     // The exception is boxed so that success costs little.
     #[inline(always)]
     fn execute(&self, wave: &mut Wave, machine: &mut Machine) -> Result<bool, Box<Exception>> {
-        let faulted = |fault, kind| Box::new(Exception::Memory { fault, kind });
+        let faulted = |fault: MemoryFault, kind| {
+            Box::new(Exception::Memory { fault: fault.as_seen_by_wave(), kind })
+        };
         match self {
             Self::Scalar(alu) => alu.execute(wave),
             Self::Control(control) => return control.execute(wave),

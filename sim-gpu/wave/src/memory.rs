@@ -37,13 +37,25 @@ pub struct MemoryFault {
     pub cause: FaultCause,
 }
 
+impl MemoryFault {
+    /// An address whose top 17 bits differ is refused before any page table sees it.
+    pub(crate) fn as_seen_by_wave(self) -> Self {
+        let is_canonical = matches!(self.address as i64 >> 47, 0 | -1);
+        if is_canonical || self.cause != FaultCause::NotPresent {
+            self
+        } else {
+            Self { cause: FaultCause::Aperture, ..self }
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
 pub enum FaultCause {
     #[error("is not mapped")]
     NotPresent,
     #[error("is read-only")]
     ReadOnly,
-    /// Raised by the wave itself, for private addresses past the largest stack.
+    /// Raised by the wave itself, for addresses past the largest stack or beyond 48 bits.
     #[error("lies outside its aperture")]
     Aperture,
     /// Raised by the wave itself, for atomics.
