@@ -141,7 +141,10 @@ fn diff_finds_a_slowdown_although_addresses_and_lines_moved() {
             .unwrap();
     let slower = diff(&before, &after);
     let (kernel, gate) = slower.worst().unwrap();
-    assert!(gate.change > 0.3 && gate.loop_start == kernel.loops[1].start[1], "{gate:?}");
+    // The outer loop is little more than the inner, so either may have grown most.
+    assert!(gate.change > 0.3 && gate.loop_start.is_some(), "{gate:?}");
+    let [old, new] = kernel.loops[1].cycles_per_iteration.map(Option::unwrap);
+    assert!(new > old * 1.3, "{:?}", kernel.loops);
     assert!(kernel.loops.iter().all(|found| found.start.iter().all(Option::is_some)));
     assert!(kernel.lines[0].source.ends_with(&line_of("// slowdown", 3)), "{:?}", kernel.lines);
     let added = kernel.instructions.iter().filter(|change| change.vaddr[0].is_none());
