@@ -179,7 +179,7 @@ impl Shortfall {
                 "use the code objects and load addresses of the run itself".into()
             }
             Self::NotRecorded { option, .. } => {
-                format!("record with {option}, or choose another --view")
+                format!("record with {option}, or see what it has with `wavetap report`")
             }
             Self::RuntimeWaves { .. } => "they are in no code object, and can be ignored".into(),
             Self::NoWaves => "launch more workgroups, or trace more engines with --se-mask".into(),

@@ -2,9 +2,8 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::slice;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use wavetap_analysis::{Analyzer, FlatProfile, Hotspots, Overview};
 use wavetap_capture::Capture;
 use wavetap_export::{
@@ -16,18 +15,20 @@ use crate::input::{Input, Selection};
 
 const EXAMPLES: &str = "\
 Examples:
-  wavetap export run.wavetap --to html -o run.html
+  wavetap export run.wavetap -o run.html
   wavetap export run.wavetap --to att -o traces/
   wavetap export run.wavetap --to csv --kernel gemm -o gemm.csv";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A capture, a folder that `rocprofv3 --att` left, a Compute Viewer folder or an .rgp file
-    input: PathBuf,
+    /// Captures; rocprofv3's trace folders and CSV files; Compute Viewer folders; or .rgp files
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
 
+    /// The format, unless PATH ends in .html, .csv, .rgp or .pftrace
     #[arg(long, value_enum, value_name = "FORMAT")]
-    to: Format,
+    to: Option<Format>,
 
     /// The file, or the new folder, to write
     #[arg(short, long, value_name = "PATH")]
@@ -55,9 +56,28 @@ enum Format {
     Html,
 }
 
-pub fn run(Args { input, to, output, selection }: Args) -> anyhow::Result<Exit> {
-    let input = Input::new(slice::from_ref(&input), &selection);
+const ENDINGS: [(&str, Format); 4] = [
+    ("html", Format::Html),
+    ("csv", Format::Csv),
+    ("rgp", Format::Rgp),
+    ("pftrace", Format::Perfetto),
+];
+
+pub fn run(Args { inputs, to, output, selection }: Args) -> anyhow::Result<Exit> {
     let ends_in = |ending| output.extension().is_some_and(|end| end.eq_ignore_ascii_case(ending));
+    let implied = ENDINGS.into_iter().find_map(|(end, format)| ends_in(end).then_some(format));
+    let to = to
+        .or(implied)
+        .context("name a format with --to: att, csv, sqtt-dump, viewer, rgp, perfetto or html")?;
+    let is_output = |input: &PathBuf| {
+        input.is_file() && input.canonicalize().ok() == output.canonicalize().ok()
+    };
+    ensure!(
+        !inputs.iter().any(is_output),
+        "{} is an input; give -o another name",
+        output.display()
+    );
+    let input = Input::new(&inputs, &selection);
     let mut overview = match to {
         Format::Att => to_folder(&input, &output, att::write)?,
         Format::Csv if ends_in("csv") => one_table(&input, &output)?,

@@ -33,7 +33,10 @@ pub fn run(Args { inputs, output }: Args) -> anyhow::Result<Exit> {
     let (mut writer, mut shortfalls, mut processes) = (None, Vec::new(), 0);
     let unreadable = Input::new(&inputs, &Selection::default()).for_each(|capture, _| {
         if !capture.is_raw() {
-            bail!("an input has no raw traces and code objects to merge; `wavetap report` takes several inputs");
+            bail!(
+                "a Compute Viewer folder or a CSV of samples has no code objects, and cannot be merged; \
+                 `wavetap report` takes several inputs"
+            );
         }
         processes += 1;
         shortfalls.extend(capture.recorded_shortfalls());

@@ -49,6 +49,19 @@ fn nothing_that_was_there_is_lost() {
 
     desk.run("export captures/gfx950/gemm --to csv -o mine.csv", 0);
     assert_eq!(fs::read_to_string(desk.path("mine.csv.old")).unwrap(), "precious");
+
+    desk.run("merge captures/gfx950/gemm -o run", 0);
+    assert_says(&desk.run("export run --to html -o ./run", 2).stderr, &["is an input"]);
+    desk.run("report run", 0);
+}
+
+#[test]
+fn several_inputs_go_into_one_file_whose_ending_names_the_format() {
+    let Some(desk) = Desk::new() else { return };
+    let two = "captures/gfx950/gemm captures/gfx950/plus";
+    desk.run(&format!("export {two} -o both.csv"), 0);
+    assert_eq!(fs::read_to_string(desk.path("both.csv")).unwrap(), desk.table(two, 0));
+    assert_says(&desk.run(&format!("export {two} -o both"), 2).stderr, &["--to"]);
 }
 
 #[test]
