@@ -58,7 +58,7 @@ impl Bench {
                 inputs::many_dispatches as fn(&_, _, &_) -> _,
             ),
             ("small dispatches", "gfx950/mfma-gemm", inputs::many_dispatches),
-            ("traces of 4 KB", "gfx1200/gemm", inputs::one_engine_each),
+            ("traces of 4 KB", "gfx1200/wmma", inputs::one_engine_each),
             ("one dispatch", "gfx1200/gemm-large", inputs::one_dispatch),
         ];
         for (shape, name, make) in shapes {

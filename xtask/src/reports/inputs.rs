@@ -23,13 +23,12 @@ pub fn many_dispatches(real: &Capture, mib: u64, path: &Path) -> Result<()> {
     write(&capture, path)
 }
 
-/// The same with only its last engine.
+/// The same with only its largest engine.
 pub fn one_engine_each(real: &Capture, mib: u64, path: &Path) -> Result<()> {
     let mut small = real.clone();
-    small
-        .traces
-        .iter_mut()
-        .for_each(|trace| trace.engines = trace.engines.pop().into_iter().collect());
+    for trace in small.traces.iter_mut() {
+        trace.engines = Vec::from_iter(trace.engines.drain(..).max_by_key(|it| it.data.len()));
+    }
     many_dispatches(&small, mib, path)
 }
 

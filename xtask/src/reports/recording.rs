@@ -12,7 +12,7 @@ use super::{Bench, TENFOLD};
 use crate::process::target_folder;
 
 const ROUNDS: u32 = 3;
-const DISPATCHES: [u32; 2] = [1_000, 10_000];
+const DISPATCHES: [u32; 2] = [500, 5_000];
 const WAYS: [&str; 8] = [
     "run --sim",
     "record --sim --trace",
