@@ -49,8 +49,7 @@ impl Descriptor {
 
     /// Where waves start instead, if the kernel asks for preloaded arguments and gets them.
     pub fn preload_entry(&self) -> Option<u64> {
-        (self.preloaded_dwords() != 0)
-            .then(|| self.entry().wrapping_add(PRELOAD_PROLOGUE_BYTES))
+        (self.preloaded_dwords() != 0).then(|| self.entry().wrapping_add(PRELOAD_PROLOGUE_BYTES))
     }
 
     /// How many dwords of its arguments the kernel asks to have in scalar registers.

@@ -104,17 +104,26 @@ pub(crate) struct Follower {
 }
 
 impl Follower {
-    /// Has the dispatch wait while `hold` is set. One with a signal of its own is not counted:
-    /// that would take a barrier after it, which could stall a kernel that it waits for.
+    /// A dispatch with a signal of its own is not counted: that would take a barrier after it,
+    /// which could stall a kernel that it waits for.
+    pub fn counts(packet: Packet) -> bool {
+        packet.completion_signal() == 0
+    }
+
+    /// Has the dispatch wait while `hold` is set.
     pub fn wrap(self, packet: Packet, hold: Signal) -> [Packet; 2] {
         let gate = ordered_like(packet, Packet::barrier(hold.0));
-        if packet.completion_signal() != 0 {
+        if !Self::counts(packet) {
             return [gate, packet];
         }
         [
             gate.with_completion_signal(self.entered.0),
             packet.with_completion_signal(self.finished.0),
         ]
+    }
+
+    pub fn finished_so_far(self, backend: &dyn Backend) -> i64 {
+        FRESH - backend.signal_value(self.finished)
     }
 
     pub fn is_idle(self, backend: &dyn Backend) -> bool {

@@ -34,6 +34,9 @@ pub(crate) enum Member {
 pub(crate) struct Frame {
     /// A burst has none.
     pub number: Option<u64>,
+    pub first_dispatch: u64,
+    /// How many dispatches each queue's follower had been given before that one.
+    pub earlier: Vec<(QueueId, i64)>,
     progress: Mutex<Progress>,
 }
 
@@ -60,9 +63,17 @@ impl OpenFrame {
         &mut self,
         queue: QueueId,
         dispatch: &Dispatch,
+        followed: impl Iterator<Item = (QueueId, i64)>,
         signal: impl FnOnce() -> Signal,
     ) -> Member {
-        let new = || Arc::new(Frame { number: self.number, progress: Mutex::default() });
+        let new = || {
+            Arc::new(Frame {
+                number: self.number,
+                first_dispatch: dispatch.id,
+                earlier: followed.collect(),
+                progress: Mutex::default(),
+            })
+        };
         let frame = self.parts.entry(queue.gpu()).or_insert_with(new);
         let mut progress = frame.progress();
         if progress.dispatches.len() < MOST_DISPATCHES_LISTED {

@@ -22,6 +22,8 @@ pub(crate) struct Lane {
     /// Frames that are over, whose signals packets may still name.
     frames: Vec<Arc<Frame>>,
     followers: BTreeMap<QueueId, Follower>,
+    /// Since when a frame has been ready, and kept waiting by earlier work.
+    deferred_since: Option<Duration>,
     /// Subjects whose brackets have been let go. The driver gives each its result.
     pub closed: Vec<Closed>,
 }
@@ -64,6 +66,7 @@ impl Lane {
             leaving: Vec::new(),
             frames: Vec::new(),
             followers,
+            deferred_since: None,
             closed: Vec::new(),
         }
     }
@@ -164,7 +167,7 @@ impl Lane {
     }
 
     fn grant_turn(&mut self, session: &Session) -> bool {
-        let Some(bracket) = self.take_ready() else { return false };
+        let Some(bracket) = self.take_due(session) else { return false };
         let subject = bracket.subject.clone();
         let granted = subject.frame.as_ref().is_none_or(|frame| !frame.progress().over) && {
             let mut state = session.state();
@@ -271,7 +274,7 @@ impl Lane {
     /// The subject may be waiting for something that we hold, so all of that goes.
     fn end_isolation(&mut self, session: &Session) {
         self.set_hold(session, 0);
-        let joining: Vec<_> = std::iter::from_fn(|| self.take_ready()).collect();
+        let joining: Vec<_> = std::iter::from_fn(|| self.take_ready(|_, _| true)).collect();
         let Some(turn) = &mut self.turn else { return };
         turn.since = self.backend.now();
         turn.shared |= !joining.is_empty();
@@ -287,11 +290,40 @@ impl Lane {
         }
     }
 
-    /// The earliest dispatch that nothing but our gate holds up.
-    fn take_ready(&mut self) -> Option<Bracket> {
+    /// A frame's turn would hold up earlier work that the frame's other queues stand behind, so it
+    /// waits for that work. Not for ever: the work may be waiting for the frame.
+    fn take_due(&mut self, session: &Session) -> Option<Bracket> {
+        let now = self.backend.now();
+        let is_overdue =
+            self.deferred_since.is_some_and(|since| now - since >= session.deadlines.isolation);
+        let is_due = |lane: &Self, subject: &Subject| {
+            is_overdue || subject.frame.as_ref().is_none_or(|frame| lane.is_past_all_before(frame))
+        };
+        let due = self.take_ready(is_due);
+        let is_deferring = due.is_none() && self.ready().next().is_some();
+        self.deferred_since = is_deferring.then(|| self.deferred_since.unwrap_or(now));
+        due
+    }
+
+    fn is_past_all_before(&self, frame: &Frame) -> bool {
+        let has_finished = |(queue, count): &(QueueId, i64)| {
+            self.followers.get(queue).is_none_or(|it| it.finished_so_far(&*self.backend) >= *count)
+        };
+        let mut first = self.waiting.values().filter_map(VecDeque::front);
+        frame.earlier.iter().all(has_finished)
+            && first.all(|bracket| bracket.subject.dispatch.id >= frame.first_dispatch)
+    }
+
+    /// The dispatches that nothing but our gate holds up.
+    fn ready(&self) -> impl Iterator<Item = &Subject> {
         let first = self.waiting.values().filter_map(VecDeque::front);
-        let ready = first.filter(|bracket| bracket.is_ready(&*self.backend));
-        let queue = ready.min_by_key(|bracket| bracket.subject.dispatch.id)?.subject.queue;
+        first.filter(|bracket| bracket.is_ready(&*self.backend)).map(|bracket| &*bracket.subject)
+    }
+
+    /// The earliest of those that `may_go`.
+    fn take_ready(&mut self, may_go: impl Fn(&Self, &Subject) -> bool) -> Option<Bracket> {
+        let ready = self.ready().filter(|subject| may_go(self, subject));
+        let queue = ready.min_by_key(|subject| subject.dispatch.id)?.queue;
         let bracket = self.waiting.get_mut(&queue)?.pop_front();
         self.waiting.retain(|_, brackets| !brackets.is_empty());
         bracket

@@ -75,7 +75,9 @@ impl State {
                 self.take(subject, launch.packet, out);
             }
             (Ok(Some(hold)), None, _) => {
-                out.extend(self.follower(launch.queue).wrap(launch.packet, hold))
+                out.extend(self.follower(launch.queue).wrap(launch.packet, hold));
+                self.queues.entry(launch.queue).or_default().followed +=
+                    i64::from(Follower::counts(launch.packet));
             }
             (Err(shortage), _, None) => return Err(shortage),
             (Err(_), Some(context), Some(failure))
@@ -141,7 +143,9 @@ impl State {
         let client = self.clients[subject.context.slot()].as_mut();
         let frame = client.and_then(|client| client.open_frame(subject.queue.gpu()));
         let signal = || spares.pop().expect("`signals_for` saw enough");
-        match frame.map(|frame| frame.join(subject.queue, &subject.dispatch, signal)) {
+        let of_gpu = self.queues.iter().filter(|(id, _)| id.gpu() == subject.queue.gpu());
+        let followed = of_gpu.map(|(&id, queue)| (id, queue.followed));
+        match frame.map(|frame| frame.join(subject.queue, &subject.dispatch, followed, signal)) {
             Some(Member::Counted(signal)) => return push_counted(packet, signal, out),
             Some(Member::First(frame)) => {
                 subject.kernel = Arc::new(Kernel::for_frames(subject.queue.gpu()));

@@ -94,6 +94,8 @@ pub(crate) struct Queue {
     pub cu_mask: Option<Arc<[u32]>>,
     pub open_brackets: usize,
     pub follower: Option<Follower>,
+    /// How many dispatches its follower has been given to count.
+    pub followed: i64,
     /// It has launched a dispatch that need not wait for the one before.
     pub overlaps: bool,
 }

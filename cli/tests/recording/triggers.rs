@@ -47,10 +47,19 @@ fn consecutive_dispatches_share_a_trace_that_begins_at_the_selected_one() {
         // The program ends first.
         ("beta --consecutive 99 --dispatch 3", 1, &[10, 11, 12]),
     ] {
-        let recorded = rig.record(&format!("--kernel {selection}"), script);
+        let recorded = rig.record(&format!("--serialize-all --kernel {selection}"), script);
         assert_eq!(recorded.traces().len(), traces, "{selection}");
         assert_frames(recorded, &[], dispatches);
     }
+}
+
+#[test]
+fn a_frame_waits_for_earlier_work_that_one_of_its_streams_stands_behind() {
+    let rig = need!(Rig::hip());
+    let script = "stream 1 launch alpha stream 2 launch alpha sync \
+        stream 1 rounds 100000 repeat 3 { launch churn } \
+        frame stream 2 launch alpha stream 1 launch beta frame check";
+    assert_frames(rig.record("--frame 0", script), &[0], &[6, 7]);
 }
 
 #[test]
