@@ -21,6 +21,7 @@
 
 mod code;
 mod counters;
+mod coverage;
 pub mod diff;
 pub mod fault;
 mod histogram;
@@ -39,11 +40,12 @@ mod waves;
 
 pub use code::{Class, CodeError, Image, Kernel, Location, Op};
 pub use counters::{Amount, CountedKernel, CounterSummary, Counters, Reading, Value};
+pub use coverage::Coverage;
 pub use histogram::{Histogram, Spread};
 pub use hotspots::{Hotspots, Listed, Profile, Row};
 pub use loops::{Loop, Loops, Outline, SimdUse, Split};
 pub use occupancy::{Limit, Occupancy};
-pub use overview::{Coverage, Overview, Ranking, TraceReport};
+pub use overview::{Overview, Ranking, TraceReport};
 pub use residency::{Residencies, Residency};
 pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, Tally, Visit};
 pub use samples::{FlatProfile, Hits, SampledKernel};

@@ -5,7 +5,7 @@ use wavetap_capture::{Capture, Deciding, Dispatch, Mishap, Run, Shortfall, Statu
 use wavetap_codeobj::{demangle, short_name};
 
 use crate::run::Decoded;
-use crate::{Kernel, Options, Tally};
+use crate::{Coverage, Kernel, Options, Tally};
 
 /// How many kernels and dispatches are named when a filter matches none.
 const HINTS: usize = 8;
@@ -61,17 +61,6 @@ pub struct TraceReport {
     pub shortfalls: Vec<Shortfall>,
     /// False for one that is only listed, such as a kernel too small to reach the traced unit.
     pub counts_toward_status: bool,
-}
-
-/// How much of a kernel's work the traces hold.
-#[derive(Clone, Debug, Default)]
-pub struct Coverage {
-    pub tally: Tally,
-    pub traces: u64,
-    /// The waves that its traced dispatches launched, if the size of each is known.
-    pub launched: Option<u64>,
-    /// The first of those dispatches whose size is known.
-    pub dispatch: Option<Dispatch>,
 }
 
 /// The input with the highest of some figure.
@@ -282,37 +271,6 @@ impl Overview {
         let more = more.map_or(String::new(), |more| format!(", and {more} more"));
         Shortfall::NoMatch { filter, available: self.hints.join(", ") + &more }
     }
-}
-
-impl Coverage {
-    fn add(&mut self, kernel: &Kernel, tally: Tally, dispatch: Option<&Dispatch>) {
-        let launched = dispatch.and_then(|dispatch| waves_of(dispatch, kernel.wave_size()?));
-        if launched.is_some() && self.dispatch.is_none() {
-            self.dispatch = dispatch.cloned();
-        }
-        let before = if self.traces == 0 { Some(0) } else { self.launched };
-        self.launched = before.zip(launched).and_then(|(before, now)| before.checked_add(now));
-        self.tally += tally;
-        self.traces += 1;
-    }
-}
-
-/// Workgroups at the grid's edges are smaller than the rest.
-fn waves_of(dispatch: &Dispatch, wave_size: u32) -> Option<u64> {
-    // Each shape of workgroup, as its size and how many have it.
-    let mut shapes = vec![(1u64, 1u64)];
-    for (grid, workgroup) in dispatch.grid.into_iter().zip(dispatch.workgroup) {
-        let whole = (workgroup.into(), grid.checked_div(workgroup)?.into());
-        let sides: [(u64, u64); 2] = [whole, ((grid % workgroup).into(), 1)];
-        let grown = shapes.iter().flat_map(|&(size, count)| {
-            sides.map(|(side, times)| size.checked_mul(side).zip(count.checked_mul(times)))
-        });
-        shapes = grown.collect::<Option<_>>()?;
-    }
-    let add = |sum: u64, (size, count): (u64, u64)| {
-        sum.checked_add(size.div_ceil(wave_size.into()).checked_mul(count)?)
-    };
-    shapes.into_iter().try_fold(0, add).filter(|&waves| waves > 0)
 }
 
 /// Whether the recorder has already given the cause of what decoding found.

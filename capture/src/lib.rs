@@ -23,6 +23,7 @@ mod chunk;
 mod deciding;
 mod error;
 mod fault;
+mod follower;
 mod foreign;
 mod lists;
 mod measured;
@@ -39,6 +40,7 @@ pub use bytes::Bytes;
 pub use deciding::Deciding;
 pub use error::OpenError;
 pub use fault::{Allocation, Fault, FaultCause, QueuedDispatch, SavedArea, SavedFault, SavedQueue};
+pub use follower::{Follower, Growth};
 pub use foreign::{
     ListedKernel, ListedLine, Listing, att, manifest, open_input, rgp, tables, viewer,
 };
@@ -47,7 +49,6 @@ pub use measured::{Counts, SampleSite, Samples};
 pub use merge::{AppendError, Fingerprint};
 pub use mishap::Mishap;
 pub use model::{Capture, Code, CodeFormat};
-pub use reader::{Follower, Growth};
 pub use record::{
     CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Trace, TraceSettings, Transition, Unload,
 };

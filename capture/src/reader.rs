@@ -9,7 +9,7 @@ use crate::fault::{SavedFault, StoredFault};
 use crate::record::{StoredCode, TransitionBatch};
 use crate::{
     Blob, Bytes, Capture, Code, CodeFormat, Counts, Dispatch, Gpu, OpenError, Records, Samples,
-    Shortfall, Trace, Transition, Unload,
+    Shortfall, Trace, Unload,
 };
 
 impl Capture {
@@ -36,69 +36,28 @@ impl Capture {
     }
 }
 
-fn only(captures: Vec<Capture>) -> Result<Capture, OpenError> {
+pub fn only(captures: Vec<Capture>) -> Result<Capture, OpenError> {
     let several = |all: Vec<_>| OpenError::Merged { processes: all.len() };
     captures.try_into().map(|[capture]: [Capture; 1]| capture).map_err(several)
 }
 
-/// Opens a capture again and again as it grows, and each time reads only what is new.
-#[derive(Default)]
-pub struct Follower {
-    capture: Capture,
-    /// The last index segment that was read, and the checksums of that and of the first chunk.
-    known: Option<(u64, [Option<u32>; 2])>,
-}
-
-/// What a [`Follower`] found.
-pub struct Growth {
-    pub capture: Capture,
-    /// False if it is not the capture of last time, or cannot be followed.
-    pub continues: bool,
-    /// Those since last time if it continues, and otherwise all.
-    pub transitions: Vec<Transition>,
-}
-
-impl Follower {
-    pub fn advance(&mut self, file: Bytes) -> Result<Growth, OpenError> {
-        let Self { capture, known } = std::mem::take(self);
-        let checksums = |segment| {
-            [chunk::FIRST_CHUNK as u64, segment].map(|at| Some(Header::at(&file, at)?.checksum))
-        };
-        let known = known.filter(|&(segment, sums)| checksums(segment) == sums);
-        let mut reader = Reader::new(&file)?;
-        if known.is_some() {
-            reader.capture = capture;
-        }
-        let logged = reader.capture.transitions.places();
-        let Some(last) = reader.read_index(known.map_or(0, |(segment, _)| segment)) else {
-            let capture = Capture::from_bytes(file.clone())?;
-            let transitions = capture.transitions.since(0).collect();
-            return Ok(Growth { capture, continues: false, transitions });
-        };
-        let capture = only(reader.finish(Lying::InIndex))?;
-        *self = Self { capture: capture.clone(), known: Some((last, checksums(last))) };
-        let transitions = capture.transitions.since(logged).collect();
-        Ok(Growth { capture, continues: known.is_some(), transitions })
-    }
-}
-
 /// Where the records are that a reader noted.
 #[derive(Clone, Copy)]
-enum Lying {
+pub enum Lying {
     InPlace,
     /// There each follows the offset of its original.
     InIndex,
 }
 
-struct Reader<'a> {
+pub struct Reader<'a> {
     file: &'a Bytes,
     earlier: Vec<Capture>,
-    capture: Capture,
+    pub capture: Capture,
     damaged: bool,
 }
 
 impl<'a> Reader<'a> {
-    fn new(file: &'a Bytes) -> Result<Self, OpenError> {
+    pub fn new(file: &'a Bytes) -> Result<Self, OpenError> {
         if !file.iter().zip(chunk::MAGIC).all(|(&found, expected)| found == expected) {
             return Err(OpenError::Foreign);
         }
@@ -111,7 +70,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn finish(mut self, lying: Lying) -> Vec<Capture> {
+    pub fn finish(mut self, lying: Lying) -> Vec<Capture> {
         self.earlier.push(self.capture);
         for capture in &mut self.earlier {
             capture.dispatches.sort();
@@ -144,7 +103,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads the segments after the one at `known`, which is 0 for all, and gives the last's offset.
-    fn read_index(&mut self, known: u64) -> Option<u64> {
+    pub fn read_index(&mut self, known: u64) -> Option<u64> {
         let (mut limit, last) = self.end_mark()?;
         let (mut segments, mut offset) = (Vec::new(), last);
         while offset != known {

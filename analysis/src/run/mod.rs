@@ -7,11 +7,13 @@ mod locate;
 mod measure;
 mod process;
 mod replay;
+mod visit;
 mod witness;
 
-pub use analyzer::{Analyzer, Options, Visit};
+pub use analyzer::{Analyzer, Options};
 pub(crate) use batch::Decoded;
 pub use engine::{Engine, Slot};
 pub use measure::{Measure, SiteTable, StatusOnly};
+pub use visit::Visit;
 pub use witness::Tally;
 use witness::Testimony;
