@@ -46,6 +46,9 @@ pub fn cap_heap(command: &mut Command, mib: u64) -> &mut Command {
 
 /// Runs `command` without its output, and fails unless it exits with 0 or `tolerated`.
 pub fn measure(command: &mut Command, tolerated: i32) -> Result<Usage> {
+    // A child counts what it inherits, so give back the memory in which inputs were made.
+    // SAFETY: the call takes no pointer.
+    unsafe { libc::malloc_trim(0) };
     let started = Instant::now();
     let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     // SAFETY: `rusage` is plain data, and both pointers are to locals that outlive the call.
