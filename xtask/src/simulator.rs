@@ -10,15 +10,18 @@ use crate::process::{cargo, output, run, target_folder};
 
 const SOURCE: &str = "tests/programs/speed/elementwise_speed.hip";
 const ROUNDS: usize = 5;
-const SIZES: [usize; 2] = [1 << 24, 1 << 16];
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Only the kernel of this name.
     kernel: Option<String>,
-    /// Take the CPU time of the simulator and the recorder, for a machine that is not idle.
+    /// Take the CPU time of the simulator and the recorder, for a machine that is not idle. It is
+    /// counted in ticks of milliseconds, so this suits only large arrays.
     #[arg(long)]
     cpu: bool,
+    /// The lengths of the arrays.
+    #[arg(long, default_values_t = [1 << 24, 1 << 16])]
+    elements: Vec<usize>,
 }
 
 pub fn bench(arguments: &Args) -> Result<()> {
@@ -29,7 +32,7 @@ pub fn bench(arguments: &Args) -> Result<()> {
     let record = format!("record --sim --dispatch 1-{ROUNDS}");
     let modes =
         ["run --sim", &record].map(|mode| [mode.to_owned(), format!("{mode} --sim-full")]).concat();
-    for elements in SIZES {
+    for &elements in &arguments.elements {
         // By kernel: the host's least time in any mode, and the launch's in each.
         let mut times = BTreeMap::<String, (f64, Vec<f64>)>::new();
         for mode in &modes {

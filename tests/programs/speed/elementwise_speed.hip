@@ -104,7 +104,6 @@ constexpr bool ONE_EACH_strides = false, STRIDING_strides = true;
   X(hypotenuse, float, float, ONE_EACH, 0, __builtin_sqrtf(a *a + b * b))                          \
   X(exponential, float, float, ONE_EACH, 3e-7, __builtin_expf((a - b) * 0.125F))
 
-// NOLINTBEGIN(bugprone-macro-parentheses): types cannot stand in parentheses.
 #define DEFINE(name, Scalar, T, SHAPE, tolerance, expression)                                      \
   __global__ void name(const T *in_a, const T *in_b, T *out, unsigned count) {                     \
     SHAPE(i, count) {                                                                              \
@@ -121,7 +120,6 @@ constexpr bool ONE_EACH_strides = false, STRIDING_strides = true;
   }
 #define COMPARE(name, Scalar, T, SHAPE, tolerance, expression)                                     \
   compare<Scalar, T>(#name, name, name##_loop, SHAPE##_strides, tolerance);
-// NOLINTEND(bugprone-macro-parentheses)
 
 KERNELS(DEFINE)
 
