@@ -1,4 +1,4 @@
-//! Arbitrary machine code never panics the interpreter, and `step` and `run` agree on it.
+//! Arbitrary machine code never panics the interpreter, and runs alike in short and long stretches.
 
 #![no_main]
 
