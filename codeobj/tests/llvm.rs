@@ -115,6 +115,19 @@ fn a_compressed_bundle_of_any_version_holds_the_code_object() {
     assert!(found.iter().all(|found| found.elf == elf && found.target == Some("gfx90a")));
 }
 
+/// This clang packs with zstd, and one that was built without it with zlib.
+#[test]
+fn a_bundle_may_be_packed_with_zlib() {
+    let Some(program) = build::hip(SOURCE, "gfx90a") else { return };
+    let program = fs::read(program).unwrap();
+    let start = program.windows(24).position(|bytes| bytes == b"__CLANG_OFFLOAD_BUNDLE__").unwrap();
+    let size = ((program.len() - start) as u32).to_le_bytes();
+    let mut packed = [&b"CCOB\x01\0\0\0"[..], &size, &[0; 8]].concat();
+    let mut encoder = flate2::read::ZlibEncoder::new(&program[start..], Default::default());
+    std::io::copy(&mut encoder, &mut packed).unwrap();
+    assert_eq!(find_code_objects(&packed).unwrap(), find_code_objects(&program).unwrap());
+}
+
 #[test]
 fn a_compressed_bundle_that_is_cut_or_claims_too_much_is_refused() {
     let Some((_, bundle)) = compressed() else { return };

@@ -9,7 +9,9 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     for found in find_code_objects(file).unwrap_or_default() {
         let object = CodeObject::parse(&found.elf).expect("it was parsed when it was found");
         let _ = (object.segments(), object.metadata(), object.embedded_sources());
-        assert!(object.text().iter().map(|text| text.bytes.len()).sum::<usize>() <= found.elf.len());
+        assert!(
+            object.text().iter().map(|text| text.bytes.len()).sum::<usize>() <= found.elf.len()
+        );
         assert!(object.functions().is_sorted_by(|a, b| a.end() <= b.vaddr));
         let lines = object.source_lines();
         for function in object.functions() {
