@@ -26,6 +26,8 @@ const OWN_QUEUE_SLOTS: u32 = 64;
 pub(crate) struct HsaBackend {
     pub api: Arc<Api>,
     pub gpus: Vec<Gpu>,
+    /// By GPU.
+    memory: Vec<Arc<Access>>,
     /// The live core and AMD tables, which [`Backend::interpose`] edits.
     tables: (Table, Table),
     /// Each is made on first use, so a GPU that is never traced costs nothing.
@@ -47,8 +49,10 @@ impl HsaBackend {
     pub fn new(tables: (Table, Table), sampling: Option<Table>) -> Result<Self, BackendError> {
         let api = Arc::new(Api::copy(tables.0, tables.1, sampling)?);
         let full = env::var_os("WAVETAP_FULL_FENCES").is_some_and(|value| value == "1");
+        let gpus = agents::find(&api);
         Ok(Self {
-            gpus: agents::find(&api),
+            memory: gpus.iter().map(|gpu| Arc::new(Access::new(api.clone(), gpu))).collect(),
+            gpus,
             api,
             tables,
             own_queues: Mutex::default(),
@@ -139,7 +143,7 @@ impl Backend for HsaBackend {
         place: Place,
         bytes: u64,
     ) -> Result<Box<dyn Memory>, BackendError> {
-        let access = Access::new(self.api.clone(), &self.gpus[gpu.index()]);
+        let access = &self.memory[gpu.index()];
         Ok(Box::new(access.allocate(place, bytes)?))
     }
 

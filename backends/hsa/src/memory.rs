@@ -1,17 +1,22 @@
 //! Buffers from the runtime's pools.
 
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use wavetap_hw::trace::PAGE;
-use wavetap_session::{BackendError, Memory, Place};
+use wavetap_session::{BackendError, Memory, Place, lock};
 
 use crate::abi::{self, Agent, Data, Pool};
 use crate::agents::Gpu;
 use crate::api::Api;
 
+/// Each recorded dispatch needs a few small host buffers, and the driver is slow to make one. So
+/// this many of at most this size are kept for each GPU, until the runtime frees them with itself.
+const MOST_SPARES: usize = 16;
+const LARGEST_SPARE: u64 = 256 << 10;
+
 pub(crate) struct Buffer {
-    access: Access,
+    access: Arc<Access>,
     place: Place,
     /// As allocated. The usable part starts at the next page boundary.
     start: usize,
@@ -19,28 +24,38 @@ pub(crate) struct Buffer {
 }
 
 /// All that it takes to allocate for one GPU.
-#[derive(Clone)]
 pub(crate) struct Access {
     api: Arc<Api>,
     gpu: Agent,
 
     pools: [Option<Pool>; 2],
+    /// The start and the size of each spare host buffer.
+    spares: Mutex<Vec<(usize, u64)>>,
 }
 
 impl Access {
     pub fn new(api: Arc<Api>, gpu: &Gpu) -> Self {
-        Self { api, gpu: gpu.agent, pools: [gpu.host_pool, gpu.device_pool] }
+        Self {
+            api,
+            gpu: gpu.agent,
+            pools: [gpu.host_pool, gpu.device_pool],
+            spares: Mutex::default(),
+        }
     }
 
-    pub fn allocate(&self, place: Place, bytes: u64) -> Result<Buffer, BackendError> {
+    pub fn allocate(self: &Arc<Self>, place: Place, bytes: u64) -> Result<Buffer, BackendError> {
+        let size = allocated_size(place, bytes);
+        if let Some(start) = (place == Place::Host).then(|| self.take_spare(size)).flatten() {
+            return Ok(Buffer { access: self.clone(), place, start, bytes });
+        }
         let (api, action) = (&self.api, format!("allocate {bytes} bytes"));
         let pool = self.pools[place as usize]
             .ok_or_else(|| BackendError::new(&action, "there is no pool"))?;
-        let size = bytes.saturating_add(PAGE) as usize;
+
         let mut start: Data = ptr::null_mut();
         // SAFETY: the pool is the runtime's, and `start` is a place for the result.
         let mut allocate = |flags| unsafe {
-            (api.amd.hsa_amd_memory_pool_allocate)(pool, size, flags, &mut start)
+            (api.amd.hsa_amd_memory_pool_allocate)(pool, size as usize, flags, &mut start)
         };
         // Runtimes that refuse the flag make all memory executable.
         let status = match allocate(abi::HSA_AMD_MEMORY_POOL_EXECUTABLE_FLAG) {
@@ -60,6 +75,18 @@ impl Access {
         }
         Ok(buffer)
     }
+
+    fn take_spare(&self, size: u64) -> Option<usize> {
+        let mut spares = lock(&self.spares);
+        let index = spares.iter().position(|&(_, spare)| spare == size)?;
+        Some(spares.remove(index).0)
+    }
+}
+
+/// With room to reach a page boundary. Sizes that may be kept are rounded up, so that they recur.
+fn allocated_size(place: Place, bytes: u64) -> u64 {
+    let size = bytes.saturating_add(PAGE);
+    if place == Place::Host && size <= LARGEST_SPARE { size.next_power_of_two() } else { size }
 }
 
 impl Buffer {
@@ -97,6 +124,12 @@ impl Memory for Buffer {
     }
 
     fn free(self: Box<Self>) {
+        let size = allocated_size(self.place, self.bytes);
+        let mut spares = lock(&self.access.spares);
+        if self.place == Place::Host && size <= LARGEST_SPARE && spares.len() < MOST_SPARES {
+            return spares.push((self.start, size));
+        }
+        drop(spares);
         self.release();
     }
 }
