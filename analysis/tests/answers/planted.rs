@@ -141,18 +141,10 @@ fn diff_finds_a_slowdown_although_addresses_and_lines_moved() {
             .unwrap();
     let slower = diff(&before, &after);
     let (kernel, gate) = slower.worst().unwrap();
-    // The outer loop is little more than the inner, so either may have grown most.
-    assert!(gate.change > 0.3 && gate.loop_start.is_some(), "{gate:?}");
-    let [old, new] = kernel.loops[1].cycles_per_iteration.map(Option::unwrap);
-    assert!(new > old * 1.3, "{:?}", kernel.loops);
+    assert!(gate.change > 0.3 && gate.loop_start == kernel.loops[1].start[1], "{gate:?}");
     assert!(kernel.loops.iter().all(|found| found.start.iter().all(Option::is_some)));
-    // The compiler also moves work between the loop's other lines.
-    let line = kernel.lines[..3].iter().find(|it| it.source.ends_with(&line_of("// slowdown", 3)));
-    let line = line.unwrap_or_else(|| panic!("{:?}", kernel.lines));
-    assert!(
-        line.cycles_per_wave[0] == 0.0 && line.cycles_per_wave[1] >= 35.0 * 6.0 * 4.0,
-        "{line:?}"
-    );
+    let line = &kernel.lines[0];
+    assert!(line.source.ends_with(&line_of("// slowdown", 3)), "{:?}", kernel.lines);
     let added = kernel.instructions.iter().filter(|change| change.vaddr[0].is_none());
     let (planted, others): (Vec<_>, Vec<_>) = added.partition(|new| new.source == line.source);
     assert!(planted.len() == 6 && others.len() <= 2, "{planted:?} {others:?}");

@@ -29,8 +29,7 @@ pub(super) struct Occupant {
     /// When the instruction before the latest was done, and when the latest is.
     pub since: u64,
     pub done: u64,
-    /// While a sampler runs: `since` for each instruction of the latest turn.
-    pub earlier: Vec<u64>,
+
     pub is_counted: bool,
     pub resident: Option<Box<Resident>>,
     /// Its workgroup's index in the unit, and its own in the workgroup.
@@ -66,13 +65,12 @@ impl Occupant {
     /// In the last slot before `cycle`, which lies between the wave's latest turn and its next.
     /// `None` if it was not running then, or took that turn before the sampler started.
     pub fn at(&self, cycle: u64) -> Option<Moment<'_>> {
-        let first = self.earlier.first().unwrap_or(&self.since);
-        if self.suspended_turn.is_some() || cycle <= *first {
+        if self.suspended_turn.is_some() || cycle <= self.since {
             return None;
         }
-        let later = &self.earlier[self.earlier.partition_point(|&since| since < cycle)..];
+
         let is_fetching = cycle > self.done;
-        let index = self.timed.checked_sub(later.len() + usize::from(!is_fetching))?;
+        let index = self.timed.checked_sub(usize::from(!is_fetching))?;
         if index == self.stretch.len() {
             let wave = &self.resident.as_ref()?.wave;
             return Some(Moment {
@@ -87,7 +85,7 @@ impl Occupant {
             pc: step.pc,
             exec: self.stretch.exec(index),
             step: (!is_fetching).then_some(step),
-            is_issuing: cycle == *later.first().unwrap_or(&self.done),
+            is_issuing: cycle == self.done,
         })
     }
 }
@@ -122,7 +120,7 @@ impl Executor {
         let (program, cycle, realtime) = (&mut self.program, clock.cycle, clock.realtime());
         let mut context = Context { program, memory: host, lds, cycle, realtime };
         occupant.timed = 0;
-        occupant.earlier.clear();
+
         resident.wave.run(&mut context, Stretch::LONGEST, stretch)?;
         occupant.executed += stretch.len() as u64;
         if stretch.ending() == Event::End {

@@ -46,7 +46,8 @@ impl Waves {
     /// Issues the instructions that the wave reaches within [`TURN`], and after that those which
     /// leave their execution unit no gap that another wave could have used.
     ///
-    /// Unless the unit `is_watched`, no instrument wants to know of each instruction.
+    /// If the unit `is_watched` by an instrument, a turn is one instruction, so that each gets its
+    /// own share of the waiting. A longer turn would put all of it on the first.
     #[inline(always)]
     pub fn take_turn(
         &mut self,
@@ -63,7 +64,7 @@ impl Waves {
         let ending = occupant.stretch.ending();
         let is_watched = is_watched || matches!(ending, Event::TraceData(_));
         let is_counted = is_watched && occupant.is_counted && around.tally.is_running;
-        occupant.earlier.clear();
+
         let (mut reached, mut index, mut done) = (now, occupant.timed, occupant.done);
         let length = occupant.stretch.len();
         while index < length {
@@ -89,6 +90,9 @@ impl Waves {
             (occupant.timed, occupant.since, occupant.done) = (index, done, issue + ISSUE);
             if is_watched {
                 around.watch(occupant, row, [reached, issue]);
+                if index < length {
+                    return agenda.set(at, next);
+                }
             }
             (reached, done) = (next, issue + ISSUE);
         }
@@ -201,9 +205,7 @@ impl Surroundings<'_> {
             let next_pc = || occupant.resident.as_ref().map_or(0, |resident| resident.wave.pc());
             probe.execute(session, step, [reached, issued], next_pc);
         }
-        if self.sampler.is_some() {
-            occupant.earlier.push(occupant.since);
-        }
+
         if !matches!(step.event, Event::Barrier | Event::End) {
             self.note_time_spent(occupant, row);
         }
