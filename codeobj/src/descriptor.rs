@@ -65,9 +65,4 @@ impl Descriptor {
     pub fn vgpr_granules(&self) -> u32 {
         (self.compute_pgm_rsrc1 & 0x3f) + 1
     }
-
-    /// On gfx10 and later, whether a workgroup may spread over both halves of a WGP.
-    pub fn is_wgp_mode(&self) -> bool {
-        self.compute_pgm_rsrc1 & 1 << 29 != 0
-    }
 }

@@ -56,7 +56,6 @@ impl Arch {
     pub const GFX950: Self = Self::new(Processor::Gfx950);
     pub const GFX1030: Self = Self::new(Processor::Gfx1030);
     pub const GFX1100: Self = Self::new(Processor::Gfx1100);
-    pub const GFX1150: Self = Self::new(Processor::Gfx1150);
     pub const GFX1200: Self = Self::new(Processor::Gfx1200);
 
     /// `processor` with its usual wave size: 64 on gfx9, 32 later.

@@ -117,13 +117,6 @@ impl Instruction {
         self.opcode
     }
 
-    /// Whether this is an MFMA, SMFMAC, WMMA or SWMMAC.
-    pub fn is_matrix(&self) -> bool {
-        let families = ["v_mfma_", "v_smfmac_", "v_wmma_", "v_swmmac_"];
-        let mnemonic = self.mnemonic();
-        families.iter().any(|family| mnemonic.starts_with(family)) && !mnemonic.contains("_ld_")
-    }
-
     pub fn flow(&self) -> Flow {
         let mnemonic = self.mnemonic();
         match self.encoding {

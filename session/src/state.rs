@@ -29,16 +29,6 @@ impl QueueId {
         Self(serial << 8 | u64::from(gpu.0))
     }
 
-    /// Fits in the pointer that a runtime passes back to its interceptor.
-    pub fn to_bits(self) -> u64 {
-        self.0
-    }
-
-    #[inline]
-    pub fn from_bits(bits: u64) -> Self {
-        Self(bits)
-    }
-
     #[inline]
     pub fn gpu(self) -> GpuId {
         GpuId(self.0 as u8 % GpuSet::CAPACITY as u8)

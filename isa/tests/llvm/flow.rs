@@ -27,7 +27,7 @@ fn each_kind_of_transfer_is_told_apart() {
 #[test]
 fn a_scaled_mfma_is_one_matrix_instruction_and_a_lone_scale_load_is_none() {
     let scaled = decode(Arch::GFX950, &[0xd3ac_0000, 0x0002_8346, 0xd3ad_8c00, 0x8402_711a]);
-    assert_eq!((scaled.size(), scaled.is_matrix()), (16, true));
+    assert_eq!((scaled.size(), scaled.mnemonic().starts_with("v_mfma_scale_")), (16, true));
     let alone = decode(Arch::GFX950, &[0xd3ac_0000, 0x0002_8346, 0xbf80_0000, 0xbf80_0000]);
-    assert_eq!((alone.size(), alone.is_matrix()), (8, false));
+    assert_eq!((alone.size(), alone.mnemonic()), (8, "v_mfma_ld_scale_b32"));
 }

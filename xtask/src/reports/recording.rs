@@ -13,6 +13,8 @@ use crate::process::target_folder;
 
 const ROUNDS: u32 = 3;
 const DISPATCHES: [u32; 2] = [500, 5_000];
+/// The most that `run` may add to the wall time of the longer program.
+const HEALTHY_RUN: f64 = 1.05;
 const WAYS: [&str; 8] = [
     "run --sim",
     "record --sim --trace",
@@ -61,7 +63,7 @@ impl Bench {
             self.judge(
                 format!("wall {wall:5.2?}  CPU {cpu:5.2?}  {way}"),
                 growth,
-                growth <= TENFOLD,
+                growth <= TENFOLD && (*way != WAYS[0] || wall[1] <= HEALTHY_RUN),
             );
         }
         Ok(())
