@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use wavetap_analysis::{Analyzer, Counters, FlatProfile, Options, Reading};
+use wavetap_analysis::{Analyzer, Counters, FlatProfile, Options};
 use wavetap_capture::{Listing, tables};
 
 const HEADERS: [&str; 4] = [
@@ -25,6 +25,6 @@ libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {
     let masks =
         profile.kernels().into_iter().flat_map(|kernel| kernel.total.exec_masks.into_values());
     assert_eq!(masks.sum::<u64>(), profile.valid);
-    let summaries = Reading::by_kernel(&counters.readings).into_iter().flat_map(|(_, all)| all);
+    let summaries = counters.kernels.iter().flat_map(|kernel| &kernel.counters);
     assert!(summaries.into_iter().all(|counter| 0.0 <= counter.min && counter.max.is_finite()));
 });
