@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use wavetap_testkit::build;
+use wavetap_testkit::{build, components};
 
 use super::usage::{self, Usage};
 use super::{Bench, TENFOLD};
@@ -15,7 +15,7 @@ const ROUNDS: u32 = 3;
 const DISPATCHES: [u32; 2] = [500, 5_000];
 /// The most that `run` may add to the wall time of the longer program.
 const HEALTHY_RUN: f64 = 1.05;
-const WAYS: [&str; 8] = [
+const WAYS: [&str; 10] = [
     "run --sim",
     "record --sim --trace",
     "record --sim --trace --dispatch 1-1000000",
@@ -24,6 +24,8 @@ const WAYS: [&str; 8] = [
     "record --sim --counters SQ_WAVES,L2CacheHit --interval 10ms",
     "record --sim --frame 0 --frame-marker flip",
     "record --sim --from-start",
+    "record --sim --from-start --waves-only",
+    "record --sim --kernel stage --consecutive 1000000",
 ];
 
 impl Bench {
@@ -66,6 +68,14 @@ impl Bench {
                 growth <= TENFOLD && (*way != WAYS[0] || wall[1] <= HEALTHY_RUN),
             );
         }
+        let mut self_test = self.command("doctor --self-test --sim");
+        self_test.env("ROCM_PATH", components::rocm().context("this needs ROCm")?);
+        let seconds = usage::measure(&mut self_test, 0)?.wall_seconds;
+        self.judge(
+            format!("the self-test, {seconds:.2} s, as a multiple of the shorter program"),
+            seconds / alone[0].wall_seconds,
+            true,
+        );
         Ok(())
     }
 }
