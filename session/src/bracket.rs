@@ -122,13 +122,14 @@ impl Follower {
         ]
     }
 
-    pub fn finished_so_far(self, backend: &dyn Backend) -> i64 {
-        FRESH - backend.signal_value(self.finished)
-    }
-
     pub fn is_idle(self, backend: &dyn Backend) -> bool {
         backend.signal_value(self.finished) == backend.signal_value(self.entered)
     }
+}
+
+/// How many packets have counted a fresh signal down.
+pub(crate) fn completions(backend: &dyn Backend, signal: Signal) -> i64 {
+    FRESH - backend.signal_value(signal)
 }
 
 /// `barrier` waits for earlier packets only if `dispatch` would have.

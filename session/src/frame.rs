@@ -10,7 +10,7 @@ use wavetap_capture::Dispatch;
 use wavetap_core::GpuId;
 use wavetap_hw::aql::{BARRIER, Packet};
 
-use crate::bracket::FRESH;
+use crate::bracket::completions;
 use crate::route::MOST_DISPATCHES_LISTED;
 use crate::{Backend, QueueId, Signal};
 
@@ -123,7 +123,7 @@ impl Frame {
     pub fn finished_so_far(&self, backend: &dyn Backend) -> i64 {
         let signals: Vec<_> =
             self.progress().counters.values().map(|&(signal, _)| signal).collect();
-        signals.into_iter().map(|signal| finished(backend, signal)).sum()
+        signals.into_iter().map(|signal| completions(backend, signal)).sum()
     }
 
     /// It is closed, and every dispatch without a bracket has finished.
@@ -145,12 +145,8 @@ impl Frame {
     /// Stops waiting for a queue that is gone, and gives back its signal.
     pub fn forget_queue(&self, backend: &dyn Backend, queue: QueueId) -> Option<Signal> {
         let (signal, counted) = self.progress().counters.remove(&queue)?;
-        let is_cut = finished(backend, signal) < counted;
+        let is_cut = completions(backend, signal) < counted;
         self.progress().cut |= is_cut;
         Some(signal)
     }
-}
-
-fn finished(backend: &dyn Backend, signal: Signal) -> i64 {
-    FRESH - backend.signal_value(signal)
 }

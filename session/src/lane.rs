@@ -7,7 +7,7 @@ use std::time::Duration;
 use wavetap_core::machines::turn;
 use wavetap_core::{Event, GpuId};
 
-use crate::bracket::{Bracket, FRESH, Follower, Subject};
+use crate::bracket::{Bracket, FRESH, Follower, Subject, completions};
 use crate::frame::Frame;
 use crate::{Backend, QueueId, Session, Signal};
 
@@ -307,7 +307,9 @@ impl Lane {
 
     fn is_past_all_before(&self, frame: &Frame) -> bool {
         let has_finished = |(queue, count): &(QueueId, i64)| {
-            self.followers.get(queue).is_none_or(|it| it.finished_so_far(&*self.backend) >= *count)
+            self.followers
+                .get(queue)
+                .is_none_or(|it| completions(&*self.backend, it.finished) >= *count)
         };
         let mut first = self.waiting.values().filter_map(VecDeque::front);
         frame.earlier.iter().all(has_finished)

@@ -45,7 +45,7 @@ impl Access {
 
     pub fn allocate(self: &Arc<Self>, place: Place, bytes: u64) -> Result<Buffer, BackendError> {
         let size = allocated_size(place, bytes);
-        if let Some(start) = (place == Place::Host).then(|| self.take_spare(size)).flatten() {
+        if let Some(start) = may_be_kept(place, size).then(|| self.take_spare(size)).flatten() {
             return Ok(Buffer { access: self.clone(), place, start, bytes });
         }
         let (api, action) = (&self.api, format!("allocate {bytes} bytes"));
@@ -86,7 +86,11 @@ impl Access {
 /// With room to reach a page boundary. Sizes that may be kept are rounded up, so that they recur.
 fn allocated_size(place: Place, bytes: u64) -> u64 {
     let size = bytes.saturating_add(PAGE);
-    if place == Place::Host && size <= LARGEST_SPARE { size.next_power_of_two() } else { size }
+    if may_be_kept(place, size) { size.next_power_of_two() } else { size }
+}
+
+fn may_be_kept(place: Place, size: u64) -> bool {
+    place == Place::Host && size <= LARGEST_SPARE
 }
 
 impl Buffer {
@@ -126,7 +130,7 @@ impl Memory for Buffer {
     fn free(self: Box<Self>) {
         let size = allocated_size(self.place, self.bytes);
         let mut spares = lock(&self.access.spares);
-        if self.place == Place::Host && size <= LARGEST_SPARE && spares.len() < MOST_SPARES {
+        if may_be_kept(self.place, size) && spares.len() < MOST_SPARES {
             return spares.push((self.start, size));
         }
         drop(spares);

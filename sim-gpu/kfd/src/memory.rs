@@ -211,6 +211,10 @@ impl Buffer {
 }
 
 impl Span {
+    fn holds(&self, address: u64) -> bool {
+        address.wrapping_sub(self.address) < self.bytes
+    }
+
     fn host_range(&self) -> Range<u64> {
         self.host as u64..self.host as u64 + self.bytes
     }
@@ -239,12 +243,6 @@ impl View<'_> {
         *place = nearest.filter(|span| span.holds(address)).ok_or(missing)?;
         self.misses += 1;
         Ok(place)
-    }
-}
-
-impl Span {
-    fn holds(&self, address: u64) -> bool {
-        address.wrapping_sub(self.address) < self.bytes
     }
 }
 
