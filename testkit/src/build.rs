@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
-use crate::{components, run, workspace_root};
+use crate::{components, debian, run, workspace_root};
 
 /// A HIP program for `target`, such as `gfx942`. It can include `hipmin.h`.
 pub fn hip(source: impl AsRef<Path>, target: &str) -> Option<PathBuf> {
@@ -36,6 +36,14 @@ pub fn hsa(source: impl AsRef<Path>, flags: &[&str]) -> Option<PathBuf> {
     clang(source.as_ref(), &all)
 }
 
+/// A program that ROCm 7's `hipcc` builds for `target`, with the real headers and device libraries.
+/// `flags` name its libraries, such as `-lrocblas`. It runs only inside the Debian root.
+pub fn hipcc(source: impl AsRef<Path>, target: &str, flags: &[&str]) -> Option<PathBuf> {
+    let mut all = vec![format!("--offload-arch={target}")];
+    all.extend(flags.iter().map(|&flag| flag.to_owned()));
+    Some(compile(debian::root()?.command("hipcc"), source.as_ref(), &all))
+}
+
 /// The simulated kernel driver.
 pub fn driver() -> PathBuf {
     cargo("--package wavetap-sim-kfd", "libwavetap_sim_kfd.so")
@@ -54,6 +62,11 @@ pub fn cargo(arguments: &str, product: &str) -> PathBuf {
     let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
     let build = || {
         let folder = profile_folder();
+        // What is linked inside the root needs its C library, and would no longer run outside.
+        // `cargo xtask test-rocm7` therefore builds these products before it enters.
+        if debian::is_inside() {
+            return folder.join(product);
+        }
         let mut command = Command::new(env!("CARGO"));
         command.current_dir(workspace_root()).args(["build", "--quiet"]).args(arguments.split(' '));
         command.args(folder.ends_with("release").then_some("--release"));
@@ -79,29 +92,36 @@ fn hip_flags(target: &str) -> Vec<String> {
 fn runtime_flags() -> Option<Vec<String>> {
     let prefix = components::rocm()?;
     let prefix = prefix.display();
-    Some(vec![
-        format!("-isystem{prefix}/include"),
-        format!("-isystem{prefix}/include/hsa"),
-        format!("-L{prefix}/lib"),
-        format!("-Wl,-rpath,{prefix}/lib"),
-        "-lhsa-runtime64".to_owned(),
-        "-pthread".to_owned(),
-    ])
+    let mut flags = vec![format!("-isystem{prefix}/include/hsa")];
+    if !debian::is_inside() {
+        flags.push(format!("-isystem{prefix}/include"));
+        flags.push(format!("-L{prefix}/lib"));
+        flags.push(format!("-Wl,-rpath,{prefix}/lib"));
+    }
+    flags.extend(["-lhsa-runtime64", "-pthread"].map(String::from));
+    Some(flags)
 }
 
 fn clang(source: &Path, flags: &[String]) -> Option<PathBuf> {
-    let compiler = components::llvm()?.join("bin/clang++");
+    let compiler = match debian::is_inside() {
+        true => debian::clang(),
+        false => components::llvm()?.join("bin/clang++"),
+    };
+    Some(compile(Command::new(compiler), source, flags))
+}
+
+fn compile(mut compiler: Command, source: &Path, flags: &[String]) -> PathBuf {
     let (source, programs) =
         (workspace_root().join(source), workspace_root().join("tests/programs"));
     let mut hasher = DefaultHasher::new();
-    (&compiler, flags, &source).hash(&mut hasher);
+    (compiler.get_program(), flags, &source).hash(&mut hasher);
     let folders = source.parent().into_iter().chain([programs.as_path()]);
     for input in folders.flat_map(headers).chain([source.clone()]) {
         let text = fs::read(&input);
         text.unwrap_or_else(|error| panic!("{}: {error}", input.display())).hash(&mut hasher);
     }
     let folder = profile_folder().with_file_name(format!("programs/{:016x}", hasher.finish()));
-    let product = folder.join(source.file_stem()?);
+    let product = folder.join(source.file_stem().expect("a source is a file"));
     // One at a time, so that tests that need the same program do not all build it.
     static BUILDING: Mutex<()> = Mutex::new(());
     let _building = (!product.exists()).then(|| BUILDING.lock());
@@ -111,12 +131,11 @@ fn clang(source: &Path, flags: &[String]) -> Option<PathBuf> {
         let scratch = tempfile::tempdir_in(&folder).expect("the target folder is writable");
         let draft = scratch.path().join("draft");
         let (language, rest) = flags.split_at(flags.starts_with(&["-xhip".to_owned()]).into());
-        let mut command = Command::new(compiler);
-        command.args(["-std=c++17", "-O2", "-g", "-Wall", "-I"]).arg(programs);
-        run(command.args(language).arg(&source).args(rest).arg("-o").arg(&draft)).expect(0);
+        compiler.args(["-std=c++17", "-O2", "-g", "-Wall", "-I"]).arg(programs);
+        run(compiler.args(language).arg(&source).args(rest).arg("-o").arg(&draft)).expect(0);
         fs::rename(draft, &product).expect("the target folder is writable");
     }
-    Some(product)
+    product
 }
 
 fn headers(folder: &Path) -> Vec<PathBuf> {

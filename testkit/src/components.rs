@@ -38,8 +38,11 @@ pub fn tools() -> Option<PathBuf> {
     TOOLS.find()
 }
 
-/// The prefix that holds unmodified ROCr and HIP.
+/// The prefix that holds unmodified ROCr and HIP: 6.3.3, or ROCm 7 inside the Debian root.
 pub fn rocm() -> Option<PathBuf> {
+    if crate::debian::is_inside() {
+        return Some(PathBuf::from("/usr"));
+    }
     ROCM.find()
 }
 

@@ -10,6 +10,7 @@
 
 pub mod build;
 pub mod components;
+pub mod debian;
 mod process;
 mod simulator;
 

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use wavetap_testkit::{LEFT_OUT_VARIABLE, components};
+use wavetap_testkit::{LEFT_OUT_VARIABLE, components, debian};
 
 use crate::process::{cargo, run};
 
@@ -16,6 +16,10 @@ pub enum Counts {
 pub fn test(counts: Counts) -> Result<()> {
     if let Err(error) = components::install() {
         eprintln!("cannot install the real runtime and compiler: {error}");
+    }
+    match debian::install() {
+        Ok(()) => crate::rocm7::print_version(),
+        Err(error) => eprintln!("cannot install ROCm 7: {error}"),
     }
     run(&mut cargo("build --locked --manifest-path core/link-check/Cargo.toml"))?;
 

@@ -13,6 +13,7 @@ mod packets;
 mod process;
 mod proof;
 mod reports;
+mod rocm7;
 mod simulator;
 
 use std::process::ExitCode;
@@ -26,6 +27,13 @@ enum Task {
     Test,
     /// Run the tests with their full counts and sizes.
     Soak,
+    /// Run the recording scenarios on ROCm 7, or those whose names hold FILTER.
+    TestRocm7 { filter: Option<String> },
+    /// Run a command inside the Debian root that has ROCm 7.
+    InRoot {
+        #[arg(required = true, trailing_var_arg = true, allow_hyphen_values = true)]
+        command: Vec<std::ffi::OsString>,
+    },
     /// Run the formatters and linters.
     Lint,
     /// Build the release archive, and print its path.
@@ -77,6 +85,8 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Test => checks::test(checks::Counts::Quick),
         Task::Soak => checks::test(checks::Counts::Full),
+        Task::TestRocm7 { filter } => rocm7::test(checks::Counts::Quick, filter.as_deref()),
+        Task::InRoot { command } => rocm7::run_inside(&command),
         Task::Lint => checks::lint(),
         Task::Dist { program } => {
             dist::build(program).map(|archive| println!("{}", archive.display()))

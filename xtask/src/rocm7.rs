@@ -1,0 +1,46 @@
+//! The `test-rocm7` and `in-root` tasks, which use the Debian root that has ROCm 7.
+
+use std::env;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+
+use anyhow::{Context, Result};
+use wavetap_testkit::debian;
+
+use crate::checks::Counts;
+use crate::process::{cargo, run};
+
+/// The test programs that start a ROCm runtime. They run on ROCm 6.3.3 outside the root.
+const SCENARIOS: &str = "--test recording --test driver";
+
+pub fn print_version() {
+    if let Some(root) = debian::root() {
+        eprintln!("The Debian root has ROCm {}.", root.rocm_version());
+    }
+}
+
+/// Runs the same test programs again, inside the root, where they find ROCm 7 and its compiler.
+pub fn test(counts: Counts, filter: Option<&str>) -> Result<()> {
+    let profile = if counts == Counts::Full { "--release" } else { "" };
+    // These are the products that the tests would have Cargo build, which it cannot do inside.
+    run(&mut cargo(&format!("build --quiet {profile} --package wavetap-sim-kfd")))?;
+    run(&mut cargo(&format!(
+        "build --quiet {profile} --package wavetap-sim-kfd --example early_tool"
+    )))?;
+
+    let runner = serde_json::json!([env::current_exe()?, "in-root"]);
+    let mut tests = cargo(&format!("test --locked --workspace --no-fail-fast {profile}"));
+    tests.arg("--config").arg(format!("target.'cfg(all())'.runner={runner}"));
+    tests.args(SCENARIOS.split(' ')).args(filter);
+    if counts == Counts::Full {
+        tests.env("WAVETAP_SOAK", "1");
+    }
+    run(&mut tests)
+}
+
+/// Replaces this process with `command`, inside the root.
+pub fn run_inside(command: &[OsString]) -> Result<()> {
+    let root = debian::root().context("there is no Debian root")?;
+    let error = root.command(&command[0]).args(&command[1..]).exec();
+    Err(error).context("cannot start bwrap")
+}
