@@ -93,6 +93,7 @@ structures! {
         save_area_bytes: u32,
         control_stack_bytes: u32,
     }
+    TileConfig { tables: [u64; 2], table_lengths: [u32; 2], gpu_id: u32, gb_addr_config: u32 }
     SetTrapHandler { code: u64, memory: u64, gpu_id: u32 }
     /// For the version, the answer takes the place of `gpu_id`.
     Profiler { op: u32, pad: u32, gpu_id: u32, lock: u32, count_all_queues: u32 }

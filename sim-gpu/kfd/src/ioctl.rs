@@ -21,6 +21,7 @@ const SET_EVENT: u8 = 0x0a;
 const RESET_EVENT: u8 = 0x0b;
 const WAIT_EVENTS: u8 = 0x0c;
 const SET_SCRATCH_BACKING_VA: u8 = 0x11;
+const GET_TILE_CONFIG: u8 = 0x12;
 const SET_TRAP_HANDLER: u8 = 0x13;
 const GET_PROCESS_APERTURES_NEW: u8 = 0x14;
 const ACQUIRE_VM: u8 = 0x15;
@@ -50,6 +51,11 @@ pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<i32, Errno> {
         GET_PROCESS_APERTURES_NEW => list_apertures(driver.cards.len(), call.arguments()?),
         // Waves keep their own scratch.
         ACQUIRE_VM | SET_MEMORY_POLICY | SET_SCRATCH_BACKING_VA => {}
+        GET_TILE_CONFIG => {
+            // The runtime sets up its image library with this. The value is Vega 10's.
+            let request: &mut abi::TileConfig = call.arguments()?;
+            request.gb_addr_config = 0x2a11_4042;
+        }
         SET_TRAP_HANDLER => {
             let request: &mut abi::SetTrapHandler = call.arguments()?;
             driver.devices().device(gpu_of(request.gpu_id))?.0.trap_handler.memory = request.memory;

@@ -13,6 +13,11 @@ const ROOTS: [&str; 2] = ["/sys/devices/virtual/kfd/kfd/topology", "/sys/class/k
 /// 64-bit doorbells, watch points, trap debugging, and firmware that supports a debugger. The last
 /// makes the runtime list sampling modes and listen for queue errors.
 const CAPABILITY: u64 = 0x2000_a280;
+/// `HSA_CAP_SRAM_EDCSUPPORTED`, from which the runtime takes the `sramecc+` of a GPU's name.
+const SRAM_ECC: u64 = 1 << 26;
+
+/// The level and the size in KiB of each data cache. ROCr 7 asserts that a GPU lists some.
+const CACHES: [(u64, u64); 2] = [(1, 32), (2, 4096)];
 
 /// What the driver says about one GPU.
 pub struct Card {
@@ -22,12 +27,34 @@ pub struct Card {
 
 #[derive(Clone, Copy)]
 pub struct Model {
+    pub name: &'static str,
     /// `gfx_target_version`.
     pub version: u32,
     pub device_id: u32,
     /// `AMDGPU_FAMILY_`.
     pub family: u32,
 }
+
+/// One product of each target. Up to gfx10, the runtime trusts the device id over the version.
+const MODELS: [Model; 17] = [
+    Model { name: "gfx900", version: 90000, device_id: 0x687f, family: 141 },
+    Model { name: "gfx908", version: 90008, device_id: 0x738c, family: 141 },
+    Model { name: "gfx90a", version: 90010, device_id: 0x740f, family: 141 },
+    Model { name: "gfx942", version: 90402, device_id: 0x74a1, family: 141 },
+    Model { name: "gfx950", version: 90500, device_id: 0x75a0, family: 141 },
+    Model { name: "gfx1030", version: 100300, device_id: 0x73bf, family: 143 },
+    Model { name: "gfx1031", version: 100301, device_id: 0x73df, family: 143 },
+    Model { name: "gfx1032", version: 100302, device_id: 0x73ff, family: 143 },
+    Model { name: "gfx1036", version: 100306, device_id: 0x164e, family: 149 },
+    Model { name: "gfx1100", version: 110000, device_id: 0x744c, family: 145 },
+    Model { name: "gfx1101", version: 110001, device_id: 0x747e, family: 145 },
+    Model { name: "gfx1102", version: 110002, device_id: 0x7480, family: 145 },
+    Model { name: "gfx1103", version: 110003, device_id: 0x15bf, family: 148 },
+    Model { name: "gfx1150", version: 110500, device_id: 0x150e, family: 150 },
+    Model { name: "gfx1151", version: 110501, device_id: 0x1586, family: 150 },
+    Model { name: "gfx1200", version: 120000, device_id: 0x7590, family: 152 },
+    Model { name: "gfx1201", version: 120001, device_id: 0x7550, family: 152 },
+];
 
 pub fn gpu_id(gpu: usize) -> u32 {
     FIRST_GPU_ID + gpu as u32
@@ -45,20 +72,11 @@ pub fn covers(path: &str) -> bool {
 impl Card {
     pub fn new(config: &Config, gpu: usize) -> Self {
         let is_unknown = config.faults.on(gpu).any(|fault| fault == Fault::UnknownTarget);
-        let (version, device_id, family) = match config.target {
-            // gfx1036, the integrated GPU of desktop Ryzen processors.
-            _ if is_unknown => (100306, 0x164e, 149),
-            Target::GFX900 => (90000, 0x687f, 141),
-            Target::GFX90A => (90010, 0x740f, 141),
-            Target::GFX942 => (90402, 0x74a1, 141),
-            Target::GFX950 => (90500, 0x75a0, 141),
-            Target::GFX1030 => (100300, 0x73bf, 143),
-            Target::GFX1100 => (110000, 0x744c, 145),
-            Target::GFX1200 => (120000, 0x7590, 152),
-            _ => (120001, 0x7550, 152),
-        };
+        let name = if is_unknown { "gfx1036" } else { config.target.name };
+        let model = MODELS.iter().find(|model| model.name == name);
+        let model = *model.expect("every target has a model");
         let shape = Shape::new(&Self::config(config, gpu), gpu);
-        Self { shape, model: Model { version, device_id, family } }
+        Self { shape, model }
     }
 
     /// The configuration that GPU number `gpu` is built from.
@@ -112,6 +130,17 @@ fn node_file(cards: &[Card], node: usize, path: &[&str]) -> Option<String> {
             ("width", 8192),
             ("mem_clk_max", 1300),
         ]),
+        (["caches", cache, "properties"], Some(gpu)) => {
+            const DATA_CACHE_OF_COMPUTE_UNITS: u64 = 9;
+            let &(level, size_kib) = CACHES.get(cache.parse::<usize>().ok()?)?;
+            lines(&[
+                ("processor_id_low", simd_id_base(gpu)),
+                ("level", level),
+                ("size", size_kib),
+                ("cache_line_size", 128),
+                ("type", DATA_CACHE_OF_COMPUTE_UNITS),
+            ])
+        }
         (["io_links", link, "properties"], _) => {
             let to = (0..=cards.len()).filter(|&to| to != node).nth(link.parse().ok()?)?;
             // PCI Express to the CPU, and xGMI between GPUs.
@@ -147,13 +176,14 @@ fn gpu_properties(cards: &[Card], gpu: usize) -> String {
     let (topology, number) = (shape.topology, gpu as u64);
     let (simds, waves, lanes) =
         if topology.target.family == Family::Gfx9 { (4, 8, 64) } else { (2, 16, 32) };
+    let has_sram_ecc = topology.target.family == Family::Gfx9 && topology.target != Target::GFX900;
     lines(&[
         ("cpu_cores_count", 0),
         ("simd_count", u64::from(topology.cu_count) * simds),
         ("mem_banks_count", 1),
-        ("caches_count", 0),
+        ("caches_count", CACHES.len() as u64),
         ("io_links_count", cards.len() as u64),
-        ("simd_id_base", 0x8000_1000 + 4096 * number),
+        ("simd_id_base", simd_id_base(gpu)),
         ("max_waves_per_simd", waves),
         ("lds_size_in_kb", if topology.target == Target::GFX950 { 160 } else { 64 }),
         ("wave_front_size", lanes),
@@ -175,10 +205,14 @@ fn gpu_properties(cards: &[Card], gpu: usize) -> String {
         ("num_cp_queues", 24),
         ("max_engine_clk_fcompute", CLOCK_MHZ),
         ("fw_version", 150),
-        ("capability", CAPABILITY),
+        ("capability", if has_sram_ecc { CAPABILITY | SRAM_ECC } else { CAPABILITY }),
         ("unique_id", 0x1000 + number),
         ("num_xcc", topology.xcc_count.into()),
     ])
+}
+
+fn simd_id_base(gpu: usize) -> u64 {
+    0x8000_1000 + 4096 * gpu as u64
 }
 
 fn lines(properties: &[(&str, u64)]) -> String {

@@ -2,6 +2,7 @@
 
 mod hip;
 mod ordering;
+mod rocm7;
 mod runtime;
 mod services;
 
