@@ -22,6 +22,7 @@ pub struct BufferAddress {
     immediate: u32,
 }
 
+/// The fields of a buffer resource, which the manuals also call a V#.
 pub struct Resource {
     pub base: u64,
     stride: u64,
@@ -29,22 +30,65 @@ pub struct Resource {
     /// For a swizzled buffer, how many records have their dwords interleaved.
     interleaved: Option<u64>,
     adds_lane: bool,
+    /// A resource without a data format is unbound: nothing is in its range.
+    is_bound: bool,
 }
 
 impl Resource {
     pub fn read(wave: &Wave, first: usize) -> Self {
         let words = [0, 1, 2, 3].map(|index| wave.sgprs[(first + index) % 128]);
+        let adds_lane = words[3] & ADD_TID_ENABLE != 0;
+        let data_format = bits(words[3], 15, 4);
+        let mut stride = bits(words[1], 16, 14);
+        if adds_lane {
+            // A lane's record can be a whole stack, so the format's bits lengthen the stride.
+            stride |= data_format << 14;
+        }
         Self {
             base: join(words[0], bits(words[1], 0, 16)),
-            stride: bits(words[1], 16, 14).into(),
+            stride: stride.into(),
             records: words[2].into(),
             interleaved: (words[1] & SWIZZLE_ENABLE != 0).then(|| 8 << bits(words[3], 21, 2)),
-            adds_lane: words[3] & ADD_TID_ENABLE != 0,
+            adds_lane,
+            is_bound: adds_lane || data_format != 0,
         }
     }
 
+    /// The limit for `s_buffer_*`, which have no index and count records in bytes.
     pub fn size_bytes(&self) -> u64 {
         self.records * self.stride.max(1)
+    }
+
+    /// How far from the base byte `offset` of record `index` lies.
+    fn position(&self, index: u64, offset: u64) -> u64 {
+        let Some(count) = self.interleaved else {
+            return index * self.stride + offset;
+        };
+        let group_start = index / count * self.stride * count;
+        let dword_start = (offset / 4 * count + index % count) * 4;
+        group_start + dword_start + offset % 4
+    }
+
+    /// How many bytes a lane may touch. `offset` includes the scalar offset: AMD's manuals leave
+    /// it out of the check, but the chips count it, and Tensile relies on that at a matrix's edge.
+    fn room(&self, index: Option<u32>, offset: u64) -> u64 {
+        if !self.is_bound {
+            return 0;
+        }
+        if self.adds_lane {
+            return u64::MAX;
+        }
+        match index {
+            Some(index) if self.stride != 0 => {
+                if u64::from(index) < self.records {
+                    u64::MAX
+                } else {
+                    0
+                }
+            }
+            // Without an index the limit is in bytes. A stride then only tunes the cache.
+            _ => self.records.saturating_sub(offset),
+        }
     }
 }
 
@@ -65,7 +109,8 @@ impl BufferAddress {
         let row =
             |register: Option<Register>| register.map_or(&ZEROS, |register| wave.row(register));
         let offsets = row(self.offset).map(|offset| offset.wrapping_add(self.immediate));
-        let base = resource.base + u64::from(self.scalar_offset.read(wave) as u32);
+        let scalar_offset = u64::from(self.scalar_offset.read(wave) as u32);
+        let base = resource.base + scalar_offset;
 
         if resource.adds_lane && resource.interleaved == Some(LANES as u64) && resource.stride == 0
         {
@@ -76,28 +121,16 @@ impl BufferAddress {
         }
 
         let indices = row(self.index);
-        let index = |lane: usize| {
-            u64::from(indices[lane]) + if resource.adds_lane { lane as u64 } else { 0 }
-        };
         let of_lane = |lane: usize| {
-            let (index, offset) = (index(lane), u64::from(offsets[lane]));
-            base + match resource.interleaved {
-                None => index * resource.stride + offset,
-                Some(count) => {
-                    (index / count * resource.stride + offset / 4 * 4) * count
-                        + index % count * 4
-                        + offset % 4
-                }
-            }
+            let own_index = if resource.adds_lane { lane as u64 } else { 0 };
+            base + resource.position(u64::from(indices[lane]) + own_index, offsets[lane].into())
+        };
+        let room = |lane: usize| {
+            let index = self.index.is_some().then_some(indices[lane]);
+            resource.room(index, scalar_offset + u64::from(offsets[lane]))
         };
 
-        // The scalar offset takes no part in the range check, which goes dword by dword.
-        let structured = resource.stride != 0 && (self.index.is_some() || resource.adds_lane);
-        let room = |lane: usize| match structured {
-            true if index(lane) < resource.records => u64::MAX,
-            true => 0,
-            false => resource.size_bytes().saturating_sub(offsets[lane].into()),
-        };
+        // The range is checked dword by dword, so a lane at the end may get part of its item.
         let with_room = |bytes: usize| wave.exec() & mask::of(|lane| room(lane) >= bytes as u64);
         let mut addresses = Addresses::all_in(Space::Global, with_room(bytes), of_lane);
         if addresses.groups[0].lanes != wave.exec() {

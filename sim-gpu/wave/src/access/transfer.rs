@@ -146,9 +146,12 @@ crate::vectorised! {
         spaces::read::<N>(addresses, wave, machine)?;
         for index in 0..N.div_ceil(4) {
             let mut row = staged_row::<N>(item, index, machine);
+            // These chips protect registers with ECC, so a load always writes whole dwords, and a
+            // `d16` load clears the other half. Tensile's kernels rely on that. Compilers assume
+            // that the half is kept only for `sramecc-`, which the runtime refuses to load here.
             if let Some(low) = item.half {
-                for (value, old) in row.iter_mut().zip(wave.row(to)) {
-                    *value = (*value & 0xffff) << low | old & !(0xffff << low);
+                for value in &mut row {
+                    *value = (*value & 0xffff) << low;
                 }
             }
             wave.write_row(to.plus(index), &row, wave.exec());

@@ -82,14 +82,6 @@ fn append_counts_the_active_lanes() {
 }
 
 #[test]
-fn a_structured_buffer_checks_its_index() {
-    let text = "s_or_b32 s1, s1, 8 << 16; s_mov_b32 s2, 20; s_mov_b32 s3, 0x20000;
-        buffer_load_dword v2, v0, s[0:3], 0 idxen offset:4";
-    let Some(v) = registers(Gfx942, text, &[row(|lane| 100 + lane)]) else { return };
-    assert_eq!(v[2], row(|lane| if lane < 20 { 101 + 2 * lane } else { 0 }));
-}
-
-#[test]
 fn a_sparse_product_takes_the_columns_that_its_indices_name() {
     let pair = |low: u32, high: u32| {
         u32::from(f16::from_f32(low as f32).to_bits())

@@ -2,6 +2,7 @@ mod assembly;
 mod device;
 mod hip;
 mod launch;
+mod loads;
 mod matmul;
 mod opcodes;
 mod programs;
