@@ -123,6 +123,27 @@ impl Opcode {
         habits
     }
 
+    /// The blank encoding with every value of every field of up to three bits.
+    ///
+    /// LLVM refuses an encoding unless the fields that its opcode ignores hold their defaults, and
+    /// a default need not be zero: the SDWA form of `v_cvt_f32_fp8` has 6 in DST_SEL. This search
+    /// finds such opcodes where `habits` does not foresee them.
+    fn with_one_field_set(&self) -> Vec<Words> {
+        let blank = self.blank();
+        let mut tries = Vec::new();
+        for word in 0..usize::from(self.layout.length(self.arch, &blank)) {
+            for shift in 0..32 {
+                // An even value is an odd one that lies further up.
+                for value in [1, 3, 5, 7] {
+                    let mut words = blank;
+                    words[word] |= value << shift;
+                    tries.push(words);
+                }
+            }
+        }
+        tries
+    }
+
     /// Each single change that is worth trying on an accepted encoding.
     fn edits(&self, base: &Words) -> Vec<Edit> {
         let length = self.layout.length(self.arch, base);
@@ -249,7 +270,14 @@ impl Judge {
             let control = Bits(opcode.layout.words * 32 + 8, 9);
             tries.push(apply(opcode.blank(), &[(control, 0x151)]));
         }
-        let answers = self.ask(opcode, 0, &tries)?;
+        if let Some(base) = self.first_accepted(opcode, &tries)? {
+            return Ok(Some(base));
+        }
+        self.first_accepted(opcode, &opcode.with_one_field_set())
+    }
+
+    fn first_accepted(&mut self, opcode: &Opcode, tries: &[Words]) -> Result<Option<Words>> {
+        let answers = self.ask(opcode, 0, tries)?;
         Ok(answers.into_iter().flatten().next().map(|sample| sample.fields.words))
     }
 
