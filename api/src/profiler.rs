@@ -35,7 +35,7 @@ impl Profiler {
     pub fn new(settings: &Handover) -> Self {
         let who = Identity::of_this_process();
         let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
-        let run = who.run(command.collect(), settings.simulated);
+        let run = settings.run(&who, command.collect());
         let file =
             Arc::new(CaptureFile::new(settings.naming.clone(), who, settings.folder.clone()));
         let session = Arc::new(Session::new(run, file.clone(), settings.deadlines));

@@ -18,6 +18,9 @@ pub struct Run {
     pub started_ns: u64,
     /// The timings come from the simulator's model, not from hardware.
     pub simulated: bool,
+    /// Equal in all captures of one run: the processes under one `wavetap record`, or the ranks of
+    /// one job. Empty when unknown.
+    pub run_id: String,
 }
 
 impl Run {

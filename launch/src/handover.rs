@@ -6,8 +6,10 @@ use std::ops::RangeInclusive;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
+use wavetap_capture::Run;
 use wavetap_session::{Deadlines, Options};
 
+use crate::job::Job;
 use crate::{DEFAULT_OUTPUT, Identity, Naming, RunFolder, Triggers};
 
 /// What to record, and where to put it.
@@ -25,6 +27,8 @@ pub struct Handover {
     pub folder: Option<RunFolder>,
     pub simulated: bool,
     pub deadlines: Deadlines,
+    /// The launcher's id for the run. `None` when there is no launcher.
+    pub run_id: Option<String>,
 }
 
 impl Handover {
@@ -32,8 +36,17 @@ impl Handover {
 
     /// With no launcher, and nothing to start.
     pub fn new(naming: Naming) -> Self {
-        let (contexts, paused, triggers, ranks, folder, simulated, deadlines) = Default::default();
-        Self { contexts, paused, triggers, ranks, naming, folder, simulated, deadlines }
+        Self {
+            contexts: Vec::new(),
+            paused: false,
+            triggers: Triggers::default(),
+            ranks: None,
+            naming,
+            folder: None,
+            simulated: false,
+            deadlines: Deadlines::default(),
+            run_id: None,
+        }
     }
 
     /// What the launcher handed over, or else what a program that links the library gets.
@@ -48,6 +61,17 @@ impl Handover {
             simulated: preloaded.to_string_lossy().contains("libwavetap_sim_kfd"),
             ..Self::new(Naming::new(output.as_ref(), SystemTime::now()))
         })
+    }
+
+    /// The head of this process's capture.
+    pub fn run(&self, who: &Identity, command: Vec<String>) -> Run {
+        // A job on several hosts has a launcher on each, and they share nothing but the job.
+        let spans_hosts = Job::of_this_process().is_some_and(|job| job.spans_hosts());
+        let run_id = match &self.run_id {
+            Some(run_id) if !spans_hosts => run_id.clone(),
+            _ => who.new_run_id(),
+        };
+        Run { run_id, ..who.run(command, self.simulated) }
     }
 
     /// Whether the process is to record. One with no rank counts as rank 0.

@@ -3,20 +3,12 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
+use std::process;
 use std::time::SystemTime;
-use std::{env, process};
 
 use wavetap_capture::Run;
 
-/// The variable that holds a rank, and one that shows that its launcher really started us.
-/// The innermost launcher comes first: torchrun is itself often started by Slurm or MPI.
-const RANK_VARIABLES: [(&str, &str); 5] = [
-    ("RANK", "WORLD_SIZE"),
-    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_RANK"),
-    ("PMI_RANK", "PMI_RANK"),
-    ("PMIX_RANK", "PMIX_RANK"),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS"),
-];
+use crate::job::{self, Job};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
@@ -27,9 +19,7 @@ pub struct Identity {
 
 impl Identity {
     pub fn of_this_process() -> Self {
-        let rank = RANK_VARIABLES.iter().find_map(|(rank, witness)| {
-            env::var_os(witness).and_then(|_| env::var(rank).ok()?.trim().parse().ok())
-        });
+        let rank = Job::of_this_process().map(|job| job.rank);
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         Self { pid: process::id(), host, rank }
     }
@@ -44,6 +34,14 @@ impl Identity {
         OsString::from_vec(values.into_iter().fold(pattern.as_bytes().to_vec(), fill)).into()
     }
 
+    /// The id of a run that begins with this process. All ranks of one job get the same.
+    pub fn new_run_id(&self) -> String {
+        match Job::of_this_process() {
+            Some(job) => job.run_id(),
+            None => job::digest((&self.host, self.pid, SystemTime::now())),
+        }
+    }
+
     /// The head of a capture that begins now.
     pub fn run(&self, command: Vec<String>, simulated: bool) -> Run {
         let started_ns =
@@ -55,6 +53,7 @@ impl Identity {
             rank: self.rank,
             started_ns,
             simulated,
+            run_id: String::new(),
         }
     }
 }

@@ -10,7 +10,9 @@ mod file;
 mod folder;
 mod handover;
 mod identity;
+mod job;
 mod naming;
+mod processes;
 mod trigger;
 pub mod typed;
 

@@ -109,6 +109,7 @@ pub fn run(args: &Args, recording: Recording) -> anyhow::Result<Ended> {
         folder: Some(folder.clone()),
         simulated,
         deadlines,
+        run_id: Some(who.new_run_id()),
     };
 
     let mut command = Command::new(&args.command[0]);
@@ -146,10 +147,8 @@ impl Ended {
         } else {
             let mishap =
                 if self.folder.was_loaded() { Mishap::NoRuntime } else { Mishap::NeverLoaded };
-            let mut writer = Writer::new(
-                claim.file,
-                &self.who.run(self.command.clone(), self.handover.simulated),
-            )?;
+            let mut writer =
+                Writer::new(claim.file, &self.handover.run(&self.who, self.command.clone()))?;
             writer.shortfall(&mishap.into())?;
             writer.finish()?.flush()?;
         }

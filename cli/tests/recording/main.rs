@@ -11,6 +11,7 @@ mod output;
 mod programs;
 mod queues;
 mod rig;
+mod run_id;
 mod services;
 mod table;
 mod triggers;
