@@ -1,0 +1,3 @@
+//! The tests of code objects and names, as one program.
+
+mod llvm;
