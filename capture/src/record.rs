@@ -1,6 +1,7 @@
 //! What a capture holds. Every record may gain fields, so build them with `..Default::default()`.
 
 use serde::{Deserialize, Serialize};
+use wavetap_codeobj::KernelId;
 
 use crate::{Blob, Shortfall, Status};
 
@@ -88,6 +89,10 @@ pub struct Dispatch {
     pub queue: u64,
     /// The mangled name, with or without `.kd`.
     pub kernel: String,
+    /// The recorder sets this whenever it knows the kernel's code. Captures of format 1 and other
+    /// tools' files lack it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel_id: Option<KernelId>,
     pub code_object: Option<u64>,
     /// In work-items, as in the AQL packet. Zeros when unknown.
     pub grid: [u32; 3],

@@ -1,11 +1,14 @@
 //! The ELF file of a code object.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::OnceLock;
 
 use object::elf::{EM_AMDGPU, PT_LOAD};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
+use crate::data::Data;
 use crate::{Descriptor, Error, KernelMetadata, SourceLines, lines, metadata, target};
 
 /// A parsed code object. It borrows the file's bytes and copies none of its code.
@@ -14,6 +17,7 @@ pub struct CodeObject<'a> {
     file: ElfFile64<'a, LittleEndian>,
     text: Vec<Text<'a>>,
     functions: Vec<Function>,
+    data: OnceLock<Data>,
 }
 
 /// A stretch of machine code.
@@ -63,7 +67,7 @@ impl<'a> CodeObject<'a> {
         // Sections that overlap would let a small file claim any amount of code.
         text.dedup_by(|next, kept| next.vaddr < kept.end() || next.offset < kept.file_end());
         let functions = functions(&file, &text);
-        Ok(Self { file, text, functions })
+        Ok(Self { file, text, functions, data: OnceLock::new() })
     }
 
     /// The processor that it was built for, such as `gfx942`, if that is gfx9 or later.
@@ -125,6 +129,29 @@ impl<'a> CodeObject<'a> {
     /// The text of each source file that `-gembed-source` put in, by its path in the source lines.
     pub fn embedded_sources(&self) -> HashMap<String, &'a [u8]> {
         lines::embedded(|name| self.section(name))
+    }
+
+    /// The code in `range`, as far as the section goes in which it starts.
+    pub(crate) fn code(&self, range: Range<u64>) -> &'a [u8] {
+        let after = self.text.partition_point(|text| text.vaddr <= range.start);
+        let Some(text) = self.text[..after].last() else { return &[] };
+        let offset = |vaddr: u64| (vaddr.clamp(text.vaddr, text.end()) - text.vaddr) as usize;
+        text.bytes.get(offset(range.start)..offset(range.end)).unwrap_or_default()
+    }
+
+    /// The address of the first function that starts after `vaddr`, or else the highest address.
+    pub(crate) fn next_function_after(&self, vaddr: u64) -> u64 {
+        let after = self.functions.partition_point(|function| function.vaddr <= vaddr);
+        self.functions.get(after).map_or(u64::MAX, |function| function.vaddr)
+    }
+
+    pub(crate) fn data(&self) -> &Data {
+        self.data.get_or_init(|| Data::of(&self.file))
+    }
+
+    /// The whole ELF file.
+    pub(crate) fn bytes(&self) -> &'a [u8] {
+        self.file.data()
     }
 
     fn section(&self, name: &str) -> &'a [u8] {

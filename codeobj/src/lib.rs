@@ -19,19 +19,23 @@
 
 mod bundle;
 mod compressed;
+mod data;
 mod descriptor;
 mod elf;
+mod id;
 mod lines;
 mod metadata;
 mod names;
+mod reach;
 mod target;
 
 pub use bundle::{Embedded, find_code_objects};
 pub use descriptor::Descriptor;
 pub use elf::{CodeObject, Function, Segment, Text};
+pub use id::KernelId;
 pub use lines::{Frame, Source, SourceLines};
 pub use metadata::{Argument, KernelMetadata};
-pub use names::{demangle, short_name};
+pub use names::{KernelPattern, PatternError, demangle, short_name, shorten, shorten_all};
 
 /// Why bytes could not be read as a code object.
 #[derive(Debug, thiserror::Error)]

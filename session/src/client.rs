@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use regex::Regex;
 use rustc_hash::FxHashMap;
 use wavetap_capture::{Mishap, Status};
+use wavetap_codeobj::{KernelPattern, short_name, shorten_all};
 use wavetap_core::{ContextId, Event, GpuId, GpuSet, Service};
 
 use crate::burst::Bursts;
@@ -34,8 +34,8 @@ pub(crate) struct Client {
     pub framing: Option<Framing>,
     pub bursts: Option<Bursts>,
     gate: Gate,
-    pattern: Option<Regex>,
-    exclusion: Option<Regex>,
+    pattern: Option<KernelPattern>,
+    exclusion: Option<KernelPattern>,
     tallies: FxHashMap<u64, Tally>,
     history: History,
 }
@@ -302,17 +302,19 @@ impl Client {
         if answered || !history.started || self.options.when == When::Always {
             return None;
         }
-        let names = |names: &BTreeSet<String>| names.iter().cloned().collect();
+        let names = |names: &BTreeSet<String>| shorten_all(&Vec::from_iter(names));
         let matching = self.tallies.values().filter(|tally| tally.matches);
         let most = matching.map(|tally| tally.seen).fold(history.most_dispatches, u64::max);
-        let ran: Vec<String> = history.matched.union(&history.ran).cloned().collect();
+        let ran = names(&(&history.matched | &history.ran));
         let shut = self.gate.explain(ran.clone());
         Some(if history.gpus_used.is_empty() {
             Mishap::NothingLaunched
         } else if !history.gpus_used.iter().any(|&gpu| self.gpus.contains(GpuId(gpu as u8))) {
             Mishap::OtherGpus { used: history.gpus_used.iter().copied().collect() }
         } else if let Some(framing) = &mut self.framing {
-            shut.unwrap_or_else(|| framing.explain([names(&self.gate.names), ran].concat()))
+            shut.unwrap_or_else(|| {
+                framing.explain(self.gate.names.iter().cloned().chain(ran).collect())
+            })
         } else if let Some(shut) = shut.filter(|_| most == 0 && !history.matched.is_empty()) {
             shut
         } else if !history.matched.is_empty() {
@@ -353,9 +355,7 @@ impl Client {
         if self.options.when == When::Always || self.tallies.contains_key(&kernel.serial) {
             return;
         }
-        let demangled = wavetap_codeobj::demangle(&kernel.name);
-        let named =
-            |pattern: &Regex| pattern.is_match(&demangled) || pattern.is_match(&kernel.name);
+        let named = |pattern: &KernelPattern| pattern.matches(&kernel.name);
         let by_name = match &self.pattern {
             // A loose pattern such as "copy" means the program's kernels.
             pattern if kernel.name.starts_with(RUNTIME_KERNEL_PREFIX) => {
@@ -374,7 +374,7 @@ impl Client {
         self.history.gpus_used.insert(gpu.0.into());
         let names = if matches { &mut self.history.matched } else { &mut self.history.ran };
         if names.len() < MOST_NAMES_LISTED {
-            names.insert(wavetap_codeobj::short_name(&kernel.name).to_string());
+            names.insert(short_name(&kernel.name));
         }
     }
 }

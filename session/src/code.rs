@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 use wavetap_capture::CodeObject;
 use wavetap_core::GpuId;
 
+use crate::code_file::CodeFile;
+
 /// A code object that a runtime has loaded on one GPU.
 #[derive(Clone, Debug)]
 pub struct CodeLoad {
@@ -29,7 +31,7 @@ pub struct CodeId(pub(crate) u64);
 #[derive(Debug)]
 pub(crate) struct Code {
     pub record: CodeObject,
-    pub elf: Arc<[u8]>,
+    pub file: Arc<CodeFile>,
     /// One of its kernels has been dispatched.
     pub used: AtomicBool,
     /// It is in the capture.
@@ -73,7 +75,7 @@ pub(crate) struct CodeMap {
 }
 
 impl CodeMap {
-    pub fn load(&mut self, load: CodeLoad) -> CodeId {
+    pub fn load(&mut self, load: CodeLoad) -> (CodeId, Arc<Code>) {
         self.last_code += 1;
         let record = CodeObject {
             id: self.last_code,
@@ -86,7 +88,7 @@ impl CodeMap {
         let keys = load.kernels.iter().map(|(address, _)| KernelKey::new(load.gpu, *address));
         let code = Arc::new(Code {
             record,
-            elf: load.elf,
+            file: Arc::new(CodeFile::new(load.elf)),
             used: false.into(),
             stored: false.into(),
             unloaded: false.into(),
@@ -95,8 +97,8 @@ impl CodeMap {
         for (&key, (_, name)) in code.kernels.iter().zip(load.kernels) {
             self.add(key, name, Some(code.clone()));
         }
-        self.loaded.insert(CodeId(self.last_code), code);
-        CodeId(self.last_code)
+        self.loaded.insert(CodeId(self.last_code), code.clone());
+        (CodeId(self.last_code), code)
     }
 
     /// Gives back the code object and the kernels that went with it.

@@ -157,6 +157,7 @@ impl Driver {
                 self.lanes[queue.gpu().index()].add_follower(queue, follower)
             }
             Note::QueueGone(queue) => self.lanes[queue.gpu().index()].forget_queue(session, queue),
+            Note::Loaded(code) => self.recorder.load(&code),
             Note::Unloaded(code) => self.recorder.unload(&code),
             Note::Mishap(mishap) => self.recorder.mishap(mishap),
         }

@@ -1,6 +1,7 @@
 //! Puts a fault in the capture, with the code and the names that it takes to explain it.
 
 use wavetap_capture::{Fault, FaultCause, Mishap};
+use wavetap_codeobj::{short_name, shorten};
 use wavetap_core::GpuId;
 
 use crate::Session;
@@ -37,8 +38,7 @@ impl Session {
                 dispatch.code_object = kernel.code.as_ref().map(|code| code.record.id);
                 pcs.push((gpu, address));
                 if culprit == Some(index) {
-                    headline =
-                        format!("kernel {}: {headline}", wavetap_codeobj::short_name(&kernel.name));
+                    headline = format!("kernel {}: {headline}", shorten(&short_name(&kernel.name)));
                 }
             }
         }

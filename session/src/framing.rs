@@ -1,6 +1,7 @@
 //! Counts a context's frame boundaries, and decides which frames it takes.
 
 use wavetap_capture::Mishap;
+use wavetap_codeobj::KernelPattern;
 
 use crate::client::{MOST_ATTEMPTS, Wish};
 use crate::code::Kernel;
@@ -44,10 +45,11 @@ impl Framing {
         let bare = short.split('<').next().unwrap_or_default();
         let names = [&kernel.name, &*wavetap_codeobj::demangle(&kernel.name), &short, bare];
         let unqualified = bare.rsplit("::").next();
-        self.options
-            .marker
-            .as_deref()
-            .is_some_and(|marker| names.contains(&marker) || unqualified == Some(marker))
+        let Some(marker) = self.options.marker.as_deref() else { return false };
+        // Messages offer shortened names as markers, and only a pattern can match one of those.
+        let is_shortened_name = marker.contains('…')
+            && marker.parse().is_ok_and(|pattern: KernelPattern| pattern.matches(&kernel.name));
+        names.contains(&marker) || unqualified == Some(marker) || is_shortened_name
     }
 
     pub fn is_boundary(&self, annotation: Annotation) -> bool {

@@ -12,6 +12,7 @@ mod bracket;
 mod burst;
 mod client;
 mod code;
+mod code_file;
 mod counting;
 mod denial;
 mod driver;

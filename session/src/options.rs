@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
+use wavetap_codeobj::{KernelPattern, PatternError};
 use wavetap_core::{GpuId, GpuSet, Request, Scope, Service};
 
 use crate::What;
@@ -51,7 +52,7 @@ pub struct Frames {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Selection {
-    /// A regular expression, searched for in the mangled and the demangled name.
+    /// A regular expression or a name, as [`KernelPattern`] takes it.
     pub kernel: Option<String>,
     /// From 1, among each kernel's dispatches on one GPU. If empty, a trace takes the first,
     /// with retries.
@@ -112,7 +113,7 @@ impl Default for Deadlines {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum InvalidOptions {
     #[error("the kernel pattern is not a regular expression: {0}")]
-    Pattern(String),
+    Pattern(#[from] PatternError),
     #[error("dispatches count from 1, and a range gives its lower end first")]
     Dispatches,
     #[error("there is no GPU {0}; they count from 0 to at most {most}", most = GpuSet::CAPACITY - 1)]
@@ -157,17 +158,18 @@ impl Options {
 
 impl Selection {
     /// `kernel` and `exclude`.
-    pub(crate) fn patterns(&self) -> Result<[Option<Regex>; 2], InvalidOptions> {
-        let compile = |text: &Option<String>| {
-            text.as_deref().map(kernel_pattern).transpose().map_err(InvalidOptions::Pattern)
-        };
+    pub(crate) fn patterns(&self) -> Result<[Option<KernelPattern>; 2], InvalidOptions> {
+        let compile = |text: &Option<String>| text.as_deref().map(str::parse).transpose();
         Ok([compile(&self.kernel)?, compile(&self.exclude)?])
     }
 
     /// The patterns, for a message.
     pub(crate) fn describe(&self) -> Option<String> {
-        let Some(exclude) = &self.exclude else { return self.kernel.clone() };
-        Some(format!("{} but not {exclude}", self.kernel.as_deref().unwrap_or(".")))
+        let kernel = self.kernel.as_deref().map(wavetap_codeobj::shorten);
+        let Some(exclude) = self.exclude.as_deref().map(wavetap_codeobj::shorten) else {
+            return kernel;
+        };
+        Some(format!("{} but not {exclude}", kernel.as_deref().unwrap_or(".")))
     }
 
     /// The lowest wanted number above `seen`.

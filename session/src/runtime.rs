@@ -165,7 +165,8 @@ impl Session {
         let mut state = self.live_state().ok()?;
         let gpu = load.gpu;
         state.revoke_grants(&self.filter);
-        let id = state.code.load(load);
+        let (id, code) = state.code.load(load);
+        state.notes.push_back(Note::Loaded(code));
         state.code_changed(gpu);
         drop(state);
         self.settle();

@@ -97,6 +97,7 @@ pub(crate) enum Note {
     Bracket(Bracket),
     Follower(QueueId, Follower),
     QueueGone(QueueId),
+    Loaded(Arc<Code>),
     Unloaded(Arc<Code>),
     Mishap(Mishap),
 }
