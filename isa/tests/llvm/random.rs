@@ -7,6 +7,8 @@ use wavetap_llvm::Code;
 
 use crate::judge::{self, Verdict};
 
+const SDWA_WHOLE_DESTINATION: u32 = 6 << 8;
+
 #[test]
 fn random_encodings_have_llvms_size_and_text() {
     let count = wavetap_testkit::count(20_000, 500_000);
@@ -20,6 +22,22 @@ fn random_encodings_have_llvms_size_and_text() {
         assert!(verdict.equal - before > count / 10, "too few {arch:?} encodings were judged");
     }
     verdict.assert_no_differences();
+}
+
+/// LLVM takes some of these only with the default in DST_SEL, which random bits seldom spell.
+#[test]
+fn every_one_source_opcode_with_sdwa_has_llvms_size_and_text() {
+    let mut verdict = Verdict::default();
+    for arch in [Arch::GFX90A, Arch::GFX942, Arch::GFX950, Arch::GFX1030] {
+        let Some(mut llvm) = judge::llvm(arch) else { return };
+        let codes: Vec<Code> = (0..256)
+            .map(|opcode| [0x7e04_00f9 | opcode << 9, 0x0001_0003 | SDWA_WHOLE_DESTINATION])
+            .map(|words| judge::code(words.map(u32::to_le_bytes).as_flattened()))
+            .collect();
+        verdict.compare(&mut llvm, arch, &codes);
+    }
+    verdict.assert_no_differences();
+    assert!(verdict.equal > 200);
 }
 
 /// Mostly a format's prefix, an opcode and sparse bits, as LLVM wants unused fields to be zero.
