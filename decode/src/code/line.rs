@@ -1,5 +1,7 @@
 //! Classifies an instruction by the tokens that it leaves in a trace.
 
+use wavetap_isa::{Encoding, Instruction};
+
 /// What the decoder needs to know about one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Line {
@@ -43,6 +45,12 @@ pub(crate) enum Role {
     ScaledMatrix,
     /// `s_prefetch_*`, which the hardware may skip.
     Prefetch,
+    /// `s_setvskip`, after which the wave may skip every vector instruction without a record.
+    MayStartSkipping,
+    /// `s_setvskip 0, N`, which ends that.
+    StopsSkipping,
+    /// An instruction whose records we do not know. It is passed over, as AMD's decoder does.
+    Unknown,
 }
 
 impl Line {
@@ -59,7 +67,32 @@ impl Line {
         if line.class == Class::Branch {
             line.branch = branch_operand(&String::from_utf8_lossy(operands));
         }
+        if line.role == Role::MayStartSkipping && operands.trim_ascii_start().starts_with(b"0,") {
+            line.role = Role::StopsSkipping;
+        }
         Some(line)
+    }
+
+    /// From machine code. `None` for data: to pass over it as if it left no record would put later
+    /// records on the wrong instructions.
+    pub fn from_instruction(instruction: &Instruction) -> Option<Self> {
+        if instruction.encoding() == Encoding::Data {
+            return None;
+        }
+        let size = instruction.size() as u32;
+        let mut line = Self::from_text(instruction.mnemonic().as_bytes(), size)?;
+        if line.class == Class::Branch {
+            let target = instruction.branch_target(0);
+            line.branch = target.map(|target| ((target as i64 - i64::from(size)) / 4) as i16);
+        } else if line.role == Role::MayStartSkipping {
+            return Self::from_text(instruction.to_string().as_bytes(), size);
+        }
+        Some(line)
+    }
+
+    /// Whether the decoder knows which records the instruction leaves, and where a wave goes next.
+    pub fn can_be_followed(&self) -> bool {
+        self.role != Role::Unknown && (self.class != Class::Branch || self.branch.is_some())
     }
 
     fn new((class, role): (Class, Role), size: u32) -> Option<Self> {
@@ -82,7 +115,7 @@ fn classify(mnemonic: &str) -> (Class, Role) {
         "scratch" => return (Class::Vmem, Role::Plain),
         "flat" => Class::Flat,
         "ds" => Class::Lds,
-        _ => Class::Silent,
+        _ => return (Class::Silent, Role::Unknown),
     };
     (class, if name.starts_with("load_") { Role::Load } else { Role::Plain })
 }
@@ -93,13 +126,14 @@ fn classify_scalar(name: &str) -> (Class, Role) {
         ("branch" | "cbranch", _) => (Class::Branch, Role::Plain),
         ("delay", _) | ("wait", "alu" | "dep" | "depctr") => (Class::Silent, Role::Plain),
         ("waitcnt", _) => (Class::Immed, Role::Waitcnt),
+        ("setvskip", _) => (Class::Immed, Role::MayStartSkipping),
         ("endpgm", _) => (Class::Immed, Role::Exit),
         ("barrier", "wait") => (Class::Immed, Role::BarrierWait),
         ("barrier", "signal" | "signal_isfirst" | "join") | ("sendmsg" | "sendmsghalt", _) => {
             (Class::Immed, Role::Message)
         }
         ("wait" | "nop" | "sleep" | "wakeup" | "barrier", _)
-        | ("setprio" | "setkill" | "sethalt" | "setvskip" | "version" | "trap" | "clause", _)
+        | ("setprio" | "setkill" | "sethalt" | "version" | "trap" | "clause", _)
         | ("icache" | "incperflevel" | "decperflevel" | "ttracedata", _)
         | ("set", "inst_prefetch_distance")
         | ("inst", "prefetch") => (Class::Immed, Role::Plain),

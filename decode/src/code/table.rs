@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 use wavetap_isa::Arch;
 
-use super::{Class, Line};
+use super::Line;
 
 const PAGE_BYTES: usize = 1024;
 
@@ -48,22 +48,9 @@ impl<'a> CodeTable<'a> {
                 let rest = bytes.get(offset..).filter(|_| offset % 4 == 0)?;
                 let page = pages.get(offset / PAGE_BYTES)?;
                 let page = page.get_or_init(|| Box::new([const { OnceLock::new() }; _]));
-                *page[offset % PAGE_BYTES / 4].get_or_init(|| classify(*arch, rest))
+                *page[offset % PAGE_BYTES / 4]
+                    .get_or_init(|| Line::from_instruction(&arch.decode(rest)?))
             }
         }
     }
-}
-
-fn classify(arch: Arch, bytes: &[u8]) -> Option<Line> {
-    let instruction = arch.decode(bytes)?;
-    // Passing over data as if it left no record would put later records on the wrong instructions.
-    if instruction.encoding() == wavetap_isa::Encoding::Data {
-        return None;
-    }
-    let mut line = Line::from_text(instruction.mnemonic().as_bytes(), instruction.size() as u32)?;
-    if line.class == Class::Branch {
-        let target = instruction.branch_target(0);
-        line.branch = target.map(|target| ((target as i64 - i64::from(line.size)) / 4) as i16);
-    }
-    Some(line)
 }

@@ -116,7 +116,10 @@ impl<'a> Graph<'a> {
             None if line.class == Class::Branch => NOWHERE,
             None => next,
         };
-        let needs_thought = matches!(line.role, Role::BarrierWait | Role::ScaledMatrix);
+        let needs_thought = matches!(
+            line.role,
+            Role::BarrierWait | Role::ScaledMatrix | Role::MayStartSkipping | Role::StopsSkipping
+        );
         let accepts = if needs_thought { 0 } else { line.class.categories() };
         Node { next: [next, target], site: id, accepts, kind: Some((line.class, line.role)) }
     }
@@ -142,6 +145,10 @@ impl Class {
 
     pub(super) fn matches(self, category: Category) -> bool {
         self.categories() >> category as u16 & 1 != 0
+    }
+
+    pub(super) fn is_vector(self) -> bool {
+        matches!(self, Self::Valu | Self::Vmem | Self::Flat | Self::Lds)
     }
 
     /// Whether `category` is this class's own, and not merely one that it also matches.

@@ -32,6 +32,8 @@ pub(crate) struct Walk {
     previous_end: i64,
     /// Vector instructions that the hardware skipped, each of which may cost a wait its record.
     credits: u32,
+    /// Whether the wave's latest `s_setvskip` may have told it to skip vector instructions.
+    may_skip_vectors: bool,
 }
 
 impl Walk {
@@ -185,6 +187,11 @@ impl Walk {
             }
             _ => self.search(records, graph).unwrap_or_default(),
         };
+        match node.kind {
+            Some((_, Role::MayStartSkipping)) => self.may_skip_vectors = true,
+            Some((_, Role::StopsSkipping)) => self.may_skip_vectors = false,
+            _ => {}
+        }
         self.node = node.after(records[index].category);
         node.kind.map(|_| graph.site(&node))
     }
@@ -194,9 +201,12 @@ impl Walk {
         let index = records.first;
         let mut id = self.node;
         for _ in 0..MISMATCH_LIMIT {
+            let category = records[index].category;
+            if self.may_skip_vectors {
+                id = past_skipped_vectors(id, category, graph);
+            }
             let node = graph.fetch(id);
             let (class, role) = node.kind?;
-            let category = records[index].category;
             if role == Role::BarrierWait && graph.silent_barriers {
                 let until = records.len.min(index + KEPT).min(self.anchors.next_index());
                 let ahead = (index..until).map(|index| records[index].category);
@@ -267,6 +277,18 @@ fn retime_scaled_matrix(record: &mut Record, room: Range<i64>) {
     }
 }
 
+/// Under `s_setvskip`, a vector instruction never issues, and so leaves no record. The trace does
+/// not tell the bit that was set, but a record of `category` that does not fit shows it.
+fn past_skipped_vectors(mut id: u32, category: Category, graph: &mut Graph) -> u32 {
+    loop {
+        let node = graph.fetch(id);
+        match node.kind {
+            Some((class, _)) if class.is_vector() && !class.matches(category) => id = node.next[0],
+            _ => return id,
+        }
+    }
+}
+
 fn is_barrier_wait(node: &Node) -> bool {
     matches!(node.kind, Some((_, Role::BarrierWait)))
 }
@@ -274,7 +296,7 @@ fn is_barrier_wait(node: &Node) -> bool {
 /// From gfx10 on, an instruction with nothing to do is reported as an immediate.
 #[inline]
 pub(super) fn can_be_skipped(class: Class, role: Role) -> bool {
-    matches!(class, Class::Valu | Class::Vmem | Class::Flat | Class::Lds) || role == Role::Prefetch
+    class.is_vector() || role == Role::Prefetch
 }
 
 #[inline(always)]
