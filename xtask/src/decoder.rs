@@ -1,28 +1,17 @@
 //! The decoder's tasks: the comparisons with AMD's, and the drop-in library.
 
-use std::ffi::OsString;
+use std::fs;
 use std::path::Path;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use crate::process::{cargo, run, target_folder};
+use crate::process::{Forwarded, cargo, optimised_tool, run, target_folder};
 
 /// The name that rocprofv3 looks for, which Cargo cannot give a library.
 pub const DROPIN_NAME: &str = "librocprof-trace-decoder.so";
 
-/// Arguments for the comparison program, which checks them and prints the help.
-#[derive(clap::Args)]
-#[command(disable_help_flag = true)]
-pub struct Forwarded {
-    #[arg(allow_hyphen_values = true)]
-    arguments: Vec<OsString>,
-}
-
 pub fn compare(task: &str, forwarded: Forwarded) -> Result<()> {
-    let mut command = cargo("run --quiet --release --package wavetap-decode-compare");
-    command.arg("--manifest-path").arg(wavetap_testkit::workspace_root().join("Cargo.toml"));
-    run(command.args(["--", task]).args(forwarded.arguments).current_dir(env::current_dir()?))
+    run(optimised_tool("wavetap-decode-compare")?.arg(task).args(forwarded.arguments))
 }
 
 pub fn install_dropin(folder: &Path) -> Result<()> {

@@ -1,10 +1,15 @@
-//! `cargo xtask isa-tables`: derives the instruction tables from the toolchain's LLVM.
+//! The `isa-tables` and `sweep` tasks, which set our instruction tables against LLVM.
+//!
+//! Each is a package of its own so that it can be optimised: it asks about millions of encodings.
 
 use anyhow::Result;
 
-use crate::process::{cargo, run};
+use crate::process::{Forwarded, optimised_tool, run};
 
-/// The generator is a package of its own so that it can be optimised: it makes millions of probes.
 pub fn generate(filters: &[String]) -> Result<()> {
-    run(cargo("run --release --package wavetap-isa-generator --").args(filters))
+    run(optimised_tool("wavetap-isa-generator")?.args(filters))
+}
+
+pub fn sweep(forwarded: Forwarded) -> Result<()> {
+    run(optimised_tool("wavetap-sweep")?.args(forwarded.arguments))
 }

@@ -60,8 +60,10 @@ enum Task {
         /// Targets or formats, such as `gfx942` or `Vop3`: write nothing, and list their misfits.
         filters: Vec<String>,
     },
+    /// List the instructions under PATH... that we cannot print as LLVM does, follow or execute.
+    Sweep(process::Forwarded),
     /// Time the decoder beside AMD's: --peer PATH [INPUT...].
-    Bench(decoder::Forwarded),
+    Bench(process::Forwarded),
     /// Time a HIP program's kernels on the simulated GPU beside the same loops on the host.
     BenchWave(simulator::Args),
     /// Time the adding up of PC samples beside a locked ordered map.
@@ -72,7 +74,7 @@ enum Task {
         dispatches: u32,
     },
     /// Check that AMD's decoder and ours give the same table: --peer PATH FOLDER.
-    PeerCheck(decoder::Forwarded),
+    PeerCheck(process::Forwarded),
     /// Build the library that replaces AMD's decoder, and put it in FOLDER.
     Dropin { folder: std::path::PathBuf },
     /// Time each command, view, export and service, at the usual size and at ten times that.
@@ -98,6 +100,7 @@ fn main() -> ExitCode {
         Task::Fuzz(arguments) => fuzz::run_targets(arguments),
         Task::Mutants => proof::mutants(),
         Task::IsaTables { filters } => isa_tables::generate(&filters),
+        Task::Sweep(arguments) => isa_tables::sweep(arguments),
         Task::Bench(arguments) => decoder::compare("bench", arguments),
         Task::BenchWave(arguments) => simulator::bench(&arguments),
         Task::BenchSamples => process::run(&mut process::cargo(

@@ -1,6 +1,7 @@
 //! Runs other programs.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -11,6 +12,23 @@ pub fn cargo(arguments: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     command.args(arguments.split_whitespace()).current_dir(wavetap_testkit::workspace_root());
     command
+}
+
+/// Arguments for another program, which checks them and prints the help.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub struct Forwarded {
+    #[arg(allow_hyphen_values = true)]
+    pub arguments: Vec<OsString>,
+}
+
+/// The program of a workspace `package`, built optimised. It runs in the caller's folder, where the
+/// paths among its arguments start.
+pub fn optimised_tool(package: &str) -> Result<Command> {
+    let mut command = cargo(&format!("run --quiet --release --package {package} --manifest-path"));
+    command.arg(wavetap_testkit::workspace_root().join("Cargo.toml"));
+    command.arg("--").current_dir(env::current_dir()?);
+    Ok(command)
 }
 
 /// Where Cargo puts what it builds.

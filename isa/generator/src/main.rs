@@ -15,12 +15,10 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use wavetap_isa::Arch;
+use wavetap_llvm::VERSION as LLVM_VERSION;
 
 use probe::{Judge, Opcode};
 use tables::Tables;
-
-/// The release whose spelling the tables follow.
-const LLVM_VERSION: u32 = 22;
 
 fn main() -> Result<()> {
     // With filters, such as `gfx942` or `Vop3`, only the misfits are printed.

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use anyhow::Result;
 use wavetap_isa::{Encoding, Extension};
+use wavetap_llvm::VERSION as LLVM_VERSION;
 
-use crate::LLVM_VERSION;
 use crate::fit::Form;
 use crate::probe::Opcode;
 

@@ -11,6 +11,9 @@ use std::io;
 use library::Library;
 use worker::Worker;
 
+/// The release whose spelling the instruction tables follow.
+pub const VERSION: u32 = 22;
+
 /// The bytes that LLVM is given for each answer: enough for any instruction.
 pub type Code = [u8; 20];
 

@@ -7,9 +7,6 @@ use wavetap_llvm::{Code, Disassembler};
 
 use crate::departures;
 
-/// The release whose spelling we follow.
-const LLVM_VERSION: u32 = 22;
-
 /// How many differences a failure lists.
 const SHOWN: usize = 200;
 
@@ -27,7 +24,7 @@ pub struct Verdict {
 pub fn llvm(arch: Arch) -> Option<Disassembler> {
     let features = if arch.is_wave64() { "+wavefrontsize64" } else { "" };
     let llvm = Disassembler::new(arch.name(), features).ok();
-    let llvm = llvm.filter(|llvm| llvm.version() == LLVM_VERSION);
+    let llvm = llvm.filter(|llvm| llvm.version() == wavetap_llvm::VERSION);
     wavetap_testkit::require(llvm.is_some(), "a Rust toolchain with a shared LLVM 22")?;
     llvm
 }

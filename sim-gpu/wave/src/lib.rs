@@ -70,6 +70,14 @@ impl Arch {
         Self::ALL.into_iter().find(|arch| arch.name() == name)
     }
 
+    /// Whether the interpreter has the instruction that starts `code`, with those operands.
+    pub fn check(self, code: &[u8]) -> Result<(), Exception> {
+        let mut padded = [0; 16];
+        let length = code.len().min(padded.len());
+        padded[..length].copy_from_slice(&code[..length]);
+        instruction::Instruction::decode(self, 0, &padded).map(drop)
+    }
+
     /// The LDS of one compute unit.
     pub fn lds_bytes(self) -> u32 {
         if self == Self::Gfx950 { 160 << 10 } else { 64 << 10 }
