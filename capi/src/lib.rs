@@ -12,6 +12,7 @@ mod handles;
 mod marshal;
 mod process;
 mod roctx;
+mod roctx_lookup;
 mod tool;
 mod trigger;
 

@@ -3,28 +3,42 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ffi::{c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock};
 
 use wavetap_api::Context;
 use wavetap_session::{Annotation, lock, registration};
 
 use crate::process::Process;
+use crate::roctx_lookup::NextFunction;
 
 thread_local! {
     static PUSHED: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
 }
 static STARTED: Mutex<BTreeMap<u64, String>> = Mutex::new(BTreeMap::new());
 
-/// The function of this name in the next library, if there is one.
-macro_rules! next {
-    ($name:literal, fn($($argument:ty),*) $(-> $result:ty)?) => {{
-        type Function = unsafe extern "C" fn($($argument),*) $(-> $result)?;
-        static NEXT: OnceLock<Option<Function>> = OnceLock::new();
-        *NEXT.get_or_init(|| std::mem::transmute::<*mut c_void, Option<Function>>(libc::dlsym(libc::RTLD_NEXT, $name.as_ptr())))
-    }};
+static NEXT_MARK: NextFunction = NextFunction::new(c"roctxMarkA");
+static NEXT_PUSH: NextFunction = NextFunction::new(c"roctxRangePushA");
+static NEXT_POP: NextFunction = NextFunction::new(c"roctxRangePop");
+static NEXT_START: NextFunction = NextFunction::new(c"roctxRangeStartA");
+static NEXT_STOP: NextFunction = NextFunction::new(c"roctxRangeStop");
+static NEXT_PAUSE: NextFunction = NextFunction::new(c"roctxProfilerPause");
+static NEXT_RESUME: NextFunction = NextFunction::new(c"roctxProfilerResume");
+
+/// Our function of this name, and the one that it passes its calls on to.
+pub(crate) fn function_named(name: &CStr) -> Option<(*mut c_void, &'static NextFunction)> {
+    let functions = [
+        (roctxMarkA as *mut c_void, &NEXT_MARK),
+        (roctxRangePushA as *mut c_void, &NEXT_PUSH),
+        (roctxRangePop as *mut c_void, &NEXT_POP),
+        (roctxRangeStartA as *mut c_void, &NEXT_START),
+        (roctxRangeStop as *mut c_void, &NEXT_STOP),
+        (roctxProfilerPause as *mut c_void, &NEXT_PAUSE),
+        (roctxProfilerResume as *mut c_void, &NEXT_RESUME),
+    ];
+    functions.into_iter().find(|(_, next)| next.name == name)
 }
 
 /// A forked child does nothing, and a panic stays on this side.
@@ -48,7 +62,7 @@ unsafe extern "C" fn roctxMarkA(name: *const c_char) {
     // SAFETY: the argument is the program's own, and the signature is ROCTx's.
     unsafe {
         observe(|process| process.profiler.session().annotate(Annotation::Mark(&text(name))));
-        next!(c"roctxMarkA", fn(*const c_char)).inspect(|next| next(name));
+        NEXT_MARK.get::<unsafe extern "C" fn(*const c_char)>().inspect(|next| next(name));
     }
 }
 
@@ -56,7 +70,10 @@ unsafe extern "C" fn roctxMarkA(name: *const c_char) {
 unsafe extern "C" fn roctxRangePushA(name: *const c_char) -> c_int {
     // SAFETY: as in `roctxMarkA`.
     let (theirs, name) = unsafe {
-        (next!(c"roctxRangePushA", fn(*const c_char) -> c_int).map(|next| next(name)), text(name))
+        (
+            NEXT_PUSH.get::<unsafe extern "C" fn(*const c_char) -> c_int>().map(|next| next(name)),
+            text(name),
+        )
     };
     let depth = observe(|process| {
         process.profiler.session().annotate(Annotation::RangeBegin(&name));
@@ -81,7 +98,7 @@ extern "C" fn roctxRangePop() -> c_int {
         Some(depth as c_int)
     });
     // SAFETY: as in `roctxMarkA`.
-    unsafe { next!(c"roctxRangePop", fn() -> c_int).map(|next| next()) }
+    unsafe { NEXT_POP.get::<unsafe extern "C" fn() -> c_int>().map(|next| next()) }
         .or(depth.flatten())
         .unwrap_or(-1)
 }
@@ -91,7 +108,10 @@ unsafe extern "C" fn roctxRangeStartA(name: *const c_char) -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
     // SAFETY: as in `roctxMarkA`.
     let (theirs, name) = unsafe {
-        (next!(c"roctxRangeStartA", fn(*const c_char) -> u64).map(|next| next(name)), text(name))
+        (
+            NEXT_START.get::<unsafe extern "C" fn(*const c_char) -> u64>().map(|next| next(name)),
+            text(name),
+        )
     };
     let id = theirs.unwrap_or_else(|| LAST.fetch_add(1, Relaxed) + 1);
     observe(|process| {
@@ -108,7 +128,7 @@ extern "C" fn roctxRangeStop(id: u64) {
         name.inspect(|name| process.profiler.session().annotate(Annotation::RangeEnd(name)));
     });
     // SAFETY: as in `roctxMarkA`.
-    unsafe { next!(c"roctxRangeStop", fn(u64)).inspect(|next| next(id)) };
+    unsafe { NEXT_STOP.get::<unsafe extern "C" fn(u64)>().inspect(|next| next(id)) };
 }
 
 /// As under rocprofv3, this pauses the whole process, whichever thread is named.
@@ -116,7 +136,7 @@ extern "C" fn roctxRangeStop(id: u64) {
 extern "C" fn roctxProfilerPause(thread: u64) -> c_int {
     observe(|process| process.launched.get()?.0.iter().try_for_each(Context::stop).ok());
     // SAFETY: as in `roctxMarkA`.
-    unsafe { next!(c"roctxProfilerPause", fn(u64) -> c_int).map_or(0, |next| next(thread)) }
+    unsafe { NEXT_PAUSE.get::<unsafe extern "C" fn(u64) -> c_int>().map_or(0, |next| next(thread)) }
 }
 
 #[unsafe(no_mangle)]
@@ -127,5 +147,7 @@ extern "C" fn roctxProfilerResume(thread: u64) -> c_int {
         contexts.iter().try_for_each(Context::start).ok()
     });
     // SAFETY: as in `roctxMarkA`.
-    unsafe { next!(c"roctxProfilerResume", fn(u64) -> c_int).map_or(0, |next| next(thread)) }
+    unsafe {
+        NEXT_RESUME.get::<unsafe extern "C" fn(u64) -> c_int>().map_or(0, |next| next(thread))
+    }
 }

@@ -1,6 +1,7 @@
 //! Each trigger captures exactly the dispatches that were meant.
 
 use wavetap_capture::Status;
+use wavetap_testkit::build;
 
 use crate::rig::{Recorded, Rig, need};
 
@@ -33,6 +34,20 @@ fn a_range_selects_what_is_launched_inside_it() {
             .ran_clean()
             .traced(&[("alpha", 11), ("beta", 12)]);
     }
+}
+
+#[test]
+fn roctx_is_heard_through_a_handle_from_dlopen_and_its_library_still_gets_each_call() {
+    let rig = need!(Rig::hip());
+    let library =
+        need!(build::hsa("tests/programs/scenarios/roctx_library.cpp", &["-shared", "-fPIC"]));
+    let script = format!(
+        "roctx-from {} launch alpha resume launch alpha push step launch beta pop check",
+        library.display()
+    );
+    let in_range = rig.record("--range step", &script).ran_clean().traced(&[("beta", 3)]);
+    assert_eq!(in_range.finished.stdout, "resumed\npushed step\npopped\nchecked\n");
+    rig.record("--paused", &script).ran_clean().traced(&[("alpha", 2), ("beta", 3)]);
 }
 
 #[test]

@@ -18,7 +18,10 @@
 #include <vector>
 
 // Calls a function of a preloaded library.
-#define PRELOADED(type, name) reinterpret_cast<std::add_pointer_t<type>>(dlsym(RTLD_DEFAULT, #name))
+#define PRELOADED(type, name) FROM_LIBRARY(RTLD_DEFAULT, type, name)
+#define ROCTX(type, name) FROM_LIBRARY(roctx_library, type, name)
+#define FROM_LIBRARY(handle, type, name)                                                           \
+  reinterpret_cast<std::add_pointer_t<type>>(dlsym(handle, #name))
 #define WAVETAP(name) PRELOADED(decltype(name), name)
 
 // The status of a program whose script or runtime call failed.
@@ -68,6 +71,7 @@ private:
   size_t at_ = 0;
 };
 
+inline void *roctx_library = RTLD_DEFAULT;
 inline wavetap_context context = 0;
 inline std::vector<std::thread> &threads = *new std::vector<std::thread>;
 
@@ -189,19 +193,29 @@ inline Script::Words &common_words() {
        [](Script &s) {
          require(dlopen(s.word().c_str(), RTLD_NOW | RTLD_GLOBAL) != nullptr, "dlopen");
        }},
+      {"roctx-from",
+       [](Script &s) {
+         roctx_library = dlopen(s.word().c_str(), RTLD_NOW);
+         require(roctx_library != nullptr, "dlopen");
+       }},
+      {"say-variable",
+       [](Script &s) {
+         const char *value = getenv(s.word().c_str());
+         say(value == nullptr ? "unset" : value);
+       }},
       {"frame", [](Script &) { expect_ok(WAVETAP(wavetap_frame)()); }},
       {"wait", [](Script &) { expect_ok(WAVETAP(wavetap_wait)(20000)); }},
-      {"mark", [](Script &s) { PRELOADED(void(Name), roctxMarkA)(s.word().c_str()); }},
-      {"push", [](Script &s) { PRELOADED(int(Name), roctxRangePushA)(s.word().c_str()); }},
-      {"pop", [](Script &) { require(PRELOADED(int(), roctxRangePop)() >= 0, "pop"); }},
+      {"mark", [](Script &s) { ROCTX(void(Name), roctxMarkA)(s.word().c_str()); }},
+      {"push", [](Script &s) { ROCTX(int(Name), roctxRangePushA)(s.word().c_str()); }},
+      {"pop", [](Script &) { require(ROCTX(int(), roctxRangePop)() >= 0, "pop"); }},
       {"range",
        [](Script &s) {
-         const uint64_t range = PRELOADED(uint64_t(Name), roctxRangeStartA)(s.word().c_str());
+         const uint64_t range = ROCTX(uint64_t(Name), roctxRangeStartA)(s.word().c_str());
          s.block().run();
-         PRELOADED(void(uint64_t), roctxRangeStop)(range);
+         ROCTX(void(uint64_t), roctxRangeStop)(range);
        }},
-      {"pause", [](Script &) { PRELOADED(int(uint64_t), roctxProfilerPause)(0); }},
-      {"resume", [](Script &) { PRELOADED(int(uint64_t), roctxProfilerResume)(0); }},
+      {"pause", [](Script &) { ROCTX(int(uint64_t), roctxProfilerPause)(0); }},
+      {"resume", [](Script &) { ROCTX(int(uint64_t), roctxProfilerResume)(0); }},
   };
   return words;
 }
