@@ -23,6 +23,11 @@ extern "C" fn on_library_load() {
     if !is_first_copy() {
         return;
     }
+    // Once a client of rocprofiler-sdk exists, as under PyTorch, the runtime loads no other tool
+    // unless this is set. A value that the user gave stays.
+    // SAFETY: both are C strings. Like any library that is set up through the environment, this one
+    // must not be loaded while another thread reads it.
+    unsafe { libc::setenv(c"HSA_TOOLS_ROCPROFILER_V1_TOOLS".as_ptr(), c"1".as_ptr(), 0) };
     // Registered this early, it runs after the program's own destructors, which may launch.
     // SAFETY: the library is never unloaded, so the function stays valid.
     unsafe { libc::atexit(on_exit) };

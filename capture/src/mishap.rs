@@ -65,6 +65,14 @@ pub enum Mishap {
     WriteError { engine: u32 },
     #[error("a code object was loaded or unloaded, and the trace could not be told: {why}")]
     MarkerLost { why: String },
+    #[error(
+        "a queue on GPU {gpu} could not be intercepted, so its dispatches were not seen: {why}"
+    )]
+    QueueNotIntercepted { gpu: u32, why: String },
+    #[error(
+        "the runtime outlived what seemed its last hsa_shut_down, and the rest went unrecorded"
+    )]
+    EndedEarly,
     #[error("wavetap has a bug, and lost a result")]
     Bug,
     #[error("isolation was lost: other kernels ran on the GPU at the same time")]
@@ -97,7 +105,9 @@ impl Mishap {
     pub fn status(&self) -> Status {
         match self {
             Self::Crashed => Status::Complete,
-            Self::FaultPartial { .. } => Status::Truncated,
+            Self::FaultPartial { .. } | Self::QueueNotIntercepted { .. } | Self::EndedEarly => {
+                Status::Truncated
+            }
 
             // Every instruction is there; only its timing includes the neighbours' effect.
             Self::IsolationLost | Self::Unlocked { .. } => Status::Complete,
@@ -181,6 +191,8 @@ impl Mishap {
             Self::FaultPartial { .. } => "for the rest, run the program under rocgdb",
             Self::GpuFaulted { .. } => "fix the fault first, or trace an earlier dispatch",
             Self::MarkerLost { .. } => "start the trace after the code is loaded",
+            Self::QueueNotIntercepted { .. } => "stop other profilers, and free some memory",
+            Self::EndedEarly => "call hsa_init once before other threads call it",
             Self::Bug => "please report it, with what was printed on standard error",
             Self::IsolationLost => "for the kernel's own timing, launch it with other streams idle",
         };

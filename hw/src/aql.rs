@@ -76,6 +76,10 @@ impl Packet {
         is_marker.then(|| [16, 24].map(|offset| u64::from_le_bytes(self.get(offset))))
     }
 
+    pub fn intercept_marker_callback(&self) -> Option<u64> {
+        self.intercept_marker_data().map(|_| u64::from_le_bytes(self.get(8)))
+    }
+
     pub fn dispatch(dispatch: &Dispatch) -> Self {
         const DIMENSIONS: u8 = 3;
         let mut packet = Self::of_kind(kind::KERNEL_DISPATCH).put(2, [DIMENSIONS]);

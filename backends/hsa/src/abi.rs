@@ -2,6 +2,8 @@
 
 use std::ffi::{c_char, c_void};
 
+use wavetap_hw::aql::Packet;
+
 pub type Status = u32;
 pub type Agent = u64;
 pub type Pool = u64;
@@ -21,7 +23,9 @@ pub struct Queue {
     pub id: u64,
 }
 
-/// Byte offset of `read_dispatch_id` in `amd_queue_t`, which starts with a [`Queue`].
+/// Byte offset of `write_dispatch_id` in `amd_queue_t`, which starts with a [`Queue`].
+pub const QUEUE_WRITE_INDEX: usize = 56;
+/// Byte offset of its `read_dispatch_id`.
 pub const QUEUE_READ_INDEX: usize = 128;
 
 /// `hsa_amd_event_t`.
@@ -40,6 +44,7 @@ pub type VisitIn = unsafe extern "C" fn(Executable, u64, Data) -> Status;
 pub type QueueErrorHandler = Option<unsafe extern "C" fn(Status, *mut Queue, Data)>;
 pub type PacketWriter = unsafe extern "C" fn(*const c_void, u64);
 pub type Interceptor = unsafe extern "C" fn(*const c_void, u64, u64, Data, PacketWriter);
+pub type MarkerCallback = unsafe extern "C" fn(*const Packet, *mut Queue, u64);
 pub type SystemEventHandler = unsafe extern "C" fn(*const SystemEvent, Data) -> Status;
 pub type CopySamples = unsafe extern "C" fn(Data, usize, Data) -> Status;
 pub type SamplesReady = unsafe extern "C" fn(Data, usize, usize, CopySamples, Data);
@@ -228,13 +233,13 @@ macro_rules! functions {
 }
 
 functions!(CoreApiTable, core_slot {
+    hsa_init @ 16: unsafe extern "C" fn() -> Status,
+    hsa_shut_down @ 24: unsafe extern "C" fn() -> Status,
     hsa_system_get_info @ 32: unsafe extern "C" fn(u32, Data) -> Status,
     hsa_iterate_agents @ 56: unsafe extern "C" fn(Visit, Data) -> Status,
     hsa_agent_get_info @ 64: unsafe extern "C" fn(Agent, u32, Data) -> Status,
     hsa_queue_create @ 72: QueueCreate,
     hsa_queue_destroy @ 88: unsafe extern "C" fn(*mut Queue) -> Status,
-    hsa_queue_load_read_index_scacquire @ 104: unsafe extern "C" fn(*const Queue) -> u64,
-    hsa_queue_load_write_index_relaxed @ 128: unsafe extern "C" fn(*const Queue) -> u64,
     hsa_queue_add_write_index_relaxed @ 200: unsafe extern "C" fn(*const Queue, u64) -> u64,
     hsa_memory_allocate @ 280: unsafe extern "C" fn(u64, usize, *mut Data) -> Status,
     hsa_memory_free @ 288: unsafe extern "C" fn(Data) -> Status,
@@ -328,6 +333,7 @@ mod tests {
             ("hsa_queue_t, base_address", std::mem::offset_of!(Queue, base_address)),
             ("hsa_queue_t, doorbell_signal", std::mem::offset_of!(Queue, doorbell_signal)),
             ("hsa_queue_t, id", std::mem::offset_of!(Queue, id)),
+            ("amd_queue_t, write_dispatch_id", QUEUE_WRITE_INDEX),
             ("amd_queue_t, read_dispatch_id", QUEUE_READ_INDEX),
             (
                 "hsa_amd_event_t, memory_fault.virtual_address",

@@ -1,6 +1,6 @@
 //! The session's view of ROCr.
 
-use std::collections::BTreeMap;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -18,7 +18,8 @@ use crate::agents::{self, Gpu};
 use crate::api::Api;
 use crate::kfd::Node;
 use crate::memory::Access;
-use crate::publish::{Fences, Slot};
+use crate::publish::Fences;
+use crate::ring::Ring;
 use crate::{hooks, sampler};
 
 const OWN_QUEUE_SLOTS: u32 = 64;
@@ -31,19 +32,13 @@ pub(crate) struct HsaBackend {
     /// The live core and AMD tables, which [`Backend::interpose`] edits.
     tables: (Table, Table),
     /// Each is made on first use, so a GPU that is never traced costs nothing.
-    own_queues: Mutex<BTreeMap<GpuId, OwnQueue>>,
-    fences: Fences,
+    own_queues: Mutex<BTreeMap<GpuId, Ring>>,
+    pub fences: Fences,
 
     began: Instant,
     /// `OnLoad` has not returned, so the program has not used the runtime yet.
     pub is_loading: AtomicBool,
 }
-
-#[derive(Clone, Copy)]
-struct OwnQueue(*mut abi::Queue);
-
-// SAFETY: the runtime's queues may be used from any thread.
-unsafe impl Send for OwnQueue {}
 
 impl HsaBackend {
     pub fn new(tables: (Table, Table), sampling: Option<Table>) -> Result<Self, BackendError> {
@@ -72,7 +67,7 @@ impl HsaBackend {
         self.gpus[gpu.index()].node.as_ref().ok_or(Denial::Driver(libc::ENODEV))
     }
 
-    fn create_own_queue(&self, gpu: GpuId) -> Result<OwnQueue, BackendError> {
+    fn create_own_queue(&self, gpu: GpuId) -> Result<Ring, BackendError> {
         // Without a handler, the runtime aborts the program if it finds fault with the queue.
         unsafe extern "C" fn leave_to_the_deadline(
             _: abi::Status,
@@ -97,7 +92,9 @@ impl HsaBackend {
                 &mut queue,
             )
         };
-        self.api.check("create a queue", status).map(|()| OwnQueue(queue))
+        self.api.check("create a queue", status)?;
+        // SAFETY: the queue lives until `close` takes its ring from the map.
+        Ok(unsafe { Ring::new(queue) })
     }
 }
 
@@ -113,27 +110,16 @@ impl Backend for HsaBackend {
 
     fn submit(&self, permit: &Permit, packets: &[Packet]) -> Result<(), BackendError> {
         let mut queues = wavetap_session::lock(&self.own_queues);
-        let known = queues.get(&permit.gpu()).copied();
-        let own = known.map_or_else(|| self.create_own_queue(permit.gpu()), Ok)?;
-        queues.insert(permit.gpu(), own);
-        let (OwnQueue(queue), core) = (own, &self.api.core);
-        // SAFETY: the queue is live, and the lock makes this its only writer. A slot between the
-        // write index and a ring's length past the read index is not the GPU's until published.
-        unsafe {
-            let slots = u64::from((*queue).size);
-            let used = (core.hsa_queue_load_write_index_relaxed)(queue)
-                - (core.hsa_queue_load_read_index_scacquire)(queue);
-            if used + packets.len() as u64 > slots {
-                return Err(BackendError::new("send packets", "our queue is full"));
-            }
-            for packet in packets {
-                let index = (core.hsa_queue_add_write_index_relaxed)(queue, 1);
-                let slot = &*(*queue).base_address.cast::<Slot>().add((index % slots) as usize);
-                let ring =
-                    || (core.hsa_signal_store_screlease)((*queue).doorbell_signal, index as i64);
-                self.fences.publish(slot, &packet.0, ring);
-            }
+        let ring = match queues.entry(permit.gpu()) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(place) => *place.insert(self.create_own_queue(permit.gpu())?),
+        };
+        let used_slots = ring.write_index() - ring.read_index();
+        if used_slots + packets.len() as u64 > ring.slots() {
+            return Err(BackendError::new("send packets", "our queue is full"));
         }
+        // SAFETY: there is room, and the lock makes this the queue's only writer.
+        unsafe { ring.publish(&self.api, self.fences, packets) };
         Ok(())
     }
 
@@ -208,9 +194,9 @@ impl Backend for HsaBackend {
 
     fn close(&self) {
         let queues = std::mem::take(&mut *wavetap_session::lock(&self.own_queues));
-        for OwnQueue(queue) in queues.into_values() {
+        for ring in queues.into_values() {
             // SAFETY: the queue is ours, and has left the map.
-            unsafe { (self.api.core.hsa_queue_destroy)(queue) };
+            unsafe { (self.api.core.hsa_queue_destroy)(ring.queue()) };
         }
     }
 

@@ -59,9 +59,7 @@ pub(crate) unsafe extern "C" fn create(agent: Agent, first: *mut Descriptor, cou
 
 impl Descriptor {
     fn can_be_swapped(&self) -> bool {
-        (self.version, self.engine) == (VERSION, ENGINE_COMPUTE)
-            && self.kind != abi::HSA_QUEUE_TYPE_COOPERATIVE
-            && !self.queue.is_null()
+        (self.version, self.engine) == (VERSION, ENGINE_COMPUTE) && !self.queue.is_null()
     }
 
     /// The new queue's ring is in host memory, whatever the placement. After a failure the program

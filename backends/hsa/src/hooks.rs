@@ -7,7 +7,7 @@ use wavetap_session::BackendError;
 use crate::abi::{Table, amd_slot, core_slot};
 use crate::api::Api;
 use crate::fault::{allocations, system_event};
-use crate::{code, described, queues};
+use crate::{code, described, queues, shutdown};
 
 /// # Safety
 ///
@@ -20,6 +20,8 @@ pub(crate) unsafe fn install(api: &Api, (core, amd): (Table, Table)) -> Result<(
             "watch for faults",
             (api.amd.hsa_amd_register_system_event_handler)(system_event, ptr::null_mut()),
         )?;
+        core.replace(core_slot::hsa_init, shutdown::init as _);
+        core.replace(core_slot::hsa_shut_down, shutdown::shut_down as _);
         core.replace(core_slot::hsa_executable_load_agent_code_object, code::load as _);
         core.replace(core_slot::hsa_executable_freeze, code::freeze as _);
         core.replace(core_slot::hsa_executable_destroy, code::destroy as _);

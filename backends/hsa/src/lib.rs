@@ -7,6 +7,7 @@ mod abi;
 mod agents;
 mod api;
 mod backend;
+mod backlog;
 mod code;
 mod described;
 mod fault;
@@ -17,7 +18,9 @@ mod memory;
 mod profiling;
 pub mod publish;
 mod queues;
+mod ring;
 mod sampler;
+mod shutdown;
 mod tool;
 
 pub use library::same_library;

@@ -1,21 +1,62 @@
 //! The hooks on the program's queues.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::{ffi::c_void, slice};
 
+use wavetap_capture::Mishap;
 use wavetap_hw::aql::Packet;
+use wavetap_session::{GpuId, lock};
 
 use crate::abi::{
     self, Agent, Data, HSA_STATUS_SUCCESS, PacketWriter, Queue, QueueErrorHandler, Status,
 };
+use crate::backlog::Backlog;
 use crate::fault::{self, QueueWatch};
 use crate::same_library;
 use crate::tool::Tool;
 
 /// Room for a CU mask, in words.
 const MASK_WORDS: usize = 32;
+
+/// What the runtime hands to a queue's interceptor.
+pub(crate) struct InterceptedQueue {
+    watch: Arc<QueueWatch>,
+    /// `None` if another tool's interceptor stands between ours and the hardware. It may add
+    /// packets too, so only the runtime can know how much room there is.
+    backlog: Option<Arc<Backlog>>,
+}
+
+impl InterceptedQueue {
+    /// The queue is about to go.
+    pub fn close(&self) {
+        if let Some(backlog) = &self.backlog {
+            backlog.close();
+        }
+    }
+}
+
+/// The program's arguments to `hsa_queue_create`.
+#[derive(Clone, Copy)]
+struct Request {
+    agent: Agent,
+    size: u32,
+    kind: u32,
+    on_error: QueueErrorHandler,
+    data: Data,
+    private_segment: u32,
+    group_segment: u32,
+    queue: *mut *mut Queue,
+}
+
+impl Request {
+    fn pass_to(self, create: abi::QueueCreate) -> Status {
+        let Self { agent, size, kind, on_error, data, private_segment, group_segment, queue } =
+            self;
+        // SAFETY: these are the program's own arguments, for a function of the same signature.
+        unsafe { create(agent, size, kind, on_error, data, private_segment, group_segment, queue) }
+    }
+}
 
 pub(crate) unsafe extern "C" fn create(
     agent: Agent,
@@ -28,63 +69,126 @@ pub(crate) unsafe extern "C" fn create(
     queue: *mut *mut Queue,
 ) -> Status {
     let tool = Tool::get();
-    let api = &tool.backend.api;
-    // SAFETY: these are the program's own arguments, for a function of the same signature.
-    let make = |with: abi::QueueCreate, on_error, data| unsafe {
-        with(agent, size, kind, on_error, data, private_segment, group_segment, queue)
-    };
-    // A cooperative queue is one that the whole process shares, and cannot be wrapped.
-    let gpu = tool
-        .backend
-        .gpu_of(agent)
-        .filter(|_| kind != abi::HSA_QUEUE_TYPE_COOPERATIVE && !queue.is_null());
-    let Some(id) = gpu.and_then(|gpu| tool.observe(|| tool.session.queue_created(gpu)).flatten())
-    else {
-        return make(api.core.hsa_queue_create, on_error, data);
-    };
+    let request =
+        Request { agent, size, kind, on_error, data, private_segment, group_segment, queue };
+    match tool.backend.gpu_of(agent) {
+        Some(gpu) if !queue.is_null() && tool.is_in_own_process() => {
+            if kind == abi::HSA_QUEUE_TYPE_COOPERATIVE {
+                share_cooperative_queue(tool, gpu, request)
+            } else {
+                create_intercepted(tool, gpu, request)
+            }
+        }
+        _ => request.pass_to(tool.backend.api.core.hsa_queue_create),
+    }
+}
 
-    let watch = Arc::new(QueueWatch::new(id, size, on_error, data));
-    let watched = Arc::as_ptr(&watch) as Data;
+/// The runtime has one cooperative queue for each GPU, and gives it to everyone who asks. It too is
+/// intercepted once and shared. It is never destroyed: the runtime's intercepted queue would free
+/// the shared one under it, which the runtime frees again at its shutdown.
+fn share_cooperative_queue(tool: &Tool, gpu: GpuId, request: Request) -> Status {
+    let mut shared = lock(&tool.cooperative_queues);
+    if let Some(&queue) = shared.get(&gpu) {
+        // SAFETY: the program gave this place for its queue.
+        unsafe { request.queue.write(queue as *mut Queue) };
+        return HSA_STATUS_SUCCESS;
+    }
+    let status = create_intercepted(tool, gpu, request);
+    if status == HSA_STATUS_SUCCESS {
+        // SAFETY: the runtime has filled that place.
+        shared.insert(gpu, unsafe { request.queue.read() } as usize);
+    }
+    status
+}
+
+fn create_intercepted(tool: &Tool, gpu: GpuId, request: Request) -> Status {
+    let api = &tool.backend.api;
+    let earlier_create = api.core.hsa_queue_create;
+    let Some(id) = tool.observe(|| tool.session.queue_created(gpu)).flatten() else {
+        return request.pass_to(earlier_create);
+    };
+    let watch = Arc::new(QueueWatch::new(id, request.size, request.on_error, request.data));
 
     // An earlier tool's hook may already give queues that can be intercepted.
-    let earlier = api.core.hsa_queue_create;
-    let hooked = !same_library(earlier as _, api.amd.hsa_amd_queue_intercept_create as _);
-    for creator in
-        hooked.then_some(earlier).into_iter().chain([api.amd.hsa_amd_queue_intercept_create])
-    {
-        if make(creator, Some(fault::queue_error), watched) != HSA_STATUS_SUCCESS {
-            continue;
-        }
-        // SAFETY: the queue was just created, and the program does not have it yet.
-        unsafe {
-            if (api.amd.hsa_amd_queue_intercept_register)(*queue, intercept, watched)
-                == HSA_STATUS_SUCCESS
-            {
-                wavetap_session::lock(&tool.queues).insert(*queue as usize, id);
-                tool.witness.queue_created(*queue, watch);
-                tool.observe(|| report_mask(tool, *queue));
-                return HSA_STATUS_SUCCESS;
-            }
-            (api.core.hsa_queue_destroy)(*queue);
+    let intercept_create = api.amd.hsa_amd_queue_intercept_create;
+    let has_earlier_tool = !same_library(earlier_create as _, intercept_create as _);
+    if has_earlier_tool {
+        let intercepted = InterceptedQueue { watch: watch.clone(), backlog: None };
+        if try_to_intercept(tool, request, earlier_create, intercepted) == HSA_STATUS_SUCCESS {
+            return HSA_STATUS_SUCCESS;
         }
     }
+    let intercepted = InterceptedQueue { watch, backlog: Some(Arc::default()) };
+    let failure = try_to_intercept(tool, request, intercept_create, intercepted);
+    if failure == HSA_STATUS_SUCCESS {
+        return HSA_STATUS_SUCCESS;
+    }
+
     // The program gets the answer that it would have had without us.
     tool.observe(|| tool.session.destroy_queue(id, || ()));
-    make(earlier, on_error, data)
+    let status = request.pass_to(earlier_create);
+    if status == HSA_STATUS_SUCCESS
+        && let Err(error) = api.check("intercept it", failure)
+    {
+        tool.session.note(Mishap::QueueNotIntercepted { gpu: gpu.0.into(), why: error.cause });
+    }
+    status
+}
+
+/// Has `create` make the queue, and puts our interceptor on it. A failure leaves no queue.
+fn try_to_intercept(
+    tool: &Tool,
+    request: Request,
+    create: abi::QueueCreate,
+    intercepted: InterceptedQueue,
+) -> Status {
+    let api = &tool.backend.api;
+    let watch = Arc::as_ptr(&intercepted.watch) as Data;
+    let created =
+        Request { on_error: Some(fault::queue_error), data: watch, ..request }.pass_to(create);
+    if created != HSA_STATUS_SUCCESS {
+        return created;
+    }
+    let intercepted = Arc::new(intercepted);
+    // SAFETY: the queue was just created, and the program does not have it yet. The map keeps the
+    // interceptor's data until the queue is gone.
+    unsafe {
+        let queue = request.queue.read();
+        let data = Arc::as_ptr(&intercepted) as Data;
+        let registered = (api.amd.hsa_amd_queue_intercept_register)(queue, intercept, data);
+        if registered != HSA_STATUS_SUCCESS {
+            (api.core.hsa_queue_destroy)(queue);
+            return registered;
+        }
+        tool.witness.queue_created(queue, intercepted.watch.clone());
+        lock(&tool.queues).insert(queue as usize, intercepted);
+        tool.observe(|| report_mask(tool, queue));
+    }
+    HSA_STATUS_SUCCESS
 }
 
 pub(crate) unsafe extern "C" fn destroy(queue: *mut Queue) -> Status {
     let tool = Tool::get();
-    let _until_it_is_gone = tool.observe(|| tool.witness.queue_closing(queue));
-    let status = Cell::new(None);
-    // SAFETY: this is the program's own argument, and `status` sees that it is passed on once.
+    // SAFETY: this is the program's own argument, and it is passed on once.
     let pass_on = || unsafe { (tool.backend.api.core.hsa_queue_destroy)(queue) };
-    let destroy = || status.get().unwrap_or_else(pass_on);
-    tool.observe(|| {
-        let id = wavetap_session::lock(&tool.queues).remove(&(queue as usize));
-        id.map(|id| tool.session.destroy_queue(id, || status.set(Some(destroy()))))
-    });
-    destroy()
+    if !tool.is_in_own_process() {
+        return pass_on();
+    }
+    if lock(&tool.cooperative_queues).values().any(|&shared| shared == queue as usize) {
+        return HSA_STATUS_SUCCESS;
+    }
+    let Some(intercepted) = lock(&tool.queues).remove(&(queue as usize)) else { return pass_on() };
+    let _until_it_is_gone = tool.witness.queue_closing(queue);
+    let status = Cell::new(None);
+    let close_and_destroy = || {
+        intercepted.close();
+        status.set(Some(pass_on()));
+    };
+    tool.contain_panic(|| tool.session.destroy_queue(intercepted.watch.id, close_and_destroy));
+    if status.get().is_none() {
+        close_and_destroy();
+    }
+    status.get().unwrap_or(abi::HSA_STATUS_ERROR)
 }
 
 pub(crate) unsafe extern "C" fn set_mask(
@@ -101,7 +205,7 @@ pub(crate) unsafe extern "C" fn set_mask(
 
 /// Asks the runtime, which also applies `HSA_CU_MASK`.
 fn report_mask(tool: &Tool, queue: *const Queue) {
-    let known = wavetap_session::lock(&tool.queues).get(&(queue as usize)).copied();
+    let known = lock(&tool.queues).get(&(queue as usize)).map(|known| known.watch.id);
     let Some(id) = known else { return };
     let mut mask = [0; MASK_WORDS];
     // SAFETY: the queue is in the map, so it is live, and `mask` has the bits that are stated.
@@ -130,22 +234,21 @@ unsafe extern "C" fn intercept(
     // SAFETY: the runtime passes `count` packets, which stay put during the call.
     let packets = unsafe { slice::from_raw_parts(packets.cast::<Packet>(), count as usize) };
     // SAFETY: `data` was registered with this function, and outlives the queue.
-    let watch = unsafe { &*data.cast::<QueueWatch>() };
-    let written = Cell::new(false);
-    let write = |packets: &[Packet]| {
-        written.set(true);
-        // SAFETY: the writer copies that many packets.
-        unsafe { writer(packets.as_ptr().cast(), packets.len() as u64) };
+    let InterceptedQueue { watch, backlog } = unsafe { &*data.cast::<InterceptedQueue>() };
+    // SAFETY: the writer copies that many packets.
+    let write = |out: &[Packet]| unsafe { writer(out.as_ptr().cast(), out.len() as u64) };
+    let is_sent = Cell::new(false);
+    let send = |out: &[Packet]| {
+        is_sent.set(true);
+        match backlog {
+            Some(backlog) => backlog.send(out, packets.len(), &write),
+            None => write(out),
+        }
     };
-    let routed = catch_unwind(AssertUnwindSafe(|| {
-        Tool::get().session.intercept_and_tell(
-            watch.id,
-            packets,
-            &|id, packet| watch.launching(id, packet),
-            write,
-        )
-    }));
-    if routed.is_err() && !written.get() {
-        write(packets);
+    let tool = Tool::get();
+    let number = |id, packet: &Packet| watch.launching(id, packet);
+    tool.contain_panic(|| tool.session.intercept_and_tell(watch.id, packets, &number, send));
+    if !is_sent.get() {
+        send(packets);
     }
 }

@@ -5,16 +5,18 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{
-    AtomicPtr, AtomicU32,
+    AtomicBool, AtomicPtr, AtomicU32,
     Ordering::{Acquire, Release, SeqCst},
 };
 use std::sync::{Arc, Mutex};
 use std::{process, ptr, thread};
 
-use wavetap_session::{Backend, BackendError, CodeId, QueueId, Session};
+use wavetap_capture::Mishap;
+use wavetap_session::{Backend, BackendError, CodeId, GpuId, Session, lock};
 
 use crate::abi::{self, Table};
 use crate::backend::HsaBackend;
+use crate::queues::InterceptedQueue;
 
 /// Each life of the runtime leaks one, so that a late hook never finds it freed.
 static TOOL: AtomicPtr<Tool> = AtomicPtr::new(ptr::null_mut());
@@ -26,9 +28,15 @@ static WORKER_IN: AtomicU32 = AtomicU32::new(0);
 /// What the hooks share. They take no data pointer, so it is a global.
 pub(crate) struct Tool {
     pub session: &'static Session,
+    process: u32,
+    is_finished: AtomicBool,
+    is_unloaded: AtomicBool,
     pub backend: Arc<HsaBackend>,
     pub witness: crate::fault::Witness,
-    pub queues: Mutex<HashMap<usize, QueueId>>,
+    /// By address.
+    pub queues: Mutex<HashMap<usize, Arc<InterceptedQueue>>>,
+    /// By GPU, the address of its cooperative queue, which the whole process shares.
+    pub cooperative_queues: Mutex<HashMap<GpuId, usize>>,
     /// The ELF bytes of each code object that is loaded but not yet frozen.
     pub unfrozen: Mutex<HashMap<u64, Arc<[u8]>>>,
     pub executables: Mutex<HashMap<abi::Executable, Vec<CodeId>>>,
@@ -44,11 +52,33 @@ impl Tool {
 
     /// Does our part of a hook. A forked child skips it, and a panic stays on this side.
     pub fn observe<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
-        if ATTACHED_IN.load(Acquire) != process::id() {
+        if !self.is_in_own_process() {
             self.session.forked();
             return None;
         }
-        catch_unwind(AssertUnwindSafe(work)).ok()
+        self.contain_panic(work)
+    }
+
+    /// False in a forked child, where our locks may be held by threads that it does not have.
+    pub fn is_in_own_process(&self) -> bool {
+        self.process == process::id()
+    }
+
+    /// Keeps a panic from reaching the program, and has the capture say that a result was lost.
+    #[inline]
+    pub fn contain_panic<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        if outcome.is_err() {
+            self.session.note(Mishap::Bug);
+        }
+        outcome.ok()
+    }
+
+    /// Ends the recording of this life of the runtime. A second call does nothing.
+    pub fn finish(&self) {
+        if !self.is_finished.swap(true, SeqCst) {
+            self.session.runtime_unloading();
+        }
     }
 }
 
@@ -61,6 +91,7 @@ pub unsafe fn attach(session: &'static Session, table: *mut c_void) {
     if ATTACHED_IN.swap(process::id(), SeqCst) != 0 {
         return;
     }
+    crate::shutdown::count_first_reference();
     // SAFETY: the caller vouches for the table, and `detach` ends its use.
     let (tables, sampling) = unsafe { (Table::pair(table), Table::pc_sampling(table)) };
     let tables = tables
@@ -68,9 +99,18 @@ pub unsafe fn attach(session: &'static Session, table: *mut c_void) {
     let backend = tables.and_then(|tables| {
         let backend = Arc::new(HsaBackend::new(tables, sampling)?);
         start_worker(session)?;
-        let (witness, queues, unfrozen, executables) = Default::default();
-        let tool =
-            Tool { session, backend: backend.clone(), witness, queues, unfrozen, executables };
+        let tool = Tool {
+            session,
+            process: process::id(),
+            is_finished: false.into(),
+            is_unloaded: false.into(),
+            backend: backend.clone(),
+            witness: Default::default(),
+            queues: Mutex::default(),
+            cooperative_queues: Mutex::default(),
+            unfrozen: Mutex::default(),
+            executables: Mutex::default(),
+        };
         TOOL.store(Box::leak(Box::new(tool)), Release);
         Ok(backend)
     });
@@ -82,7 +122,19 @@ pub unsafe fn attach(session: &'static Session, table: *mut c_void) {
 pub fn detach(session: &Session) {
     match ATTACHED_IN.load(SeqCst) {
         0 => return,
-        owner if owner == process::id() => session.runtime_unloading(),
+        owner if owner == process::id() => {
+            // SAFETY: the pointer is null, or leads to a leaked value.
+            match unsafe { TOOL.load(Acquire).as_ref() } {
+                Some(tool) if !tool.is_unloaded.swap(true, SeqCst) => {
+                    tool.finish();
+                    for queue in lock(&tool.queues).values() {
+                        queue.close();
+                    }
+                }
+                // The set-up failed before this life of the runtime had a tool.
+                _ => session.runtime_unloading(),
+            }
+        }
         _ => session.forked(),
     }
     ATTACHED_IN.store(0, SeqCst);

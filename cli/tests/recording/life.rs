@@ -70,6 +70,15 @@ fn f02_a_trace_that_is_left_on_is_stopped_once() {
     }
 }
 
+/// Python loads HIP in this way. HIP then shuts the runtime down before our exit handler runs.
+#[test]
+fn f02_a_trace_of_a_runtime_that_was_loaded_with_dlopen_is_read_before_it_shuts_down() {
+    let rig = Rig::new(need!(build::hsa("tests/programs/scenarios/late_hip.cpp", &[])));
+    let recorded = rig.record("--from-start", "");
+    let recorded = recorded.exits(0).left_hardware_in_order().has_status(Status::Complete);
+    assert!(!recorded.traces()[0].engines.is_empty());
+}
+
 #[test]
 fn f02_exit_from_a_second_thread_in_mid_kernel_keeps_its_status() {
     let rig = need!(Rig::hsa());
@@ -240,6 +249,16 @@ fn a_queue_that_is_made_from_a_descriptor_is_traced_and_keeps_its_mask() {
 }
 
 #[test]
+fn f06_a_queue_that_cannot_be_intercepted_works_and_the_capture_names_it() {
+    let neighbour = need!(neighbour());
+    let rig =
+        need!(Rig::hsa()).with("HSA_TOOLS_LIB", neighbour.display()).with("NEIGHBOUR", "refuse");
+    let recorded = rig.record("", &format!("{SET_UP} launch sync check")).exits(3);
+    let recorded = recorded.says("could not be intercepted").says("OUT_OF_RESOURCES");
+    assert_eq!(recorded.finished.stdout, "checked\n");
+}
+
+#[test]
 fn f06_a_table_that_is_too_short_is_refused_and_not_overrun() {
     let neighbour = need!(neighbour());
     let rig =
@@ -268,4 +287,9 @@ fn f07_a_library_that_is_loaded_late_refuses_and_one_loaded_early_records() {
     ))
     .expect(0);
     assert_eq!(Capture::open(rig.path("own.wavetap")).unwrap().status(), Status::Complete);
+
+    // Without this variable, a runtime that has a client of rocprofiler-sdk loads no other tool.
+    let say = "say-variable HSA_TOOLS_ROCPROFILER_V1_TOOLS";
+    let told = run_alone(format!("{say} load-library ./libwavetap.so {say}")).expect(0);
+    assert_eq!(told.stdout, "unset\n1\n");
 }

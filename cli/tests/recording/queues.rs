@@ -132,3 +132,22 @@ fn f11_a_queue_can_be_destroyed_under_its_dispatch_and_a_device_reset() {
         .ran_clean()
         .traced(&[("alpha", 1), ("beta", 2)]);
 }
+
+#[test]
+fn cooperative_launches_are_recorded_like_any_other() {
+    let rig = need!(Rig::hip());
+    let script = "launch alpha launch-cooperative beta stream 1 launch-cooperative present check";
+    rig.record("", script).ran_clean().traced(&[("alpha", 1), ("beta", 2), ("present", 3)]);
+}
+
+#[test]
+fn the_cooperative_queue_is_shared_and_outlives_each_of_its_users() {
+    let rig = need!(Rig::hsa());
+    let user = "cooperative-queue launch sync destroy-queue";
+    let life = format!(
+        "init prepare load kernels.co alpha {user} cooperative-queue thread {{ {user} }} join \
+         launch sync destroy-queue check shut-down"
+    );
+    let recorded = rig.record("--dispatch 1-", &format!("repeat 2 {{ {life} }}")).ran_clean();
+    assert_eq!(recorded.traces().len(), 6);
+}

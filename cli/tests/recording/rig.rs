@@ -74,6 +74,8 @@ impl Rig {
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.folder).env("WAVETAP_SIM_JOURNAL", self.path("journal"));
+        // HIP 7 makes small copies with a kernel, which would give the program's dispatches other ids.
+        command.env("GPU_FORCE_BLIT_COPY_SIZE", "0");
         command.env("PROGRAM", &self.program).envs(self.variables.iter().cloned());
         command
     }

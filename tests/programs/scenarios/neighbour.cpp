@@ -1,6 +1,6 @@
 // Another tool of the runtime. It intercepts queues. With NEIGHBOUR=shorten, it passes off the
-// function table as an older, shorter one; with NEIGHBOUR=extend, as a newer one; or with
-// NEIGHBOUR=idle, does nothing.
+// function table as an older, shorter one; with NEIGHBOUR=extend, as a newer one; with
+// NEIGHBOUR=refuse, as one that intercepts no queue; or with NEIGHBOUR=idle, does nothing.
 #define AMD_INTERNAL_BUILD
 #include "described.h"
 #include <hsa_api_trace.h>
@@ -89,5 +89,10 @@ extern "C" bool OnLoad(HsaApiTable *table, uint64_t, uint64_t, const char *const
     table->amd_ext_->version.minor_id = offsetof(AmdExtTable, hsa_amd_queue_intercept_create_fn);
   else if (strcmp(mode, "extend") == 0)
     extend(table);
+  else if (strcmp(mode, "refuse") == 0)
+    table->amd_ext_->hsa_amd_queue_intercept_register_fn =
+        [](hsa_queue_t *, hsa_amd_queue_intercept_handler, void *) {
+          return HSA_STATUS_ERROR_OUT_OF_RESOURCES;
+        };
   return true;
 }

@@ -28,6 +28,7 @@ struct Shared {
 
 inline hsa_agent_t gpu;
 inline hsa_executable_t executable;
+inline hsa_signal_t gate;
 inline uint64_t kernel = 0;
 inline Shared *shared = nullptr;
 inline std::atomic<unsigned> launched{0};
@@ -100,6 +101,21 @@ inline void submit(int packets, int barrier_every) {
   hsa_signal_store_screlease(queue->doorbell_signal, static_cast<int64_t>(first) + packets - 1);
 }
 
+// Holds the queue until the script opens the gate.
+inline void close_gate() {
+  HSA(hsa_signal_create(1, 0, nullptr, &gate));
+  const uint64_t index = hsa_queue_add_write_index_relaxed(queue, 1);
+  auto &slot = static_cast<hsa_barrier_and_packet_t *>(queue->base_address)[index % queue->size];
+  slot = {HSA_PACKET_TYPE_INVALID, 0, 0, {gate}, 0, {}};
+  __atomic_store_n(&slot.header, HSA_PACKET_TYPE_BARRIER_AND | kOrdered, __ATOMIC_RELEASE);
+  hsa_signal_store_screlease(queue->doorbell_signal, static_cast<int64_t>(index));
+}
+
+inline void create_queue(uint32_t slots, hsa_queue_type32_t type) {
+  HSA(hsa_queue_create(gpu, slots, type, nullptr, nullptr, UINT32_MAX, UINT32_MAX, &queue));
+  HSA(hsa_signal_create(0, 0, nullptr, &pending));
+}
+
 inline void wait_for_queue() {
   while (hsa_signal_wait_scacquire(pending, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX,
                                    HSA_WAIT_STATE_BLOCKED) > 0) {
@@ -136,12 +152,11 @@ inline Script::Words &raw_words() {
        }},
       {"load", load},
       {"unload", [](Script &) { HSA(hsa_executable_destroy(executable)); }},
-      {"queue",
-       [](Script &) {
-         HSA(hsa_queue_create(gpu, kSlots, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, UINT32_MAX,
-                              UINT32_MAX, &queue));
-         HSA(hsa_signal_create(0, 0, nullptr, &pending));
-       }},
+      {"queue", [](Script &) { create_queue(kSlots, HSA_QUEUE_TYPE_MULTI); }},
+      {"queue-of", [](Script &s) { create_queue(s.number(), HSA_QUEUE_TYPE_MULTI); }},
+      {"cooperative-queue", [](Script &) { create_queue(kSlots, HSA_QUEUE_TYPE_COOPERATIVE); }},
+      {"close-gate", [](Script &) { close_gate(); }},
+      {"open-gate", [](Script &) { hsa_signal_store_screlease(gate, 0); }},
       {"described-queue", create_described_queue},
       {"destroy-queue",
        [](Script &) {

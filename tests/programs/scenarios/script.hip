@@ -20,6 +20,8 @@ hipError_t hipStreamBeginCapture(hipStream_t stream, int mode);
 hipError_t hipStreamEndCapture(hipStream_t stream, void **graph);
 hipError_t hipGraphInstantiateWithFlags(void **runnable, void *graph, unsigned long long flags);
 hipError_t hipGraphLaunch(void *runnable, hipStream_t stream);
+hipError_t hipLaunchCooperativeKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                                      unsigned lds_bytes, hipStream_t stream);
 }
 
 namespace {
@@ -53,15 +55,16 @@ Counter &counter() {
   return counter;
 }
 
-void launch(const std::string &name) {
+void launch(const std::string &name, bool cooperative = false) {
   using Kernel = void (*)(unsigned *, unsigned);
   const std::map<std::string, Kernel> kernels = {
       {"alpha", alpha},           {"beta", beta},         {"present", present}, {"churn", churn},
       {"await_flag", await_flag}, {"set_flag", set_flag}, {"diverge", diverge}};
   Counter &count = counter();
   void *arguments[] = {static_cast<void *>(&count.on_gpu), &rounds};
-  CHECK(hipLaunchKernel(reinterpret_cast<const void *>(kernels.at(name)), blocks, 64, arguments, 0,
-                        stream));
+  const auto *kernel = reinterpret_cast<const void *>(kernels.at(name));
+  CHECK(cooperative ? hipLaunchCooperativeKernel(kernel, blocks, 64, arguments, 0, stream)
+                    : hipLaunchKernel(kernel, blocks, 64, arguments, 0, stream));
   count.launched += blocks;
 }
 
@@ -121,6 +124,7 @@ int main(int count, char **arguments) {
       {"blocks", [](Script &s) { blocks = s.number(); }},
       {"rounds", [](Script &s) { rounds = s.number(); }},
       {"launch", [](Script &s) { launch(s.word()); }},
+      {"launch-cooperative", [](Script &s) { launch(s.word(), true); }},
       {"fill", [](Script &) { CHECK(hipMemset(counter().on_gpu + 1, 0, sizeof(unsigned))); }},
       {"download", [](Script &) { download(); }},
       {"sync", [](Script &) { CHECK(hipDeviceSynchronize()); }},
