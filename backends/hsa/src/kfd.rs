@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io;
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
+use std::{io, ptr, slice};
 
 use wavetap_hw::{CuBitmap, Topology, Units, UnknownTarget};
+use wavetap_kfd_abi::{Plain, Pointer, Request, drm};
 use wavetap_session::Hardware;
 
 pub const DEVICE: &str = "/dev/kfd";
@@ -23,6 +24,33 @@ pub struct Node {
 /// Opens the driver as the runtime would.
 pub fn open() -> io::Result<File> {
     File::options().read(true).write(true).open(DEVICE)
+}
+
+/// Makes an ioctl, and makes it again if a signal or a busy driver cut it short.
+///
+/// # Safety
+///
+/// `argument` is what `request` takes, and each pointer in it is valid for the count beside it.
+pub(crate) unsafe fn ioctl<T: Plain>(
+    device: &File,
+    request: Request,
+    argument: &mut T,
+) -> io::Result<()> {
+    const MOST_ATTEMPTS: usize = 100;
+    assert_eq!(size_of::<T>(), request.argument_bytes());
+    for _ in 0..MOST_ATTEMPTS {
+        // SAFETY: the caller vouches for the argument, which has the size that the driver copies.
+        if unsafe { libc::ioctl(device.as_raw_fd(), request.0.into(), ptr::from_mut(argument)) }
+            >= 0
+        {
+            return Ok(());
+        }
+        let error = io::Error::last_os_error();
+        if !matches!(error.raw_os_error(), Some(libc::EINTR | libc::EAGAIN)) {
+            return Err(error);
+        }
+    }
+    Err(io::Error::from_raw_os_error(libc::EAGAIN))
 }
 
 /// The GPUs whose nodes this process may read, in the runtime's order.
@@ -82,36 +110,24 @@ impl Node {
 
     /// Which compute units are not fused off.
     pub fn cu_bitmap(&self) -> io::Result<CuBitmap> {
-        // From Linux's `include/uapi/drm/amdgpu_drm.h`.
-        const DRM_IOCTL_AMDGPU_INFO: libc::Ioctl = 0x4020_6445;
-        const AMDGPU_INFO_DEV_INFO: u32 = 0x16;
-        #[repr(C)]
-        struct Request {
-            return_pointer: *mut DeviceInfo,
-            return_size: u32,
-            query: u32,
-            arguments: [u32; 4],
-        }
-        #[repr(C)]
-        #[derive(Default)]
-        struct DeviceInfo {
-            earlier_fields: [u64; 7],
-            cu_bitmap: CuBitmap,
-        }
+        Ok(self.device_info()?.cu_bitmap)
+    }
 
-        let node = File::options().read(true).write(true).open(self.render_node())?;
-        let mut info = DeviceInfo::default();
-        let request = Request {
-            return_pointer: &mut info,
-            return_size: size_of::<DeviceInfo>() as u32,
-            query: AMDGPU_INFO_DEV_INFO,
-            arguments: [0; 4],
+    pub(crate) fn open_render_node(&self) -> io::Result<File> {
+        File::options().read(true).write(true).open(self.render_node())
+    }
+
+    fn device_info(&self) -> io::Result<drm::DeviceInfo> {
+        let mut info = drm::DeviceInfo::default();
+        let mut request = drm::Info {
+            return_pointer: Pointer::to(slice::from_mut(&mut info)).cast(),
+            return_size: size_of::<drm::DeviceInfo>() as u32,
+            query: drm::AMDGPU_INFO_DEV_INFO,
+            ..drm::Info::default()
         };
-        // SAFETY: the driver reads `request`, and writes at most `return_size` bytes of `info`.
-        match unsafe { libc::ioctl(node.as_raw_fd(), DRM_IOCTL_AMDGPU_INFO, &request) } {
-            0 => Ok(info.cu_bitmap),
-            _ => Err(io::Error::last_os_error()),
-        }
+        // SAFETY: the driver writes at most `return_size` bytes of `info`.
+        unsafe { ioctl(&self.open_render_node()?, drm::DRM_IOCTL_AMDGPU_INFO, &mut request) }?;
+        Ok(info)
     }
 
     fn get(&self, name: &str) -> u64 {

@@ -1,14 +1,15 @@
 //! The GPUs with their queues and doorbells, and the driver's answers to what they report.
 
 use std::collections::BTreeMap;
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
+use wavetap_kfd_abi::kfd;
 use wavetap_sim_gpu::{
     CopyRing, Event, Faults, Gpu, Host, Memory, MemoryFault, Progress, QueueError, QueueId,
     REALTIME_HZ, Ring, SaveArea, signal,
 };
 
-use crate::abi::{Allocate, CreateQueue};
 use crate::bus::Bus;
 use crate::events::Events;
 use crate::mapping::Mapping;
@@ -22,22 +23,13 @@ use crate::{Errno, say};
 pub const DOORBELLS: u32 = 1024;
 const NOT_RUNG: u64 = u64::MAX;
 
-// `KFD_IOC_QUEUE_TYPE_`.
-const SDMA: u32 = 1;
-const AQL: u32 = 2;
-const SDMA_BY_ENGINE: u32 = 4;
-
-/// Offsets in the header of a queue's save area.
-const ERROR_PAYLOAD: u64 = 24;
-const ERROR_EVENT: u64 = 32;
-
 /// All that the ioctls and the GPUs' thread share.
 pub struct Devices {
     pub buffers: Buffers,
     /// The process has turned on the debugger's interface.
     pub is_debugged: bool,
-    /// The runtime has asked that every wave be told its dispatch and workgroup.
-    pub sets_up_ttmps: bool,
+    /// What the runtime has announced of itself.
+    pub runtime: kfd::RuntimeInfo,
     devices: Vec<Device>,
     settings: Settings,
     allocations: u64,
@@ -68,13 +60,19 @@ pub struct Queue {
     pub save_area: SaveArea,
     /// The runtime has suspended it.
     pub is_disabled: bool,
-    /// A bit for each exception code that it has raised.
+    /// A debugger has suspended it.
+    pub is_suspended: bool,
+    /// A bit for each exception that a debugger has not cleared yet.
     pub exceptions: u64,
 }
 
 impl Queue {
+    fn is_stopped(&self) -> bool {
+        self.is_disabled || self.is_suspended
+    }
+
     pub fn is_aql(&self) -> bool {
-        self.kind == AQL
+        self.kind == kfd::KFD_IOC_QUEUE_TYPE_COMPUTE_AQL
     }
 }
 
@@ -114,7 +112,7 @@ impl Devices {
         Ok(Self {
             buffers,
             is_debugged: false,
-            sets_up_ttmps: false,
+            runtime: kfd::RuntimeInfo::default(),
             devices,
             settings,
             allocations: 0,
@@ -124,6 +122,14 @@ impl Devices {
 
     pub fn faults(&self) -> &Faults {
         &self.settings.config.faults
+    }
+
+    pub fn gpu_count(&self) -> usize {
+        self.devices.len()
+    }
+
+    pub fn runtime_is_enabled(&self) -> bool {
+        self.runtime.runtime_state == kfd::DEBUG_RUNTIME_STATE_ENABLED
     }
 
     pub fn has_sampler(&self) -> bool {
@@ -158,9 +164,9 @@ impl Devices {
         }
     }
 
-    pub fn allocate(&mut self, request: &mut Allocate) -> Result<(), Errno> {
+    pub fn allocate(&mut self, request: &mut kfd::AllocateMemory) -> Result<(), Errno> {
         self.allocations += 1;
-        if self.faults().refuses_allocation(self.allocations, request.bytes) {
+        if self.faults().refuses_allocation(self.allocations, request.size) {
             return Err(libc::ENOMEM);
         }
         self.buffers.allocate(request)
@@ -179,42 +185,45 @@ impl Devices {
         self.buffers.free(handle)
     }
 
-    pub fn create_queue(&mut self, request: &mut CreateQueue) -> Result<(), Errno> {
-        let (index, lacks_ttmp_setup) = (gpu_of(request.gpu_id), !self.sets_up_ttmps);
+    pub fn create_queue(&mut self, request: &mut kfd::CreateQueue) -> Result<(), Errno> {
+        let (index, lacks_ttmp_setup) = (gpu_of(request.gpu_id), self.runtime.ttmp_setup == 0);
         let (device, mut bus) = self.device(index)?;
         if device.queues.len() == DOORBELLS as usize {
             return Err(libc::ENOMEM);
         }
-        let (base, bytes) = (request.ring, u64::from(request.ring_bytes));
-        let id = match request.kind {
-            _ if bytes < 64 => return Err(libc::EINVAL),
-            AQL => {
-                let descriptor = request.read_pointer.wrapping_sub(Ring::READ_INDEX);
+        let (base, bytes) = (request.ring_base_address, u64::from(request.ring_size));
+        let read_pointer = request.read_pointer_address;
+        if bytes < 64 || !bytes.is_power_of_two() {
+            return Err(libc::EINVAL);
+        }
+        let id = match request.queue_type {
+            kfd::KFD_IOC_QUEUE_TYPE_COMPUTE_AQL => {
+                let descriptor = read_pointer.wrapping_sub(Ring::READ_INDEX);
                 device.gpu.create_queue(&mut bus, Ring { base, slots: bytes / 64, descriptor })
             }
-            SDMA..=SDMA_BY_ENGINE => {
-                let read_pointer = request.read_pointer;
+            kfd::KFD_IOC_QUEUE_TYPE_SDMA
+            | kfd::KFD_IOC_QUEUE_TYPE_SDMA_XGMI
+            | kfd::KFD_IOC_QUEUE_TYPE_SDMA_BY_ENG_ID => {
                 device.gpu.create_copy_queue(CopyRing { base, bytes, read_pointer })
             }
             _ => return Err(libc::EINVAL),
         };
         device.doorbell(id).store(NOT_RUNG, SeqCst);
-        let CreateQueue { kind, ring, ring_bytes, write_pointer, read_pointer, .. } = *request;
-        let save_area = SaveArea {
-            address: request.save_area,
-            bytes: request.save_area_bytes,
-            control_stack_bytes: request.control_stack_bytes,
-            lacks_ttmp_setup,
-        };
         let queue = Queue {
-            kind,
-            ring,
-            ring_bytes,
-            write_pointer,
+            kind: request.queue_type,
+            ring: base,
+            ring_bytes: request.ring_size,
+            write_pointer: request.write_pointer_address,
             read_pointer,
-            save_area,
+            save_area: SaveArea {
+                address: request.ctx_save_restore_address,
+                bytes: request.ctx_save_restore_size,
+                control_stack_bytes: request.ctl_stack_size,
+                lacks_ttmp_setup,
+            },
             is_disabled: false,
-            exceptions: 0,
+            is_suspended: false,
+            exceptions: kfd::exception_mask(kfd::EC_QUEUE_NEW),
         };
         device.queues.insert(id, queue);
         request.queue_id = index as u32 * DOORBELLS + id.0;
@@ -226,6 +235,22 @@ impl Devices {
         let (device, mut bus, id) = self.queue(queue_id)?;
         device.queues.remove(&id);
         device.gpu.destroy_queue(&mut bus, id);
+        Ok(())
+    }
+
+    /// Changes what the driver knows of a queue, and stops or restarts the queue accordingly.
+    pub fn change_queue(
+        &mut self,
+        queue_id: u32,
+        change: impl FnOnce(&mut Queue),
+    ) -> Result<(), Errno> {
+        let (device, _, id) = self.queue(queue_id)?;
+        let queue = device.queues.get_mut(&id).ok_or(libc::EINVAL)?;
+        let was_stopped = queue.is_stopped();
+        change(queue);
+        if queue.is_stopped() != was_stopped {
+            device.gpu.suspend_queue(id, queue.is_stopped());
+        }
         Ok(())
     }
 
@@ -295,30 +320,29 @@ impl Device {
         queue: QueueId,
         error: &QueueError,
     ) -> Result<(), MemoryFault> {
-        // `kfd_dbg_trap_exception_code`.
         let code = match error {
-            QueueError::Trap { id: 2 } => 1,
-            QueueError::Trap { .. } => 2,
-            QueueError::IllegalInstruction { .. } => 4,
+            QueueError::Trap { id: 2 } => kfd::EC_QUEUE_WAVE_ABORT,
+            QueueError::Trap { .. } => kfd::EC_QUEUE_WAVE_TRAP,
+            QueueError::IllegalInstruction { .. } => kfd::EC_QUEUE_WAVE_ILLEGAL_INSTRUCTION,
             QueueError::Unsupported { .. } => {
                 say(error);
-                4
+                kfd::EC_QUEUE_WAVE_ILLEGAL_INSTRUCTION
             }
-            QueueError::Aperture { .. } => 6,
-            QueueError::LdsSize => 17,
-            QueueError::NoKernel => 18,
-            QueueError::PacketType { .. } => 20,
-            QueueError::Dimensions => 21,
-            QueueError::Registers => 22,
-            QueueError::VendorPacket => 23,
+            QueueError::Aperture { .. } => kfd::EC_QUEUE_WAVE_APERTURE_VIOLATION,
+            QueueError::LdsSize => kfd::EC_QUEUE_PACKET_DISPATCH_GROUP_SEGMENT_SIZE_INVALID,
+            QueueError::NoKernel => kfd::EC_QUEUE_PACKET_DISPATCH_CODE_INVALID,
+            QueueError::PacketType { .. } => kfd::EC_QUEUE_PACKET_UNSUPPORTED,
+            QueueError::Dimensions => kfd::EC_QUEUE_PACKET_DISPATCH_WORK_GROUP_SIZE_INVALID,
+            QueueError::Registers => kfd::EC_QUEUE_PACKET_DISPATCH_REGISTER_INVALID,
+            QueueError::VendorPacket => kfd::EC_QUEUE_PACKET_VENDOR_UNSUPPORTED,
         };
-        let Some(queue) = self.queues.get_mut(&queue) else { return Ok(()) };
-        queue.exceptions |= 1 << (code - 1);
-        let header = queue.save_area.address;
-        let payload = u64::from_le_bytes(signal::load(bus, header + ERROR_PAYLOAD)?);
-        let event_id = u32::from_le_bytes(signal::load(bus, header + ERROR_EVENT)?);
-        bus.update(payload, 8, &|codes| codes | queue.exceptions)?;
-        bus.interrupt(event_id);
+        let Some(queue) = self.queues.get(&queue) else { return Ok(()) };
+        // The header of the save area says where the runtime wants to hear of errors.
+        let field = |offset: usize| queue.save_area.address + offset as u64;
+        let payload = signal::load(bus, field(offset_of!(kfd::SaveAreaHeader, err_payload_addr)))?;
+        let event_id = signal::load(bus, field(offset_of!(kfd::SaveAreaHeader, err_event_id)))?;
+        bus.update(u64::from_le_bytes(payload), 8, &|codes| codes | kfd::exception_mask(code))?;
+        bus.interrupt(u32::from_le_bytes(event_id));
         Ok(())
     }
 

@@ -4,17 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::Errno;
-use crate::abi::{CreateEvent, EventData, WaitEvents};
+use wavetap_kfd_abi::kfd::{self, CreateEvent, EventData, WaitEvents};
 
-/// `KFD_IOC_EVENT_`.
-const SIGNAL: u32 = 0;
-const HW_EXCEPTION: u32 = 3;
-const DEBUG: u32 = 5;
-const MEMORY: u32 = 8;
+use crate::Errno;
+use crate::abi::Items;
 
 /// The ids of signal events are slots in a page. Other events have ids from the second range.
-const SIGNAL_IDS: std::ops::Range<u32> = 1..4096;
+const SIGNAL_IDS: std::ops::Range<u32> = 1..kfd::KFD_SIGNAL_EVENT_LIMIT;
 const OTHER_IDS: std::ops::Range<u32> = 1 << 30..1 << 31;
 
 #[derive(Debug, Default)]
@@ -37,14 +33,17 @@ struct Event {
 impl Events {
     pub fn create(&self, request: &mut CreateEvent) -> Result<(), Errno> {
         let mut table = self.lock();
-        let has_slot = matches!(request.kind, SIGNAL | DEBUG);
+        let has_slot = matches!(
+            request.event_type,
+            kfd::KFD_IOC_EVENT_SIGNAL | kfd::KFD_IOC_EVENT_DEBUG_EVENT
+        );
         let ids = if has_slot { SIGNAL_IDS } else { OTHER_IDS };
         let taken = table.range(ids.clone()).zip(ids.clone()).take_while(|((a, _), b)| *a == b);
         let id = ids.clone().nth(taken.count()).ok_or(libc::ENOMEM)?;
-        let (kind, auto_reset) = (request.kind, request.auto_reset != 0);
+        let (kind, auto_reset) = (request.event_type, request.auto_reset != 0);
         table.insert(id, Event { kind, auto_reset, is_set: false, age: 1, fault: [0; 4] });
-        (request.event_id, request.trigger_data, request.slot) = (id, id, id);
-        request.page_offset = has_slot.into();
+        (request.event_id, request.event_trigger_data, request.event_slot_index) = (id, id, id);
+        request.event_page_offset = has_slot.into();
         Ok(())
     }
 
@@ -68,12 +67,12 @@ impl Events {
     /// The driver reports the page of the access, and not its address.
     pub fn raise_memory_fault(&self, gpu_id: u32, address: u64, read_only: bool) {
         let causes = u64::from(!read_only) | u64::from(read_only) << 32;
-        self.raise(MEMORY, [causes, 0, address & !0xfff, gpu_id.into()]);
+        self.raise(kfd::KFD_IOC_EVENT_MEMORY, [causes, 0, address & !0xfff, gpu_id.into()]);
     }
 
     /// The whole GPU was reset because it hung, and its memory was lost.
     pub fn raise_hang(&self, gpu_id: u32) {
-        self.raise(HW_EXCEPTION, [0, 1 | u64::from(gpu_id) << 32, 0, 0]);
+        self.raise(kfd::KFD_IOC_EVENT_HW_EXCEPTION, [0, 1 | u64::from(gpu_id) << 32, 0, 0]);
     }
 
     fn raise(&self, kind: u32, fault: [u64; 4]) {
@@ -85,9 +84,9 @@ impl Events {
     }
 
     pub fn wait(&self, request: &mut WaitEvents) -> Result<(), Errno> {
-        let timeout = Duration::from_millis(request.timeout_ms.into());
-        let (began, wants_all) = (Instant::now(), request.all != 0);
-        let entries = request.events.items(request.count);
+        let timeout = Duration::from_millis(request.timeout.into());
+        let (began, wants_all) = (Instant::now(), request.wait_for_all != 0);
+        let entries = request.events_ptr.items(request.num_events);
         let mut table = self.lock();
         // Each event is ready once its age differs from this one.
         let mut seen = Vec::with_capacity(entries.len());
@@ -98,11 +97,13 @@ impl Events {
             let mut ready = entries.iter().zip(&seen).map(|(entry, &seen)| {
                 table.get(&entry.event_id).is_none_or(|event| event.age != seen)
             });
-            if if wants_all { ready.all(|ready| ready) } else { ready.any(|ready| ready) } {
+            let is_over =
+                if wants_all { ready.all(|ready| ready) } else { ready.any(|ready| ready) };
+            if is_over {
                 break;
             }
             let Some(left) = timeout.checked_sub(began.elapsed()) else {
-                request.result = 1;
+                request.wait_result = kfd::KFD_IOC_WAIT_RESULT_TIMEOUT;
                 return Ok(());
             };
             table =
@@ -113,7 +114,7 @@ impl Events {
                 event.deliver(entry);
             }
         }
-        request.result = 0;
+        request.wait_result = kfd::KFD_IOC_WAIT_RESULT_COMPLETE;
         Ok(())
     }
 
@@ -130,9 +131,9 @@ impl Event {
 
     /// The last age that a new waiter counts as seen. No event has age 0.
     fn enter(&self, entry: &EventData) -> u64 {
-        match entry.data[0] {
+        match entry.details[0] {
             _ if self.is_set => 0,
-            age if age != 0 && self.kind == SIGNAL => age,
+            age if age != 0 && self.kind == kfd::KFD_IOC_EVENT_SIGNAL => age,
             _ => self.age,
         }
     }
@@ -140,8 +141,10 @@ impl Event {
     fn deliver(&mut self, entry: &mut EventData) {
         self.is_set &= !self.auto_reset;
         match self.kind {
-            MEMORY | HW_EXCEPTION => entry.data = self.fault,
-            SIGNAL if entry.data[0] != 0 => entry.data[0] = self.age,
+            kfd::KFD_IOC_EVENT_MEMORY | kfd::KFD_IOC_EVENT_HW_EXCEPTION => {
+                entry.details = self.fault
+            }
+            kfd::KFD_IOC_EVENT_SIGNAL if entry.details[0] != 0 => entry.details[0] = self.age,
             _ => {}
         }
     }

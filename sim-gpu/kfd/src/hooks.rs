@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
 use std::{io, mem, ptr};
 
 use libc::{DIR, FILE, dirent64};
+use wavetap_kfd_abi::{Request, drm, kfd};
 
 use crate::abi::Call;
 use crate::driver::{Driver, Node, lock};
@@ -60,7 +61,7 @@ hooks! { fopen, fopen64: (path: *const c_char, mode: *const c_char) -> *mut FILE
 }}
 
 hooks! { ioctl: (descriptor: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
-    let is_gpu_request = matches!((request >> 8) as u8, b'K' | b'd');
+    let is_gpu_request = matches!(Request(request as u32).driver(), kfd::DRIVER | drm::DRIVER);
     let Some((driver, node)) = is_gpu_request.then(|| node_of(descriptor)).flatten() else {
         // SAFETY: the arguments are the caller's, passed on unchanged.
         return unsafe {
@@ -68,12 +69,12 @@ hooks! { ioctl: (descriptor: c_int, request: c_ulong, argument: *mut c_void) -> 
         };
     };
     // SAFETY: the real driver asks the same of the argument.
-    let mut call = unsafe { Call::new(request as u32, argument) };
-    let result = match node {
+    let call = unsafe { Call::new(Request(request as u32), argument) };
+    let result = call.and_then(|mut call| match node {
         Node::Kfd => crate::ioctl::answer(driver, &mut call),
         Node::Render(gpu) => render::answer(driver, gpu, &mut call).map(|()| 0),
         Node::Buffer(_) => Err(libc::ENOTTY),
-    };
+    });
     result.unwrap_or_else(|errno| fail(errno, -1))
 }}
 

@@ -5,17 +5,12 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, Ordering::SeqCst};
 
+use wavetap_kfd_abi::kfd::{self, AllocateMemory};
 use wavetap_sim_gpu::{FaultCause, Memory, MemoryFault};
 
-use crate::abi::Allocate;
 use crate::mapping::Mapping;
 use crate::topology::{VRAM_BYTES, gpu_of};
 use crate::{Errno, protection};
-
-/// `KFD_IOC_ALLOC_MEM_FLAGS_`.
-const VRAM: u32 = 1;
-const USERPTR: u32 = 1 << 2;
-const WRITABLE: u32 = 1 << 31;
 
 /// A buffer's `mmap` offset is its handle, shifted by this much.
 const OFFSET_SHIFT: u32 = 32;
@@ -78,17 +73,18 @@ impl Buffers {
     }
 
     /// Fills in the handle and the `mmap` offset.
-    pub fn allocate(&mut self, request: &mut Allocate) -> Result<(), Errno> {
-        let bytes = request.bytes.checked_next_multiple_of(PAGE).ok_or(libc::EINVAL)?;
-        let owner = (request.flags & VRAM != 0).then(|| gpu_of(request.gpu_id));
+    pub fn allocate(&mut self, request: &mut AllocateMemory) -> Result<(), Errno> {
+        let bytes = request.size.checked_next_multiple_of(PAGE).ok_or(libc::EINVAL)?;
+        let owner = (request.flags & kfd::KFD_IOC_ALLOC_MEM_FLAGS_VRAM != 0)
+            .then(|| gpu_of(request.gpu_id));
         if owner.is_some_and(|gpu| bytes > self.vram_free(gpu)) {
             return Err(libc::ENOMEM);
         }
-        let is_ours = request.flags & USERPTR == 0;
+        let is_ours = request.flags & kfd::KFD_IOC_ALLOC_MEM_FLAGS_USERPTR == 0;
         let backing = is_ours.then(|| Mapping::new(bytes as usize)).transpose()?;
         let host = backing.as_ref().map_or(request.mmap_offset as usize, Mapping::address);
-        let is_writable = request.flags & WRITABLE != 0;
-        let span = Span { address: request.address, bytes, host, is_writable };
+        let is_writable = request.flags & kfd::KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE != 0;
+        let span = Span { address: request.va_addr, bytes, host, is_writable };
         owner.into_iter().for_each(|gpu| self.vram_used[gpu] += bytes);
         request.handle = self.insert(Buffer { span, backing, owner, ..Buffer::default() });
         request.mmap_offset = mmap_offset(request.handle);

@@ -1,107 +1,99 @@
-//! Answers the ioctls of a render node, as in Linux's `drm.h` and `amdgpu_drm.h`.
+//! Answers the ioctls of a render node.
 
+use wavetap_kfd_abi::{Pointer, drm};
 use wavetap_sim_gpu::{CLOCK_MHZ, REALTIME_HZ};
 
-use crate::abi::{Array, Call, structures};
+use crate::abi::{Call, Items};
 use crate::driver::{Driver, Node};
 use crate::topology::Card;
 use crate::{Errno, memory};
 
-const VERSION: u8 = 0x00;
-const GET_CLIENT: u8 = 0x05;
-const GEM_CLOSE: u8 = 0x09;
-const PRIME_FD_TO_HANDLE: u8 = 0x2e;
-const AMDGPU_GEM_MMAP: u8 = 0x41;
-const AMDGPU_INFO: u8 = 0x45;
-const AMDGPU_GEM_VA: u8 = 0x48;
-
-const VA_OP_MAP: u32 = 1;
-const VA_OP_UNMAP: u32 = 2;
-const VM_PAGE_WRITEABLE: u32 = 1 << 2;
-
-const INFO_ACCEL_WORKING: u32 = 0x00;
-const INFO_DEV_INFO: u32 = 0x16;
-
-structures! {
-    Version { numbers: [u32; 3], texts: [Text; 3] }
-    Text { length: u64, bytes: Array<u8> }
-    Client { index: u32, is_authenticated: u32 }
-    Info { answer: Array<u8>, bytes: u32, query: u32 }
-    Import { handle: u32, flags: u32, descriptor: u32 }
-    Placement { handle: u32, pad: u32, operation: u32, flags: u32, address: u64, offset: u64, bytes: u64 }
-}
-
 /// A buffer has the same handle here as on `/dev/kfd`, which alone frees it.
 pub fn answer(driver: &Driver, gpu: usize, call: &mut Call) -> Result<(), Errno> {
-    match call.number() {
-        VERSION => {
-            let version: &mut Version = call.arguments()?;
-            version.numbers = [3, 57, 0];
-            for (text, value) in version.texts.iter_mut().zip(["amdgpu", "0", "simulated"]) {
-                fill(text.bytes.items(text.length), value.as_bytes());
-                text.length = value.len() as u64;
+    match call.request_among(drm::REQUESTS).ok_or(libc::EINVAL)? {
+        drm::DRM_IOCTL_VERSION => {
+            let version: &mut drm::Version = call.arguments();
+            (version.version_major, version.version_minor, version.version_patchlevel) = (3, 57, 0);
+            give_text(version.name, &mut version.name_len, "amdgpu");
+            give_text(version.date, &mut version.date_len, "0");
+            give_text(version.desc, &mut version.desc_len, "simulated");
+        }
+        drm::DRM_IOCTL_GET_CLIENT => call.arguments::<drm::Client>().auth = 1,
+        drm::DRM_IOCTL_AMDGPU_INFO => {
+            let info: &mut drm::Info = call.arguments();
+            let room = info.return_size as usize;
+            info.return_pointer.items(info.return_size).fill(0);
+            match info.query {
+                drm::AMDGPU_INFO_ACCEL_WORKING => info.return_pointer.write_cut(0, &1, room),
+                drm::AMDGPU_INFO_DEV_INFO => {
+                    info.return_pointer.cast().write_cut(0, &device_info(&driver.cards[gpu]), room);
+                }
+                _ => {}
             }
         }
-        GET_CLIENT => call.arguments::<Client>()?.is_authenticated = 1,
-        AMDGPU_INFO => {
-            let info: &mut Info = call.arguments()?;
-            let dwords = match info.query {
-                INFO_ACCEL_WORKING => vec![1],
-                INFO_DEV_INFO => device_info(&driver.cards[gpu]),
-                _ => Vec::new(),
-            };
-            let bytes: Vec<u8> = dwords.into_iter().flat_map(u32::to_le_bytes).collect();
-            fill(info.answer.items(info.bytes), &bytes);
-        }
-        PRIME_FD_TO_HANDLE => {
-            let import: &mut Import = call.arguments()?;
-            let Some(Node::Buffer(handle)) = driver.node(import.descriptor as i32) else {
+        drm::DRM_IOCTL_PRIME_FD_TO_HANDLE => {
+            let import: &mut drm::PrimeHandle = call.arguments();
+            let Some(Node::Buffer(handle)) = driver.node(import.fd) else {
                 return Err(libc::EBADF);
             };
             import.handle = handle as u32;
         }
-        AMDGPU_GEM_MMAP => {
-            let handle_then_offset: &mut u64 = call.arguments()?;
-            *handle_then_offset = memory::mmap_offset((*handle_then_offset as u32).into());
+        drm::DRM_IOCTL_AMDGPU_GEM_MMAP => {
+            let request: &mut drm::GemMmap = call.arguments();
+            let handle = request.handle_then_offset as u32;
+            request.handle_then_offset = memory::mmap_offset(handle.into());
         }
-        AMDGPU_GEM_VA => {
-            let &mut Placement { handle, operation, flags, address, offset, bytes, .. } =
-                call.arguments()?;
-            let addresses = address..address.checked_add(bytes).ok_or(libc::EINVAL)?;
-            let (buffers, is_writable) =
-                (&mut driver.devices().buffers, flags & VM_PAGE_WRITEABLE != 0);
-            match operation {
-                VA_OP_MAP => buffers.place(handle.into(), gpu, offset, addresses, is_writable)?,
-                VA_OP_UNMAP => buffers.clear(gpu, addresses),
-                _ => return Err(libc::EINVAL),
-            }
-        }
-        GEM_CLOSE => {}
+        drm::DRM_IOCTL_AMDGPU_GEM_VA => place_buffer(driver, gpu, call.arguments())?,
+        drm::DRM_IOCTL_GEM_CLOSE => {}
         _ => return Err(libc::EINVAL),
     }
     Ok(())
 }
 
-/// The start of a `drm_amdgpu_info_device`.
-fn device_info(Card { shape, model }: &Card) -> Vec<u32> {
-    let topology = shape.topology;
-    let fields: [&[u32]; 7] = [
-        &[model.device_id, 0, 0, 0, model.family],
-        &[topology.se_per_xcc(), topology.sa_per_se, (REALTIME_HZ / 1000) as u32],
-        // The engine's and the memory's clock in kHz, as two u64.
-        &[CLOCK_MHZ as u32 * 1000, 0, 1_300_000, 0],
-        &[topology.cu_count, 0],
-        &shape.cu_bitmap().concat(),
-        // Graphics pipes and flags.
-        &[0; 6],
-        // The lowest and the highest virtual address, and their alignment.
-        &[0x20_0000, 0, 0, 1 << 15, 4096],
-    ];
-    fields.concat()
+fn place_buffer(driver: &Driver, gpu: usize, request: &drm::GemVa) -> Result<(), Errno> {
+    let end = request.va_address.checked_add(request.map_size).ok_or(libc::EINVAL)?;
+    let addresses = request.va_address..end;
+    let is_writable = request.flags & drm::AMDGPU_VM_PAGE_WRITEABLE != 0;
+    let buffers = &mut driver.devices().buffers;
+    match request.operation {
+        drm::AMDGPU_VA_OP_MAP => {
+            buffers.place(
+                request.handle.into(),
+                gpu,
+                request.offset_in_bo,
+                addresses,
+                is_writable,
+            )?;
+        }
+        drm::AMDGPU_VA_OP_UNMAP => buffers.clear(gpu, addresses),
+        _ => return Err(libc::EINVAL),
+    }
+    Ok(())
 }
 
-/// Copies as much as fits, and zeroes the rest.
-fn fill(answer: &mut [u8], value: &[u8]) {
-    answer.fill(0);
-    answer.iter_mut().zip(value).for_each(|(to, from)| *to = *from);
+fn device_info(Card { shape, model, .. }: &Card) -> drm::DeviceInfo {
+    let topology = shape.topology;
+    drm::DeviceInfo {
+        device_id: model.device_id,
+        family: model.family,
+        num_shader_engines: topology.se_per_xcc(),
+        num_shader_arrays_per_engine: topology.sa_per_se,
+        gpu_counter_freq: (REALTIME_HZ / 1000) as u32,
+        max_engine_clock: CLOCK_MHZ * 1000,
+        max_memory_clock: 1_300_000,
+        cu_active_number: topology.cu_count,
+        cu_bitmap: shape.cu_bitmap(),
+        virtual_address_offset: 0x20_0000,
+        virtual_address_max: 1 << 47,
+        virtual_address_alignment: 4096,
+        ..drm::DeviceInfo::default()
+    }
+}
+
+/// Copies as much of `text` as there is room for, and gives its whole length.
+fn give_text(mut place: Pointer<u8>, length: &mut u64, text: &str) {
+    for (to, from) in place.items(*length).iter_mut().zip(text.bytes()) {
+        *to = from;
+    }
+    *length = text.len() as u64;
 }

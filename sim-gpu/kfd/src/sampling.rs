@@ -4,24 +4,20 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use wavetap_hw::sample::{Method, Offer};
+use wavetap_kfd_abi::packaged::{
+    self, KFD_IOCTL_PCS_METHOD_STOCHASTIC as STOCHASTIC, KFD_IOCTL_PCS_OP_CREATE as CREATE,
+    KFD_IOCTL_PCS_OP_DESTROY as DESTROY, KFD_IOCTL_PCS_OP_QUERY_CAPABILITIES as QUERY,
+    KFD_IOCTL_PCS_OP_START as START, KFD_IOCTL_PCS_OP_STOP as STOP, PcSample, SampleInfo,
+};
 use wavetap_sim_gpu::{
     CLOCK_MHZ, Fault, Host, MemoryFault, Sample, Sampling, sampling_offers, signal,
 };
 
 use crate::Errno;
-use crate::abi::{Array, structures};
+use crate::abi::Items;
 use crate::device::Devices;
 use crate::topology::gpu_of;
 
-// `kfd_ioctl_pc_sample_op`.
-const QUERY: u32 = 0;
-const CREATE: u32 = 1;
-const DESTROY: u32 = 2;
-const START: u32 = 3;
-const STOP: u32 = 4;
-
-const LIST_EVERYTHING: u32 = 1;
-const POWER_OF_TWO: u64 = 1;
 const TRACE_ID: u32 = 1;
 /// 1.4, the first with both methods on every target that has them.
 const VERSION: u32 = 1 << 16 | 4;
@@ -29,26 +25,20 @@ const VERSION: u32 = 1 << 16 | 4;
 /// Simulated microseconds pass in bursts, so waves wait this long for the runtime to make room.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-structures! {
-    Request { infos: Array<Info>, count: u32, op: u32, gpu_id: u32, trace_id: u32, flags: u32, version: u32 }
-    #[derive(Clone, Copy)]
-    Info { interval: u64, least: u64, most: u64, flags: u64, method: u32, unit: u32 }
-}
-
-const STOCHASTIC: u32 = 2;
-
-impl From<&Offer> for Info {
-    fn from(&Offer { method, least, most, power_of_two }: &Offer) -> Self {
-        // Host traps count microseconds, and stochastic samples cycles.
-        let (method, unit) = if method == Method::HostTrap { (1, 0) } else { (STOCHASTIC, 1) };
-        Self {
-            interval: 0,
-            least,
-            most,
-            flags: if power_of_two { POWER_OF_TWO } else { 0 },
-            method,
-            unit,
+fn describe(offer: &Offer) -> SampleInfo {
+    let (method, unit) = match offer.method {
+        Method::HostTrap => {
+            (packaged::KFD_IOCTL_PCS_METHOD_HOSTTRAP, packaged::KFD_IOCTL_PCS_TYPE_TIME_US)
         }
+        Method::Stochastic => (STOCHASTIC, packaged::KFD_IOCTL_PCS_TYPE_CLOCK_CYCLES),
+    };
+    SampleInfo {
+        interval: 0,
+        interval_min: offer.least,
+        interval_max: offer.most,
+        flags: if offer.power_of_two { packaged::KFD_IOCTL_PCS_FLAG_POWER_OF_2 } else { 0 },
+        method,
+        unit,
     }
 }
 
@@ -57,7 +47,7 @@ impl From<&Offer> for Info {
 pub struct TrapHandler {
     /// The address of the pointers to the runtime's buffers, one for each method.
     pub memory: u64,
-    setting: Option<Info>,
+    setting: Option<SampleInfo>,
     /// Samples that have not been stored.
     pub backlog: VecDeque<Sample>,
     /// When the runtime's buffer was found full, if it still is.
@@ -65,7 +55,7 @@ pub struct TrapHandler {
     patience: Duration,
 }
 
-pub fn answer(devices: &mut Devices, request: &mut Request) -> Result<(), Errno> {
+pub fn answer(devices: &mut Devices, request: &mut PcSample) -> Result<(), Errno> {
     let gpu = gpu_of(request.gpu_id);
     let (faults, is_debugged) = (devices.faults().clone(), devices.is_debugged);
     let (device, mut bus) = devices.device(gpu)?;
@@ -73,16 +63,18 @@ pub fn answer(devices: &mut Devices, request: &mut Request) -> Result<(), Errno>
     if offers.is_empty() {
         return Err(libc::EOPNOTSUPP);
     }
-    let offered: Vec<Info> = offers.iter().map(Info::from).collect();
+    let offered: Vec<SampleInfo> = offers.iter().map(describe).collect();
     request.version = VERSION;
     match (request.op, device.trap_handler.setting) {
         (QUERY | CREATE, _) if is_debugged => return Err(libc::EBUSY),
-        (QUERY, Some(active)) if request.flags & LIST_EVERYTHING == 0 => list(request, &[active])?,
+        (QUERY, Some(active)) if request.flags & packaged::KFD_IOCTL_PCS_QUERY_TYPE_FULL == 0 => {
+            list(request, &[active])?
+        }
         (QUERY, _) => list(request, &offered)?,
         (CREATE, Some(_)) => return Err(libc::EEXIST),
         (CREATE, None) => {
             faults.sampler_errno(gpu).map_or(Ok(()), Err)?;
-            let asked = *request.infos.items(1u32).first().ok_or(libc::EFAULT)?;
+            let asked = *request.sample_info_ptr.items(1u32).first().ok_or(libc::EFAULT)?;
             let offer =
                 offered.iter().position(|it| (it.method, it.unit) == (asked.method, asked.unit));
             let offer = offer.ok_or(libc::EOPNOTSUPP)?;
@@ -91,12 +83,13 @@ pub fn answer(devices: &mut Devices, request: &mut Request) -> Result<(), Errno>
             }
             let overflows = faults.on(gpu).any(|fault| fault == Fault::SampleOverflow);
             device.trap_handler.patience = if overflows { Duration::ZERO } else { PATIENCE };
-            device.trap_handler.setting = Some(Info { interval: asked.interval, ..offered[offer] });
+            device.trap_handler.setting =
+                Some(SampleInfo { interval: asked.interval, ..offered[offer] });
             request.trace_id = TRACE_ID;
         }
         _ if request.trace_id != TRACE_ID => return Err(libc::EINVAL),
         (START, Some(_)) if device.gpu.is_sampling() => return Err(libc::EALREADY),
-        (START, Some(Info { method, interval, .. })) => {
+        (START, Some(SampleInfo { method, interval, .. })) => {
             let stochastic = method == STOCHASTIC;
             let interval_cycles = interval.saturating_mul(if stochastic { 1 } else { CLOCK_MHZ });
             device.gpu.start_sampling(&mut bus, Sampling { stochastic, interval_cycles });
@@ -113,9 +106,9 @@ pub fn answer(devices: &mut Devices, request: &mut Request) -> Result<(), Errno>
     Ok(())
 }
 
-fn list(request: &mut Request, infos: &[Info]) -> Result<(), Errno> {
-    let room = std::mem::replace(&mut request.count, infos.len() as u32);
-    match request.infos.items(room) {
+fn list(request: &mut PcSample, infos: &[SampleInfo]) -> Result<(), Errno> {
+    let room = std::mem::replace(&mut request.num_sample_info, infos.len() as u32);
+    match request.sample_info_ptr.items(room) {
         [] => {}
         answer => answer.get_mut(..infos.len()).ok_or(libc::ENOSPC)?.copy_from_slice(infos),
     }

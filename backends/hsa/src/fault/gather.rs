@@ -13,10 +13,11 @@ use std::sync::Arc;
 use wavetap_capture::{Dispatch, Fault, FaultCause, QueuedDispatch, SavedArea, SavedQueue};
 use wavetap_hw::aql::{self, Packet};
 use wavetap_hw::save::{self, Layout};
+use wavetap_kfd_abi::kfd::QueueSnapshotEntry;
 use wavetap_session::{Evidence, GpuId};
 
 use super::QueueWatch;
-use super::debugger::{Debugger, DriverQueue};
+use super::debugger::Debugger;
 use crate::abi;
 use crate::agents::Gpu;
 
@@ -87,7 +88,7 @@ fn from_driver(
 
 struct Stopped<'a> {
     memory: &'a Memory,
-    queue: &'a DriverQueue,
+    queue: &'a QueueSnapshotEntry,
     gpu: GpuId,
     watch: Option<&'a QueueWatch>,
     has_ttmp_setup: bool,

@@ -57,14 +57,19 @@ unsigned waves_in(const uint32_t *area) {
 
 hsa_status_t on_fault(const hsa_amd_event_t * /*event*/, void * /*data*/) {
   const int driver = open("/dev/kfd", O_RDWR);
-  const auto debug = [&](uint32_t op, void *array, uint32_t count, uint32_t size) {
-    DebugTrap request{static_cast<uint32_t>(getpid()), op, 0, array, count, size};
+  const auto debug = [&](uint32_t op, void *array, uint32_t count, uint32_t size,
+                         uint64_t exceptions = 0) {
+    DebugTrap request{static_cast<uint32_t>(getpid()), op, exceptions, array, count, size};
     check(ioctl(driver, _IOWR('K', 0x26, DebugTrap), &request) >= 0, "DBG_TRAP");
     return request.count;
   };
   QueueEntry queues[32];
-  debug(0, nullptr, 0, 0);
-  for (uint32_t left = debug(13, queues, 32, sizeof *queues); left-- > 0;) {
+  debug(0, nullptr, 0, driver);
+  debug(13, queues, 32, sizeof *queues);
+  debug(6, &queues[0].queue_id, 1, 0);
+  check(queues[0].queue_id >> 31 == 1, "a new queue is not suspended");
+  const uint64_t queue_new = 1 << 30;
+  for (uint32_t left = debug(13, queues, 32, sizeof *queues, queue_new); left-- > 0;) {
     QueueEntry &queue = queues[left];
     if (queue.kind != 2)
       continue;
