@@ -96,8 +96,9 @@ fn f14_invalid_samples_are_counted_apart() {
 fn f15_samples_follow_their_code_across_an_unload_and_a_new_runtime() {
     let rig = need!(Rig::hsa());
     let work = "repeat 20 { launch } sync check";
-    let script =
-        format!("{SET_UP} {work} unload load other.co other {work} shut-down {SET_UP} {work}");
+    let script = format!(
+        "{SET_UP} {work} unload load other.co other {work} destroy-queue shut-down {SET_UP} {work}"
+    );
     let capture = rig.record("--samples", &script).exits(0).adds_up();
     let mut by_code = BTreeMap::<u64, i64>::new();
     for site in sites(&capture) {
