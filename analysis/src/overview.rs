@@ -34,7 +34,7 @@ pub struct Overview {
     has_only_waves: Option<bool>,
     /// Whether any selected samples or counts hold data.
     pub(crate) has_other_data: bool,
-    deciding: Deciding,
+    pub(crate) deciding: Deciding,
     /// By symbol, since demangling takes longer than decoding a small trace.
     names: FxHashMap<String, String>,
     /// By kernel name, each input that ran it.
@@ -107,7 +107,10 @@ impl Overview {
 
     pub(crate) fn begin_input(&mut self, capture: &Capture, options: &Options) -> usize {
         self.simulated |= capture.run.simulated;
-        self.shortfalls.extend_from_slice(&capture.shortfalls);
+        self.deciding.set_input(capture.name.as_deref());
+        for shortfall in &capture.shortfalls {
+            self.deciding.add(shortfall);
+        }
         if options.kernel.is_some() || options.dispatch.is_some() {
             let traced = capture.current_traces().map(|trace| trace.dispatch);
             let counted = capture.counts.stream().map(|counts| counts.dispatch);
@@ -155,7 +158,9 @@ impl Overview {
         let dispatched = dispatch.and_then(Dispatch::symbol);
         if options.kernel.is_some() && dispatched.is_none() && by_kernel.is_empty() {
             // Unless it is damaged, it is known to hold only other kernels.
-            self.shortfalls.extend(shortfalls.into_iter().filter(|s| s.status() != Status::Empty));
+            for shortfall in shortfalls.iter().filter(|s| s.status() != Status::Empty) {
+                self.deciding.add(shortfall);
+            }
             return Vec::new();
         }
         *self.has_only_waves.get_or_insert(true) &= trace.settings.waves_only;
@@ -201,7 +206,7 @@ impl Overview {
 
     pub(crate) fn list(&mut self, reports: Vec<TraceReport>, options: &Options) {
         for report in reports {
-            self.deciding.add(report.counts_toward_status, &report.shortfalls);
+            self.deciding.add_result(report.counts_toward_status, &report.shortfalls);
             if let Some(name) = &report.kernel {
                 let inputs = self.by_input.entry(name.clone()).or_default();
                 match inputs.last_mut() {
@@ -225,35 +230,40 @@ impl Overview {
 
     pub(crate) fn add_other(&mut self, counts_toward_status: bool, shortfalls: &[Shortfall]) {
         if !shortfalls.is_empty() {
-            self.deciding.add(counts_toward_status, shortfalls);
+            self.deciding.add_result(counts_toward_status, shortfalls);
         }
     }
 
     pub(crate) fn finish(mut self, options: &Options) -> Self {
-        if self.trace_count == 0 && !self.has_other_data && self.offered > 0 {
-            self.shortfalls.push(self.no_match(options));
-        }
+        let mut deciding = std::mem::take(&mut self.deciding);
+        deciding.set_input(None);
         if self.runtime_waves > 0 && options.kernel.is_none() {
-            self.shortfalls.push(Shortfall::RuntimeWaves { waves: self.runtime_waves });
+            deciding.add(&Shortfall::RuntimeWaves { waves: self.runtime_waves });
         }
         if self.has_other_data {
-            self.deciding.add(true, &[]);
+            deciding.add_result(true, &[]);
         }
-        self.shortfalls = std::mem::take(&mut self.deciding).finish(&self.shortfalls);
-        if self.has_only_others == Some(true) && self.shortfalls.contains(&Shortfall::NoData) {
-            self.explain_absence("thread trace", "--trace");
-        }
+        let absence = if self.trace_count == 0 && self.offered > 0 {
+            self.no_match(options)
+        } else if self.has_only_others == Some(true) {
+            Shortfall::NotRecorded { what: "thread trace".into(), option: "--trace".into() }
+        } else {
+            Shortfall::NoData
+        };
+        self.shortfalls = deciding.finish_or(absence);
         self
     }
 
     /// Says that the inputs hold none of `what`, unless a better reason is already known.
     pub fn explain_absence(&mut self, what: &str, option: &str) {
-        self.shortfalls
-            .retain(|lack| !matches!(lack, Shortfall::NoData | Shortfall::NotRecorded { .. }));
-        if self.status() < Status::Empty {
-            self.shortfalls
-                .insert(0, Shortfall::NotRecorded { what: what.into(), option: option.into() });
+        let mut deciding = Deciding::default();
+        for shortfall in &self.shortfalls {
+            if !matches!(shortfall, Shortfall::NoData | Shortfall::NotRecorded { .. }) {
+                deciding.add(shortfall);
+            }
         }
+        let absence = Shortfall::NotRecorded { what: what.into(), option: option.into() };
+        self.shortfalls = deciding.finish_or(absence);
     }
 
     /// For a result that is made of instructions: says so if no trace recorded them.

@@ -29,6 +29,8 @@ mod profiler;
 #[cfg(feature = "full")]
 mod reader;
 #[cfg(feature = "full")]
+mod repeats;
+#[cfg(feature = "full")]
 mod results;
 #[cfg(feature = "full")]
 mod simulation;

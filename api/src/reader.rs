@@ -1,10 +1,14 @@
 //! Reading: captures on disk or in memory, one at a time, into any measure.
 
-use std::collections::HashSet;
+use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 
 use wavetap_analysis::{self as analysis, Analyzer, Measure, Overview};
-use wavetap_capture::{Bytes, Capture, OpenError, Shortfall, open_input};
+use wavetap_capture::{
+    Bytes, Capture, EarlierRuns, Mishap, OpenError, Prefer, Shortfall, open_preferring,
+};
+
+use crate::repeats::Repeats;
 
 /// What `wavetap report`, `diff`, `export` and `merge` read their inputs with.
 ///
@@ -26,6 +30,8 @@ pub struct Reader<'a> {
     pub options: analysis::Options,
     /// Programs, offload bundles or code objects with code that the inputs lack.
     pub code: &'a [PathBuf],
+    /// Which to read where a folder has a dispatch both raw and as a viewer folder.
+    pub prefer: Prefer,
     /// Hears of each input that repeats an earlier one, and so is left out.
     pub on_repeat: fn(&Path),
 }
@@ -95,7 +101,7 @@ impl<'a> Reader<'a> {
 
     /// Hands each capture in turn to `visit`, with whether there are others.
     ///
-    /// Inputs that cannot be opened are returned as shortfalls, unless none can.
+    /// Inputs that are left out are returned as shortfalls. If none can be opened, that is an error.
     pub fn for_each<E: From<ReadError>>(
         &self,
         mut visit: impl FnMut(&Capture, bool) -> Result<(), E>,
@@ -104,23 +110,37 @@ impl<'a> Reader<'a> {
             Source::Open(capture) => return visit(capture, false).map(|()| Vec::new()),
             Source::Paths(paths) => paths,
         };
-        let (mut seen, mut failures) = (HashSet::new(), Vec::new());
+        let (prefer, earlier_runs) = (self.prefer, EarlierRuns::among(paths));
+        let (mut repeats, mut shortfalls, mut failures) =
+            (Repeats::default(), Vec::new(), Vec::new());
         for path in paths {
-            let captures = open_input(path).unwrap_or_else(|cause| {
-                failures.push((path.clone(), cause));
-                Vec::new()
-            });
-            let several = paths.len() > 1 || captures.len() > 1;
-            for mut capture in captures {
-                if paths.len() > 1 {
-                    if !seen.insert(capture.fingerprint()) {
+            let captures = match catch_unwind(move || open_preferring(path, prefer)) {
+                Ok(Ok(captures)) => captures,
+                Ok(Err(cause)) => {
+                    failures.push((path.clone(), cause));
+                    continue;
+                }
+                Err(_) => {
+                    shortfalls.push(Shortfall::from(Mishap::Bug).within(path.display()));
+                    continue;
+                }
+            };
+            let has_several = captures.len() > 1;
+            let several = paths.len() > 1 || has_several;
+            for (position, mut capture) in captures.into_iter().enumerate() {
+                if let Some(shortfall) = earlier_runs.shortfall(&capture.run) {
+                    shortfalls.push(shortfall.within(path.display()));
+                    continue;
+                }
+                if several {
+                    capture.name = Some(name(path, &capture, has_several.then_some(position)));
+                    if repeats.take_out(&mut capture) {
                         (self.on_repeat)(path);
+                        // A copy of a folder may lack a file that its original has, or the reverse.
+                        let lost = capture.shortfalls.iter().filter(|lack| lack.is_loss());
+                        shortfalls.extend(lost.map(|lack| lack.within(path.display())));
                         continue;
                     }
-                    capture
-                        .shortfalls
-                        .iter_mut()
-                        .for_each(|lack| *lack = lack.within(path.display()));
                 }
                 visit(&capture, several)?;
             }
@@ -129,14 +149,22 @@ impl<'a> Reader<'a> {
             let (path, cause) = failures.swap_remove(0);
             return Err(ReadError::Input { path, cause }.into());
         }
-        let unreadable = |(path, cause): (PathBuf, OpenError)| Shortfall::Unreadable {
-            name: path.display().to_string(),
-            why: cause.to_string(),
-        };
-        Ok(failures.into_iter().map(unreadable).collect())
+        for (path, cause) in failures {
+            shortfalls.push(cause.into_shortfall(&path));
+        }
+        Ok(shortfalls)
     }
 
     fn of(source: Source<'a>) -> Self {
-        Self { source, options: analysis::Options::default(), code: &[], on_repeat: |_| {} }
+        let (options, prefer) = Default::default();
+        Self { source, options, code: &[], prefer, on_repeat: |_| {} }
+    }
+}
+
+/// `position` is that of the capture within `path`, if that holds several.
+fn name(path: &Path, capture: &Capture, position: Option<usize>) -> String {
+    match position {
+        Some(position) => format!("{}, {}", path.display(), capture.run.label(position)),
+        None => path.display().to_string(),
     }
 }

@@ -66,6 +66,14 @@ impl Blob {
         Self { source: Source::Chunk { file: file.clone(), offset }, len }
     }
 
+    /// The file that this is the whole of, if there is one.
+    pub fn path(&self) -> Option<&Path> {
+        match &self.source {
+            Source::File(path) => Some(path),
+            _ => None,
+        }
+    }
+
     pub fn len(&self) -> u64 {
         self.len
     }

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::chunk;
+use crate::{Shortfall, chunk};
 
 /// Why an input could not be opened at all.
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +36,15 @@ pub enum OpenError {
 }
 
 impl OpenError {
+    /// The shortfall of a result that had to do without the file or folder at `path`.
+    pub fn into_shortfall(self, path: &Path) -> Shortfall {
+        let (name, why) = match self {
+            Self::InFile { path, error } => (path.display().to_string(), error.to_string()),
+            error => (path.display().to_string(), error.to_string()),
+        };
+        Shortfall::Unreadable { name, why }
+    }
+
     /// Blames an error on one file of a folder.
     pub(crate) fn in_file<E>(path: &Path) -> impl FnOnce(E) -> Self
     where

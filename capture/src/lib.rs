@@ -25,6 +25,7 @@ mod error;
 mod fault;
 mod follower;
 mod foreign;
+mod impossible;
 mod lists;
 mod measured;
 mod merge;
@@ -32,6 +33,7 @@ mod mishap;
 mod model;
 mod reader;
 mod record;
+mod runs;
 mod shortfall;
 mod writer;
 
@@ -42,8 +44,10 @@ pub use error::OpenError;
 pub use fault::{Allocation, Fault, FaultCause, QueuedDispatch, SavedArea, SavedFault, SavedQueue};
 pub use follower::{Follower, Growth};
 pub use foreign::{
-    ListedKernel, ListedLine, Listing, att, manifest, open_input, rgp, tables, viewer,
+    ListedKernel, ListedLine, Listing, Prefer, att, manifest, open_input, open_preferring, rgp,
+    tables, viewer,
 };
+pub use impossible::Activity;
 pub use lists::{Dispatches, Records};
 pub use measured::{Counts, SampleSite, Samples};
 pub use merge::{AppendError, Fingerprint};
@@ -52,5 +56,6 @@ pub use model::{Capture, Code, CodeFormat};
 pub use record::{
     CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Trace, TraceSettings, Transition, Unload,
 };
+pub use runs::EarlierRuns;
 pub use shortfall::{Shortfall, Status};
 pub use writer::Writer;

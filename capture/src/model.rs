@@ -13,6 +13,8 @@ use crate::{
 /// One process's recording. Bytes and long lists stay on disk until they are read.
 #[derive(Clone, Debug, Default)]
 pub struct Capture {
+    /// What its shortfalls call it, when it is read together with other captures.
+    pub name: Option<String>,
     pub run: Run,
     pub gpus: BTreeMap<u32, Gpu>,
     pub code: BTreeMap<u64, Code>,
@@ -78,11 +80,8 @@ impl Capture {
     /// The shortfalls that decide [`Self::status`], the worst first.
     pub fn recorded_shortfalls(&self) -> Vec<Shortfall> {
         let mut deciding = Deciding::default();
-        for trace in self.current_traces() {
-            deciding.add(trace.counts_toward_status, &trace.shortfalls);
-        }
-        self.measured_results().for_each(|(counts, shortfalls)| deciding.add(counts, &shortfalls));
-        deciding.finish(&self.shortfalls)
+        deciding.add_recorded(self);
+        deciding.finish()
     }
 
     /// For each result of sampling or counting, whether it counts and what it lacks.

@@ -131,6 +131,10 @@ pub struct Trace<Data = Blob> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub runtime_entries: Vec<u64>,
     pub engines: Vec<Engine<Data>>,
+    /// The engines came from loose files, and nothing says how long those were when they were
+    /// written. Only their contents can show that one was cut.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lengths_unknown: bool,
     pub shortfalls: Vec<Shortfall>,
     /// The earlier trace of which this is a retry. Reports leave that one out.
     pub supersedes: Option<u64>,
@@ -162,6 +166,7 @@ impl<Data> Trace<Data> {
             code_objects: self.code_objects.clone(),
             runtime_entries: self.runtime_entries.clone(),
             engines: self.engines.iter().map(engine).collect(),
+            lengths_unknown: self.lengths_unknown,
             shortfalls: self.shortfalls.clone(),
             supersedes: self.supersedes,
             counts_toward_status: self.counts_toward_status,
@@ -182,6 +187,7 @@ impl<Data> Default for Trace<Data> {
             code_objects: Vec::new(),
             runtime_entries: Vec::new(),
             engines: Vec::new(),
+            lengths_unknown: false,
             shortfalls: Vec::new(),
             supersedes: None,
             counts_toward_status: true,

@@ -58,6 +58,20 @@ pub enum Shortfall {
 
     #[error("cannot read {name}: {why}")]
     Unreadable { name: String, why: String },
+    #[error("{what} is missing")]
+    Missing { what: String },
+    #[error("{name} is {}", if *bytes == 0 { "empty".into() } else { format!("cut short, at byte {bytes}") })]
+    FileCut { name: String, bytes: u64 },
+    #[error("{name} is not read, because its name is not the one that it was written with")]
+    Misnamed { name: String },
+    #[error("{name} is not part of the run that capture.json describes")]
+    Unlisted { name: String },
+    #[error("{name} is a copy of {original}, which counts once")]
+    Copy { name: String, original: String },
+    #[error("{what} is there more than once")]
+    Doubled { what: String },
+    #[error("rank {rank} is left out, because it is from an earlier run than the other inputs")]
+    EarlierRun { rank: u32 },
     #[error("the input has no {what}")]
     NotRecorded { what: String, option: String },
 
@@ -94,6 +108,12 @@ pub enum Shortfall {
     NoMatch { filter: String, available: String },
     #[error("the captures are not comparable: {why}")]
     NotComparable { why: String },
+    #[error("{kernel} could not be compared: {why}")]
+    NotCompared { kernel: String, why: String },
+
+    /// A shortfall of one among several inputs.
+    #[error("{input}: {cause}")]
+    In { input: String, cause: Box<Shortfall> },
 
     /// A shortfall in words alone, such as one that a later release stored.
     #[error("{reason}")]
@@ -109,7 +129,15 @@ impl Shortfall {
 
             Self::Unfinished | Self::Damaged { .. } | Self::EngineCut { .. } => Status::Truncated,
             Self::NoData | Self::NotRecorded { .. } => Status::Empty,
-            Self::Unreadable { .. } => Status::Truncated,
+            Self::Unreadable { .. }
+            | Self::Missing { .. }
+            | Self::FileCut { .. }
+            | Self::Misnamed { .. }
+            | Self::Unlisted { .. }
+            | Self::EarlierRun { .. }
+            | Self::NotCompared { .. } => Status::Truncated,
+            Self::Doubled { .. } => Status::Invalid,
+            Self::Copy { .. } => Status::Complete,
 
             Self::NotATrace { .. }
             | Self::OnlyPadding { .. }
@@ -127,17 +155,43 @@ impl Shortfall {
 
             Self::RuntimeWaves { .. } => Status::Complete,
 
+            Self::In { cause, .. } => cause.status(),
             Self::Unknown { status, .. } => *status,
         }
     }
 
     /// The same, with the name of the input that has it.
     pub fn within(&self, input: impl fmt::Display) -> Self {
-        Self::Unknown {
-            status: self.status(),
-            reason: format!("{input}: {self}"),
-            remedy: self.remedy(),
+        Self::In { input: input.to_string(), cause: Box::new(self.clone()) }
+    }
+
+    /// The name of the input that has this shortfall, if it is one among several.
+    pub fn input(&self) -> Option<&str> {
+        match self {
+            Self::In { input, .. } => Some(input),
+            _ => None,
         }
+    }
+
+    /// This shortfall without the name of its input.
+    pub fn cause(&self) -> &Self {
+        match self {
+            Self::In { cause, .. } => cause.cause(),
+            _ => self,
+        }
+    }
+
+    /// Whether data may have been recorded and then lost from its file.
+    pub fn is_loss(&self) -> bool {
+        matches!(
+            self.cause(),
+            Self::Unfinished
+                | Self::Damaged { .. }
+                | Self::Unreadable { .. }
+                | Self::Missing { .. }
+                | Self::FileCut { .. }
+                | Self::Misnamed { .. }
+        )
     }
 
     /// What the user can do to get a complete result.
@@ -153,10 +207,17 @@ impl Shortfall {
             Self::Damaged { .. }
             | Self::EngineCut { .. }
             | Self::Unreadable { .. }
+            | Self::Missing { .. }
+            | Self::FileCut { .. }
+            | Self::Doubled { .. }
             | Self::NotATrace { .. }
             | Self::BadTokens { .. } => {
                 "copy it again from where it was recorded, or record again".into()
             }
+            Self::Misnamed { .. } => "give it back its name, or move it out of the folder".into(),
+            Self::Unlisted { .. } => "move it out of the folder, or add it to capture.json".into(),
+            Self::Copy { .. } => "the copy can be deleted".into(),
+            Self::EarlierRun { .. } => "delete it, or report on that run's files alone".into(),
             Self::NoData => "record a program that launches a kernel; check --kernel".into(),
 
             Self::OnlyPadding { .. } => {
@@ -187,6 +248,11 @@ impl Shortfall {
             Self::NotComparable { .. } => "record the same kernels on the same kind of GPU".into(),
             Self::NoMatch { available, .. } => format!("the input has {available}"),
 
+            Self::NotCompared { .. } => {
+                "trace it in both runs, or choose the kernels to judge with --kernel".into()
+            }
+
+            Self::In { cause, .. } => cause.remedy(),
             Self::Unknown { remedy, .. } => remedy.clone(),
         }
     }

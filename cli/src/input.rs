@@ -9,7 +9,7 @@ use anyhow::anyhow;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use regex::Regex;
 use wavetap_api::analysis::{Analyzer, Measure, Options, Overview};
-use wavetap_api::capture::OpenError;
+use wavetap_api::capture::{OpenError, Prefer};
 use wavetap_api::{Capture, ReadError, Reader, Shortfall, kernel_pattern};
 
 use crate::exit::say;
@@ -50,6 +50,12 @@ impl<'a> Input<'a> {
 
     pub fn of_capture(capture: &'a Capture, selection: &'a Selection) -> Self {
         Self::of(Reader::of_capture(capture), selection)
+    }
+
+    /// For a command that copies the bytes of traces, which a viewer folder does not have.
+    pub fn needing_raw_traces(mut self) -> Self {
+        self.reader.prefer = Prefer::Raw;
+        self
     }
 
     pub fn selection(&self) -> &Selection {
@@ -95,6 +101,9 @@ impl<'a> Input<'a> {
             sums_only: true,
         };
         reader.code = code;
+        if !code.is_empty() {
+            reader.prefer = Prefer::Raw;
+        }
         reader.on_repeat =
             |path| say(format_args!("{} repeats an earlier input; it counts once", path.display()));
         Self { reader, selection }

@@ -6,6 +6,8 @@ use crate::{AddressMap, Code, Generation, Occupancy, Outcome, Pc, Place, Sink};
 
 const COMPUTE_PGM_LO: u64 = 0xC;
 const COMPUTE_PGM_HI: u64 = 0xD;
+/// The command processor writes to this when it flushes a pipe. From gfx10 on, its number is 0xFF.
+const COMPUTE_NOWHERE: [u64; 2] = [0x7F, 0xFF];
 
 /// More than a day at 3 GHz. Below it, no sum of a few times can overflow.
 pub(crate) const CLOCK_LIMIT: i64 = 1 << 48;
@@ -59,8 +61,15 @@ impl<'a, S: Sink> Engine<'a, S> {
 
     pub fn write_compute_register(&mut self, pipe: usize, register: u64, value: u32) {
         match register {
-            COMPUTE_PGM_LO => self.pipes[pipe].pgm_lo = value,
+            COMPUTE_PGM_LO => {
+                self.pipes[pipe].pgm_lo = value;
+                self.outcome.program_writes += 1;
+                self.outcome.reaches_flush = false;
+            }
             COMPUTE_PGM_HI => self.pipes[pipe].pgm_hi = value,
+            _ if COMPUTE_NOWHERE.contains(&register) => {
+                self.outcome.reaches_flush = self.pipes.iter().any(|pipe| pipe.pgm_lo != 0);
+            }
             _ => {}
         }
     }
@@ -109,6 +118,7 @@ impl<'a, S: Sink> Engine<'a, S> {
     }
 
     pub fn finish(mut self) -> Outcome {
+        self.outcome.resident_waves = self.running.len() as u64;
         self.outcome.realtime_hz = self.markers.realtime_hz;
         self.outcome.preloaded = self.markers.preloaded;
         self.sink.sites(&self.graph.pcs);

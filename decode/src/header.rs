@@ -26,6 +26,12 @@ pub enum NotATrace {
 }
 
 impl Generation {
+    /// Whether a buffer of `bytes` is as long as the hardware could have left it.
+    pub fn ends_on_a_block(self, bytes: usize) -> bool {
+        // The header of a gfx9 buffer is the recorder's, and no part of a block.
+        bytes % BLOCK_BYTES == if self == Self::Gfx9 { HEADER_BYTES } else { 0 }
+    }
+
     /// The generation that wrote `bytes`. A gfx9 buffer must begin with its recorder's header.
     pub fn of(bytes: &[u8]) -> Result<Self, NotATrace> {
         let header = bytes.first_chunk().ok_or(NotATrace::TooShort { bytes: bytes.len() })?;

@@ -21,6 +21,13 @@ pub struct Outcome {
     pub misfits: u64,
     /// Waves of the traced unit that were still running when the buffer ended.
     pub unfinished_waves: u64,
+    /// Waves of any unit that had started and not ended when the buffer ended.
+    pub resident_waves: u64,
+    /// How often the address of a kernel was written, as it is for each dispatch.
+    pub program_writes: u64,
+    /// Whether the buffer goes on to the flush that follows its last dispatch. Every engine sees
+    /// that flush, even one that ran no wave, so a buffer without it may have been cut.
+    pub reaches_flush: bool,
     /// How often the hardware dropped tokens. Waves running then are unresolved from there on.
     pub packet_losses: u64,
     /// How often the trace unit held the shaders back, which stretches their timings.
@@ -64,6 +71,9 @@ impl Outcome {
             unresolved: 0,
             misfits: 0,
             unfinished_waves: 0,
+            resident_waves: 0,
+            program_writes: 0,
+            reaches_flush: false,
             packet_losses: 0,
             trace_stalls: 0,
             damage: None,

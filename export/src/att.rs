@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use wavetap_analysis::{Analyzer, StatusOnly};
 use wavetap_capture::att::{CodeName, TraceName};
-use wavetap_capture::manifest::{self, Manifest};
+use wavetap_capture::manifest::{self, EngineFile, Manifest};
 use wavetap_capture::{Capture, Code, CodeFormat, Trace};
 
 use crate::Folder;
@@ -23,14 +23,21 @@ pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io:
     let mut code = BTreeMap::new();
     analyzer.run_each(capture, &mut StatusOnly, |trace, _, _| {
         let mut described = describe_trace(capture, trace, dispatch_id(trace));
+        let mut files = Vec::new();
         for engine in &trace.engines {
             let (gpu, dispatch) = (trace.gpu.into(), described.id);
             let name = TraceName { prefix, gpu, engine: engine.index, dispatch }.to_string();
             match engine.data.read() {
-                Ok(bytes) => folder.write(&name, |out| out.write_all(&bytes))?,
+                Ok(bytes) => {
+                    folder.write(&name, |out| out.write_all(&bytes))?;
+                    // Stating the length of an imported file would hide that it had been cut.
+                    let bytes = if trace.lengths_unknown { None } else { Some(bytes.len() as u64) };
+                    files.push(EngineFile { shader_engine: engine.index, file: Some(name), bytes });
+                }
                 Err(error) => described.shortfalls.push(error.into()),
             }
         }
+        described.traces = Some(files);
         manifest.dispatches.push(described);
         let target = capture.gpus.get(&trace.gpu).map_or("", |gpu| &gpu.target);
         manifest.arch.get_or_insert_with(|| target.to_owned());
@@ -67,6 +74,7 @@ fn describe_trace(capture: &Capture, trace: &Trace, id: u64) -> manifest::Dispat
         id,
         kernel: Some(dispatch.kernel).filter(|name| !name.is_empty()),
         code_object: dispatch.code_object,
+        traces: None,
         code_objects: Some(trace.code_objects.clone()),
         grid: dispatch.grid,
         workgroup: dispatch.workgroup,

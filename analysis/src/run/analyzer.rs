@@ -128,7 +128,8 @@ impl Analyzer {
 
     /// Adds a shortfall that is no capture's own, such as an input that could not be opened.
     pub fn note(&mut self, shortfall: Shortfall) {
-        self.overview.shortfalls.push(shortfall);
+        self.overview.deciding.set_input(None);
+        self.overview.deciding.add(&shortfall);
     }
 
     pub fn finish(self) -> Overview {

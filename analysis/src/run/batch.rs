@@ -3,14 +3,16 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use wavetap_capture::viewer::DecodedEngine;
-use wavetap_capture::{Blob, Dispatch, Shortfall, Trace};
-use wavetap_decode::{Generation, Outcome, decode, excess_padding};
+use wavetap_capture::{Blob, Dispatch, Mishap, Shortfall, Trace};
+use wavetap_decode::{Generation, NotATrace, Outcome, decode, excess_padding};
 
+use super::cuts::{self, Ending};
 use super::process::{Placed, Placement, Process};
 use super::witness::Witness;
 use super::{Engine, Measure, Options, Testimony, locate, replay};
@@ -53,6 +55,7 @@ impl<'a> Task<'a> {
     pub fn finish(self) -> Decoded {
         let mut testimonies = self.testimonies.into_inner().unwrap_or_else(PoisonError::into_inner);
         testimonies.sort_by_key(|(engine, _)| *engine);
+        cuts::name_cut_engines(self.trace, &mut testimonies);
         let unplaced = self.located.into_inner().unwrap_or_default().shortfalls;
         let testimonies = testimonies.into_iter().map(|(_, testimony)| testimony).collect();
         Decoded { dispatch: self.dispatch, testimonies, unplaced }
@@ -98,10 +101,13 @@ impl Batch<'_> {
         let (next, measure) = (AtomicUsize::new(0), Mutex::new(measure));
         let work = || {
             while let Some(&(task, source)) = jobs.get(next.fetch_add(1, Ordering::Relaxed)) {
-                let testimony = match source {
+                let read = || match source {
                     Source::Raw(index, blob) => self.decode(task, index, blob, &measure),
                     Source::Decoded(engine) => self.replay(task, engine, &measure),
                 };
+                // A bug that one engine's data runs into must not cost the other results.
+                let testimony = catch_unwind(AssertUnwindSafe(read))
+                    .unwrap_or_else(|_| only(Mishap::Bug.into()));
                 lock(&task.testimonies).push((source.index(), testimony));
                 if let (Some(progress), Source::Raw(_, blob)) = (&self.options.progress, source) {
                     progress(blob.len());
@@ -134,7 +140,6 @@ impl Batch<'_> {
         blob: &Blob,
         measure: &Mutex<&mut M>,
     ) -> Testimony {
-        let only = |shortfall| Testimony { shortfalls: vec![shortfall], ..Testimony::default() };
         let bytes = match blob.read() {
             Ok(bytes) if bytes.is_empty() => return Testimony::default(),
             Ok(bytes) => bytes,
@@ -142,9 +147,9 @@ impl Batch<'_> {
         };
         let generation = match Generation::of(&bytes) {
             Ok(generation) => generation,
-            // The capture has already said so, and a cut header is no sign of a foreign file.
-            Err(_) if task.trace.shortfalls.contains(&Shortfall::EngineCut { engine: index }) => {
-                return Testimony::default();
+            // A cut header is no sign of a foreign file.
+            Err(NotATrace::TooShort { .. }) => {
+                return Testimony { ending: Ending::Cut, ..Testimony::default() };
             }
             Err(why) => return only(Shortfall::NotATrace { engine: index, why: why.to_string() }),
         };
@@ -163,6 +168,9 @@ impl Batch<'_> {
                 }
             }
             let mut testimony = conclude(index, witness, &outcome, measure);
+            if task.trace.lengths_unknown {
+                testimony.ending = Ending::of(&outcome, bytes.len());
+            }
             let padding =
                 excess_padding(&bytes).map(|bytes| Shortfall::OnlyPadding { engine: index, bytes });
             testimony.shortfalls.extend(padding);
@@ -189,6 +197,10 @@ impl Batch<'_> {
     }
 }
 
+fn only(shortfall: Shortfall) -> Testimony {
+    Testimony { shortfalls: vec![shortfall], ..Testimony::default() }
+}
+
 fn conclude<M: Measure>(
     engine: u32,
     witness: Witness<M::Probe<'_>>,
@@ -207,10 +219,17 @@ fn conclude<M: Measure>(
     let wrong = is_wrong.then_some(Shortfall::WrongCode { engine, misfits: outcome.misfits });
     let shortfalls = [damage.or(cut), lost, wrong].into_iter().flatten().collect();
     let (traced_cu, trace_stalls) = (Some(outcome.traced_cu), outcome.trace_stalls);
-    Testimony { kernels, shortfalls, traced_cu, trace_stalls, runtime_waves }
+    Testimony {
+        kernels,
+        shortfalls,
+        traced_cu,
+        trace_stalls,
+        runtime_waves,
+        ..Testimony::default()
+    }
 }
 
-/// A panic in one thread reaches the caller when the threads are joined.
+/// A panic that poisons a lock has already made the result invalid.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

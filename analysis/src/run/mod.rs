@@ -2,6 +2,7 @@
 
 mod analyzer;
 mod batch;
+mod cuts;
 mod engine;
 mod locate;
 mod measure;

@@ -90,8 +90,7 @@ impl<S: Sink> Running<S> {
 
 impl<S: Sink> Player<'_, S> {
     fn begin(&mut self, file: &WaveFile) -> Result<Running<S>, Shortfall> {
-        let unreadable = |why| Shortfall::Unreadable { name: "a wave".into(), why };
-        let decoded = file.read().map_err(|error| unreadable(error.to_string()))?;
+        let decoded = file.read().map_err(|error| error.into_shortfall(&file.path))?;
         let instructions = decoded.instructions.unwrap_or_default();
         let wave = Wave {
             place: Place { cu: decoded.cu, simd: file.simd, slot: file.slot },

@@ -30,7 +30,9 @@ impl Visit<'_> {
         if self.options.dispatch.is_none() {
             let image = |id| self.process.image(id).cloned();
             let (unusable, passed_over) = profile.add(capture, self.options, image);
-            self.overview.shortfalls.extend(unusable);
+            for shortfall in &unusable {
+                self.overview.deciding.add(shortfall);
+            }
             passed_over.into_iter().for_each(|kernel| self.overview.offer(|| kernel.short_name()));
             self.overview.has_other_data |= profile.valid > before;
             profile.by_input.extend(

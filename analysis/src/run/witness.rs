@@ -8,6 +8,7 @@ use wavetap_decode::{
     StateSpan, Wave,
 };
 
+use super::cuts::Ending;
 use super::{Engine, Slot};
 use crate::Kernel;
 
@@ -34,6 +35,7 @@ pub struct Testimony {
     pub kernels: Vec<(Kernel, Tally)>,
     pub shortfalls: Vec<Shortfall>,
     pub traced_cu: Option<u8>,
+    pub ending: Ending,
     /// How often the trace unit held the shaders back.
     pub trace_stalls: u64,
     pub runtime_waves: u64,

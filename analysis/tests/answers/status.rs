@@ -1,7 +1,7 @@
 //! Decoding can make a status worse, and never better.
 
 use regex::Regex;
-use wavetap_analysis::{Barriers, Hidden, Options, StatusOnly, Summaries, Waves};
+use wavetap_analysis::{Barriers, Engine, Hidden, Measure, Options, StatusOnly, Summaries, Waves};
 use wavetap_capture::{Bytes, Capture, Mishap, Shortfall, Status};
 
 use crate::{measure, measure_with, real};
@@ -127,4 +127,27 @@ fn random_damage_to_traces_and_code_keeps_the_sums_consistent() {
             assert!(summaries.iter().all(|s| !s.sentences(&overview).is_empty()));
         }
     }
+}
+
+/// A measure with a bug that one engine's data runs into.
+#[derive(Default)]
+struct PanicsAtEngineZero;
+
+impl Measure for PanicsAtEngineZero {
+    type Probe<'a> = StatusOnly;
+
+    fn probe<'a>(engine: &'a Engine<'a>) -> StatusOnly {
+        assert_ne!(engine.index, 0, "the planted bug");
+        StatusOnly
+    }
+
+    fn absorb(&mut self, _: StatusOnly) {}
+}
+
+#[test]
+fn a_panic_while_decoding_is_a_shortfall_and_the_other_engines_are_kept() {
+    let Some(capture) = real("gfx950/mfma-gemm") else { return };
+    let (_, overview) = measure::<PanicsAtEngineZero>(&capture);
+    assert_eq!(overview.shortfalls, [Mishap::Bug.into()]);
+    assert_eq!(overview.traces[0].tally.instructions, 1776);
 }

@@ -42,6 +42,8 @@ pub struct Dispatch {
     pub kernel: Option<String>,
     #[serde(default, deserialize_with = "optional_number")]
     pub code_object: Option<u64>,
+    /// The files of its trace. If there is a list, each file in it must be there, and no other.
+    pub traces: Option<Vec<EngineFile>>,
     /// Those that were loaded during its trace.
     pub code_objects: Option<Vec<u64>>,
     #[serde(default)]
@@ -67,6 +69,15 @@ pub struct Dispatch {
     pub only_listed: bool,
     #[serde(default)]
     pub shortfalls: Vec<Shortfall>,
+}
+
+/// One `.att` file.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct EngineFile {
+    pub shader_engine: u32,
+    pub file: Option<String>,
+    /// The length with which it was written.
+    pub bytes: Option<u64>,
 }
 
 /// JSON has no hexadecimal, in which addresses are usually given, so a number may also be a string.

@@ -1,9 +1,11 @@
 //! Opens whatever people have: our captures, and the folders that other tools leave.
 
 pub mod att;
+mod folder;
 mod listing;
 pub mod manifest;
 pub mod rgp;
+mod sources;
 pub mod tables;
 pub mod viewer;
 
@@ -13,19 +15,22 @@ use std::path::{Path, PathBuf};
 use serde::de::DeserializeOwned;
 
 pub use listing::{ListedKernel, ListedLine, Listing};
+pub use sources::Prefer;
 
 use crate::{Bytes, Capture, OpenError};
 
-/// rocprofv3 writes to `FOLDER/HOST/`, and with several jobs to `FOLDER/pass_N/HOST/`.
-const SEARCH_DEPTH: u32 = 2;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// Opens a capture file; an `.rgp` file; one of rocprofv3's `.att`, sample or counter files, or a
 /// folder of those; or a Compute Viewer folder. There is one capture for each process found.
 pub fn open_input(path: &Path) -> Result<Vec<Capture>, OpenError> {
+    open_preferring(path, Prefer::default())
+}
+
+/// Like [`open_input`], with a choice between raw traces and the viewer folders beside them.
+pub fn open_preferring(path: &Path, prefer: Prefer) -> Result<Vec<Capture>, OpenError> {
     if path.metadata()?.is_dir() {
-        let captures = search(path, SEARCH_DEPTH)?;
-        return if captures.is_empty() { Err(OpenError::NothingInFolder) } else { Ok(captures) };
+        return folder::read(path, prefer);
     }
     let file = Bytes::map(path)?;
     if file.starts_with(rgp::MAGIC) {
@@ -43,30 +48,6 @@ pub fn open_input(path: &Path) -> Result<Vec<Capture>, OpenError> {
         Err(OpenError::Foreign) => tables::read(&file),
         opened => opened,
     }
-}
-
-fn search(folder: &Path, depth: u32) -> Result<Vec<Capture>, OpenError> {
-    let paths = sorted_entries(folder)?;
-    let mut captures = att::read(folder, &paths)?;
-    let has_raw_traces = !captures.is_empty();
-    for path in paths.iter().filter(|path| tables::is_table_name(&file_name(path))) {
-        let file = Bytes::map(path).map_err(OpenError::in_file(path))?;
-        captures.extend(tables::read(&file).map_err(OpenError::in_file(path))?);
-    }
-    if has_raw_traces {
-        return Ok(captures);
-    }
-    if viewer::is_viewer_folder(folder) {
-        return Ok(vec![viewer::read(folder)?]);
-    }
-    for subfolder in paths.iter().filter(|path| depth > 0 && path.is_dir()) {
-        captures.extend(search(subfolder, depth - 1)?);
-    }
-    // rocprofv3 leaves the viewer's folders beside the raw traces that they were decoded from.
-    if captures.iter().any(|capture| capture.decoded.is_empty() && !capture.traces.is_empty()) {
-        captures.retain(|capture| capture.decoded.is_empty());
-    }
-    Ok(captures)
 }
 
 fn sorted_entries(folder: &Path) -> Result<Vec<PathBuf>, OpenError> {

@@ -78,3 +78,27 @@ fn a_cut_row_or_a_total_is_refused_and_a_negative_count_is_invalid() {
         read("Dispatch_Id,Kernel_Name,Counter_Name,Counter_Value\n1,k,SQ_WAVES,-4.0").unwrap();
     assert_eq!(negative.status(), Status::Invalid);
 }
+
+/// The status of a table with these rows of dispatch, grid, counter and value.
+fn status_of_counts(rows: &[&str]) -> Status {
+    let rows: Vec<_> = rows.iter().map(|row| format!("k,{row}\n")).collect();
+    let header = "Kernel_Name,Dispatch_Id,Grid_Size,Counter_Name,Counter_Value";
+    read(&format!("{header}\n{}", rows.concat())).unwrap().status()
+}
+
+#[test]
+fn a_zero_is_invalid_only_where_it_cannot_be_true() {
+    assert_eq!(status_of_counts(&["1,64,SQ_WAVES,0"]), Status::Invalid);
+    assert_eq!(status_of_counts(&["1,64,SQ_INSTS_VALU,0"]), Status::Invalid);
+    assert_eq!(status_of_counts(&["1,0,SQ_WAVES,0"]), Status::Complete);
+    assert_eq!(status_of_counts(&["1,64,SQ_INSTS_LDS,0"]), Status::Complete);
+    let empty_kernel = ["1,64,SQ_INSTS_VALU,0", "2,64,SQ_INSTS_VALU,9"];
+    assert_eq!(status_of_counts(&empty_kernel), Status::Complete);
+}
+
+#[test]
+fn a_table_that_repeats_a_row_or_ends_inside_a_dispatch_is_not_complete() {
+    assert_eq!(status_of_counts(&["1,64,A,1", "1,64,A,1"]), Status::Invalid);
+    assert_eq!(status_of_counts(&["1,64,A,1", "1,64,B,1", "2,64,A,1"]), Status::Truncated);
+    assert_eq!(status_of_counts(&["1,64,A,1", "1,64,B,1", "2,64,C,1"]), Status::Complete);
+}

@@ -77,7 +77,10 @@ pub fn run(Args { inputs, to, output, selection }: Args) -> anyhow::Result<Exit>
         "{} is an input; give -o another name",
         output.display()
     );
-    let input = Input::new(&inputs, &selection);
+    let mut input = Input::new(&inputs, &selection);
+    if matches!(to, Format::Att | Format::SqttDump | Format::Rgp) {
+        input = input.needing_raw_traces();
+    }
     let mut overview = match to {
         Format::Att => to_folder(&input, &output, att::write)?,
         Format::Csv if ends_in("csv") => one_table(&input, &output)?,

@@ -1,11 +1,10 @@
 //! `wavetap merge`: joins captures into one file.
 
-use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use wavetap_analysis::plural;
-use wavetap_capture::{Capture, Shortfall, Writer};
+use wavetap_capture::{Capture, Deciding, Shortfall, Writer};
 use wavetap_export::NewFile;
 
 use crate::exit::{Exit, say};
@@ -30,8 +29,9 @@ pub struct Args {
 
 pub fn run(Args { inputs, output }: Args) -> anyhow::Result<Exit> {
     let cannot_write = || format!("cannot write {}", output.display());
-    let (mut writer, mut shortfalls, mut processes) = (None, Vec::new(), 0);
-    let unreadable = Input::new(&inputs, &Selection::default()).for_each(|capture, _| {
+    let (mut writer, mut deciding, mut processes) = (None, Deciding::default(), 0);
+    let selection = Selection::default();
+    let unreadable = Input::new(&inputs, &selection).needing_raw_traces().for_each(|capture, _| {
         if !capture.is_raw() {
             bail!(
                 "a Compute Viewer folder or a CSV of samples has no code objects, and cannot be merged; \
@@ -39,7 +39,7 @@ pub fn run(Args { inputs, output }: Args) -> anyhow::Result<Exit> {
             );
         }
         processes += 1;
-        shortfalls.extend(capture.recorded_shortfalls());
+        deciding.add_recorded(capture);
         let mut append = |capture: &Capture| {
             let writer = match &mut writer {
                 None => writer.insert(Writer::new(NewFile::create(&output)?, &capture.run)?),
@@ -47,7 +47,10 @@ pub fn run(Args { inputs, output }: Args) -> anyhow::Result<Exit> {
             };
             anyhow::Ok(writer.append(capture)?)
         };
-        shortfalls.extend(append(capture).with_context(cannot_write)?);
+        deciding.set_input(capture.name.as_deref());
+        for lost in append(capture).with_context(cannot_write)? {
+            deciding.add(&lost);
+        }
         Ok(())
     })?;
     let mut writer = writer.context("there is nothing to merge")?;
@@ -57,7 +60,9 @@ pub fn run(Args { inputs, output }: Args) -> anyhow::Result<Exit> {
     };
     finish(&unreadable).with_context(cannot_write)?;
     say(format_args!("wrote {} to {}", plural(processes, "process"), output.display()));
-    shortfalls.extend(unreadable);
-    shortfalls.sort_by_key(|shortfall| Reverse(shortfall.status()));
-    Ok(Exit::of_shortfalls(&shortfalls))
+    deciding.set_input(None);
+    for shortfall in &unreadable {
+        deciding.add(shortfall);
+    }
+    Ok(Exit::of_shortfalls(&deciding.finish()))
 }

@@ -64,7 +64,29 @@ pub struct Verdict {
     remedy: Option<String>,
     /// What bears on the timings although nothing is missing.
     notes: Vec<String>,
+    /// Every reason why the status is not complete, the worst first.
+    shortfalls: Vec<Lack>,
     simulated: bool,
+}
+
+/// A shortfall, in JSON.
+#[derive(Serialize)]
+struct Lack {
+    input: Option<String>,
+    status: Status,
+    reason: String,
+    remedy: String,
+}
+
+impl Lack {
+    fn new(shortfall: &Shortfall) -> Self {
+        Self {
+            input: shortfall.input().map(str::to_owned),
+            status: shortfall.status(),
+            reason: shortfall.cause().to_string(),
+            remedy: shortfall.remedy(),
+        }
+    }
 }
 
 impl Verdict {
@@ -77,6 +99,7 @@ impl Verdict {
             reason: faults.first().map(|fault| fault.to_string()),
             remedy: faults.first().map(|fault| fault.remedy()),
             notes: notes.into_iter().map(Shortfall::to_string).collect(),
+            shortfalls: faults.into_iter().map(Lack::new).collect(),
             simulated,
         }
     }

@@ -1,10 +1,12 @@
 //! The commands that read captures, run as a user runs them.
 
+mod accounting;
 mod compare;
 mod export;
 mod formats;
 mod limits;
 mod measured;
+mod mishandling;
 mod page;
 mod report;
 mod waves_only;

@@ -1,10 +1,11 @@
 //! One row for each dispatch and counter.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Sheet, TableError};
-use crate::{Capture, Counts, Dispatch, Mishap};
+use crate::impossible::VECTOR_INSTRUCTIONS;
+use crate::{Activity, Capture, Counts, Dispatch, Mishap, Shortfall};
 
 pub const COUNTER_COLUMNS: [&str; 19] = [
     "Correlation_Id",
@@ -41,7 +42,7 @@ struct Row {
     value: f64,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Subject {
     WholeGpu { span_ns: [u64; 2] },
     Dispatch(u64),
@@ -57,6 +58,12 @@ struct Table {
     /// Those of one reading lie together.
     rows: Vec<Row>,
     names: Vec<String>,
+    /// Without the column, a row's grid of 0 does not mean that no wave ran.
+    has_grids: bool,
+    /// Each process and GPU for which some row counts a vector instruction.
+    counts_vector_instructions: HashSet<(u32, u32)>,
+    /// The reading in which the file ends, if it lacks counters that all the others have.
+    cut_reading: Option<(u32, Subject, u32)>,
 }
 
 pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
@@ -100,8 +107,37 @@ pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
             value: sheet.real(value)?.ok_or_else(|| sheet.error("it has no Counter_Value"))?,
         });
     }
+    let cut_reading = cut_reading(&rows);
+    let vector_instructions = names.positions.get(VECTOR_INSTRUCTIONS).copied();
+    let mut counts_vector_instructions = HashSet::new();
+    for row in &rows {
+        if Some(row.counter) == vector_instructions && row.value > 0.0 {
+            counts_vector_instructions.insert((row.pid, row.gpu));
+        }
+    }
     rows.sort_by_key(Row::reading);
-    Ok(Arc::new(Table { rows, names: names.all }).captures())
+    let (names, has_grids) = (names.all, grid.is_some());
+    let table = Table { rows, names, has_grids, counts_vector_instructions, cut_reading };
+    Ok(Arc::new(table).captures())
+}
+
+/// `rows` are in the order of the file. A file that was cut at the end of a line shows it only by
+/// a last reading that has fewer counters than every other reading of its process and GPU.
+fn cut_reading(rows: &[Row]) -> Option<(u32, Subject, u32)> {
+    let last = rows.last()?;
+    let mut counters = HashMap::<Subject, BTreeSet<u32>>::new();
+    for row in rows {
+        if (row.pid, row.gpu) == (last.pid, last.gpu) {
+            counters.entry(row.subject).or_default().insert(row.counter);
+        }
+    }
+    let own = counters.remove(&last.subject)?;
+    let has_more = |other: &BTreeSet<u32>| own.is_subset(other) && own.len() < other.len();
+    if !counters.is_empty() && counters.values().all(has_more) {
+        Some(last.reading())
+    } else {
+        None
+    }
 }
 
 impl Row {
@@ -158,10 +194,40 @@ impl Table {
             Subject::WholeGpu { span_ns } => counts.span_ns = Some(span_ns),
             Subject::Dispatch(id) => counts.dispatch = Some(id),
         }
+        let subject = match head.subject {
+            Subject::WholeGpu { span_ns: [start, _] } => format!("the interval at {start} ns"),
+            Subject::Dispatch(id) => format!("dispatch {id}"),
+        };
+        let mut seen = HashSet::new();
         for row in rest.iter().take_while(|row| row.reading() == head.reading()) {
-            add(&mut counts, self.names[row.counter as usize].clone(), row.value);
+            let counter = self.names[row.counter as usize].clone();
+            if seen.insert(row.counter) {
+                add(&mut counts, counter, row.value);
+            } else {
+                let what = format!("{counter} of {subject}");
+                counts.shortfalls.push(Shortfall::Doubled { what });
+            }
         }
+        if self.cut_reading == Some(head.reading()) {
+            let what = format!("the table ends early: a counter of {subject}");
+            counts.shortfalls.push(Shortfall::Missing { what });
+        }
+        counts.reject_impossible(self.activity(head));
         counts
+    }
+
+    /// A table has no code. A kernel without vector instructions is rare, so it is believed only
+    /// where another dispatch shows that the counter works.
+    fn activity(&self, row: &Row) -> Activity {
+        if matches!(row.subject, Subject::WholeGpu { .. }) {
+            Activity::Time
+        } else if self.has_grids && row.grid == 0 {
+            Activity::Nothing
+        } else if self.counts_vector_instructions.contains(&(row.pid, row.gpu)) {
+            Activity::Waves
+        } else {
+            Activity::VectorInstructions
+        }
     }
 }
 

@@ -13,7 +13,11 @@ use crate::{Bytes, Capture, OpenError};
 
 /// Whether rocprofv3 gives this name to such a file.
 pub(super) fn is_table_name(name: &str) -> bool {
-    name.ends_with(".csv") && (name.contains("counter_collection") || name.contains("pc_sampling_"))
+    name.ends_with(".csv") && has_table_stem(name)
+}
+
+pub(super) fn has_table_stem(name: &str) -> bool {
+    name.contains("counter_collection") || name.contains("pc_sampling_")
 }
 
 /// Tells the two kinds apart by their columns. There is one capture for each process.
@@ -24,6 +28,8 @@ pub fn read(file: &Bytes) -> Result<Vec<Capture>, OpenError> {
         Ok(counters::read(sheet)?)
     } else if file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff") {
         Err(TableError { line: 1, problem: "it is UTF-16; save it as UTF-8".into() }.into())
+    } else if file.is_empty() {
+        Err(OpenError::NoHeader { len: 0 })
     } else {
         Err(OpenError::Foreign)
     }

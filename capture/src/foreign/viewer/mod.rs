@@ -1,15 +1,21 @@
 //! The ROCprof Compute Viewer's `ui_output` folder: waves that AMD's decoder has already decoded.
 
-use std::collections::{BTreeMap, HashMap};
+mod occupancy;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
+pub use self::occupancy::OccupancyEvent;
+use self::occupancy::OccupancyFile;
+use super::folder::stray;
 use super::{ListedKernel, ListedLine, Listing, file_name, parse_json, read_json};
-use crate::{Blob, Bytes, Capture, Code, CodeFormat, CodeObject, Dispatch, Gpu, OpenError, Trace};
+use crate::{
+    Blob, Bytes, Capture, Code, CodeFormat, CodeObject, Dispatch, Gpu, OpenError, Shortfall, Trace,
+};
 
 /// The waves of one trace, which stay on disk until they are read.
 #[derive(Clone, Debug, Default)]
@@ -39,21 +45,11 @@ pub struct WaveFile {
     pub end: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct OccupancyEvent {
-    pub time: u64,
-    pub cu: u8,
-    pub simd: u8,
-    pub slot: u8,
-    pub start: bool,
-    /// The code object and ELF address of the wave's kernel.
-    pub entry: Option<(u64, u64)>,
-}
-
 /// The contents of a [`WaveFile`].
 #[derive(Clone, Debug, Deserialize)]
 pub struct DecodedWave {
     pub cu: u8,
+    begin: Option<u64>,
     pub instructions: Option<Vec<DecodedInstruction>>,
     /// Pairs of a state's number and its cycles.
     #[serde(default)]
@@ -77,7 +73,12 @@ pub struct DecodedInstruction {
 impl WaveFile {
     pub fn read(&self) -> Result<DecodedWave, OpenError> {
         let bytes = Bytes::map(&self.path).map_err(OpenError::in_file(&self.path))?;
-        DecodedWave::parse(&bytes).map_err(OpenError::in_file(&self.path))
+        let wave = DecodedWave::parse(&bytes).map_err(OpenError::in_file(&self.path))?;
+        if wave.begin.is_some_and(|begin| begin != self.begin) {
+            let error = format!("it holds another wave than {INDEX_NAME} says").into();
+            return Err(OpenError::InFile { path: self.path.clone(), error });
+        }
+        Ok(wave)
     }
 }
 
@@ -99,6 +100,8 @@ impl DecodedWave {
 }
 
 const INDEX_NAME: &str = "filenames.json";
+const CODE_NAME: &str = "code.json";
+const OCCUPANCY_NAME: &str = "occupancy.json";
 /// A listing gives no size for its last instruction, or for one before a gap.
 const SMALLEST_INSTRUCTION: u64 = 4;
 const LARGEST_INSTRUCTION: u64 = 20;
@@ -120,49 +123,53 @@ struct CodeFile {
     code: Option<Vec<Vec<Value>>>,
 }
 
-#[derive(Deserialize)]
-struct OccupancyFile {
-    #[serde(default)]
-    dispatches: HashMap<String, String>,
-    #[serde(flatten)]
-    engines: BTreeMap<String, OccupancyEntry>,
+/// A viewer folder, as a capture with one trace.
+pub(super) struct ViewerFolder {
+    pub path: PathBuf,
+    pub capture: Capture,
 }
 
-#[derive(Deserialize)]
-#[serde(untagged)]
-enum OccupancyEntry {
-    Events(Vec<Vec<u64>>),
-    Other(IgnoredAny),
+impl ViewerFolder {
+    pub fn trace(&self) -> &Trace {
+        &self.capture.traces[0]
+    }
+
+    pub fn engines(&self) -> impl Iterator<Item = u32> {
+        self.capture.decoded.values().flat_map(|trace| &trace.engines).map(|engine| engine.index)
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.engines().next().is_some() && !self.trace().shortfalls.iter().any(Shortfall::is_loss)
+    }
 }
 
+/// The index is written last, so a folder that was left half written has only its name or its code.
 pub(super) fn is_viewer_folder(folder: &Path) -> bool {
     folder.join(INDEX_NAME).is_file()
+        || folder.join(CODE_NAME).is_file()
+        || parse_name(&file_name(folder)).is_some()
 }
 
-pub(super) fn read(folder: &Path) -> Result<Capture, OpenError> {
+/// `paths` are the entries of `folder`.
+pub(super) fn read(folder: &Path, paths: &[PathBuf]) -> Result<ViewerFolder, OpenError> {
     let index: Index = read_json(&folder.join(INDEX_NAME))?;
     let mut decoded = DecodedTrace { generation: index.gfxip, ..DecodedTrace::default() };
     let mut capture = Capture::default();
     capture.run.simulated = index.simulated;
-    add_code(&folder.join("code.json"), &mut capture, &mut decoded)?;
+    add_code(&folder.join(CODE_NAME), &mut capture, &mut decoded)?;
 
-    let mut engines = BTreeMap::<u32, DecodedEngine>::new();
-    for (engine, simds) in index.wave_filenames.unwrap_or_default() {
-        let waves = &mut engines.entry(engine).or_default().waves;
-        for (&simd, slots) in &simds {
-            for (&slot, turns) in slots {
-                waves.extend(turns.values().map(|&(ref name, begin, end)| {
-                    // The index may name only files of its own folder.
-                    let path = folder.join(name.file_name().unwrap_or_default());
-                    WaveFile { path, simd, slot, begin, end }
-                }));
+    let mut engines = listed_waves(folder, index.wave_filenames.unwrap_or_default());
+    let mut shortfalls = account_for_waves(&mut engines, paths);
+    let occupancy_path = folder.join(OCCUPANCY_NAME);
+    match read_json::<OccupancyFile>(&occupancy_path) {
+        Ok(file) => {
+            for (index, events) in file.events(&capture) {
+                engines.entry(index).or_default().occupancy = events;
             }
         }
-        waves.sort_by_key(|wave| wave.begin);
-    }
-    let occupancy_path = folder.join("occupancy.json");
-    if occupancy_path.exists() {
-        add_occupancy(read_json(&occupancy_path)?, &capture, &mut engines);
+        // A folder of PC samples has neither waves nor this file.
+        Err(_) if engines.is_empty() && !occupancy_path.exists() => {}
+        Err(error) => shortfalls.push(error.into_shortfall(&occupancy_path)),
     }
     decoded.engines =
         engines.into_iter().map(|(index, engine)| DecodedEngine { index, ..engine }).collect();
@@ -171,14 +178,60 @@ pub(super) fn read(folder: &Path) -> Result<Capture, OpenError> {
     let gpu = gpu.unwrap_or(0);
     capture.gpus.insert(gpu, Gpu { index: gpu, ..Gpu::default() });
     capture.dispatches.extend(dispatch.map(|id| (id, Dispatch { id, gpu, ..Dispatch::default() })));
-    capture.traces.push(Trace { id: 1, gpu, dispatch, ..Trace::default() });
+    capture.traces.push(Trace { id: 1, gpu, dispatch, shortfalls, ..Trace::default() });
     capture.decoded.insert(1, decoded);
-    Ok(capture)
+    Ok(ViewerFolder { path: folder.to_owned(), capture })
 }
 
-/// The GPU and the dispatch in `ui_output_agent_GPU_dispatch_DISPATCH`.
-fn parse_name(name: &str) -> Option<(u32, u64)> {
-    let (gpu, dispatch) = name.split_once("_agent_")?.1.split_once("_dispatch_")?;
+fn listed_waves(folder: &Path, names: WaveNames) -> BTreeMap<u32, DecodedEngine> {
+    let mut engines = BTreeMap::<u32, DecodedEngine>::new();
+    for (engine, simds) in names {
+        let waves = &mut engines.entry(engine).or_default().waves;
+        for (simd, slots) in simds {
+            for (slot, turns) in slots {
+                for (name, begin, end) in turns.into_values() {
+                    // The index may name only files of its own folder.
+                    let path = folder.join(name.file_name().unwrap_or_default());
+                    waves.push(WaveFile { path, simd, slot, begin, end });
+                }
+            }
+        }
+        waves.sort_by_key(|wave| wave.begin);
+    }
+    engines
+}
+
+/// Takes out the waves whose files are missing or empty, and names those and the unlisted files.
+fn account_for_waves(
+    engines: &mut BTreeMap<u32, DecodedEngine>,
+    paths: &[PathBuf],
+) -> Vec<Shortfall> {
+    let (mut shortfalls, mut listed) = (Vec::new(), HashSet::new());
+    for engine in engines.values_mut() {
+        engine.waves.retain(|wave| {
+            listed.insert(wave.path.clone());
+            let name = wave.path.display().to_string();
+            match wave.path.metadata() {
+                Ok(file) if file.len() > 0 => return true,
+                Ok(_) => shortfalls.push(Shortfall::FileCut { name, bytes: 0 }),
+                Err(_) => shortfalls.push(Shortfall::Missing { what: name }),
+            }
+            false
+        });
+    }
+    for path in paths {
+        let name = file_name(path);
+        if name.starts_with("se") && name.contains("_wv") && !listed.contains(path) {
+            shortfalls.push(stray(path, paths.iter().filter(|other| listed.contains(*other))));
+        }
+    }
+    shortfalls
+}
+
+/// The GPU and the dispatch in `ui_output_agent_GPU_dispatch_DISPATCH`, whatever follows them.
+pub(super) fn parse_name(name: &str) -> Option<(u32, u64)> {
+    let (gpu, rest) = name.split_once("_agent_")?.1.split_once("_dispatch_")?;
+    let dispatch = rest.split(|next: char| !next.is_ascii_digit()).next()?;
     Some((gpu.parse::<u64>().ok()? as u32, dispatch.parse().ok()?))
 }
 
@@ -216,34 +269,4 @@ fn add_code(path: &Path, capture: &mut Capture, trace: &mut DecodedTrace) -> Res
             .insert(id, Code { object, format, contents: contents.clone(), unloaded: false });
     }
     Ok(())
-}
-
-fn add_occupancy(
-    file: OccupancyFile,
-    capture: &Capture,
-    engines: &mut BTreeMap<u32, DecodedEngine>,
-) {
-    let mut by_name = HashMap::new();
-    for (&id, code) in &capture.code {
-        if let CodeFormat::Listing(listing) = &code.format {
-            by_name.extend(listing.kernels.iter().map(|k| (k.name.as_str(), (id, k.vaddr))));
-        }
-    }
-    // This file has demangled names and the listing mangled ones, so they need not match.
-    let only = by_name.values().next().filter(|_| by_name.len() == 1 && file.dispatches.len() == 2);
-    let entries: HashMap<u64, (u64, u64)> = (file.dispatches.iter())
-        .filter_map(|(number, name)| {
-            let number = number.parse().ok().filter(|&number| number != 0)?;
-            Some((number, *by_name.get(name.as_str()).or(only)?))
-        })
-        .collect();
-    for (engine, entry) in file.engines {
-        let (Ok(engine), OccupancyEntry::Events(rows)) = (engine.parse(), entry) else { continue };
-        engines.entry(engine).or_default().occupancy.extend(rows.iter().filter_map(|row| {
-            let &[time, cu, simd, slot, start, kernel] = row.first_chunk()?;
-            let (cu, simd, slot) = (cu as u8, simd as u8, slot as u8);
-            let entry = entries.get(&kernel).copied();
-            Some(OccupancyEvent { time, cu, simd, slot, start: start != 0, entry })
-        }));
-    }
 }

@@ -3,33 +3,30 @@
 use std::path::{Path, PathBuf};
 
 use wavetap_analysis::plural;
-use wavetap_capture::{Capture, Shortfall, Status};
+use wavetap_capture::{Capture, Deciding, Status};
 
 use crate::exit::{Exit, say};
 
 /// Names each capture and says what it lacks. Gives the status of the run.
 pub fn sum_up(paths: &[PathBuf]) -> Status {
-    let statuses: Vec<_> = paths.iter().map(|path| describe(path)).collect();
-    // In a process tree, a helper that launched only other kernels is no failure.
-    let any_data = statuses.iter().any(|&(status, _)| status < Status::Empty);
-    let counted = statuses
-        .into_iter()
-        .filter(|&(status, traces)| !(any_data && status == Status::Empty && traces == 0));
-    counted.map(|(status, _)| status).max().unwrap_or_default()
+    let mut run = Deciding::default();
+    for path in paths {
+        describe(path, &mut run);
+    }
+    if paths.is_empty() { Status::Complete } else { Status::of(&run.finish()) }
 }
 
-/// Gives its status, and how many results it has.
-fn describe(path: &Path) -> (Status, usize) {
+/// Says what one capture holds, and adds it to the results of the `run`.
+fn describe(path: &Path, run: &mut Deciding) {
     let here = std::env::current_dir().unwrap_or_default();
-    let name = path.strip_prefix(here).unwrap_or(path).display();
+    let name = path.strip_prefix(here).unwrap_or(path).display().to_string();
     let capture = match Capture::open(path) {
         Ok(capture) => capture,
         Err(error) => {
-            Exit::of_shortfalls(&[Shortfall::Unreadable {
-                name: name.to_string(),
-                why: error.to_string(),
-            }]);
-            return (Status::Truncated, 0);
+            let unreadable = error.into_shortfall(name.as_ref());
+            run.add(&unreadable);
+            Exit::of_shortfalls(&[unreadable]);
+            return;
         }
     };
     let shortfalls = capture.recorded_shortfalls();
@@ -59,5 +56,7 @@ fn describe(path: &Path) -> (Status, usize) {
         ));
     }
     Exit::of_shortfalls(&shortfalls);
-    (status, traces + capture.measured_results().count())
+    // In a process tree, a helper that launched only other kernels is no failure.
+    let is_helper = status == Status::Empty && traces + capture.measured_results().count() == 0;
+    run.add_result(!is_helper, &shortfalls);
 }

@@ -6,7 +6,7 @@ pub mod text;
 
 use anyhow::ensure;
 use wavetap_analysis::fault::{Explanation, Saved};
-use wavetap_capture::{Mishap, Shortfall};
+use wavetap_capture::{Deciding, Mishap, Shortfall};
 
 use self::text::Detail;
 use super::table::Printable;
@@ -16,21 +16,24 @@ use crate::input::{Input, Selection};
 /// Its status says whether the explanation is whole, whatever became of the capture's traces.
 pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     ensure!(page.format != Format::Csv, "the fault view is no table; give --format text or json");
-    let (mut processes, mut shortfalls, mut simulated, mut crashed) =
-        (Vec::new(), Vec::new(), false, false);
+    let (mut processes, mut deciding, mut simulated) = (Vec::new(), Deciding::default(), false);
     let unreadable = input.for_each(|capture, several| {
-        let damage = |lack: &&Shortfall| matches!(lack, Shortfall::Damaged { .. });
-        shortfalls.extend(capture.shortfalls.iter().filter(damage).cloned());
+        deciding.set_input(capture.name.as_deref());
+        for shortfall in capture.shortfalls.iter().filter(|shortfall| shortfall.is_loss()) {
+            // A crash is expected to end its capture early.
+            if *shortfall != Shortfall::Unfinished || capture.faults.is_empty() {
+                deciding.add(shortfall);
+            }
+        }
         simulated |= capture.run.simulated;
         if capture.faults.is_empty() {
             return Ok(());
         }
-        crashed = true;
         let saved = Saved::read(capture);
         let mut story = saved.explain();
         select(&mut story, input.selection());
         let partial = |why: &String| Mishap::FaultPartial { why: why.clone() }.into();
-        shortfalls.extend(story.missing.iter().map::<Shortfall, _>(partial));
+        deciding.add_result(true, &story.missing.iter().map(partial).collect::<Vec<_>>());
         if page.format == Format::Json {
             processes.push(json::process(&capture.run, &story));
             return Ok(());
@@ -46,9 +49,11 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
         }
         Ok(text::write(page.out, &story, Detail::Waves(page.top.unwrap_or(text::DEFAULT_WAVES)))?)
     })?;
-    shortfalls.extend(unreadable);
-    shortfalls.extend((!crashed).then(|| Mishap::NoFault.into()));
-    shortfalls.sort_by_key(|shortfall| std::cmp::Reverse(shortfall.status()));
+    deciding.set_input(None);
+    for shortfall in &unreadable {
+        deciding.add(shortfall);
+    }
+    let shortfalls = deciding.finish_or(Mishap::NoFault.into());
     if page.format == Format::Json {
         page.json(Verdict::new(&shortfalls, simulated), json::Body { processes })?;
     } else {
