@@ -197,6 +197,13 @@ impl Gpu {
         report_broken(host, rules);
     }
 
+    /// Takes back the last `count` samples, whose waves were still waiting to store them.
+    pub fn retract_samples(&mut self, count: u64) {
+        if let Some(sampler) = &mut self.hardware.instruments.sampler {
+            sampler.samples -= count;
+        }
+    }
+
     pub fn stop_sampling(&mut self, host: &mut dyn Host) {
         if let Some(Sampler { samples, invalid, residency, .. }) =
             self.hardware.instruments.sampler.take()
@@ -308,6 +315,13 @@ impl Gpu {
         halts.extend(stopped);
         for grid in finished {
             let Some(queue) = self.queues.get_mut(&grid.owner.queue) else { continue };
+            if let Some(sampler) = &mut instruments.sampler {
+                let (queue, index) = (grid.owner.queue, grid.owner.index);
+                let samples = sampler.end_dispatch(queue, index);
+                if samples > 0 {
+                    host.report(Event::DispatchSampled { queue, index, samples });
+                }
+            }
             let end = clock.at(grid.end_cycle);
             if let Err(fault) = queue.finish_dispatch(host, &grid, end) {
                 halts.push((grid.owner.queue, fault.into()));

@@ -57,6 +57,12 @@ pub enum Event {
     /// A counter was read whose event the simulator does not count.
     CounterNotModelled,
     SamplingStarted,
+    /// A dispatch that has just ended gave this many samples, which is not 0.
+    DispatchSampled {
+        queue: QueueId,
+        index: u64,
+        samples: u64,
+    },
     /// `samples` includes the invalid ones, and those that found no room. `residency` has each
     /// address with the cycles that waves spent there, if waves are being recorded.
     SamplingStopped {

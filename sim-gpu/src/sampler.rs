@@ -1,12 +1,14 @@
 //! PC sampling. At each tick it takes a sample of every wave, where hardware takes a few.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use wavetap_hw::Target;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_sim_wave::{Class, Event, Step};
 
 use crate::random::Random;
-use crate::{Config, Fault};
+use crate::{Config, Fault, QueueId};
 
 /// A sample as ROCr's trap handler writes it. Its time is the GPU's real-time clock.
 pub type Sample = [u8; 64];
@@ -43,6 +45,8 @@ pub(crate) struct Sampler {
     pub invalid: u64,
     /// By address, the cycles that waves have spent there, if that is to be journalled.
     pub residency: Option<FxHashMap<u64, u64>>,
+    /// By queue and packet number, the samples of each dispatch that has not ended.
+    by_dispatch: BTreeMap<(QueueId, u64), u64>,
     random: Random,
 }
 
@@ -54,7 +58,10 @@ pub(crate) struct Glimpse<'a> {
     pub wave_in_group: u32,
     pub xcc: u32,
     pub hw_id: u32,
-    pub correlation: u64,
+    pub queue: QueueId,
+    /// The number of the wave's packet in its queue, and that packet's place in the ring.
+    pub packet_index: u64,
+    pub ring_slot: u32,
     pub waves_on_unit: u32,
     /// The instruction, unless the wave is still fetching it.
     pub step: Option<&'a Step>,
@@ -74,6 +81,7 @@ impl Sampler {
             samples: 0,
             invalid: 0,
             residency: config.record_waves.then(FxHashMap::default),
+            by_dispatch: BTreeMap::new(),
             random: Random::new(config.seed, cycle),
         };
         sampler.schedule();
@@ -87,8 +95,14 @@ impl Sampler {
         self.due += 4 * (quads - quads / 8 + jitter);
     }
 
+    /// How many samples a dispatch that has just ended gave.
+    pub fn end_dispatch(&mut self, queue: QueueId, packet_index: u64) -> u64 {
+        self.by_dispatch.remove(&(queue, packet_index)).unwrap_or(0)
+    }
+
     pub fn record(&mut self, wave: &Glimpse, realtime: u64) -> Sample {
         self.samples += 1;
+        *self.by_dispatch.entry((wave.queue, wave.packet_index)).or_default() += 1;
         let is_invalid = self.invalid_every.is_some_and(|every| self.samples.is_multiple_of(every));
         self.invalid += u64::from(is_invalid);
         // A host-trap record has no mark for it, so its address is spoilt.
@@ -97,6 +111,7 @@ impl Sampler {
             true => [snapshot(wave) | u32::from(!is_invalid), wave.waves_on_unit, 0],
             false => [0; 3],
         };
+        let correlation = u64::from(wave.queue.0) << 32 | u64::from(wave.ring_slot);
         let [x, y, z] = wave.workgroup;
         let middle =
             [x, y, z, wave.wave_in_group | wave.xcc << 8, wave.hw_id].into_iter().chain(snapshot);
@@ -104,7 +119,7 @@ impl Sampler {
             .into_iter()
             .flat_map(u64::to_le_bytes)
             .chain(middle.flat_map(u32::to_le_bytes))
-            .chain([realtime, wave.correlation].into_iter().flat_map(u64::to_le_bytes));
+            .chain([realtime, correlation].into_iter().flat_map(u64::to_le_bytes));
         std::array::from_fn(|_| bytes.next().unwrap_or(0))
     }
 }

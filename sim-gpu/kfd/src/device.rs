@@ -289,7 +289,7 @@ impl Device {
         let has_room = self.trap_handler.backlog.is_empty();
         let progress = if has_room { self.gpu.step(bus) } else { self.gpu.step_queues(bus) };
         self.trap_handler.backlog.extend(bus.samples.drain(..));
-        self.trap_handler.store(bus, false);
+        self.trap_handler.store(bus);
         for alarm in std::mem::take(&mut bus.alarms) {
             match alarm {
                 Event::MemoryFault { address, read_only } => {

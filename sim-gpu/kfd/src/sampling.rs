@@ -96,7 +96,11 @@ pub fn answer(devices: &mut Devices, request: &mut PcSample) -> Result<(), Errno
         }
         (STOP, Some(_)) if !device.gpu.is_sampling() => return Err(libc::EALREADY),
         (STOP, Some(_)) => {
-            device.trap_handler.store(&mut bus, true);
+            // Waves that wait for room have not been sampled yet, as hardware would see it.
+            device.trap_handler.store(&mut bus);
+            device.gpu.retract_samples(device.trap_handler.backlog.len() as u64);
+            device.trap_handler.backlog.clear();
+            device.trap_handler.full_since = None;
             device.gpu.stop_sampling(&mut bus);
         }
         (DESTROY, Some(_)) if device.gpu.is_sampling() => return Err(libc::EBUSY),
@@ -121,12 +125,12 @@ impl TrapHandler {
     }
 
     /// Moves the backlog to the runtime's buffer. What does not fit waits, unless it has waited
-    /// too long or this is the `last` chance: then it is lost, as on hardware.
-    pub fn store(&mut self, host: &mut dyn Host, last: bool) {
+    /// too long: then it is lost, as on hardware.
+    pub fn store(&mut self, host: &mut dyn Host) {
         while let Some(sample) = self.backlog.front() {
             let waited = self.full_since.map_or(Duration::ZERO, |since| since.elapsed());
             // With no buffer to be found, the sample is dropped.
-            match self.store_one(host, sample, last || waited >= self.patience) {
+            match self.store_one(host, sample, waited >= self.patience) {
                 Ok(Stored::Waiting) => {
                     self.full_since.get_or_insert_with(Instant::now);
                     return;
