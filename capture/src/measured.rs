@@ -8,7 +8,8 @@ use crate::Shortfall;
 
 /// What one GPU sampled during a stretch of the run. A run has several, which add up.
 ///
-/// Every sample that the GPU took is in `sites`, `invalid`, `lost` or `unselected`, and in one only.
+/// Every sample that the GPU took is in exactly one of `sites`, `invalid`, `lost`, `unselected` and
+/// `unattributed`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Samples {
@@ -26,6 +27,8 @@ pub struct Samples {
     pub lost: u64,
     /// Of dispatches that were not asked for, the runtime's own among them.
     pub unselected: u64,
+    /// The recorder could not tell which dispatch these were taken in.
+    pub unattributed: u64,
     pub shortfalls: Vec<Shortfall>,
     /// Its shortfalls count toward the capture's status only if no other result holds data.
     pub only_listed: bool,

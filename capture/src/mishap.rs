@@ -89,6 +89,10 @@ pub enum Mishap {
     NoSamples { gpu: u32, invalid: u64 },
     #[error("GPU {gpu} lost at least {lost} samples, which came faster than they were fetched")]
     SamplesLost { gpu: u32, lost: u64 },
+    #[error(
+        "{unattributed} samples of GPU {gpu} are left out, since their dispatch is not certain"
+    )]
+    SamplesUnattributed { gpu: u32, unattributed: u64 },
     #[error("the runtime says that GPU {gpu} lost {lost} samples, which is impossible")]
     ImpossibleLoss { gpu: u32, lost: u64 },
     #[error("GPU {gpu} faulted or hung, and its last samples were lost")]
@@ -112,6 +116,7 @@ impl Mishap {
             // Every instruction is there; only its timing includes the neighbours' effect.
             Self::IsolationLost | Self::Unlocked { .. } => Status::Complete,
             Self::SamplesLost { .. } | Self::SamplesCut { .. } => Status::Truncated,
+            Self::SamplesUnattributed { .. } => Status::Truncated,
             Self::ImpossibleLoss { .. }
             | Self::ImpossibleCount { .. }
             | Self::CountsShared { .. } => Status::Invalid,
@@ -146,6 +151,9 @@ impl Mishap {
             Self::NoSamples { invalid: 0, .. } => "record again with a shorter --sample-interval",
             Self::NoSamples { .. } | Self::SamplesLost { .. } | Self::ImpossibleLoss { .. } => {
                 "record again with a longer --sample-interval"
+            }
+            Self::SamplesUnattributed { .. } => {
+                "have the program wait for its kernels before it has filled a queue"
             }
             Self::SamplesCut { .. } => "fix the fault first",
             Self::ImpossibleCount { .. } => {

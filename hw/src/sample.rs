@@ -152,10 +152,25 @@ const GFX12_REASONS: [StallReason; 8] = {
     [NoInstruction, AluDependency, Waitcnt, LostArbitration, Sleep, Barrier, Other, Internal]
 };
 
-/// The id that samples of a dispatch carry: its queue's doorbell address, and the packet's number
-/// in that hardware queue of `queue_size` packets.
-pub fn correlation_id(doorbell: u64, packet_index: u64, queue_size: u64) -> u64 {
-    (doorbell >> 3 & 0x3ff) << 32 | (packet_index % queue_size.max(1)) & 0x1ff_ffff
+/// A record's correlation id: the place in a hardware queue of the packet that launched the wave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RingSlot {
+    /// The number of the queue's doorbell among those of its GPU.
+    pub doorbell: u32,
+    pub slot: u32,
+}
+
+const DOORBELL_MASK: u32 = (1 << 10) - 1;
+const SLOT_MASK: u32 = (1 << 25) - 1;
+
+impl RingSlot {
+    /// The place of packet number `index` in a ring of `ring_slots` packets.
+    pub fn new(doorbell_address: u64, index: u64, ring_slots: u64) -> Self {
+        Self {
+            doorbell: (doorbell_address / 8) as u32 & DOORBELL_MASK,
+            slot: (index % ring_slots.max(1)) as u32 & SLOT_MASK,
+        }
+    }
 }
 
 impl<'a> Record<'a> {
@@ -225,10 +240,9 @@ impl<'a> Record<'a> {
         self.quad(0x30)
     }
 
-    /// See [`correlation_id`].
     #[inline]
-    pub fn correlation_id(&self) -> u64 {
-        self.quad(0x38)
+    pub fn ring_slot(&self) -> RingSlot {
+        RingSlot { doorbell: self.dword(0x3c) & DOORBELL_MASK, slot: self.dword(0x38) & SLOT_MASK }
     }
 
     #[inline]

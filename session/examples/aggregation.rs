@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use wavetap_capture::CodeObject;
 use wavetap_hw::Target;
 use wavetap_hw::sample::{Method, RECORD_BYTES, Record};
-use wavetap_session::Profile;
+use wavetap_session::{PlacedDispatch, Placement, Profile};
 
 const BASE: u64 = 0x7f00_0000_0000;
 /// The runtime's deliveries are 4 MiB.
@@ -29,8 +29,19 @@ fn main() {
     );
     for (name, instructions, masks, queues) in WORKLOADS {
         let profile = Mutex::new(Profile::new(Target::GFX942, Method::HostTrap));
-        (0..queues)
-            .for_each(|queue| _ = profile.lock().unwrap().place(queue << 32, Some(queue + 1), 0));
+        for queue in 0..queues {
+            let dispatch = PlacedDispatch { queue, selected: Some(queue + 1), is_serial: true };
+            let placement = Placement {
+                doorbell: 8 * queue,
+                ring_slots: 64,
+                index: 0,
+                read_index: 0,
+                observed: 0..0,
+                clock_error: 0,
+                shortest_dispatch: 0,
+            };
+            profile.lock().unwrap().place(dispatch, &placement);
+        }
         let baseline = Mutex::new(BTreeMap::<(u64, u64), u64>::new());
         let (mut batch, mut random) = (vec![0; BATCH * RECORD_BYTES], fastrand::Rng::with_seed(1));
         let mut deliver = |work: &mut dyn FnMut(&[u8])| {

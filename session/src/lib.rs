@@ -50,7 +50,7 @@ pub use options::{
 };
 pub use output::{MemoryOutput, Output};
 pub use route::dispatch_shape;
-pub use sampling::{Profile, SampleOptions};
+pub use sampling::{PlacedDispatch, Placement, Profile, SampleOptions};
 pub use session::{Error, Session};
 pub use state::QueueId;
 pub use sync::lock_std as lock;

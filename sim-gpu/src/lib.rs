@@ -41,7 +41,7 @@ pub use fault::{Fault, Faults, UnknownFault};
 pub use gpu::{Gpu, Progress};
 pub use host::Host;
 pub use journal::{Entry, Event, Executed, Journal, QueueError, Violation, WaveRecord};
-pub use machine::{Error, Kernel, LoadedCode, Machine, Queue, Samples, SavedWaves};
+pub use machine::{Error, Kernel, LoadedCode, Machine, Marker, Queue, Samples, SavedWaves};
 pub use processor::{CopyRing, QueueId, Ring};
 pub use sampler::{Sample, Sampling, sampling_offers};
 pub use shape::{Place, Shape};

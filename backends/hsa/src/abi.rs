@@ -73,6 +73,7 @@ constants! {
     HSA_STATUS_ERROR = 0x1000,
     HSA_STATUS_ERROR_INVALID_ARGUMENT = 0x1001,
     HSA_SYSTEM_INFO_TIMESTAMP = 2,
+    HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY = 3,
     HSA_AMD_SYSTEM_INFO_EXT_VERSION_MINOR = 0x208,
     HSA_AMD_QUEUE_INFO_DOORBELL_ID = 1,
     HSA_VEN_AMD_PCS_METHOD_HOSTTRAP_V1 = 0,
@@ -205,6 +206,7 @@ impl Table {
 /// Declares a private copy of some of a table's functions, and the offsets of their slots.
 macro_rules! functions {
     ($table:ident, $module:ident { $($name:ident @ $offset:literal: $kind:ty,)* }) => {
+        #[derive(Clone, Copy)]
         pub struct $table {
             $(pub $name: $kind,)*
         }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Mutex, Weak};
 use std::time::Duration;
 
 use wavetap_hw::Units;
@@ -11,7 +11,7 @@ use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
     self as session, Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place,
-    SampleSink, Sampler, Signal,
+    SampleSink, Sampler, Session, Signal,
 };
 use wavetap_sim_gpu::{self as sim, Fault, Machine, signal};
 
@@ -20,14 +20,15 @@ use crate::sampler::{SimSampler, denial};
 
 pub(crate) struct SimBackend {
     hardware: Hardware,
+    session: Weak<Session>,
     /// Ours, by GPU. Locked only while the machine is.
     queues: Mutex<BTreeMap<usize, sim::Queue>>,
     closed: AtomicBool,
 }
 
 impl SimBackend {
-    pub fn new(hardware: Hardware) -> Self {
-        Self { hardware, queues: Mutex::default(), closed: false.into() }
+    pub fn new(hardware: Hardware, session: Weak<Session>) -> Self {
+        Self { hardware, session, queues: Mutex::default(), closed: false.into() }
     }
 
     fn call<T>(
@@ -128,7 +129,8 @@ impl Backend for SimBackend {
         interval: u64,
         sink: SampleSink,
     ) -> Result<Box<dyn Sampler>, Denial> {
-        Ok(Box::new(SimSampler::start(&self.hardware, permit, method, interval, sink)?))
+        let session = self.session.clone();
+        Ok(Box::new(SimSampler::start(&self.hardware, session, permit, method, interval, sink)?))
     }
 
     fn marker(&self, gpu: GpuId, token: u64) -> Option<Packet> {

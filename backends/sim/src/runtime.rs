@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use wavetap_hw::aql::Packet;
-use wavetap_hw::sample::correlation_id;
 use wavetap_session::{Backend, CodeId, CodeLoad, GpuId, QueueId, Session};
 use wavetap_sim_gpu::{self as sim, Kernel, LoadedCode};
 
@@ -57,7 +56,8 @@ impl Runtime {
         hardware: &Hardware,
         wrap: impl FnOnce(Arc<dyn Backend>) -> Arc<dyn Backend>,
     ) -> Self {
-        session.runtime_loaded(Ok(wrap(Arc::new(SimBackend::new(hardware.clone())))));
+        let backend = SimBackend::new(hardware.clone(), Arc::downgrade(session));
+        session.runtime_loaded(Ok(wrap(Arc::new(backend))));
         Self { session: session.clone(), hardware: hardware.clone() }
     }
 
@@ -123,27 +123,14 @@ impl Runtime {
         Ok(sent?)
     }
 
-    /// Copies packets to the hardware's queue, and answers the markers among them.
+    /// Copies packets to the hardware's queue.
     fn forward(&self, queue: sim::Queue, packets: &[Packet]) -> Result<(), sim::Error> {
-        let (mut token, mut placed) = (None, Vec::new());
         self.hardware.with(|machine| {
             for &packet in packets {
-                if let Some([_, marked]) = packet.intercept_marker_data() {
-                    token = Some(marked);
-                    continue;
-                }
-                let index = machine.submit(queue, packet)?;
-                let id = correlation_id(8 * u64::from(queue.id.0), index, sim::Machine::RING_SLOTS);
-                placed.extend(
-                    token.take().map(|token| (token, id, machine.gpus()[queue.gpu].realtime())),
-                );
+                machine.submit(queue, packet)?;
             }
-            Ok::<_, sim::Error>(())
-        })?;
-        for (token, id, time) in placed {
-            self.session.dispatch_placed(GpuId(queue.gpu as u8), token, id, time);
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     /// Runs the GPUs and the session until `signal` is 0, or no GPU will ever move again.

@@ -1,8 +1,10 @@
 //! A simulated GPU's sampler. It delivers only when it is flushed or stopped.
 
+use std::sync::Weak;
+
 use wavetap_hw::sample::Method;
-use wavetap_session::{BackendError, Denial, Permit, SampleSink, Sampler};
-use wavetap_sim_gpu::{self as sim, CLOCK_MHZ, Fault, Sampling};
+use wavetap_session::{BackendError, Denial, Permit, Placement, SampleSink, Sampler, Session};
+use wavetap_sim_gpu::{self as sim, CLOCK_MHZ, Fault, Machine, Marker, Sampling};
 
 use crate::Hardware;
 
@@ -12,12 +14,14 @@ const TINY_CAPACITY: usize = 64;
 
 pub(crate) struct SimSampler {
     hardware: Hardware,
+    session: Weak<Session>,
     sink: SampleSink,
 }
 
 impl SimSampler {
     pub fn start(
         hardware: &Hardware,
+        session: Weak<Session>,
         permit: &Permit,
         method: Method,
         interval: u64,
@@ -29,13 +33,19 @@ impl SimSampler {
         let capacity = if overflows { TINY_CAPACITY } else { CAPACITY };
         let sampling = Sampling { stochastic, interval_cycles };
         hardware.with(|machine| machine.start_sampling(gpu, sampling, capacity)).map_err(denial)?;
-        Ok(Self { hardware: hardware.clone(), sink })
+        Ok(Self { hardware: hardware.clone(), session, sink })
     }
 }
 
 impl Sampler for SimSampler {
     fn flush(&mut self, permit: &Permit) {
         let samples = self.hardware.with(|machine| machine.take_samples(permit.gpu().index()));
+        if let Some(session) = self.session.upgrade() {
+            for marker in &samples.markers {
+                let [_, token] = marker.data;
+                session.dispatch_placed(permit.gpu(), token, &placement(marker));
+            }
+        }
         (self.sink)(samples.records.as_flattened(), samples.lost);
     }
 
@@ -47,6 +57,19 @@ impl Sampler for SimSampler {
 
     fn outcome(&self) -> Option<Result<(), BackendError>> {
         Some(Ok(()))
+    }
+}
+
+/// Markers and samples are timed by one clock here, so there is no error to allow for.
+fn placement(marker: &Marker) -> Placement {
+    Placement {
+        doorbell: 8 * u64::from(marker.queue.id.0),
+        ring_slots: Machine::RING_SLOTS,
+        index: marker.index,
+        read_index: marker.read_index,
+        observed: marker.realtime..marker.realtime,
+        clock_error: 0,
+        shortest_dispatch: 0,
     }
 }
 

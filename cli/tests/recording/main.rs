@@ -14,6 +14,7 @@ mod programs;
 mod queues;
 mod rig;
 mod run_id;
+mod samples;
 mod services;
 mod table;
 mod triggers;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wavetap_capture::{Capture, SampleSite, Status};
 use wavetap_sim_gpu::Event;
-use wavetap_testkit::build;
+use wavetap_testkit::{build, debian};
 
 use crate::life::SET_UP;
 use crate::rig::{Recorded, Rig, need};
@@ -27,14 +27,16 @@ fn values(capture: &Capture, name: &str) -> Vec<u64> {
 impl Recorded<'_> {
     /// The capture accounts for each sample that the simulator took, once.
     #[track_caller]
-    fn adds_up(self) -> Capture {
+    pub fn adds_up(self) -> Capture {
         let (capture, journal) = (self.capture(), self.left_hardware_in_order().journal());
         let taken = journal.events().map(|event| match event {
             Event::SamplingStopped { samples, .. } => *samples,
             _ => 0,
         });
-        let kept =
-            capture.samples.iter().map(|it| it.valid() + it.invalid + it.lost + it.unselected);
+        let kept = capture
+            .samples
+            .iter()
+            .map(|it| it.valid() + it.invalid + it.lost + it.unselected + it.unattributed);
         assert_eq!(kept.sum::<u64>(), taken.sum::<u64>());
         assert!(valid(&capture) > 0);
         capture
@@ -186,8 +188,15 @@ fn what_cannot_be_recorded_is_refused_before_the_program_runs() {
 }
 
 #[test]
-fn a_runtime_without_stochastic_samples_says_so_and_the_program_runs() {
+fn a_runtime_before_rocm_7_says_what_it_cannot_sample_and_the_program_runs() {
     let rig = need!(Rig::hip());
-    let recorded = rig.record("--samples=stochastic", CHURN).exits(3).says("use ROCm 7.0 or later");
-    assert!(recorded.left_hardware_in_order().finished.stdout.contains("checked"));
+    for options in ["--samples=stochastic", "--samples --paused"] {
+        let recorded = rig.record(options, &format!("init resume {CHURN}"));
+        assert!(recorded.finished.stdout.contains("checked"), "{:?}", recorded.finished);
+        if debian::is_inside() {
+            recorded.exits(0).adds_up();
+        } else {
+            recorded.exits(3).says("use ROCm 7.0 or later").left_hardware_in_order();
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The sampling service. The sampler runs for the whole GPU; dispatches are chosen afterwards, by
 //! the place in a hardware queue that each sample names.
 
+mod attribution;
 mod options;
 mod profile;
 mod run;
@@ -8,11 +9,12 @@ mod tally;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavetap_capture::{Dispatch, Samples};
 use wavetap_core::GpuId;
-use wavetap_hw::aql::Packet;
+use wavetap_hw::aql::{BARRIER, Packet};
 
+pub use self::attribution::{PlacedDispatch, Placement};
 pub use self::options::SampleOptions;
 pub use self::profile::Profile;
 pub(crate) use self::run::SampleRun;
@@ -29,6 +31,8 @@ pub(crate) struct Collector(Mutex<Collected>);
 
 struct Collected {
     profile: Profile,
+    /// By id, the dispatches that have a marker and are not in a hardware queue yet.
+    marked: FxHashMap<u64, PlacedDispatch>,
     /// Selected dispatches that are not in the capture yet, and may still get samples.
     launches: FxHashMap<u64, (Launch, Arc<Kernel>)>,
     selected_any: bool,
@@ -61,19 +65,30 @@ impl Collector {
 
 impl Cut {
     pub fn record(mut self, session: &Session, recorder: &mut Recorder, gpu: GpuId) {
-        if self.is_last {
-            let mut state = session.state();
-            state.gpus[gpu.index()].collector = None;
-            state.update_watch(&session.filter, gpu);
-        }
-        let Samples { sites, invalid, lost, unselected, shortfalls, .. } = &self.samples;
-        if sites.is_empty() && shortfalls.is_empty() && [*invalid, *lost, *unselected] == [0; 3] {
+        self.update_books(session, gpu);
+        let Samples { sites, invalid, lost, unselected, unattributed, shortfalls, .. } =
+            &self.samples;
+        let uncounted = [*invalid, *lost, *unselected, *unattributed];
+        if sites.is_empty() && shortfalls.is_empty() && uncounted == [0; 4] {
             return;
         }
         self.samples.gpu = gpu.0.into();
         self.code.iter().for_each(|code| recorder.code(code));
         self.dispatches.iter().for_each(|dispatch| recorder.dispatch(dispatch));
         recorder.samples(&self.samples);
+    }
+
+    /// Tells the session that the sampler has ended, or else the collector which queues are left.
+    fn update_books(&self, session: &Session, gpu: GpuId) {
+        let mut state = session.state();
+        if self.is_last {
+            state.gpus[gpu.index()].collector = None;
+            state.update_watch(&session.filter, gpu);
+        } else if let Some(collector) = &state.gpus[gpu.index()].collector {
+            let queues: FxHashSet<u64> = state.queues.keys().map(|id| id.serial()).collect();
+            let attribution = &mut lock(&collector.0).profile.attribution;
+            attribution.note_destroyed_queues(|queue| queues.contains(&queue));
+        }
     }
 }
 
@@ -85,28 +100,32 @@ impl State {
         let is_selected = self.listeners().any(|client| {
             matches!(client.options.what, What::Samples(_)) && client.selects(gpu, kernel)
         });
+        let mut collected = lock(&collector.0);
         if is_selected {
-            let mut collected = lock(&collector.0);
             collected.selected_any = true;
             collected.launches.insert(launch.id, (*launch, kernel.clone()));
         }
-        // One that is not wanted is marked too: it may take over the place of one that was.
-        let token = if is_selected { launch.id } else { 0 };
-        self.runtime.as_ref()?.backend.marker(gpu, token)
+        // One that is not wanted is marked too: it may take over the slot of one that was.
+        let dispatch = PlacedDispatch {
+            queue: launch.queue.serial(),
+            selected: is_selected.then_some(launch.id),
+            is_serial: launch.packet.header() & BARRIER != 0,
+        };
+        collected.marked.insert(launch.id, dispatch);
+        self.runtime.as_ref()?.backend.marker(gpu, launch.id)
     }
 }
 
 impl Session {
-    /// The dispatch after [`Backend::marker`](crate::Backend::marker)'s packet with `token` is
-    /// about to get the place that samples name by `correlation_id`. `timestamp` is on their clock.
-    pub fn dispatch_placed(&self, gpu: GpuId, token: u64, correlation_id: u64, timestamp: u64) {
+    /// Says where the dispatch after [`Backend::marker`](crate::Backend::marker)'s packet with
+    /// `token` is put. Call it in the queue's order, and before the dispatch's samples are delivered.
+    pub fn dispatch_placed(&self, gpu: GpuId, token: u64, placement: &Placement) {
         let state = self.live_state().ok();
         let collector = state.and_then(|state| state.gpus.get(gpu.index())?.collector.clone());
         let Some(collector) = collector else { return };
         let mut collected = lock(&collector.0);
-        let dispatch = Some(token).filter(|&id| id != 0);
-        if let Some(forgotten) = collected.profile.place(correlation_id, dispatch, timestamp) {
-            collected.launches.remove(&forgotten);
+        if let Some(dispatch) = collected.marked.remove(&token) {
+            collected.profile.place(dispatch, placement);
         }
     }
 }

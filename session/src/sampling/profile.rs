@@ -1,12 +1,16 @@
 //! Adds samples up as they arrive. Its memory follows the distinct instructions and masks.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use wavetap_capture::{CodeObject, SampleSite, Samples};
 use wavetap_hw::Target;
-use wavetap_hw::sample::{Activity, InstructionType, Method, RECORD_BYTES, Record, StallReason};
+use wavetap_hw::sample::{
+    Activity, InstructionType, Method, RECORD_BYTES, Record, RingSlot, StallReason,
+};
 
+use super::attribution::{Attribution, Owner, PlacedDispatch, Placement};
 use super::tally::Tally;
 
 /// GPU addresses have 48 bits. A key keeps the sample's activity above them.
@@ -26,54 +30,53 @@ pub struct Profile {
     /// By GPU address with activity, and execution mask.
     counts: Tally,
     by_dispatch: FxHashMap<u64, u64>,
-    /// By correlation id.
-    slots: FxHashMap<u64, Slot>,
+    pub(super) attribution: Attribution,
     invalid: u64,
     unselected: u64,
+    unattributed: u64,
 }
 
-/// The last two dispatches that had one place in a hardware queue. `None` is one that is not wanted.
-#[derive(Clone, Copy, Debug, Default)]
-struct Slot {
-    /// When `latest` was put there.
-    since: u64,
-    latest: Option<u64>,
-    earlier: Option<u64>,
-}
-
-/// A slot that the delivery in hand names, with the samples of its earlier and its latest dispatch.
-#[derive(Clone, Copy, Default)]
+/// A slot's owner during some span of time, and the samples of one delivery that it has had.
+#[derive(Clone)]
 struct Recent {
-    id: Option<u64>,
-    slot: Slot,
-    samples: [u64; 2],
+    at: RingSlot,
+    span: Range<u64>,
+    owner: Owner,
+    samples: u64,
+}
+
+impl Recent {
+    /// No sample lies in its span.
+    const VACANT: Self = Self {
+        at: RingSlot { doorbell: 0, slot: 0 },
+        span: 0..0,
+        owner: Owner::Unknown,
+        samples: 0,
+    };
 }
 
 impl Profile {
     pub fn new(target: Target, method: Method) -> Self {
-        let (counts, by_dispatch, slots) = Default::default();
-        Self { target, method, counts, by_dispatch, slots, invalid: 0, unselected: 0 }
+        Self {
+            target,
+            method,
+            counts: Tally::default(),
+            by_dispatch: FxHashMap::default(),
+            attribution: Attribution::default(),
+            invalid: 0,
+            unselected: 0,
+            unattributed: 0,
+        }
     }
 
-    /// From `timestamp` on, samples with this correlation id belong to `dispatch`. Returns a
-    /// dispatch that has no samples here, and can get no more.
-    pub fn place(
-        &mut self,
-        correlation_id: u64,
-        dispatch: Option<u64>,
-        timestamp: u64,
-    ) -> Option<u64> {
-        let first = Slot { since: 0, latest: dispatch, earlier: None };
-        let before = self.slots.insert(correlation_id, first)?;
-        // A queue's ring wraps while the samples of the last round may still be on their way.
-        let slot = Slot { since: timestamp, earlier: before.latest, ..first };
-        self.slots.insert(correlation_id, slot);
-        before.earlier.filter(|dispatch| !self.by_dispatch.contains_key(dispatch))
+    /// Call this for every dispatch, selected or not, before its samples are added.
+    pub fn place(&mut self, dispatch: PlacedDispatch, placement: &Placement) {
+        self.attribution.place(dispatch, placement);
     }
 
     /// Takes whole records, as the runtime delivers them.
     pub fn add(&mut self, records: &[u8]) {
-        let mut recent = [Recent::default(); RECENT];
+        let mut recent = [Recent::VACANT; RECENT];
         let mut keys = [(0, 0); BLOCK];
         for block in records.chunks(BLOCK * RECORD_BYTES) {
             // Decoding apart from counting lets the cache misses of each overlap.
@@ -83,24 +86,26 @@ impl Profile {
                     self.invalid += 1;
                     continue;
                 }
-                let id = record.correlation_id();
-                let recent = &mut recent[(id ^ id >> 29) as usize % RECENT];
-                if recent.id != Some(id) {
-                    let slot = self.slots.get(&id).copied().unwrap_or_default();
-                    self.settle(std::mem::replace(
-                        recent,
-                        Recent { id: Some(id), slot, samples: [0; 2] },
-                    ));
+                let (at, time) = (record.ring_slot(), record.timestamp());
+                let recent = &mut recent[(at.slot ^ at.doorbell << 3) as usize % RECENT];
+                if recent.at != at || !recent.span.contains(&time) {
+                    self.credit(recent);
+                    let (owner, span) = self.attribution.owner(at, time);
+                    *recent = Recent { at, span, owner, samples: 0 };
                 }
-                let is_latest = record.timestamp() >= recent.slot.since;
-                recent.samples[usize::from(is_latest)] += 1;
-                keys[kept] = (key(&record), record.exec());
-                let owner = if is_latest { recent.slot.latest } else { recent.slot.earlier };
-                kept += usize::from(owner.is_some());
+                recent.samples += 1;
+                if let Owner::Dispatch(_) = recent.owner {
+                    keys[kept] = (key(&record), record.exec());
+                    kept += 1;
+                }
             }
-            keys[..kept].iter().for_each(|&key| self.counts.count(key));
+            for &key in &keys[..kept] {
+                self.counts.count(key);
+            }
         }
-        recent.into_iter().for_each(|recent| self.settle(recent));
+        for recent in &recent {
+            self.credit(recent);
+        }
     }
 
     /// How many distinct addresses, activities and masks it holds.
@@ -114,6 +119,7 @@ impl Profile {
         let mut samples = Samples {
             invalid: std::mem::take(&mut self.invalid),
             unselected: std::mem::take(&mut self.unselected),
+            unattributed: std::mem::take(&mut self.unattributed),
             dispatches: self.by_dispatch.drain().collect(),
             ..Samples::default()
         };
@@ -134,13 +140,11 @@ impl Profile {
         samples
     }
 
-    fn settle(&mut self, Recent { slot, samples, .. }: Recent) {
-        for (owner, samples) in [slot.earlier, slot.latest].into_iter().zip(samples) {
-            match owner {
-                _ if samples == 0 => {}
-                Some(dispatch) => *self.by_dispatch.entry(dispatch).or_default() += samples,
-                None => self.unselected += samples,
-            }
+    fn credit(&mut self, recent: &Recent) {
+        match recent.owner {
+            Owner::Dispatch(id) => *self.by_dispatch.entry(id).or_default() += recent.samples,
+            Owner::Unselected => self.unselected += recent.samples,
+            Owner::Unknown => self.unattributed += recent.samples,
         }
     }
 }

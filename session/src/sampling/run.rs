@@ -13,10 +13,9 @@ use crate::sync::{Mutex, lock};
 use crate::trace::Order;
 use crate::{Backend, BackendError, Explanation, Hardware, Sampler, Session};
 
-/// Samples go to the capture as the run goes, so that a killed process leaves them. The gaps
-/// double, so that a long run repeats its instructions seldom.
-const FIRST_GAP: Duration = Duration::from_secs(1);
-const LONGEST_GAP: Duration = Duration::from_secs(64);
+/// Samples go to the capture this often, so that a killed process loses little. Each time, the
+/// dispatches that have ended are forgotten.
+const CUT_PERIOD: Duration = Duration::from_secs(1);
 /// Masks that depend on data can be without number, so a profile of this size is written early.
 const MOST_ENTRIES: usize = 1 << 18;
 
@@ -31,9 +30,16 @@ pub(crate) struct SampleRun {
     /// While a flush is under way, the code that is loaded after it.
     next_code: Option<Vec<Arc<Code>>>,
     next_cut: Duration,
-    gap: Duration,
-    /// Valid, invalid and lost samples so far.
-    totals: [u64; 3],
+    totals: Totals,
+}
+
+/// The samples of the run so far.
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    valid: u64,
+    invalid: u64,
+    lost: u64,
+    unattributed: u64,
 }
 
 impl SampleRun {
@@ -56,6 +62,7 @@ impl SampleRun {
         let interval = options.interval_among(&offers).map_err(refused)?;
         let collector = Arc::new(Collector(Mutex::new(Collected {
             profile: Profile::new(hardware.topology.target, options.method()),
+            marked: Default::default(),
             launches: Default::default(),
             selected_any: false,
             lost: 0,
@@ -65,7 +72,7 @@ impl SampleRun {
         let sink = Box::new(move |records: &[u8], lost| sink.deliver(records, lost));
         let sampler = backend.start_sampler(permit, options.method(), interval, sink);
         let sampler = sampler.map_err(|denial| refused(denial.of_sampler()))?;
-        let next_cut = backend.now() + FIRST_GAP;
+        let next_cut = backend.now() + CUT_PERIOD;
 
         let mut state = session.state();
         state.gpus[gpu.index()].collector = Some(collector.clone());
@@ -79,8 +86,7 @@ impl SampleRun {
             code,
             next_code: None,
             next_cut,
-            gap: FIRST_GAP,
-            totals: [0; 3],
+            totals: Totals::default(),
         })
     }
 
@@ -89,11 +95,10 @@ impl SampleRun {
         let mut samples = collected.profile.take(self.code.iter().map(|code| &code.record));
         (samples.stochastic, samples.interval) = (self.stochastic, self.interval);
         samples.lost = std::mem::take(&mut collected.lost);
-        for (total, count) in
-            self.totals.iter_mut().zip([samples.valid(), samples.invalid, samples.lost])
-        {
-            *total = total.saturating_add(count);
-        }
+        self.totals.valid += samples.valid();
+        self.totals.invalid += samples.invalid;
+        self.totals.lost = self.totals.lost.saturating_add(samples.lost);
+        self.totals.unattributed += samples.unattributed;
         let launches =
             samples.dispatches.iter().filter_map(|(id, _)| collected.launches.remove(id));
         let dispatches = launches.map(|(launch, kernel)| launch.record(&kernel)).collect();
@@ -107,11 +112,13 @@ impl SampleRun {
     fn finish(mut self, ending: Option<Mishap>) -> Reading {
         let mut cut = self.cut();
         let Collected { selected_any, impossible_loss, .. } = *lock(&self.collector.0);
-        let (gpu, [valid, invalid, lost]) = (self.gpu.0.into(), self.totals);
+        let Totals { valid, invalid, lost, unattributed } = self.totals;
+        let gpu = self.gpu.0.into();
         let problems = [
             ending,
             impossible_loss.map(|lost| Mishap::ImpossibleLoss { gpu, lost }),
             (lost > 0).then_some(Mishap::SamplesLost { gpu, lost }),
+            (unattributed > 0).then_some(Mishap::SamplesUnattributed { gpu, unattributed }),
         ];
         let shortfalls = &mut cut.samples.shortfalls;
         shortfalls.extend(problems.into_iter().flatten().map(Into::into));
@@ -138,8 +145,7 @@ impl Run for SampleRun {
         let now = backend.now();
         let is_due = self.due_at().is_some_and(|due| due <= now);
         if is_due {
-            self.gap = (2 * self.gap).min(LONGEST_GAP);
-            self.next_cut = now + self.gap;
+            self.next_cut = now + CUT_PERIOD;
         }
         // Both lists are in the order of their ids.
         let is_loaded = |old: &Arc<Code>| {
@@ -151,6 +157,7 @@ impl Run for SampleRun {
         // Samples must be tied to their code before its addresses can be used again.
         if is_due || any_unloaded {
             self.next_code = Some(loaded);
+            lock(&self.collector.0).profile.attribution.begin_flush();
             self.sampler.flush(permit);
         }
         true
@@ -160,6 +167,11 @@ impl Run for SampleRun {
         let loaded = self.next_code.take()?;
         let cut = self.cut();
         self.code = loaded;
+        // After a flush that failed, the dispatches are kept for the samples that the next delivers.
+        if self.sampler.outcome() == Some(Ok(())) {
+            let Collected { profile, launches, .. } = &mut *lock(&self.collector.0);
+            profile.attribution.end_flush(|id| _ = launches.remove(&id));
+        }
         Some(Reading::Samples(cut))
     }
 

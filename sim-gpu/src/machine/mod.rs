@@ -11,7 +11,7 @@ use wavetap_hw::aql::Packet;
 pub use self::code::{Kernel, LoadedCode};
 use self::memory::SparseMemory;
 use self::samples::SampleBuffer;
-pub use self::samples::Samples;
+pub use self::samples::{Marker, Samples};
 use crate::{
     Config, Entry, Event, Faults, Gpu, Host, Journal, Memory, MemoryFault, Progress, QueueId, Ring,
     Sample, SaveArea, SaveError, signal,
@@ -78,6 +78,9 @@ struct Board {
 #[derive(Debug)]
 struct Producer {
     ring: Ring,
+    /// Packets that have been submitted, and those of them that have entered the ring. An
+    /// intercept marker is neither, since the GPU never sees it.
+    submitted: u64,
     written: u64,
     /// Packets that wait for room in the ring.
     backlog: VecDeque<Packet>,
@@ -168,7 +171,8 @@ impl Machine {
         };
         self.write(ring.descriptor + Ring::PROPERTIES, &Ring::PROFILING.to_le_bytes())?;
         let queue = Queue { gpu, id: self.gpus[gpu].create_queue(self.board.serving(gpu), ring) };
-        self.queues.insert(queue, Producer { ring, written: 0, backlog: VecDeque::new() });
+        self.queues
+            .insert(queue, Producer { ring, submitted: 0, written: 0, backlog: VecDeque::new() });
         Ok(queue)
     }
 
@@ -230,7 +234,10 @@ impl Machine {
     /// Appends a packet, and returns its number in the queue. A queue is never full.
     pub fn submit(&mut self, queue: Queue, packet: Packet) -> Result<u64, Error> {
         let producer = self.queues.get_mut(&queue).ok_or(Error::NoSuchQueue(queue))?;
-        let index = producer.written + producer.backlog.len() as u64;
+        let index = producer.submitted;
+        if packet.intercept_marker_data().is_none() {
+            producer.submitted += 1;
+        }
         producer.backlog.push_back(packet);
         producer.feed(queue, &mut self.gpus[queue.gpu], &mut self.board)?;
         Ok(index)
@@ -296,8 +303,18 @@ impl Producer {
     fn feed(&mut self, queue: Queue, gpu: &mut Gpu, board: &mut Board) -> Result<(), MemoryFault> {
         while let Some(packet) = self.backlog.front() {
             let read = signal::load(board, self.ring.descriptor + Ring::READ_INDEX)?;
-            if self.written - u64::from_le_bytes(read) == self.ring.slots {
+            let read_index = u64::from_le_bytes(read);
+            if self.written - read_index == self.ring.slots {
                 break;
+            }
+            if let Some(data) = packet.intercept_marker_data() {
+                if gpu.is_sampling() {
+                    let realtime = gpu.realtime();
+                    let marker = Marker { queue, data, index: self.written, read_index, realtime };
+                    board.samples.entry(queue.gpu).or_default().push_marker(marker);
+                }
+                self.backlog.pop_front();
+                continue;
             }
             board.write(self.ring.slot(self.written), &packet.0)?;
             gpu.ring_doorbell(board.serving(queue.gpu), queue.id, self.written);

@@ -1,6 +1,6 @@
 //! The buffers that stand for the runtime's sampling service.
 
-use super::{Error, Machine};
+use super::{Error, Machine, Queue};
 use crate::{Sample, Sampling};
 
 /// What a GPU has sampled since the buffer was last taken.
@@ -9,6 +9,19 @@ pub struct Samples {
     pub records: Vec<Sample>,
     /// Samples that found the buffer full.
     pub lost: u64,
+    /// The intercept markers that were answered while the GPU was sampled.
+    pub markers: Vec<Marker>,
+}
+
+/// What ROCr tells the owner of an intercept marker, as the packet after it enters the ring.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Marker {
+    pub queue: Queue,
+    pub data: [u64; 2],
+    /// The number of the packet after the marker.
+    pub index: u64,
+    pub read_index: u64,
+    pub realtime: u64,
 }
 
 #[derive(Debug, Default)]
@@ -18,6 +31,10 @@ pub(super) struct SampleBuffer {
 }
 
 impl SampleBuffer {
+    pub fn push_marker(&mut self, marker: Marker) {
+        self.samples.markers.push(marker);
+    }
+
     pub fn push(&mut self, sample: Sample) {
         if self.samples.records.len() < self.capacity {
             self.samples.records.push(sample);

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wavetap_hw::Target;
-use wavetap_hw::sample::{Activity, Method, Record, StallReason};
+use wavetap_hw::sample::{Activity, Method, Record, RingSlot, StallReason};
 use wavetap_isa::Arch;
 use wavetap_sim_gpu::{Config, Event, Samples, Sampling};
 
@@ -69,7 +69,7 @@ fn a_stochastic_sample_describes_the_instruction_at_its_address() {
             Activity::Issued(kind) => (kind.name(), "s_"),
         };
         assert!(record.is_valid() && mnemonic.starts_with(prefix), "{name} at {mnemonic}");
-        assert_eq!(record.correlation_id(), 1);
+        assert_eq!(record.ring_slot(), RingSlot { doorbell: 0, slot: 1 });
         masks.insert(record.exec());
         activities.insert(name);
         units.insert((record.location().xcc, record.location().unit));

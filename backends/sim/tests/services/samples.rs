@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wavetap_capture::{Capture, Samples, Status};
 use wavetap_session::{CounterOptions, Error, Refusal, SampleOptions, Selection, What, When};
-use wavetap_sim::{Config, Matmul, Runtime};
+use wavetap_sim::{Config, Matmul, Product, Runtime};
 use wavetap_sim_gpu::{Event, Journal};
 
 use crate::{Rig, every_dispatch, multiply, reasons};
@@ -82,6 +82,42 @@ fn only_the_chosen_dispatches_are_kept_though_the_ring_wraps() {
 }
 
 #[test]
+fn each_dispatch_has_its_own_samples_though_the_program_launches_several_rings_ahead() {
+    let rig = Rig::new(Config::default(), 1);
+    let runtime = rig.begin(STOCHASTIC, every_dispatch());
+    let orders: Vec<u32> = (0..300).map(|number| [8, 16, 24][number % 3]).collect();
+    multiply(&runtime, 0, &orders);
+    let (capture, journal) = rig.end(&runtime);
+    let mut expected = BTreeMap::new();
+    for event in journal.events() {
+        if let Event::DispatchSampled { index, samples, .. } = *event {
+            expected.insert(index + 1, samples);
+        }
+    }
+    assert_eq!(expected.len(), orders.len());
+    assert_eq!((by_dispatch(&capture), capture.status()), (expected, Status::Complete));
+}
+
+#[test]
+fn a_sample_of_a_dispatch_that_the_session_never_saw_is_left_out_and_the_capture_says_so() {
+    let rig = Rig::new(Config::default(), 1);
+    let runtime = rig.begin(STOCHASTIC, every_dispatch());
+    let (matmul, queue) = (Matmul::load(&runtime, 0).unwrap(), runtime.create_queue(0).unwrap());
+    matmul.run(&runtime, queue, 32).unwrap();
+    let prepare = |machine: &mut _| Product::prepare(machine, &matmul.module.code.kernels[0], 32);
+    let product = rig.hardware.with(prepare).unwrap();
+    rig.hardware.with(|machine| machine.submit(queue.raw, product.packet)).unwrap();
+    product.finish(&runtime).unwrap();
+
+    let (capture, journal) = rig.end(&runtime);
+    let unattributed: u64 = capture.samples.iter().map(|it| it.unattributed).sum();
+    assert_eq!(by_dispatch(&capture).len(), 1);
+    assert_eq!(totals(&capture), [taken(&journal) - unattributed, 0, 0, 0]);
+    assert_eq!(capture.status(), Status::Truncated);
+    assert!(reasons(&capture)[0].starts_with(&format!("{unattributed} samples of GPU 0")));
+}
+
+#[test]
 fn samples_go_to_the_code_of_their_time_when_an_address_is_used_again() {
     let rig = Rig::new(Config::default(), 1);
     let runtime = rig.begin(STOCHASTIC, every_dispatch());
@@ -153,17 +189,20 @@ fn an_interval_that_the_gpu_does_not_offer_is_refused_with_the_choices() {
 }
 
 #[test]
-fn samples_reach_the_capture_as_the_run_goes_and_outlive_a_fault() {
+fn samples_reach_the_capture_every_second_however_long_the_run_and_outlive_a_fault() {
     let rig = Rig::new(Config::default(), 1);
     let runtime = rig.begin(HOST_TRAP, every_dispatch());
     let (matmul, queue) = (Matmul::load(&runtime, 0).unwrap(), runtime.create_queue(0).unwrap());
-    matmul.run(&runtime, queue, 64).unwrap();
-    assert_eq!(totals(&rig.capture())[0], 0);
-    // An idle GPU lets a quarter of a second pass at each step.
-    (0..5).for_each(|_| _ = rig.hardware.step());
-    rig.session.pump();
-    let before = totals(&rig.capture());
-    assert!(before[0] > 0);
+    let mut before = totals(&rig.capture());
+    for _ in 0..100 {
+        matmul.run(&runtime, queue, 32).unwrap();
+        // An idle GPU lets a quarter of a second pass at each step.
+        (0..5).for_each(|_| _ = rig.hardware.step());
+        rig.session.pump();
+        let now = totals(&rig.capture());
+        assert!(now[0] > before[0]);
+        before = now;
+    }
 
     rig.session.gpu_faulted(wavetap_session::GpuId(0));
     assert_eq!(totals(&rig.capture()), before);
