@@ -16,6 +16,7 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         let lines = object.source_lines();
         for function in object.functions() {
             assert_eq!(object.function_at(function.vaddr), Some(function));
+            object.kernel_id(function);
             let _ =
                 (demangle(&function.name), lines.at(function.vaddr), lines.at(function.end() - 1));
         }

@@ -17,9 +17,10 @@ const INSTRUMENTATION: &str = "--cfg fuzzing -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=4 -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
 /// Files from which a target starts, where random bytes would not get past a header.
-const SEEDS: [(&str, &str); 2] = [
+const SEEDS: [(&str, &str); 3] = [
     ("capture", "capture/tests/format/version-1.wavetap"),
     ("code_object", "backends/sim/kernels/matmul.hsaco"),
+    ("names", "codeobj/tests/codeobj/symbols.txt"),
 ];
 const QUICK_RUNS: u32 = 5000;
 const SOAK_SECONDS: u32 = 600;

@@ -1,19 +1,17 @@
 //! Symbol names as people write them.
 
+mod itanium;
 mod pattern;
 mod shorten;
-
-use cpp_demangle::Symbol;
 
 pub use pattern::{KernelPattern, PatternError};
 pub use shorten::{shorten, shorten_all};
 
-/// The full C++ signature of a kernel or function. Any other name comes back without its `.kd`.
+/// The full C++ signature of a kernel or function, as `c++filt` and rocprofv3 spell it. Any other
+/// name comes back without its `.kd`.
 pub fn demangle(name: &str) -> String {
     let name = name.strip_suffix(".kd").unwrap_or(name);
-    // Without the prefix check, a kernel called `f` would be read as the type `float`.
-    let symbol = name.starts_with("_Z").then(|| Symbol::new(name).ok()).flatten();
-    symbol.and_then(|s| s.demangle().ok()).unwrap_or_else(|| name.to_owned())
+    itanium::demangle(name).unwrap_or_else(|| name.to_owned())
 }
 
 /// Like [`demangle`], without the parameters and the return type. `name` may be demangled already,

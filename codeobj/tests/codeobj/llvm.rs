@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use wavetap_codeobj::{CodeObject, Error, demangle, find_code_objects, short_name};
+use wavetap_codeobj::{CodeObject, Error, find_code_objects};
 use wavetap_testkit::{build, components, run};
 
 const SOURCE: &str = "tests/programs/reduce.hip";
@@ -182,11 +182,4 @@ fn damage_to_any_byte_leaves_functions_inside_the_code() {
         }
     }
     assert!(parsed > 100);
-}
-
-#[test]
-fn names_are_demangled_and_plain_ones_kept() {
-    assert_eq!(demangle("_Z4gemmIDF16_Li64EEvPKT_.kd"), "void gemm<_Float16, 64>(_Float16 const*)");
-    assert_eq!(short_name("_Z4gemmIDF16_Li64EEvPKT_"), "gemm<_Float16, 64>");
-    assert_eq!(["f.kd", "_Zbroken"].map(demangle), ["f", "_Zbroken"]);
 }

@@ -1,5 +1,6 @@
 //! The tests of code objects and names, as one program.
 
+mod demangling;
 mod ids;
 mod llvm;
 mod names;
