@@ -3,6 +3,7 @@
 mod accounting;
 mod compare;
 mod export;
+mod first_format;
 mod formats;
 mod limits;
 mod measured;
