@@ -13,6 +13,7 @@ mod marshal;
 mod process;
 mod roctx;
 mod roctx_lookup;
+mod termination;
 mod tool;
 mod trigger;
 

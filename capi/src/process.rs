@@ -28,6 +28,10 @@ pub struct Process {
     pub loaded_late: bool,
     /// The runtime has called `OnLoad`.
     pub met_runtime: AtomicBool,
+    /// The launcher wants the capture saved if a signal ends the process.
+    pub saves_at_signal: AtomicBool,
+    /// Held while the session ends, and true afterwards.
+    pub has_ended: Mutex<bool>,
     /// Runs when a runtime first calls `OnLoad`.
     pub at_first_runtime: OnceLock<fn(&'static Process)>,
     /// Runs when the process ends, after the session has.
@@ -68,6 +72,7 @@ impl Process {
         }
         handover.folder.iter().for_each(|folder| folder.note_loaded());
         let who = Identity::of_this_process();
+        fresh.saves_at_signal.store(handover.saves_at_signal && handover.selects(&who), Relaxed);
         crate::trigger::listen(fresh.profiler.session(), &handover, &who);
         if handover.selects(&who) && !handover.contexts.is_empty() {
             let contexts =
@@ -132,6 +137,8 @@ impl Process {
             profiler,
             loaded_late,
             met_runtime: false.into(),
+            saves_at_signal: false.into(),
+            has_ended: Mutex::new(false),
             contexts: Handles::new(|| {
                 wavetap_session::Error::Refused(Refusal::UnknownContext).into()
             }),

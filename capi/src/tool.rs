@@ -9,6 +9,7 @@ use wavetap_capture::Mishap;
 use wavetap_session::Output;
 
 use crate::process::Process;
+use crate::termination;
 
 /// Has the runtime call a copy that is already loaded, even if `HSA_TOOLS_LIB` does not name it.
 #[unsafe(no_mangle)]
@@ -20,6 +21,7 @@ static ON_LIBRARY_LOAD: extern "C" fn() = on_library_load;
 
 /// Starts the launcher's contexts, long before any runtime.
 extern "C" fn on_library_load() {
+    termination::find_originals();
     if !is_first_copy() {
         return;
     }
@@ -35,8 +37,17 @@ extern "C" fn on_library_load() {
 }
 
 extern "C" fn on_exit() {
+    termination::at_exit(end_session);
+}
+
+/// Stops recording and completes the capture. A second caller waits until the first has done so.
+fn end_session() {
     let _ = catch_unwind(|| {
         let Some(process) = Process::existing() else { return };
+        let mut has_ended = wavetap_session::lock(&process.has_ended);
+        if std::mem::replace(&mut *has_ended, true) {
+            return;
+        }
         let (session, file) = (process.profiler.session(), process.profiler.file());
         let met_runtime = process.met_runtime.load(Relaxed);
         let bypassed = !met_runtime && wavetap_hsa::runtime_is_up();
@@ -65,6 +76,9 @@ unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const
         let is_first = !process.met_runtime.swap(true, Relaxed);
         // SAFETY: this is `OnLoad`, and that is its table.
         unsafe { wavetap_hsa::attach(process.profiler.session(), table) };
+        if is_first && process.saves_at_signal.load(Relaxed) {
+            termination::arm(end_session);
+        }
         process.at_first_runtime.get().filter(|_| is_first).inspect(|greet| greet(process));
     });
     // Even after a failure: the runtime calls `OnUnload` only for a tool that says so.

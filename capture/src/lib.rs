@@ -17,6 +17,7 @@
 
 #![deny(unsafe_code)]
 
+pub mod backup;
 mod blob;
 mod bytes;
 mod chunk;

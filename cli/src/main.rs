@@ -4,6 +4,7 @@ mod commands;
 mod exit;
 mod input;
 mod launch;
+mod signals;
 mod typed;
 mod views;
 
@@ -63,6 +64,7 @@ impl Command {
 }
 
 fn main() -> ExitCode {
+    launch::witness::serve_if_asked();
     let command = commands::record::rocprofv3::translate(std::env::args_os())
         .and_then(|words| Command::try_parse_from(words).map_err(exit::of_usage));
     command.and_then(Command::run).unwrap_or_else(Exit::of_error).into()

@@ -3,13 +3,14 @@
 use std::fs::{self, File};
 use std::io::{self, Seek, Write};
 use std::os::fd::AsRawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard};
 
 use rustix::process::{Resource, getrlimit};
 use wavetap_session::{Output, Session};
 
-use crate::{Claim, Identity, Naming, RunFolder};
+use crate::descriptor::GuardedFile;
+use crate::{Identity, Naming, RunFolder};
 
 /// It is a draft until someone wants it and the program has launched a kernel. Then it takes a
 /// name, so that a wrapper script or a process that only lists the GPUs leaves nothing.
@@ -33,8 +34,8 @@ struct Inner {
 enum Place {
     #[default]
     Unopened,
-    Draft(File, Option<PathBuf>),
-    Named(Claim),
+    Draft(GuardedFile),
+    Named(GuardedFile),
     /// Another process has said all that this one would.
     Discarded,
 }
@@ -64,16 +65,20 @@ impl CaptureFile {
 
     /// The capture's name, once it has one.
     pub fn path(&self) -> Option<PathBuf> {
-        if let Place::Named(claim) = &self.inner().place { Some(claim.path.clone()) } else { None }
+        match &self.inner().place {
+            Place::Named(file) => file.path().map(Path::to_owned),
+            _ => None,
+        }
     }
 
     /// Opens the capture for reading, and gives the length up to which it is whole.
     pub fn snapshot(&self, session: &Session) -> io::Result<(File, u64)> {
         let reopen = || {
-            let (Place::Draft(file, _) | Place::Named(Claim { file, .. })) = &self.inner().place
-            else {
+            let mut inner = self.inner();
+            let (Place::Draft(file) | Place::Named(file)) = &mut inner.place else {
                 return Err(io::Error::other("it could not be created"));
             };
+            let file = file.get()?;
             // A duplicate would share the offset at which we write, and a draft has no name.
             let reader = File::open(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
             Ok((reader, file.metadata()?.len()))
@@ -91,26 +96,27 @@ impl CaptureFile {
         let mut claim = self.naming.claim(&self.who, &taken)?;
         // The launcher may be gone. The capture is no worse for that.
         let _ = self.folder.as_ref().map(|folder| folder.note_claim(&claim.path));
-        if let Place::Draft(draft, path) = &mut inner.place {
-            draft.rewind()?;
-            io::copy(draft, &mut claim.file)?;
-            let _ = path.as_ref().map(fs::remove_file);
+        if let Place::Draft(draft) = &mut inner.place {
+            draft.get()?.rewind()?;
+            io::copy(draft.get()?, &mut claim.file)?;
+            let _ = draft.path().map(fs::remove_file);
         }
-        inner.place = Place::Named(claim);
+        inner.place = Place::Named(GuardedFile::new(claim.file, Some(claim.path))?);
         Ok(())
     }
 
     fn open_draft(&self, idle: bool) -> io::Result<Place> {
-        let named = |(file, path)| Place::Draft(file, Some(path));
-        let anonymous = || tempfile::tempfile().map(|file| Place::Draft(file, None));
-        match &self.folder {
-            Some(folder) if idle => Ok(folder
-                .create_idle_draft()
-                .map_or(Place::Discarded, |file| Place::Draft(file, None))),
-            // A process may outlive its launcher, and with it the folder.
-            Some(folder) => folder.create_draft().map(named).or_else(|_| anonymous()),
-            None => anonymous(),
+        if let Some(folder) = &self.folder {
+            if idle {
+                let Some(file) = folder.create_idle_draft() else { return Ok(Place::Discarded) };
+                return Ok(Place::Draft(GuardedFile::new(file, None)?));
+            }
+            // The folder may be on another host, or belong to another user.
+            if let Ok((file, path)) = folder.create_draft() {
+                return Ok(Place::Draft(GuardedFile::new(file, Some(path))?));
+            }
         }
+        Ok(Place::Draft(GuardedFile::new(tempfile::tempfile()?, None)?))
     }
 
     fn inner(&self) -> MutexGuard<'_, Inner> {
@@ -130,7 +136,7 @@ impl Output for CaptureFile {
             inner.place = self.open_draft(inner.idle)?;
         }
         match &mut inner.place {
-            Place::Draft(file, _) | Place::Named(Claim { file, .. }) => file.write_all(bytes),
+            Place::Draft(file) | Place::Named(file) => file.get()?.write_all(bytes),
             Place::Unopened | Place::Discarded => Ok(()),
         }
     }

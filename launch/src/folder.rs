@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::processes::ProcessInfo;
+
 const LOADED: &str = "loaded";
 const CLAIMS: &str = "claims";
 const SIGNALS: &str = "signals";
@@ -31,6 +33,20 @@ impl RunFolder {
     /// Whether any process loaded the library.
     pub fn was_loaded(&self) -> bool {
         self.join(LOADED).exists()
+    }
+
+    /// Whether a process that started after this one may still load a library from the folder.
+    /// The process `except` does not count.
+    pub fn is_in_use(&self, except: Option<u32>) -> bool {
+        let Some(this) = ProcessInfo::of(std::process::id()) else { return false };
+        let uses_folder = |process: ProcessInfo| {
+            process.start_ticks >= this.start_ticks
+                && process.pid != this.pid
+                && Some(process.pid) != except
+                && process.refers_to(self.0.as_bytes())
+        };
+        // A process that forks and ends during the first search has its child in the second.
+        ProcessInfo::all().any(uses_folder) || ProcessInfo::all().any(uses_folder)
     }
 
     /// The launcher has been sent the trigger signal. Every process of the program will see that.

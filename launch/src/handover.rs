@@ -20,6 +20,8 @@ pub struct Handover {
     /// Wait for the program's `roctxProfilerResume` before starting them.
     pub paused: bool,
     pub triggers: Triggers,
+    /// Some results stay on the GPU until recording stops, and must be saved if a signal ends it.
+    pub saves_at_signal: bool,
     /// If given, only processes with these ranks record.
     pub ranks: Option<Vec<RangeInclusive<u64>>>,
     pub naming: Naming,
@@ -40,6 +42,7 @@ impl Handover {
             contexts: Vec::new(),
             paused: false,
             triggers: Triggers::default(),
+            saves_at_signal: false,
             ranks: None,
             naming,
             folder: None,

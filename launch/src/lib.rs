@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+mod descriptor;
 mod file;
 mod folder;
 mod handover;

@@ -2,14 +2,15 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use wavetap_capture::{Capture, OpenError};
+use wavetap_capture::backup::{self, is_capture};
+use wavetap_capture::{Capture, Status};
 
 use crate::Identity;
 
@@ -66,7 +67,7 @@ impl Naming {
         tempfile::tempfile_in(folder.unwrap_or(Path::new("/"))).map(drop)
     }
 
-    /// Creates the capture, after moving an earlier run's to `NAME.old`. Names in `taken` are
+    /// Creates the capture, after moving an earlier run's aside. Names in `taken` are
     /// this run's, whatever the file system's clock says.
     pub fn claim(&self, who: &Identity, taken: &[PathBuf]) -> io::Result<Claim> {
         let first = self.first_choice(who);
@@ -99,23 +100,20 @@ impl Naming {
         let in_use = matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock));
         let found = file.metadata()?;
         // Another process may have moved it between our opening and our locking it.
-        if in_use || found.modified()? > self.run_began || fs::metadata(path)?.ino() != found.ino()
-        {
+        if in_use || fs::metadata(path)?.ino() != found.ino() {
             return Ok(());
         }
-        fs::rename(path, path.with_added_extension("old"))
+        let is_of_earlier_run = found.modified()? <= self.run_began;
+        if is_of_earlier_run || is_placeholder(path) { backup::move_aside(path) } else { Ok(()) }
     }
 }
 
-/// Whether it is a plain file that starts as a capture does. One that is empty or cut counts.
-fn is_capture(path: &Path) -> io::Result<bool> {
-    const ENOUGH: u64 = 64;
-    if !fs::metadata(path)?.is_file() {
-        return Ok(false);
-    }
-    let mut head = Vec::new();
-    File::open(path)?.take(ENOUGH).read_to_end(&mut head)?;
-    Ok(head.is_empty() || !matches!(Capture::from_bytes(head), Err(OpenError::Foreign)))
+/// Whether it is what the launcher leaves when the program ends before it has used a GPU. A
+/// background job that uses one later takes over the name.
+fn is_placeholder(path: &Path) -> bool {
+    let is_small = fs::metadata(path).is_ok_and(|file| file.len() < 1 << 20);
+    is_small
+        && Capture::open(path).is_ok_and(|it| it.gpus.is_empty() && it.status() == Status::Empty)
 }
 
 /// `run.wavetap` and `run` both become `run.NUMBER.wavetap`.

@@ -39,6 +39,20 @@ pub fn run(command: &mut Command) -> Finished {
     Running::start(command).finish()
 }
 
+/// Waits until `condition` holds. `what` says what that means.
+///
+/// # Panics
+///
+/// After [`DEADLINE`].
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < DEADLINE, "waited in vain until {what}");
+        thread::sleep(Duration::from_millis(2));
+    }
+}
+
 impl Running {
     #[track_caller]
     pub fn start(command: &mut Command) -> Self {

@@ -22,5 +22,5 @@ pub fn run(Args { launch }: Args) -> anyhow::Result<Exit> {
         let mishap = wavetap_capture::Mishap::NeverLoaded;
         crate::exit::say(format_args!("{mishap}, so no fault could have been seen"));
     }
-    Ok(ended.exit)
+    Ok(ended.finish(Exit::DONE))
 }

@@ -1,66 +1,103 @@
-//! Waits for the program, and passes on the signals that were meant for it.
+//! Waits for the program, and forwards the signals that reached the launcher in its place.
+//!
+//! The program stays in the launcher's process group, so that the terminal and job control treat
+//! it as they would without wavetap. A signal for the whole group, such as Ctrl-C, then reaches the
+//! program by itself, and forwarding it would deliver it twice. Linux does not tell a receiver how
+//! a signal was addressed, so the launcher asks the [`Witness`] whether it got the signal too.
 
+use std::collections::VecDeque;
 use std::io;
-use std::mem::MaybeUninit;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::Command;
-use std::ptr;
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
 
-use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, c_int, sigset_t};
+use libc::c_int;
+use rustix::process::{Pid, getpgid, getpgrp, getpid};
 
-use crate::exit::Exit;
+use super::inherited;
+use super::witness::Witness;
+use crate::signals::{self, Received, SignalSet};
 
-const FORWARDED: [c_int; 6] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+/// These stop and continue the launcher itself, which is what a shell waits to see.
+const JOB_CONTROL: [c_int; 4] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGCONT];
 
-/// `trigger` is a signal that is not passed on: it has `on_trigger` called.
+/// systemd, Slurm and `pkill` signal a job's processes one by one, and `timeout` signals first its
+/// child and then its group. The launcher gives such a sender this long to reach the others.
+const FORWARDING_DELAY: Duration = Duration::from_millis(30);
+
+/// `trigger` is a signal that is not forwarded: it has `on_trigger` called.
 ///
 /// The signals stay blocked afterwards, so that a second Ctrl-C does not cost the last words.
 pub fn run(
     mut command: Command,
+    witness: &mut Witness,
     trigger: Option<c_int>,
     on_trigger: impl Fn(),
-) -> io::Result<Exit> {
-    let (awaited, before) = block(FORWARDED.into_iter().chain([SIGCHLD]).chain(trigger));
-    // SAFETY: an ignored SIGCHLD would hide the child's end, and the default has no handler. Both
-    // calls in the closure are async-signal-safe, and give the program what we were given.
-    unsafe {
-        let on_child = libc::signal(SIGCHLD, libc::SIG_DFL);
-        command.pre_exec(move || {
-            libc::signal(SIGCHLD, on_child);
-            libc::sigprocmask(libc::SIG_SETMASK, &before, ptr::null_mut());
-            Ok(())
-        });
-    }
-    let mut child = command.spawn()?;
+) -> io::Result<ExitStatus> {
+    let awaited = SignalSet::of(signals::all().filter(|signal| !JOB_CONTROL.contains(signal)));
+    awaited.block();
+    // An ignored SIGCHLD would hide the program's end.
+    signals::set_ignored(libc::SIGCHLD, false);
+    inherited::pass_on(&mut command);
+    let mut program = command.spawn()?;
+
+    let mut delayed: VecDeque<(Received, Instant)> = VecDeque::new();
     loop {
-        if let Some(status) = child.try_wait()? {
-            let status = status.code().or(status.signal().map(|signal| 128 + signal));
-            return Ok(Exit(status.unwrap_or(1) as u8));
+        if let Some(status) = program.try_wait()? {
+            return Ok(status);
         }
-        let mut info = MaybeUninit::uninit();
-        // SAFETY: `info` is filled when a signal is returned, and the child has not been reaped.
-        unsafe {
-            let signal = libc::sigwaitinfo(&awaited, info.as_mut_ptr());
-            if trigger == Some(signal) {
-                on_trigger();
-            } else if FORWARDED.contains(&signal) && info.assume_init().si_code != libc::SI_KERNEL {
-                // What the terminal sends has reached the program by itself.
-                libc::kill(child.id() as libc::pid_t, signal);
+        let patience = match delayed.front() {
+            Some((_, due)) => due.saturating_duration_since(Instant::now()),
+            None => Duration::MAX,
+        };
+        if patience.is_zero()
+            && let Some((received, _)) = delayed.pop_front()
+        {
+            if reached_group(witness, received) {
+                follow_into_own_group(&program, received.signal);
+            } else {
+                send(Pid::from_child(&program).as_raw_pid(), received.signal);
             }
+            continue;
+        }
+        let Some(received) = awaited.take(patience) else { continue };
+        if received.signal == libc::SIGCHLD {
+            continue;
+        }
+        if trigger == Some(received.signal) {
+            on_trigger();
+        } else if reached_group(witness, received) {
+            delayed.retain(|(earlier, _)| *earlier != received);
+            follow_into_own_group(&program, received.signal);
+        } else {
+            delayed.push_back((received, Instant::now() + FORWARDING_DELAY));
         }
     }
 }
 
-/// Gives the set that is now blocked, and the mask as it was.
-fn block(signals: impl Iterator<Item = c_int>) -> (sigset_t, sigset_t) {
-    let (mut set, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-    // SAFETY: each set is filled before it is read.
-    unsafe {
-        libc::sigemptyset(set.as_mut_ptr());
-        for signal in signals {
-            libc::sigaddset(set.as_mut_ptr(), signal);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, set.as_ptr(), before.as_mut_ptr());
-        (set.assume_init(), before.assume_init())
+/// Linux signals the newest member of a group first, so the witness has a group's signal by the
+/// time that the launcher does.
+fn reached_group(witness: &mut Witness, received: Received) -> bool {
+    if !witness.also_received(received) {
+        return false;
     }
+    // Equal signals merge while they are pending. The witness's one may stand for a second that
+    // the launcher has yet to take, and that must not pass for one to the launcher alone.
+    while let Some(repeated) = SignalSet::of([received.signal]).take(Duration::ZERO) {
+        witness.also_received(repeated);
+    }
+    true
+}
+
+/// Some programs, such as `timeout`, make themselves the leader of a group. Started in the place
+/// of a launcher that leads its group, they would have stayed in that group and got its signals.
+fn follow_into_own_group(program: &Child, signal: c_int) {
+    let program = Pid::from_child(program);
+    if getpgrp() == getpid() && getpgid(Some(program)) == Ok(program) {
+        send(-program.as_raw_pid(), signal);
+    }
+}
+
+fn send(receiver: libc::pid_t, signal: c_int) {
+    // SAFETY: the program has not been reaped, so its id names nothing else.
+    unsafe { libc::kill(receiver, signal) };
 }

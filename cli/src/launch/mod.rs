@@ -2,26 +2,31 @@
 
 mod child;
 mod faults;
+mod inherited;
 pub mod machine;
+mod scratch;
+pub mod witness;
 
 use std::env;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use tempfile::TempDir;
 use wavetap_capture::{Mishap, Writer};
 use wavetap_launch::{Handover, Identity, Naming, RunFolder, Triggers};
 use wavetap_session::{Deadlines, Options};
 
 use self::machine::Machine;
+use self::witness::Witness;
 use crate::exit::Exit;
-use crate::typed;
+use crate::{signals, typed};
 
 const TOOL: Library = Library {
     name: "libwavetap.so",
@@ -67,13 +72,13 @@ pub struct Args {
 
 /// A program that has ended.
 pub struct Ended {
-    /// Its own exit status, with 128+N for signal N.
-    pub exit: Exit,
+    status: ExitStatus,
     pub who: Identity,
     command: Vec<String>,
     handover: Handover,
     folder: RunFolder,
-    _scratch: TempDir,
+    scratch: TempDir,
+    witness: Witness,
 }
 
 /// What each process of the program is to record.
@@ -82,28 +87,28 @@ pub struct Recording {
     pub contexts: Vec<Options>,
     pub paused: bool,
     pub triggers: Triggers,
+    pub saves_at_signal: bool,
     pub ranks: Option<Vec<RangeInclusive<u64>>>,
 }
 
 /// Runs the program to its end.
 pub fn run(args: &Args, recording: Recording) -> anyhow::Result<Ended> {
-    let scratch = tempfile::Builder::new()
-        .prefix("wavetap-")
-        .tempdir()
-        .context("cannot create a temporary folder")?;
+    let scratch = scratch::create()?;
     let (folder, who) = (RunFolder::new(scratch.path()), Identity::of_this_process());
     // By the clock of the file system, which is coarser than the system's.
     let naming = Naming::new(&args.output, fs::metadata(scratch.path())?.modified()?);
     naming.check(&who).with_context(|| format!("cannot write {}", args.output.display()))?;
+    recording.triggers.check(&who)?;
 
     let mut deadlines = Deadlines::default();
     deadlines.packet = args.deadline.unwrap_or(deadlines.packet);
     let simulated = args.machine.is_simulated();
-    let Recording { contexts, paused, triggers, ranks } = recording;
+    let Recording { contexts, paused, triggers, saves_at_signal, ranks } = recording;
     let handover = Handover {
         contexts,
         paused,
         triggers,
+        saves_at_signal,
         ranks,
         naming,
         folder: Some(folder.clone()),
@@ -116,14 +121,40 @@ pub fn run(args: &Args, recording: Recording) -> anyhow::Result<Ended> {
     command.args(&args.command[1..]).envs([handover.to_variable()]).envs(args.machine.variables());
     inject(&mut command, scratch.path(), simulated)?;
     faults::prepare(&mut command, args.guard);
-    let exit = child::run(command, handover.triggers.signal, || drop(folder.note_signal()))
+    let mut witness =
+        Witness::start(scratch.path(), &args.command).context("cannot start a helper process")?;
+    let on_trigger = || drop(folder.note_signal());
+    let status = child::run(command, &mut witness, handover.triggers.signal, on_trigger)
         .with_context(|| format!("cannot run {}", args.command[0].display()))?;
     faults::explain(&folder.claims(), args.analyze);
     let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    Ok(Ended { exit, who, command, handover, folder, _scratch: scratch })
+    Ok(Ended { status, who, command, handover, folder, scratch, witness })
 }
 
 impl Ended {
+    /// Cleans up, and ends as the program did. If the program succeeded, gives `on_success`.
+    pub fn finish(mut self, on_success: Exit) -> Exit {
+        if self.has_background_jobs() {
+            // The witness removes the folder after the last of them.
+            let _ = self.scratch.keep();
+        } else {
+            self.witness.dismiss();
+            drop(self.scratch);
+        }
+        if let Some(signal) = self.status.signal() {
+            signals::die_by(signal);
+        }
+        match self.status.code() {
+            Some(0) | None => on_success,
+            Some(code) => Exit(code as u8),
+        }
+    }
+
+    /// Whether processes of the program are still running. They go on recording.
+    pub fn has_background_jobs(&self) -> bool {
+        self.folder.is_in_use(Some(self.witness.id()))
+    }
+
     /// Whether this launcher runs a rank that was not to record.
     pub fn was_passed_over(&self) -> bool {
         self.who.rank.is_some() && !self.handover.selects(&self.who)
@@ -159,14 +190,9 @@ impl Ended {
 /// The simulator is the first tool, so that it sees the runtime's table unedited. We are the last,
 /// so that our hooks see the program's calls before any other tool's do.
 fn inject(command: &mut Command, folder: &Path, simulated: bool) -> anyhow::Result<()> {
-    ensure!(
-        !folder.to_string_lossy().contains([' ', ':']),
-        "LD_PRELOAD cannot name a file in {}; set TMPDIR to a folder with no space or colon",
-        folder.display()
-    );
     let unpack = |library: &Library| {
         let path = folder.join(library.name);
-        fs::write(&path, library.bytes)
+        scratch::unpack(&path, library.bytes)
             .with_context(|| format!("cannot write {}", path.display()))?;
         anyhow::Ok(path.into_os_string())
     };

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use wavetap_capture::{Capture, Status, Trace};
 use wavetap_sim_gpu::Journal;
+pub use wavetap_testkit::wait_until;
 use wavetap_testkit::{Finished, build, run};
 
 pub const WAVETAP: &str = env!("CARGO_BIN_EXE_wavetap");
@@ -106,7 +107,11 @@ impl Rig {
 
     #[track_caller]
     pub fn finish(&self, command: &mut Command) -> Recorded<'_> {
-        Recorded { rig: self, finished: run(command) }
+        self.recorded(run(command))
+    }
+
+    pub fn recorded(&self, finished: Finished) -> Recorded<'_> {
+        Recorded { rig: self, finished }
     }
 
     /// The names of the captures in a folder, in order.

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <functional>
 #include <glob.h>
 #include <map>
@@ -114,6 +115,46 @@ inline long resident_kib() {
   return pages * sysconf(_SC_PAGESIZE) / 1024;
 }
 
+constexpr int kUsualDescriptorLimit = 1024;
+
+// Makes every free descriptor number stand for one file of the program's.
+inline void fill_descriptors(Script &script) {
+  const int file = open(script.word().c_str(), O_WRONLY | O_CREAT, S_IRUSR | S_IWUSR);
+  // A few low numbers stay free, so that files can still be opened.
+  for (int number = file + 64; number < kUsualDescriptorLimit; ++number)
+    dup2(file, number);
+}
+
+// Installs one of the kinds of handler that servers have.
+inline void on_signal(Script &script) {
+  const int number = script.number();
+  const std::string kind = script.word();
+  struct sigaction action = {};
+  if (kind == "exit") {
+    action.sa_handler = [](int) { exit(8); };
+  } else if (kind == "_exit") {
+    action.sa_handler = [](int) { _exit(9); };
+  } else if (kind == "reraise") {
+    action.sa_handler = [](int received) {
+      signal(received, SIG_DFL);
+      raise(received);
+    };
+  } else if (kind == "one-shot") {
+    action.sa_handler = [](int received) { raise(received); };
+    action.sa_flags = static_cast<int>(SA_RESETHAND);
+  } else {
+    require(kind == "carry-on", "naming a handler");
+    action.sa_handler = [](int) {};
+  }
+  require(sigaction(number, &action, nullptr) == 0, "sigaction");
+}
+
+inline void say_disposition(Script &script) {
+  struct sigaction action = {};
+  require(sigaction(script.number(), nullptr, &action) == 0, "sigaction");
+  say(action.sa_handler == SIG_DFL && (action.sa_flags & SA_SIGINFO) == 0 ? "default" : "changed");
+}
+
 inline void run_and_delete(void *script) {
   static_cast<Script *>(script)->run();
   delete static_cast<Script *>(script);
@@ -164,6 +205,8 @@ inline Script::Words &common_words() {
       {"sleep",
        [](Script &s) { std::this_thread::sleep_for(std::chrono::milliseconds(s.number())); }},
       {"touch", [](Script &s) { require(system(("touch " + s.word()).c_str()) == 0, "touch"); }},
+      // Unlike `touch`, it starts no shell, during which SIGINT would be ignored.
+      {"create", [](Script &s) { close(creat(s.word().c_str(), S_IRUSR | S_IWUSR)); }},
       {"await-file",
        [](Script &s) {
          const std::string pattern = s.word();
@@ -179,6 +222,14 @@ inline Script::Words &common_words() {
       {"raise", [](Script &s) { raise(s.number()); }},
       {"signal-parent", [](Script &s) { kill(getppid(), s.number()); }},
       {"handle", [](Script &s) { signal(s.number(), [](int) { _exit(9); }); }},
+      {"on-signal", on_signal},
+      {"say-disposition", say_disposition},
+      {"close-descriptors",
+       [](Script &) {
+         for (int number = STDERR_FILENO + 1; number < kUsualDescriptorLimit; ++number)
+           close(number);
+       }},
+      {"fill-descriptors", fill_descriptors},
       {"device-context", [](Script &) { create_context(WAVETAP_SCOPE_DEVICE, 0); }},
       {"dispatch-context", [](Script &s) { create_context(WAVETAP_SCOPE_DISPATCH, s.number()); }},
       {"start", [](Script &) { expect_ok(WAVETAP(wavetap_context_start)(context)); }},

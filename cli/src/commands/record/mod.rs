@@ -7,7 +7,7 @@ mod when;
 
 use anyhow::{Context, anyhow};
 use wavetap_capture::Status;
-use wavetap_session::{InvalidOptions, Mismatch, Options};
+use wavetap_session::{InvalidOptions, Mismatch, Options, When};
 
 use self::what::What;
 use self::when::Timing;
@@ -44,7 +44,8 @@ pub fn run(Args { what, when, launch }: Args) -> anyhow::Result<Exit> {
         launch.machine.check(options)?;
     }
     contexts.retain(|_| !manual);
-    let ended = launch::run(&launch, Recording { contexts, ..recording })?;
+    let saves_at_signal = manual || contexts.iter().any(leaves_results_on_gpu);
+    let ended = launch::run(&launch, Recording { contexts, saves_at_signal, ..recording })?;
 
     let mut captures = ended.captures();
     if captures.is_empty() && !ended.was_passed_over() {
@@ -53,7 +54,14 @@ pub fn run(Args { what, when, launch }: Args) -> anyhow::Result<Exit> {
     let status = outcome::sum_up(&captures);
     // Under a rank launcher, any failure would abort the other ranks.
     let incomplete = status != Status::Complete && ended.who.rank.is_none();
-    Ok(if ended.exit == Exit::DONE && incomplete { Exit::INCOMPLETE } else { ended.exit })
+    Ok(ended.finish(if incomplete { Exit::INCOMPLETE } else { Exit::DONE }))
+}
+
+/// Only the trace of a single dispatch is on disk as soon as the program sees the kernel end.
+fn leaves_results_on_gpu(options: &Options) -> bool {
+    use wavetap_session::What::{CountedTrace, Trace};
+    let is_single = matches!(&options.when, When::Dispatches(it) if it.consecutive.is_none());
+    !(is_single && matches!(options.what, Trace | CountedTrace(_)))
 }
 
 fn validate(options: &Options) -> anyhow::Result<()> {

@@ -49,7 +49,7 @@ pub struct Timing {
     #[arg(long, value_name = "NAME", requires = "which_frame", conflicts_with_all = BY_KERNEL)]
     frame_marker: Option<String>,
 
-    /// Record each time that this file appears, and delete it
+    /// Record each time that this file appears, and delete it if it is empty
     #[arg(long, value_name = "PATH")]
     trigger_file: Option<PathBuf>,
 
@@ -98,10 +98,10 @@ impl Timing {
         options.trigger = file.or(self.trigger_signal.map(|signal| format!("signal {signal}")));
         let file = self.trigger_file.map(path::absolute).transpose()?.map(PathBuf::into_os_string);
         Ok(Recording {
-            contexts: Vec::new(),
             paused: self.paused,
             triggers: Triggers { file, signal: self.trigger_signal },
             ranks: Some(List::join(self.ranks)).filter(|ranks| !ranks.is_empty()),
+            ..Recording::default()
         })
     }
 }
