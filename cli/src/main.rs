@@ -3,6 +3,7 @@
 mod commands;
 mod exit;
 mod input;
+mod interrupt;
 mod launch;
 mod signals;
 mod typed;

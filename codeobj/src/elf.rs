@@ -128,7 +128,39 @@ impl<'a> CodeObject<'a> {
 
     /// The text of each source file that `-gembed-source` put in, by its path in the source lines.
     pub fn embedded_sources(&self) -> HashMap<String, &'a [u8]> {
-        lines::embedded(|name| self.section(name))
+        self.source_files().filter_map(|file| Some((file.path, file.text?))).collect()
+    }
+
+    /// The MD5 sum that each source file had at the build. Only DWARF 5 has them.
+    pub fn source_checksums(&self) -> HashMap<String, [u8; 16]> {
+        self.source_files().filter_map(|file| Some((file.path, file.md5?))).collect()
+    }
+
+    /// Overwrites the folders of its source files in `copy`, which holds the same bytes as it does.
+    /// The machine code stays as it is, and source lines keep their files' names.
+    pub fn hide_source_folders(&self, copy: &mut [u8]) {
+        let mut folders = std::collections::BTreeSet::new();
+        for mut file in self.source_files() {
+            let name = file.parts.pop().unwrap_or_default();
+            folders.extend(file.parts);
+            folders.extend(name.iter().rposition(|&byte| byte == b'/').map(|end| &name[..=end]));
+        }
+        for section in self.file.sections().filter(|it| it.kind() != SectionKind::Text) {
+            let Some((offset, size)) = section.file_range() else { continue };
+            let range = offset as usize..offset.saturating_add(size) as usize;
+            let Some(bytes) = copy.get_mut(range) else { continue };
+            let compression = section.compressed_file_range().map(|range| range.format);
+            if compression == Ok(object::CompressionFormat::None) {
+                crate::hide_folders(bytes, &folders);
+            } else {
+                // Compressed debug information cannot be changed in place.
+                bytes.fill(0);
+            }
+        }
+    }
+
+    fn source_files(&self) -> impl Iterator<Item = lines::SourceFile<'a>> {
+        lines::files(|name| self.section(name)).into_iter()
     }
 
     /// The code in `range`, as far as the section goes in which it starts.

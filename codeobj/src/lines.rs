@@ -1,6 +1,5 @@
 //! From an instruction's address to the source that it came from.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -52,21 +51,39 @@ impl<'a> SourceLines<'a> {
     }
 }
 
-/// The files that `-gembed-source` put in, by their paths in a [`Frame`].
-pub(crate) fn embedded<'a>(section: impl Fn(&str) -> &'a [u8]) -> HashMap<String, &'a [u8]> {
-    let mut files = HashMap::new();
+/// What a line table says of one source file.
+pub(crate) struct SourceFile<'a> {
+    /// As in a [`Frame`].
+    pub path: String,
+    /// The compiler's working folder, the file's folder and its name, as far as they are given.
+    pub parts: Vec<&'a [u8]>,
+    /// Only `-gembed-source` puts it in.
+    pub text: Option<&'a [u8]>,
+    pub md5: Option<[u8; 16]>,
+}
+
+/// The source files of every compilation unit.
+pub(crate) fn files<'a>(section: impl Fn(&str) -> &'a [u8]) -> Vec<SourceFile<'a>> {
+    let mut files = Vec::new();
     let Ok(dwarf) = load(section) else { return files };
     let mut headers = dwarf.units();
     while let Ok(Some(Ok(unit))) = headers.next().map(|next| next.map(|it| dwarf.unit(it))) {
         let Some(table) = unit.line_program.as_ref().map(|lines| lines.header()) else { continue };
         let string = |value| dwarf.attr_string(&unit, value).ok();
-        files.extend(table.file_names().iter().filter_map(|file| {
-            let text = string(file.source()?).filter(|text| !text.is_empty())?;
+        for file in table.file_names() {
             let folder = file.directory(table).filter(|_| file.directory_index() != 0);
             let parts = [unit.comp_dir, folder.and_then(string), string(file.path_name())];
-            let parts = parts.into_iter().flatten().map(|part| part.to_string_lossy().into_owned());
-            Some((PathBuf::from_iter(parts).display().to_string(), text.slice()))
-        }));
+            let parts: Vec<_> = parts.into_iter().flatten().map(|part| part.slice()).collect();
+            let path: PathBuf =
+                parts.iter().map(|part| String::from_utf8_lossy(part).into_owned()).collect();
+            let text = file.source().and_then(string).filter(|text| !text.is_empty());
+            files.push(SourceFile {
+                path: path.display().to_string(),
+                parts,
+                text: text.map(|text| text.slice()),
+                md5: table.file_has_md5().then(|| *file.md5()),
+            });
+        }
     }
     files
 }

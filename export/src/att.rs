@@ -8,11 +8,16 @@ use wavetap_capture::att::{CodeName, TraceName};
 use wavetap_capture::manifest::{self, EngineFile, Manifest};
 use wavetap_capture::{Capture, Code, CodeFormat, Trace};
 
-use crate::Folder;
+use crate::{Disclosure, Folder};
 
 /// Writes the selected traces, their code objects, and a `capture.json` with what the files'
 /// names cannot say.
-pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
+pub fn write(
+    analyzer: &mut Analyzer,
+    capture: &Capture,
+    folder: &Folder,
+    disclosure: &mut Disclosure,
+) -> io::Result<()> {
     crate::traces::require_raw(capture)?;
     let (prefix, dispatch_id) = (&capture.run.pid.to_string(), file_dispatch_ids(capture));
     let mut manifest = Manifest {
@@ -48,9 +53,13 @@ pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io:
         // The analyzer has reported unreadable code, if a trace needed it.
         let Ok(bytes) = code.contents.read() else { continue };
         let name = CodeName { prefix, target, id, is_listing: code.format != CodeFormat::Elf };
+        let bytes = disclosure.code(&bytes, &code.format);
         folder.write(&name.to_string(), |out| out.write_all(&bytes))?;
         manifest.code_objects.push(describe_code(code));
     }
+    // Its shortfalls may name files.
+    let mut manifest = serde_json::to_value(manifest)?;
+    disclosure.messages_in(&mut manifest);
     folder.write(manifest::FILE_NAME, |out| Ok(serde_json::to_writer_pretty(out, &manifest)?))
 }
 

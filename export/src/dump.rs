@@ -5,11 +5,16 @@ use std::io::{self, Write};
 use wavetap_analysis::{Analyzer, StatusOnly};
 use wavetap_capture::Capture;
 
-use crate::Folder;
 use crate::traces::Places;
+use crate::{Disclosure, Folder};
 
 /// Writes `sqtt_dump_N.bin` and `sqtt_dump_N.txt` for each engine N that has data.
-pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
+pub fn write(
+    analyzer: &mut Analyzer,
+    capture: &Capture,
+    folder: &Folder,
+    _: &mut Disclosure,
+) -> io::Result<()> {
     crate::traces::require_raw(capture)?;
     let places = Places::new(analyzer, capture, folder);
     analyzer.run_each(capture, &mut StatusOnly, |trace, _, _| {

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use wavetap_analysis::{Location, Profile, Row, Totals};
 
+use crate::Disclosure;
+
 /// An instruction, or the label that starts a function.
 pub struct Line {
     pub location: Location,
@@ -12,6 +14,12 @@ pub struct Line {
     pub source: String,
     pub totals: Totals,
     pub is_label: bool,
+}
+
+impl Line {
+    pub fn source_for_export(&self, disclosure: &mut Disclosure) -> String {
+        if self.is_label { self.source.clone() } else { disclosure.source(&self.source) }
+    }
 }
 
 /// The lines of the functions that `profiles` hit, by code object and address.

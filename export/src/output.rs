@@ -1,23 +1,30 @@
-//! Places to write to, which never cost the user a file that was already there.
+//! Places to write to, which appear whole or not at all, and never cost the user a file.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
 use wavetap_analysis::{Analyzer, Overview};
-use wavetap_capture::Capture;
+use wavetap_capture::{Capture, backup};
+
+use crate::Disclosure;
+use crate::drafts::Draft;
 
 /// A format that puts any number of captures into one file.
 pub trait Stream<W: Write>: Sized {
     fn new(out: W) -> io::Result<Self>;
 
     /// Adds the selected traces of `capture`.
-    fn add(&mut self, analyzer: &mut Analyzer, capture: &Capture) -> io::Result<()>;
+    fn add(
+        &mut self,
+        analyzer: &mut Analyzer,
+        capture: &Capture,
+        disclosure: &mut Disclosure,
+    ) -> io::Result<()>;
 
     /// Ends the file, or gives `None` if there was nothing to make a valid one from.
-    fn finish(self, overview: &Overview) -> io::Result<Option<W>>;
+    fn finish(self, overview: &Overview, disclosure: &mut Disclosure) -> io::Result<Option<W>>;
 }
 
 /// A folder of exported files.
@@ -26,28 +33,70 @@ pub struct Folder {
     path: PathBuf,
 }
 
-/// A file that takes its name only once it is whole. An earlier one is kept as `NAME.old`.
+/// A folder that takes its name only once it is whole.
+#[derive(Debug)]
+pub struct NewFolder {
+    draft: Draft,
+    path: PathBuf,
+}
+
+/// A file that takes its name only once it is whole. An earlier one is moved aside.
 #[derive(Debug)]
 pub struct NewFile {
     out: BufWriter<File>,
     /// The draft and the name that it will take, unless the destination is a device or a pipe.
-    draft: Option<(TempPath, PathBuf)>,
+    draft: Option<(Draft, PathBuf)>,
 }
 
-impl Folder {
-    /// Creates the folder if need be. It may exist, but only if empty: readers would take the
-    /// files of an earlier export for part of this one.
+impl NewFolder {
+    /// The folder may exist, but only if empty: readers would take the files of an earlier export
+    /// for part of this one.
     pub fn create(path: &Path) -> io::Result<Self> {
-        fs::create_dir_all(path)?;
-        if fs::read_dir(path)?.next().is_some() {
+        let path = resolve(path)?;
+        let parent = path.parent().unwrap_or(&path);
+        if !path.try_exists()? {
+            fs::create_dir_all(parent)?;
+            return Ok(Self { draft: Draft::folder_in(parent)?, path });
+        }
+        if fs::read_dir(&path)?.next().is_some() {
             let advice = "the folder is not empty; name a new one";
             return Err(io::Error::new(io::ErrorKind::DirectoryNotEmpty, advice));
         }
-        Ok(Self { path: path.to_owned() })
+        // The draft lies beside the folder if it can, so that a killed export leaves that empty.
+        let is_mount_point = parent.metadata()?.dev() != path.metadata()?.dev();
+        let beside = if is_mount_point { &path } else { parent };
+        let draft = Draft::folder_in(beside).or_else(|_| Draft::folder_in(&path))?;
+        Ok(Self { draft, path })
     }
 
+    pub fn folder(&self) -> Folder {
+        Folder { path: self.draft.path().to_owned() }
+    }
+
+    /// Gives the folder its name. Dropping it instead leaves everything as it was.
+    pub fn finish(self) -> io::Result<()> {
+        let Self { draft, path } = self;
+        draft.publish(|draft| {
+            if !path.exists() {
+                return fs::rename(draft, &path);
+            }
+            // The user's folder keeps its identity: it may be a shell's working folder.
+            let entries = fs::read_dir(draft)?.collect::<io::Result<Vec<_>>>()?;
+            for entry in entries {
+                let destination = path.join(entry.file_name());
+                backup::move_aside(&destination)?;
+                fs::rename(entry.path(), destination)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Folder {
     pub fn subfolder(&self, name: &str) -> io::Result<Self> {
-        Self::create(&self.entry(name))
+        let path = self.entry(name);
+        fs::create_dir(&path)?;
+        Ok(Self { path })
     }
 
     /// Creates a file, has `fill` write it, and flushes it.
@@ -76,14 +125,10 @@ impl NewFile {
                 draft: None,
             });
         }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let path = resolve(path)?;
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
-        let draft = tempfile::Builder::new()
-            .prefix(".wavetap-")
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
-        let (file, draft) = draft.into_parts();
+        let (file, draft) = Draft::file_in(folder)?;
         Ok(Self { out: BufWriter::new(file), draft: Some((draft, path)) })
     }
 
@@ -91,11 +136,16 @@ impl NewFile {
     pub fn finish(mut self) -> io::Result<()> {
         self.out.flush()?;
         let Some((draft, path)) = self.draft else { return Ok(()) };
-        if path.exists() {
-            fs::rename(&path, path.with_added_extension("old"))?;
-        }
-        Ok(draft.persist(path)?)
+        draft.publish(|draft| {
+            backup::move_aside(&path)?;
+            fs::rename(draft, &path)
+        })
     }
+}
+
+/// An absolute path, with links followed if it exists.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    path.canonicalize().or_else(|_| std::path::absolute(path))
 }
 
 impl Write for NewFile {

@@ -8,7 +8,7 @@ use wavetap_capture::rgp::{self, FILE_HEADER_BYTES, kind};
 use wavetap_capture::{Bytes, Capture, CodeFormat, Gpu, Trace};
 use wavetap_decode::{Generation, Load, Outcome, Sink};
 
-use crate::{Folder, Stream, traces};
+use crate::{Disclosure, Folder, Stream, traces};
 
 /// Sizes and offsets in the file are signed 32-bit numbers.
 const MAX_FILE_BYTES: u64 = i32::MAX as u64;
@@ -19,11 +19,17 @@ const NOMINAL_CLOCK_HZ: u64 = 1_000_000_000;
 const REFERENCE_CLOCK_HZ: u64 = 100_000_000;
 
 /// Writes a file for each selected trace.
-pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
+pub fn write(
+    analyzer: &mut Analyzer,
+    capture: &Capture,
+    folder: &Folder,
+    disclosure: &mut Disclosure,
+) -> io::Result<()> {
     traces::require_raw(capture)?;
     let (label, mut hashes) = (traces::labels(capture), Hashes::new());
     analyzer.run_each(capture, &mut Markers::default(), |trace, _, markers| {
-        let contents = Contents::of(capture, trace, std::mem::take(markers), &mut hashes);
+        let contents =
+            Contents::of(capture, trace, std::mem::take(markers), &mut hashes, disclosure);
         folder.write(&format!("{}.rgp", label(trace)), |out| contents.write(out))
     })
 }
@@ -39,19 +45,24 @@ impl<W: Write> Stream<W> for Writer<W> {
         Ok(Self { out, is_written: false })
     }
 
-    fn add(&mut self, analyzer: &mut Analyzer, capture: &Capture) -> io::Result<()> {
+    fn add(
+        &mut self,
+        analyzer: &mut Analyzer,
+        capture: &Capture,
+        disclosure: &mut Disclosure,
+    ) -> io::Result<()> {
         traces::require_raw(capture)?;
         analyzer.run_each(capture, &mut Markers::default(), |trace, _, markers| {
             if std::mem::replace(&mut self.is_written, true) {
                 let advice = "choose it with --dispatch-id, or name a folder";
                 return Err(io::Error::other(format!("an .rgp file holds one trace; {advice}")));
             }
-            Contents::of(capture, trace, std::mem::take(markers), &mut Hashes::new())
+            Contents::of(capture, trace, std::mem::take(markers), &mut Hashes::new(), disclosure)
                 .write(&mut self.out)
         })
     }
 
-    fn finish(self, _: &Overview) -> io::Result<Option<W>> {
+    fn finish(self, _: &Overview, _: &mut Disclosure) -> io::Result<Option<W>> {
         Ok(self.is_written.then_some(self.out))
     }
 }
@@ -95,6 +106,7 @@ impl Contents {
         trace: &Trace,
         Markers(markers): Markers,
         hashes: &mut Hashes,
+        disclosure: &mut Disclosure,
     ) -> Self {
         let engines = trace.engines.iter().filter_map(|e| Some((e.index, e.data.read().ok()?)));
         let engines: Vec<_> = engines.filter(|(_, data)| Generation::of(data).is_ok()).collect();
@@ -104,6 +116,7 @@ impl Contents {
         let objects: BTreeMap<_, _> = objects.map(|code| (code.object.id, code)).collect();
         let loaded = objects.into_iter().filter_map(|(id, code)| {
             let elf = code.contents.read().ok()?;
+            let elf = Bytes::from(disclosure.code(&elf, &code.format).into_owned());
             let digest = || u128::from_le_bytes(md5::compute(&elf).0) as u64;
             let hash = *hashes.entry(id).or_insert_with(digest);
             Some(Loaded {

@@ -20,10 +20,14 @@ impl<W: Write> Sheet<W> {
         Self { csv, header: Some(header.into()), cell: String::new() }
     }
 
-    /// Text that a spreadsheet would run as a formula gets an apostrophe in front.
+    /// Text that a spreadsheet would run as a formula gets an apostrophe in front. Control
+    /// characters become escapes such as `\u{1b}`, because a terminal would act on them.
     pub fn text(&mut self, text: impl Display) -> io::Result<&mut Self> {
         self.format(text);
-        if self.cell.trim_start_matches(' ').starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        if self.cell.contains(char::is_control) {
+            self.cell = escape_control_characters(&self.cell);
+        }
+        if self.cell.trim_start_matches(' ').starts_with(['=', '+', '-', '@']) {
             self.cell.insert(0, '\'');
         }
         self.put()
@@ -57,6 +61,18 @@ impl<W: Write> Sheet<W> {
         self.csv.write_field(&self.cell).map_err(to_io)?;
         Ok(self)
     }
+}
+
+fn escape_control_characters(text: &str) -> String {
+    let mut escaped = String::new();
+    for character in text.chars() {
+        if character.is_control() {
+            escaped.extend(character.escape_default());
+        } else {
+            escaped.push(character);
+        }
+    }
+    escaped
 }
 
 /// Keeps the kind of the error, by which a closed pipe is known.

@@ -10,18 +10,23 @@ use wavetap_analysis::{Amount, Counters, FlatProfile, Reading, Visit};
 use wavetap_capture::Capture;
 use wavetap_capture::tables::{COUNTER_COLUMNS, ISSUED_PREFIX, SAMPLE_COLUMNS, STALLED_PREFIX};
 
-use crate::{Folder, Sheet};
+use crate::{Disclosure, Folder, Sheet};
 
 const HOST_TRAP_COLUMNS: usize = 6;
 
 /// Writes a file for each of the two that `capture` has, under the name that rocprofv3 gives it.
-pub(crate) fn write(visit: &mut Visit, capture: &Capture, folder: &Folder) -> io::Result<()> {
+pub(crate) fn write(
+    visit: &mut Visit,
+    capture: &Capture,
+    folder: &Folder,
+    disclosure: &mut Disclosure,
+) -> io::Result<()> {
     let (pid, mut profile) = (capture.run.pid, FlatProfile::default());
     visit.add_samples(&mut profile);
     if profile.valid > 0 {
         let method = if profile.is_stochastic { "stochastic" } else { "host_trap" };
         let name = format!("{pid}_pc_sampling_{method}.csv");
-        folder.write(&name, |out| write_samples(out, &profile))?;
+        folder.write(&name, |out| write_samples(out, &profile, disclosure))?;
     }
     if capture.counts.is_empty() {
         return Ok(());
@@ -34,14 +39,18 @@ pub(crate) fn write(visit: &mut Visit, capture: &Capture, folder: &Folder) -> io
 }
 
 /// One row for each valid sample.
-pub fn write_samples(out: impl Write, profile: &FlatProfile) -> io::Result<()> {
+pub fn write_samples(
+    out: impl Write,
+    profile: &FlatProfile,
+    disclosure: &mut Disclosure,
+) -> io::Result<()> {
     let stochastic = profile.is_stochastic;
     let columns =
         if stochastic { &SAMPLE_COLUMNS[..] } else { &SAMPLE_COLUMNS[..HOST_TRAP_COLUMNS] };
     let mut sheet = Sheet::new(out, columns);
     for (location, hits) in profile.kernels().into_iter().flat_map(|kernel| kernel.instructions) {
         let text = location.op().map_or(".long".to_owned(), |op| op.to_string());
-        let source = location.source();
+        let source = disclosure.source(&location.source());
         let issued = hits.issued.iter().map(|(kind, &n)| (["1", kind, "NONE"], n));
         let stalled = hits.stalled.iter().map(|(reason, &n)| (["0", "NO_INST", reason], n));
         let mut activities =

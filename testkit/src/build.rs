@@ -24,7 +24,13 @@ pub fn hip(source: impl AsRef<Path>, target: &str) -> Option<PathBuf> {
 
 /// The bare code object of a HIP source.
 pub fn code_object(source: impl AsRef<Path>, target: &str) -> Option<PathBuf> {
+    code_object_with(source, target, &[])
+}
+
+/// Like [`code_object`], with further flags such as `-gdwarf-4`.
+pub fn code_object_with(source: impl AsRef<Path>, target: &str, more: &[&str]) -> Option<PathBuf> {
     let mut flags = hip_flags(target);
+    flags.extend(more.iter().map(|&flag| flag.to_owned()));
     flags.extend(["--offload-device-only", "--no-gpu-bundle-output"].map(String::from));
     clang(source.as_ref(), &flags)
 }

@@ -14,7 +14,7 @@ use std::{env, process, thread};
 use wavetap::Process;
 use wavetap_api::analysis::{self, Analyzer};
 use wavetap_api::{Capture, Context, Frames, Options, TraceOptions, When};
-use wavetap_export::{Stream, rgp};
+use wavetap_export::{Disclosure, Stream, rgp};
 use wavetap_launch::typed;
 
 const FRAME: &str = "WAVETAP_THREAD_TRACE";
@@ -106,7 +106,11 @@ fn write_file(capture: &Capture, stem: &str) -> Result<PathBuf, Failure> {
     let options = analysis::Options { threads: Some(NonZero::<usize>::MIN), ..Default::default() };
     let mut draft = tempfile::NamedTempFile::new()?;
     let mut out = io::BufWriter::new(draft.as_file_mut());
-    rgp::Writer::new(&mut out)?.add(&mut Analyzer::new(options), capture)?;
+    rgp::Writer::new(&mut out)?.add(
+        &mut Analyzer::new(options),
+        capture,
+        &mut Disclosure::default(),
+    )?;
     out.flush()?;
     drop(out);
 

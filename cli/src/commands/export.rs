@@ -7,10 +7,11 @@ use anyhow::{Context, bail, ensure};
 use wavetap_analysis::{Analyzer, FlatProfile, Hotspots, Overview};
 use wavetap_capture::Capture;
 use wavetap_export::{
-    Folder, NewFile, Stream, att, dump, html, perfetto, rgp, stats, tables, viewer,
+    Disclosure, Folder, NewFile, NewFolder, Stream, att, dump, html, perfetto, rgp, stats, tables,
+    viewer,
 };
 
-use crate::exit::Exit;
+use crate::exit::{Exit, say};
 use crate::input::{Input, Selection};
 
 const EXAMPLES: &str = "\
@@ -33,6 +34,14 @@ pub struct Args {
     /// The file, or the new folder, to write
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
+
+    /// Show the program's command line on the HTML page
+    #[arg(long)]
+    with_command: bool,
+
+    /// Keep the folders of source files and inputs, and not only their names
+    #[arg(long)]
+    with_paths: bool,
 
     #[command(flatten)]
     selection: Selection,
@@ -63,7 +72,9 @@ const ENDINGS: [(&str, Format); 4] = [
     ("pftrace", Format::Perfetto),
 ];
 
-pub fn run(Args { inputs, to, output, selection }: Args) -> anyhow::Result<Exit> {
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let Args { inputs, to, output, with_command, with_paths, selection } = args;
+    crate::interrupt::remove_drafts_when_signalled();
     let ends_in = |ending| output.extension().is_some_and(|end| end.eq_ignore_ascii_case(ending));
     let implied = ENDINGS.into_iter().find_map(|(end, format)| ends_in(end).then_some(format));
     let to = to
@@ -81,25 +92,38 @@ pub fn run(Args { inputs, to, output, selection }: Args) -> anyhow::Result<Exit>
     if matches!(to, Format::Att | Format::SqttDump | Format::Rgp) {
         input = input.needing_raw_traces();
     }
+    let disclosure = &mut Disclosure::new(with_command, with_paths);
     let mut overview = match to {
-        Format::Att => to_folder(&input, &output, att::write)?,
-        Format::Csv if ends_in("csv") => one_table(&input, &output)?,
-        Format::Csv => to_folder(&input, &output, stats::write)?,
-        Format::SqttDump => to_folder(&input, &output, dump::write)?,
-        Format::Viewer => to_folder(&input, &output, viewer::write)?,
-        Format::Rgp if ends_in("rgp") => to_stream::<rgp::Writer<_>>(&input, &output)?,
-        Format::Rgp => to_folder(&input, &output, rgp::write)?,
-        Format::Html => to_stream::<html::Writer<_>>(&input, &output)?,
-        Format::Perfetto => to_stream::<perfetto::Writer<_>>(&input, &output)?,
+        Format::Att => to_folder(&input, &output, disclosure, att::write)?,
+        Format::Csv if ends_in("csv") => one_table(&input, &output, disclosure)?,
+        Format::Csv => to_folder(&input, &output, disclosure, stats::write)?,
+        Format::SqttDump => to_folder(&input, &output, disclosure, dump::write)?,
+        Format::Viewer => to_folder(&input, &output, disclosure, viewer::write)?,
+        Format::Rgp if ends_in("rgp") => to_stream::<rgp::Writer<_>>(&input, &output, disclosure)?,
+        Format::Rgp => to_folder(&input, &output, disclosure, rgp::write)?,
+        Format::Html => to_stream::<html::Writer<_>>(&input, &output, disclosure)?,
+        Format::Perfetto => to_stream::<perfetto::Writer<_>>(&input, &output, disclosure)?,
     };
+    list_source_files(disclosure);
     if matches!(to, Format::Csv) {
         overview.require_instructions();
     }
     Ok(Exit::of_shortfalls(&overview.shortfalls))
 }
 
+/// Tells the sender which of their files the export holds.
+fn list_source_files(disclosure: &Disclosure) {
+    for (path, state) in disclosure.source_files() {
+        let action = if state.is_copied() { "copied" } else { "left out" };
+        match state.remark() {
+            Some(remark) => say(format_args!("{action} {path}: {remark}")),
+            None => say(format_args!("{action} {path}")),
+        }
+    }
+}
+
 /// The one kind of table that the input has.
-fn one_table(input: &Input, path: &Path) -> anyhow::Result<Overview> {
+fn one_table(input: &Input, path: &Path, disclosure: &mut Disclosure) -> anyhow::Result<Overview> {
     let (mut hotspots, mut samples, mut counters) = <(Hotspots, FlatProfile, Option<_>)>::default();
     let overview = input.analyze(|analyzer, capture, _| {
         let mut visit = analyzer.begin(capture);
@@ -113,8 +137,12 @@ fn one_table(input: &Input, path: &Path) -> anyhow::Result<Overview> {
         add_counts().with_context(|| cannot_write(path))
     })?;
     match (overview.trace_count > 0, samples.was_sampled, counters) {
-        (_, false, None) => to_file(path, |file| stats::write_table(file, &hotspots.finish()))?,
-        (false, true, None) => to_file(path, |file| tables::write_samples(file, &samples))?,
+        (_, false, None) => {
+            to_file(path, |file| stats::write_table(file, &hotspots.finish(), disclosure))?
+        }
+        (false, true, None) => {
+            to_file(path, |file| tables::write_samples(file, &samples, disclosure))?
+        }
         (false, false, Some(table)) => {
             table.finish().and_then(NewFile::finish).with_context(|| cannot_write(path))?
         }
@@ -127,33 +155,46 @@ fn one_table(input: &Input, path: &Path) -> anyhow::Result<Overview> {
 fn to_folder(
     input: &Input,
     path: &Path,
-    write: impl Fn(&mut Analyzer, &Capture, &Folder) -> io::Result<()>,
+    disclosure: &mut Disclosure,
+    write: impl Fn(&mut Analyzer, &Capture, &Folder, &mut Disclosure) -> io::Result<()>,
 ) -> anyhow::Result<Overview> {
     // It is made once an input has opened, so that a mistyped name leaves nothing behind.
-    let (mut root, mut processes) = (None, 0);
-    input.analyze(|analyzer, capture, several| {
+    let mut root: Option<NewFolder> = None;
+    let mut processes = 0;
+    let overview = input.analyze(|analyzer, capture, several| {
         processes += 1;
+        disclosure.begin_process(&capture.run);
         let mut export = || {
-            let root = match &root {
-                Some(root) => root,
-                None => root.insert(Folder::create(path)?),
+            let mut folder = match &root {
+                Some(root) => root.folder(),
+                None => root.insert(NewFolder::create(path)?).folder(),
             };
-            match several {
-                true => write(analyzer, capture, &root.subfolder(&format!("process_{processes}"))?),
-                false => write(analyzer, capture, root),
+            if several {
+                folder = folder.subfolder(&format!("process_{processes}"))?;
             }
+            write(analyzer, capture, &folder, disclosure)
         };
         export().with_context(|| cannot_write(path))
-    })
+    })?;
+    if let Some(root) = root {
+        root.finish().with_context(|| cannot_write(path))?;
+    }
+    Ok(overview)
 }
 
 /// Writes all the processes of the input into one file, as they are decoded.
-fn to_stream<S: Stream<NewFile>>(input: &Input, path: &Path) -> anyhow::Result<Overview> {
+fn to_stream<S: Stream<NewFile>>(
+    input: &Input,
+    path: &Path,
+    disclosure: &mut Disclosure,
+) -> anyhow::Result<Overview> {
     let context = || cannot_write(path);
     let mut stream = NewFile::create(path).and_then(S::new).with_context(context)?;
-    let overview = input
-        .analyze(|analyzer, capture, _| stream.add(analyzer, capture).with_context(context))?;
-    let file = stream.finish(&overview).with_context(context)?;
+    let overview = input.analyze(|analyzer, capture, _| {
+        disclosure.begin_process(&capture.run);
+        stream.add(analyzer, capture, disclosure).with_context(context)
+    })?;
+    let file = stream.finish(&overview, disclosure).with_context(context)?;
     file.map_or(Ok(()), NewFile::finish).with_context(context)?;
     Ok(overview)
 }

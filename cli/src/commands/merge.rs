@@ -28,6 +28,7 @@ pub struct Args {
 }
 
 pub fn run(Args { inputs, output }: Args) -> anyhow::Result<Exit> {
+    crate::interrupt::remove_drafts_when_signalled();
     let cannot_write = || format!("cannot write {}", output.display());
     let (mut writer, mut deciding, mut processes) = (None, Deciding::default(), 0);
     let selection = Selection::default();

@@ -28,7 +28,11 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     let profiles = hotspots.finish();
     match page.format {
         Format::Text => text(page, &profiles, &samples, &overview)?,
-        Format::Csv => wavetap_export::stats::write_table(&mut *page.out, &profiles)?,
+        Format::Csv => wavetap_export::stats::write_table(
+            &mut *page.out,
+            &profiles,
+            &mut wavetap_export::Disclosure::everything(),
+        )?,
         Format::Json => page.json(Verdict::of(&overview), Body::new(&profiles, &samples))?,
     }
     Ok(overview.shortfalls)

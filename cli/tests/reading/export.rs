@@ -11,7 +11,7 @@ fn raw_files_come_back_as_they_went_in() {
         ["captures/gfx950/fp4-gemm", "captures/gfx1200/gemm-three"].iter().enumerate()
     {
         desk.run(&format!("merge {name} -o {index}.wavetap"), 0);
-        desk.run(&format!("export {index}.wavetap --to att -o new/{index}"), 0);
+        desk.run(&format!("export {index}.wavetap --to att --with-paths -o new/{index}"), 0);
         let files = fs::read_dir(desk.path(name)).unwrap().map(|entry| entry.unwrap().path());
         let raw: Vec<_> =
             files.filter(|f| f.extension().is_some_and(|e| e == "att" || e == "out")).collect();
@@ -77,4 +77,54 @@ fn an_export_of_a_cut_capture_stays_truncated() {
         desk.table("raw --dispatch-id 1", 3),
         desk.table("whole.wavetap --dispatch-id 1", 0)
     );
+}
+
+#[test]
+fn an_interrupted_export_leaves_no_half_folder() {
+    let Some(desk) = Desk::new() else { return };
+    // The second input is a pipe that nobody writes to, so the export stops half-way.
+    wavetap_testkit::run(std::process::Command::new("mkfifo").arg(desk.path("pipe"))).expect(0);
+    let line = "export captures/gfx950/gemm pipe --to viewer -o exports/half";
+    let exports = || fs::read_dir(desk.path("exports")).into_iter().flatten().flatten();
+    for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
+        let running = wavetap_testkit::Running::start(&mut desk.command(line.split(' ')));
+        wavetap_testkit::wait_until("the first input is exported", || {
+            exports().any(|draft| draft.path().join("process_1/filenames.json").exists())
+        });
+        // SAFETY: the process is this test's child.
+        unsafe { libc::kill(running.id() as i32, signal) };
+        running.finish().expect(128 + signal);
+        assert!(!desk.path("exports/half").exists());
+        // Only SIGKILL leaves the hidden draft.
+        assert_eq!(exports().count(), usize::from(signal == libc::SIGKILL));
+    }
+}
+
+#[test]
+fn an_empty_folder_is_filled_and_not_replaced() {
+    use std::os::unix::fs::MetadataExt;
+    let Some(desk) = Desk::new() else { return };
+    fs::create_dir(desk.path("mine")).unwrap();
+    let inode = || fs::metadata(desk.path("mine")).unwrap().ino();
+    let before = inode();
+    desk.run("export captures/gfx950/gemm --to viewer -o mine", 0);
+    desk.run("report mine", 0);
+    assert_eq!((inode(), fs::read_dir(desk.path(".")).unwrap().count()), (before, 3));
+}
+
+#[test]
+fn escape_codes_in_names_do_not_reach_a_terminal_through_csv() {
+    let Some(desk) = Desk::new() else { return };
+    let table = fs::read_to_string(desk.path("samples/counter_collection.csv")).unwrap();
+    let mut rows = csv::Reader::from_reader(table.as_bytes());
+    let column = rows.headers().unwrap().iter().position(|name| name == "Kernel_Name").unwrap();
+    let name = rows.records().next().unwrap().unwrap()[column].to_owned();
+    fs::write(desk.path("odd.csv"), table.replace(&name, "a\x1b[2J\u{9b}b")).unwrap();
+
+    desk.run("export odd.csv -o out.csv", 0);
+    let exported = fs::read_to_string(desk.path("out.csv")).unwrap();
+    let reported = desk.run("report odd.csv --view counters --format csv", 0).stdout;
+    for csv in [exported, reported] {
+        assert!(csv.contains(r"a\u{1b}[2J\u{9b}b") && !csv.contains(['\x1b', '\u{9b}']), "{csv}");
+    }
 }

@@ -80,7 +80,7 @@ fn viewer_folders_and_rgp_files_read_back_equal() {
     let Some(desk) = Desk::new() else { return };
     for (index, capture) in ONE_OF_EACH_GENERATION.iter().enumerate() {
         for (format, output) in [("viewer", format!("{index}")), ("rgp", format!("{index}.rgp"))] {
-            desk.run(&format!("export {capture} --to {format} -o {output}"), 0);
+            desk.run(&format!("export {capture} --to {format} --with-paths -o {output}"), 0);
             assert!(desk.table(&output, 0) == desk.table(capture, 0), "{capture} as {format}");
         }
     }

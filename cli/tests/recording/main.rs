@@ -11,6 +11,7 @@ mod life;
 mod machines;
 mod output;
 mod own_files;
+mod privacy;
 mod programs;
 mod queues;
 mod rig;

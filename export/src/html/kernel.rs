@@ -9,14 +9,22 @@ use wavetap_analysis::{Summary, Totals, Wait, plural, short_source};
 
 use super::Sites;
 use crate::listing::{self, Line};
-use crate::source_files;
+use crate::{Disclosure, source_files};
 
 /// The source files that the listings name, numbered.
-#[derive(Default)]
-pub struct SourceFiles {
-    /// Each with the first code that named it.
-    paths: Vec<(String, Arc<Image>)>,
-    numbers: HashMap<String, usize>,
+pub struct SourceFiles<'a> {
+    disclosure: &'a mut Disclosure,
+    files: Vec<SourceFile>,
+    /// By path and checksum, since two builds may have seen different text at one path.
+    numbers: HashMap<(String, Option<[u8; 16]>), usize>,
+}
+
+struct SourceFile {
+    path: String,
+    /// The first code that named it.
+    image: Arc<Image>,
+    /// Whether an instruction from it was traced or sampled.
+    ran: bool,
 }
 
 #[derive(Serialize)]
@@ -101,8 +109,10 @@ pub fn describe_samples(
     let lines = instructions.into_iter().map(|(location, hits)| {
         let [issued, stalled] = [&hits.issued, &hits.stalled].map(|counts| counts.values().sum());
         let counts = [hits.samples, hits.active_lanes().round() as u64, issued, stalled];
-        let (counts, frames) =
-            (counts[..columns.len()].to_vec(), files.frames(&location.image, &location.source()));
+        let (counts, frames) = (
+            counts[..columns.len()].to_vec(),
+            files.frames(&location.image, &location.source(), true),
+        );
         Row::Instruction(sites.number(location), hits.samples, counts, frames)
     });
     let [valid, invalid, lost] = [profile.valid, profile.invalid, profile.lost].map(Grouped);
@@ -129,7 +139,7 @@ fn row(line: Line, sites: &mut Sites, files: &mut SourceFiles) -> Row {
         sites.number(&location),
         latency.saturating_add(idle),
         counts,
-        files.frames(&location.image, &source),
+        files.frames(&location.image, &source, hits > 0),
     )
 }
 
@@ -153,22 +163,42 @@ fn wait_row(wait: &Wait, sites: &mut Sites) -> WaitRow {
     WaitRow { site: sites.number(&wait.location), hits: wait.hits, stall: wait.stall, causes }
 }
 
-impl SourceFiles {
-    fn frames(&mut self, image: &Arc<Image>, source: &str) -> Vec<(usize, u32)> {
-        source_files::frames(source).map(|(path, line)| (self.number(image, path), line)).collect()
+impl<'a> SourceFiles<'a> {
+    pub fn new(disclosure: &'a mut Disclosure) -> Self {
+        Self { disclosure, files: Vec::new(), numbers: HashMap::new() }
+    }
+
+    fn frames(&mut self, image: &Arc<Image>, source: &str, ran: bool) -> Vec<(usize, u32)> {
+        let mut frames = Vec::new();
+        for (path, line) in source_files::frames(source) {
+            let number = self.number(image, path);
+            self.files[number].ran |= ran;
+            frames.push((number, line));
+        }
+        frames
     }
 
     fn number(&mut self, image: &Arc<Image>, path: &str) -> usize {
-        *self.numbers.entry(path.to_owned()).or_insert_with(|| {
-            self.paths.push((path.to_owned(), image.clone()));
-            self.paths.len() - 1
+        let checksum = self.disclosure.sources.checksum(image, path);
+        *self.numbers.entry((path.to_owned(), checksum)).or_insert_with(|| {
+            self.files.push(SourceFile { path: path.to_owned(), image: image.clone(), ran: false });
+            self.files.len() - 1
         })
     }
 
-    /// Each path, with its text if that can be had.
-    pub fn contents(&self) -> Vec<(&str, Option<String>)> {
-        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into();
-        let files = self.paths.iter().map(|(path, image)| (path, source_files::read(image, path)));
-        files.map(|(path, bytes)| (&**path, bytes.map(text))).collect()
+    /// Each file's name, its text if that is to be shown, and a remark on the text.
+    pub fn contents(self) -> Vec<(String, Option<String>, &'static str)> {
+        let mut contents = Vec::new();
+        for SourceFile { path, image, ran } in self.files {
+            let name = self.disclosure.path(&path);
+            if ran {
+                let (text, state) = self.disclosure.sources.read(&image, &path);
+                let text = text.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+                contents.push((name, text, state.remark().unwrap_or_default()));
+            } else {
+                contents.push((name, None, "no instruction from this file ran"));
+            }
+        }
+        contents
     }
 }

@@ -18,7 +18,7 @@ use wavetap_capture::Capture;
 use self::kernel::SourceFiles;
 use self::timeline::Budget;
 use crate::timelines::Timelines;
-use crate::{Stream, traces};
+use crate::{Disclosure, Stream, traces};
 
 const STYLE: &str = include_str!("page/style.css");
 const MARKUP: &str = include_str!("page/page.html");
@@ -55,7 +55,12 @@ impl<W: Write> Stream<W> for Writer<W> {
         Ok(Self { out, measures, samples, sites, budget })
     }
 
-    fn add(&mut self, analyzer: &mut Analyzer, capture: &Capture) -> io::Result<()> {
+    fn add(
+        &mut self,
+        analyzer: &mut Analyzer,
+        capture: &Capture,
+        _: &mut Disclosure,
+    ) -> io::Result<()> {
         let mut visit = analyzer.begin(capture);
         visit.add_samples(&mut self.samples).add_counts(&mut self.measures.0.1);
         visit.each_trace(&mut self.measures, |trace, reports, (_, timelines)| {
@@ -66,10 +71,10 @@ impl<W: Write> Stream<W> for Writer<W> {
         })
     }
 
-    fn finish(self, overview: &Overview) -> io::Result<Option<W>> {
+    fn finish(self, overview: &Overview, disclosure: &mut Disclosure) -> io::Result<Option<W>> {
         let Self { mut out, measures: ((summaries, counters), _), samples, mut sites, budget } =
             self;
-        let mut files = SourceFiles::default();
+        let mut files = SourceFiles::new(disclosure);
         for summary in summaries.finish(overview) {
             embed(
                 &mut out,
@@ -92,9 +97,9 @@ impl<W: Write> Stream<W> for Writer<W> {
         }
         embed(&mut out, "files", &files.contents())?;
         embed(&mut out, "sites", &sites.all)?;
-        let shortfalls = overview.shortfalls.iter().map(ToString::to_string);
+        let shortfalls = overview.shortfalls.iter().map(|it| disclosure.message(&it.to_string()));
         let run = json!({
-            "command": overview.inputs.first().map(|run| run.command.join(" ")),
+            "command": overview.inputs.first().and_then(|run| disclosure.command(run)),
             "status": overview.status().to_string(),
             "simulated": overview.simulated,
             "notes": shortfalls.chain(budget.note()).collect::<Vec<_>>(),

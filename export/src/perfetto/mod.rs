@@ -15,7 +15,7 @@ use wavetap_decode::{Category, Place};
 
 use self::schema::*;
 use crate::timelines::{Timeline, Timelines, WaveTimeline};
-use crate::{Stream, source_files, traces};
+use crate::{Disclosure, Stream, source_files, traces};
 
 /// The arguments of events. Each one's id is its position plus one.
 const ARGUMENTS: [&str; 3] = ["stall", "duration", "value"];
@@ -53,12 +53,17 @@ impl<W: Write> Stream<W> for Writer<W> {
         Ok(writer)
     }
 
-    fn add(&mut self, analyzer: &mut Analyzer, capture: &Capture) -> io::Result<()> {
+    fn add(
+        &mut self,
+        analyzer: &mut Analyzer,
+        capture: &Capture,
+        disclosure: &mut Disclosure,
+    ) -> io::Result<()> {
         analyzer.run_each(capture, &mut Timelines::default(), |trace, reports, timelines| {
             let group = self.track(0, traces::title(capture, trace, reports), None)?;
             let engines = timelines.take()?;
             for engine in &engines {
-                self.engine(group, engine)?;
+                self.engine(group, engine, disclosure)?;
                 engine.spool.check()?;
             }
             self.origin = self.latest.saturating_add(GAP_CYCLES);
@@ -66,13 +71,18 @@ impl<W: Write> Stream<W> for Writer<W> {
         })
     }
 
-    fn finish(self, _: &Overview) -> io::Result<Option<W>> {
+    fn finish(self, _: &Overview, _: &mut Disclosure) -> io::Result<Option<W>> {
         Ok(Some(self.out))
     }
 }
 
 impl<W: Write> Writer<W> {
-    fn engine(&mut self, group: u64, engine: &Timeline) -> io::Result<()> {
+    fn engine(
+        &mut self,
+        group: u64,
+        engine: &Timeline,
+        disclosure: &mut Disclosure,
+    ) -> io::Result<()> {
         if engine.occupancy().next().is_none() && engine.waves.is_empty() {
             return Ok(());
         }
@@ -91,8 +101,10 @@ impl<W: Write> Writer<W> {
             let name = format!("CU {cu} SIMD {simd} slot {slot:02}");
             tracks.insert(place, self.track(group, name, None)?);
         }
-        let sites =
-            engine.sites.iter().map(|site| site.as_ref().map(|at| self.site(at)).transpose());
+        let sites = engine
+            .sites
+            .iter()
+            .map(|site| site.as_ref().map(|at| self.site(at, disclosure)).transpose());
         let sites: Vec<_> = sites.collect::<io::Result<_>>()?;
         let kernels = engine.kernels.iter().map(|kernel| self.name(&kernel.name()));
         let kernels: Vec<_> = kernels.collect::<io::Result<_>>()?;
@@ -155,7 +167,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// The address goes where a function's name would, so that instructions can be told apart.
-    fn site(&mut self, location: &Location) -> io::Result<(u64, u64)> {
+    fn site(&mut self, location: &Location, disclosure: &mut Disclosure) -> io::Result<(u64, u64)> {
         if let Some(&ids) = self.sites.get(location) {
             return Ok(ids);
         }
@@ -164,7 +176,7 @@ impl<W: Write> Writer<W> {
         let frame = source_files::frames(&source).next();
         let source_locations = vec![SourceLocation {
             iid: Some(iid),
-            file_name: frame.map(|(path, _)| path.to_owned()),
+            file_name: frame.map(|(path, _)| disclosure.path(path)),
             function_name: Some(format!(
                 "{:#x} in code object {}",
                 location.vaddr,

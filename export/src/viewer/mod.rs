@@ -15,21 +15,26 @@ use crate::json::{Object, array, value};
 use crate::listing::{self, Line};
 use crate::timelines::{Timeline, Timelines};
 use crate::traces::Places;
-use crate::{Folder, source_files};
+use crate::{Disclosure, Folder, source_files};
 
 const VERSION: &str = "3.0.0";
 const CODE_HEADER: &str = "ISA, _, LineNumber, Source, Codeobj, Vaddr, Hit, Latency, Stall, Idle";
 const UNKNOWN_KERNEL: &str = "0 / 0x0";
 
 /// Writes the selected trace, or if there are several, a folder for each under rocprofv3's name.
-pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io::Result<()> {
+pub fn write(
+    analyzer: &mut Analyzer,
+    capture: &Capture,
+    folder: &Folder,
+    disclosure: &mut Disclosure,
+) -> io::Result<()> {
     let places = Places::new(analyzer, capture, folder);
     let mut measures = (Hotspots::default(), Timelines::default());
     analyzer.run_each(capture, &mut measures, |trace, _, (hotspots, timelines)| {
         let lines = listing::lines(&std::mem::take(hotspots).finish());
         let (folder, engines) = (places.folder(trace, "ui_output_")?, timelines.take()?);
-        write_code(&folder, &lines)?;
-        write_sources(&folder, &lines)?;
+        write_code(&folder, &lines, disclosure)?;
+        write_sources(&folder, &lines, disclosure)?;
         write_occupancy(&folder, &engines)?;
         write_realtime(&folder, &engines)?;
         states::write(&folder, &engines)?;
@@ -55,9 +60,10 @@ pub fn write(analyzer: &mut Analyzer, capture: &Capture, folder: &Folder) -> io:
     })
 }
 
-fn write_code(folder: &Folder, lines: &[Line]) -> io::Result<()> {
+fn write_code(folder: &Folder, lines: &[Line], disclosure: &mut Disclosure) -> io::Result<()> {
     let rows = lines.iter().enumerate().map(|(number, line)| {
-        let Line { location, text, source, totals: t, .. } = line;
+        let Line { location, text, totals: t, .. } = line;
+        let source = line.source_for_export(disclosure);
         let (id, vaddr) = (location.image.id(), location.vaddr);
         (text, 0, number, source, id, vaddr, t.hits, t.latency, t.stall, t.idle)
     });
@@ -68,18 +74,22 @@ fn write_code(folder: &Folder, lines: &[Line]) -> io::Result<()> {
     })
 }
 
-/// Copies the source files that this machine has, and writes the tree of their paths.
-fn write_sources(folder: &Folder, lines: &[Line]) -> io::Result<()> {
-    let instructions = lines.iter().filter(|line| !line.is_label);
+/// Copies the source files of the instructions that ran, and writes the tree of their paths.
+fn write_sources(folder: &Folder, lines: &[Line], disclosure: &mut Disclosure) -> io::Result<()> {
+    let instructions = lines.iter().filter(|line| line.totals.hits > 0);
     let paths = instructions.flat_map(|line| {
         source_files::frames(&line.source).map(|(path, _)| (path, &line.location.image))
     });
-    let found = BTreeMap::from_iter(paths)
-        .into_iter()
-        .filter_map(|(path, image)| Some((path, source_files::read(image, path)?)));
+    let mut found = Vec::new();
+    for (path, image) in BTreeMap::from_iter(paths) {
+        if let (Some(contents), _) = disclosure.sources.read(image, path) {
+            found.push((disclosure.path(path), contents));
+        }
+    }
     let mut tree = json!({});
-    for (number, (path, contents)) in found.enumerate() {
-        let name = format!("source_{number}_{}", path.rsplit('/').next().unwrap_or(path));
+    for (number, (path, contents)) in found.into_iter().enumerate() {
+        let file_name = path.rsplit('/').next().unwrap_or(&path).replace(char::is_control, "_");
+        let name = format!("source_{number}_{file_name}");
         folder.write(&name, |out| out.write_all(&contents))?;
         let root = path.starts_with('/').then_some("/");
         let parts = root.into_iter().chain(path.split('/').filter(|part| !part.is_empty()));

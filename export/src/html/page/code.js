@@ -129,7 +129,7 @@ class CodeView {
 
   /** @param {number} file */
   showFile(file) {
-    const [, text] = this.files[file];
+    const [, text, remark] = this.files[file];
     const costs = this.sourceCosts.get(file) ?? new Map();
     const written = text?.replace(/^\uFEFF/, "").split(/\r\n|\r|\n/) ?? [];
     const others = [...costs.keys()].filter((number) => written[number - 1] === undefined);
@@ -140,7 +140,7 @@ class CodeView {
     this.file = file;
     this.chosenSourceLine = -1;
     selectById("files").value = `${file}`;
-    byId("source-note").textContent = text === null ? "file not found when exporting" : "";
+    byId("source-note").textContent = remark;
     this.source.reset(this.sourceRows.length);
   }
 

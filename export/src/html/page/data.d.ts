@@ -7,7 +7,7 @@ type Frame = [file: number, line: number];
 
 type InstructionLine = [site: number, cost: number, counts: number[], frames: Frame[]];
 
-type SourceFile = [path: string, text: string | null];
+type SourceFile = [path: string, text: string | null, remark: string];
 
 interface Kernel {
   name: string;
