@@ -49,6 +49,22 @@ fn code_that_does_not_fit_the_trace_is_counted() {
 }
 
 #[test]
+fn vector_instructions_that_a_wave_skipped_get_no_record() {
+    let load = "global_load_dword v0, v[0:1], off";
+    let lines = ["s_setvskip s20, 3", VALU, load, "s_setvskip 0, 0", VALU, END];
+    let start = || Stream::new(Generation::Gfx9).immediate();
+    let skipped = start().immediate().valu().endpgm();
+    assert_eq!(skipped.lines_run(&lines), [0, 3, 4, 5]);
+    assert_eq!(skipped.decode(&lines).0.misfits, 0);
+    let executed = start().valu().op(2, 0).immediate().valu().endpgm();
+    assert_eq!(executed.lines_run(&lines), [0, 1, 2, 3, 4, 5]);
+
+    // Once skipping is off, a missing record is a misfit again.
+    let lines = ["s_setvskip 0, 0", VALU, SALU, END];
+    assert_eq!(start().salu().endpgm().decode(&lines).0.misfits, 1);
+}
+
+#[test]
 fn the_walk_does_not_run_into_the_next_kernel() {
     for generation in GENERATIONS {
         let stream = Stream::new(generation).salu().valu().endpgm();
