@@ -21,7 +21,11 @@ pub fn lint() -> Result<()> {
         .args(sources("*.hip *.cpp *.c tests/*.h sim-gpu/*.h")?))?;
 
     for (patterns, language) in [
-        ("*.hip", "-xhip -std=c++17 --offload-host-only -nogpuinc -nogpulib"),
+        // This clang lacks the builtins of gfx950.
+        (
+            "*.hip :!tests/programs/gfx950",
+            "-xhip -std=c++17 --offload-host-only -nogpuinc -nogpulib",
+        ),
         ("*.cpp", "-std=c++17"),
         ("*.c", "-std=c11 -D_DEFAULT_SOURCE"),
     ] {

@@ -1,6 +1,7 @@
 //! The shader array: hands the workgroups of running dispatches to compute units.
 
 mod cache;
+mod global_sync;
 mod lds;
 mod placement;
 mod probe;

@@ -5,6 +5,7 @@
 
 use wavetap_sim_wave::{Context, Event, Exception, Program, Step, Stretch, Wave};
 
+use super::global_sync::{GlobalBarriers, Ticket};
 use super::probe::Probe;
 use super::timing::Outstanding;
 use crate::gpu::Clock;
@@ -41,6 +42,8 @@ pub(super) struct Occupant {
     pub outstanding: Outstanding,
     /// The turn that it had when its queue was suspended.
     pub suspended_turn: Option<u64>,
+    /// Set if its latest stretch ended in a wait for the waves of other workgroups.
+    ticket: Option<Ticket>,
 }
 
 /// Where a wave is in one issue slot.
@@ -96,16 +99,21 @@ pub(super) struct Executor {
     pub program: Program,
     #[expect(clippy::vec_box, reason = "the boxes move in and out")]
     spare: Vec<Box<Resident>>,
+    global_barriers: GlobalBarriers,
 }
 
 impl Executor {
     pub fn new(program: Program) -> Self {
-        Self { program, spare: Vec::new() }
+        Self { program, spare: Vec::new(), global_barriers: GlobalBarriers::new() }
     }
 
     /// The one that was used last, which the host still has in its cache.
     pub fn take_spare(&mut self) -> Box<Resident> {
         self.spare.pop().unwrap_or_default()
+    }
+
+    pub fn is_at_global_barrier(&self, occupant: &Occupant) -> bool {
+        occupant.ticket.is_some_and(|ticket| self.global_barriers.holds(ticket))
     }
 
     /// Gives `occupant` its next stretch, unless it has ended.
@@ -120,11 +128,14 @@ impl Executor {
         let (program, cycle, realtime) = (&mut self.program, clock.cycle, clock.realtime());
         let mut context = Context { program, memory: host, lds, cycle, realtime };
         occupant.timed = 0;
+        occupant.ticket = None;
 
         resident.wave.run(&mut context, Stretch::LONGEST, stretch)?;
         occupant.executed += stretch.len() as u64;
-        if stretch.ending() == Event::End {
-            self.spare.extend(occupant.resident.take());
+        match stretch.ending() {
+            Event::End => self.spare.extend(occupant.resident.take()),
+            Event::GlobalSync(request) => occupant.ticket = self.global_barriers.serve(request),
+            _ => {}
         }
         Ok(())
     }

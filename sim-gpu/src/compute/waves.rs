@@ -57,8 +57,14 @@ impl Waves {
         is_watched: bool,
     ) {
         let occupant = &self.occupants[at];
-        if occupant.timed == occupant.stretch.len() && !self.go_on(around, at, now) {
-            return agenda.set(at, NEVER);
+        if occupant.timed == occupant.stretch.len() {
+            if around.executor.is_at_global_barrier(occupant) {
+                // The wave that opens the barrier is on another unit, so this one looks again soon.
+                return agenda.set(at, now + TURN);
+            }
+            if !self.go_on(around, at, now) {
+                return agenda.set(at, NEVER);
+            }
         }
         let (occupant, row, simd) = (&mut self.occupants[at], self.row, at % SIMDS);
         let ending = occupant.stretch.ending();

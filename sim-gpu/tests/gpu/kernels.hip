@@ -32,6 +32,34 @@ KERNEL varied(float *values) {
   values[THREAD_ID] = product[0];
 }
 
+// Some workgroups skip a load and the first of two sums, whose record the second could be taken
+// for.
+KERNEL skipping(unsigned *values) {
+  unsigned value = 1;
+  asm volatile("s_setvskip %2, 0\n global_load_dword %0, %1, off\n s_setvskip 0, 0\n"
+               "s_waitcnt vmcnt(0)\n"
+               "s_setvskip %2, 0\n v_add_u32 %0, 1, %0\n s_setvskip 0, 0\n v_add_u32 %0, 2, %0"
+               : "+v"(value)
+               : "v"(values), "s"(BLOCK_ID * BLOCK_ID / 7));
+  values[THREAD_ID] = value;
+}
+
+constexpr unsigned kMeetingGroups = 8;
+
+KERNEL prepare_meeting(unsigned *) { __builtin_amdgcn_ds_gws_init(kMeetingGroups - 1, 0); }
+
+// Workgroups arrive one after another. Each then stores how many it finds to have arrived, twice.
+KERNEL meet(unsigned *counts) {
+  for (unsigned round = 0; round < 2 && THREAD_ID == 0; ++round) {
+    for (unsigned nap = 0; nap < BLOCK_ID; ++nap)
+      __builtin_amdgcn_s_sleep(50);
+    __atomic_fetch_add(&counts[round], 1, __ATOMIC_SEQ_CST);
+    __builtin_amdgcn_ds_gws_barrier(kMeetingGroups - 1, 0);
+    counts[2 + round * kMeetingGroups + BLOCK_ID] =
+        __atomic_load_n(&counts[round], __ATOMIC_SEQ_CST);
+  }
+}
+
 KERNEL trap(unsigned *) { __builtin_trap(); }
 
 // Adds one to each element.

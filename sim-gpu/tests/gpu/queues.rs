@@ -35,6 +35,19 @@ fn a_barrier_holds_its_queue_until_the_host_releases_it() {
 }
 
 #[test]
+fn no_workgroup_passes_a_global_barrier_before_all_have_reached_it() {
+    let Some(elf) = kernels() else { return };
+    let mut rig = Rig::new(Config::default());
+    let (code, counts) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 18]));
+    let prepare = rig.launch(&code, "prepare_meeting", 1, counts);
+    rig.submit(prepare);
+    let meet = rig.launch(&code, "meet", 8, counts);
+    let done = rig.submit(meet.with_header_bits(aql::BARRIER));
+    assert!(rig.machine.wait(done).unwrap());
+    assert_eq!(rig.dwords(counts, 18), [8; 18]);
+}
+
+#[test]
 fn a_spinning_kernel_ends_unless_the_barrier_bit_holds_back_its_partner() {
     let Some(elf) = kernels() else { return };
     for (other_queue, bits, ends) in

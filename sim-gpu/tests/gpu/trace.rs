@@ -42,11 +42,15 @@ impl Run {
 
     /// Two kernels that overlap.
     fn varied() -> Option<Self> {
+        Self::of_kernels(&["varied", "locate"])
+    }
+
+    fn of_kernels(names: &[&str]) -> Option<Self> {
         let elf = kernels()?;
         let mut rig = Rig::new(Config { record_waves: true, ..Config::default() });
         let (code, values) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 256]));
         let trace = rig.start(Settings::default(), &code);
-        for name in ["varied", "locate"] {
+        for name in names {
             let packet = rig.launch(&code, name, 200, values);
             rig.submit(packet);
         }
@@ -106,7 +110,7 @@ fn assert_same(decoded: &[Story], recorded: &[Story]) {
 
 #[test]
 fn the_decoded_trace_equals_the_simulators_own_record() {
-    for run in Run::all() {
+    for run in Run::all().chain(Run::of_kernels(&["skipping"])) {
         let (outcome, timelines, _) = run.decoded();
         assert!(outcome.is_complete(), "{outcome:?}");
         let stories = timelines.waves.iter().map(|timeline| {

@@ -3,8 +3,10 @@
 use wavetap_isa::{Encoding, Extension};
 
 use crate::access::{LdsAccess, ScalarAccess, Staging, VectorAccess};
+use crate::global_sync::{GlobalSync, GlobalSyncInstruction};
+use crate::mode::Mode;
 use crate::scalar::{Control, ScalarAlu};
-use crate::vector::{CrossLane, Matrix, VectorAlu, Workspace};
+use crate::vector::{Conversion, CrossLane, Matrix, VectorAlu, Workspace};
 use crate::{Access, AccessKind, Arch, Class, Event, Exception, Memory, MemoryFault, Step, Wave};
 
 pub struct Instruction {
@@ -20,10 +22,12 @@ enum Operation {
     Control(Control),
     ScalarAccess(ScalarAccess),
     Vector(VectorAlu),
+    Conversion(Conversion),
     CrossLane(CrossLane),
     Matrix(Matrix),
     VectorAccess(VectorAccess),
     Lds(LdsAccess),
+    GlobalSync(GlobalSyncInstruction),
 }
 
 /// What an instruction can reach besides its wave.
@@ -39,22 +43,35 @@ pub struct Machine<'a> {
 
 impl Instruction {
     /// Decodes the instruction with which `code` starts, and which lies at `pc`.
-    pub fn decode(arch: Arch, pc: u64, code: &[u8; 16]) -> Result<Self, Exception> {
+    pub fn decode(arch: Arch, mode: Mode, pc: u64, code: &[u8; 16]) -> Result<Self, Exception> {
         let word = u32::from_le_bytes(code.as_chunks().0[0]);
         let known = arch.isa().decode(code).filter(|known| known.encoding() != Encoding::Data);
         let known = known.ok_or(Exception::Illegal { word })?;
         let bits = u128::from_le_bytes(*code) & u128::MAX >> (128 - 8 * known.size().min(16));
         let fields = Fields {
             arch,
+            mode,
             name: known.mnemonic(),
             encoding: known.encoding(),
             extension: known.extension(),
             bits,
         };
-        let (class, operation) = Operation::decode(&fields)
-            .ok_or_else(|| Exception::Unsupported { name: fields.name.into() })?;
+        let Some((class, operation)) = Operation::decode(&fields) else {
+            let is_mode_at_fault =
+                Operation::decode(&Fields { mode: Mode::USUAL, ..fields }).is_some();
+            let condition = if is_mode_at_fault { " with a directed rounding mode" } else { "" };
+            return Err(Exception::Unsupported { name: [fields.name, condition].concat().into() });
+        };
         let (words, size) = (crate::split(bits as u64), known.size() as u8);
         Ok(Self { step: Step { pc, size, words, class, event: operation.event() }, operation })
+    }
+
+    /// The size of the instruction that starts `code`, if it is one that `s_setvskip` can skip.
+    pub fn skippable_size(arch: Arch, code: &[u8; 16]) -> Option<usize> {
+        use Encoding::*;
+        let known = arch.isa().decode(code)?;
+        let is_scalar = matches!(known.encoding(), Data | Sop1 | Sop2 | Sopc | Sopk | Sopp | Smem);
+        (!is_scalar).then_some(known.size())
     }
 
     /// Whether it matters when it runs, so that no instruction of a stretch may come before it.
@@ -65,6 +82,15 @@ impl Instruction {
 
     pub fn ends_stretch(&self) -> bool {
         matches!(&self.operation, Operation::Control(control) if control.ends_stretch())
+            || matches!(self.operation, Operation::GlobalSync(_))
+    }
+
+    /// What a `ds_gws_*` instruction that `wave` has just executed asks for.
+    pub fn global_sync(&self, wave: &Wave) -> GlobalSync {
+        match &self.operation {
+            Operation::GlobalSync(instruction) => instruction.request(wave),
+            _ => GlobalSync::default(),
+        }
     }
 
     /// Whether it is a conditional branch to `target`.
@@ -85,12 +111,15 @@ impl Instruction {
 impl Operation {
     fn event(&self) -> Event {
         match self {
-            Self::Scalar(_) | Self::Vector(_) | Self::CrossLane(_) => Event::None,
+            Self::Scalar(_) | Self::Vector(_) | Self::Conversion(_) | Self::CrossLane(_) => {
+                Event::None
+            }
             Self::Control(control) => control.event(),
             Self::Matrix(matrix) => Event::Matrix { passes: matrix.passes },
             Self::ScalarAccess(access) => Event::Memory(access.kind()),
             Self::VectorAccess(access) => Event::Memory(access.kind()),
             Self::Lds(access) => Event::Memory(access.kind()),
+            Self::GlobalSync(_) => Event::GlobalSync(GlobalSync::default()),
         }
     }
 
@@ -104,8 +133,10 @@ impl Operation {
             Self::Scalar(alu) => alu.execute(wave),
             Self::Control(control) => return control.execute(wave),
             Self::Vector(alu) => alu.execute(wave, machine.workspace),
+            Self::Conversion(conversion) => conversion.execute(wave),
             Self::CrossLane(operation) => operation.execute(wave),
             Self::Matrix(matrix) => matrix.execute(wave),
+            Self::GlobalSync(_) => {}
             Self::ScalarAccess(access) => {
                 access.execute(wave, machine).map_err(|fault| faulted(fault, access.kind()))?
             }
@@ -130,10 +161,16 @@ impl Operation {
             Vop3p | Vop3px2 if fields.name.contains("mfma") => {
                 (Class::Matrix, Self::Matrix(Matrix::decode(fields)?))
             }
+            Vop3 if let Some(conversion) = Conversion::decode(fields) => {
+                (Class::Vector, Self::Conversion(conversion))
+            }
             Vop1 | Vop2 | Vopc | Vop3 | Vop3p => match CrossLane::decode(fields) {
                 Some(operation) => (Class::Vector, Self::CrossLane(operation)),
                 None => (VectorAlu::class(fields.name), Self::Vector(VectorAlu::decode(fields)?)),
             },
+            Ds if let Some(instruction) = GlobalSyncInstruction::decode(fields) => {
+                (Class::Lds, Self::GlobalSync(instruction))
+            }
             Ds => (Class::Lds, Self::Lds(LdsAccess::decode(fields)?)),
             Flat => (Class::Flat, Self::VectorAccess(VectorAccess::decode(fields)?)),
             Global | Scratch | Mubuf => {
@@ -145,8 +182,10 @@ impl Operation {
 }
 
 /// An instruction's name and bits. Bits are numbered across its dwords, as in AMD's ISA manuals.
+#[derive(Clone, Copy)]
 pub struct Fields {
     pub arch: Arch,
+    pub mode: Mode,
     pub name: &'static str,
     pub encoding: Encoding,
     pub extension: Extension,
@@ -160,6 +199,11 @@ impl Fields {
 
     pub fn flag(&self, bit: u32) -> bool {
         self.get(bit, 1) == 1
+    }
+
+    /// The second of the two instructions that make up a scaled MFMA.
+    pub fn second_half(&self) -> Self {
+        Self { bits: self.bits >> 64, ..*self }
     }
 
     /// The second dword, in the formats where it can be a constant.

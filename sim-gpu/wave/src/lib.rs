@@ -9,11 +9,13 @@
 
 mod access;
 mod float;
+mod global_sync;
 mod instruction;
 mod launch;
 mod mask;
 mod memory;
 mod minifloat;
+mod mode;
 mod operand;
 mod program;
 mod scalar;
@@ -23,6 +25,7 @@ mod value;
 mod vector;
 mod wave;
 
+pub use global_sync::GlobalSync;
 pub use launch::{Dispatch, Launch, LaunchError, read_descriptor};
 pub use memory::{FaultCause, FlatMemory, Memory, MemoryFault};
 pub use program::Program;
@@ -75,7 +78,7 @@ impl Arch {
         let mut padded = [0; 16];
         let length = code.len().min(padded.len());
         padded[..length].copy_from_slice(&code[..length]);
-        instruction::Instruction::decode(self, 0, &padded).map(drop)
+        instruction::Instruction::decode(self, mode::Mode::USUAL, 0, &padded).map(drop)
     }
 
     /// The LDS of one compute unit.

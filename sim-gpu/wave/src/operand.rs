@@ -2,8 +2,9 @@
 
 use half::f16;
 
+use crate::mode::GPR_IDX_EN;
 use crate::value::{Kind, Value};
-use crate::{LANES, PRIVATE_APERTURE, Row, SHARED_APERTURE, Wave, join};
+use crate::{LANES, PRIVATE_APERTURE, Row, SHARED_APERTURE, Wave, bits, join, split};
 
 pub static ZEROS: Row = [0; LANES];
 
@@ -113,11 +114,33 @@ impl Operand {
         }
     }
 
+    /// The operand `offset` registers further on, if it is a vector register.
+    pub fn plus(self, offset: usize) -> Self {
+        match self {
+            Self::Vector(register) => Self::Vector(register.plus(offset)),
+            uniform => uniform,
+        }
+    }
+
     pub fn row(self, wave: &Wave) -> Row {
         match self {
             Self::Vector(register) => *wave.row(register),
             Self::Uniform(uniform) => [uniform.read(wave) as u32; LANES],
         }
+    }
+
+    /// In each lane, the `width` bits from `first_bit` of an operand that may span many registers.
+    /// A scalar operand has the same dword in place of each register.
+    #[inline(always)]
+    pub fn field(self, wave: &Wave, first_bit: u32, width: u32) -> Row {
+        let dword = |index: u32| self.plus(index as usize).row(wave);
+        let (index, shift, mask) = (first_bit / 32, first_bit % 32, u32::MAX >> (32 - width));
+        let low = dword(index);
+        if shift + width <= 32 {
+            return low.map(|low| low >> shift & mask);
+        }
+        let high = dword(index + 1);
+        std::array::from_fn(|lane| (join(low[lane], high[lane]) >> shift) as u32 & mask)
     }
 }
 
@@ -142,5 +165,32 @@ impl Wave {
             Some(row) => crate::mask::blend(&mut row.0, values, mask),
             None => {}
         }
+    }
+
+    /// The counterpart of [`Operand::field`], for the active lanes. It keeps all other bits.
+    pub(crate) fn write_field(
+        &mut self,
+        first: Register,
+        first_bit: u32,
+        width: u32,
+        values: &Row,
+    ) {
+        let shift = first_bit % 32;
+        let field = u64::from(u32::MAX >> (32 - width)) << shift;
+        for part in 0..(shift + width).div_ceil(32) as usize {
+            let register = first.plus(first_bit as usize / 32 + part);
+            let (mut row, mask) = (*self.row(register), split(field)[part]);
+            for (old, value) in row.iter_mut().zip(values) {
+                *old = *old & !mask | split(u64::from(*value) << shift)[part] & mask;
+            }
+            self.write_row(register, &row, self.exec());
+        }
+    }
+
+    /// What `s_set_gpr_idx_on` adds to the number of source 0, 1 or 2, or with 3 the destination.
+    /// M0 has the index, and a bit for each operand that takes it.
+    pub(crate) fn register_index(&self, operand: u32) -> usize {
+        let is_indexed = self.mode & GPR_IDX_EN != 0 && bits(self.m0(), 12 + operand, 1) == 1;
+        if is_indexed { bits(self.m0(), 0, 8) as usize } else { 0 }
     }
 }

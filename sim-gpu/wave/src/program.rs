@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::access::Staging;
 use crate::instruction::Instruction;
+use crate::mode::Mode;
 use crate::vector::Workspace;
 use crate::{AccessKind, Arch, Event, Exception, Memory, MemoryFault, Step, Stretch};
 
@@ -48,8 +49,8 @@ impl fmt::Debug for Program {
 
 pub(crate) struct Code {
     arch: Arch,
-    /// By the address at which each starts. They can overlap.
-    blocks: FxHashMap<u64, Block>,
+    /// By the address at which each starts, and the mode that it was decoded for. They can overlap.
+    blocks: FxHashMap<(u64, Mode), Block>,
 }
 
 /// The longest [`Stretch`] from some address: what runs if each branch goes as its step says. None
@@ -69,12 +70,13 @@ impl Code {
     pub fn at(
         &mut self,
         pc: u64,
+        mode: Mode,
         most: usize,
         memory: &mut dyn Memory,
     ) -> Result<&Block, Exception> {
-        Ok(match self.blocks.entry(pc) {
+        Ok(match self.blocks.entry((pc, mode)) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Block::decode(self.arch, pc, most, memory)?),
+            Entry::Vacant(entry) => entry.insert(Block::decode(self.arch, mode, pc, most, memory)?),
         })
     }
 }
@@ -83,12 +85,13 @@ impl Block {
     #[cold]
     fn decode(
         arch: Arch,
+        mode: Mode,
         pc: u64,
         most: usize,
         memory: &mut dyn Memory,
     ) -> Result<Self, Exception> {
         let most = most.min(Stretch::LONGEST);
-        let mut instructions = vec![fetch(arch, pc, memory)?];
+        let mut instructions = vec![fetch(arch, mode, pc, memory)?];
         let reaches_memory = |it: &&Instruction| matches!(it.step.event, Event::Memory(_));
         let mut lap = None;
         while let length = instructions.len()
@@ -100,7 +103,7 @@ impl Block {
             if last.branches_to(pc) && length + *lap.get_or_insert(length) <= most {
                 (last.step.event, address) = (Event::Branch { taken: true }, pc);
             }
-            match fetch(arch, address, memory) {
+            match fetch(arch, mode, address, memory) {
                 Ok(next) if !next.starts_stretch() => instructions.push(next),
                 _ => break,
             }
@@ -110,20 +113,46 @@ impl Block {
     }
 }
 
-fn fetch(arch: Arch, pc: u64, memory: &mut dyn Memory) -> Result<Instruction, Exception> {
-    // The length is known only afterwards, so a fault counts only if it lies within it.
+/// The first instruction from `pc` on that issues. One that is skipped takes no time, and nothing
+/// traces or counts it.
+fn fetch(
+    arch: Arch,
+    mode: Mode,
+    mut pc: u64,
+    memory: &mut dyn Memory,
+) -> Result<Instruction, Exception> {
+    loop {
+        let (code, cut) = read_code(pc, memory);
+        if mode.skips_vector_instructions()
+            && let Some(size) = Instruction::skippable_size(arch, &code)
+        {
+            check_fetched(size as u8, cut)?;
+            pc = pc.wrapping_add(size as u64);
+            continue;
+        }
+        let decoded = Instruction::decode(arch, mode, pc, &code);
+        check_fetched(decoded.as_ref().map_or(4, |instruction| instruction.step.size), cut)?;
+        return decoded;
+    }
+}
+
+/// As many bytes as the longest instruction has, or those up to a fault, which comes with its offset.
+fn read_code(pc: u64, memory: &mut dyn Memory) -> ([u8; 16], Option<(u8, MemoryFault)>) {
     let mut code = [0; 16];
-    let mut cut: Option<(u8, MemoryFault)> = None;
     for (offset, dword) in (0..).step_by(4).zip(code.as_chunks_mut::<4>().0) {
         if let Err(fault) = memory.read(pc.wrapping_add(offset.into()), dword) {
-            cut = Some((offset, fault));
-            break;
+            return (code, Some((offset, fault)));
         }
     }
-    let decoded = Instruction::decode(arch, pc, &code);
-    let size = decoded.as_ref().map_or(4, |instruction| instruction.step.size);
-    match cut.filter(|&(fetched, _)| fetched < size) {
-        Some((_, fault)) => Err(Exception::Memory { fault, kind: AccessKind::Fetch }),
-        None => decoded,
+    (code, None)
+}
+
+/// An instruction's size is known only once it is read, and a fault counts only within that size.
+fn check_fetched(size: u8, cut: Option<(u8, MemoryFault)>) -> Result<(), Exception> {
+    match cut {
+        Some((offset, fault)) if offset < size => {
+            Err(Exception::Memory { fault, kind: AccessKind::Fetch })
+        }
+        _ => Ok(()),
     }
 }

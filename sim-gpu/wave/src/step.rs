@@ -1,6 +1,6 @@
 //! What executing an instruction tells the rest of the GPU.
 
-use crate::MemoryFault;
+use crate::{GlobalSync, MemoryFault};
 
 /// One executed instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -77,6 +77,8 @@ pub enum Event {
     },
     /// `s_barrier`: hold the wave until the rest of its workgroup has arrived or ended.
     Barrier,
+    /// `ds_gws_*`: the caller keeps the GPU's barriers, and holds the wave if it must wait.
+    GlobalSync(GlobalSync),
     /// `s_endpgm`.
     End,
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::instruction::Machine;
+use crate::mode::Mode;
 use crate::program::Block;
 use crate::{Access, Event, Exception, Memory, Program, Step, Wave};
 
@@ -21,7 +22,7 @@ pub struct Context<'a> {
 /// Successive instructions that a wave executed in one go.
 ///
 /// An atomic or a reading of a clock can only be the first of them. A jump, a barrier, a sleep, a
-/// message or the end can only be the last.
+/// message, a change of MODE or the end can only be the last.
 #[derive(Debug)]
 #[repr(C)]
 pub struct Stretch {
@@ -117,7 +118,7 @@ impl Wave {
     ) -> Result<(), Exception> {
         stretch.clear();
         let Program { code, workspace, staging } = context.program;
-        let block = code.at(self.pc, most, context.memory)?;
+        let block = code.at(self.pc, Mode::of_register(self.mode), most, context.memory)?;
         if !Arc::ptr_eq(&stretch.steps, &block.steps) {
             stretch.steps = block.steps.clone();
         }
@@ -135,6 +136,9 @@ impl Wave {
         match &mut stretch.last.event {
             Event::Branch { taken } => *taken = jumped,
             Event::TraceData(value) => *value = self.m0(),
+            Event::GlobalSync(request) => {
+                *request = block.instructions[length - 1].global_sync(self);
+            }
             _ => {}
         }
         Ok(())

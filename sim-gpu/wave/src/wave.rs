@@ -2,15 +2,13 @@
 
 use wavetap_codeobj::Descriptor;
 
+use crate::mode::Mode;
 use crate::{LANES, Row, bits, join, split};
 
 /// Scalar registers with a name, by their operand codes.
 pub(crate) const VCC: usize = 106;
 pub(crate) const M0: usize = 124;
 pub(crate) const EXEC: usize = 126;
-
-/// The bit of MODE that makes M0 an index into the vector registers.
-pub(crate) const GPR_IDX_EN: u32 = 1 << 27;
 
 /// A row that takes whole cache lines, so that no vector load or store is split between two.
 #[derive(Debug, Clone, Copy)]
@@ -96,12 +94,10 @@ impl Wave {
     }
 
     pub(crate) fn reset(&mut self, descriptor: &Descriptor, vgprs: u32) {
-        let rsrc1 = descriptor.compute_pgm_rsrc1;
         self.pc = descriptor.preload_entry().unwrap_or(descriptor.entry());
         self.sgprs = [0; 128];
         self.scc = false;
-        // The rounding and denormal modes, then DX10_CLAMP and IEEE.
-        self.mode = bits(rsrc1, 12, 8) | bits(rsrc1, 21, 1) << 8 | bits(rsrc1, 23, 1) << 9;
+        self.mode = Mode::initial_register(descriptor);
         self.vgprs.clear();
         self.vgprs.resize(vgprs as usize, AlignedRow([0; LANES]));
         self.accum_offset =

@@ -2,6 +2,7 @@
 
 use super::atomic::Atomic;
 use super::transfer::{Item, Transfer};
+use super::transpose::Transposition;
 use super::{Addresses, spaces};
 use crate::instruction::{Fields, Machine};
 use crate::operand::{Register, ZEROS};
@@ -15,6 +16,12 @@ pub enum LdsAccess {
         address: Option<Register>,
         first: (u32, Transfer),
         second: Option<(u32, Transfer)>,
+    },
+    Transposed {
+        address: Register,
+        offset: u32,
+        read: Transfer,
+        transposition: Transposition,
     },
     /// `ds_append` and `ds_consume`: moves one counter by the number of active lanes.
     Count {
@@ -61,6 +68,20 @@ impl LdsAccess {
                 let sources = std::array::from_fn(|lane| swizzled(offset, lane as u32));
                 Self::Permute { route: Route::Fixed(Box::new(sources)), data: register(32), to }
             }
+            "read" if let Some((size, element_bits)) = rest.split_once("_tr_b") => {
+                let item = Item::named(size)?;
+                let transposition = Transposition {
+                    registers: to,
+                    element_bits: element_bits.parse().ok()?,
+                    bits_per_lane: 8 * item.bytes as u32,
+                };
+                Self::Transposed {
+                    address,
+                    offset,
+                    read: Transfer::Load { item, to },
+                    transposition,
+                }
+            }
             "read" | "write" => {
                 let address = (!rest.starts_with("addtid_")).then_some(address);
                 let item = Item::named(rest.trim_start_matches("addtid_"))?;
@@ -81,7 +102,13 @@ impl LdsAccess {
                     };
                     (bits(offset, 8 * part as u32, 8) * unit, transfer)
                 });
-                Self::Data { address: Some(address), first, second: Some(second) }
+                // With equal offsets there is one address, and only the first data is written.
+                let is_one_write = stem.starts_with("write") && first.0 == second.0;
+                Self::Data {
+                    address: Some(address),
+                    first,
+                    second: (!is_one_write).then_some(second),
+                }
             }
             _ => {
                 let atomic = Atomic::of_lds(&name)?;
@@ -97,7 +124,7 @@ impl LdsAccess {
         match self {
             Self::Data { first: (_, transfer), .. } => transfer.kind(),
             Self::Count { .. } => AccessKind::Atomic,
-            Self::Nothing | Self::Permute { .. } => AccessKind::Read,
+            Self::Nothing | Self::Transposed { .. } | Self::Permute { .. } => AccessKind::Read,
         }
     }
 
@@ -120,6 +147,12 @@ impl LdsAccess {
                         machine,
                     )?;
                 }
+            }
+            Self::Transposed { address, offset, read, transposition } => {
+                let starts = wave.row(*address);
+                let address = |lane: usize| starts[lane].wrapping_add(*offset).into();
+                read.execute(&Addresses::all_in(Space::Lds, exec, address), wave, machine)?;
+                transposition.apply(wave);
             }
             Self::Count { offset, step, old_to } => {
                 let place = (Space::Lds, 0, (base + offset).into());

@@ -10,6 +10,7 @@ mod private;
 mod scalar;
 mod spaces;
 mod transfer;
+mod transpose;
 mod vector;
 
 pub use buffer::SCRATCH_RESOURCE;

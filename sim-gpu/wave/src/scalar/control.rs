@@ -1,9 +1,10 @@
 //! Scalar instructions that steer the wave: branches, waits, messages and hardware registers.
 
 use crate::instruction::Fields;
+use crate::mode::{GPR_IDX_EN, VSKIP};
 use crate::operand::Uniform;
 use crate::value::Kind;
-use crate::wave::{GPR_IDX_EN, M0};
+use crate::wave::M0;
 use crate::{Class, Event, Exception, PRIVATE_APERTURE, SHARED_APERTURE, Wave, bits};
 
 pub enum Control {
@@ -29,6 +30,11 @@ pub enum Control {
     SetMode {
         source: Uniform,
         field: HardwareField,
+    },
+    /// `s_setvskip`: one bit of `source` says whether vector instructions are skipped from here on.
+    SetSkipping {
+        source: Uniform,
+        bit: Uniform,
     },
     /// `s_movrels_*` and `s_movreld_*`, which add M0 to one of the register numbers.
     MoveRelative {
@@ -65,9 +71,6 @@ const HW_REG_SH_MEM_BASES: u32 = 15;
 const HW_REG_XCC_ID: u32 = 20;
 const READABLE: [u32; 5] =
     [HW_REG_MODE, HW_REG_STATUS, HW_REG_HW_ID, HW_REG_SH_MEM_BASES, HW_REG_XCC_ID];
-
-/// The bits of MODE that choose a rounding other than to nearest.
-const FP_ROUND: u32 = 0xf;
 
 /// `llvm.debugtrap`, which does nothing while no debugger is attached.
 const DEBUG_TRAP: u32 = 3;
@@ -127,6 +130,10 @@ impl Control {
             "setreg_imm32_b32" if field.register == HW_REG_MODE => {
                 Self::SetMode { source: Uniform::Constant(fields.literal()?.into()), field }
             }
+            "setvskip" => Self::SetSkipping {
+                source: source(Kind::B32)?,
+                bit: Uniform::decode(fields.get(8, 8), Kind::B32, fields.literal())?,
+            },
             name @ ("movrels_b32" | "movrels_b64" | "movreld_b32" | "movreld_b64") => {
                 let wide = name.ends_with("b64");
                 Self::MoveRelative {
@@ -149,6 +156,8 @@ impl Control {
     pub fn class(&self) -> Class {
         match self {
             Self::Announce(_) | Self::End | Self::Trap(_) | Self::TraceData => Class::Internal,
+            // AMD's decoder expects it among the instructions that need no execution unit.
+            Self::SetSkipping { .. } => Class::Internal,
             Self::Branch { .. } => Class::Branch,
             Self::Jump { .. } => Class::Jump,
             _ => Class::Scalar,
@@ -180,6 +189,8 @@ impl Control {
                 | Self::TraceData
                 | Self::Branch { condition: None, .. }
                 | Self::Jump { .. }
+                | Self::SetMode { .. }
+                | Self::SetSkipping { .. }
         )
     }
 
@@ -214,11 +225,11 @@ impl Control {
             Self::GetRegister { destination, field } => wave.sgprs[destination] = field.read(wave),
             Self::SetMode { source, field } => {
                 let value = (source.read(wave) as u32 & field.mask) << field.offset;
-                if value & FP_ROUND != 0 {
-                    let name = "s_setreg_b32 with a directed rounding mode".into();
-                    return Err(Exception::Unsupported { name }.into());
-                }
                 wave.mode = wave.mode & !(field.mask << field.offset) | value;
+            }
+            Self::SetSkipping { source, bit } => {
+                let skips = bits(source.read(wave) as u32, bit.read(wave) as u32 % 32, 1);
+                wave.mode = wave.mode & !VSKIP | (skips * VSKIP);
             }
             Self::MoveRelative { destination, source, indexes_source, dwords } => {
                 let index = wave.m0() as u8;

@@ -3,10 +3,11 @@
 use super::dpp::Dpp;
 use super::kernel::{Kernel, Place, Places};
 use super::source::{Adjustment, Origin, Select, Source, map};
-use crate::operand::{Operand, Register, ZEROS};
+use crate::mode::{GPR_IDX_EN, Mode};
+use crate::operand::{Register, ZEROS};
 use crate::value::{Kind, sign_extend};
-use crate::wave::{AlignedRow, GPR_IDX_EN};
-use crate::{Class, Row, Wave, bits, mask};
+use crate::wave::AlignedRow;
+use crate::{Class, Row, Wave, mask};
 
 pub struct VectorAlu {
     pub(super) kernel: Kernel,
@@ -23,14 +24,15 @@ pub struct VectorAlu {
     /// OMOD: 1 doubles a floating-point result, 2 quadruples it and 3 halves it.
     pub(super) output_modifier: u8,
     pub(super) clamp: bool,
+    /// Whether the third source is the destination's old value, as in `v_fmac_f32`.
+    pub(super) accumulates: bool,
+    pub(super) mode: Mode,
     pub(super) plain: Option<Plain>,
 }
 
 /// What is known in advance of an instruction that takes whole ordinary registers lane for lane, and
 /// changes at most their signs. Most are such, and their kernel writes straight to the destination.
 pub struct Plain {
-    /// The bits of MODE that it needs, which allow denormals.
-    mode: u32,
     places: Places,
     /// A bit for each source that has to be put in its temporary.
     staged: u64,
@@ -81,24 +83,25 @@ impl VectorAlu {
             && self.dpp.is_none()
             && self.placement == Placement::Whole
             && self.output_modifier == 0
-            && !self.clamp;
+            && !self.clamp
+            && !self.mode.flushes_result(self.kernel.result)
+            && !self.sources.iter().any(|source| self.mode.flushes_source(source.kind));
         let result = Place { is_temporary: false, row: self.destination.fixed_row()? };
         let places = Places { result, ..Places::default() };
-        let mut plain = Plain { mode: keeps_denormals(self.kernel.result, 1), places, staged: 0 };
+        let mut plain = Plain { places, staged: 0 };
         for (index, source) in self.sources.iter().enumerate() {
             let row = source.untouched_register().and_then(Register::fixed_row);
             plain.places.sources[index] =
                 row.map_or(temporary(index), |row| Place { row, ..result });
             plain.staged |= u64::from(row.is_none() && source.kind != Kind::None) << index;
-            plain.mode |= keeps_denormals(source.kind, 0);
         }
         is_plain.then_some(plain)
     }
 
     #[inline(always)]
     pub fn execute(&self, wave: &mut Wave, workspace: &mut Workspace) {
-        let plain = self.plain.as_ref().filter(|it| wave.mode & (it.mode | GPR_IDX_EN) == it.mode);
-        let Some(Plain { places, staged, .. }) = plain else {
+        let plain = self.plain.as_ref().filter(|_| wave.mode & GPR_IDX_EN == 0);
+        let Some(Plain { places, staged }) = plain else {
             return execute_any(self, wave, workspace);
         };
         for index in mask::lanes(*staged) {
@@ -120,16 +123,17 @@ impl VectorAlu {
 
     #[inline(always)]
     fn execute_any(&self, wave: &mut Wave, workspace: &mut Workspace) {
-        let (mut sources, mut destination) = (&self.sources, self.destination);
-        let shifted;
+        let (mut sources, mut high_sources) = (&self.sources, self.high_sources.as_deref());
+        let destination = self.destination.plus(wave.register_index(3));
+        let indexed;
         if wave.mode & GPR_IDX_EN != 0 {
-            (shifted, destination) = self.indexed_by(wave.m0());
-            sources = &shifted;
+            indexed = (self.indexed(sources, wave), high_sources.map(|it| self.indexed(it, wave)));
+            (sources, high_sources) = (&indexed.0, indexed.1.as_ref());
         }
         let (active, flags) = self.compute(sources, wave, workspace);
         let mut wide = self.kernel.result.is_wide();
 
-        if let Some(high_sources) = &self.high_sources {
+        if let Some(high_sources) = high_sources {
             let low = workspace.0[RESULT][0];
             self.compute(high_sources, wave, workspace);
             let [first, second] = &mut workspace.0[RESULT];
@@ -161,7 +165,7 @@ impl VectorAlu {
             if source.kind == Kind::None {
                 break;
             }
-            let flushed = flushes(wave.mode, source.kind, 0);
+            let flushed = self.mode.flushes_source(source.kind);
             if let Some(register) = source.untouched_register()
                 && !flushed
                 && dpp.is_none()
@@ -187,9 +191,9 @@ impl VectorAlu {
             Adjustment::Scale(factor).apply(result, rows);
         }
         if self.clamp {
-            Adjustment::Saturate.apply(result, rows);
+            Adjustment::Saturate { clamps_nan: self.mode.clamps_nan() }.apply(result, rows);
         }
-        if flushes(wave.mode, result, 1) {
+        if self.mode.flushes_result(result) {
             Adjustment::Flush.apply(result, rows);
         }
         (active, flags)
@@ -222,17 +226,17 @@ impl VectorAlu {
         }
     }
 
-    /// The operands under `s_set_gpr_idx_on`: M0 has an index, and a bit for each that adds it.
+    /// The `sources` under `s_set_gpr_idx_on`.
     #[cold]
-    fn indexed_by(&self, m0: u32) -> ([Source; 4], Register) {
-        let index = |operand: u32| (bits(m0, 12 + operand, 1) * bits(m0, 0, 8)) as usize;
-        let mut sources = self.sources;
-        for (operand, source) in (0..3).zip(&mut sources) {
-            if let Origin::Operand(Operand::Vector(register)) = &mut source.origin {
-                *register = register.plus(index(operand));
+    fn indexed(&self, sources: &[Source; 4], wave: &Wave) -> [Source; 4] {
+        let mut sources = *sources;
+        let index_bits = [0, 1, if self.accumulates { 3 } else { 2 }];
+        for (source, bit) in sources.iter_mut().zip(index_bits) {
+            if let Origin::Operand(operand) = &mut source.origin {
+                *operand = operand.plus(wave.register_index(bit));
             }
         }
-        (sources, self.destination.plus(index(3)))
+        sources
     }
 }
 
@@ -240,17 +244,6 @@ crate::vectorised! {
     fn execute_any(alu: &VectorAlu, wave: &mut Wave, workspace: &mut Workspace) {
         alu.execute_any(wave, workspace);
     }
-}
-
-/// The bit of MODE, if any, that lets denormals of `kind` pass on the way in (`side` 0) or out (1).
-#[inline(always)]
-fn keeps_denormals(kind: Kind, side: u32) -> u32 {
-    u32::from(kind.is_float()) << (if kind == Kind::F32 { 4 } else { 6 } + side)
-}
-
-#[inline(always)]
-fn flushes(mode: u32, kind: Kind, side: u32) -> bool {
-    keeps_denormals(kind, side) & !mode != 0
 }
 
 impl Placement {

@@ -65,10 +65,12 @@ impl CrossLane {
             Self::Nothing => {}
             Self::Read { destination, source, lane } => {
                 let lane = lane.map_or(wave.exec().trailing_zeros().into(), |lane| lane.read(wave));
+                let source = source.plus(wave.register_index(0));
                 wave.sgprs[destination] = source.row(wave)[lane as usize % LANES];
             }
             Self::Write { destination, source, lane } => {
                 let only = 1 << (lane.read(wave) as usize % LANES);
+                let destination = destination.plus(wave.register_index(3));
                 wave.write_row(destination, &[source.read(wave) as u32; LANES], only);
             }
             Self::Swap { high, low, distance } => {

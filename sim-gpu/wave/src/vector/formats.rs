@@ -8,6 +8,7 @@ use super::kernel::Kernel;
 use super::ops;
 use super::source::{Origin, Select, Source};
 use crate::instruction::Fields;
+use crate::mode::Mode;
 use crate::operand::{Operand, Register, Uniform};
 use crate::value::Kind;
 use crate::wave::VCC;
@@ -26,11 +27,15 @@ impl VectorAlu {
             alu.high_sources = Some(Box::new(alu.sources.map(|source| source.with_half(true))));
         }
         alu.writes_exec = name.starts_with("cmpx_");
+        alu.accumulates = implies_third(lane_name);
+        if !fields.mode.allows_output_modifier(alu.kernel.result) {
+            alu.output_modifier = 0;
+        }
         alu.plain = alu.as_plain();
         Some(alu)
     }
 
-    fn new(kernel: Kernel, destination: u32) -> Self {
+    fn new(kernel: Kernel, destination: u32, mode: Mode) -> Self {
         Self {
             kernel,
             sources: [Source::NONE; 4],
@@ -42,6 +47,8 @@ impl VectorAlu {
             writes_exec: false,
             output_modifier: 0,
             clamp: false,
+            accumulates: false,
+            mode,
             plain: None,
         }
     }
@@ -81,7 +88,7 @@ fn short(name: &str, fields: &Fields) -> Option<VectorAlu> {
     let has_outputs = sdwa && fields.encoding != Encoding::Vopc;
     let clamp = has_outputs && fields.flag(45);
     let kernel = ops::kernel(name, fields, clamp)?;
-    let mut alu = VectorAlu::new(kernel, fields.get(17, 8));
+    let mut alu = VectorAlu::new(kernel, fields.get(17, 8), fields.mode);
     let destination = alu.destination;
 
     let field = |index: u32, kind| match (fields.extension, index) {
@@ -154,7 +161,7 @@ fn long_operand(fields: &Fields, index: u32, kind: Kind) -> Option<Operand> {
 
 fn vop3(name: &str, fields: &Fields) -> Option<VectorAlu> {
     let clamp = fields.flag(15);
-    let mut alu = VectorAlu::new(ops::kernel(name, fields, clamp)?, fields.get(0, 8));
+    let mut alu = VectorAlu::new(ops::kernel(name, fields, clamp)?, fields.get(0, 8), fields.mode);
     let (destination, result) = (alu.destination, alu.kernel.result);
     // With two results, the second takes the place of ABS and OP_SEL.
     let two_results = alu.kernel.has_flag && result != Kind::None;
@@ -182,9 +189,7 @@ fn vop3(name: &str, fields: &Fields) -> Option<VectorAlu> {
     // Of the 16-bit results, those that gfx9 introduced keep the other half, and the rest clear it.
     const FIRST_OF_VOP3_ALONE: u32 = 0x1c0;
     let is_new = fields.get(16, 10) >= FIRST_OF_VOP3_ALONE && !name.contains("legacy");
-    if matches!(name, "cvt_sr_fp8_f32" | "cvt_sr_bf8_f32") {
-        alu.placement = Placement::Field { low: 8 * (op_sel >> 2), width: 8, rest: Rest::Preserve };
-    } else if result.is_narrow() && (is_new || name == "mac_f16") {
+    if result.is_narrow() && (is_new || name == "mac_f16") {
         alu.placement = Placement::half(op_sel >> 3 == 1);
     }
     Some(alu)
@@ -209,7 +214,8 @@ fn vop3p(name: &str, fields: &Fields) -> Option<VectorAlu> {
     let clamp = fields.flag(15);
     let accumulator_move = name.starts_with("accvgpr_");
     let lane_name = if accumulator_move { "mov_b32" } else { name };
-    let mut alu = VectorAlu::new(ops::kernel(lane_name, fields, clamp)?, fields.get(0, 8));
+    let mut alu =
+        VectorAlu::new(ops::kernel(lane_name, fields, clamp)?, fields.get(0, 8), fields.mode);
     alu.clamp = clamp;
 
     if accumulator_move {

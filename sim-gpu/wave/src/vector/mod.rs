@@ -5,6 +5,7 @@
 //! an encoding; `ops` finds the first by mnemonic.
 
 mod alu;
+mod conversion;
 mod cross_lane;
 mod dpp;
 mod formats;
@@ -14,5 +15,6 @@ mod ops;
 mod source;
 
 pub use alu::{VectorAlu, Workspace};
+pub use conversion::Conversion;
 pub use cross_lane::CrossLane;
 pub use matrix::Matrix;

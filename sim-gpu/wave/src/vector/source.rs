@@ -122,7 +122,7 @@ pub fn map(row: &mut Row, change: impl Fn(u32) -> u32) {
 #[derive(Clone, Copy)]
 pub enum Adjustment {
     Flush,
-    Saturate,
+    Saturate { clamps_nan: bool },
     Scale(f64),
 }
 
@@ -146,7 +146,8 @@ crate::vectorised! {
             let value = F::from_raw(join(low.0[lane], high.0[lane]));
             let adjusted = match adjustment {
                 Adjustment::Flush => value.flush(),
-                Adjustment::Saturate => value.saturate(),
+                Adjustment::Saturate { clamps_nan: false } if value.is_nan() => value,
+                Adjustment::Saturate { .. } => value.saturate(),
                 Adjustment::Scale(factor) => F::narrow(value.widen() * factor),
             };
             [low.0[lane], high.0[lane]] = split(adjusted.to_raw());

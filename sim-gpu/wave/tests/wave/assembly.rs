@@ -135,3 +135,10 @@ fn gfx950_rounds_a_pair_to_bfloat16() {
     let Some(v) = registers(Gfx950, &text, &[[0x3f80_8000; 64], [0xbf81_8000; 64]]) else { return };
     assert_eq!(v[3][0], 0xbf82_3f80);
 }
+
+#[test]
+fn two_writes_with_equal_offsets_write_the_first_data() {
+    let text = "ds_write2_b32 v63, v1, v2 offset0:1 offset1:1; ds_read_b32 v3, v63 offset:4";
+    let Some(v) = registers(Gfx942, text, &[[1; 64], [2; 64]]) else { return };
+    assert_eq!(v[3], [1; 64]);
+}

@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use wavetap_sim_wave::{Arch, Memory};
+use wavetap_testkit::debian::{self, Root};
 
 use crate::device::{Device, Shape};
 
@@ -25,10 +26,13 @@ pub fn programs_folder() -> PathBuf {
 
 pub struct Executable {
     folder: tempfile::TempDir,
+    /// The Debian root, if the program was built there and so needs its C library.
+    root: Option<Root>,
 }
 
 impl Executable {
-    pub fn build(llvm: &Path, source: &Path, target: &str, flags: &str) -> Self {
+    /// The compiler in `llvm` does not know gfx950, so ROCm 7's compiles for that.
+    pub fn build(llvm: &Path, source: &Path, target: &str, flags: &str) -> Option<Self> {
         let clang = || Command::new(llvm.join("bin/clang++"));
         static CLIENT: OnceLock<Vec<u8>> = OnceLock::new();
         let client = CLIENT.get_or_init(|| {
@@ -40,11 +44,13 @@ impl Executable {
         fs::write(folder.path().join("client.o"), client).unwrap();
         let hip =
             format!("-x hip --offload-arch={target} -nogpuinc -nogpulib -fhip-new-launch-api");
-        let compile = format!("{hip} {flags} -Wall -Werror -c -o program.o");
-        succeed(clang().args(compile.split(' ')).arg(source).current_dir(&folder));
-        let link = "program.o client.o -pthread -static-libgcc -o program";
-        succeed(clang().args(link.split(' ')).current_dir(&folder));
-        Self { folder }
+        let compile = format!("{hip} {flags} -Wall -Wno-psabi -Werror -c -o program.o");
+        let root = if target == "gfx950" { Some(debian::root()?) } else { None };
+        let compiler = || root.as_ref().map_or_else(clang, |root| root.command("hipcc"));
+        succeed(compiler().args(compile.split(' ')).arg(source).current_dir(&folder));
+        let link = "program.o client.o -pthread -static-libgcc -no-hip-rt -o program";
+        succeed(compiler().args(link.split(' ')).current_dir(&folder));
+        Some(Self { folder, root })
     }
 
     pub fn code_object(&self) -> Vec<u8> {
@@ -56,13 +62,20 @@ impl Executable {
     pub fn run(&self, arch: Arch, samples: u32) -> Result<(), String> {
         let (ours, theirs) = UnixStream::pair().unwrap();
         let messages = self.folder.path().join("messages");
-        let mut child = Command::new(self.folder.path().join("program"))
+        let program = self.folder.path().join("program");
+        let mut command = match &self.root {
+            Some(root) => root.command(program),
+            None => Command::new(program),
+        };
+        let mut child = command
             .env("SAMPLES", samples.to_string())
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(fs::File::create(&messages).unwrap())
             .spawn()
             .unwrap();
+        // The command keeps its end of the socket open, and the server would never see it close.
+        drop(command);
         let served =
             Server { socket: ours, device: Device::new(arch, &self.code_object()) }.serve();
         let status = child.wait().unwrap();

@@ -4,6 +4,7 @@ mod hip;
 mod launch;
 mod loads;
 mod matmul;
+mod modes;
 mod opcodes;
 mod programs;
 mod rig;

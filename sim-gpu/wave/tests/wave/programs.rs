@@ -5,33 +5,32 @@ use wavetap_testkit::{components, count};
 
 use crate::hip::{Executable, programs_folder};
 
-/// The targets to compile for, and the GPUs that run each. clang 19 does not know gfx950.
-const GFX90A: (&str, &[Arch]) = ("gfx90a", &[Arch::Gfx90a]);
-const GFX942: (&str, &[Arch]) = ("gfx942", &[Arch::Gfx942, Arch::Gfx950]);
-const GFX950: (&str, &[Arch]) = ("gfx950", &[Arch::Gfx950]);
+/// A target to compile for, and the GPUs that run its code.
+type Target = (&'static str, &'static [Arch]);
+
+const GFX90A: Target = ("gfx90a", &[Arch::Gfx90a]);
+const GFX942: Target = ("gfx942", &[Arch::Gfx942, Arch::Gfx950]);
+const GFX950: Target = ("gfx950", &[Arch::Gfx950]);
 
 const EVERY_LEVEL: &[&str] = &["-O0", "-O1", "-O2", "-O3", "-Os"];
 
 /// A quick run builds `program` for gfx942 at -O2, and for both targets at `further_levels`.
 fn check(program: &str, further_levels: &[&str]) {
-    let Some(llvm) = components::llvm() else { return };
-    let mut builds =
-        vec![(llvm.clone(), GFX942, count("-O2", "-O2 -mllvm -amdgpu-kernarg-preload-count=16"))];
+    let mut builds = vec![(GFX942, count("-O2", "-O2 -mllvm -amdgpu-kernarg-preload-count=16"))];
     for &level in count(further_levels, EVERY_LEVEL) {
-        builds.extend([GFX90A, GFX942].map(|target| (llvm.clone(), target, level)));
+        builds.extend([(GFX90A, level), (GFX942, level)]);
     }
-    if let Some(newer) = std::env::var_os("WAVETAP_NEWER_LLVM") {
-        builds.extend(
-            count(&["-O2"][..], EVERY_LEVEL)
-                .iter()
-                .map(|&level| (newer.clone().into(), GFX950, level)),
-        );
-    }
+    builds.extend(count(&[][..], EVERY_LEVEL).iter().map(|&level| (GFX950, level)));
+    check_builds(program, &builds);
+}
 
+/// Each build is a target and the compiler's flags.
+fn check_builds(program: &str, builds: &[(Target, &str)]) {
+    let Some(llvm) = components::llvm() else { return };
     let source = programs_folder().join(program).with_extension("hip");
     let mut failures = Vec::new();
-    for (llvm, (target, archs), flags) in builds {
-        let executable = Executable::build(&llvm, &source, target, flags);
+    for &((target, archs), flags) in builds {
+        let Some(executable) = Executable::build(&llvm, &source, target, flags) else { continue };
         let samples = if flags == "-O0" { 128 } else { count(512, 4096) };
         for &arch in archs {
             if let Err(failure) = executable.run(arch, samples) {
@@ -106,4 +105,14 @@ fn stacks_calls_and_flat_pointers_agree_with_the_cpu() {
 #[test]
 fn intrinsics_agree_with_their_definitions() {
     check("intrinsics", &[]);
+}
+
+#[test]
+fn scaled_conversions_agree_with_those_of_amds_headers_for_the_host() {
+    check_builds("gfx950/conversions", &[(GFX950, "-O2")]);
+}
+
+#[test]
+fn scaled_and_sparse_products_and_transposing_reads_agree_with_the_cpu() {
+    check_builds("gfx950/matrices", &[(GFX950, "-O2")]);
 }

@@ -91,7 +91,7 @@ fn an_exception_names_its_cause_and_keeps_the_pc() {
         ),
         ("s_trap 2", Exception::Trap { id: 2 }),
         (".long 0xffffffff", Exception::Illegal { word: u32::MAX }),
-        ("ds_gws_init v0 gds", Exception::Unsupported { name: "ds_gws_init".into() }),
+        ("ds_gws_sema_v gds", Exception::Unsupported { name: "ds_gws_sema_v".into() }),
     ];
     for (text, exception) in cases {
         let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };

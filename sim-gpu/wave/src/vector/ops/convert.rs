@@ -56,26 +56,19 @@ pub fn kernel(name: &str, arch: Arch) -> Option<Kernel> {
             let low = place % 4 * 8;
             old & !(0xff << low) | u32::from(a.round_ties_even() as u8) << low
         }),
-        _ => eight_bit(name, arch)?,
+        _ => from_eight_bits(name, arch)?,
     })
 }
 
-fn eight_bit(name: &str, arch: Arch) -> Option<Kernel> {
-    let format = name.split('_').find_map(|part| Minifloat::named(part, arch))?;
-    Some(match name.replace("bf8", "fp8").as_str() {
-        "f32_fp8" => unary(move |a| format.decode(a)),
-        "pk_f32_fp8" => {
-            unary(move |a| join(format.decode(a).to_bits(), format.decode(a >> 8).to_bits()))
-        }
-        "pk_fp8_f32" => binary(move |a, b| (format.encode(a) | format.encode(b) << 8) as u16),
-        // Stochastic rounding: the top bits of `random` are added below the last place.
-        "sr_fp8_f32" => binary(move |a, random: u32| {
-            let dropped_bits = 23 - format.fraction_bits();
-            let noise = f64::from(random >> (32 - dropped_bits)) / f64::from(1 << dropped_bits);
-            format.encode_with(a, |units| (units + noise).floor())
-        }),
-        _ => return None,
-    })
+fn from_eight_bits(name: &str, arch: Arch) -> Option<Kernel> {
+    let (result, source) = name.rsplit_once('_')?;
+    let format = Minifloat::named(source, arch).filter(|format| format.width() == 8)?;
+    let widen = move |code| format.decode(code) as f32;
+    match result {
+        "f32" => Some(unary(widen)),
+        "pk_f32" => Some(unary(move |a| join(widen(a).to_bits(), widen(a >> 8).to_bits()))),
+        _ => None,
+    }
 }
 
 fn signed_norm<F: Float>(value: F) -> i16 {

@@ -3,13 +3,14 @@
 use half::{bf16, f16};
 
 use crate::bits;
+use crate::float::Float;
 use crate::value::{halves, sign_extend};
 use crate::vector::kernel::{Kernel, ternary};
 
 pub fn kernel(name: &str, clamp: bool) -> Option<Kernel> {
     Some(match name.split_once('_')?.1 {
-        "f32_f16" => floats(|raw| f16::from_bits(raw).to_f32()),
-        "f32_bf16" => floats(|raw| bf16::from_bits(raw).to_f32()),
+        "f32_f16" => floats(|raw| f16::from_bits(raw).flush().to_f32()),
+        "f32_bf16" => floats(|raw| bf16::from_bits(raw).to_f32().flush()),
         "i32_i16" => signed::<16>(clamp),
         "i32_i8" => signed::<8>(clamp),
         "i32_i4" => signed::<4>(clamp),
@@ -20,10 +21,11 @@ pub fn kernel(name: &str, clamp: bool) -> Option<Kernel> {
     })
 }
 
+/// These have no denormals, whatever the mode.
 fn floats(widen: impl Fn(u16) -> f32 + Send + Sync + 'static) -> Kernel {
     ternary(move |a, b, c: f32| {
         let [a, b] = [a, b].map(|packed| halves(packed).map(|raw| f64::from(widen(raw))));
-        (a[0] * b[0] + a[1] * b[1] + f64::from(c)) as f32
+        ((a[0] * b[0] + a[1] * b[1] + f64::from(c.flush())) as f32).flush()
     })
 }
 

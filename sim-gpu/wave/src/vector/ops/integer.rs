@@ -60,7 +60,7 @@ fn moves_and_logic(name: &str) -> Option<Kernel> {
         "bcnt_u32_b32" => binary(|a: u32, b| a.count_ones().wrapping_add(b)),
         "mbcnt_lo_u32_b32" => ternary(|a, b, lane| count_below(join(a, 0), lane).wrapping_add(b)),
         "mbcnt_hi_u32_b32" => ternary(|a, b, lane| count_below(join(0, a), lane).wrapping_add(b)),
-        "prng_b32" => unary(|a: u32| (a << 1) ^ ((a >> 31) * 197)),
+        "prng_b32" => unary(next_random),
 
         "sat_pk_u8_i16" => {
             unary(|a| u16::from_le_bytes(halves::<i16>(a).map(|half| half.clamp(0, 255) as u8)))
@@ -201,6 +201,12 @@ pub fn truth_table(width: &str, fields: &Fields) -> Option<Kernel> {
         }
         _ => None,
     }
+}
+
+/// One step of the shift register behind `v_prng_b32` and stochastic rounding.
+#[inline(always)]
+pub fn next_random(state: u32) -> u32 {
+    (state << 1) ^ ((state >> 31) * 197)
 }
 
 fn order<T: Value + Ord>(stem: &str) -> Option<Kernel> {

@@ -6,13 +6,20 @@ mod divide;
 mod dot;
 mod float;
 mod integer;
+mod rounding;
 mod trig;
+
+pub use integer::next_random;
 
 use super::kernel::Kernel;
 use crate::instruction::Fields;
 
 /// `clamp` makes integer arithmetic saturate. Floating-point results are clamped elsewhere.
 pub fn kernel(name: &str, fields: &Fields, clamp: bool) -> Option<Kernel> {
+    rounding::in_mode(name, usual_kernel(name, fields, clamp)?, fields.mode)
+}
+
+fn usual_kernel(name: &str, fields: &Fields, clamp: bool) -> Option<Kernel> {
     match name.split_once('_')? {
         ("cmp" | "cmpx", rest) => compare::kernel(rest),
         ("cvt", rest) => convert::kernel(rest, fields.arch),
