@@ -1,0 +1,87 @@
+//! What a matrix instruction's name says: its dimensions, their layout over the lanes, and its time.
+
+use super::input::Element;
+use crate::instruction::Fields;
+use crate::{Arch, LANES};
+
+/// D is `size` x `size`, and each of its elements sums `depth` products.
+#[derive(Clone, Copy)]
+pub struct Shape {
+    pub size: usize,
+    pub depth: usize,
+    pub blocks: usize,
+}
+
+impl Shape {
+    /// Elements of B in each lane.
+    pub fn per_lane(self) -> usize {
+        self.blocks * self.size * self.depth / LANES
+    }
+
+    /// How many successive values of k a lane holds. An operand of eight registers is laid out as
+    /// two of four, one for each half of the depth.
+    pub fn run(self, element: Element) -> usize {
+        let has_eight_registers = self.per_lane() * element.width() == 256;
+        if has_eight_registers { self.per_lane() / 2 } else { self.per_lane() }
+    }
+
+    /// Where `item` of `lane` lies in A or B, if lanes hold values of k in runs of `run`.
+    #[inline]
+    pub fn factor_index(self, item: usize, lane: usize, run: usize) -> usize {
+        let (group, place) = (lane >> self.size.trailing_zeros(), lane & (self.size - 1));
+        let block = group & (self.blocks - 1);
+        let run_start = (group >> self.blocks.trailing_zeros()) * run;
+        let within = if item < run { item } else { self.depth / 2 + item - run };
+        (block * self.depth + run_start + within) * self.size + place
+    }
+}
+
+/// The shape, and the elements of A, B and C, from a name such as `v_mfma_f32_32x32x4_2b_f16`,
+/// `v_mfma_f32_16x16x32_fp8_bf8` or gfx90a's `v_mfma_f32_32x32x4bf16_1k`.
+pub fn parse_name(fields: &Fields) -> Option<(Shape, [Element; 3])> {
+    let Fields { name, arch, .. } = *fields;
+    let mut parts = name.split('_').skip(2).filter(|&part| part != "scale");
+    let sum = Element::named(parts.next()?, arch)?;
+    let (size, rest) = parts.next()?.split_once('x')?;
+    let rest = rest.split_once('x')?.1;
+    let (depth, joined_type) = rest.split_at(rest.find(char::is_alphabetic).unwrap_or(rest.len()));
+    let (size, depth): (usize, usize) = (size.parse().ok()?, depth.parse().ok()?);
+    if has_free_formats(fields) {
+        let format = |code: u32| {
+            Element::named(["fp8", "bf8", "fp6", "bf6", "fp4"].get(code as usize)?, arch)
+        };
+        let (a, b) = (format(fields.get(8, 3))?, format(fields.get(61, 3))?);
+        return Some((Shape { size, depth, blocks: 1 }, [a, b, sum]));
+    }
+    let mut types = parts.chain([joined_type]).filter_map(|part| Element::named(part, arch));
+    let a = types.next()?;
+
+    // Where one block leaves lanes with less than a full share of A, there are several.
+    let full_share = match a {
+        Element::F64 | Element::F32 | Element::Xf32 => 1,
+        Element::Bf16 if arch == Arch::Gfx90a && !name.ends_with("_1k") => 2,
+        _ => 4,
+    };
+    let blocks = (LANES * full_share / (size * depth)).max(1);
+    Some((Shape { size, depth, blocks }, [a, types.next().unwrap_or(a), sum]))
+}
+
+/// Whether CBSZ and BLGP give the formats of A and B, in place of their usual meanings.
+pub fn has_free_formats(fields: &Fields) -> bool {
+    fields.name.ends_with("_f8f6f4")
+}
+
+/// From the instruction tables of the CDNA 2, 3 and 4 manuals.
+pub fn passes(shape: Shape, [element, b]: [Element; 2], fields: &Fields) -> u8 {
+    let arch = fields.arch;
+    if has_free_formats(fields) {
+        let has_bytes = element.width() == 8 || b.width() == 8;
+        return shape.size as u8 / if has_bytes { 2 } else { 4 };
+    }
+    let double_rate = arch != Arch::Gfx90a && shape.blocks == 1 && element != Element::F32;
+    match (shape.size, element) {
+        (size, Element::F64) => (if size == 4 { 4 } else { 8 }) << u8::from(arch == Arch::Gfx950),
+        (4, _) => 2,
+        (size, _) => size as u8 / if double_rate { 4 } else { 2 },
+    }
+}
