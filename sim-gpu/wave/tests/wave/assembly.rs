@@ -142,3 +142,23 @@ fn two_writes_with_equal_offsets_write_the_first_data() {
     let Some(v) = registers(Gfx942, text, &[[1; 64], [2; 64]]) else { return };
     assert_eq!(v[3], [1; 64]);
 }
+
+/// aiter's FP8 attention kernels add up each row of a 32-row tile with this choice of A. The sums
+/// come out right only if A and B differ in their layouts as they do on the chip.
+#[test]
+fn a_deep_sparse_product_sums_the_rows_of_a_tile_as_aiter_expects() {
+    let all_bytes = |code: u32| code * 0x0101_0101;
+    let one = 0x38;
+    let indices = row(|lane| all_bytes(if lane % 4 == 1 { 0xee } else { 0x44 }));
+    let a =
+        |half| row(|lane| if lane % 4 < 2 && lane / 4 % 2 == half { all_bytes(one) } else { 0 });
+    // Each lane has 32 equal values: 1, 2, 4 or 8, by its group of 16 lanes.
+    let b = row(|lane| all_bytes(one + lane / 16 * 8));
+    let inputs = [&[indices, a(0), a(0), a(1), a(1)][..], &[b; 8]].concat();
+    let product = "v_smfmac_f32_16x16x128_fp8_fp8 v[20:23], v[2:5], v[6:13], v1";
+    let text = gfx950(product, &[0xd3c3_0014, 0x0406_0d02]) + "v_add_f32 v20, v20, v21";
+    let Some(v) = registers(Gfx950, &text, &inputs) else { return };
+    // Lanes n and n + 32 share a row of the tile.
+    let sums = [32.0 * (1.0 + 4.0), 32.0 * (2.0 + 8.0_f32)];
+    assert_eq!(v[20], row(|lane| sums[lane as usize / 16 % 2].to_bits()));
+}
