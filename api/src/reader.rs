@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use wavetap_analysis::{self as analysis, Analyzer, Measure, Overview};
 use wavetap_capture::{
-    Bytes, Capture, EarlierRuns, Mishap, OpenError, Prefer, Shortfall, open_preferring,
+    Bytes, Capture, CutWatch, EarlierRuns, FileCut, Mishap, OpenError, Prefer, Shortfall,
+    open_preferring,
 };
 
 use crate::repeats::Repeats;
@@ -62,6 +63,9 @@ pub enum ReadError {
         /// What is wrong with it.
         cause: Box<dyn std::error::Error + Send + Sync>,
     },
+    /// Another program cut a file while it was being read, so no result can be trusted.
+    #[error(transparent)]
+    Cut(#[from] FileCut),
 }
 
 impl<'a> Reader<'a> {
@@ -88,13 +92,14 @@ impl<'a> Reader<'a> {
         &self,
         mut visit: impl FnMut(&mut Analyzer, &Capture, bool) -> Result<(), E>,
     ) -> Result<Overview, E> {
-        let mut analyzer = Analyzer::new(self.options.clone());
+        let (mut analyzer, watch) = (Analyzer::new(self.options.clone()), CutWatch::begin());
         for path in self.code {
             let mut add = || Ok(analyzer.add_code(&Bytes::map(path)?)?);
             add().map_err(|cause| ReadError::Code { path: path.clone(), cause })?;
         }
         let unreadable =
             self.for_each(|capture, several| visit(&mut analyzer, capture, several))?;
+        watch.check().map_err(ReadError::from)?;
         unreadable.into_iter().for_each(|shortfall| analyzer.note(shortfall));
         Ok(analyzer.finish())
     }
@@ -103,6 +108,20 @@ impl<'a> Reader<'a> {
     ///
     /// Inputs that are left out are returned as shortfalls. If none can be opened, that is an error.
     pub fn for_each<E: From<ReadError>>(
+        &self,
+        visit: impl FnMut(&Capture, bool) -> Result<(), E>,
+    ) -> Result<Vec<Shortfall>, E> {
+        let watch = CutWatch::begin();
+        let outcome = self.visit_all(visit);
+        // A cut explains any other failure, so it is reported in its place.
+        if let Source::Open(Capture { file: Some(file), .. }) = self.source {
+            file.check_uncut().map_err(ReadError::from)?;
+        }
+        watch.check().map_err(ReadError::from)?;
+        outcome
+    }
+
+    fn visit_all<E: From<ReadError>>(
         &self,
         mut visit: impl FnMut(&Capture, bool) -> Result<(), E>,
     ) -> Result<Vec<Shortfall>, E> {

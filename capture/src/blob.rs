@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::chunk::{self, Header};
+use crate::packed::{self, LARGEST_ELF_BYTES};
 use crate::{Bytes, Shortfall};
 
 /// A payload that has not been read yet.
@@ -16,6 +17,11 @@ pub struct Blob {
 #[derive(Clone, Debug)]
 enum Source {
     Chunk {
+        file: Bytes,
+        offset: u64,
+    },
+    /// An ELF file, as the chain of patches that ends at `offset`.
+    Patches {
         file: Bytes,
         offset: u64,
     },
@@ -32,12 +38,19 @@ pub enum BlobError {
     Damaged { offset: u64 },
     #[error("cannot read {}: {error}", path.display())]
     Unreadable { path: PathBuf, error: io::Error },
+    #[error("its {len} bytes are more than the limit of {} GiB", LARGEST_ELF_BYTES >> 30)]
+    TooLarge { len: u64 },
+    #[error("there is no memory for its {len} bytes")]
+    NoMemory { len: u64 },
 }
 
 impl From<BlobError> for Shortfall {
     fn from(error: BlobError) -> Self {
         match error {
             BlobError::Damaged { offset } => Self::Damaged { offset },
+            BlobError::TooLarge { .. } | BlobError::NoMemory { .. } => {
+                Self::Unreadable { name: "a code object".to_owned(), why: error.to_string() }
+            }
             BlobError::Unreadable { path, error } => {
                 Self::Unreadable { name: path.display().to_string(), why: error.to_string() }
             }
@@ -74,6 +87,10 @@ impl Blob {
         }
     }
 
+    pub(crate) fn of_patches(file: &Bytes, offset: u64, len: u64) -> Self {
+        Self { source: Source::Patches { file: file.clone(), offset }, len }
+    }
+
     pub fn len(&self) -> u64 {
         self.len
     }
@@ -90,12 +107,13 @@ impl Blob {
         }
     }
 
-    /// Maps the payload, and verifies its checksum if it has one. Only one that lacks its
-    /// header is copied.
+    /// Maps the payload, and verifies its checksum if it has one. Only one that is compressed
+    /// or lacks its header is copied.
     pub fn read(&self) -> Result<Bytes, BlobError> {
         match &self.source {
             Source::Memory(bytes) => Ok(bytes.clone()),
             Source::Headed(header, body) => Ok([header, &body[..]].concat().into()),
+            Source::Patches { file, offset } => packed::unpack(file, *offset, self.len),
             Source::File(path) => Bytes::map(path)
                 .map_err(|error| BlobError::Unreadable { path: path.clone(), error }),
             &Source::Chunk { ref file, offset } => {

@@ -8,9 +8,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use memmap2::{Mmap, UncheckedAdvice};
+use memmap2::Mmap;
 
 use crate::chunk;
+use crate::mapping::{FileCut, Mapping};
 
 /// Shared, immutable bytes: part of a mapped file or of a buffer. Cloning is cheap.
 #[derive(Clone)]
@@ -21,8 +22,10 @@ pub struct Bytes {
 
 enum Storage {
     Buffer(Vec<u8>),
+    /// Memory that was mapped from no file.
+    Pages(Mmap),
     /// With the bytes that were leased since its pages were last dropped.
-    Map(Mmap, AtomicUsize),
+    Map(Arc<Mapping>, AtomicUsize),
     Lease(Lease),
 }
 
@@ -35,24 +38,34 @@ const RESIDENT_BYTES: usize = 16 << 20;
 
 impl Bytes {
     /// Maps a file. What cannot be mapped, such as a pipe, is read instead.
+    ///
+    /// If the file is cut meanwhile, what is gone reads as zeros: see [`CutWatch`](crate::CutWatch).
     pub fn map(path: &Path) -> io::Result<Self> {
-        Self::of_file(File::open(path)?)
+        Self::of_file(File::open(path)?, path)
     }
 
     /// The first `length` bytes of an open file, or as many as it has.
     pub fn start_of(file: File, length: u64) -> io::Result<Self> {
-        Self::of_file(file).map(|all| all.slice(0..length.min(all.len() as u64) as usize))
+        let all = Self::of_file(file, Path::new("the capture"))?;
+        Ok(all.slice(0..length.min(all.len() as u64) as usize))
     }
 
-    fn of_file(mut file: File) -> io::Result<Self> {
+    /// Fails if these bytes are of a mapped file that has been cut since.
+    pub fn check_uncut(&self) -> Result<(), FileCut> {
+        match &*self.storage {
+            Storage::Map(mapping, _) => mapping.check(),
+            Storage::Lease(lease) => lease.0.check_uncut(),
+            Storage::Buffer(_) | Storage::Pages(_) => Ok(()),
+        }
+    }
+
+    fn of_file(mut file: File, path: &Path) -> io::Result<Self> {
         if !file.metadata()?.is_file() {
             return Self::read_stream(&mut file);
         }
-        // SAFETY: the map is read-only and every parser treats it as untrusted. Our writer only
-        // appends; another program that shrinks the file meanwhile ends this process with SIGBUS.
-        #[allow(unsafe_code)]
-        let map = unsafe { Mmap::map(&file)? };
-        Ok(Self { range: 0..map.len(), storage: Arc::new(Storage::Map(map, AtomicUsize::new(0))) })
+        let mapping = Mapping::new(&file, path.to_owned())?;
+        let range = 0..mapping.bytes().len();
+        Ok(Self { range, storage: Arc::new(Storage::Map(mapping, AtomicUsize::new(0))) })
     }
 
     /// Stops early on a stream that is neither a capture nor text, since it may be as endless as
@@ -80,13 +93,10 @@ impl Bytes {
 
     /// Counts `len` of these bytes as used up.
     pub(crate) fn note_read(&self, len: usize) {
-        let Storage::Map(map, used) = &*self.storage else { return };
+        let Storage::Map(mapping, used) = &*self.storage else { return };
         if used.fetch_add(len, Ordering::Relaxed) + len > RESIDENT_BYTES {
             used.store(0, Ordering::Relaxed);
-            // SAFETY: the map is shared and read-only, so dropped pages come back from the file,
-            // unchanged, if anyone reads them again.
-            #[allow(unsafe_code)]
-            let _ = unsafe { map.unchecked_advise(UncheckedAdvice::DontNeed) };
+            mapping.drop_pages();
         }
     }
 }
@@ -103,13 +113,20 @@ impl From<Vec<u8>> for Bytes {
     }
 }
 
+impl From<Mmap> for Bytes {
+    fn from(pages: Mmap) -> Self {
+        Self { range: 0..pages.len(), storage: Arc::new(Storage::Pages(pages)) }
+    }
+}
+
 impl Deref for Bytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
         let all: &[u8] = match &*self.storage {
             Storage::Buffer(buffer) => buffer,
-            Storage::Map(map, _) => map,
+            Storage::Pages(pages) => pages,
+            Storage::Map(mapping, _) => mapping.bytes(),
             Storage::Lease(lease) => &lease.0,
         };
         &all[self.range.clone()]

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 pub const MAGIC: [u8; 8] = *b"WAVETAP\n";
 /// Changes only if a reader of the previous version would misread the file.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
+pub const FIRST_VERSION: u32 = 1;
 pub const FIRST_CHUNK: usize = MAGIC.len() + size_of::<u32>();
 
 /// What a chunk holds. Readers skip the kinds that they do not know.

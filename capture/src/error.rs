@@ -19,7 +19,10 @@ pub enum OpenError {
         _ => format!("it ends after {len} bytes, inside the header of a capture"),
     })]
     NoHeader { len: usize },
-    #[error("it has format version {found}, and this release reads version {}", chunk::VERSION)]
+    #[error(
+        "it has format version {found}, and this release reads up to version {}",
+        chunk::VERSION
+    )]
     Version { found: u32 },
     #[error("it is a merge of {processes} processes")]
     Merged { processes: usize },

@@ -19,6 +19,7 @@
 
 pub mod backup;
 mod blob;
+mod bus_error;
 mod bytes;
 mod chunk;
 mod deciding;
@@ -28,10 +29,12 @@ mod follower;
 mod foreign;
 mod impossible;
 mod lists;
+mod mapping;
 mod measured;
 mod merge;
 mod mishap;
 mod model;
+mod packed;
 mod reader;
 mod record;
 mod runs;
@@ -50,6 +53,7 @@ pub use foreign::{
 };
 pub use impossible::Activity;
 pub use lists::{Dispatches, Records};
+pub use mapping::{CutWatch, FileCut};
 pub use measured::{Counts, SampleSite, Samples};
 pub use merge::{AppendError, Fingerprint};
 pub use mishap::Mishap;
@@ -59,4 +63,4 @@ pub use record::{
 };
 pub use runs::EarlierRuns;
 pub use shortfall::{Shortfall, Status};
-pub use writer::Writer;
+pub use writer::{StoredElf, Writer};

@@ -63,6 +63,7 @@ impl<W: Write> Writer<W> {
         // Without `..`, a new kind of record does not compile until it is copied here.
         let Capture {
             name: _,
+            file: _,
             run: _,
             decoded: _,
             gpus,

@@ -15,6 +15,8 @@ use crate::{
 pub struct Capture {
     /// What its shortfalls call it, when it is read together with other captures.
     pub name: Option<String>,
+    /// The capture file that its lists and bytes are read from, unless another tool made it.
+    pub file: Option<crate::Bytes>,
     pub run: Run,
     pub gpus: BTreeMap<u32, Gpu>,
     pub code: BTreeMap<u64, Code>,

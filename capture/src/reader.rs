@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
         }
         let version = file.get(chunk::MAGIC.len()..).and_then(|rest| rest.first_chunk());
         match u32::from_le_bytes(*version.ok_or(OpenError::NoHeader { len: file.len() })?) {
-            chunk::VERSION => {
+            chunk::FIRST_VERSION..=chunk::VERSION => {
                 Ok(Self { file, earlier: Vec::new(), capture: Capture::default(), damaged: false })
             }
             found => Err(OpenError::Version { found }),
@@ -73,6 +73,7 @@ impl<'a> Reader<'a> {
     pub fn finish(mut self, lying: Lying) -> Vec<Capture> {
         self.earlier.push(self.capture);
         for capture in &mut self.earlier {
+            capture.file = Some(self.file.clone());
             capture.dispatches.sort();
             lying.serve(&mut capture.dispatches.stored, self.file, parse_one);
             lying.serve(&mut capture.samples, self.file, parse_one);
@@ -174,9 +175,14 @@ impl<'a> Reader<'a> {
                 capture.gpus.insert(gpu.index, gpu);
             }
             chunk::CODE_OBJECT => {
-                let StoredCode { object, elf_at, elf_bytes } = parse(json)?;
-                let contents = Blob::of_chunk(self.file, elf_at, elf_bytes);
-                let code = Code { object, format: CodeFormat::Elf, contents, unloaded: false };
+                let StoredCode { object, elf_at, elf_bytes, packed } = parse(json)?;
+                let contents = match packed {
+                    true => Blob::of_patches(self.file, elf_at, elf_bytes),
+                    false => Blob::of_chunk(self.file, elf_at, elf_bytes),
+                };
+                // A later record of the same load only leads to more of its file.
+                let unloaded = capture.code.get(&object.id).is_some_and(|code| code.unloaded);
+                let code = Code { object, format: CodeFormat::Elf, contents, unloaded };
                 capture.code.insert(code.object.id, code);
             }
             chunk::UNLOAD => {

@@ -255,4 +255,7 @@ pub(crate) struct StoredCode {
     /// The file offset of the data chunk.
     pub elf_at: u64,
     pub elf_bytes: u64,
+    /// That chunk ends a chain of compressed patches. In format 1 it is the ELF file itself.
+    #[serde(default)]
+    pub packed: bool,
 }

@@ -1,13 +1,15 @@
 //! Writes a capture as the run goes.
 
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 
 use serde::Serialize;
+use wavetap_codeobj::Patch;
 
 use crate::chunk::{self, Header, Kind};
 use crate::fault::{Fault, StoredFault};
+use crate::packed;
 use crate::record::{StoredCode, TransitionBatch};
 use crate::{
     CodeObject, Counts, Dispatch, Gpu, Run, Samples, Shortfall, Trace, Transition, Unload,
@@ -28,8 +30,23 @@ pub struct Writer<W> {
     failure: Option<io::ErrorKind>,
     index: Vec<u8>,
     last_index_at: u64,
-    /// The data chunk of each distinct ELF, by length, checksum and a second hash.
-    elf_chunks: HashMap<(u64, u32, u64), u64>,
+    /// The data chunk of each distinct set of patches, by what it extends and by two hashes.
+    elf_chunks: HashMap<(StoredElf, u32, u64), u64>,
+}
+
+/// An ELF file, as far as a capture holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StoredElf {
+    /// The chunk with its latest patches, or 0.
+    offset: u64,
+    len: u64,
+}
+
+impl StoredElf {
+    /// A file of `len` bytes of which nothing has been stored.
+    pub fn zeros(len: usize) -> Self {
+        Self { offset: 0, len: len as u64 }
+    }
 }
 
 impl<W: Write> Writer<W> {
@@ -58,18 +75,29 @@ impl<W: Write> Writer<W> {
         self.record(chunk::GPU, gpu)
     }
 
-    /// Records a load. Equal `elf` bytes are stored once, however often they are loaded.
+    /// Records a load with the whole of its ELF file.
     pub fn code_object(&mut self, object: &CodeObject, elf: &[u8]) -> io::Result<()> {
-        let header = Header::of(chunk::DATA, elf);
-        let mut hasher = DefaultHasher::new();
-        hasher.write(elf);
-        let content = (header.len, header.checksum, hasher.finish());
-        let elf_at = *self.elf_chunks.entry(content).or_insert(self.offset);
-        if elf_at == self.offset {
-            self.chunk(header, elf)?;
+        let stored = self.extend_elf(StoredElf::zeros(elf.len()), &packed::patches_of(elf))?;
+        self.load(object, stored)
+    }
+
+    /// Stores more of an ELF file. Equal files are stored once, however often they are loaded.
+    pub fn extend_elf(&mut self, so_far: StoredElf, patches: &[Patch]) -> io::Result<StoredElf> {
+        let (mut checksum, mut hasher) = (crc32fast::Hasher::new(), DefaultHasher::new());
+        patches.hash(&mut checksum);
+        patches.hash(&mut hasher);
+        let content = (so_far, checksum.finalize(), hasher.finish());
+        let offset = *self.elf_chunks.entry(content).or_insert(self.offset);
+        if offset == self.offset {
+            self.payload(chunk::DATA, &packed::pack(so_far.offset, patches)?)?;
         }
-        let stored = StoredCode { object: object.clone(), elf_at, elf_bytes: header.len };
-        self.record(chunk::CODE_OBJECT, &stored)
+        Ok(StoredElf { offset, ..so_far })
+    }
+
+    /// Records a load. Recording it again gives it the file as that has been extended since.
+    pub fn load(&mut self, object: &CodeObject, elf: StoredElf) -> io::Result<()> {
+        let (object, elf_at, elf_bytes) = (object.clone(), elf.offset, elf.len);
+        self.record(chunk::CODE_OBJECT, &StoredCode { object, elf_at, elf_bytes, packed: true })
     }
 
     pub fn unload(&mut self, unload: &Unload) -> io::Result<()> {
@@ -153,11 +181,7 @@ impl<W: Write> Writer<W> {
     }
 
     fn payload(&mut self, kind: Kind, payload: &[u8]) -> io::Result<()> {
-        self.chunk(Header::of(kind, payload), payload)
-    }
-
-    fn chunk(&mut self, header: Header, payload: &[u8]) -> io::Result<()> {
-        self.write(&header.encode(self.offset))?;
+        self.write(&Header::of(kind, payload).encode(self.offset))?;
         self.write(payload)
     }
 

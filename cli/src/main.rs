@@ -68,5 +68,11 @@ fn main() -> ExitCode {
     launch::witness::serve_if_asked();
     let command = commands::record::rocprofv3::translate(std::env::args_os())
         .and_then(|words| Command::try_parse_from(words).map_err(exit::of_usage));
-    command.and_then(Command::run).unwrap_or_else(Exit::of_error).into()
+    // Code and source lines are still read from the inputs while the results are printed.
+    let watch = wavetap_capture::CutWatch::begin();
+    let mut outcome = command.and_then(Command::run);
+    if let Err(cut) = watch.check() {
+        outcome = Err(cut.into());
+    }
+    outcome.unwrap_or_else(Exit::of_error).into()
 }

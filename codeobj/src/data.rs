@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use object::read::elf::ElfFile64;
 use object::{
-    LittleEndian, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget,
-    SymbolKind,
+    Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationTarget, SymbolKind,
 };
+
+use crate::CodeObject;
 
 /// An exported variable or constant.
 #[derive(Debug)]
@@ -27,8 +27,8 @@ pub(crate) struct Data {
 }
 
 impl Data {
-    pub fn of(file: &ElfFile64<LittleEndian>) -> Self {
-        let mut data = Self::default();
+    pub fn of(object: &CodeObject) -> Self {
+        let (file, mut data) = (object.elf(), Self::default());
         for symbol in file.dynamic_symbols() {
             // A kernel descriptor holds a distance, so its bytes depend on where it lies.
             let is_descriptor = symbol.name().is_ok_and(|name| name.ends_with(".kd"));
@@ -39,11 +39,7 @@ impl Data {
             {
                 let (vaddr, size) = (symbol.address(), symbol.size());
                 let bytes = section.data_range(vaddr, size).ok().flatten().unwrap_or_default();
-                let start = match bytes {
-                    [] => 0,
-                    _ => bytes.as_ptr().addr() - file.data().as_ptr().addr(),
-                };
-                let in_file = start..start + bytes.len();
+                let in_file = object.range_of(bytes);
                 data.variables.insert(vaddr, Variable { vaddr, size, in_file });
             }
         }

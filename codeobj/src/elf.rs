@@ -49,8 +49,6 @@ pub struct Function {
     pub descriptor: Option<Descriptor>,
 }
 
-const NT_AMDGPU_METADATA: u32 = 32;
-
 impl<'a> CodeObject<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self, Error> {
         let file = ElfFile64::<LittleEndian>::parse(bytes)?;
@@ -116,8 +114,7 @@ impl<'a> CodeObject<'a> {
         let notes = sections.filter_map(|s| s.notes(LittleEndian, self.file.data()).ok().flatten());
         notes
             .flat_map(|notes| notes.map_while(Result::ok))
-            .filter(|note| note.name() == b"AMDGPU")
-            .filter(|note| note.n_type(LittleEndian).0 == NT_AMDGPU_METADATA)
+            .filter(metadata::is_metadata)
             .flat_map(|note| metadata::parse(note.desc()))
             .collect()
     }
@@ -178,12 +175,22 @@ impl<'a> CodeObject<'a> {
     }
 
     pub(crate) fn data(&self) -> &Data {
-        self.data.get_or_init(|| Data::of(&self.file))
+        self.data.get_or_init(|| Data::of(self))
     }
 
     /// The whole ELF file.
     pub(crate) fn bytes(&self) -> &'a [u8] {
         self.file.data()
+    }
+
+    pub(crate) fn elf(&self) -> &ElfFile64<'a, LittleEndian> {
+        &self.file
+    }
+
+    /// Where the file has `part`, which is empty or else borrowed from the file.
+    pub(crate) fn range_of(&self, part: &[u8]) -> Range<usize> {
+        let start = part.first().and_then(|first| self.bytes().element_offset(first));
+        start.map_or(0..0, |start| start..start + part.len())
     }
 
     fn section(&self, name: &str) -> &'a [u8] {

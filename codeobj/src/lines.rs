@@ -8,6 +8,7 @@ use addr2line::gimli::{self, EndianSlice, LittleEndian};
 type Section<'a> = EndianSlice<'a, LittleEndian>;
 
 /// A code object's DWARF line tables. They are parsed as addresses are looked up.
+#[derive(Default)]
 pub struct SourceLines<'a> {
     context: Option<addr2line::Context<Section<'a>>>,
 }

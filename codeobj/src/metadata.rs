@@ -1,6 +1,14 @@
 //! The compiler's description of each kernel: MessagePack in the `AMDGPU` note.
 
+use object::LittleEndian;
+use object::elf::FileHeader64;
+use object::read::elf::Note;
 use rmpv::ValueRef;
+
+pub(crate) const NOTE_NAME: &[u8] = b"AMDGPU";
+/// `NT_AMDGPU_METADATA`
+pub(crate) const NOTE_TYPE: u32 = 32;
+const KERNELS_KEY: &str = "amdhsa.kernels";
 
 /// What the compiler says of one kernel. Hand-written kernels may leave out any part.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,19 +39,65 @@ pub struct Argument {
 /// Real metadata nests six deep, and the reader counts each level twice.
 const MAX_DEPTH: usize = 32;
 
+/// One note taken apart, so that it can be written again with fewer kernels.
+pub(crate) struct Split {
+    /// A note's description up to its first kernel. Its last four bytes count the kernels.
+    pub preamble: Vec<u8>,
+    /// Each kernel's name and encoded entry.
+    pub kernels: Vec<(String, Vec<u8>)>,
+}
+
+pub(crate) fn is_metadata(note: &Note<FileHeader64<LittleEndian>>) -> bool {
+    note.name() == NOTE_NAME && note.n_type(LittleEndian).0 == NOTE_TYPE
+}
+
+pub(crate) fn split(mut note: &[u8]) -> Option<Split> {
+    /// MessagePack's markers for a map and for a list whose length follows in four bytes.
+    const MAP_32: u8 = 0xdf;
+    const ARRAY_32: u8 = 0xdd;
+
+    let root = rmpv::decode::read_value_ref_with_max_depth(&mut note, MAX_DEPTH).ok()?;
+    let ValueRef::Map(entries) = &root else { return None };
+    let others: Vec<_> =
+        entries.iter().filter(|(key, _)| string(key) != Some(KERNELS_KEY)).collect();
+    let mut preamble = vec![MAP_32];
+    preamble.extend((others.len() as u32 + 1).to_be_bytes());
+    for (key, value) in others {
+        preamble.extend([encode(key)?, encode(value)?].concat());
+    }
+    preamble.extend(encode(&KERNELS_KEY.into())?);
+    preamble.extend([ARRAY_32, 0, 0, 0, 0]);
+
+    let mut kernels = Vec::new();
+    for entry in list(&root, KERNELS_KEY) {
+        kernels.push((kernel_name(entry)?.to_owned(), encode(entry)?));
+    }
+    Some(Split { preamble, kernels })
+}
+
+fn encode(value: &ValueRef) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    rmpv::encode::write_value_ref(&mut bytes, value).ok()?;
+    Some(bytes)
+}
+
 /// The kernels that one note describes; none if it does not parse.
 pub(crate) fn parse(mut note: &[u8]) -> Vec<KernelMetadata> {
     let Ok(root) = rmpv::decode::read_value_ref_with_max_depth(&mut note, MAX_DEPTH) else {
         return Vec::new();
     };
-    list(&root, "amdhsa.kernels").iter().filter_map(kernel).collect()
+    list(&root, KERNELS_KEY).iter().filter_map(kernel).collect()
+}
+
+fn kernel_name<'v>(map: &'v ValueRef) -> Option<&'v str> {
+    let symbol = text(map, ".symbol").or_else(|| text(map, ".name"))?;
+    Some(symbol.strip_suffix(".kd").unwrap_or(symbol))
 }
 
 fn kernel(map: &ValueRef) -> Option<KernelMetadata> {
-    let symbol = text(map, ".symbol").or_else(|| text(map, ".name"))?;
     let required: Vec<u32> = list(map, ".reqd_workgroup_size").iter().filter_map(small).collect();
     Some(KernelMetadata {
-        name: symbol.strip_suffix(".kd").unwrap_or(symbol).to_owned(),
+        name: kernel_name(map)?.to_owned(),
         sgpr_count: number(map, ".sgpr_count"),
         vgpr_count: number(map, ".vgpr_count"),
         agpr_count: number(map, ".agpr_count"),

@@ -38,8 +38,6 @@ pub(crate) struct Piece<'a> {
     pub vaddr: u64,
     pub bytes: &'a [u8],
     pub references: Vec<Reference>,
-    /// It calls or jumps to an address in registers, which may have come from anywhere.
-    pub jumps_indirectly: bool,
 }
 
 /// An address outside a piece that one of its instructions holds as a distance.
@@ -53,11 +51,7 @@ impl<'a> Reach<'a> {
     pub fn of(object: &CodeObject<'a>, function: &Function) -> Self {
         let mut reach = Self { pieces: Vec::new(), by_vaddr: BTreeMap::new() };
         reach.add(function.vaddr, object.code(function.vaddr..function.end()));
-        let Some(arch) = object.target().and_then(Arch::from_name) else {
-            // Code that cannot be decoded may go anywhere.
-            reach.pieces[0].jumps_indirectly = true;
-            return reach;
-        };
+        let Some(arch) = object.target().and_then(Arch::from_name) else { return reach };
         let mut next = 0;
         while let Some(piece) = reach.pieces.get_mut(next) {
             piece.find_references(object, arch);
@@ -76,14 +70,9 @@ impl<'a> Reach<'a> {
         self.pieces[position].holds(vaddr).then_some((position, vaddr - start))
     }
 
-    fn add(&mut self, vaddr: u64, mut bytes: &'a [u8]) {
-        while let Some((rest, word)) = bytes.split_last_chunk()
-            && PADDING_WORDS.contains(&u32::from_le_bytes(*word))
-        {
-            bytes = rest;
-        }
+    fn add(&mut self, vaddr: u64, code: &'a [u8]) {
         self.by_vaddr.insert(vaddr, self.pieces.len());
-        self.pieces.push(Piece { vaddr, bytes, references: Vec::new(), jumps_indirectly: false });
+        self.pieces.push(Piece { vaddr, bytes: without_padding(code), references: Vec::new() });
     }
 
     /// Adds the code at `target`, unless that is data or is known already.
@@ -111,9 +100,6 @@ impl Piece<'_> {
         for (vaddr, instruction) in arch.instructions(self.bytes, self.vaddr) {
             let offset = vaddr.wrapping_sub(self.vaddr) as usize;
             let literal_field = offset + 4..offset + 8;
-            if matches!(instruction.flow(), Flow::IndirectCall | Flow::IndirectJump) {
-                self.jumps_indirectly = true;
-            }
             if let Some(target) = instruction.branch_target(vaddr) {
                 let distance_field = offset..offset + 2;
                 references.push(Reference { target, fields: vec![distance_field] });
@@ -139,6 +125,15 @@ impl Piece<'_> {
         references.retain(|reference| !self.holds(reference.target));
         self.references = references;
     }
+}
+
+pub(crate) fn without_padding(mut code: &[u8]) -> &[u8] {
+    while let Some((rest, word)) = code.split_last_chunk()
+        && PADDING_WORDS.contains(&u32::from_le_bytes(*word))
+    {
+        code = rest;
+    }
+    code
 }
 
 /// The register that a SOP1 or SOP2 instruction writes.

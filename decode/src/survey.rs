@@ -1,6 +1,6 @@
 //! A quick look at a buffer that needs no code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::header::HEADER_BYTES;
 use crate::{
@@ -25,6 +25,8 @@ pub struct Survey {
     pub entries: BTreeMap<Pc, u64>,
     /// The same for the waves of the traced unit.
     pub traced_entries: BTreeMap<Pc, u64>,
+    /// Where the traced unit's waves went by calls, returns and other jumps to computed addresses.
+    pub jump_targets: BTreeSet<Pc>,
     /// How many of the engine's waves started on each unit, numbered like `Place::cu`.
     pub units: BTreeMap<u8, u64>,
     /// The last load marker of each code object, by id.
@@ -41,6 +43,7 @@ pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
         waves_ended,
         entries,
         traced_entries,
+        jump_targets,
         units,
         loads,
     } = seen;
@@ -52,6 +55,7 @@ pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
         waves_ended,
         entries,
         traced_entries,
+        jump_targets,
         units,
         loads,
     })
@@ -79,6 +83,7 @@ struct Surveyor {
     waves_ended: u64,
     entries: BTreeMap<Pc, u64>,
     traced_entries: BTreeMap<Pc, u64>,
+    jump_targets: BTreeSet<Pc>,
     units: BTreeMap<u8, u64>,
     loads: BTreeMap<u64, Load>,
 }
@@ -89,6 +94,10 @@ impl Sink for Surveyor {
 
     fn skipped_instruction(&mut self) {
         self.has_instructions = true;
+    }
+
+    fn skipped_jump(&mut self, target: Pc) {
+        self.jump_targets.insert(target);
     }
 
     fn end_wave(&mut self, (): (), wave: &Wave, _: &[crate::StateSpan]) {

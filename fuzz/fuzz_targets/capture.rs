@@ -1,4 +1,4 @@
-//! Any bytes as a capture file. Seed it with `capture/tests/format/version-1.wavetap`.
+//! Any bytes as a capture file. Seed it with `capture/tests/format/version-2.wavetap`.
 
 #![no_main]
 

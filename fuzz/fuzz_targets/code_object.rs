@@ -3,7 +3,7 @@
 
 #![no_main]
 
-use wavetap_codeobj::{CodeObject, demangle, find_code_objects};
+use wavetap_codeobj::{CodeObject, Excerpt, demangle, find_code_objects};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     for found in find_code_objects(file).unwrap_or_default() {
@@ -20,5 +20,16 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
             let _ =
                 (demangle(&function.name), lines.at(function.vaddr), lines.at(function.end() - 1));
         }
+        excerpt_everything(&found.elf);
     }
 });
+
+/// Only a large file is cut, so this pads it first.
+fn excerpt_everything(elf: &[u8]) {
+    let padded = [elf, &[0; 256 << 10]].concat();
+    let Ok(object) = CodeObject::parse(&padded) else { return };
+    let starts: Vec<u64> = object.functions().iter().map(|function| function.vaddr).collect();
+    for patch in Excerpt::default().add(&object, &starts) {
+        assert!(patch.offset as usize + patch.bytes.len() <= padded.len());
+    }
+}

@@ -8,8 +8,6 @@ use rustc_hash::FxHashMap;
 use wavetap_capture::CodeObject;
 use wavetap_core::GpuId;
 
-use crate::code_file::CodeFile;
-
 /// A code object that a runtime has loaded on one GPU.
 #[derive(Clone, Debug)]
 pub struct CodeLoad {
@@ -19,6 +17,7 @@ pub struct CodeLoad {
     pub base: u64,
     pub size: u64,
     pub uri: String,
+    /// Loads that share these bytes also share what the capture stores of them.
     pub elf: Arc<[u8]>,
     /// Each kernel's descriptor address and mangled name.
     pub kernels: Vec<(u64, String)>,
@@ -31,13 +30,22 @@ pub struct CodeId(pub(crate) u64);
 #[derive(Debug)]
 pub(crate) struct Code {
     pub record: CodeObject,
-    pub file: Arc<CodeFile>,
+    pub elf: Arc<[u8]>,
     /// One of its kernels has been dispatched.
     pub used: AtomicBool,
     /// It is in the capture.
     pub stored: AtomicBool,
     pub unloaded: AtomicBool,
     kernels: Vec<KernelKey>,
+}
+
+impl Code {
+    /// The ELF address of a GPU address, if that lies in this code object.
+    pub fn vaddr(&self, address: u64) -> Option<u64> {
+        let CodeObject { load_delta, load_base, load_size, .. } = self.record;
+        let is_inside = address.wrapping_sub(load_base) < load_size;
+        is_inside.then(|| address.wrapping_sub(load_delta.unwrap_or(load_base)))
+    }
 }
 
 #[derive(Debug)]
@@ -88,7 +96,7 @@ impl CodeMap {
         let keys = load.kernels.iter().map(|(address, _)| KernelKey::new(load.gpu, *address));
         let code = Arc::new(Code {
             record,
-            file: Arc::new(CodeFile::new(load.elf)),
+            elf: load.elf,
             used: false.into(),
             stored: false.into(),
             unloaded: false.into(),

@@ -5,7 +5,8 @@ use wavetap_codeobj::{short_name, shorten};
 use wavetap_core::GpuId;
 
 use crate::Session;
-use crate::code::KernelKey;
+use crate::code::{Code, KernelKey};
+use crate::code_store::Need;
 
 /// What a backend found when its runtime reported a fault.
 #[derive(Debug, Default)]
@@ -48,17 +49,19 @@ impl Session {
         let mut code: Vec<_> =
             (0..state.gpus.len() as u8).flat_map(|gpu| state.code.on(GpuId(gpu))).collect();
         drop(state);
-        code.retain(|code| {
-            let record = &code.record;
-            let holds = |address: u64| address.wrapping_sub(record.load_base) < record.load_size;
-            pcs.iter().any(|&(gpu, address)| u32::from(gpu.0) == record.gpu && holds(address))
-        });
+        let vaddrs_in = |code: &Code| -> Vec<u64> {
+            let on_its_gpu = pcs.iter().filter(|(gpu, _)| u32::from(gpu.0) == code.record.gpu);
+            on_its_gpu.filter_map(|&(_, address)| code.vaddr(address)).collect()
+        };
+        code.retain(|code| !vaddrs_in(code).is_empty());
         fault.code_objects = code.iter().map(|code| code.record.id).collect();
 
         self.drive(|driver| {
             let recorder = &mut driver.recorder;
             recorder.keep();
-            code.iter().for_each(|code| recorder.code(code));
+            for code in &code {
+                recorder.code(code, Need::CallStacks(&vaddrs_in(code)));
+            }
             recorder.fault(&fault, &waves);
             recorder.mishap(Mishap::Crashed);
             driver.seal(self);

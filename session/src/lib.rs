@@ -12,7 +12,7 @@ mod bracket;
 mod burst;
 mod client;
 mod code;
-mod code_file;
+mod code_store;
 mod counting;
 mod denial;
 mod driver;

@@ -1,15 +1,14 @@
 //! Writes the capture. A failure here costs the rest of the capture, never the program.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
 
 use wavetap_capture::{Counts, Dispatch, Gpu, Mishap, Run, Samples, Trace, Unload, Writer};
-use wavetap_codeobj::KernelId;
 use wavetap_core::Entry;
 
 use crate::code::Code;
+use crate::code_store::{CodeStore, Need};
 use crate::{GpuInfo, Output, transitions};
 
 pub(crate) struct Recorder {
@@ -19,9 +18,7 @@ pub(crate) struct Recorder {
     failed: bool,
     sealed: bool,
     last_trace: u64,
-    /// By id, the code objects that a result may yet refer to. After an unload, whoever still has
-    /// such a result to write keeps the code object alive.
-    code: BTreeMap<u64, Weak<Code>>,
+    code: CodeStore,
     /// The sequence number of the first transition that is not in the capture.
     pub next_transition: u64,
 }
@@ -47,7 +44,7 @@ impl Recorder {
             failed: false,
             sealed: false,
             last_trace: 0,
-            code: BTreeMap::new(),
+            code: CodeStore::default(),
             next_transition: 0,
         }
     }
@@ -73,7 +70,7 @@ impl Recorder {
     pub fn fault(&mut self, fault: &wavetap_capture::Fault, state: &[u8]) {
         let mut fault = fault.clone();
         for queued in fault.queues.iter_mut().flat_map(|queue| &mut queue.dispatches) {
-            queued.dispatch.kernel_id = self.kernel_id(&queued.dispatch);
+            queued.dispatch.kernel_id = self.code.kernel_id(&queued.dispatch);
         }
         self.write(|writer| writer.fault(&fault, state));
     }
@@ -96,15 +93,15 @@ impl Recorder {
     }
 
     pub fn load(&mut self, code: &Arc<Code>) {
-        self.code.retain(|_, known| known.strong_count() > 0);
-        self.code.insert(code.record.id, Arc::downgrade(code));
+        self.code.forget_unloaded();
+        self.code.note_load(code);
     }
 
-    pub fn code(&mut self, code: &Code) {
-        if !code.stored.swap(true, Relaxed) {
-            self.write(|writer| writer.code_object(&code.record, code.file.bytes()));
-            self.unload(code);
-        }
+    /// Records the load, with as much of its code as is needed.
+    pub fn code(&mut self, code: &Code, need: Need) {
+        let mut store = std::mem::take(&mut self.code);
+        self.write(|writer| store.write(writer, code, need));
+        self.code = store;
     }
 
     /// Records an unload, if there was one and the capture has the code object.
@@ -115,14 +112,8 @@ impl Recorder {
     }
 
     pub fn dispatch(&mut self, dispatch: &Dispatch) {
-        let dispatch = Dispatch { kernel_id: self.kernel_id(dispatch), ..dispatch.clone() };
+        let dispatch = Dispatch { kernel_id: self.code.kernel_id(dispatch), ..dispatch.clone() };
         self.write(|writer| writer.dispatch(&dispatch));
-    }
-
-    /// Ids are worked out only here, so a kernel without a result costs nothing.
-    fn kernel_id(&self, dispatch: &Dispatch) -> Option<KernelId> {
-        let code = self.code.get(&dispatch.code_object?)?.upgrade()?;
-        code.file.kernel_id(dispatch.symbol()?)
     }
 
     /// Numbers the trace, and gives the number.

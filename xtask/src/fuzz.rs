@@ -18,7 +18,7 @@ const INSTRUMENTATION: &str = "--cfg fuzzing -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
 /// Files from which a target starts, where random bytes would not get past a header.
 const SEEDS: [(&str, &str); 3] = [
-    ("capture", "capture/tests/format/version-1.wavetap"),
+    ("capture", "capture/tests/format/version-2.wavetap"),
     ("code_object", "backends/sim/kernels/matmul.hsaco"),
     ("names", "codeobj/tests/codeobj/symbols.txt"),
 ];

@@ -206,8 +206,9 @@ impl Image {
             Form::Elf(owned) => {
                 let lines = self.lines.get_or_init(|| {
                     OwnedLines::new(owned.borrow_owner().clone(), |bytes| {
-                        let object = CodeObject::parse(bytes).expect("it has parsed before");
-                        Mutex::new(object.source_lines())
+                        // It has parsed before, but its file may have been cut since.
+                        let lines = CodeObject::parse(bytes).map(|object| object.source_lines());
+                        Mutex::new(lines.unwrap_or_default())
                     })
                 });
                 lines.with_dependent(|_, lines| {

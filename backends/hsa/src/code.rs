@@ -2,7 +2,7 @@
 
 use std::ffi::c_char;
 use std::slice;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 use wavetap_session::CodeLoad;
 
@@ -147,7 +147,25 @@ fn copy_elf(api: &Api, handle: u64) -> Option<Arc<[u8]>> {
         abi::HSA_VEN_AMD_LOADER_LOADED_CODE_OBJECT_INFO_CODE_OBJECT_STORAGE_MEMORY_SIZE,
     )?;
     // SAFETY: the loader has just read these bytes; it maps a file that it is given.
-    (start != 0).then(|| unsafe { slice::from_raw_parts(start as *const u8, size as usize) }.into())
+    let elf = (start != 0)
+        .then(|| unsafe { slice::from_raw_parts(start as *const u8, size as usize) })?;
+    Some(shared_copy(elf))
+}
+
+/// A program loads each library once for each GPU, and all those loads share one copy.
+fn shared_copy(elf: &[u8]) -> Arc<[u8]> {
+    static COPIES: Mutex<Vec<Weak<[u8]>>> = Mutex::new(Vec::new());
+    let known: Vec<Arc<[u8]>> = {
+        let mut copies = wavetap_session::lock(&COPIES);
+        copies.retain(|copy| copy.strong_count() > 0);
+        copies.iter().filter_map(Weak::upgrade).collect()
+    };
+    if let Some(same) = known.into_iter().find(|copy| **copy == *elf) {
+        return same;
+    }
+    let copy: Arc<[u8]> = elf.into();
+    wavetap_session::lock(&COPIES).push(Arc::downgrade(&copy));
+    copy
 }
 
 /// An attribute of a loaded code object, of 32 or 64 bits.

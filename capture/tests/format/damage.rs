@@ -24,7 +24,8 @@ fn a_whole_file_reads_back_through_its_index_and_without() {
         assert_is_sample(&capture, 7);
         assert_eq!(capture.shortfalls, lacks);
     }
-    assert_eq!(whole.windows(ELF.len()).filter(|bytes| *bytes == ELF).count(), 1);
+    // Four chunks hold trace data, and both loads share one of code.
+    assert_eq!(whole.windows(8).filter(|bytes| bytes == b"\xffWTcDATA").count(), 4 + 1);
 }
 
 #[test]
@@ -80,8 +81,8 @@ fn damage_to_any_byte_changes_nothing_read_and_costs_at_most_one_payload() {
 fn foreign_files_and_later_versions_are_refused_by_name() {
     assert!(matches!(Capture::from_bytes(b"\x7fELF and so on".to_vec()), Err(OpenError::Foreign)));
     let mut later = sample(7);
-    later[8] = 2;
-    assert!(matches!(Capture::from_bytes(later), Err(OpenError::Version { found: 2 })));
+    later[8] = 3;
+    assert!(matches!(Capture::from_bytes(later), Err(OpenError::Version { found: 3 })));
 }
 
 #[test]

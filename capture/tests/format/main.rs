@@ -1,10 +1,12 @@
 //! The capture file and the readers of other tools' folders.
 
+mod cutting;
 mod damage;
 mod folders;
 mod following;
 mod large;
 mod merging;
+mod packed;
 mod stored;
 mod tables;
 

@@ -2,7 +2,7 @@
 
 use wavetap_capture::{Capture, OpenError, Status, Writer};
 
-use crate::{ELF, assert_is_sample, data, sample};
+use crate::{assert_is_sample, data, sample};
 
 fn merge(files: &[Vec<u8>]) -> Vec<u8> {
     let captures: Vec<_> =
@@ -24,7 +24,8 @@ fn position(file: &[u8], part: &[u8]) -> usize {
 #[test]
 fn processes_stay_apart_and_share_their_code() {
     let merged = merge(&[sample(1), sample(2), sample(3)]);
-    assert_eq!(merged.windows(ELF.len()).filter(|window| *window == ELF).count(), 1);
+    // Each process has four chunks of trace data, and all share one of code.
+    assert_eq!(merged.windows(8).filter(|window| window == b"\xffWTcDATA").count(), 3 * 4 + 1);
     let without_index = merged[..merged.len() - 1].to_vec();
     for file in [merged.clone(), without_index] {
         let captures = Capture::all_from_bytes(file).unwrap();

@@ -4,8 +4,17 @@ use wavetap_capture::{Capture, Shortfall, Status};
 
 use crate::assert_is_sample;
 
-/// Never rewrite this file: add another when the format gains something.
+// Never rewrite these files: add another when the format gains something.
 const VERSION_1: &[u8] = include_bytes!("version-1.wavetap");
+
+const VERSION_2: &[u8] = include_bytes!("version-2.wavetap");
+
+#[test]
+fn a_capture_with_compressed_code_opens() {
+    let capture = Capture::from_bytes(VERSION_2.to_vec()).unwrap();
+    assert_is_sample(&capture, 7);
+    assert_eq!(capture.shortfalls, []);
+}
 
 #[test]
 fn a_capture_of_the_first_release_opens() {

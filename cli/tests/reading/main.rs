@@ -2,6 +2,7 @@
 
 mod accounting;
 mod compare;
+mod cut_inputs;
 mod export;
 mod first_format;
 mod formats;

@@ -10,7 +10,7 @@ use wavetap_testkit::{build, components, run};
 
 const SOURCE: &str = "tests/programs/reduce.hip";
 
-fn llvm(tool: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
+pub fn llvm(tool: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
     let tool = components::llvm().unwrap().join("bin").join(tool);
     run(Command::new(tool).args(arguments)).expect(0).stdout
 }

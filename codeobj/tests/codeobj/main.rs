@@ -1,6 +1,7 @@
 //! The tests of code objects and names, as one program.
 
 mod demangling;
+mod excerpts;
 mod ids;
 mod llvm;
 mod names;

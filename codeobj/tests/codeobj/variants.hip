@@ -1,5 +1,5 @@
 // One kernel that calls a function and reads constants. Each macro changes one thing about it,
-// and NEIGHBOURS changes only what lies around it.
+// while NEIGHBOURS and LARGE change only what lies around it.
 #include "hipmin.h"
 
 #ifndef FACTOR
@@ -22,6 +22,10 @@ extern "C" __global__ void neighbour(float *y) {
   const float steps[] = {8, 1, 6, 3, 5, 7, 4, 9, 2, 11, 15, 13, 12, 10, 14, 16, 19, 17};
   y[GLOBAL_ID] = halve(padding[THREAD_ID]) + steps[THREAD_ID % 18];
 }
+#endif
+
+#ifdef LARGE
+extern "C" __global__ void filler() { asm volatile(".rept 100000\nv_mov_b32 v0, v0\n.endr"); }
 #endif
 
 __device__ float weights[4] = {FIRST_WEIGHT, 2, 3, 4};

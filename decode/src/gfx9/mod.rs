@@ -119,6 +119,10 @@ impl<S: Sink> Unit<'_, '_, S> {
                     track.new_pc(self.engine.translate(field(bits, 16, 63) * 4));
                 }
             }
+            tokens::INST_PC => {
+                let target = self.engine.translate(field(bits, 16, 63) * 4);
+                self.engine.sink.skipped_jump(target);
+            }
             tokens::SHADERDATA => self.engine.sink.shader_data(ShaderData {
                 time: time as u64,
                 place: place(bits),

@@ -155,6 +155,10 @@ impl<S: Sink> Unit<'_, '_, S> {
                     track.new_pc(self.engine.translate(field(bits, 16, 61) * 4));
                 }
             }
+            Kind::NewPc => {
+                let target = self.engine.translate(field(bits, 16, 61) * 4);
+                self.engine.sink.skipped_jump(target);
+            }
             _ => {}
         }
     }

@@ -41,6 +41,9 @@ pub trait Sink {
     /// Stands in for one or more instructions if `INSTRUCTIONS` is false.
     fn skipped_instruction(&mut self) {}
 
+    /// If `INSTRUCTIONS` is false, where a wave went on after a jump to an address in registers.
+    fn skipped_jump(&mut self, target: Pc) {}
+
     fn end_wave(&mut self, kept: Self::Wave, wave: &Wave, states: &[StateSpan]) {}
 
     fn occupancy(&mut self, event: Occupancy) {}
@@ -95,6 +98,7 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
 
     to_both! {
         skipped_instruction();
+        skipped_jump(target: Pc);
         occupancy(event: Occupancy);
         realtime(pair: Realtime);
         counters(sample: CounterSample);

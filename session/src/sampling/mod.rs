@@ -19,6 +19,7 @@ pub use self::options::SampleOptions;
 pub use self::profile::Profile;
 pub(crate) use self::run::SampleRun;
 use crate::code::{Code, Kernel};
+use crate::code_store::Need;
 use crate::recorder::Recorder;
 use crate::route::Launch;
 use crate::state::State;
@@ -73,7 +74,10 @@ impl Cut {
             return;
         }
         self.samples.gpu = gpu.0.into();
-        self.code.iter().for_each(|code| recorder.code(code));
+        for code in &self.code {
+            let sites = self.samples.sites.iter().filter(|site| site.code_object == code.record.id);
+            recorder.code(code, Need::Functions(&Vec::from_iter(sites.map(|site| site.vaddr))));
+        }
         self.dispatches.iter().for_each(|dispatch| recorder.dispatch(dispatch));
         recorder.samples(&self.samples);
     }

@@ -3,7 +3,7 @@
 //! This reads the tokens but follows no wave through its code: that is left to the report.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -12,6 +12,7 @@ use wavetap_decode::{Pc, excess_padding, survey};
 use wavetap_hw::Family;
 use wavetap_hw::trace::{Plan, Readout};
 
+use super::reading::reached_in;
 use super::run::Fetched;
 use super::{Advice, Order, Reading};
 use crate::Hardware;
@@ -33,6 +34,8 @@ struct Findings {
     units: BTreeMap<u8, u64>,
     /// Where waves started, and how many of those were on the traced unit.
     entries: BTreeMap<Pc, u64>,
+    /// Where waves started, and where they jumped to.
+    reached: BTreeSet<Pc>,
     /// Waves ended that had started before the trace.
     overlapped: bool,
 }
@@ -62,7 +65,7 @@ pub(super) fn judge(
     code.retain(|code| {
         let id = code.record.id;
         own.map_or(code.used.load(Relaxed), |own| own == Some(id))
-            || found.entries.keys().any(|entry| entry.code_object == id)
+            || !reached_in(code, &found.reached).is_empty()
     });
     let is_gfx9 = hardware.topology.target.family == Family::Gfx9;
     let trace = Trace {
@@ -81,6 +84,7 @@ pub(super) fn judge(
     Reading {
         trace,
         code,
+        reached: found.reached,
         advice,
         has_strangers: found.overlapped || (own.is_some() && found.entries.len() > 1),
     }
@@ -115,6 +119,8 @@ impl Findings {
         }
         self.traced_waves += seen.outcome.waves;
         self.overlapped |= seen.waves_ended > seen.waves_started;
+        self.reached.extend(seen.entries.keys().chain(seen.traced_entries.keys()));
+        self.reached.extend(seen.jump_targets);
         for entry in seen.entries.into_keys() {
             *self.entries.entry(entry).or_default() +=
                 seen.traced_entries.get(&entry).unwrap_or(&0);
@@ -128,9 +134,7 @@ impl Findings {
     /// Gives their addresses, and stops counting their waves.
     fn set_runtime_aside(&mut self, code: &[Arc<Code>]) -> Vec<u64> {
         let in_no_code = |entry: &Pc| {
-            let holds = |code: &Arc<Code>| {
-                entry.address.wrapping_sub(code.record.load_base) < code.record.load_size
-            };
+            let holds = |code: &Arc<Code>| code.vaddr(entry.address).is_some();
             entry.code_object == 0 && !code.iter().any(holds)
         };
         let theirs: Vec<_> = self.entries.iter().filter(|(entry, _)| in_no_code(entry)).collect();

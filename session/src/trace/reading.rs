@@ -1,13 +1,16 @@
 //! The result of one order, and its way into the capture.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use wavetap_capture::{Dispatch, Mishap, Shortfall, Status, Trace};
+use wavetap_decode::Pc;
 
 use super::{Advice, Order};
 use crate::Session;
 use crate::bracket::Subject;
 use crate::code::Code;
+use crate::code_store::Need;
 use crate::lane::Turn;
 use crate::recorder::Recorder;
 
@@ -15,6 +18,8 @@ pub(crate) struct Reading {
     pub(super) trace: Trace<Vec<u8>>,
     /// The code objects that its waves may have run.
     pub(super) code: Vec<Arc<Code>>,
+    /// Where its waves started, and where they jumped to.
+    pub(super) reached: BTreeSet<Pc>,
     pub(super) advice: Option<Advice>,
     /// It holds waves of more than one dispatch.
     pub(super) has_strangers: bool,
@@ -24,7 +29,13 @@ impl Reading {
     /// A result with no data.
     pub fn failed(mishap: Mishap) -> Self {
         let trace = Trace { shortfalls: vec![mishap.into()], ..Trace::default() };
-        Self { trace, code: Vec::new(), advice: None, has_strangers: false }
+        Self {
+            trace,
+            code: Vec::new(),
+            reached: BTreeSet::new(),
+            advice: None,
+            has_strangers: false,
+        }
     }
 
     /// Writes the trace after all that it refers to. `turn` is the subject's, if it had one.
@@ -41,7 +52,7 @@ impl Reading {
             }
             None => (take_listed_dispatches(session, order), None),
         };
-        let Self { mut trace, code, advice, .. } = self;
+        let Self { mut trace, code, reached, advice, .. } = self;
         let status = trace.status();
         trace.gpu = order.gpu.0.into();
         trace.dispatch = order.single_dispatch().map(|subject| subject.dispatch.id);
@@ -59,7 +70,16 @@ impl Reading {
             _ => true,
         };
 
-        code.iter().for_each(|code| recorder.code(code));
+        for code in &code {
+            recorder.code(code, Need::Functions(&reached_in(code, &reached)));
+            // Packets may have been lost, and with them the address at which the waves started.
+            if let Some(Subject { dispatch, .. }) = order.single_dispatch()
+                && dispatch.code_object == Some(code.record.id)
+                && status != Status::Empty
+            {
+                recorder.code(code, Need::Kernel(&dispatch.kernel));
+            }
+        }
         dispatches.iter().for_each(|dispatch| recorder.dispatch(dispatch));
         let id = recorder.trace(trace);
         if let (Some(subject), Some(client)) =
@@ -96,6 +116,19 @@ impl Reading {
         );
         dispatches
     }
+}
+
+/// The ELF addresses of those of `pcs` that lie in `code`.
+pub(super) fn reached_in(code: &Code, pcs: &BTreeSet<Pc>) -> Vec<u64> {
+    let mut vaddrs = Vec::new();
+    for pc in pcs {
+        if pc.code_object == code.record.id {
+            vaddrs.push(pc.address);
+        } else if pc.code_object == 0 {
+            vaddrs.extend(code.vaddr(pc.address));
+        }
+    }
+    vaddrs
 }
 
 /// The trace that this subject is a retry of.

@@ -45,14 +45,14 @@ fn describe(path: &Path, run: &mut Deciding) {
     let listed = capture.current_traces().filter(|trace| !trace.counts_toward_status);
     let small: Vec<_> = listed
         .filter_map(|trace| capture.dispatch_of(&trace))
-        .map(|dispatch| wavetap_codeobj::short_name(&dispatch.kernel).to_string())
+        .map(|dispatch| wavetap_codeobj::short_name(&dispatch.kernel))
         .collect();
     if !small.is_empty() {
         let more =
             if small.len() > 5 { format!(" and {} more", small.len() - 5) } else { String::new() };
         say(format_args!(
             "too small to reach the traced compute unit: {}{more}",
-            small[..small.len().min(5)].join(", ")
+            wavetap_codeobj::shorten_all(&small[..small.len().min(5)]).join(", ")
         ));
     }
     Exit::of_shortfalls(&shortfalls);
