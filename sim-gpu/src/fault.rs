@@ -31,6 +31,12 @@ pub enum Fault {
     FusedUnit(u64),
     /// The GPU is of a target that wavetap cannot program. The host carries this one out.
     UnknownTarget,
+    /// The GPU's render node is missing, as in a container that was not given it.
+    HiddenGpu,
+    /// The device cgroup forbids the GPU, as under Slurm or Kubernetes.
+    DeniedGpu,
+    /// The command processor's firmware has this version.
+    Firmware(u64),
     /// The driver takes this many milliseconds of work without a pause for a hang, and resets the GPU.
     ResetAfter(u64),
 }
@@ -56,6 +62,9 @@ const NAMES: &[(&str, Constructor)] = &[
     ("sample-overflow", |_| Fault::SampleOverflow),
     ("fused-unit", Fault::FusedUnit),
     ("unknown-target", |_| Fault::UnknownTarget),
+    ("hidden-gpu", |_| Fault::HiddenGpu),
+    ("denied-gpu", |_| Fault::DeniedGpu),
+    ("firmware", Fault::Firmware),
     ("reset-after", Fault::ResetAfter),
 ];
 
@@ -81,6 +90,12 @@ impl Faults {
     pub fn lock_errno(&self, gpu: usize) -> Option<i32> {
         self.on(gpu).find_map(|fault| {
             if let Fault::LockErrno(errno) = fault { Some(errno as i32) } else { None }
+        })
+    }
+
+    pub fn firmware(&self, gpu: usize) -> Option<u64> {
+        self.on(gpu).find_map(|fault| {
+            if let Fault::Firmware(version) = fault { Some(version) } else { None }
         })
     }
 

@@ -49,6 +49,18 @@ impl Call {
         // SAFETY: the copy is long enough and aligned, and any bytes are a valid `T`.
         unsafe { &mut *self.copy.as_mut_ptr().cast() }
     }
+
+    /// The `count` items that follow an argument of type `Head`.
+    pub fn array_after<Head, T: Plain>(&mut self, count: u32) -> Result<&mut [T], Errno> {
+        const { assert!(size_of::<Head>().is_multiple_of(8) && align_of::<T>() <= 8) };
+        let count = count as usize;
+        if size_of::<Head>() + count * size_of::<T>() > self.request.argument_bytes() {
+            return Err(libc::EINVAL);
+        }
+        let first = self.copy[size_of::<Head>() / 8..].as_mut_ptr();
+        // SAFETY: the items lie within the copy and are aligned, and any bytes are a valid `T`.
+        Ok(unsafe { slice::from_raw_parts_mut(first.cast(), count) })
+    }
 }
 
 impl Drop for Call {

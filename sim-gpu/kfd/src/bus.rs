@@ -63,6 +63,9 @@ impl Host for Bus<'_> {
         if matches!(event, Event::MemoryFault { .. } | Event::QueueError { .. }) {
             self.alarms.push(event.clone());
         }
+        if matches!(event, Event::DispatchStarted { .. }) {
+            self.memory.forget_host_pages();
+        }
         if let Some(mut journal) = self.journal {
             // One write for each line, so that processes can share the file.
             let line = serde_json::to_string(&Entry { gpu: self.index, event });

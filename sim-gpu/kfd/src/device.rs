@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
 
 use wavetap_kfd_abi::kfd;
 use wavetap_sim_gpu::{
@@ -21,6 +22,8 @@ use crate::{Errno, say};
 
 /// Doorbells of one GPU, and so its most queues.
 pub const DOORBELLS: u32 = 1024;
+/// How long a reset keeps the driver locked. A real one takes seconds.
+const RESET_DURATION: Duration = Duration::from_millis(300);
 const NOT_RUNG: u64 = u64::MAX;
 
 /// All that the ioctls and the GPUs' thread share.
@@ -40,8 +43,8 @@ pub struct Device {
     pub gpu: Gpu,
     pub queues: BTreeMap<QueueId, Queue>,
     pub trap_handler: TrapHandler,
-    /// Its waves are gone, and its queues run no more.
-    pub was_reset: bool,
+    /// When it was reset. Since then its queues run no more.
+    reset_at: Option<Instant>,
     /// How long it may work without a pause, and since when it has had none, in real-time ticks.
     patience: Option<u64>,
     busy_since: Option<u64>,
@@ -62,6 +65,8 @@ pub struct Queue {
     pub is_disabled: bool,
     /// A debugger has suspended it.
     pub is_suspended: bool,
+    /// It has the global wave sync, which makes it the queue for cooperative launches.
+    pub has_gws: bool,
     /// A bit for each exception that a debugger has not cleared yet.
     pub exceptions: u64,
 }
@@ -98,7 +103,7 @@ impl Devices {
                 gpu: Gpu::new(&Card::config(&settings.config, index), index),
                 queues: BTreeMap::new(),
                 trap_handler: TrapHandler::default(),
-                was_reset: false,
+                reset_at: None,
                 patience: settings
                     .config
                     .faults
@@ -130,6 +135,12 @@ impl Devices {
 
     pub fn runtime_is_enabled(&self) -> bool {
         self.runtime.runtime_state == kfd::DEBUG_RUNTIME_STATE_ENABLED
+    }
+
+    /// The driver announces a reset as it begins, and cannot be opened until the reset is over.
+    pub fn is_resetting(&self) -> bool {
+        let mut resets = self.devices.iter().filter_map(|device| device.reset_at);
+        resets.any(|began| began.elapsed() < RESET_DURATION)
     }
 
     pub fn has_sampler(&self) -> bool {
@@ -223,6 +234,7 @@ impl Devices {
             },
             is_disabled: false,
             is_suspended: false,
+            has_gws: false,
             exceptions: kfd::exception_mask(kfd::EC_QUEUE_NEW),
         };
         device.queues.insert(id, queue);
@@ -236,6 +248,17 @@ impl Devices {
         device.queues.remove(&id);
         device.gpu.destroy_queue(&mut bus, id);
         Ok(())
+    }
+
+    /// Only one of a process's queues on a GPU can have the global wave sync.
+    pub fn allocate_gws(&mut self, request: &mut kfd::AllocateQueueGws) -> Result<(), Errno> {
+        let wants_gws = request.num_gws != 0;
+        let (device, ..) = self.queue(request.queue_id)?;
+        if wants_gws && device.queues.values().any(|queue| queue.has_gws) {
+            return Err(libc::EBUSY);
+        }
+        request.first_gws = 0;
+        self.change_queue(request.queue_id, |queue| queue.has_gws = wants_gws)
     }
 
     /// Changes what the driver knows of a queue, and stops or restarts the queue accordingly.
@@ -271,13 +294,14 @@ impl Devices {
 
 impl Device {
     fn step(&mut self, bus: &mut Bus, now: u64) -> Progress {
-        if self.was_reset {
+        if self.reset_at.is_some() {
             return Progress::Idle;
         }
         for (&id, queue) in &self.queues {
             let doorbell = self.doorbell(id);
             if doorbell.load(SeqCst) != NOT_RUNG {
                 let rung = doorbell.swap(NOT_RUNG, SeqCst);
+                bus.memory.forget_host_pages();
                 // Between two polls a slow producer can overwrite a higher index with its own.
                 let written =
                     signal::load(bus, queue.write_pointer).ok().filter(|_| queue.is_aql());
@@ -308,7 +332,7 @@ impl Device {
             .zip(self.busy_since)
             .is_some_and(|(patience, since)| now - since > patience)
         {
-            self.was_reset = true;
+            self.reset_at = Some(Instant::now());
             bus.events.raise_hang(gpu_id(bus.index));
         }
         progress

@@ -13,6 +13,7 @@ use wavetap_sim_gpu::Progress;
 use crate::device::Devices;
 use crate::events::Events;
 use crate::settings::Settings;
+use crate::sysfs::Sysfs;
 use crate::topology::Card;
 use crate::{Errno, say};
 
@@ -25,6 +26,7 @@ static CURRENT: AtomicPtr<OnceLock<Option<Driver>>> = AtomicPtr::new(ptr::null_m
 
 pub struct Driver {
     pub cards: Vec<Card>,
+    pub sysfs: Sysfs,
     pub events: &'static Events,
     devices: Mutex<Devices>,
     /// How many threads are waiting for `devices`. The GPUs' thread gives way to them.
@@ -106,13 +108,22 @@ impl Driver {
 
     fn new() -> Result<Self, String> {
         let settings = Settings::from_environment()?;
-        let cards = (0..settings.gpus).map(|gpu| Card::new(&settings.config, gpu)).collect();
+        let cards: Vec<_> =
+            (0..settings.gpus).map(|gpu| Card::new(&settings.config, gpu)).collect();
         let events = Box::leak(Box::default());
         let devices = Devices::new(settings, events).map_err(|errno| {
             format!("cannot map doorbells: {}", io::Error::from_raw_os_error(errno))
         })?;
         let (waiting, thread, files) = Default::default();
-        Ok(Self { cards, events, devices: Mutex::new(devices), waiting, thread, files })
+        Ok(Self {
+            sysfs: Sysfs::new(&cards),
+            cards,
+            events,
+            devices: Mutex::new(devices),
+            waiting,
+            thread,
+            files,
+        })
     }
 
     fn cell() -> Option<&'static OnceLock<Option<Self>>> {

@@ -16,7 +16,8 @@ use wavetap_kfd_abi::{Request, drm, kfd};
 
 use crate::abi::Call;
 use crate::driver::{Driver, Node, lock};
-use crate::topology::{self, FIRST_RENDER_MINOR};
+use crate::sysfs::{self, Content};
+use crate::topology::FIRST_RENDER_MINOR;
 use crate::{Errno, render};
 
 /// Calls the definition of a function that this library's hides.
@@ -52,10 +53,28 @@ hooks! { open, open64: (path: *const c_char, flags: c_int, mode: libc::mode_t) -
 hooks! { fopen, fopen64: (path: *const c_char, mode: *const c_char) -> *mut FILE {
     // SAFETY: the arguments are the caller's, and the descriptor is new.
     unsafe {
+        if matches!(text(path).and_then(sysfs_file), Some(Content::Denied)) {
+            return denied_stream();
+        }
         match text(path).and_then(open_simulated) {
             Some(Ok(descriptor)) => libc::fdopen(descriptor, c"r".as_ptr()),
             Some(Err(errno)) => fail(errno, ptr::null_mut()),
             None => next!(fopen64(path, mode) as unsafe extern "C" fn(_, _) -> _),
+        }
+    }
+}}
+
+hooks! { stat, stat64: (path: *const c_char, status: *mut libc::stat) -> c_int {
+    // SAFETY: the arguments are the caller's, and a `stat` may be all zeros.
+    unsafe {
+        match text(path).filter(|path| sysfs::covers(path)).map(sysfs_mode) {
+            Some(Some(mode)) => {
+                status.write(mem::zeroed());
+                (*status).st_mode = mode;
+                0
+            }
+            Some(None) => fail(libc::ENOENT, -1),
+            None => libc::fstatat(libc::AT_FDCWD, path, status, 0),
         }
     }
 }}
@@ -120,7 +139,7 @@ static LISTINGS: Mutex<BTreeMap<usize, Listing>> = Mutex::new(BTreeMap::new());
 static OPEN_LISTINGS: AtomicUsize = AtomicUsize::new(0);
 
 struct Listing {
-    names: std::vec::IntoIter<String>,
+    names: std::collections::btree_set::IntoIter<&'static str>,
     entry: Box<dirent64>,
 }
 
@@ -128,8 +147,8 @@ hooks! { opendir: (path: *const c_char) -> *mut DIR {
     // SAFETY: the argument is the caller's or a literal, and a `dirent64` may be all zeros.
     unsafe {
         let real = |path: *const c_char| next!(opendir(path) as unsafe extern "C" fn(_) -> *mut DIR);
-        let Some(path) = text(path).filter(|path| topology::covers(path)) else { return real(path) };
-        let names = Driver::start().and_then(|driver| topology::directory(&driver.cards, path));
+        let Some(path) = text(path).filter(|path| sysfs::covers(path)) else { return real(path) };
+        let names = Driver::start().and_then(|driver| driver.sysfs.folder(path));
         let Some(names) = names else { return fail(libc::ENOENT, ptr::null_mut()) };
         let stream = real(c"/".as_ptr());
         let listing = Listing { names: names.into_iter(), entry: Box::new(mem::zeroed()) };
@@ -144,7 +163,7 @@ hooks! { readdir, readdir64: (stream: *mut DIR) -> *mut dirent64 {
         && let Some(Listing { names, entry }) = lock(&LISTINGS).get_mut(&(stream as usize))
     {
         let Some(name) = names.next() else { return ptr::null_mut() };
-        entry.d_type = libc::DT_DIR;
+        entry.d_type = libc::DT_UNKNOWN;
         entry.d_name = std::array::from_fn(|at| *name.as_bytes().get(at).unwrap_or(&0) as c_char);
         return &raw mut **entry;
     }
@@ -181,27 +200,77 @@ extern "C" fn at_load() {
 
 /// `None` for a path that is not the driver's. Real GPUs are hidden.
 fn open_simulated(path: &str) -> Option<Result<c_int, Errno>> {
-    let minor = path.strip_prefix("/dev/dri/renderD");
-    let is_device = path == "/dev/kfd" || minor.is_some() || path.starts_with("/dev/accel/");
-    if !is_device && !topology::covers(path) {
-        return None;
-    }
-    let opened = Driver::start().and_then(|driver| match minor {
-        Some(minor) => {
-            let gpu = minor.parse::<usize>().ok()?.checked_sub(FIRST_RENDER_MINOR)?;
-            (gpu < driver.cards.len()).then(|| driver.open(Node::Render(gpu)))
+    let error = |errno| Err(io::Error::from_raw_os_error(errno));
+    let opened = if path == "/dev/kfd" {
+        match Driver::start() {
+            Some(driver) if driver.devices().is_resetting() => error(libc::EINVAL),
+            Some(driver) => driver.open(Node::Kfd),
+            None => error(libc::ENOENT),
         }
-        None if path == "/dev/kfd" => Some(driver.open(Node::Kfd)),
-        None => topology::file(&driver.cards, path).map(|text| pipe_holding(&text)),
-    });
-    let errno = |error: io::Error| error.raw_os_error().unwrap_or(libc::EIO);
-    Some(opened.map_or(Err(libc::ENOENT), |opened| opened.map_err(errno)))
+    } else if let Some(minor) = path.strip_prefix("/dev/dri/renderD") {
+        match gpu_with_minor(minor) {
+            Some((driver, gpu)) if driver.cards[gpu].is_denied => error(libc::EPERM),
+            Some((driver, gpu)) if !driver.cards[gpu].is_hidden => driver.open(Node::Render(gpu)),
+            _ => error(libc::ENOENT),
+        }
+    } else if sysfs::covers(path) {
+        sysfs_file(path).map_or(error(libc::ENOENT), pipe_holding)
+    } else if path.starts_with("/dev/accel/") {
+        error(libc::ENOENT)
+    } else {
+        return None;
+    };
+    Some(opened.map_err(|error| error.raw_os_error().unwrap_or(libc::EIO)))
 }
 
-/// A pipe leaves nothing on disk, and every topology file fits in its buffer.
-fn pipe_holding(text: &str) -> io::Result<c_int> {
+fn gpu_with_minor(minor: &str) -> Option<(&'static Driver, usize)> {
+    let gpu = minor.parse::<usize>().ok()?.checked_sub(FIRST_RENDER_MINOR)?;
+    let driver = Driver::start()?;
+    (gpu < driver.cards.len()).then_some((driver, gpu))
+}
+
+fn sysfs_file(path: &str) -> Option<&'static Content> {
+    if !sysfs::covers(path) {
+        return None;
+    }
+    Driver::start()?.sysfs.file(path)
+}
+
+/// The type and the permissions of a file or folder, if it exists.
+fn sysfs_mode(path: &str) -> Option<libc::mode_t> {
+    if sysfs_file(path).is_some() {
+        return Some(libc::S_IFREG | 0o444);
+    }
+    Driver::start()?.sysfs.folder(path).map(|_| libc::S_IFDIR | 0o555)
+}
+
+/// A pipe leaves nothing on disk, and each of the driver's files fits in its buffer.
+fn pipe_holding(content: &Content) -> io::Result<c_int> {
     let (reader, mut writer) = io::pipe()?;
-    writer.write_all(text.as_bytes()).map(|()| reader.into_raw_fd())
+    match content {
+        Content::Text(text) => writer.write_all(text.as_bytes()).map(|()| reader.into_raw_fd()),
+        // Reading this end fails, though with `EBADF` where the real driver says `EPERM`.
+        Content::Denied => Ok(writer.into_raw_fd()),
+    }
+}
+
+/// A stream whose reads fail with `EPERM`, which is how the runtime knows to skip a node.
+fn denied_stream() -> *mut FILE {
+    /// glibc's `cookie_io_functions_t`.
+    #[repr(C)]
+    struct Functions {
+        read: extern "C" fn(*mut c_void, *mut c_char, usize) -> isize,
+        write_seek_and_close: [usize; 3],
+    }
+    unsafe extern "C" {
+        fn fopencookie(cookie: *mut c_void, mode: *const c_char, with: Functions) -> *mut FILE;
+    }
+    extern "C" fn refuse(_: *mut c_void, _: *mut c_char, _: usize) -> isize {
+        fail(libc::EPERM, -1)
+    }
+    let functions = Functions { read: refuse, write_seek_and_close: [0; 3] };
+    // SAFETY: the mode is a C string, and glibc takes null for the functions that are left out.
+    unsafe { fopencookie(ptr::null_mut(), c"r".as_ptr(), functions) }
 }
 
 fn node_of(descriptor: c_int) -> Option<(&'static Driver, Node)> {

@@ -64,6 +64,11 @@ pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<i32, Errno> {
             let mut devices = driver.devices();
             on_each_gpu(call.arguments(), |handle, gpu| devices.unmap(handle, gpu))?;
         }
+        kfd::AMDKFD_IOC_SVM => {
+            let request: kfd::Svm = *call.arguments();
+            let attributes = call.array_after::<kfd::Svm, _>(request.nattr)?;
+            driver.devices().buffers.shared.answer(request, attributes, driver.cards.len())?;
+        }
 
         kfd::AMDKFD_IOC_CREATE_QUEUE => {
             driver.start_thread()?;
@@ -80,6 +85,7 @@ pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<i32, Errno> {
                 .devices()
                 .change_queue(request.queue_id, |queue| queue.is_disabled = is_disabled)?;
         }
+        kfd::AMDKFD_IOC_ALLOC_QUEUE_GWS => driver.devices().allocate_gws(call.arguments())?,
         kfd::AMDKFD_IOC_SET_CU_MASK => {
             let request: &mut kfd::SetCuMask = call.arguments();
             let mut devices = driver.devices();
@@ -149,7 +155,8 @@ fn profiler(devices: &mut Devices, request: &mut packaged::Profiler) -> Result<(
 
 fn list_apertures(driver: &Driver, request: &mut kfd::ProcessApertures) {
     const LAST_OF_4_GIB: u64 = u32::MAX as u64;
-    let gpus: Vec<usize> = (0..driver.cards.len()).collect();
+    let gpus: Vec<usize> =
+        (0..driver.cards.len()).filter(|&gpu| !driver.cards[gpu].is_denied).collect();
     let room = request.kfd_process_device_apertures_ptr.items(request.num_of_nodes);
     for (apertures, &gpu) in room.iter_mut().zip(&gpus) {
         *apertures = kfd::DeviceApertures {

@@ -1,7 +1,7 @@
 //! Stands in for AMD's kernel driver, so that unmodified ROCr and HIP run on simulated GPUs.
 //!
 //! Name this library in `LD_PRELOAD`, and first in `HSA_TOOLS_LIB`. Preloaded, it answers for
-//! `/dev/kfd`, the render nodes and the driver's topology files. As a tool it only watches the
+//! `/dev/kfd`, the render nodes and the driver's files under `/sys`. As a tool it only watches the
 //! runtime's function table, to see when another tool interposes queues. `docs/simulator.md` lists
 //! the environment variables that configure it.
 
@@ -19,6 +19,8 @@ mod protection;
 mod render;
 mod sampling;
 mod settings;
+mod svm;
+mod sysfs;
 mod tool;
 mod topology;
 

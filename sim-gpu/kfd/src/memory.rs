@@ -9,6 +9,7 @@ use wavetap_kfd_abi::kfd::{self, AllocateMemory};
 use wavetap_sim_gpu::{FaultCause, Memory, MemoryFault};
 
 use crate::mapping::Mapping;
+use crate::svm::SharedRanges;
 use crate::topology::{VRAM_BYTES, gpu_of};
 use crate::{Errno, protection};
 
@@ -23,6 +24,8 @@ pub struct Buffers {
     /// By GPU, the mapped buffers by their first address.
     page_tables: Vec<BTreeMap<u64, Span>>,
     vram_used: Vec<u64>,
+    /// What a GPU reaches where no buffer is mapped.
+    pub shared: SharedRanges,
 }
 
 #[derive(Debug, Default)]
@@ -49,7 +52,9 @@ struct Span {
 
 /// What one GPU can reach. While it lives, no buffer can be freed.
 pub struct View<'a> {
+    gpu: usize,
     page_table: &'a BTreeMap<u64, Span>,
+    shared: &'a SharedRanges,
     /// A kernel goes back and forth among its arguments and a few arrays.
     recent: [Span; 8],
     misses: usize,
@@ -65,7 +70,13 @@ impl Buffers {
     }
 
     pub fn view(&self, gpu: usize) -> View<'_> {
-        View { page_table: &self.page_tables[gpu], recent: Default::default(), misses: 0 }
+        View {
+            gpu,
+            page_table: &self.page_tables[gpu],
+            shared: &self.shared,
+            recent: Default::default(),
+            misses: 0,
+        }
     }
 
     pub fn vram_free(&self, gpu: usize) -> u64 {
@@ -85,6 +96,8 @@ impl Buffers {
         let host = backing.as_ref().map_or(request.mmap_offset as usize, Mapping::address);
         let is_writable = request.flags & kfd::KFD_IOC_ALLOC_MEM_FLAGS_WRITABLE != 0;
         let span = Span { address: request.va_addr, bytes, host, is_writable };
+        // The runtime has just reserved these addresses, so what was shared there has been unmapped.
+        self.shared.remove(span.address..span.address.saturating_add(bytes));
         owner.into_iter().for_each(|gpu| self.vram_used[gpu] += bytes);
         request.handle = self.insert(Buffer { span, backing, owner, ..Buffer::default() });
         request.mmap_offset = mmap_offset(request.handle);
@@ -120,6 +133,7 @@ impl Buffers {
 
     /// Follows a change to the protection of the host's pages in `range`, as the driver does.
     pub fn host_protected(&mut self, range: &Range<u64>) -> Result<(), Errno> {
+        self.shared.forget_host_pages();
         let is_affected = |buffer: &Buffer| {
             let pinned = buffer.span.host_range();
             buffer.backing.is_none() && pinned.start < range.end && range.start < pinned.end
@@ -217,6 +231,17 @@ impl Span {
 }
 
 impl View<'_> {
+    /// Call this when new work starts, since the host may have unmapped shared pages before that.
+    pub fn forget_host_pages(&mut self) {
+        self.shared.forget_host_pages();
+        self.recent = Default::default();
+    }
+
+    fn shared_span(&self, address: u64) -> Option<Span> {
+        let (Range { start, end }, is_writable) = self.shared.reachable(address, self.gpu)?;
+        Some(Span { address: start, bytes: end - start, host: start as usize, is_writable })
+    }
+
     /// Where the host has `address`, and how many bytes its buffer has from there on.
     #[inline(always)]
     fn translate(&mut self, address: u64, writes: bool) -> Result<(*mut u8, usize), MemoryFault> {
@@ -235,8 +260,10 @@ impl View<'_> {
     fn look_up(&mut self, address: u64) -> Result<&Span, MemoryFault> {
         let nearest = self.page_table.range(..=address).next_back().map(|(_, span)| *span);
         let missing = MemoryFault { address, cause: FaultCause::NotPresent };
+        let buffer = nearest.filter(|span| span.holds(address));
+        let span = buffer.or_else(|| self.shared_span(address)).ok_or(missing)?;
         let place = &mut self.recent[self.misses % 8];
-        *place = nearest.filter(|span| span.holds(address)).ok_or(missing)?;
+        *place = span;
         self.misses += 1;
         Ok(place)
     }

@@ -15,3 +15,10 @@ pub fn accessible(range: Range<u64>) -> Vec<(Range<u64>, bool)> {
     };
     String::from_utf8_lossy(&maps).lines().filter_map(part).collect()
 }
+
+/// Whether the host has something mapped at every page of `range`, whatever its protection.
+pub fn is_mapped(range: &Range<u64>) -> bool {
+    let bytes = (range.end - range.start) as usize;
+    // SAFETY: with `MS_ASYNC` this does nothing but fail on a page that is not mapped.
+    unsafe { libc::msync(range.start as *mut libc::c_void, bytes, libc::MS_ASYNC) == 0 }
+}

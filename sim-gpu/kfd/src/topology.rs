@@ -1,28 +1,33 @@
-//! The files in which the driver describes the machine. Node 0 is the CPU, and GPU n is node n + 1.
-
-use std::fmt::Write;
+//! The machine as the driver describes it. Node 0 is the CPU, and GPU n is node n + 1.
 
 use wavetap_hw::{Family, Target};
+use wavetap_kfd_abi::kfd;
 use wavetap_sim_gpu::{CLOCK_MHZ, Config, Fault, Shape};
 
 pub const FIRST_RENDER_MINOR: usize = 128;
 pub const VRAM_BYTES: u64 = 16 << 30;
+pub const AMD_VENDOR_ID: u64 = 0x1002;
 const FIRST_GPU_ID: u32 = 1000;
-const ROOTS: [&str; 2] = ["/sys/devices/virtual/kfd/kfd/topology", "/sys/class/kfd/kfd/topology"];
-
-/// 64-bit doorbells, watch points, trap debugging, and firmware that supports a debugger. The last
-/// makes the runtime list sampling modes and listen for queue errors.
-const CAPABILITY: u64 = 0x2000_a280;
-/// `HSA_CAP_SRAM_EDCSUPPORTED`, from which the runtime takes the `sramecc+` of a GPU's name.
-const SRAM_ECC: u64 = 1 << 26;
+const DEFAULT_FIRMWARE: u64 = 192;
+/// Before this version, gfx90a's firmware does not support a debugger.
+const GFX90A_DEBUG_FIRMWARE: u64 = 51;
 
 /// The level and the size in KiB of each data cache. ROCr 7 asserts that a GPU lists some.
 const CACHES: [(u64, u64); 2] = [(1, 32), (2, 4096)];
+
+/// The lines of a `properties` file.
+pub type Properties = Vec<(&'static str, u64)>;
 
 /// What the driver says about one GPU.
 pub struct Card {
     pub shape: Shape,
     pub model: Model,
+    /// The version of the command processor's firmware.
+    pub firmware: u64,
+    /// The container has no file for its render node.
+    pub is_hidden: bool,
+    /// The device cgroup forbids it, so the driver also refuses to describe it.
+    pub is_denied: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -64,19 +69,19 @@ pub fn gpu_of(gpu_id: u32) -> usize {
     gpu_id.wrapping_sub(FIRST_GPU_ID) as usize
 }
 
-/// Whether `path` is one that only the simulator may answer for.
-pub fn covers(path: &str) -> bool {
-    ROOTS.iter().chain(&["/sys/class/drm/renderD"]).any(|root| path.starts_with(root))
-}
-
 impl Card {
     pub fn new(config: &Config, gpu: usize) -> Self {
-        let is_unknown = config.faults.on(gpu).any(|fault| fault == Fault::UnknownTarget);
-        let name = if is_unknown { "gfx1036" } else { config.target.name };
+        let has = |wanted| config.faults.on(gpu).any(|fault| fault == wanted);
+        // gfx1036 is the integrated GPU of desktop Ryzen processors.
+        let name = if has(Fault::UnknownTarget) { "gfx1036" } else { config.target.name };
         let model = MODELS.iter().find(|model| model.name == name);
-        let model = *model.expect("every target has a model");
-        let shape = Shape::new(&Self::config(config, gpu), gpu);
-        Self { shape, model }
+        Self {
+            shape: Shape::new(&Self::config(config, gpu), gpu),
+            model: *model.expect("every target has a model"),
+            firmware: config.faults.firmware(gpu).unwrap_or(DEFAULT_FIRMWARE),
+            is_hidden: has(Fault::HiddenGpu),
+            is_denied: has(Fault::DeniedGpu),
+        }
     }
 
     /// The configuration that GPU number `gpu` is built from.
@@ -87,97 +92,49 @@ impl Card {
             ..config.clone()
         }
     }
-}
 
-/// The entries of the one directory that the runtime lists.
-pub fn directory(cards: &[Card], path: &str) -> Option<Vec<String>> {
-    (parts(path)? == ["nodes"]).then(|| (0..=cards.len()).map(|node| node.to_string()).collect())
-}
-
-pub fn file(cards: &[Card], path: &str) -> Option<String> {
-    if let Some(rest) = path.strip_prefix("/sys/class/drm/renderD") {
-        let minor = rest.strip_suffix("/device/power_dpm_force_performance_level")?;
-        cards.get(minor.parse::<usize>().ok()?.checked_sub(FIRST_RENDER_MINOR)?)?;
-        return Some("profile_standard\n".to_owned());
-    }
-    match parts(path)?[..] {
-        ["generation_id"] => Some("1\n".to_owned()),
-        ["system_properties"] => {
-            Some(lines(&[("platform_oem", 0), ("platform_id", 0), ("platform_rev", 0)]))
+    fn capability(&self) -> u32 {
+        let target = self.shape.topology.target;
+        let mut capability = kfd::HSA_CAP_WATCH_POINTS_SUPPORTED
+            | 2 << kfd::HSA_CAP_WATCH_POINTS_TOTALBITS_SHIFT
+            | kfd::HSA_CAP_DOORBELL_TYPE_2_0 << kfd::HSA_CAP_DOORBELL_TYPE_TOTALBITS_SHIFT
+            | kfd::HSA_CAP_TRAP_DEBUG_SUPPORT
+            | kfd::HSA_CAP_SVMAPI_SUPPORTED;
+        // The runtime announces itself to the driver, lists sampling modes and listens for queue
+        // errors only if every GPU has this.
+        if target != Target::GFX90A || self.firmware >= GFX90A_DEBUG_FIRMWARE {
+            capability |= kfd::HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED;
         }
-        ["nodes", node, ref rest @ ..] => {
-            node_file(cards, node.parse().ok().filter(|&node| node <= cards.len())?, rest)
+        // This is the `sramecc+` in a GPU's name.
+        if target.family == Family::Gfx9 && target != Target::GFX900 {
+            capability |= kfd::HSA_CAP_SRAM_EDCSUPPORTED;
         }
-        _ => None,
+        capability
     }
 }
 
-fn parts(path: &str) -> Option<Vec<&str>> {
-    let rest = ROOTS.iter().find_map(|root| path.strip_prefix(root))?;
-    Some(rest.split('/').filter(|part| !part.is_empty()).collect())
-}
-
-fn node_file(cards: &[Card], node: usize, path: &[&str]) -> Option<String> {
-    let gpu = node.checked_sub(1);
-    Some(match (path, gpu) {
-        (["gpu_id"], _) => format!("{}\n", gpu.map_or(0, gpu_id)),
-        (["properties"], None) => cpu_properties(cards.len()),
-        (["properties"], Some(gpu)) => gpu_properties(cards, gpu),
-        (["mem_banks", "0", "properties"], _) => lines(&[
-            ("heap_type", gpu.is_some().into()),
-            ("size_in_bytes", VRAM_BYTES),
-            ("flags", 0),
-            ("width", 8192),
-            ("mem_clk_max", 1300),
-        ]),
-        (["caches", cache, "properties"], Some(gpu)) => {
-            const DATA_CACHE_OF_COMPUTE_UNITS: u64 = 9;
-            let &(level, size_kib) = CACHES.get(cache.parse::<usize>().ok()?)?;
-            lines(&[
-                ("processor_id_low", simd_id_base(gpu)),
-                ("level", level),
-                ("size", size_kib),
-                ("cache_line_size", 128),
-                ("type", DATA_CACHE_OF_COMPUTE_UNITS),
-            ])
-        }
-        (["io_links", link, "properties"], _) => {
-            let to = (0..=cards.len()).filter(|&to| to != node).nth(link.parse().ok()?)?;
-            // PCI Express to the CPU, and xGMI between GPUs.
-            let (kind, weight) = if node == 0 || to == 0 { (2, 20) } else { (11, 15) };
-            lines(&[
-                ("type", kind),
-                ("node_from", node as u64),
-                ("node_to", to as u64),
-                ("weight", weight),
-                ("min_bandwidth", 0),
-                ("max_bandwidth", 64000),
-                ("flags", 1),
-            ])
-        }
-        _ => return None,
-    })
-}
-
-fn cpu_properties(gpus: usize) -> String {
-    lines(&[
+pub fn cpu_properties(gpus: usize) -> Properties {
+    vec![
         ("cpu_cores_count", std::thread::available_parallelism().map_or(1, usize::from) as u64),
         ("simd_count", 0),
         ("mem_banks_count", 1),
         ("caches_count", 0),
         ("io_links_count", gpus as u64),
         ("cpu_core_id_base", 0),
+        ("location_id", 0),
+        ("domain", 0),
+        ("drm_render_minor", 0),
+        ("hive_id", 0),
         ("max_engine_clk_ccompute", 3000),
-    ])
+    ]
 }
 
-fn gpu_properties(cards: &[Card], gpu: usize) -> String {
-    let Card { shape, model } = &cards[gpu];
-    let (topology, number) = (shape.topology, gpu as u64);
+pub fn gpu_properties(cards: &[Card], gpu: usize) -> Properties {
+    let card = &cards[gpu];
+    let (topology, number) = (card.shape.topology, gpu as u64);
     let (simds, waves, lanes) =
         if topology.target.family == Family::Gfx9 { (4, 8, 64) } else { (2, 16, 32) };
-    let has_sram_ecc = topology.target.family == Family::Gfx9 && topology.target != Target::GFX900;
-    lines(&[
+    vec![
         ("cpu_cores_count", 0),
         ("simd_count", u64::from(topology.cu_count) * simds),
         ("mem_banks_count", 1),
@@ -186,15 +143,17 @@ fn gpu_properties(cards: &[Card], gpu: usize) -> String {
         ("simd_id_base", simd_id_base(gpu)),
         ("max_waves_per_simd", waves),
         ("lds_size_in_kb", if topology.target == Target::GFX950 { 160 } else { 64 }),
+        // Without global wave sync, the runtime offers no cooperative launch.
+        ("num_gws", 64),
         ("wave_front_size", lanes),
         ("array_count", (topology.se_count * topology.sa_per_se).into()),
         ("simd_arrays_per_engine", topology.sa_per_se.into()),
-        ("cu_per_simd_array", shape.units_per_array.into()),
+        ("cu_per_simd_array", card.shape.units_per_array.into()),
         ("simd_per_cu", simds),
         ("max_slots_scratch_cu", 32),
-        ("gfx_target_version", model.version.into()),
-        ("vendor_id", 0x1002),
-        ("device_id", model.device_id.into()),
+        ("gfx_target_version", card.model.version.into()),
+        ("vendor_id", AMD_VENDOR_ID),
+        ("device_id", card.model.device_id.into()),
         ("location_id", 256 * (number + 1)),
         ("domain", 0),
         ("drm_render_minor", FIRST_RENDER_MINOR as u64 + number),
@@ -204,20 +163,54 @@ fn gpu_properties(cards: &[Card], gpu: usize) -> String {
         ("num_sdma_queues_per_engine", 8),
         ("num_cp_queues", 24),
         ("max_engine_clk_fcompute", CLOCK_MHZ),
-        ("fw_version", 150),
-        ("capability", if has_sram_ecc { CAPABILITY | SRAM_ECC } else { CAPABILITY }),
+        ("fw_version", card.firmware),
+        ("capability", card.capability().into()),
         ("unique_id", 0x1000 + number),
         ("num_xcc", topology.xcc_count.into()),
-    ])
+    ]
+}
+
+pub fn memory_properties(is_gpu: bool) -> Properties {
+    vec![
+        ("heap_type", is_gpu.into()),
+        ("size_in_bytes", VRAM_BYTES),
+        ("flags", 0),
+        ("width", 8192),
+        ("mem_clk_max", 1300),
+    ]
+}
+
+/// One entry for each of the GPU's caches.
+pub fn cache_properties(gpu: usize) -> Vec<Properties> {
+    let describe = |(level, size_kib)| {
+        vec![
+            ("processor_id_low", simd_id_base(gpu)),
+            ("level", level),
+            ("size", size_kib),
+            ("cache_line_size", 128),
+            ("type", (kfd::HSA_CACHE_TYPE_DATA | kfd::HSA_CACHE_TYPE_HSACU).into()),
+        ]
+    };
+    CACHES.map(describe).into()
+}
+
+pub fn link_properties(from_node: usize, to_node: usize) -> Properties {
+    let (kind, weight) = if from_node == 0 || to_node == 0 {
+        (kfd::HSA_IOLINK_TYPE_PCIEXPRESS, 20)
+    } else {
+        (kfd::HSA_IOLINK_TYPE_XGMI, 15)
+    };
+    vec![
+        ("type", kind.into()),
+        ("node_from", from_node as u64),
+        ("node_to", to_node as u64),
+        ("weight", weight),
+        ("min_bandwidth", 0),
+        ("max_bandwidth", 64000),
+        ("flags", 1),
+    ]
 }
 
 fn simd_id_base(gpu: usize) -> u64 {
     0x8000_1000 + 4096 * gpu as u64
-}
-
-fn lines(properties: &[(&str, u64)]) -> String {
-    properties.iter().fold(String::new(), |mut text, (name, value)| {
-        let _ = writeln!(text, "{name} {value}");
-        text
-    })
 }
