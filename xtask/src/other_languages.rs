@@ -21,9 +21,9 @@ pub fn lint() -> Result<()> {
         .args(sources("*.hip *.cpp *.c tests/*.h sim-gpu/*.h")?))?;
 
     for (patterns, language) in [
-        // This clang lacks the builtins of gfx950.
+        // This clang lacks the builtins of gfx950, and HIP's own headers, which `rocm7/` uses.
         (
-            "*.hip :!tests/programs/gfx950",
+            "*.hip :!tests/programs/gfx950 :!*/rocm7/*",
             "-xhip -std=c++17 --offload-host-only -nogpuinc -nogpulib",
         ),
         ("*.cpp", "-std=c++17"),

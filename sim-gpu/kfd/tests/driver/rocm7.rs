@@ -21,7 +21,7 @@ fn in_root(simulator: &Simulator, program: impl AsRef<OsStr>) -> Option<Command>
 #[test]
 fn hip_starts_and_runs_code_that_needs_sram_ecc() {
     for target in ["gfx90a", "gfx942", "gfx950"] {
-        let source = "sim-gpu/kfd/tests/programs/properties.hip";
+        let source = "sim-gpu/kfd/tests/programs/rocm7/properties.hip";
         let Some(program) = build::hipcc(source, &format!("{target}:sramecc+"), &[]) else {
             return;
         };
@@ -34,7 +34,7 @@ fn hip_starts_and_runs_code_that_needs_sram_ecc() {
 
 /// Builds one of our programs with `hipcc`, and expects it to pass its own checks.
 fn passes(name: &str, target: &str, libraries: &[&str], simulator: Simulator) {
-    let source = format!("sim-gpu/kfd/tests/programs/{name}.hip");
+    let source = format!("sim-gpu/kfd/tests/programs/rocm7/{name}.hip");
     let Some(program) = build::hipcc(source, target, libraries) else { return };
     let simulator = simulator.set("TARGET", target);
     let Some(mut command) = in_root(&simulator, program) else { return };

@@ -5,7 +5,7 @@ use crate::{barriers, journal};
 #[test]
 fn the_runtime_sees_each_target_in_both_sizes() {
     let Some(program) = barriers() else { return };
-    for (target, full, expected) in [
+    let mut machines = vec![
         ("gfx942", 0, "2 XCCs, 2 engines, 4 CUs"),
         ("gfx942", 1, "8 XCCs, 32 engines, 304 CUs"),
         ("gfx90a", 0, "1 XCCs, 2 engines, 4 CUs"),
@@ -15,7 +15,12 @@ fn the_runtime_sees_each_target_in_both_sizes() {
         ("gfx1100", 1, "1 XCCs, 6 engines, 96 CUs"),
         ("gfx1200", 0, "1 XCCs, 2 engines, 16 CUs"),
         ("gfx1201", 1, "1 XCCs, 4 engines, 64 CUs"),
-    ] {
+    ];
+    // ROCr 6.3.3 does not know gfx950.
+    if wavetap_testkit::debian::is_inside() {
+        machines.push(("gfx950", 1, "8 XCCs, 32 engines, 256 CUs"));
+    }
+    for (target, full, expected) in machines {
         let simulator = Simulator::new().set("TARGET", target).set("FULL", full);
         let output = run(simulator.command(&program).env("FILL_AND_COPY", "1")).expect(0);
         assert_eq!(output.stdout, format!("{target}: {expected}\n"));
