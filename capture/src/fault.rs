@@ -99,7 +99,7 @@ pub(crate) struct StoredFault {
 
 /// By the bits of `hsa_amd_memory_fault_reason_t`.
 const REASONS: [(u32, &str); 7] = [
-    (1, "the page is not mapped"),
+    (FaultCause::NOT_PRESENT, "the page is not mapped"),
     (FaultCause::READ_ONLY, "the page is read-only"),
     (FaultCause::NO_EXECUTE, "the page is not executable"),
     (1 << 3, "only the host may access the page"),
@@ -124,6 +124,7 @@ const QUEUE_ERRORS: [(u32, &str, bool); 10] = [
 ];
 
 impl FaultCause {
+    pub const NOT_PRESENT: u32 = 1;
     pub const READ_ONLY: u32 = 1 << 1;
     pub const NO_EXECUTE: u32 = 1 << 2;
     pub const IMPRECISE: u32 = 1 << 5;
@@ -136,7 +137,11 @@ impl FaultCause {
 
     pub fn reason(&self) -> String {
         match *self {
-            Self::Memory { reasons, .. } => {
+            Self::Memory { mut reasons, .. } => {
+                // The driver flags any refused write as read-only, also where there is no page.
+                if reasons & Self::NOT_PRESENT != 0 {
+                    reasons &= !Self::READ_ONLY;
+                }
                 let known = REASONS.iter().filter(|(bit, _)| reasons & bit != 0);
                 let texts: Vec<_> = known.map(|&(_, text)| text).collect();
                 if texts.is_empty() {

@@ -1,7 +1,6 @@
 //! Finds the GPUs, and the memory pools that each one needs.
 
-use wavetap_hw::{Topology, Units};
-use wavetap_session::{GpuInfo, Hardware};
+use wavetap_session::GpuInfo;
 
 use crate::abi::{self, Agent, Pool};
 use crate::api::{Api, attribute, collect, text};
@@ -28,14 +27,15 @@ pub(crate) fn find(api: &Api) -> Vec<Gpu> {
         number(api, *agent, abi::HSA_AGENT_INFO_DEVICE) == Some(abi::HSA_DEVICE_TYPE_GPU.into())
     };
     let first_cpu = agents.iter().copied().find(|agent| !is_gpu(agent)).unwrap_or(0);
+    let nodes = kfd::gpus();
     let describe = |agent| {
         let nearest = number(api, agent, abi::HSA_AMD_AGENT_INFO_NEAREST_CPU);
         let host = nearest.filter(|&cpu| cpu != 0).unwrap_or(first_cpu);
         let (host_pool, device_pool) = (first_pool(api, host), first_pool(api, agent));
         let xcc_count =
             number(api, agent, abi::HSA_AMD_AGENT_INFO_NUM_XCC).unwrap_or(1).max(1) as u32;
-        let node = number(api, agent, abi::HSA_AMD_AGENT_INFO_DRIVER_NODE_ID)
-            .and_then(|node| kfd::Node::read(node as u32));
+        let gpu_id = number(api, agent, abi::HSA_AMD_AGENT_INFO_DRIVER_UID);
+        let node = nodes.iter().find(|node| Some(node.gpu_id.into()) == gpu_id).cloned();
         Gpu {
             agent,
             info: info(api, agent, node.as_ref()),
@@ -48,30 +48,21 @@ pub(crate) fn find(api: &Api) -> Vec<Gpu> {
     agents.iter().copied().filter(is_gpu).map(describe).collect()
 }
 
+/// The target and the shape come from the driver's node. The agent's name is only the instruction
+/// set that the runtime loads code for, and `HSA_OVERRIDE_GFX_VERSION` can make that another
+/// family's. A GPU without a node is therefore never programmed.
 fn info(api: &Api, agent: Agent, node: Option<&kfd::Node>) -> GpuInfo {
-    // SAFETY: the agent is the runtime's, and both attributes fit.
-    let name =
-        |attribute| unsafe { text(api.core.hsa_agent_get_info, agent, attribute, NAME_BYTES) };
-    let count = |attribute| {
-        number(api, agent, attribute).map(|count| count as u32).filter(|&count| count > 0)
+    let name = |attribute| {
+        // SAFETY: the agent is the runtime's, and both attributes fit.
+        unsafe { text(api.core.hsa_agent_get_info, agent, attribute, NAME_BYTES) }
+            .unwrap_or_default()
     };
-    let target = name(abi::HSA_AGENT_INFO_NAME).unwrap_or_default();
-    let topology = || {
-        Some(Topology {
-            target: target.parse().ok()?,
-            xcc_count: count(abi::HSA_AMD_AGENT_INFO_NUM_XCC).unwrap_or(1),
-            se_count: count(abi::HSA_AMD_AGENT_INFO_NUM_SHADER_ENGINES)?,
-            sa_per_se: count(abi::HSA_AMD_AGENT_INFO_NUM_SHADER_ARRAYS_PER_SE)?,
-            cu_count: count(abi::HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
-            timestamp_hz: number(api, agent, abi::HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY)
-                .unwrap_or(0),
-        })
+    let uuid = name(abi::HSA_AMD_AGENT_INFO_UUID);
+    let Some(node) = node else {
+        return GpuInfo { uuid, target: name(abi::HSA_AGENT_INFO_NAME), hardware: None };
     };
-    let hardware = topology().map(|topology| Hardware {
-        topology,
-        units: Units::new(topology, node.and_then(|node| node.cu_bitmap().ok())),
-    });
-    GpuInfo { uuid: name(abi::HSA_AMD_AGENT_INFO_UUID).unwrap_or_default(), target, hardware }
+    let timestamp_hz = number(api, agent, abi::HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY).unwrap_or(0);
+    GpuInfo { uuid, target: node.target(), hardware: node.hardware(timestamp_hz).ok() }
 }
 
 /// An attribute of 32 or 64 bits. ROCm runs on little-endian hosts only.

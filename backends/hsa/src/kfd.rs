@@ -1,13 +1,13 @@
 //! What the kernel driver says about the GPUs, with no runtime needed.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::{io, ptr, slice};
 
 use wavetap_hw::{CuBitmap, Topology, Units, UnknownTarget};
-use wavetap_kfd_abi::{Plain, Pointer, Request, drm};
+use wavetap_kfd_abi::{Plain, Pointer, Request, drm, kfd as abi};
 use wavetap_session::Hardware;
 
 pub const DEVICE: &str = "/dev/kfd";
@@ -16,7 +16,7 @@ const NODES: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
 /// One entry of the driver's topology.
 #[derive(Clone, Debug)]
 pub struct Node {
-    properties: HashMap<String, u64>,
+    properties: BTreeMap<String, u64>,
     /// What the driver's ioctls call it.
     pub(crate) gpu_id: u32,
 }
@@ -53,18 +53,38 @@ pub(crate) unsafe fn ioctl<T: Plain>(
     Err(io::Error::from_raw_os_error(libc::EAGAIN))
 }
 
-/// The GPUs whose nodes this process may read, in the runtime's order.
+/// The version of the driver's interface, as major and minor.
+pub fn interface_version() -> io::Result<(u32, u32)> {
+    let mut version = abi::Version::default();
+    // SAFETY: the request is the ioctl's, and holds no pointer.
+    unsafe { ioctl(&open()?, abi::AMDKFD_IOC_GET_VERSION, &mut version) }?;
+    Ok((version.major_version, version.minor_version))
+}
+
+/// The GPUs that the runtime will find, in its order.
+///
+/// The driver lists all of the machine's GPUs, even in a container that was given only some. The
+/// runtime skips the others and numbers the rest without gaps, so its node numbers are not the
+/// driver's. Only `gpu_id` means the same to both.
 pub fn gpus() -> Vec<Node> {
-    let exists = |number: &u32| File::open(format!("{NODES}/{number}/gpu_id")).is_ok();
-    (0..)
-        .take_while(exists)
-        .filter_map(Node::read)
-        .filter(|node| node.get("simd_count") > 0)
-        .collect()
+    let mut gpus = Vec::new();
+    for number in 0.. {
+        if File::open(format!("{NODES}/{number}/gpu_id")).is_err() {
+            break;
+        }
+        // The driver refuses to describe a GPU that the device cgroup forbids. A CPU has id 0.
+        if let Some(node) = Node::read(number)
+            && node.gpu_id != 0
+            && !node.is_withheld()
+        {
+            gpus.push(node);
+        }
+    }
+    gpus
 }
 
 impl Node {
-    pub fn read(number: u32) -> Option<Self> {
+    fn read(number: u32) -> Option<Self> {
         let text = fs::read_to_string(format!("{NODES}/{number}/properties")).ok()?;
         let property = |line: &str| {
             let (name, value) = line.split_once(' ')?;
@@ -75,13 +95,35 @@ impl Node {
         Some(Self { gpu_id, properties: text.lines().filter_map(property).collect() })
     }
 
+    /// Whether the runtime skips this GPU. On any other failure to open it, the runtime gives up.
+    fn is_withheld(&self) -> bool {
+        let errno = self.open_render_node().err().and_then(|error| error.raw_os_error());
+        matches!(errno, Some(libc::ENOENT | libc::EPERM))
+    }
+
+    /// Everything that the driver says about the node, by name.
+    pub fn properties(&self) -> &BTreeMap<String, u64> {
+        &self.properties
+    }
+
+    /// The version of the command processor's firmware. Higher bits mark variants of one version,
+    /// and the runtime drops them too.
+    pub fn firmware(&self) -> u64 {
+        self.get("fw_version") & 0x3ff
+    }
+
+    pub fn firmware_supports_debugging(&self) -> bool {
+        self.get("capability") & u64::from(abi::HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED) != 0
+    }
+
     /// The processor name, such as `gfx90a` for version 90010.
     pub fn target(&self) -> String {
         let version = self.get("gfx_target_version");
         format!("gfx{}{:x}{:x}", version / 10_000, version / 100 % 100, version % 100)
     }
 
-    pub fn hardware(&self) -> Result<Hardware, UnknownTarget> {
+    /// The driver does not tell the rate of the GPU's real-time clock, so the caller does, or gives 0.
+    pub fn hardware(&self, timestamp_hz: u64) -> Result<Hardware, UnknownTarget> {
         let count = |name| self.get(name).max(1) as u32;
         let topology = Topology {
             target: self.target().parse()?,
@@ -89,7 +131,7 @@ impl Node {
             se_count: (count("array_count") / count("simd_arrays_per_engine")).max(1),
             sa_per_se: count("simd_arrays_per_engine"),
             cu_count: count("simd_count") / count("simd_per_cu"),
-            timestamp_hz: 0,
+            timestamp_hz,
         };
         Ok(Hardware { topology, units: Units::new(topology, self.cu_bitmap().ok()) })
     }

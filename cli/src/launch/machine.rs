@@ -8,7 +8,7 @@ use wavetap_hsa::kfd;
 use wavetap_hw::counters::Refusal;
 use wavetap_hw::{Family, Target, Units, UnknownTarget};
 use wavetap_session::{Explanation, Hardware, Options, What};
-use wavetap_sim_gpu::{Config, Faults, Shape, modelled_counters, sampling_offers};
+use wavetap_sim_gpu::{Config, Fault, Faults, Shape, modelled_counters, sampling_offers};
 
 use crate::exit::say;
 use crate::typed;
@@ -132,17 +132,23 @@ impl Machine {
         if let Some(target) = self.sim {
             let config = Config { target, full_size: self.sim_full, ..Config::default() };
             let topology = Shape::new(&config, 0).topology;
-            return Ok(vec![
-                Ok(Hardware { topology, units: Units::new(topology, None) });
-                self.sim_gpus.into()
-            ]);
+            let hardware = Hardware { topology, units: Units::new(topology, None) };
+            let faults: Faults = self.sim_faults.as_deref().unwrap_or_default().parse()?;
+            let is_withheld = |fault| matches!(fault, Fault::HiddenGpu | Fault::DeniedGpu);
+            let gpus = (0..self.sim_gpus.into()).filter(|&gpu| !faults.on(gpu).any(is_withheld));
+            let gpus: Vec<_> = gpus.map(|_| Ok(hardware)).collect();
+            ensure!(!gpus.is_empty(), "--sim-faults leaves no GPU; raise --sim-gpus");
+            return Ok(gpus);
         }
         const ADVICE: &str = "run `wavetap doctor`, or use --sim for a simulated GPU";
         kfd::open().map_err(|error| {
             anyhow!("no AMD GPU can be used: {}: {error}; {ADVICE}", kfd::DEVICE)
         })?;
-        let gpus: Vec<_> = kfd::gpus().iter().map(kfd::Node::hardware).collect();
-        ensure!(!gpus.is_empty(), "the driver lists no AMD GPU; {ADVICE}");
+        let gpus: Vec<_> = kfd::gpus().iter().map(|node| node.hardware(0)).collect();
+        ensure!(
+            !gpus.is_empty(),
+            "the driver lists no AMD GPU that this process may open; {ADVICE}"
+        );
         let trouble = |node: &kfd::Node| {
             power_trouble(
                 node.target().parse().ok()?,

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use wavetap_capture::Status;
-use wavetap_testkit::{Running, run};
+use wavetap_testkit::{Running, Simulator, run};
 
 use crate::life::SET_UP;
-use crate::rig::{Rig, need};
+use crate::rig::{Rig, WAVETAP, need};
 
 #[test]
 fn f17_results_name_the_gpu_and_others_are_untouched() {
@@ -81,6 +81,48 @@ fn f18_an_unknown_gpu_does_not_spoil_a_good_one() {
     let unusable = capture.traces.iter().find(|trace| trace.gpu == 1).unwrap();
     assert!(unusable.shortfalls[0].to_string().contains("which wavetap cannot program"));
     assert!(!recorded.journal().programmed(1));
+}
+
+#[test]
+fn a_container_with_only_the_second_gpu_traces_and_samples_it() {
+    let rig = need!(Rig::hip());
+    for fault in ["hidden-gpu", "denied-gpu"] {
+        let machine = format!("--sim-gpus 2 --sim-faults {fault}@0");
+        let traced = rig.record(&machine, "launch alpha check").ran_clean();
+        assert!(traced.journal().programmed(1) && !traced.journal().programmed(0));
+        let script = "repeat 20 { launch alpha } check";
+        rig.record(&format!("{machine} --samples"), script).exits(0).has_status(Status::Complete);
+    }
+}
+
+#[test]
+fn the_launcher_does_not_count_a_gpu_that_the_container_lacks() {
+    let rig = Rig::new("true".into());
+    for fault in ["hidden-gpu@0", "denied-gpu@0"] {
+        rig.record(&format!("--sim-gpus 2 --sim-faults {fault} --gpu 1"), "")
+            .exits(2)
+            .says("the program will see no GPU 1");
+
+        // With the driver preloaded into the launcher, it takes the path for a real machine.
+        let simulator = Simulator::new().set("GPUS", 2).set("FAULTS", fault);
+        let mut launcher = simulator.command(WAVETAP);
+        launcher.current_dir(&rig.folder).args(["record", "--gpu", "1", "--", "true"]);
+        rig.finish(&mut launcher).exits(2).says("the program will see no GPU 1");
+    }
+}
+
+#[test]
+fn a_gpu_that_is_given_another_name_still_gets_its_own_packets() {
+    let rig = need!(Rig::hsa()).with("HSA_OVERRIDE_GFX_VERSION", "11.0.0");
+    let recorded = rig.record("--sim=gfx1030 --from-start", "init").left_hardware_in_order();
+    assert_eq!(recorded.capture().gpus[&0].target, "gfx1030");
+    assert_eq!(recorded.journal().trace_starts(0), 1);
+
+    // Owners of a GPU that ROCm does not support give it the name of one that it does.
+    let rig = rig.with("HSA_OVERRIDE_GFX_VERSION", "10.3.0");
+    let recorded = rig.record("--sim-faults unknown-target --from-start", "init");
+    assert!(!recorded.journal().programmed(0));
+    assert_eq!(recorded.capture().gpus[&0].target, "gfx1036");
 }
 
 #[test]

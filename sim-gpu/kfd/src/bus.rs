@@ -22,6 +22,8 @@ pub struct Bus<'a> {
     /// Reports that the driver must act on, and samples that it must store.
     pub alarms: Vec<Event>,
     pub samples: Vec<Sample>,
+    /// The address of the last write that the page table refused.
+    pub refused_write: Option<u64>,
 }
 
 impl Memory for Bus<'_> {
@@ -30,7 +32,9 @@ impl Memory for Bus<'_> {
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), MemoryFault> {
-        self.memory.write(address, bytes)
+        self.memory
+            .write(address, bytes)
+            .inspect_err(|fault| self.refused_write = Some(fault.address))
     }
 
     fn update(
@@ -39,7 +43,9 @@ impl Memory for Bus<'_> {
         bytes: usize,
         change: &dyn Fn(u64) -> u64,
     ) -> Result<u64, MemoryFault> {
-        self.memory.update(address, bytes, change)
+        self.memory
+            .update(address, bytes, change)
+            .inspect_err(|fault| self.refused_write = Some(fault.address))
     }
 }
 

@@ -45,6 +45,8 @@ pub struct Device {
     pub trap_handler: TrapHandler,
     /// When it was reset. Since then its queues run no more.
     reset_at: Option<Instant>,
+    /// A wave computes ahead of its time, so its fault can be reported steps after its access.
+    refused_write: Option<u64>,
     /// How long it may work without a pause, and since when it has had none, in real-time ticks.
     patience: Option<u64>,
     busy_since: Option<u64>,
@@ -104,6 +106,7 @@ impl Devices {
                 queues: BTreeMap::new(),
                 trap_handler: TrapHandler::default(),
                 reset_at: None,
+                refused_write: None,
                 patience: settings
                     .config
                     .faults
@@ -288,7 +291,18 @@ impl Devices {
         let device = self.devices.get_mut(index).ok_or(libc::EINVAL)?;
         let (memory, journal) = (self.buffers.view(index), self.settings.journal.as_ref());
         let (alarms, samples) = Default::default();
-        Ok((device, Bus { index, memory, events: self.events, journal, alarms, samples }))
+        Ok((
+            device,
+            Bus {
+                index,
+                memory,
+                events: self.events,
+                journal,
+                alarms,
+                samples,
+                refused_write: None,
+            },
+        ))
     }
 }
 
@@ -314,10 +328,12 @@ impl Device {
         let progress = if has_room { self.gpu.step(bus) } else { self.gpu.step_queues(bus) };
         self.trap_handler.backlog.extend(bus.samples.drain(..));
         self.trap_handler.store(bus);
+        self.refused_write = bus.refused_write.or(self.refused_write);
         for alarm in std::mem::take(&mut bus.alarms) {
             match alarm {
                 Event::MemoryFault { address, read_only } => {
-                    bus.events.raise_memory_fault(gpu_id(bus.index), address, read_only);
+                    let is_write = read_only || self.refused_write == Some(address);
+                    bus.events.raise_memory_fault(gpu_id(bus.index), address, !read_only, is_write);
                 }
                 Event::QueueError { queue, error } => {
                     // A queue with no save area has nobody to tell.

@@ -64,9 +64,10 @@ impl Events {
         Ok(())
     }
 
-    /// The driver reports the page of the access, and not its address.
-    pub fn raise_memory_fault(&self, gpu_id: u32, address: u64, read_only: bool) {
-        let causes = u64::from(!read_only) | u64::from(read_only) << 32;
+    /// The driver reports the page of the access, and not its address. Its `ReadOnly` flag says
+    /// only that a write was refused, so a write to a page that is not mapped has both flags.
+    pub fn raise_memory_fault(&self, gpu_id: u32, address: u64, not_present: bool, is_write: bool) {
+        let causes = u64::from(not_present) | u64::from(is_write) << 32;
         self.raise(kfd::KFD_IOC_EVENT_MEMORY, [causes, 0, address & !0xfff, gpu_id.into()]);
     }
 

@@ -92,6 +92,8 @@ impl Sysfs {
         let folder = format!("{RENDER_NODES}{minor}/device");
         self.add(format!("{folder}/vendor"), format!("{AMD_VENDOR_ID:#06x}"));
         self.add(format!("{folder}/device"), format!("{:#06x}", card.model.device_id));
+        // RCCL refuses to start on firmware that is old, or that rocm-smi cannot tell it.
+        self.add(format!("{folder}/fw_version/mec_fw_version"), format!("{:#010x}", card.firmware));
         self.add(format!("{folder}/drm/card{gpu}/dev"), format!("226:{gpu}"));
         self.add(format!("{folder}/drm/renderD{minor}/dev"), format!("226:{minor}"));
         self.add(format!("{folder}/power_dpm_force_performance_level"), "profile_standard");

@@ -2,12 +2,16 @@
 
 use std::fs::File;
 use std::os::fd::AsRawFd;
-use std::{io, process, slice};
+use std::time::{Duration, Instant};
+use std::{io, process, slice, thread};
 
 use wavetap_kfd_abi::Pointer;
 use wavetap_kfd_abi::kfd::{self as abi, AMDKFD_IOC_DBG_TRAP, QueueSnapshotEntry};
 
 use crate::kfd;
+
+/// How long a reset of a GPU may keep the driver locked.
+const RESET_DEADLINE: Duration = Duration::from_secs(10);
 
 /// While it lives, the process is its own debugger. Dropping it lets suspended queues go on.
 pub struct Debugger {
@@ -19,7 +23,7 @@ pub struct Debugger {
 impl Debugger {
     /// Fails under another debugger, and while a PC sampler exists.
     pub fn attach() -> io::Result<Self> {
-        let driver = kfd::open()?;
+        let driver = open_after_any_reset()?;
         let mut runtime = abi::RuntimeInfo::default();
         let mut request = abi::DebugEnable {
             pid: process::id(),
@@ -62,8 +66,32 @@ impl Debugger {
         }
     }
 
-    /// Stops the queues, which completes their save areas. Says for each whether that worked.
-    pub fn suspend(&self, queues: &[QueueSnapshotEntry]) -> io::Result<Vec<bool>> {
+    /// Has the driver complete the queues' save areas. Says for each queue whether that worked.
+    pub fn save_waves(&self, queues: &[QueueSnapshotEntry]) -> Vec<bool> {
+        // The driver suspends queues only if the runtime has announced itself, which the runtime
+        // does only if the firmware of every GPU in the machine supports a debugger. A queue that
+        // the fault itself has stopped gives up its waves without that.
+        let mut saved = self.suspend(queues).unwrap_or_else(|_| vec![false; queues.len()]);
+        for (queue, saved) in queues.iter().zip(&mut saved) {
+            if !*saved {
+                *saved = self.save_stopped_queue(queue).is_ok();
+            }
+        }
+        saved
+    }
+
+    fn save_stopped_queue(&self, queue: &QueueSnapshotEntry) -> io::Result<()> {
+        let mut request = abi::QueueWaveState {
+            ctl_stack_address: queue.ctx_save_restore_address,
+            queue_id: queue.queue_id,
+            ..abi::QueueWaveState::default()
+        };
+        // SAFETY: the driver writes the queue's own save area, as it does when it suspends it.
+        unsafe { kfd::ioctl(&self.driver, abi::AMDKFD_IOC_GET_QUEUE_WAVE_STATE, &mut request) }
+    }
+
+    /// Says for each queue whether it was suspended.
+    fn suspend(&self, queues: &[QueueSnapshotEntry]) -> io::Result<Vec<bool>> {
         const FAILED: u32 = abi::KFD_DBG_QUEUE_ERROR_MASK | abi::KFD_DBG_QUEUE_INVALID_MASK;
         let mut ids: Vec<u32> = queues.iter().map(|queue| queue.queue_id).collect();
         let mut request = abi::SuspendQueues {
@@ -89,5 +117,20 @@ impl Drop for Debugger {
         };
         // SAFETY: the request is this operation's, and holds no pointer.
         let _ = unsafe { kfd::ioctl(&self.driver, AMDKFD_IOC_DBG_TRAP, &mut request) };
+    }
+}
+
+/// The driver announces a reset as it begins, and refuses to be opened until the reset is over.
+fn open_after_any_reset() -> io::Result<File> {
+    let deadline = Instant::now() + RESET_DEADLINE;
+    loop {
+        match kfd::open() {
+            Err(error)
+                if error.raw_os_error() == Some(libc::EINVAL) && Instant::now() < deadline =>
+            {
+                thread::sleep(Duration::from_millis(50));
+            }
+            opened => return opened,
+        }
     }
 }

@@ -61,8 +61,13 @@ fn from_driver(
 ) -> io::Result<()> {
     let (memory, debugger) = (Memory(File::open("/proc/self/mem")?), Debugger::attach()?);
     let queues = debugger.queues()?;
+    // A reset destroys the waves. A save area then holds at most what an earlier preemption left.
+    let saved = match evidence.fault.cause {
+        FaultCause::Reset { .. } => vec![false; queues.len()],
+        _ => debugger.save_waves(&queues),
+    };
     // The runtime reports only the first of several faults, so every GPU is looked at.
-    for (queue, suspended) in queues.iter().zip(debugger.suspend(&queues)?) {
+    for (queue, has_saved_waves) in queues.iter().zip(saved) {
         let Some(index) = gpus
             .iter()
             .position(|gpu| gpu.node.as_ref().is_some_and(|node| node.gpu_id == queue.gpu_id))
@@ -81,7 +86,7 @@ fn from_driver(
             watch: watch.map(|watch| &**watch),
             has_ttmp_setup: debugger.has_ttmp_setup,
         };
-        stopped.add_to(evidence, &gpus[index], suspended);
+        stopped.add_to(evidence, &gpus[index], has_saved_waves);
     }
     Ok(())
 }
@@ -95,7 +100,7 @@ struct Stopped<'a> {
 }
 
 impl Stopped<'_> {
-    fn add_to(&self, evidence: &mut Evidence, gpu: &Gpu, suspended: bool) {
+    fn add_to(&self, evidence: &mut Evidence, gpu: &Gpu, has_saved_waves: bool) {
         let layout = Layout::of(&gpu.info.target);
         let is_placed = self.has_ttmp_setup || layout.is_none_or(Layout::always_places_waves);
         let mut saved = SavedQueue {
@@ -110,7 +115,7 @@ impl Stopped<'_> {
             let text = format!("the saved waves of a queue of GPU {} were lost: {why}", saved.gpu);
             evidence.fault.missing.extend(is_reported.then_some(text));
         };
-        if suspended {
+        if has_saved_waves {
             for xcc in 0..gpu.xcc_count {
                 match self.copy_area(xcc, &mut evidence.state) {
                     Ok(area) => saved.areas.extend((!area.waves.is_empty()).then_some(area)),

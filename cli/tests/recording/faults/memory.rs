@@ -24,7 +24,12 @@ fn a_short_overrun_faults_only_with_guard() {
 
 #[test]
 fn planted_registers_and_lds_are_read_back() {
-    for target in ["gfx90a", "gfx942"] {
+    let mut targets = vec!["gfx90a", "gfx942"];
+    // ROCr 6.3.3 does not know gfx950.
+    if wavetap_testkit::debian::is_inside() {
+        targets.push("gfx950");
+    }
+    for target in targets {
         let Some(scene) = Scene::new(target) else { return };
         scene.run(&format!("run --sim={target} -- ./program plant"), ABORTED);
         let process = scene.json();
@@ -99,6 +104,25 @@ fn waves_are_read_even_while_sampling() {
     let recorded =
         steady(&scene.run("record --sim --samples -- ./program overrun", ABORTED).stderr);
     assert!(recorded.contains("in dispatch 2 on GPU 0\n  at crash.hip:<fill>"), "{recorded}");
+}
+
+#[test]
+fn a_container_with_only_the_second_gpu_still_gets_the_line() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    for fault in ["hidden-gpu", "denied-gpu"] {
+        let line = format!("run --sim --sim-gpus 2 --sim-faults {fault}@0 -- ./program overrun");
+        let report = steady(&scene.run(&line, ABORTED).stderr);
+        assert!(report.contains("in dispatch 2 on GPU 0\n  at crash.hip:<fill>"), "{report}");
+    }
+}
+
+/// The runtime then does not announce itself to the driver, which refuses to suspend its queues.
+#[test]
+fn waves_are_read_with_firmware_that_does_not_support_a_debugger() {
+    let Some(scene) = Scene::new("gfx90a") else { return };
+    let line = "run --sim=gfx90a --sim-faults firmware=50 -- ./program overrun";
+    let report = steady(&scene.run(line, ABORTED).stderr);
+    assert!(report.contains("at crash.hip:<fill>"), "{report}");
 }
 
 #[test]

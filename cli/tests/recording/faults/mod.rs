@@ -68,8 +68,9 @@ impl Scene {
 /// Without the runtime's own messages, and with what varies replaced. A line of the program that
 /// has a label is given by that.
 fn steady(text: &str) -> String {
-    let is_the_runtimes =
-        |line: &&str| line.starts_with("Memory access fault by") || line.starts_with(":0:");
+    // Debian builds ROCr with assertions, and one of them is how it aborts at a memory fault.
+    let marks = ["Memory access fault by", ":0:", "GPU core", "Assertion `false && "];
+    let is_the_runtimes = |line: &&str| marks.iter().any(|mark| line.contains(mark));
     let text = text.lines().filter(|line| !is_the_runtimes(line)).collect::<Vec<_>>().join("\n");
     let source = fs::read_to_string(workspace_root().join(CRASH)).unwrap();
     let label = |found: &regex::Captures| {
