@@ -2,15 +2,18 @@
 
 use std::io::ErrorKind;
 use std::path::Path;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use wavetap_hsa::kfd::{self, Node};
-use wavetap_hw::Target;
+use wavetap_hw::{Target, Topology};
+use wavetap_session::Hardware;
 
 use super::{Finding, library};
 use crate::launch::machine::{power_trouble, visible};
 
 const JOIN_GROUPS: &str = "run `sudo usermod -aG render,video $USER`, and log in again";
+/// AMD warns that on gfx942, older firmware resets the GPU or faults while it is profiled.
+const LEAST_GFX942_FIRMWARE: u64 = 186;
 /// Libraries that program the same hardware.
 const RIVALS: [&str; 5] = [
     "librocprofiler-sdk-tool",
@@ -22,7 +25,7 @@ const RIVALS: [&str; 5] = [
 
 pub fn all() -> Vec<Finding> {
     let mut findings = vec![driver(), runtime()];
-    if findings[0].remedy.is_none() {
+    if !findings[0].is_bad() {
         findings.extend(gpus());
     }
     findings.push(other_profilers());
@@ -30,8 +33,11 @@ pub fn all() -> Vec<Finding> {
 }
 
 fn driver() -> Finding {
-    let Err(error) = kfd::open() else {
-        return Finding::good("driver", format!("{} can be opened", kfd::DEVICE));
+    let error = match kfd::open().and_then(|_| driver_versions()) {
+        Ok(versions) => {
+            return Finding::good("driver", format!("{} can be opened: {versions}", kfd::DEVICE));
+        }
+        Err(error) => error,
     };
     let remedy = match error.kind() {
         ErrorKind::PermissionDenied => JOIN_GROUPS,
@@ -40,6 +46,18 @@ fn driver() -> Finding {
         }
     };
     Finding::bad("driver", format!("{}: {error}", kfd::DEVICE), remedy)
+}
+
+/// The versions of the kernel, of the amdgpu module and of its compute interface.
+pub fn driver_versions() -> io::Result<String> {
+    let (major, minor) = kfd::interface_version()?;
+    let kernel = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
+    // Only AMD's packaged module has a version of its own.
+    let module = match fs::read_to_string("/sys/module/amdgpu/version") {
+        Ok(version) => format!("amdgpu {}", version.trim()),
+        Err(_) => "its own amdgpu".to_owned(),
+    };
+    Ok(format!("Linux {} with {module}, KFD {major}.{minor}", kernel.trim()))
 }
 
 pub fn runtime() -> Finding {
@@ -61,49 +79,93 @@ pub fn runtime() -> Finding {
     }
 }
 
+/// The GPUs that a program will see, each with its number for `ROCR_VISIBLE_DEVICES`. `None` if
+/// that variable names a GPU by its UUID.
+pub fn visible_gpus() -> Option<Vec<(usize, Node)>> {
+    visible(kfd::gpus().into_iter().enumerate().collect()).into_iter().collect()
+}
+
+pub fn is_supported(node: &Node) -> bool {
+    node.target().parse::<Target>().is_ok()
+}
+
 fn gpus() -> Vec<Finding> {
-    let nodes = kfd::gpus();
-    if nodes.is_empty() {
+    let all = kfd::gpus();
+    if all.is_empty() {
+        let remedy = "give the container the GPU's node in /dev/dri, or look for errors in `dmesg | grep amdgpu`";
         return vec![Finding::bad(
             "GPUs",
-            "the driver lists none",
-            "look for errors in `dmesg | grep amdgpu`",
+            "the driver lists none that this process may open",
+            remedy,
         )];
     }
-    let shown = visible(nodes.clone());
-    if shown.is_empty() {
+    let nodes: Vec<Node> = match visible_gpus() {
+        Some(gpus) => gpus.into_iter().map(|(_, node)| node).collect(),
+        None => all,
+    };
+    if nodes.is_empty() {
         return vec![Finding::bad(
             "GPUs",
             "ROCR_VISIBLE_DEVICES hides them all",
             "unset it, or name one",
         )];
     }
-    let nodes = shown.into_iter().collect::<Option<Vec<_>>>().unwrap_or(nodes);
-    nodes.iter().enumerate().flat_map(|(index, node)| gpu(&format!("GPU {index}"), node)).collect()
+    let has_supported_gpu = nodes.iter().any(is_supported);
+    let mut findings = Vec::new();
+    for (index, node) in nodes.iter().enumerate() {
+        let topic = format!("GPU {index}");
+        let unsupported = format!("{} is not supported", node.target());
+        match node.hardware(0) {
+            Ok(Hardware { topology, .. }) => {
+                findings.push(shape(&topic, topology, node));
+                findings.push(firmware(&format!("{topic} firmware"), topology.target, node));
+                findings.push(power(&format!("{topic} power"), topology.target, node));
+            }
+            // Many desktop processors have a small GPU of their own, beside the one that computes.
+            Err(_) if has_supported_gpu => {
+                findings.push(Finding::note(
+                    topic,
+                    format!("{unsupported}, and wavetap leaves it alone"),
+                ));
+            }
+            Err(_) => {
+                let known = Target::ALL.map(|target| target.name).join(", ");
+                let remedy = format!("use --sim, or one of these GPUs: {known}");
+                findings.push(Finding::bad(topic, unsupported, remedy));
+            }
+        }
+    }
+    findings
 }
 
-fn gpu(topic: &str, node: &Node) -> Vec<Finding> {
-    let Ok(hardware) = node.hardware() else {
-        let remedy = format!(
-            "leave it out with --gpu; wavetap records on {}",
-            Target::ALL.map(|t| t.name).join(", ")
+fn shape(topic: &str, topology: Topology, node: &Node) -> Finding {
+    if let Err(error) = node.cu_bitmap() {
+        return Finding::bad(
+            topic,
+            format!("{}: {error}", node.render_node().display()),
+            JOIN_GROUPS,
         );
-        return vec![Finding::bad(topic, format!("{} is not supported", node.target()), remedy)];
-    };
-    let shape = hardware.topology;
-    let found = match node.cu_bitmap() {
-        Ok(_) => Finding::good(
+    }
+    let Topology { target, cu_count, se_count, .. } = topology;
+    Finding::good(topic, format!("{target}, {cu_count} compute units in {se_count} shader engines"))
+}
+
+fn firmware(topic: &str, target: Target, node: &Node) -> Finding {
+    let text = format!("the command processor has version {}", node.firmware());
+    if target == Target::GFX942 && node.firmware() < LEAST_GFX942_FIRMWARE {
+        return Finding::bad(
             topic,
             format!(
-                "{}, {} compute units in {} shader engines",
-                shape.target, shape.cu_count, shape.se_count
+                "{text}, and before {LEAST_GFX942_FIRMWARE} profiling can reset the GPU or fault"
             ),
-        ),
-        Err(error) => {
-            Finding::bad(topic, format!("{}: {error}", node.render_node().display()), JOIN_GROUPS)
-        }
-    };
-    vec![found, power(&format!("{topic} power"), shape.target, node)]
+            "update amdgpu-dkms-firmware or linux-firmware, and reboot",
+        );
+    }
+    if !node.firmware_supports_debugging() {
+        let limit = "which supports no debugger, so a fault report has only the waves of queues that stopped";
+        return Finding::note(topic, format!("{text}, {limit}"));
+    }
+    Finding::good(topic, text)
 }
 
 fn power(topic: &str, target: Target, node: &Node) -> Finding {

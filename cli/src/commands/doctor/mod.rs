@@ -3,6 +3,8 @@
 mod checks;
 mod library;
 mod self_test;
+mod sendable;
+mod workload;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -39,46 +41,86 @@ pub struct Args {
     /// Be the program that the self-test records, for at least this many milliseconds
     #[arg(long, hide = true)]
     workload: Option<u64>,
+
+    /// Have that program print the versions and the GPU that it finds
+    #[arg(long, hide = true, requires = "workload")]
+    describe: bool,
 }
 
 /// What one check found.
 struct Finding {
     topic: String,
     text: String,
-    /// `None` if all is well.
-    remedy: Option<String>,
+    verdict: Verdict,
+}
+
+enum Verdict {
+    Good,
+    /// It is worth knowing, and does not keep the machine from recording.
+    Note,
+    Bad {
+        remedy: String,
+    },
 }
 
 impl Finding {
     fn good(topic: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { topic: topic.into(), text: text.into(), remedy: None }
+        Self { topic: topic.into(), text: text.into(), verdict: Verdict::Good }
+    }
+
+    fn note(topic: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { verdict: Verdict::Note, ..Self::good(topic, text) }
     }
 
     fn bad(topic: impl Into<String>, text: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { remedy: Some(remedy.into()), ..Self::good(topic, text) }
+        Self { verdict: Verdict::Bad { remedy: remedy.into() }, ..Self::good(topic, text) }
     }
 
-    fn lines(&self) -> String {
-        let Self { topic, text, remedy } = self;
-        match remedy {
-            None => format!("ok    {topic:<16} {text}\n"),
-            Some(remedy) => format!("FAIL  {topic:<16} {text}\n{:22} remedy: {remedy}\n", ""),
+    fn is_bad(&self) -> bool {
+        matches!(self.verdict, Verdict::Bad { .. })
+    }
+}
+
+/// Prints the findings, and remembers exactly what the user was shown.
+#[derive(Default)]
+struct Transcript {
+    shown: String,
+    has_failure: bool,
+}
+
+impl Transcript {
+    fn finding(&mut self, finding: &Finding) -> io::Result<()> {
+        let Finding { topic, text, verdict } = finding;
+        self.has_failure |= finding.is_bad();
+        match verdict {
+            Verdict::Good => self.line(&format!("ok    {topic:<17} {text}")),
+            Verdict::Note => self.line(&format!("note  {topic:<17} {text}")),
+            Verdict::Bad { remedy } => {
+                self.line(&format!("FAIL  {topic:<17} {text}"))?;
+                self.line(&format!("{:23} remedy: {remedy}", ""))
+            }
         }
+    }
+
+    fn line(&mut self, line: &str) -> io::Result<()> {
+        self.shown += line;
+        self.shown += "\n";
+        writeln!(io::stdout(), "{line}")
     }
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     if let Some(milliseconds) = args.workload {
-        return self_test::workload(Duration::from_millis(milliseconds)).map(|()| Exit::DONE);
+        workload::run(Duration::from_millis(milliseconds), args.describe)?;
+        return Ok(Exit::DONE);
     }
-    let mut findings = if args.sim { vec![checks::runtime()] } else { checks::all() };
-    findings.iter().try_for_each(|finding| io::stdout().write_all(finding.lines().as_bytes()))?;
+    let mut transcript = Transcript::default();
+    let findings = if args.sim { vec![checks::runtime()] } else { checks::all() };
+    for finding in &findings {
+        transcript.finding(finding)?;
+    }
     if args.self_test {
-        self_test::run(&mut findings, args.sim, &args.output)?;
+        self_test::run(&mut transcript, args.sim, &args.output)?;
     }
-    Ok(if findings.iter().all(|finding| finding.remedy.is_none()) {
-        Exit::DONE
-    } else {
-        Exit::CHECK_FAILED
-    })
+    Ok(if transcript.has_failure { Exit::CHECK_FAILED } else { Exit::DONE })
 }

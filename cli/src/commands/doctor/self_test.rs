@@ -1,140 +1,200 @@
 //! Records a known workload in every way, so that the owner of a GPU can validate the hardware path.
-//!
-//! The workload is HIP's own fill kernel, which the runtime compiles for whatever GPU is there.
 
-use std::ffi::{c_int, c_void};
 use std::io::{self, Write};
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
-use std::{env, ptr, thread};
+use std::{env, fs, thread};
 
-use anyhow::{Context, ensure};
-use wavetap_capture::{Capture, Writer};
-use wavetap_launch::Identity;
+use anyhow::Context;
+use tempfile::TempDir;
+use wavetap_capture::Capture;
 
-use super::{Finding, library};
+use super::{Finding, Transcript, checks, sendable};
 
-/// What is tested, the options of `record`, and the view that judges the result.
-const STEPS: &[(&str, &str, &str)] = &[
-    ("dispatch trace", "--kernel rocclr_fill --dispatch 1-3", "instructions"),
-    ("start before init", "--from-start", "instructions"),
-    ("counters", "--kernel rocclr_fill --counters SQ_WAVES,GRBM_COUNT", "counters"),
-    (SAMPLES, "--kernel rocclr_fill --samples", "samples"),
+/// One way of recording.
+struct Step {
+    topic: &'static str,
+    /// The options of `record`.
+    options: &'static str,
+    /// The view whose exit status judges the result.
+    view: &'static str,
+    /// How long the workload runs at least.
+    milliseconds: u32,
+    /// Many GPUs and drivers cannot do this, so a refusal is no failure.
+    may_be_refused: bool,
+}
+
+const TRACE: Step = Step {
+    topic: "dispatch trace",
+    options: "--kernel rocclr_fill --dispatch 1-3",
+    view: "instructions",
+    milliseconds: 0,
+    may_be_refused: false,
+};
+
+const STEPS: [Step; 4] = [
+    TRACE,
+    Step { topic: "start before init", options: "--from-start", ..TRACE },
+    Step {
+        topic: "counters",
+        options: "--kernel rocclr_fill --counters SQ_WAVES,GRBM_COUNT",
+        view: "counters",
+        ..TRACE
+    },
+    Step {
+        topic: "samples",
+        options: "--kernel rocclr_fill --samples",
+        view: "samples",
+        milliseconds: 500,
+        may_be_refused: true,
+    },
 ];
-/// The step that many GPUs and drivers cannot do, and that needs a longer workload.
-const SAMPLES: &str = "samples";
-const SAMPLED_MILLISECONDS: &str = "500";
-const STEP_DEADLINE: Duration = Duration::from_secs(60);
-const FILLS: u8 = 3;
-const FILL_BYTES: usize = 4 << 20;
 
-/// Adds a finding for each step, and writes all captures and findings to `output`.
-pub fn run(findings: &mut Vec<Finding>, simulated: bool, output: &Path) -> anyhow::Result<()> {
-    let (wavetap, scratch) = (env::current_exe()?, tempfile::tempdir()?);
+const COMMAND_DEADLINE: Duration = Duration::from_secs(60);
+/// How long a command gets to end after it was told to.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Runs every step, and writes their captures and the transcript to `output`.
+pub fn run(transcript: &mut Transcript, simulated: bool, output: &Path) -> anyhow::Result<()> {
+    transcript.line(&format!("\nThe self-test of wavetap {}:", env!("CARGO_PKG_VERSION")))?;
+    let runner = Runner::new(simulated)?;
+    let sim = if simulated { " --sim" } else { "" };
+    let send_it = "send us the self-test's file";
+
+    // This tells a machine that cannot run the workload from one that cannot record it.
+    let plain = runner.run(&format!("run{sim} -- wavetap doctor --workload 0 --describe"), true)?;
+    transcript.finding(&match plain.failure() {
+        None => Finding::good("no recording", "the workload passes its own check"),
+        Some(why) => Finding::bad("no recording", why, send_it),
+    })?;
+    plain.show(transcript)?;
+
     let mut captures = Vec::new();
-    for (number, (topic, options, view)) in STEPS.iter().enumerate() {
-        let capture = scratch.path().join(format!("{number}.wavetap"));
-        let mut record = Command::new(&wavetap);
-        record
-            .arg("record")
-            .args(simulated.then_some("--sim"))
-            .args(options.split(' '))
-            .arg("-o")
-            .arg(&capture);
-        let lasts = if *topic == SAMPLES { SAMPLED_MILLISECONDS } else { "0" };
-        record.arg("--").arg(&wavetap).args(["doctor", "--workload", lasts]);
-        let mut judge = Command::new(&wavetap);
-        judge.arg("report").arg(&capture).args(["--view", view]);
-        let finding = match attempt(record)?.map_or_else(|| attempt(judge), |why| Ok(Some(why)))? {
-            None => Finding::good(*topic, "recorded whole, and every record fits the code"),
-            // It was refused before the workload began.
-            Some(why) if *topic == SAMPLES && !capture.exists() => {
-                Finding::good(*topic, format!("not tested: {why}"))
+    let mut has_hung = plain.status.is_none();
+    for (number, step) in STEPS.iter().enumerate() {
+        if has_hung {
+            transcript.finding(&Finding::note(step.topic, "not tested: the GPU may have hung"))?;
+            continue;
+        }
+        let Step { topic, options, view, milliseconds, may_be_refused } = *step;
+        let file = format!("{number}.wavetap");
+        let workload = format!("wavetap doctor --workload {milliseconds}");
+        let mut commands =
+            vec![runner.run(&format!("record{sim} {options} -o {file} -- {workload}"), true)?];
+        has_hung = commands[0].status.is_none();
+        if commands[0].failure().is_none() {
+            commands.push(runner.run(&format!("report {file} --view {view}"), false)?);
+        }
+        let capture = Capture::open(runner.folder.path().join(file)).ok();
+        let was_refused =
+            capture.is_none() && commands[0].status.and_then(|it| it.code()) == Some(2);
+        transcript.finding(&match commands.iter().find_map(Ended::failure) {
+            None => Finding::good(topic, "recorded whole, and every record fits the code"),
+            Some(_) if was_refused && may_be_refused => {
+                Finding::note(topic, "not tested: this GPU or its driver cannot do it")
             }
-            Some(why) => Finding::bad(*topic, why, format!("send us {}", output.display())),
-        };
-        io::stdout().write_all(finding.lines().as_bytes())?;
-        findings.push(finding);
-        captures.extend(Capture::open(&capture).is_ok().then_some(capture));
+            Some(why) => Finding::bad(topic, why, send_it),
+        })?;
+        for command in &commands {
+            command.show(transcript)?;
+        }
+        captures.extend(capture.map(|capture| (topic, capture)));
     }
 
-    // The findings travel as the command line of a process that recorded nothing.
-    let log = scratch.path().join("findings.wavetap");
-    let lines = [format!("wavetap {} self-test", env!("CARGO_PKG_VERSION"))]
-        .into_iter()
-        .chain(findings.iter().map(Finding::lines));
-    Writer::new(
-        std::fs::File::create(&log)?,
-        &Identity::of_this_process().run(lines.collect(), simulated),
-    )?
-    .finish()?;
-    let merged = Command::new(&wavetap)
-        .arg("merge")
-        .args(captures)
-        .arg(log)
-        .arg("-o")
-        .arg(output)
-        .output()?;
-    ensure!(merged.status.code() != Some(2), "{}", String::from_utf8_lossy(&merged.stderr).trim());
+    sendable::write(output, captures, &transcript.shown, simulated)
+        .with_context(|| format!("cannot write {}", output.display()))?;
     Ok(writeln!(
         io::stdout(),
-        "\nWrote {}. Please send it to us, whether or not all is ok.",
+        "\nWrote {}, which holds the text above and the recordings of HIP's fill kernel.\n\
+         Please send it to us, whether or not all is ok.",
         output.display()
     )?)
 }
 
-/// Runs a command, and gives its messages if it fails.
-fn attempt(mut command: Command) -> anyhow::Result<Option<String>> {
-    let messages = tempfile::NamedTempFile::new()?;
-    let mut child = command.stdout(Stdio::null()).stderr(messages.reopen()?).spawn()?;
-    let began = Instant::now();
-    while child.try_wait()?.is_none() && began.elapsed() < STEP_DEADLINE {
-        thread::sleep(Duration::from_millis(10));
-    }
-    let status = child.try_wait()?;
-    if status.is_none() {
-        // SAFETY: the child has not been reaped. It passes the signal on to the workload.
-        unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
-    }
-    let said = String::from_utf8_lossy(&std::fs::read(&messages)?).replace("wavetap: ", "");
-    let ending = status
-        .map_or_else(|| format!("no end within {STEP_DEADLINE:?}"), |status| status.to_string());
-    let why = said.lines().chain([ending.as_str()]).collect::<Vec<_>>().join("; ");
-    Ok(status.is_none_or(|status| !status.success()).then_some(why))
+/// Runs this same `wavetap` in a scratch folder.
+struct Runner {
+    wavetap: PathBuf,
+    folder: TempDir,
+    /// The GPU to test, if the program would otherwise not run on it alone.
+    gpu: Option<usize>,
 }
 
-/// Fills a buffer on the GPU a few times, and for `least` time, and checks it on the CPU.
-pub fn workload(least: Duration) -> anyhow::Result<()> {
-    const DEVICE_TO_HOST: c_int = 2;
-    let names = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"];
-    let (hip, _) =
-        library::open(&names).context("HIP cannot be loaded; install it, or set ROCM_PATH")?;
-    let hip = Box::leak(Box::new(hip));
-    let check = |name: &str, status: c_int| {
-        (status == 0).then_some(()).with_context(|| format!("{name} gave error {status}"))
-    };
-    let (mut device, mut host) = (ptr::null_mut(), vec![0u8; FILL_BYTES]);
-    // SAFETY: the signatures are HIP's, and both buffers have `FILL_BYTES`.
-    unsafe {
-        let allocate =
-            hip.get::<unsafe extern "C" fn(*mut *mut c_void, usize) -> c_int>("hipMalloc")?;
-        let fill =
-            hip.get::<unsafe extern "C" fn(*mut c_void, c_int, usize) -> c_int>("hipMemset")?;
-        let copy = hip.get::<unsafe extern "C" fn(*mut u8, *const c_void, usize, c_int) -> c_int>(
-            "hipMemcpy",
-        )?;
-        let wait = hip.get::<unsafe extern "C" fn() -> c_int>("hipDeviceSynchronize")?;
-        check("hipMalloc", allocate(&mut device, FILL_BYTES))?;
-        let began = Instant::now();
-        while began.elapsed() < least {
-            check("hipMemset", fill(device, 0, FILL_BYTES))?;
-            check("hipDeviceSynchronize", wait())?;
-        }
-        (1..=FILLS)
-            .try_for_each(|value| check("hipMemset", fill(device, value.into(), FILL_BYTES)))?;
-        check("hipMemcpy", copy(host.as_mut_ptr(), device, FILL_BYTES, DEVICE_TO_HOST))?;
+/// A command that has ended, or that was given up.
+struct Ended {
+    arguments: String,
+    /// `None` if it missed its deadline.
+    status: Option<ExitStatus>,
+    duration: Duration,
+    printed: String,
+}
+
+impl Runner {
+    fn new(simulated: bool) -> io::Result<Self> {
+        let gpus = if simulated { None } else { checks::visible_gpus() };
+        let supported = gpus.into_iter().flatten().find(|(_, node)| checks::is_supported(node));
+        Ok(Self {
+            wavetap: env::current_exe()?,
+            folder: tempfile::tempdir()?,
+            gpu: supported.map(|(number, _)| number),
+        })
     }
-    ensure!(host.iter().all(|&byte| byte == FILLS), "the GPU filled the buffer wrongly");
-    Ok(())
+
+    /// The word `wavetap` in `arguments` stands for this program.
+    fn run(&self, arguments: &str, keep_stdout: bool) -> io::Result<Ended> {
+        let mut command = Command::new(&self.wavetap);
+        for word in arguments.split(' ') {
+            command.arg(if word == "wavetap" { self.wavetap.as_os_str() } else { word.as_ref() });
+        }
+        if let Some(gpu) = self.gpu {
+            // HIP's own variables would count within the one GPU that is left.
+            command.env("ROCR_VISIBLE_DEVICES", gpu.to_string());
+            command.env_remove("HIP_VISIBLE_DEVICES").env_remove("CUDA_VISIBLE_DEVICES");
+        }
+        let log = tempfile::NamedTempFile::new()?;
+        let stdout = if keep_stdout { log.as_file().try_clone()?.into() } else { Stdio::null() };
+        command.current_dir(&self.folder).stdout(stdout).stderr(log.as_file().try_clone()?);
+
+        let began = Instant::now();
+        let mut child = command.spawn()?;
+        let status = wait_at_most(&mut child, COMMAND_DEADLINE)?;
+        if status.is_none() {
+            // SAFETY: the child has not been reaped. It passes the signal on to the workload.
+            unsafe { libc::kill(child.id() as libc::pid_t, libc::SIGTERM) };
+            wait_at_most(&mut child, GRACE)?;
+        }
+        let printed = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
+        Ok(Ended { arguments: arguments.to_owned(), status, duration: began.elapsed(), printed })
+    }
+}
+
+impl Ended {
+    fn failure(&self) -> Option<String> {
+        let name = self.arguments.split(' ').next().unwrap_or_default();
+        match self.status {
+            Some(status) if status.success() => None,
+            Some(status) => Some(format!("`{name}` ended with {status}")),
+            None => Some(format!("`{name}` did not end within {COMMAND_DEADLINE:?}")),
+        }
+    }
+
+    fn show(&self, transcript: &mut Transcript) -> io::Result<()> {
+        let seconds = self.duration.as_secs_f64();
+        transcript.line(&format!("      $ wavetap {}  ({seconds:.1} s)", self.arguments))?;
+        for line in self.printed.lines() {
+            transcript.line(&format!("      {line}"))?;
+        }
+        Ok(())
+    }
+}
+
+fn wait_at_most(child: &mut Child, limit: Duration) -> io::Result<Option<ExitStatus>> {
+    let deadline = Instant::now() + limit;
+    loop {
+        let status = child.try_wait()?;
+        if status.is_some() || Instant::now() >= deadline {
+            return Ok(status);
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
 }
