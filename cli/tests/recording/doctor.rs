@@ -59,12 +59,18 @@ fn a_gpu_that_the_container_lacks_is_not_checked() {
 #[test]
 fn an_integrated_gpu_is_left_alone_even_if_it_comes_first() {
     let (rig, rocm) = (need!(self_test_rig()), need!(components::rocm()));
-    let simulator = Simulator::new().set("GPUS", 2).set("FAULTS", "unknown-target@0");
+    let machine = || Simulator::new().set("GPUS", 2).set("FAULTS", "unknown-target@0");
+    let text = need!(doctor(machine(), &[])).expect(0).stdout;
+    assert!(text.contains("gfx1036 is not supported, and wavetap leaves it alone"), "{text}");
+
+    let simulator = machine();
     let mut command = simulator.command(WAVETAP);
     command.current_dir(&rig.folder).env("ROCM_PATH", rocm).args(["doctor", "--self-test"]);
-    let text = run(&mut command).expect(0).stdout;
-    assert!(text.contains("gfx1036 is not supported, and wavetap leaves it alone"), "{text}");
-    assert!(text.contains("ok    dispatch trace"), "{text}");
+    // Sampling is not judged here: the interval for a real GPU outlasts the simulated workload.
+    let text = run(&mut command).stdout;
+    for step in ["no recording", "dispatch trace", "start before init", "counters"] {
+        assert!(text.contains(&format!("ok    {step}")), "{text}");
+    }
     let journal = wavetap_sim_gpu::Journal::parse(&simulator.journal()).unwrap();
     assert!(journal.programmed(1) && !journal.programmed(0));
 }
