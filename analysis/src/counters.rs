@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use wavetap_capture::{Capture, Counts, Dispatch};
 use wavetap_decode::{CounterSample, Sink};
 use wavetap_hw::counters::Figure;
 use wavetap_hw::{Target, Topology};
 
-use crate::{Engine, Measure, Options, TraceReport};
+use crate::{ByLaunch, Engine, KernelId, KernelKey, LaunchShape, Measure, Options, TraceReport};
 
 /// Readings of counters, over any number of captures.
 ///
@@ -20,10 +20,11 @@ pub struct Counters {
     pub readings: Vec<Reading>,
     /// In the order of first appearance.
     pub kernels: Vec<CountedKernel>,
-    /// By name, the position in `kernels`.
-    positions: FxHashMap<Option<String>, usize>,
-    /// By kernel's position, counter and whether it is from a trace, the position in that kernel.
-    rows: FxHashMap<(usize, String, bool), usize>,
+    /// The position in `kernels`. `None` stands for the whole GPU.
+    positions: FxHashMap<Option<KernelKey>, usize>,
+    /// By kernel's position, launch shape, counter and whether it is from a trace, the position of
+    /// the counter's summary.
+    rows: FxHashMap<(usize, Option<LaunchShape>, String, bool), usize>,
     /// By input and trace that has not ended, the name and the sum of each slot.
     in_trace: BTreeMap<(usize, u64), Vec<(String, u64)>>,
 }
@@ -31,9 +32,34 @@ pub struct Counters {
 /// One kernel's counters over its dispatches.
 #[derive(Clone, Debug, Serialize)]
 pub struct CountedKernel {
+    pub id: Option<KernelId>,
     /// The demangled name. `None` stands for the whole GPU.
     pub kernel: Option<String>,
     pub counters: Vec<CounterSummary>,
+    /// The same for each launch shape, since a mean over launches of different sizes says little.
+    #[serde(serialize_with = "list_launches")]
+    pub launches: ByLaunch<Vec<CounterSummary>>,
+}
+
+impl CountedKernel {
+    /// `None` for the whole GPU.
+    pub fn key(&self) -> Option<KernelKey> {
+        Some(KernelKey { id: self.id, name: self.kernel.clone()? })
+    }
+}
+
+fn list_launches<S: Serializer>(
+    launches: &ByLaunch<Vec<CounterSummary>>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Launch<'a> {
+        #[serde(flatten)]
+        shape: &'a LaunchShape,
+        counters: &'a [CounterSummary],
+    }
+    serializer
+        .collect_seq(launches.shapes.iter().map(|(shape, counters)| Launch { shape, counters }))
 }
 
 /// What one GPU counted during one dispatch, one interval, or one thread trace.
@@ -42,6 +68,7 @@ pub struct Reading {
     /// Which capture it came from, counted from 0.
     pub input: usize,
     pub gpu: u32,
+    pub id: Option<KernelId>,
     /// The demangled name.
     pub kernel: Option<String>,
     pub dispatch: Option<u64>,
@@ -84,24 +111,34 @@ pub struct CounterSummary {
 }
 
 impl Counters {
-    /// The counters of the kernel with this demangled name.
-    pub fn of(&self, name: &str) -> Option<&CountedKernel> {
-        Some(&self.kernels[*self.positions.get(&Some(name.to_owned()))?])
+    pub fn of(&self, key: &KernelKey) -> Option<&CountedKernel> {
+        Some(&self.kernels[*self.positions.get(&Some(key.clone()))?])
     }
 
     pub(crate) fn add(&mut self, reading: Reading, options: &Options) {
-        let position = *self.positions.entry(reading.kernel.clone()).or_insert_with_key(|name| {
-            self.kernels.push(CountedKernel { kernel: name.clone(), counters: Vec::new() });
+        let Reading { id, ref kernel, in_trace, .. } = reading;
+        let key = kernel.clone().map(|name| KernelKey { id, name });
+        let position = *self.positions.entry(key).or_insert_with(|| {
+            let (counters, launches) = Default::default();
+            self.kernels.push(CountedKernel { id, kernel: kernel.clone(), counters, launches });
             self.kernels.len() - 1
         });
-        let summaries = &mut self.kernels[position].counters;
-        for value in &reading.values {
-            let key = (position, value.name.clone(), reading.in_trace);
-            let row = *self.rows.entry(key).or_insert_with(|| {
-                summaries.push(CounterSummary::new(value, reading.in_trace));
-                summaries.len() - 1
-            });
-            summaries[row].add(value.amount);
+        let mut add_to = |summaries: &mut Vec<CounterSummary>, shape| {
+            for value in &reading.values {
+                let key = (position, shape, value.name.clone(), in_trace);
+                let row = *self.rows.entry(key).or_insert_with(|| {
+                    summaries.push(CounterSummary::new(value, in_trace));
+                    summaries.len() - 1
+                });
+                summaries[row].add(value.amount);
+            }
+        };
+        let counted = &mut self.kernels[position];
+        add_to(&mut counted.counters, None);
+        if let Some(shape) = reading.launch.as_ref().and_then(LaunchShape::of)
+            && let Some(summaries) = counted.launches.entry(shape)
+        {
+            add_to(summaries, Some(shape));
         }
         if options.sums_only {
             self.readings.clear();
@@ -111,16 +148,12 @@ impl Counters {
 }
 
 impl Reading {
-    pub(crate) fn new(
-        input: usize,
-        capture: &Capture,
-        counts: &Counts,
-        kernel: Option<String>,
-        launch: Option<Dispatch>,
-    ) -> Self {
+    /// The caller fills in the kernel and its launch.
+    pub(crate) fn new(input: usize, capture: &Capture, counts: &Counts) -> Self {
         let Counts { gpu, dispatch, span_ns, .. } = *counts;
         let (pid, values) = (capture.run.pid, values(capture, counts));
-        Self { input, gpu, kernel, dispatch, pid, launch, span_ns, in_trace: false, values }
+        let (id, kernel, launch) = (None, None, None);
+        Self { input, gpu, id, kernel, dispatch, pid, launch, span_ns, in_trace: false, values }
     }
 }
 
@@ -224,12 +257,13 @@ impl Measure for Counters {
     }
 
     fn end_trace(&mut self, capture: &Capture, reports: &[TraceReport], options: &Options) {
-        let TraceReport { input, trace, gpu, dispatch, ref kernel, .. } = reports[0];
+        let TraceReport { input, trace, gpu, dispatch, id, ref kernel, .. } = reports[0];
         let Some(sums) = self.in_trace.remove(&(input, trace)) else { return };
         let values = sums.into_iter().map(|(name, sum)| Value::new(name, Amount::Count(sum)));
         let reading = Reading {
             input,
             gpu,
+            id: id.filter(|_| dispatch.is_some()),
             kernel: kernel.clone().filter(|_| dispatch.is_some()),
             dispatch,
             pid: capture.run.pid,

@@ -2,7 +2,7 @@
 
 use wavetap_capture::Dispatch;
 
-use crate::{Kernel, Tally};
+use crate::{ByLaunch, Grouped, Kernel, LaunchShape, Occupancy, Tally, plural};
 
 /// How much of a kernel's work the traces hold.
 #[derive(Clone, Debug, Default)]
@@ -11,20 +11,64 @@ pub struct Coverage {
     pub traces: u64,
     /// The waves that its traced dispatches launched, if the size of each is known.
     pub launched: Option<u64>,
-    /// The first of those dispatches whose size is known.
-    pub dispatch: Option<Dispatch>,
+    /// Those of its traces whose launches are known.
+    pub launches: ByLaunch<Traced>,
+}
+
+/// The traces of one kernel with one launch shape.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Traced {
+    pub traces: u64,
+    pub tally: Tally,
+}
+
+impl Traced {
+    /// The mean, over the waves whose instructions were traced.
+    pub fn cycles_per_wave(&self) -> Option<u64> {
+        self.tally.cycles.checked_div(self.tally.detailed_waves)
+    }
 }
 
 impl Coverage {
     pub(crate) fn add(&mut self, kernel: &Kernel, tally: Tally, dispatch: Option<&Dispatch>) {
         let launched = dispatch.and_then(|dispatch| waves_of(dispatch, kernel.wave_size()?));
-        if launched.is_some() && self.dispatch.is_none() {
-            self.dispatch = dispatch.cloned();
+        if let Some(shape) = dispatch.and_then(LaunchShape::of)
+            && let Some(traced) = self.launches.entry(shape)
+        {
+            traced.traces += 1;
+            traced.tally += tally;
         }
         let before = if self.traces == 0 { Some(0) } else { self.launched };
         self.launched = before.zip(launched).and_then(|(before, now)| before.checked_add(now));
         self.tally += tally;
         self.traces += 1;
+    }
+
+    /// What limits occupancy; and if the kernel was launched in several shapes, how each fared.
+    pub(crate) fn launch_sentences(&self, kernel: &Kernel) -> Vec<String> {
+        let common = Occupancy::of_all(kernel, &self.launches);
+        let mut sentences = Vec::from_iter(common.map(|occupancy| occupancy.sentence()));
+        if self.launches.shapes.len() < 2 {
+            return sentences;
+        }
+        for &(shape, traced) in &self.launches.shapes {
+            let mut sentence = format!("With {shape}: {}", plural(traced.traces, "trace"));
+            if let Some(cycles) = traced.cycles_per_wave() {
+                sentence += &format!(", {} cycles a wave on average", Grouped(cycles));
+            }
+            sentence += ".";
+            if common.is_none()
+                && let Some(own) = Occupancy::of(kernel, Some(shape))
+            {
+                sentence += &format!(" {}", own.sentence());
+            }
+            sentences.push(sentence);
+        }
+        if self.launches.others > 0 {
+            sentences
+                .push(format!("With other shapes: {}.", plural(self.launches.others, "trace")));
+        }
+        sentences
     }
 }
 

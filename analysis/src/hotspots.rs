@@ -43,7 +43,7 @@ pub struct Listed<'a> {
 
 #[derive(Debug, Default)]
 struct Sums {
-    rows: FxHashMap<Arc<Image>, FxHashMap<u64, Totals>>,
+    rows: FxHashMap<Location, Totals>,
     wave_cycles: Histogram,
 }
 
@@ -59,12 +59,7 @@ impl Hotspots {
 
 impl Sums {
     fn profile(self, kernel: Kernel) -> Profile {
-        let rows = self.rows.iter().flat_map(|(image, rows)| {
-            rows.iter().map(|(&vaddr, &totals)| Row {
-                location: Location { image: image.clone(), vaddr },
-                totals,
-            })
-        });
+        let rows = self.rows.into_iter().map(|(location, totals)| Row { location, totals });
         let rows = Row::sorted(rows.collect());
         Profile { kernel, total: Row::sum(&rows), rows, wave_cycles: self.wave_cycles.spread() }
     }
@@ -198,12 +193,13 @@ impl Measure for Hotspots {
 
     fn absorb(&mut self, Probe { engine, table, wave_cycles }: Probe) {
         let entries: Vec<_> = table.into_entries().collect();
-        for run in entries.chunk_by(|a, b| (a.0, a.1.code_object) == (b.0, b.1.code_object)) {
-            let (slot, pc, _) = run[0];
-            let Some(image) = engine.image(pc.code_object) else { continue };
-            let sums = self.kernels.entry(engine.kernel(slot)).or_default();
-            let rows = sums.rows.entry(image.clone()).or_default();
-            run.iter().for_each(|&(_, pc, totals)| *rows.entry(pc.address).or_default() += totals);
+        for run in entries.chunk_by(|a, b| a.0 == b.0) {
+            let sums = self.kernels.entry(engine.kernel(run[0].0)).or_default();
+            for &(_, pc, totals) in run {
+                if let Some(location) = engine.location(pc) {
+                    *sums.rows.entry(location).or_default() += totals;
+                }
+            }
         }
         for (slot, histogram) in wave_cycles {
             self.kernels.entry(engine.kernel(slot)).or_default().wave_cycles.merge(histogram);

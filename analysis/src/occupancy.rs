@@ -3,10 +3,9 @@
 //! The sizes are those of AMD's instruction set manuals and of LLVM's AMDGPU back end.
 
 use serde::Serialize;
-use wavetap_capture::Dispatch;
 use wavetap_isa::{Generation, Processor};
 
-use crate::{Grouped, Kernel};
+use crate::{ByLaunch, Grouped, Kernel, LaunchShape};
 
 /// The most waves of one kernel that a SIMD can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -49,7 +48,7 @@ const SIMDS_PER_LDS: u32 = 4;
 
 impl Occupancy {
     /// `None` if the kernel has no descriptor.
-    pub fn of(kernel: &Kernel, dispatch: Option<&Dispatch>) -> Option<Self> {
+    pub fn of(kernel: &Kernel, launch: Option<LaunchShape>) -> Option<Self> {
         let (image, descriptor) = (&kernel.start.as_ref()?.image, kernel.function()?.descriptor?);
         let (arch, wave_size) = (image.arch()?, kernel.wave_size()?);
         let metadata = image.metadata(&kernel.symbol);
@@ -59,8 +58,8 @@ impl Occupancy {
         let vgprs = vgprs.next_multiple_of(simd.allocation_granule);
         let sgprs = metadata.and_then(|metadata| metadata.sgpr_count);
         let lds_bytes =
-            descriptor.group_segment_fixed_size.max(dispatch.map_or(0, |d| d.lds_bytes));
-        let shape = dispatch.map(|d| d.workgroup).or(metadata.and_then(|m| m.reqd_workgroup_size));
+            descriptor.group_segment_fixed_size.max(launch.map_or(0, |it| it.lds_bytes));
+        let shape = launch.map(|it| it.workgroup).or(metadata.and_then(|m| m.reqd_workgroup_size));
         let threads = shape.map(|shape| shape.into_iter().fold(1, u32::saturating_mul));
         let threads = threads.or(metadata.and_then(|metadata| metadata.max_flat_workgroup_size));
 
@@ -91,8 +90,15 @@ impl Occupancy {
             vgprs,
             sgprs,
             lds_bytes,
-            from_dispatch: dispatch.is_some(),
+            from_dispatch: launch.is_some(),
         })
+    }
+
+    /// The occupancy of all of `launches`. It is `None` if they differ in it.
+    pub fn of_all<T>(kernel: &Kernel, launches: &ByLaunch<T>) -> Option<Self> {
+        let mut each = launches.shapes.iter().map(|&(shape, _)| Self::of(kernel, Some(shape)));
+        let first = each.next().unwrap_or_else(|| Self::of(kernel, None));
+        if launches.others == 0 && each.all(|other| other == first) { first } else { None }
     }
 
     pub(crate) fn sentence(&self) -> String {

@@ -1,11 +1,11 @@
 //! What was traced, and how far it can be trusted.
 
 use rustc_hash::FxHashMap;
-use wavetap_capture::{Capture, Deciding, Dispatch, Mishap, Run, Shortfall, Status, Trace};
-use wavetap_codeobj::{demangle, short_name};
+use wavetap_capture::{Capture, Deciding, Mishap, Run, Shortfall, Status, Trace};
+use wavetap_codeobj::{KernelId, short_name, shorten};
 
 use crate::run::Decoded;
-use crate::{Coverage, Kernel, Options, Tally};
+use crate::{Coverage, Kernel, KernelKey, LaunchShape, Options, Tally, Titles};
 
 /// How many kernels and dispatches are named when a filter matches none.
 const HINTS: usize = 8;
@@ -24,6 +24,8 @@ pub struct Overview {
     pub trace_count: u64,
     pub incomplete_count: u64,
     pub kernels: FxHashMap<Kernel, Coverage>,
+    /// What to call the kernels of all traces, samples and counters.
+    pub titles: Titles,
     /// Those that decide [`Self::status`], the worst first.
     pub shortfalls: Vec<Shortfall>,
     /// How often the trace unit held the shaders back, which stretches their timings.
@@ -37,13 +39,21 @@ pub struct Overview {
     pub(crate) deciding: Deciding,
     /// By symbol, since demangling takes longer than decoding a small trace.
     names: FxHashMap<String, String>,
-    /// By kernel name, each input that ran it.
-    by_input: FxHashMap<String, Vec<(usize, Tally)>>,
+    /// Each kernel that has a [`TraceReport`].
+    reported: FxHashMap<KernelKey, Reported>,
     /// Some input has samples or counts, and none has a trace.
     has_only_others: Option<bool>,
     /// The first few things that a filter could have matched, and how many there are.
     hints: Vec<String>,
     offered: usize,
+}
+
+#[derive(Debug)]
+struct Reported {
+    /// How many kernels were reported before it.
+    order: usize,
+    /// Each input that ran it.
+    inputs: Vec<(usize, Tally)>,
 }
 
 /// One trace of a dispatch, or one kernel of a device-wide trace.
@@ -54,6 +64,7 @@ pub struct TraceReport {
     pub trace: u64,
     pub gpu: u32,
     pub dispatch: Option<u64>,
+    pub id: Option<KernelId>,
     /// The demangled name, if it is known.
     pub kernel: Option<String>,
     pub tally: Tally,
@@ -94,9 +105,20 @@ impl Overview {
         Status::of(&self.shortfalls)
     }
 
-    /// The input whose waves of the kernel called `name` took longest on average, if several ran it.
-    pub fn slowest(&self, name: &str) -> Option<Ranking> {
-        let ran = self.by_input.get(name)?.iter().filter(|(_, tally)| tally.detailed_waves > 0);
+    /// Each kernel of which there is a trace, whether or not that holds any instruction.
+    pub fn reported_kernels(&self) -> impl Iterator<Item = &KernelKey> {
+        self.reported.keys()
+    }
+
+    /// Sorts kernels in the order of their first traces.
+    pub(crate) fn launch_order(&self, kernel: &KernelKey) -> Option<usize> {
+        Some(self.reported.get(kernel)?.order)
+    }
+
+    /// The input whose waves of `kernel` took longest on average, if several ran it.
+    pub fn slowest(&self, kernel: &KernelKey) -> Option<Ranking> {
+        let inputs = &self.reported.get(kernel)?.inputs;
+        let ran = inputs.iter().filter(|(_, tally)| tally.detailed_waves > 0);
         Ranking::of(ran.map(|&(input, tally)| (input, tally.cycles / tally.detailed_waves)))
     }
 
@@ -118,7 +140,7 @@ impl Overview {
             ids.sort_unstable();
             ids.dedup();
             for id in ids {
-                let name = || Some(short_name(capture.dispatches.find(id?)?.symbol()?));
+                let name = || Some(shorten(&short_name(capture.dispatches.find(id?)?.symbol()?)));
                 self.offer(|| match (id, name()) {
                     (Some(id), Some(name)) => format!("dispatch {id} of {name}"),
                     (Some(id), None) => format!("dispatch {id}"),
@@ -139,7 +161,7 @@ impl Overview {
     pub(crate) fn add_trace(
         &mut self,
         trace: &Trace,
-        Decoded { dispatch, testimonies, unplaced }: Decoded,
+        Decoded { dispatch, kernel: dispatched, testimonies, unplaced }: Decoded,
         options: &Options,
     ) -> Vec<TraceReport> {
         let (mut by_kernel, mut total) = (FxHashMap::<Kernel, Tally>::default(), Tally::default());
@@ -155,7 +177,6 @@ impl Overview {
             self.runtime_waves += testimony.runtime_waves;
         }
         let dispatch = dispatch.as_ref();
-        let dispatched = dispatch.and_then(Dispatch::symbol);
         if options.kernel.is_some() && dispatched.is_none() && by_kernel.is_empty() {
             // Unless it is damaged, it is known to hold only other kernels.
             for shortfall in shortfalls.iter().filter(|s| s.status() != Status::Empty) {
@@ -168,17 +189,18 @@ impl Overview {
         kernels.sort_by_cached_key(|(kernel, tally)| {
             (std::cmp::Reverse((tally.instructions, tally.started)), kernel.sort_key())
         });
-        let main = kernels
-            .iter()
-            .position(|(kernel, _)| dispatched.is_none_or(|name| name == kernel.symbol));
+        let main = kernels.iter().position(|(kernel, _)| {
+            dispatched.as_ref().is_none_or(|dispatched| dispatched.symbol == kernel.symbol)
+        });
         for (index, (kernel, tally)) in kernels.iter().enumerate() {
-            let coverage = self.kernels.entry(kernel.clone()).or_default();
-            coverage.add(kernel, *tally, dispatch.filter(|_| main == Some(index)));
+            let dispatch = dispatch.filter(|_| main == Some(index));
+            self.kernels.entry(kernel.clone()).or_default().add(kernel, *tally, dispatch);
+            self.name(kernel, dispatch.and_then(LaunchShape::of));
         }
 
         let is_filtered = options.kernel.is_some() || options.dispatch.is_some();
         let asked_for = is_filtered && trace.dispatch.is_some();
-        let mut report = |symbol: Option<&str>, tally: Tally| {
+        let mut report = |kernel: Option<&Kernel>, tally: Tally| {
             let mut shortfalls = shortfalls.clone();
             let is_whole = trace.settings.waves_only && tally.started > 0;
             let only_empty = !is_whole && judge(&mut shortfalls, tally, &unplaced, traced_cu);
@@ -187,9 +209,8 @@ impl Overview {
                 trace: trace.id,
                 gpu: trace.gpu,
                 dispatch: trace.dispatch,
-                kernel: symbol.map(|symbol| {
-                    self.names.entry(symbol.to_owned()).or_insert_with(|| demangle(symbol)).clone()
-                }),
+                id: kernel.and_then(|kernel| kernel.id),
+                kernel: kernel.map(|kernel| self.name(kernel, dispatch.and_then(LaunchShape::of))),
                 tally,
                 counts_toward_status: Status::of(&shortfalls) != Status::Empty
                     || asked_for
@@ -198,17 +219,27 @@ impl Overview {
             }
         };
         if trace.dispatch.is_some() || kernels.is_empty() {
-            vec![report(dispatched.or(kernels.first().map(|(kernel, _)| &*kernel.symbol)), total)]
+            // The waves show which code ran, where the dispatch may give only a name.
+            vec![report(main.map(|index| &kernels[index].0).or(dispatched.as_ref()), total)]
         } else {
-            kernels.iter().map(|(kernel, tally)| report(Some(&kernel.symbol), *tally)).collect()
+            kernels.iter().map(|(kernel, tally)| report(Some(kernel), *tally)).collect()
         }
+    }
+
+    /// Gives the kernel's demangled name, and notes it among the titles.
+    fn name(&mut self, kernel: &Kernel, shape: Option<LaunchShape>) -> String {
+        let name = self.names.entry(kernel.symbol.clone()).or_insert_with(|| kernel.name());
+        self.titles.add(name, kernel, shape);
+        name.clone()
     }
 
     pub(crate) fn list(&mut self, reports: Vec<TraceReport>, options: &Options) {
         for report in reports {
             self.deciding.add_result(report.counts_toward_status, &report.shortfalls);
             if let Some(name) = &report.kernel {
-                let inputs = self.by_input.entry(name.clone()).or_default();
+                let key = KernelKey { id: report.id, name: name.clone() };
+                let new = Reported { order: self.reported.len(), inputs: Vec::new() };
+                let inputs = &mut self.reported.entry(key).or_insert(new).inputs;
                 match inputs.last_mut() {
                     Some((input, tally)) if *input == report.input => *tally += report.tally,
                     _ => inputs.push((report.input, report.tally)),
@@ -235,6 +266,7 @@ impl Overview {
     }
 
     pub(crate) fn finish(mut self, options: &Options) -> Self {
+        self.titles.finish();
         let mut deciding = std::mem::take(&mut self.deciding);
         deciding.set_input(None);
         if self.runtime_waves > 0 && options.kernel.is_none() {
@@ -274,7 +306,7 @@ impl Overview {
     }
 
     fn no_match(&self, options: &Options) -> Shortfall {
-        let kernel = options.kernel.iter().map(|pattern| format!("--kernel {pattern}"));
+        let kernel = options.kernel.iter().map(|it| format!("--kernel {}", shorten(it.as_str())));
         let dispatch = options.dispatch.iter().map(|id| format!("--dispatch-id {id}"));
         let filter = kernel.chain(dispatch).collect::<Vec<_>>().join(" ");
         let more = self.offered.checked_sub(HINTS).filter(|&more| more > 0);

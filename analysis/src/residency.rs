@@ -7,7 +7,8 @@ use serde::Serialize;
 use wavetap_decode::{Place, Sink};
 
 use crate::{
-    Engine, Grouped, Histogram, Kernel, Measure, Occupancy, Overview, Slot, Spread, plural,
+    Coverage, Engine, Grouped, Histogram, Kernel, Measure, Occupancy, Overview, Slot, Spread,
+    plural,
 };
 
 /// The [`Measure`] that gives each kernel's [`Residency`]. It takes only traces that were recorded
@@ -28,6 +29,8 @@ pub struct Residency {
     pub peak_waves_per_simd: u32,
     /// The most that its registers and LDS allow.
     pub occupancy: Option<Occupancy>,
+    #[serde(skip)]
+    pub coverage: Coverage,
 }
 
 #[derive(Debug, Default)]
@@ -41,10 +44,14 @@ impl Residencies {
     pub fn finish(self, overview: &Overview) -> Vec<Residency> {
         let residency = |(kernel, lives): (Kernel, Lives)| {
             // The overview has only the selected kernels.
-            let dispatch = overview.kernels.get(&kernel)?.dispatch.as_ref();
-            let (wave_cycles, occupancy) =
-                (lives.cycles.spread()?, Occupancy::of(&kernel, dispatch));
-            Some(Residency { kernel, wave_cycles, peak_waves_per_simd: lives.peak, occupancy })
+            let coverage = overview.kernels.get(&kernel)?.clone();
+            Some(Residency {
+                wave_cycles: lives.cycles.spread()?,
+                peak_waves_per_simd: lives.peak,
+                occupancy: Occupancy::of_all(&kernel, &coverage.launches),
+                coverage,
+                kernel,
+            })
         };
         let mut all: Vec<_> = self.kernels.into_iter().filter_map(residency).collect();
         all.sort_by_cached_key(|it| (Reverse(it.wave_cycles.samples), it.kernel.sort_key()));
@@ -66,7 +73,7 @@ impl Residency {
             ),
             format!("A SIMD held at most {}.", plural(self.peak_waves_per_simd.into(), "wave")),
         ];
-        sentences.extend(self.occupancy.map(|occupancy| occupancy.sentence()));
+        sentences.extend(self.coverage.launch_sentences(&self.kernel));
         sentences
     }
 }

@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wavetap_capture::{Capture, SampleSite, Shortfall};
 
-use crate::{Image, Kernel, Location, Options, Ranking};
+use crate::{Kernel, Location, Options, Ranking};
 
 /// Samples by kernel and instruction, over any number of captures.
 ///
@@ -48,15 +47,15 @@ pub struct SampledKernel<'a> {
 }
 
 impl FlatProfile {
-    /// Gives a shortfall for each code object that has samples and cannot be read, and the
-    /// kernels that the options left out.
+    /// Gives a shortfall for each code object that has samples and cannot be read, and each
+    /// sampled kernel with whether the options select it.
     pub(crate) fn add(
         &mut self,
         capture: &Capture,
         options: &Options,
-        image: impl Fn(u64) -> Result<Arc<Image>, Shortfall>,
-    ) -> (Vec<Shortfall>, Vec<Kernel>) {
-        let mut passed_over = Vec::new();
+        locate: impl Fn(u64, u64) -> Result<Location, Shortfall>,
+    ) -> (Vec<Shortfall>, Vec<(Kernel, bool)>) {
+        let mut kernels = Vec::new();
         let (mut selected, mut unusable) = (FxHashMap::default(), BTreeMap::new());
         for batch in capture.samples.stream() {
             self.was_sampled = true;
@@ -64,28 +63,29 @@ impl FlatProfile {
             add(&mut self.invalid, batch.invalid);
             add(&mut self.lost, batch.lost);
             for site in &batch.sites {
-                let image =
-                    image(site.code_object).map_err(|why| unusable.insert(site.code_object, why));
-                let Ok(image) = image else {
-                    add(&mut self.invalid, site.samples());
-                    continue;
+                let location = match locate(site.code_object, site.vaddr) {
+                    Ok(location) => location,
+                    Err(why) => {
+                        unusable.insert(site.code_object, why);
+                        add(&mut self.invalid, site.samples());
+                        continue;
+                    }
                 };
-                let function = (site.code_object, image.function_index(site.vaddr));
-                let location = Location { image, vaddr: site.vaddr };
+                let function =
+                    (location.image.clone(), location.image.function_index(location.vaddr));
                 let is_selected = || {
                     let kernel = Kernel::holding(&location, None);
                     let is_selected = options.selects_kernel(&kernel.symbol);
-                    passed_over.extend((!is_selected).then_some(kernel));
+                    kernels.push((kernel, is_selected));
                     is_selected
                 };
                 if *selected.entry(function).or_insert_with(is_selected) {
-                    location.image.note_id(site.code_object);
                     add(&mut self.valid, site.samples());
                     self.sites.entry(location).or_default().add_site(site);
                 }
             }
         }
-        (unusable.into_values().collect(), passed_over)
+        (unusable.into_values().collect(), kernels)
     }
 
     /// The input whose waves ran longest, since it has the most samples.

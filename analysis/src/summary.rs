@@ -26,6 +26,7 @@ pub struct Summary {
     pub outline: Outline,
     pub waits: Vec<Wait>,
     pub coverage: Coverage,
+    /// `None` also if it differs between the launches.
     pub occupancy: Option<Occupancy>,
 }
 
@@ -38,7 +39,7 @@ impl Summaries {
             Summary {
                 outline: loops.outline(&profile),
                 waits: waits.of(&profile),
-                occupancy: Occupancy::of(&profile.kernel, coverage.dispatch.as_ref()),
+                occupancy: Occupancy::of_all(&profile.kernel, &coverage.launches),
                 coverage,
                 profile,
             }
@@ -65,8 +66,8 @@ impl Summary {
         let mut sentences = vec![self.traced()];
         sentences.extend(self.main_loop().map(|found| self.describe_loop(found)));
         sentences.extend(self.costs());
-        sentences.extend(self.occupancy.map(|occupancy| occupancy.sentence()));
-        sentences.extend(overview.slowest(&self.profile.kernel.name()).map(|slowest| {
+        sentences.extend(self.coverage.launch_sentences(&self.profile.kernel));
+        sentences.extend(overview.slowest(&self.profile.kernel.key()).map(|slowest| {
             format!(
                 "The slowest is {}, at {} cycles a wave against {} for the others.",
                 overview.label(slowest.input),
@@ -81,10 +82,8 @@ impl Summary {
         let Coverage { tally, traces, launched, .. } = self.coverage;
         let whole = match launched {
             Some(launched) => plural(launched, "wave"),
-            None => format!(
-                "the {} on the traced engines",
-                plural(tally.started.max(tally.waves), "wave")
-            ),
+            None if tally.started < tally.waves => "an unknown number of waves".to_owned(),
+            None => format!("the {} on the traced engines", plural(tally.started, "wave")),
         };
         let median = self.profile.wave_cycles.map_or(String::new(), |spread| {
             format!(" The median wave took {} cycles.", Grouped::rounded(spread.median))

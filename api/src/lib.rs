@@ -51,7 +51,6 @@ pub use wavetap_capture::{Capture, Shortfall, Status};
 pub use wavetap_session::context::State as ContextState;
 pub use wavetap_session::{
     CounterOptions, Frames, Options, Refusal, SampleOptions, Selection, TraceOptions, What, When,
-    kernel_pattern,
 };
 #[cfg(feature = "full")]
 pub use wavetap_sim_gpu::{Fault, Faults};

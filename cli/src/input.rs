@@ -7,10 +7,9 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use regex::Regex;
-use wavetap_api::analysis::{Analyzer, Measure, Options, Overview};
+use wavetap_api::analysis::{Analyzer, KernelPattern, Measure, Options, Overview};
 use wavetap_api::capture::{OpenError, Prefer};
-use wavetap_api::{Capture, ReadError, Reader, Shortfall, kernel_pattern};
+use wavetap_api::{Capture, ReadError, Reader, Shortfall};
 
 use crate::exit::say;
 
@@ -21,8 +20,8 @@ const PROGRESS_BYTES: u64 = 16 << 20;
 #[derive(clap::Args, Clone, Default)]
 pub struct Selection {
     /// Only kernels whose name matches
-    #[arg(long, value_name = "REGEX", value_parser = kernel_pattern)]
-    pub kernel: Option<Regex>,
+    #[arg(long, value_name = "REGEX")]
+    pub kernel: Option<KernelPattern>,
 
     /// Only this dispatch, counted over all of the process's from 1
     #[arg(long, value_name = "ID")]

@@ -45,9 +45,7 @@ pub use code::{CodeId, CodeLoad};
 pub use counting::CounterOptions;
 pub use denial::{Denial, Explanation};
 pub use fault::Evidence;
-pub use options::{
-    Deadlines, Frames, InvalidOptions, Options, Selection, TraceOptions, When, kernel_pattern,
-};
+pub use options::{Deadlines, Frames, InvalidOptions, Options, Selection, TraceOptions, When};
 pub use output::{MemoryOutput, Output};
 pub use route::dispatch_shape;
 pub use sampling::{PlacedDispatch, Placement, Profile, SampleOptions};

@@ -4,7 +4,6 @@ use std::num::NonZero;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
 use wavetap_codeobj::{KernelPattern, PatternError};
 use wavetap_core::{GpuId, GpuSet, Request, Scope, Service};
@@ -177,16 +176,6 @@ impl Selection {
         let ranges = if self.dispatches.is_empty() { &[1..=1] } else { &self.dispatches[..] };
         next_wanted(ranges, seen + 1)
     }
-}
-
-/// Compiles a pattern for kernel names. The error is one line, with advice.
-pub fn kernel_pattern(text: &str) -> Result<Regex, String> {
-    Regex::new(text).map_err(|error| {
-        // The library's message draws the pattern over several lines, and ends with the cause.
-        let text = error.to_string();
-        let cause = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!("{cause}; to match a character such as ( or *, put a \\ before it")
-    })
 }
 
 /// The lowest number of `ranges` that is at least `from`.

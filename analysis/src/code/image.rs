@@ -8,7 +8,7 @@ use std::{fmt, ptr};
 
 use rustc_hash::FxHashMap;
 use wavetap_capture::{Bytes, Listing};
-use wavetap_codeobj::{CodeObject, Function, KernelMetadata, SourceLines};
+use wavetap_codeobj::{CodeObject, Function, KernelId, KernelMetadata, SourceLines};
 use wavetap_decode::{Code, CodeTable, Line, Pc, Program};
 use wavetap_isa::Arch;
 
@@ -21,6 +21,7 @@ pub struct Image {
     /// By address, covering all the code. A stretch without a symbol has an empty name.
     functions: Vec<Function>,
     nests: Vec<OnceLock<Nest>>,
+    function_ids: Vec<OnceLock<KernelId>>,
     metadata: OnceLock<FxHashMap<String, KernelMetadata>>,
     lines: OnceLock<OwnedLines>,
     embedded: OnceLock<FxHashMap<String, Vec<u8>>>,
@@ -115,8 +116,19 @@ impl Image {
 
     fn new(form: Form, functions: Vec<Function>, checksum: u32) -> Self {
         let nests = functions.iter().map(|_| OnceLock::new()).collect();
+        let function_ids = functions.iter().map(|_| OnceLock::new()).collect();
         let (metadata, lines, embedded) = Default::default();
-        Self { form, functions, nests, metadata, lines, embedded, id: u64::MAX.into(), checksum }
+        Self {
+            form,
+            functions,
+            nests,
+            function_ids,
+            metadata,
+            lines,
+            embedded,
+            id: u64::MAX.into(),
+            checksum,
+        }
     }
 
     /// The lowest of the code object ids under which it ran.
@@ -237,6 +249,17 @@ impl Image {
         self.metadata.get_or_init(by_name).get(name)
     }
 
+    /// The id of the function at `index`. That of a listing comes from its instructions' text.
+    pub(crate) fn function_id(&self, index: usize) -> KernelId {
+        let function = &self.functions[index];
+        *self.function_ids[index].get_or_init(|| match self.parsed() {
+            Some(elf) => elf.object.kernel_id(function),
+            None => {
+                KernelId::of_text(self.ops(function.vaddr..function.end()).map(|op| op.to_string()))
+            }
+        })
+    }
+
     /// The loops of the function at `index`.
     pub(crate) fn nest(&self, index: usize) -> &Nest {
         let function = &self.functions[index];
@@ -267,6 +290,10 @@ impl Image {
 }
 
 impl Location {
+    pub(crate) fn plus(&self, bytes: u64) -> Self {
+        Self { image: self.image.clone(), vaddr: self.vaddr + bytes }
+    }
+
     pub fn op(&self) -> Option<Op<'_>> {
         self.image.op(self.vaddr)
     }

@@ -1,6 +1,8 @@
 //! What results are grouped by.
 
-use wavetap_codeobj::{Function, demangle, short_name};
+use serde::Serialize;
+use wavetap_capture::Dispatch;
+use wavetap_codeobj::{Function, KernelId, demangle, short_name};
 
 use super::Location;
 
@@ -9,27 +11,61 @@ use super::Location;
 pub struct Kernel {
     /// The symbol without `.kd`, or a description where there is no symbol.
     pub symbol: String,
+    /// `None` if neither its code nor its name is known.
+    pub id: Option<KernelId>,
     /// The start of its function, if its code is known.
     pub start: Option<Location>,
 }
 
+/// What joins one kernel's traces, samples and counters. Kernels with different names may have
+/// compiled to the same code, so the id alone is not enough.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct KernelKey {
+    pub id: Option<KernelId>,
+    /// Demangled, and whole.
+    #[serde(rename = "kernel")]
+    pub name: String,
+}
+
 impl Kernel {
     /// The function that holds `location`. `dispatched` names it if its code has no symbol.
-    pub(crate) fn holding(Location { image, vaddr }: &Location, dispatched: Option<&str>) -> Self {
+    pub fn holding(Location { image, vaddr }: &Location, dispatched: Option<&Self>) -> Self {
         let Some(index) = image.function_index(*vaddr).filter(|_| image.has_addresses()) else {
             return Self::without_code(dispatched);
         };
         let function = &image.functions()[index];
         let symbol = match (&*function.name, dispatched) {
-            ("", Some(name)) => name.to_owned(),
+            ("", Some(dispatched)) => dispatched.symbol.clone(),
             ("", None) => format!("(kernel at {:#x})", function.vaddr),
             (name, _) => name.to_owned(),
         };
-        Self { symbol, start: Some(Location { image: image.clone(), vaddr: function.vaddr }) }
+        let start = Location { image: image.clone(), vaddr: function.vaddr };
+        Self { symbol, id: Some(image.function_id(index)), start: Some(start) }
     }
 
-    pub(crate) fn without_code(dispatched: Option<&str>) -> Self {
-        Self { symbol: dispatched.unwrap_or("(unknown kernel)").to_owned(), start: None }
+    /// The kernel of waves that cannot be tied to any code.
+    pub(crate) fn without_code(dispatched: Option<&Self>) -> Self {
+        match dispatched {
+            Some(dispatched) => Self { start: None, ..dispatched.clone() },
+            None => Self::described("(unknown kernel)"),
+        }
+    }
+
+    /// One of which there is neither code nor a name.
+    pub(crate) fn described(description: &str) -> Self {
+        Self { symbol: description.to_owned(), id: None, start: None }
+    }
+
+    /// The kernel of a dispatch whose code is not at hand. If the record has no id either, the
+    /// name is all that there is to go by.
+    pub(crate) fn named_by(dispatch: &Dispatch) -> Option<Self> {
+        let symbol = dispatch.symbol()?;
+        let id = dispatch.kernel_id.unwrap_or_else(|| KernelId::of_text([demangle(symbol)]));
+        Some(Self { symbol: symbol.to_owned(), id: Some(id), start: None })
+    }
+
+    pub fn key(&self) -> KernelKey {
+        KernelKey { id: self.id, name: self.name() }
     }
 
     /// The demangled name, with parameters.

@@ -6,7 +6,7 @@ mod library;
 mod op;
 
 pub use image::{CodeError, Image, Location};
-pub use kernel::Kernel;
+pub use kernel::{Kernel, KernelKey};
 pub(crate) use library::Library;
 pub(crate) use op::parse_integer;
 pub use op::{Class, Op};

@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use super::align::{Line, Pair, align};
 use super::loops;
-use crate::{Loop, Summary};
+use super::pairing::Paired;
+use crate::{KernelId, Loop, Summary, Titles};
 
 /// A loop with less of its kernel's time is too small, and too noisy, to be judged by.
 const MIN_LOOP_SHARE: f64 = 0.05;
@@ -14,13 +15,17 @@ const MIN_LOOP_SHARE: f64 = 0.05;
 const SAME_WORK: f64 = 0.02;
 /// Peeling changes the number of passes a little, and unrolling by at least this factor.
 const UNROLLED: f64 = 1.5;
-/// Kernels of different names are one kernel if this much of their code lines up.
-const RENAMED_SHARE: f64 = 0.6;
 
 /// One kernel in two captures.
 #[derive(Debug, Serialize)]
 pub struct KernelDiff {
+    /// The id and the name are those of the later capture.
+    pub id: Option<KernelId>,
+    pub id_before: Option<KernelId>,
     pub kernel: String,
+    /// What text calls it.
+    #[serde(skip)]
+    pub title: String,
     /// The median.
     pub cycles_per_wave: [Option<f64>; 2],
     pub instructions_per_wave: [f64; 2],
@@ -74,7 +79,9 @@ pub struct InstructionChange {
 }
 
 impl KernelDiff {
-    pub(super) fn new(summaries: [&Summary; 2]) -> Self {
+    pub(super) fn new(paired: &Paired, titles: [&Titles; 2]) -> Self {
+        let summaries = paired.summaries;
+        let [before, after] = summaries.map(|summary| summary.profile.kernel.key());
         let waves = summaries.map(|summary| summary.coverage.tally.detailed_waves.max(1) as f64);
         let aligned = align(summaries.map(|summary| &summary.profile));
         let loops = loops::pair(summaries.map(|summary| &summary.outline.loops[..]), &aligned);
@@ -85,24 +92,21 @@ impl KernelDiff {
         instructions.sort_by(|a, b| size(b.cycles_per_wave).total_cmp(&size(a.cycles_per_wave)));
 
         let mut diff = Self {
-            kernel: summaries[1].profile.kernel.name(),
+            id: after.id,
+            id_before: before.id,
+            title: titles[1].title(&after),
+            kernel: after.name,
             cycles_per_wave: summaries.map(|s| s.profile.wave_cycles.map(|spread| spread.median)),
             instructions_per_wave: [0, 1]
                 .map(|i| summaries[i].profile.total.hits as f64 / waves[i]),
             gate: None,
-            notes: notes(summaries),
+            notes: notes(paired, titles[0]),
             loops,
             lines,
             instructions,
         };
         diff.judge();
         diff
-    }
-
-    pub(super) fn is_renamed(summaries: [&Summary; 2]) -> bool {
-        let aligned = align(summaries.map(|summary| &summary.profile));
-        let shared = aligned.iter().filter(|pair| pair.iter().all(Option::is_some)).count();
-        shared as f64 >= aligned.len() as f64 * RENAMED_SHARE
     }
 
     pub(super) fn differs(&self) -> bool {
@@ -177,11 +181,20 @@ impl LoopChange {
     }
 }
 
-fn notes(summaries: [&Summary; 2]) -> Vec<String> {
+fn notes(&Paired { summaries, evidence }: &Paired, earlier: &Titles) -> Vec<String> {
     let mut notes = Vec::new();
-    let [before, after] = summaries.map(|summary| summary.profile.kernel.name());
-    if before != after {
-        notes.push(format!("It was called {before} before."));
+    let [before, after] = summaries.map(|summary| summary.profile.kernel.key());
+    if before.name != after.name {
+        notes.push(format!("It was called {} before.", earlier.short_name(&before.name)));
+    }
+    if let Some(evidence) = evidence {
+        notes.push(format!("It is compared with {}, going by {evidence}.", earlier.title(&before)));
+    }
+    let shapes = summaries.map(|summary| summary.coverage.launches.only_shape());
+    if let [Some(before), Some(after)] = shapes
+        && before != after
+    {
+        notes.push(format!("The launch had {before}, and now has {after}."));
     }
     let started =
         summaries.map(|s| s.coverage.tally.started as f64 / s.coverage.traces.max(1) as f64);

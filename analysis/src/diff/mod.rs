@@ -5,15 +5,16 @@
 mod align;
 mod kernel;
 mod loops;
+mod pairing;
 
-use std::collections::VecDeque;
+use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 pub use kernel::{Gate, InstructionChange, KernelDiff, LineChange, LoopChange};
 
-use crate::{Overview, Summary};
+use self::pairing::{Paired, Pairing};
+use crate::{KernelKey, Overview, Summary};
 
 /// One of the two captures.
 #[derive(Clone, Copy)]
@@ -31,30 +32,47 @@ pub struct Diff {
     pub kernels: Vec<KernelDiff>,
     /// How many kernels are alike in every figure.
     pub unchanged: usize,
+    /// The names of the traced kernels that have no partner.
     pub only_before: Vec<String>,
     pub only_after: Vec<String>,
+    /// Every kernel that ran in either capture and was not compared, those two lists included.
+    pub not_compared: Vec<NotCompared>,
+}
+
+/// A kernel of which the diff can say nothing.
+#[derive(Debug, Serialize)]
+pub struct NotCompared {
+    #[serde(flatten)]
+    pub key: KernelKey,
+    /// What text calls it.
+    #[serde(skip)]
+    pub title: String,
+    pub why: String,
 }
 
 impl Diff {
     pub fn new(before: Side, after: Side) -> Self {
-        let mut left = [before, after].map(|side| side.summaries.iter().collect::<Vec<_>>());
-        let mut pairs = take_pairs(&mut left, |summary| summary.profile.kernel.symbol.clone());
-        pairs.extend(take_pairs(&mut left, |summary| summary.profile.kernel.short_name()));
-        if let ([old], [new]) = (before.summaries, after.summaries)
-            && pairs.is_empty()
-            && KernelDiff::is_renamed([old, new])
-        {
-            pairs = take_pairs(&mut left, |_| String::new());
-        }
-        let [only_before, only_after] =
-            left.map(|side| side.iter().map(|summary| summary.profile.kernel.name()).collect());
+        let Pairing { pairs, left, .. } = Pairing::new([before, after]);
+        let names = |side: &Vec<&Summary>| side.iter().map(|it| it.profile.kernel.name()).collect();
+        let [only_before, only_after] = left.each_ref().map(names);
+        let mut not_compared = without_partner(before, "earlier", &left[0], after);
+        not_compared.extend(without_partner(after, "later", &left[1], before));
 
         let obstacles = obstacles([before.overview, after.overview], &pairs);
-        let mut kernels: Vec<_> = pairs.iter().map(|&pair| KernelDiff::new(pair)).collect();
+        let titles = [&before.overview.titles, &after.overview.titles];
+        let mut kernels: Vec<_> = pairs.iter().map(|pair| KernelDiff::new(pair, titles)).collect();
+        for kernel in kernels.iter().filter(|kernel| kernel.gate.is_none()) {
+            not_compared.push(NotCompared {
+                key: KernelKey { id: kernel.id, name: kernel.kernel.clone() },
+                title: kernel.title.clone(),
+                why: "none of its waves was traced to the end".to_owned(),
+            });
+        }
         kernels.retain(KernelDiff::differs);
         let change = |kernel: &KernelDiff| kernel.gate.as_ref().map_or(0.0, |gate| gate.change);
         kernels.sort_by(|a, b| change(b).total_cmp(&change(a)));
-        Self { obstacles, unchanged: pairs.len() - kernels.len(), kernels, only_before, only_after }
+        let unchanged = pairs.len() - kernels.len();
+        Self { obstacles, unchanged, kernels, only_before, only_after, not_compared }
     }
 
     /// The kernel that slowed down most, by the figure that it is judged on.
@@ -63,26 +81,41 @@ impl Diff {
     }
 }
 
-/// Takes out the summaries that have the same `name` on both sides.
-fn take_pairs<'a>(
-    [before, after]: &mut [Vec<&'a Summary>; 2],
-    name: impl Fn(&Summary) -> String,
-) -> Vec<[&'a Summary; 2]> {
-    let mut free = FxHashMap::<String, VecDeque<usize>>::default();
-    for (index, new) in after.iter().enumerate() {
-        free.entry(name(new)).or_default().push_back(index);
+/// The kernels of `side` that have no instructions, and those `left` without a partner in `other`.
+fn without_partner(side: Side, called: &str, left: &[&Summary], other: Side) -> Vec<NotCompared> {
+    let entry =
+        |key: KernelKey, why| NotCompared { title: side.overview.titles.title(&key), key, why };
+    let untraced = |side: Side| {
+        let mut keys: BTreeSet<_> = side.overview.reported_kernels().cloned().collect();
+        for summary in side.summaries {
+            keys.remove(&summary.profile.kernel.key());
+        }
+        keys
+    };
+    let mut all = Vec::new();
+    for key in untraced(side) {
+        all.push(entry(
+            key,
+            format!("it ran in the {called} capture, which has none of its instructions"),
+        ));
     }
-    let (mut left, mut pairs) = (Vec::from_iter(after.iter().copied().map(Some)), Vec::new());
-    before.retain(|old| {
-        let new = free.get_mut(&name(old)).and_then(|indices| left[indices.pop_front()?].take());
-        pairs.extend(new.map(|new| [*old, new]));
-        new.is_none()
-    });
-    *after = left.into_iter().flatten().collect();
-    pairs
+    let untraced_in_other: BTreeSet<_> = untraced(other).into_iter().map(|key| key.name).collect();
+    for summary in left {
+        let key = summary.profile.kernel.key();
+        let variants = other.overview.titles.variants(&key.name);
+        if variants == 0 {
+            all.push(entry(key, format!("only the {called} capture has it")));
+        } else if variants > 1 || !untraced_in_other.contains(&key.name) {
+            let why = format!(
+                "it is in the {called} capture, and no kernel of that name in the other is clearly the same variant"
+            );
+            all.push(entry(key, why));
+        }
+    }
+    all
 }
 
-fn obstacles(overviews: [&Overview; 2], pairs: &[[&Summary; 2]]) -> Vec<String> {
+fn obstacles(overviews: [&Overview; 2], pairs: &[Paired]) -> Vec<String> {
     let mut obstacles = Vec::new();
     if pairs.is_empty() {
         obstacles.push("they have no traced kernel in common".to_owned());
@@ -91,7 +124,7 @@ fn obstacles(overviews: [&Overview; 2], pairs: &[[&Summary; 2]]) -> Vec<String> 
         obstacles.push("one is simulated and the other is not".to_owned());
     }
     let target = |summary: &Summary| summary.profile.kernel.start.as_ref()?.image.target();
-    obstacles.extend(pairs.iter().find_map(|pair| match pair.map(target) {
+    obstacles.extend(pairs.iter().find_map(|pair| match pair.summaries.map(target) {
         [Some(before), Some(after)] if before != after => {
             Some(format!("one ran on {before} and the other on {after}"))
         }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use wavetap_capture::Fault;
-use wavetap_codeobj::{CodeObject, SourceLines};
+use wavetap_codeobj::{CodeObject, KernelId, SourceLines};
 use wavetap_isa::{Arch, Instruction};
 
 /// How many instructions are listed before the PC, and from it on.
@@ -52,6 +52,12 @@ impl<'a> Loaded<'a> {
     pub fn kernel_at(&self, pc: u64) -> Option<&str> {
         let function = self.object.function_at(self.vaddr(pc))?;
         function.descriptor.is_some().then_some(&function.name)
+    }
+
+    /// `None` in a function that kernels call.
+    pub fn kernel_id_at(&self, pc: u64) -> Option<KernelId> {
+        let function = self.object.function_at(self.vaddr(pc))?;
+        function.descriptor.is_some().then(|| self.object.kernel_id(function))
     }
 
     /// All the instructions of the function that holds `vaddr`.

@@ -53,6 +53,7 @@ pub struct Event<'a> {
 /// Waves that stopped at the same instruction, by the same calls and for the same reason.
 pub struct Site<'a> {
     pub stop: Stop,
+    pub id: Option<crate::KernelId>,
     /// Mangled.
     pub kernel: Option<String>,
     /// The instructions that can be the cause, the likeliest first.
@@ -237,8 +238,10 @@ impl<'a> Site<'a> {
         holder: Option<&Loaded>,
         faults: impl Iterator<Item = &'f Fault>,
     ) -> Self {
+        let in_code = holder.and_then(|holder| holder.kernel_id_at(waves[0].wave.stopped_at()));
         let mut site = Self {
             stop,
+            id: in_code.or(waves[0].dispatch.and_then(|dispatch| dispatch.kernel_id)),
             kernel: kernel.map(str::to_owned),
             causes: Vec::new(),
             callers: Vec::new(),

@@ -82,11 +82,11 @@ impl<'a> Probe<'a> {
             for (simd, presence) in region.presence {
                 region.passes.simds.entry(simd).or_default().cycles += presence.total();
             }
-            let key = Key {
-                image: engine.image(region.code_object)?.clone(),
-                function: region.function_index,
-                shape: region.shape?.0,
-            };
+            let code_object = region.code_object;
+            let address = engine.image(code_object)?.functions()[region.function_index].vaddr;
+            let start = engine.location(Pc { code_object, address })?;
+            let function = start.image.function_index(start.vaddr)?;
+            let key = Key { image: start.image, function, shape: region.shape?.0 };
             Some((engine.kernel(region.kernel), key, region.passes))
         })
     }

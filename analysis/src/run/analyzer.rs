@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::num::NonZero;
 use std::sync::Arc;
 
-use regex::Regex;
 use wavetap_capture::{Bytes, Capture, Dispatch, Shortfall, Trace};
-use wavetap_codeobj::{demangle, find_code_objects, short_name};
+use wavetap_codeobj::{KernelPattern, find_code_objects};
 
 use super::process::Process;
 use super::{Measure, Visit};
@@ -16,8 +15,7 @@ use crate::{CodeError, Image, Overview, TraceReport};
 /// Which traces to look at, and how.
 #[derive(Clone, Default)]
 pub struct Options {
-    /// Searched for in a kernel's demangled name, with and without parameters, and in its symbol.
-    pub kernel: Option<Regex>,
+    pub kernel: Option<KernelPattern>,
     pub dispatch: Option<u64>,
     /// By default, one for each processor.
     pub threads: Option<NonZero<usize>>,
@@ -39,10 +37,7 @@ pub struct Analyzer {
 
 impl Options {
     pub fn selects_kernel(&self, symbol: &str) -> bool {
-        self.kernel.as_ref().is_none_or(|pattern| {
-            let matches = |name: &str| pattern.is_match(name);
-            matches(symbol) || matches(&demangle(symbol)) || matches(&short_name(symbol))
-        })
+        self.kernel.as_ref().is_none_or(|pattern| pattern.matches(symbol))
     }
 
     /// The traces that may hold what is selected. That of an unnamed kernel has to be decoded.

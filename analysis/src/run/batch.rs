@@ -13,9 +13,10 @@ use wavetap_capture::{Blob, Dispatch, Mishap, Shortfall, Trace};
 use wavetap_decode::{Generation, NotATrace, Outcome, decode, excess_padding};
 
 use super::cuts::{self, Ending};
-use super::process::{Placed, Placement, Process};
+use super::process::{Launched, Placed, Placement, Process};
 use super::witness::Witness;
 use super::{Engine, Measure, Options, Testimony, locate, replay};
+use crate::Kernel;
 
 /// Less trace than this for each thread decodes faster than a thread starts.
 const BYTES_PER_THREAD: u64 = 128 << 10;
@@ -24,6 +25,8 @@ const BYTES_PER_THREAD: u64 = 128 << 10;
 pub struct Task<'a> {
     pub trace: &'a Trace,
     pub dispatch: Option<Dispatch>,
+    /// The kernel that the dispatch names.
+    pub kernel: Option<Kernel>,
     stated: Placement,
     /// Worked out when the first wave turns up that `stated` and the markers do not cover.
     located: OnceLock<Placement>,
@@ -33,6 +36,7 @@ pub struct Task<'a> {
 /// What decoding one trace showed, apart from what a measure asked.
 pub struct Decoded {
     pub dispatch: Option<Dispatch>,
+    pub kernel: Option<Kernel>,
     /// By engine.
     pub testimonies: Vec<Testimony>,
     /// Why some waves have no code.
@@ -46,10 +50,19 @@ enum Source<'a> {
 }
 
 impl<'a> Task<'a> {
-    pub fn new(process: &Process, trace: &'a Trace) -> Self {
+    pub fn new(process: &Process, trace: &'a Trace, launched: &mut Launched) -> Self {
         let stated = process.stated_placement(trace);
         let dispatch = process.capture.dispatch_of(trace).map(Cow::into_owned);
-        Self { trace, dispatch, stated, located: OnceLock::new(), testimonies: Mutex::default() }
+        let kernel =
+            dispatch.as_ref().and_then(|it| launched.find(process, it)).map(|it| it.0.clone());
+        Self {
+            trace,
+            dispatch,
+            kernel,
+            stated,
+            located: OnceLock::new(),
+            testimonies: Mutex::default(),
+        }
     }
 
     pub fn finish(self) -> Decoded {
@@ -58,7 +71,7 @@ impl<'a> Task<'a> {
         cuts::name_cut_engines(self.trace, &mut testimonies);
         let unplaced = self.located.into_inner().unwrap_or_default().shortfalls;
         let testimonies = testimonies.into_iter().map(|(_, testimony)| testimony).collect();
-        Decoded { dispatch: self.dispatch, testimonies, unplaced }
+        Decoded { dispatch: self.dispatch, kernel: self.kernel, testimonies, unplaced }
     }
 }
 

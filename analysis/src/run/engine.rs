@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use wavetap_capture::{Capture, Dispatch, Trace};
+use wavetap_capture::{Capture, Trace};
 use wavetap_decode::{Generation, Pc};
 
 use super::Options;
@@ -21,11 +21,12 @@ pub struct Engine<'a> {
     pub trace: &'a Trace,
     pub index: u32,
     pub generation: Generation,
-    /// The symbol of the kernel that was dispatched.
-    dispatched: Option<&'a str>,
+    dispatched: Option<&'a Kernel>,
     code: Placed<'a>,
     options: &'a Options,
     kernels: RefCell<Kernels>,
+    /// By code object and function, [`Library::first_copy`](crate::code::Library::first_copy).
+    first_copies: RefCell<FxHashMap<(u64, usize), Location>>,
     latest: Cell<Option<(Option<Pc>, Slot)>>,
 }
 
@@ -54,7 +55,7 @@ impl<'a> Engine<'a> {
     ) -> Self {
         let (capture, kernels, latest) =
             (code.process.capture, RefCell::default(), Cell::new(None));
-        let (trace, dispatched) = (task.trace, task.dispatch.as_ref().and_then(Dispatch::symbol));
+        let (trace, dispatched) = (task.trace, task.kernel.as_ref());
         Self {
             input,
             capture,
@@ -65,6 +66,7 @@ impl<'a> Engine<'a> {
             code,
             options,
             kernels,
+            first_copies: RefCell::default(),
             latest,
         }
     }
@@ -88,8 +90,17 @@ impl<'a> Engine<'a> {
         Some(image)
     }
 
+    /// The place that results give for `pc`. All copies of a function have the same places.
     pub fn location(&self, pc: Pc) -> Option<Location> {
-        Some(Location { image: self.image(pc.code_object)?.clone(), vaddr: pc.address })
+        let image = self.image(pc.code_object)?;
+        let Some(index) = image.function_index(pc.address) else {
+            return Some(Location { image: image.clone(), vaddr: pc.address });
+        };
+        let mut first_copies = self.first_copies.borrow_mut();
+        let start = first_copies
+            .entry((pc.code_object, index))
+            .or_insert_with(|| self.code.process.library.first_copy(image, index));
+        Some(start.plus(pc.address - image.functions()[index].vaddr))
     }
 
     pub fn op(&self, pc: Pc) -> Option<Op<'a>> {
@@ -124,7 +135,7 @@ impl<'a> Engine<'a> {
         if entry.is_some_and(|pc| {
             pc.code_object == 0 && self.trace.runtime_entries.contains(&pc.address)
         }) {
-            return Kernel::without_code(Some(RUNTIME_KERNELS));
+            return Kernel::described(RUNTIME_KERNELS);
         }
         match entry.and_then(|entry| self.location(entry)) {
             Some(location) => Kernel::holding(&location, self.dispatched),

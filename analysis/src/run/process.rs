@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-use wavetap_capture::{Capture, Code, CodeFormat, Shortfall, Trace};
+use rustc_hash::FxHashMap;
+use wavetap_capture::{Capture, Code, CodeFormat, Dispatch, Shortfall, Trace};
+use wavetap_codeobj::KernelId;
 use wavetap_decode::{AddressMap, Line, Load, Pc};
 
-use crate::code::{Image, Library};
+use crate::code::{Image, Kernel, Library, Location};
 
 /// A capture with its code objects, each of which is opened when a wave first reaches it.
 pub struct Process<'a> {
     pub capture: &'a Capture,
     /// Code that the user supplied.
     pub spare: &'a [Arc<Image>],
-    library: &'a Library,
+    pub library: &'a Library,
     images: BTreeMap<u64, OnceLock<Result<Arc<Image>, Shortfall>>>,
 }
 
@@ -25,6 +27,24 @@ pub struct Placement {
     pub stand_ins: BTreeMap<u64, Arc<Image>>,
     /// Why some waves still have no code.
     pub shortfalls: Vec<Shortfall>,
+}
+
+/// Remembers the kernel of each dispatch and its demangled name, which are slow to find.
+#[derive(Default)]
+pub struct Launched(FxHashMap<LaunchedKey, Option<(Kernel, String)>>);
+
+type LaunchedKey = (String, Option<u64>, Option<KernelId>);
+
+impl Launched {
+    pub fn find(&mut self, process: &Process, dispatch: &Dispatch) -> Option<&(Kernel, String)> {
+        let key = (dispatch.kernel.clone(), dispatch.code_object, dispatch.kernel_id);
+        let find = || {
+            let kernel = process.kernel_of(dispatch)?;
+            let name = kernel.name();
+            Some((kernel, name))
+        };
+        self.0.entry(key).or_insert_with(find).as_ref()
+    }
 }
 
 /// The code of one trace.
@@ -43,6 +63,30 @@ impl<'a> Process<'a> {
     pub fn image(&self, id: u64) -> Result<&Arc<Image>, Shortfall> {
         let cell = self.images.get(&id).ok_or(Shortfall::CodeMissing { id })?;
         cell.get_or_init(|| self.open(&self.capture.code[&id])).as_ref().map_err(Clone::clone)
+    }
+
+    /// The kernel that `dispatch` launched, with its code if the capture has that.
+    fn kernel_of(&self, dispatch: &Dispatch) -> Option<Kernel> {
+        let symbol = dispatch.symbol()?;
+        if let Some(id) = dispatch.code_object
+            && let Ok(image) = self.image(id)
+            && let Some(index) = image.functions().iter().position(|it| it.name == symbol)
+        {
+            image.note_id(id);
+            return Some(Kernel::holding(&self.library.first_copy(image, index), None));
+        }
+        Kernel::named_by(dispatch)
+    }
+
+    /// The place that results give for the instruction at `vaddr` of the code object `id`.
+    pub fn location(&self, id: u64, vaddr: u64) -> Result<Location, Shortfall> {
+        let image = self.image(id)?;
+        image.note_id(id);
+        let Some(index) = image.function_index(vaddr) else {
+            return Ok(Location { image: image.clone(), vaddr });
+        };
+        let start = self.library.first_copy(image, index);
+        Ok(start.plus(vaddr - image.functions()[index].vaddr))
     }
 
     /// The load addresses that the capture states.

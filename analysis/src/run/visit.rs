@@ -5,12 +5,12 @@ use std::convert::Infallible;
 
 use rustc_hash::FxHashMap;
 use wavetap_capture::{Dispatch, Status, Trace};
-use wavetap_codeobj::demangle;
+use wavetap_codeobj::shorten;
 
 use super::batch::{Batch, Task};
-use super::process::Process;
+use super::process::{Launched, Process};
 use super::{Measure, Options};
-use crate::{Counters, FlatProfile, Overview, Reading, TraceReport};
+use crate::{Counters, FlatProfile, LaunchShape, Overview, Reading, TraceReport};
 
 /// Traces are taken this many at a time, so that memory does not grow with their number.
 const TRACES_PER_BATCH: usize = 1024;
@@ -28,12 +28,18 @@ impl Visit<'_> {
     pub fn add_samples(&mut self, profile: &mut FlatProfile) -> &mut Self {
         let (capture, before) = (self.process.capture, profile.valid);
         if self.options.dispatch.is_none() {
-            let image = |id| self.process.image(id).cloned();
-            let (unusable, passed_over) = profile.add(capture, self.options, image);
+            let locate = |id, vaddr| self.process.location(id, vaddr);
+            let (unusable, kernels) = profile.add(capture, self.options, locate);
             for shortfall in &unusable {
                 self.overview.deciding.add(shortfall);
             }
-            passed_over.into_iter().for_each(|kernel| self.overview.offer(|| kernel.short_name()));
+            for (kernel, is_selected) in kernels {
+                if is_selected {
+                    self.overview.titles.add(&kernel.name(), &kernel, None);
+                } else {
+                    self.overview.offer(|| shorten(&kernel.short_name()));
+                }
+            }
             self.overview.has_other_data |= profile.valid > before;
             profile.by_input.extend(
                 (!capture.samples.is_empty()).then(|| (self.input, profile.valid - before)),
@@ -57,16 +63,18 @@ impl Visit<'_> {
         mut visit: impl FnMut(&mut Counters) -> Result<(), E>,
     ) -> Result<(), E> {
         let (capture, options) = (self.process.capture, self.options);
-        // By symbol, the name of a kernel that is selected.
-        let mut names = FxHashMap::<String, Option<String>>::default();
+        let (mut launched, mut selected) = (Launched::default(), FxHashMap::default());
         for counts in capture.counts.stream().filter(|it| options.selects_dispatch(it.dispatch)) {
             let launch = counts.dispatch.and_then(|id| capture.dispatches.find(id));
-            let kernel = launch.as_deref().and_then(Dispatch::symbol).and_then(|symbol| {
-                let name = || options.selects_kernel(symbol).then(|| demangle(symbol));
-                names.entry(symbol.to_owned()).or_insert_with(name).clone()
-            });
             // Counts of the whole GPU belong to no kernel.
-            if kernel.is_none() && options.kernel.is_some() {
+            let is_selected = match launch.as_deref().and_then(Dispatch::symbol) {
+                _ if options.kernel.is_none() => true,
+                Some(symbol) => *selected
+                    .entry(symbol.to_owned())
+                    .or_insert_with(|| options.selects_kernel(symbol)),
+                None => false,
+            };
+            if !is_selected {
                 continue;
             }
             let status = Status::of(&counts.shortfalls);
@@ -74,8 +82,14 @@ impl Visit<'_> {
             self.overview.add_other(!counts.only_listed, &counts.shortfalls);
             // Its numbers are known to be wrong, and the overview says why.
             if status != Status::Invalid {
-                let launch = launch.map(Cow::into_owned);
-                let reading = Reading::new(self.input, capture, &counts, kernel, launch);
+                let mut reading = Reading::new(self.input, capture, &counts);
+                if let Some(launch) = &launch
+                    && let Some((kernel, name)) = launched.find(&self.process, launch)
+                {
+                    self.overview.titles.add(name, kernel, LaunchShape::of(launch));
+                    (reading.id, reading.kernel) = (kernel.id, Some(name.clone()));
+                }
+                reading.launch = launch.map(Cow::into_owned);
                 counters.add(reading, options);
                 visit(counters)?;
             }
@@ -116,10 +130,12 @@ impl Visit<'_> {
     ) -> Result<(), E> {
         let Self { input, ref process, options, ref mut overview } = *self;
         let capture = process.capture;
+        let mut launched = Launched::default();
         let mut traces = options.traces(capture).peekable();
         while traces.peek().is_some() {
             let batch: Vec<_> = traces.by_ref().take(batch_size).collect();
-            let tasks: Vec<_> = batch.iter().map(|trace| Task::new(process, trace)).collect();
+            let tasks: Vec<_> =
+                batch.iter().map(|trace| Task::new(process, trace, &mut launched)).collect();
             Batch { input, process, options }.run(&tasks, measure);
             for task in tasks {
                 let trace = task.trace;

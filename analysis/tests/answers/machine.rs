@@ -33,9 +33,8 @@ fn compile(source: &str, target: &str, flags: &[&str]) -> Option<(String, Vec<Ke
     let elf = Bytes::from(fs::read(folder.path().join("kernels.hsaco")).unwrap());
     let images = Analyzer::new(Options::default()).add_code(&elf).unwrap();
     let named = images[0].functions().iter().filter(|function| function.descriptor.is_some());
-    let kernels = named.map(|function| Kernel {
-        symbol: function.name.clone(),
-        start: Some(Location { image: images[0].clone(), vaddr: function.vaddr }),
+    let kernels = named.map(|function| {
+        Kernel::holding(&Location { image: images[0].clone(), vaddr: function.vaddr }, None)
     });
     Some((assembly, kernels.collect()))
 }

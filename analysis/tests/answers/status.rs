@@ -1,6 +1,5 @@
 //! Decoding can make a status worse, and never better.
 
-use regex::Regex;
 use wavetap_analysis::{Barriers, Engine, Hidden, Measure, Options, StatusOnly, Summaries, Waves};
 use wavetap_capture::{Bytes, Capture, Mishap, Shortfall, Status};
 
@@ -65,7 +64,7 @@ fn an_empty_trace_among_others_counts_only_when_it_was_asked_for() {
     let (_, all) = measure::<StatusOnly>(&capture);
     assert_eq!((all.status(), all.traces[1].status()), (Status::Complete, Status::Empty));
 
-    let options = Options { kernel: Regex::new("sync|E_32").ok(), ..Options::default() };
+    let options = Options { kernel: "sync|E_32".parse().ok(), ..Options::default() };
     assert_eq!(measure_with::<StatusOnly>(&capture, options).1.status(), Status::Empty);
     capture.traces[1].kernel_named = true;
     assert_eq!(shortfalls(&capture), [Shortfall::NoInstructions]);

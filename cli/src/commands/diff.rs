@@ -1,6 +1,5 @@
 //! `wavetap diff`: shows what changed between two captures, and can fail on a regression.
 
-use std::cmp::Reverse;
 use std::io::{self, BufWriter, Write};
 use std::path::PathBuf;
 use std::slice;
@@ -8,7 +7,7 @@ use std::slice;
 use serde::Serialize;
 use wavetap_analysis::diff::{Diff, Side};
 use wavetap_analysis::{Overview, Summaries, Summary};
-use wavetap_capture::Shortfall;
+use wavetap_capture::{Deciding, Shortfall};
 
 use crate::exit::{Exit, say};
 use crate::input::{Input, Selection};
@@ -65,13 +64,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
         sides.each_ref().map(|(overview, summaries)| Side { overview, summaries });
     let diff = Diff::new(before, after);
 
-    let mut shortfalls = Vec::new();
-    for (path, side) in [(&args.before, before), (&args.after, after)] {
-        shortfalls.extend(side.overview.shortfalls.iter().map(|lack| lack.within(path.display())));
-    }
-    shortfalls.extend(diff.obstacles.iter().cloned().map(|why| Shortfall::NotComparable { why }));
-    shortfalls.sort_by_key(|shortfall| Reverse(shortfall.status()));
-
+    let shortfalls = shortfalls(&args, [before, after], &diff);
     let comparable = diff.obstacles.is_empty();
     let exceeded = diff.worst().zip(args.fail_above);
     let exceeded = exceeded.filter(|((_, gate), limit)| comparable && gate.change * 100.0 > *limit);
@@ -97,10 +90,30 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let Some(((kernel, gate), limit)) = exceeded else { return Ok(exit) };
     say(format_args!(
         "{} slowed by {:.2}%, which is above {limit}%",
-        kernel.kernel,
+        kernel.title,
         gate.change * 100.0
     ));
     Ok(Exit::CHECK_FAILED)
+}
+
+fn shortfalls(args: &Args, sides: [Side; 2], diff: &Diff) -> Vec<Shortfall> {
+    let mut deciding = Deciding::default();
+    for (path, side) in [&args.before, &args.after].into_iter().zip(sides) {
+        deciding.set_input(Some(&path.display().to_string()));
+        deciding.add_result(true, &side.overview.shortfalls);
+    }
+    deciding.set_input(None);
+    for why in &diff.obstacles {
+        deciding.add(&Shortfall::NotComparable { why: why.clone() });
+    }
+    // A gate vouches for every selected kernel, so it cannot pass on one that it did not judge.
+    if args.fail_above.is_some() {
+        for kernel in &diff.not_compared {
+            let (kernel, why) = (kernel.title.clone(), kernel.why.clone());
+            deciding.add(&Shortfall::NotCompared { kernel, why });
+        }
+    }
+    deciding.finish()
 }
 
 fn summarize(path: &PathBuf, selection: &Selection) -> anyhow::Result<(Overview, Vec<Summary>)> {

@@ -3,11 +3,14 @@
 use std::io;
 
 use serde::Serialize;
-use wavetap_analysis::{Amount, CountedKernel, CounterSummary, Counters, Overview, Reading, Value};
+use wavetap_analysis::{
+    Amount, CountedKernel, CounterSummary, Counters, KernelId, KernelKey, Overview, Reading, Value,
+    plural,
+};
 use wavetap_capture::Shortfall;
 
 use super::rows::{Row, Rows};
-use super::table::{Cell, Printable, Table};
+use super::table::{Cell, Table};
 use super::{Format, Page, Verdict};
 use crate::input::Input;
 
@@ -40,17 +43,36 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
 
 /// A kernel's heading and its counters.
 pub fn text(page: &mut Page, counted: &CountedKernel, overview: &Overview) -> io::Result<()> {
-    let label = if overview.simulated { "  [simulated]" } else { "" };
-    writeln!(
-        page.out,
-        "{}{label}",
-        Printable(counted.kernel.as_deref().unwrap_or("The whole GPU"))
-    )?;
-    table(&counted.counters).write_block(page.out)
+    let label = overview.simulated.then_some("simulated");
+    let whole_gpu = || KernelKey { id: None, name: "The whole GPU".to_owned() };
+    page.heading_with(&counted.key().unwrap_or_else(whole_gpu), overview, &[label])?;
+    tables(page, counted)
+}
+
+/// A kernel's counters. Launches of different shapes do different work, so each shape has a table.
+pub fn tables(page: &mut Page, counted: &CountedKernel) -> io::Result<()> {
+    let CountedKernel { counters, launches, .. } = counted;
+    if launches.shapes.len() < 2 {
+        return table(counters).write_block(page.out);
+    }
+    for (shape, counters) in &launches.shapes {
+        writeln!(page.out, "  With {shape}:")?;
+        table(counters).write_block(page.out)?;
+    }
+    if launches.others > 0 {
+        let others = plural(launches.others, "launch");
+        writeln!(page.out, "  All of those, and {others} of other shapes:")?;
+        return table(counters).write_block(page.out);
+    }
+    let in_trace: Vec<_> = counters.iter().filter(|counter| counter.in_trace).cloned().collect();
+    if !in_trace.is_empty() {
+        writeln!(page.out, "  With any shape:")?;
+    }
+    table(&in_trace).write_block(page.out)
 }
 
 /// With one reading of each, the mean, least and most would only repeat the total.
-pub fn table(summaries: &[CounterSummary]) -> Table<'static> {
+fn table(summaries: &[CounterSummary]) -> Table<'static> {
     let is_single = summaries.iter().all(|summary| summary.readings == 1);
     let mut table = match is_single {
         true => Table::new(&["counter", "value", ""]),
@@ -87,6 +109,7 @@ struct Entry<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     input: Option<&'a str>,
     gpu: u32,
+    id: Option<KernelId>,
     kernel: Option<&'a str>,
     dispatch: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,17 +122,18 @@ struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     fn new(input: Option<&'a str>, reading: &'a Reading, value: &'a Value) -> Self {
-        let Reading { gpu, dispatch, span_ns, in_trace, .. } = *reading;
+        let Reading { gpu, id, dispatch, span_ns, in_trace, .. } = *reading;
         let Value { ref name, amount: value, unit } = *value;
         let kernel = reading.kernel.as_deref();
-        Self { input, gpu, kernel, dispatch, span_ns, name, value, unit, in_trace }
+        Self { input, gpu, id, kernel, dispatch, span_ns, name, value, unit, in_trace }
     }
 }
 
 impl Row for Entry<'_> {
     const LIST: &'static str = "counters";
-    const HEADER: &'static [&'static str] =
-        &["input", "gpu", "kernel", "dispatch", "start_ns", "end_ns", "name", "value", "unit"];
+    const HEADER: &'static [&'static str] = &[
+        "input", "gpu", "kernel", "dispatch", "start_ns", "end_ns", "name", "value", "unit", "id",
+    ];
 
     fn cells(&self) -> Vec<Cell> {
         let [start, end] =
@@ -124,6 +148,7 @@ impl Row for Entry<'_> {
             Cell::text(self.name),
             cell(self.value),
             Cell::text(self.unit),
+            Cell::kernel_id(self.id),
         ]
     }
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use wavetap_analysis::diff::{Diff, Gate, KernelDiff};
+use wavetap_analysis::diff::{Diff, Gate, KernelDiff, NotCompared};
 use wavetap_analysis::{Grouped, plural, short_source};
 
 use super::Page;
@@ -16,13 +16,11 @@ pub fn text(page: &mut Page, diff: &Diff, simulated: bool) -> io::Result<()> {
     }
     for kernel in &diff.kernels {
         let timings = if simulated { "  [simulated timings]" } else { "" };
-        writeln!(page.out, "{}{timings}", Printable(&kernel.kernel))?;
+        writeln!(page.out, "{}{timings}", Printable(&kernel.title))?;
         describe(page, kernel)?;
     }
-    for (side, kernels) in [("before", &diff.only_before), ("after", &diff.only_after)] {
-        kernels
-            .iter()
-            .try_for_each(|name| writeln!(page.out, "Only {side}: {}", Printable(name)))?;
+    for NotCompared { title, why, .. } in &diff.not_compared {
+        writeln!(page.out, "Not compared: {}: {why}.", Printable(title))?;
     }
     match diff.unchanged {
         0 => Ok(()),

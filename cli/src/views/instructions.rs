@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    FlatProfile, Hits, Hotspots, Op, Overview, Profile, Row, Totals, short_source,
+    FlatProfile, Hits, Hotspots, KernelKey, Op, Overview, Profile, Row, Totals, short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -73,7 +73,7 @@ fn text(
         for listed in Row::functions(&profile.rows) {
             if profile.kernel.function() != Some(listed.function) || !table.is_empty() {
                 let mut label = vec![Cell::Empty; 7];
-                label.push(Cell::Text(format!("; {}", listed.name())));
+                label.push(Cell::Text(format!("; {}", overview.titles.short_name(&listed.name()))));
                 table.push(label);
             }
             for (op, totals) in listed.instructions() {
@@ -94,7 +94,8 @@ struct Body {
 
 #[derive(Serialize)]
 struct Entry {
-    kernel: String,
+    #[serde(flatten)]
+    kernel: KernelKey,
     #[serde(flatten)]
     place: Place,
     #[serde(flatten)]
@@ -107,7 +108,7 @@ impl Body {
     fn new(profiles: &[Profile], samples: &FlatProfile) -> Self {
         let mut instructions = Vec::new();
         for profile in profiles {
-            let kernel = profile.kernel.name();
+            let kernel = profile.kernel.key();
             for listed in Row::functions(&profile.rows) {
                 instructions.extend(listed.instructions().into_iter().map(|(op, totals)| {
                     let (code_object, source) = (listed.image.id(), listed.image.source(op.vaddr));

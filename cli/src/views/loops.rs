@@ -5,8 +5,8 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    Class, Grouped, Hotspots, Loops, Outline, Overview, Percent, Profile, Split, Spread, Totals,
-    plural, short_source,
+    Class, Grouped, Hotspots, KernelKey, Loops, Outline, Overview, Percent, Profile, Split, Spread,
+    Totals, plural, short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -45,7 +45,8 @@ struct Body<'a> {
 
 #[derive(Serialize)]
 struct Kernel {
-    kernel: String,
+    #[serde(flatten)]
+    kernel: KernelKey,
     prologue: Part,
     epilogue: Part,
     called: Part,
@@ -55,7 +56,8 @@ struct Kernel {
 
 #[derive(Serialize)]
 struct Loop {
-    kernel: String,
+    #[serde(flatten)]
+    kernel: KernelKey,
     code_object: u64,
     start: u64,
     end: u64,
@@ -92,7 +94,7 @@ struct Cycles {
 
 impl Kernel {
     fn new(profile: &Profile, outline: &Outline) -> Self {
-        let kernel = profile.kernel.name();
+        let kernel = profile.kernel.key();
         let loops = outline.loops.iter().map(|found| Loop {
             kernel: kernel.clone(),
             code_object: found.start.image.id(),
@@ -211,10 +213,11 @@ fn csv<'a>(loops: impl Iterator<Item = &'a Loop>) -> Table<'static> {
         "stall",
         "idle",
         "source",
+        "id",
     ]);
     for found in loops {
         table.push([
-            Cell::text(&found.kernel),
+            Cell::text(&found.kernel.name),
             Cell::Address(found.start),
             Cell::Address(found.end),
             Cell::Count(found.depth.into()),
@@ -226,6 +229,7 @@ fn csv<'a>(loops: impl Iterator<Item = &'a Loop>) -> Table<'static> {
             Cell::Count(found.part.total.stall),
             Cell::Count(found.part.total.idle),
             Cell::text(&found.source),
+            Cell::kernel_id(found.kernel.id),
         ]);
     }
     table

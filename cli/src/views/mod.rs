@@ -18,7 +18,7 @@ pub mod waves;
 use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
-use wavetap_analysis::{Kernel, Location, Overview, Totals};
+use wavetap_analysis::{Kernel, KernelKey, Location, Overview, Totals};
 use wavetap_capture::{Shortfall, Status};
 
 use crate::exit::Exit;
@@ -128,9 +128,21 @@ impl Page<'_> {
     pub fn heading(&mut self, kernel: &Kernel, overview: &Overview) -> io::Result<()> {
         let target = kernel.start.as_ref().and_then(|start| start.image.target());
         let notes = [target, overview.simulated.then_some("simulated timings")];
-        let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(", ");
-        let notes = if notes.is_empty() { notes } else { format!("  [{notes}]") };
-        writeln!(self.out, "{}{notes}", Printable(&kernel.name()))
+        self.heading_with(&kernel.key(), overview, &notes)
+    }
+
+    fn heading_with(
+        &mut self,
+        kernel: &KernelKey,
+        overview: &Overview,
+        notes: &[Option<&str>],
+    ) -> io::Result<()> {
+        let distinction = overview.titles.distinction(kernel);
+        let notes: Vec<_> =
+            distinction.as_deref().into_iter().chain(notes.iter().flatten().copied()).collect();
+        let notes =
+            if notes.is_empty() { String::new() } else { format!("  [{}]", notes.join(", ")) };
+        writeln!(self.out, "{}{notes}", Printable(&overview.titles.short_name(&kernel.name)))
     }
 
     /// Ends a text view, so that a saved copy says when it is not the whole truth.

@@ -6,8 +6,8 @@ use std::io;
 use anyhow::ensure;
 use serde::Serialize;
 use wavetap_analysis::{
-    FlatProfile, Grouped, Hits, Location, Overview, Percent, Ranking, SampledKernel, plural,
-    short_source,
+    FlatProfile, Grouped, Hits, KernelKey, Location, Overview, Percent, Ranking, SampledKernel,
+    plural, short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -149,7 +149,8 @@ pub struct Body {
 
 #[derive(Serialize)]
 struct Entry<Where> {
-    kernel: String,
+    #[serde(flatten)]
+    kernel: KernelKey,
     #[serde(flatten)]
     place: Where,
     samples: u64,
@@ -190,19 +191,18 @@ impl Body {
         let slowest = profile.slowest().map(|slowest| overview.label(slowest.input));
         let mut body = Self { valid, invalid, lost, slowest, kernels, lines, instructions };
         for kernel in profile.kernels() {
-            let name = kernel.kernel.name();
+            let key = kernel.kernel.key();
             body.kernels.push(Entry::new(
-                &name,
+                &key,
                 Start::new(kernel.kernel.start.as_ref()),
                 &kernel.total,
             ));
             let lines = kernel.lines().into_iter();
-            body.lines
-                .extend(lines.map(|(source, hits)| Entry::new(&name, Line { source }, &hits)));
+            body.lines.extend(lines.map(|(source, hits)| Entry::new(&key, Line { source }, &hits)));
             body.instructions.extend(kernel.instructions.iter().map(|&(location, hits)| Entry {
                 exec_masks:
                     hits.exec_masks.iter().map(|(mask, &n)| (format!("{mask:#x}"), n)).collect(),
-                ..Entry::new(&name, Place::new(location), hits)
+                ..Entry::new(&key, Place::new(location), hits)
             }));
         }
         body
@@ -210,17 +210,18 @@ impl Body {
 
     fn csv(&self) -> Table<'static> {
         let mut table =
-            Table::new(&["kernel", "vaddr", "text", "source", "samples", "active_lanes"]);
+            Table::new(&["kernel", "vaddr", "text", "source", "samples", "active_lanes", "id"]);
         for Entry { kernel, place, samples, active_lanes, .. } in &self.instructions {
-            let [kernel, text, source] = [kernel, &place.text, &place.source].map(Cell::text);
+            let [name, text, source] = [&kernel.name, &place.text, &place.source].map(Cell::text);
             let vaddr = place.vaddr.map_or(Cell::Empty, Cell::Address);
             table.push([
-                kernel,
+                name,
                 vaddr,
                 text,
                 source,
                 Cell::Count(*samples),
                 Cell::Mean(*active_lanes),
+                Cell::kernel_id(kernel.id),
             ]);
         }
         table
@@ -228,9 +229,9 @@ impl Body {
 }
 
 impl<Where> Entry<Where> {
-    fn new(kernel: &str, place: Where, hits: &Hits) -> Self {
+    fn new(kernel: &KernelKey, place: Where, hits: &Hits) -> Self {
         Self {
-            kernel: kernel.to_owned(),
+            kernel: kernel.clone(),
             place,
             samples: hits.samples,
             active_lanes: hits.active_lanes(),

@@ -4,9 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::io;
 
 use serde::Serialize;
+use wavetap_analysis as analysis;
 use wavetap_analysis::{
-    CountedKernel, Counters, FlatProfile, Occupancy, Overview, Residencies, Residency, Row, Spread,
-    StatusOnly, Summaries, Summary, TraceReport, plural,
+    CountedKernel, Counters, Coverage, FlatProfile, KernelId, KernelKey, LaunchShape, Occupancy,
+    Overview, Residencies, Residency, Row, Spread, StatusOnly, Summaries, Summary, TraceReport,
+    plural,
 };
 use wavetap_capture::{Shortfall, Status};
 
@@ -60,9 +62,9 @@ fn kernels(page: &mut Page, found: &Findings, top: usize) -> io::Result<()> {
     let Findings { overview, samples: flat, .. } = found;
     let (sampled, mut shown) = (flat.kernels(), HashSet::new());
     let mut untraced: HashMap<_, _> = sampled.iter().map(|it| (&it.kernel, it)).collect();
-    let mut counters_of = |page: &mut Page, name: String| {
-        let counted = found.counters.of(&name).filter(|_| shown.insert(Some(name)));
-        counted.map_or(Ok(()), |counted| counters::table(&counted.counters).write_block(page.out))
+    let mut counters_of = |page: &mut Page, kernel: &analysis::Kernel| {
+        let Some(counted) = found.counters.of(&kernel.key()) else { return Ok(()) };
+        if shown.insert(counted.key()) { counters::tables(page, counted) } else { Ok(()) }
     };
     for summary @ Summary { profile, .. } in &found.summaries {
         page.heading(&profile.kernel, overview)?;
@@ -84,18 +86,18 @@ fn kernels(page: &mut Page, found: &Findings, top: usize) -> io::Result<()> {
         }
         writeln!(page.out)?;
         table.write_block(page.out)?;
-        counters_of(page, profile.kernel.name())?;
+        counters_of(page, &profile.kernel)?;
     }
     for residency in &found.residencies {
         page.heading(&residency.kernel, overview)?;
         writeln!(page.out, "  {}\n", residency.sentences().join("\n  "))?;
-        counters_of(page, residency.kernel.name())?;
+        counters_of(page, &residency.kernel)?;
     }
     for kernel in sampled.iter().filter(|sampled| untraced.contains_key(&sampled.kernel)) {
         samples::text(page, kernel, flat, overview)?;
-        counters_of(page, kernel.kernel.name())?;
+        counters_of(page, &kernel.kernel)?;
     }
-    let mut rest = found.counters.kernels.iter().filter(|it| !shown.contains(&it.kernel));
+    let mut rest = found.counters.kernels.iter().filter(|it| !shown.contains(&it.key()));
     rest.try_for_each(|counted| counters::text(page, counted, overview))
 }
 
@@ -141,6 +143,7 @@ struct Trace<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     input: Option<String>,
     gpu: u32,
+    id: Option<KernelId>,
     kernel: Option<&'a str>,
     dispatch: Option<u64>,
     status: Status,
@@ -153,7 +156,8 @@ struct Trace<'a> {
 
 #[derive(Serialize)]
 struct Kernel {
-    kernel: String,
+    #[serde(flatten)]
+    kernel: KernelKey,
     traces: u64,
     traced_waves: u64,
     started_waves: u64,
@@ -161,16 +165,43 @@ struct Kernel {
     #[serde(flatten)]
     sums: Sums,
     wave_cycles: Option<Spread>,
+    /// Null if it differs between the launches.
     occupancy: Option<Occupancy>,
+    launches: Vec<Launch>,
     sentences: Vec<String>,
     hotspots: Vec<Hotspot>,
 }
 
 #[derive(Serialize)]
 struct Resident<'a> {
-    kernel: String,
+    #[serde(flatten)]
+    kernel: KernelKey,
     #[serde(flatten)]
     residency: &'a Residency,
+    launches: Vec<Launch>,
+}
+
+/// The traces of one kernel with one launch shape.
+#[derive(Serialize)]
+struct Launch {
+    #[serde(flatten)]
+    shape: LaunchShape,
+    traces: u64,
+    mean_wave_cycles: Option<u64>,
+    occupancy: Option<Occupancy>,
+}
+
+fn launches(kernel: &analysis::Kernel, coverage: &Coverage) -> Vec<Launch> {
+    let mut launches = Vec::new();
+    for &(shape, traced) in &coverage.launches.shapes {
+        launches.push(Launch {
+            shape,
+            traces: traced.traces,
+            mean_wave_cycles: traced.cycles_per_wave(),
+            occupancy: Occupancy::of(kernel, Some(shape)),
+        });
+    }
+    launches
 }
 
 #[derive(Serialize)]
@@ -199,7 +230,7 @@ impl<'a> Body<'a> {
                 samples: samples.count_at(&row.location),
             });
             Kernel {
-                kernel: profile.kernel.name(),
+                kernel: profile.kernel.key(),
                 traces: coverage.traces,
                 traced_waves: coverage.tally.detailed_waves,
                 started_waves: coverage.tally.started,
@@ -207,6 +238,7 @@ impl<'a> Body<'a> {
                 sums: profile.total.into(),
                 wave_cycles: profile.wave_cycles,
                 occupancy: *occupancy,
+                launches: launches(&profile.kernel, coverage),
                 sentences,
                 hotspots: hotspots.collect(),
             }
@@ -216,7 +248,11 @@ impl<'a> Body<'a> {
             kernels: kernels.collect(),
             waves_only: residencies
                 .iter()
-                .map(|residency| Resident { kernel: residency.kernel.name(), residency })
+                .map(|residency| Resident {
+                    kernel: residency.kernel.key(),
+                    residency,
+                    launches: launches(&residency.kernel, &residency.coverage),
+                })
                 .collect(),
             samples: samples.was_sampled.then(|| samples::Body::new(samples, overview)),
             counters: &counters.kernels,
@@ -231,6 +267,7 @@ impl<'a> Trace<'a> {
         Self {
             input,
             gpu: trace.gpu,
+            id: trace.id,
             kernel: trace.kernel.as_deref(),
             dispatch: trace.dispatch,
             status: trace.status(),
@@ -246,7 +283,7 @@ impl<'a> Trace<'a> {
 impl rows::Row for Trace<'_> {
     const LIST: &'static str = "traces";
     const HEADER: &'static [&'static str] =
-        &["input", "gpu", "dispatch", "status", "waves", "instructions", "kernel", "reason"];
+        &["input", "gpu", "dispatch", "status", "waves", "instructions", "kernel", "reason", "id"];
 
     fn cells(&self) -> Vec<Cell> {
         vec![
@@ -256,8 +293,9 @@ impl rows::Row for Trace<'_> {
             Cell::text(self.status),
             Cell::Count(self.waves),
             Cell::Count(self.instructions),
-            self.kernel.map_or(Cell::Empty, Cell::text),
+            self.kernel.map_or(Cell::Empty, |name| Cell::Name(name.to_owned())),
             self.reason.as_ref().map_or(Cell::Empty, Cell::text),
+            Cell::kernel_id(self.id),
         ]
     }
 }

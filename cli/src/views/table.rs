@@ -3,7 +3,8 @@
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
-use wavetap_analysis::{Grouped, Percent};
+use wavetap_analysis::{Grouped, KernelId, Percent};
+use wavetap_codeobj::shorten;
 use wavetap_export::Sheet;
 
 /// One value. Text shows it for people, CSV for programs.
@@ -11,6 +12,8 @@ use wavetap_export::Sheet;
 pub enum Cell {
     Empty,
     Text(String),
+    /// The name of a kernel or a function, which is short in text and whole in CSV.
+    Name(String),
     /// A number that names something, and so has no commas.
     Id(u64),
     Count(u64),
@@ -53,7 +56,10 @@ impl<'a> Table<'a> {
         let columns = self.header.iter().enumerate().filter_map(|(index, title)| {
             let widths = texts.iter().filter_map(|row| Some(row.get(index)?.chars().count()));
             let width = widths.max().filter(|&width| width > 0)?.min(MAX_WIDTH).max(title.len());
-            let is_text = self.rows.iter().any(|row| matches!(row.get(index), Some(Cell::Text(_))));
+            let is_text = self
+                .rows
+                .iter()
+                .any(|row| matches!(row.get(index), Some(Cell::Text(_) | Cell::Name(_))));
             Some((index, width, is_text))
         });
         let columns: Vec<_> = columns.collect();
@@ -92,7 +98,7 @@ pub fn write_csv_row(sheet: &mut Sheet<impl Write>, row: &[Cell]) -> io::Result<
     for cell in row {
         match cell {
             Cell::Empty => sheet.text(""),
-            Cell::Text(text) => sheet.text(text),
+            Cell::Text(text) | Cell::Name(text) => sheet.text(text),
             Cell::Id(number) | Cell::Count(number) | Cell::Address(number) => sheet.number(number),
             Cell::Mean(number) | Cell::Change(number) | Cell::Fraction(number) => {
                 sheet.number(number)
@@ -106,6 +112,10 @@ impl Cell {
     pub fn text(text: impl ToString) -> Self {
         Self::Text(text.to_string())
     }
+
+    pub fn kernel_id(id: Option<KernelId>) -> Self {
+        id.map_or(Self::Empty, Self::text)
+    }
 }
 
 impl fmt::Display for Cell {
@@ -113,6 +123,7 @@ impl fmt::Display for Cell {
         match self {
             Self::Empty => Ok(()),
             Self::Text(text) => Printable(text).fmt(f),
+            Self::Name(name) => Printable(&shorten(name)).fmt(f),
             Self::Id(number) => number.fmt(f),
             Self::Count(number) => Grouped(*number).fmt(f),
             Self::Address(address) => write!(f, "{address:#x}"),

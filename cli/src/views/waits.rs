@@ -4,7 +4,8 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    Barriers, Hidden, Hotspots, Location, Overview, Profile, Straggler, Waits, short_source,
+    Barriers, Hidden, Hotspots, KernelKey, Location, Overview, Profile, Straggler, Waits,
+    short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -25,9 +26,9 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
 
     let mut all = Body::default();
     for (profile, (waits, barriers)) in profiles.iter().zip(&found) {
-        let mut body = Body::default();
+        let (mut body, key) = (Body::default(), profile.kernel.key());
         let stall = |location: &Location, place, hits, stall| Stall {
-            kernel: profile.kernel.name(),
+            kernel: key.clone(),
             place,
             hits,
             stall,
@@ -74,7 +75,8 @@ struct Body {
 
 #[derive(Serialize)]
 struct Stall {
-    kernel: String,
+    #[serde(flatten)]
+    kernel: KernelKey,
     #[serde(flatten)]
     place: Place,
     hits: u64,
@@ -187,16 +189,22 @@ impl Body {
             "cause_text",
             "cause_stall",
             "cause_source",
+            "id",
         ]);
         let mut push = |stall: &Stall, cause: [Cell; 4]| {
             let place = [
-                Cell::text(&stall.kernel),
+                Cell::text(&stall.kernel.name),
                 Cell::Address(stall.place.vaddr),
                 Cell::text(&stall.place.text),
             ];
             table.push(
-                [&place[..], &[stall.hits, stall.stall, stall.hidden].map(Cell::Count), &cause]
-                    .concat(),
+                [
+                    &place[..],
+                    &[stall.hits, stall.stall, stall.hidden].map(Cell::Count),
+                    &cause,
+                    &[Cell::kernel_id(stall.kernel.id)],
+                ]
+                .concat(),
             );
         };
         for wait in &self.waits {

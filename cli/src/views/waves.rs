@@ -1,11 +1,13 @@
 //! One row for each traced wave, written a trace at a time.
 
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::Serialize;
-use wavetap_analysis::{Kernel, Overview, WaveRow, Waves};
+use wavetap_analysis::{Kernel, KernelId, Overview, WaveRow, Waves};
 use wavetap_capture::Shortfall;
+use wavetap_codeobj::shorten;
 
 use super::rows::{Row, Rows};
 use super::table::{Cell, Printable, Table};
@@ -30,9 +32,10 @@ const HEADER: &[&str] = &[
     "stall",
     "idle",
     "cut",
+    "id",
 ];
-/// The text view has the columns before this in its headings.
-const FIRST_TEXT_COLUMN: usize = 4;
+/// The text view has the other columns in its headings.
+const TEXT_COLUMNS: Range<usize> = 4..HEADER.len() - 1;
 
 pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     let overview = match page.format {
@@ -72,12 +75,13 @@ fn stream(
 }
 
 fn text(out: &mut dyn Write, waves: &[Wave], simulated: bool) -> io::Result<()> {
-    let Wave { gpu, dispatch, kernel, .. } = waves[0];
+    let Wave { gpu, dispatch, id, kernel, .. } = waves[0];
+    let id = id.map_or(String::new(), |id| format!("id {id}, "));
     let dispatch = dispatch.map_or("device-wide".into(), |id| format!("dispatch {id}"));
     let timings = if simulated { ", simulated timings" } else { "" };
-    writeln!(out, "{}  [GPU {gpu}, {dispatch}{timings}]", Printable(kernel))?;
-    let mut table = Table::new(&HEADER[FIRST_TEXT_COLUMN..]);
-    waves.iter().for_each(|wave| table.push(&wave.cells()[FIRST_TEXT_COLUMN..]));
+    writeln!(out, "{}  [{id}GPU {gpu}, {dispatch}{timings}]", Printable(&shorten(kernel)))?;
+    let mut table = Table::new(&HEADER[TEXT_COLUMNS]);
+    waves.iter().for_each(|wave| table.push(&wave.cells()[TEXT_COLUMNS]));
     table.write_text(out, 2)?;
     writeln!(out)
 }
@@ -87,6 +91,7 @@ struct Wave<'a> {
     input: usize,
     gpu: u32,
     dispatch: Option<u64>,
+    id: Option<KernelId>,
     kernel: &'a str,
     engine: u32,
     wave: u32,
@@ -111,6 +116,7 @@ impl<'a> Wave<'a> {
             input: input + 1,
             gpu,
             dispatch,
+            id: row.kernel.id,
             kernel,
             engine,
             wave: number,
@@ -142,6 +148,7 @@ impl Row for Wave<'_> {
         cells.extend([self.begin, self.end, self.instructions, self.unresolved].map(Cell::Count));
         cells.extend([self.latency, self.stall, self.idle].map(Cell::Count));
         cells.push(if self.cut { Cell::text("cut") } else { Cell::Empty });
+        cells.push(Cell::kernel_id(self.id));
         cells
     }
 }

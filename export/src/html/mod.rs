@@ -89,7 +89,7 @@ impl<W: Write> Stream<W> for Writer<W> {
                 &kernel::describe_samples(sampled, &samples, &mut sites, &mut files),
             )?;
         }
-        for CountedKernel { kernel, counters } in counters.kernels {
+        for CountedKernel { kernel, counters, .. } in counters.kernels {
             let rows = counters
                 .iter()
                 .map(|c| (&c.name, c.unit, c.in_trace, c.readings, c.total, c.mean, c.min, c.max));

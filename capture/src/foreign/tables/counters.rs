@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::kernels::Kernels;
 use super::{Sheet, TableError};
 use crate::impossible::VECTOR_INSTRUCTIONS;
 use crate::{Activity, Capture, Counts, Dispatch, Mishap, Shortfall};
@@ -34,11 +35,13 @@ struct Row {
     pid: u32,
     gpu: u32,
     subject: Subject,
-    /// These two are positions in [`Names`].
+    /// Positions in [`Kernels`] and in [`Names`].
     kernel: u32,
     counter: u32,
     grid: u32,
     workgroup: u32,
+    lds_bytes: u32,
+    scratch_bytes: u32,
     value: f64,
 }
 
@@ -58,6 +61,7 @@ struct Table {
     /// Those of one reading lie together.
     rows: Vec<Row>,
     names: Vec<String>,
+    kernels: Kernels,
     /// Without the column, a row's grid of 0 does not mean that no wave ran.
     has_grids: bool,
     /// Each process and GPU for which some row counts a vector instruction.
@@ -79,6 +83,9 @@ pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
     ]
     .map(|name| sheet.column(name));
 
+    let [lds, scratch] = ["LDS_Block_Size", "Scratch_Size"].map(|name| sheet.column(name));
+
+    let mut kernels = Kernels::new(&sheet, kernel);
     let (mut rows, mut names) = (Vec::new(), Names::default());
     while sheet.advance()? {
         if sheet.text(name).is_empty() {
@@ -96,14 +103,17 @@ pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
         // `Agent 1`, or before ROCm 7 a bare number.
         let agent = sheet.text(agent).trim_start_matches(|c: char| !c.is_ascii_digit()).parse();
         let small = |column| Ok(sheet.integer(column)?.unwrap_or(0) as u32);
+        let (pid, gpu) = (small(process)?, agent.unwrap_or(0));
         rows.push(Row {
-            pid: small(process)?,
-            gpu: agent.unwrap_or(0),
+            pid,
+            gpu,
             subject,
-            kernel: names.position(&sheet.text(kernel)),
+            kernel: kernels.position(&sheet, pid, gpu)?,
             counter: names.position(&sheet.text(name)),
             grid: small(grid)?,
             workgroup: small(workgroup)?,
+            lds_bytes: small(lds)?,
+            scratch_bytes: small(scratch)?,
             value: sheet.real(value)?.ok_or_else(|| sheet.error("it has no Counter_Value"))?,
         });
     }
@@ -117,7 +127,7 @@ pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
     }
     rows.sort_by_key(Row::reading);
     let (names, has_grids) = (names.all, grid.is_some());
-    let table = Table { rows, names, has_grids, counts_vector_instructions, cut_reading };
+    let table = Table { rows, names, kernels, has_grids, counts_vector_instructions, cut_reading };
     Ok(Arc::new(table).captures())
 }
 
@@ -180,11 +190,22 @@ impl Table {
     }
 
     fn dispatch(&self, first: usize) -> Option<Dispatch> {
-        let Row { gpu, subject, kernel, grid, workgroup, .. } = self.rows[first];
+        let Row { gpu, subject, kernel, grid, workgroup, lds_bytes, scratch_bytes, .. } =
+            self.rows[first];
         let Subject::Dispatch(id) = subject else { return None };
-        let kernel = self.names[kernel as usize].clone();
+        let (kernel, kernel_id) = self.kernels.get(kernel);
         let (grid, workgroup) = ([grid, 1, 1], [workgroup, 1, 1]);
-        Some(Dispatch { id, gpu, kernel, grid, workgroup, ..Dispatch::default() })
+        Some(Dispatch {
+            id,
+            gpu,
+            kernel,
+            kernel_id: Some(kernel_id),
+            grid,
+            workgroup,
+            lds_bytes,
+            scratch_bytes,
+            ..Dispatch::default()
+        })
     }
 
     fn counts(&self, first: usize) -> Counts {

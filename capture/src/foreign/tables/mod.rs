@@ -1,6 +1,7 @@
 //! rocprofv3's CSV files of PC samples and of counters.
 
 mod counters;
+mod kernels;
 mod samples;
 mod sheet;
 

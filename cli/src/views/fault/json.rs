@@ -5,7 +5,7 @@ use wavetap_analysis::fault::{
     AccessKind, Culprit, Event, Explanation, Line, Relation, Site, Stop,
 };
 use wavetap_capture::{Dispatch, FaultCause, Run};
-use wavetap_codeobj::demangle;
+use wavetap_codeobj::{KernelId, demangle};
 
 use super::registers::dwords;
 
@@ -47,6 +47,7 @@ struct Nearest {
 #[derive(Serialize)]
 struct Launch {
     dispatch: Option<u64>,
+    id: Option<KernelId>,
     kernel: Option<String>,
     grid: [u32; 3],
     workgroup: [u32; 3],
@@ -57,6 +58,7 @@ struct Launch {
 struct Place {
     stop: &'static str,
     access: Option<AccessKind>,
+    id: Option<KernelId>,
     kernel: Option<String>,
     /// That of the likeliest cause.
     source: Option<String>,
@@ -125,6 +127,7 @@ fn launch(dispatch: &Dispatch) -> Launch {
     let Dispatch { grid, workgroup, lds_bytes, .. } = *dispatch;
     Launch {
         dispatch: id(dispatch),
+        id: dispatch.kernel_id,
         kernel: dispatch.symbol().map(demangle),
         grid,
         workgroup,
@@ -142,6 +145,7 @@ fn place(site: &Site) -> Place {
             Stop::Other => "other",
         },
         access: site.access,
+        id: site.id,
         kernel: site.kernel.as_deref().map(demangle),
         source: site.causes.first().map(|cause| cause.source.clone()),
         vaddr: site.vaddr,

@@ -65,9 +65,7 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
 fn select(story: &mut Explanation, selection: &Selection) {
     story.sites.retain_mut(|site| {
         let name = site.kernel.as_deref().unwrap_or_default();
-        let is_named = selection.kernel.as_ref().is_none_or(|pattern| {
-            pattern.is_match(name) || pattern.is_match(&wavetap_codeobj::demangle(name))
-        });
+        let is_named = selection.kernel.as_ref().is_none_or(|pattern| pattern.matches(name));
         if let Some(id) = selection.dispatch_id {
             site.waves.retain(|culprit| culprit.dispatch.is_some_and(|dispatch| dispatch.id == id));
         }

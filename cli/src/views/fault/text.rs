@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use wavetap_analysis::fault::{AccessKind, Event, Explanation, Line, Site, Stop};
 use wavetap_analysis::{Grouped, plural, short_source};
 use wavetap_capture::Dispatch;
-use wavetap_codeobj::demangle;
+use wavetap_codeobj::{demangle, shorten};
 
 use super::registers;
 use crate::views::table::Printable;
@@ -182,7 +182,9 @@ fn deed(site: &Site) -> String {
 }
 
 fn kernel(symbol: Option<&str>) -> String {
-    symbol.map_or("an unknown kernel".to_owned(), |symbol| Printable(&demangle(symbol)).to_string())
+    symbol.map_or("an unknown kernel".to_owned(), |symbol| {
+        Printable(&shorten(&demangle(symbol))).to_string()
+    })
 }
 
 fn named(dispatch: &Dispatch) -> String {
