@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use wavetap_capture::Dispatch;
 use wavetap_codeobj::{KernelId, shorten, shorten_all};
 
 use crate::{Kernel, KernelKey, LaunchShape, Occupancy};
@@ -21,6 +22,8 @@ struct Variant {
     /// That of its first launch, and whether a later one had another.
     shape: Option<LaunchShape>,
     has_other_shapes: bool,
+    /// It comes from a table that has no code, so its id is made from its name.
+    is_from_table: bool,
 }
 
 impl Titles {
@@ -29,11 +32,32 @@ impl Titles {
             Some(variants) => variants,
             None => self.kernels.entry(name.to_owned()).or_default(),
         };
-        let new = || Variant { kernel: kernel.clone(), shape, has_other_shapes: false };
+        let new = || Variant {
+            kernel: kernel.clone(),
+            shape,
+            has_other_shapes: false,
+            is_from_table: false,
+        };
         let variant = variants.entry(kernel.id).or_insert_with(new);
         if let Some(shape) = shape {
             variant.has_other_shapes |= *variant.shape.get_or_insert(shape) != shape;
         }
+    }
+
+    /// Adds a kernel that was counted in `dispatch`.
+    pub(crate) fn add_counted(&mut self, name: &str, kernel: &Kernel, dispatch: &Dispatch) {
+        self.add(name, kernel, LaunchShape::of(dispatch));
+        if let Some(variant) = self.kernels.get_mut(name).and_then(|it| it.get_mut(&kernel.id)) {
+            variant.is_from_table = dispatch.code_object.is_none() && kernel.start.is_none();
+        }
+    }
+
+    /// The kernel of a table of counters that goes with `key`. Only the name can join the two, so
+    /// there is none if a third kernel has that name.
+    pub fn namesake_in_table(&self, key: &KernelKey) -> Option<KernelKey> {
+        let variants = self.kernels.get(&key.name).filter(|variants| variants.len() == 2)?;
+        let (&id, other) = variants.iter().find(|&(&id, _)| id != key.id)?;
+        if other.is_from_table { Some(KernelKey { id, name: key.name.clone() }) } else { None }
     }
 
     /// Shortens the names together, so that each keeps the words in which it differs from the rest.
@@ -57,6 +81,9 @@ impl Titles {
     pub fn distinction(&self, key: &KernelKey) -> Option<String> {
         let variants = self.kernels.get(&key.name).filter(|variants| variants.len() > 1)?;
         let variant = variants.get(&key.id)?;
+        if !variant.is_from_table && self.namesake_in_table(key).is_some() {
+            return None;
+        }
         let mut parts = vec![format!("id {}", key.id?)];
         if variant.has_other_shapes {
             parts.push("several launch shapes".to_owned());

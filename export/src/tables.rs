@@ -102,6 +102,7 @@ fn write_reading(sheet: &mut Sheet<impl Write>, reading: &Reading) -> io::Result
                 ("Queue_Id", Some(launch), _) => sheet.number(launch.queue),
                 ("Process_Id", ..) => sheet.number(reading.pid),
                 ("Grid_Size", Some(launch), _) => sheet.number(product(launch.grid)),
+                ("Kernel_Id", ..) => sheet.text(reading.id.map_or(String::new(), String::from)),
                 ("Kernel_Name", ..) => sheet.text(reading.kernel.as_deref().unwrap_or_default()),
                 ("Workgroup_Size", Some(launch), _) => sheet.number(product(launch.workgroup)),
                 ("LDS_Block_Size", Some(launch), _) => sheet.number(launch.lds_bytes),

@@ -31,8 +31,9 @@ impl Ending {
         } else if outcome.resident_waves > 0 {
             Self::Cut
         } else if outcome.reaches_flush {
-            // The engines of real gfx12 traces differ in how many register writes they hold.
-            let are_alike = outcome.generation < Generation::Gfx12;
+            // gfx11 also flushes just before a dispatch, so the flush alone proves too little. On
+            // gfx9 and gfx12, the engines of one real trace differ in the writes that they hold.
+            let are_alike = outcome.generation == Generation::Gfx11;
             Self::AfterFlush { dispatches: if are_alike { outcome.program_writes } else { 0 } }
         } else {
             Self::BeforeFlush

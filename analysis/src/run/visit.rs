@@ -10,7 +10,7 @@ use wavetap_codeobj::shorten;
 use super::batch::{Batch, Task};
 use super::process::{Launched, Process};
 use super::{Measure, Options};
-use crate::{Counters, FlatProfile, LaunchShape, Overview, Reading, TraceReport};
+use crate::{Counters, FlatProfile, Overview, Reading, TraceReport};
 
 /// Traces are taken this many at a time, so that memory does not grow with their number.
 const TRACES_PER_BATCH: usize = 1024;
@@ -86,7 +86,7 @@ impl Visit<'_> {
                 if let Some(launch) = &launch
                     && let Some((kernel, name)) = launched.find(&self.process, launch)
                 {
-                    self.overview.titles.add(name, kernel, LaunchShape::of(launch));
+                    self.overview.titles.add_counted(name, kernel, launch);
                     (reading.id, reading.kernel) = (kernel.id, Some(name.clone()));
                 }
                 reading.launch = launch.map(Cow::into_owned);

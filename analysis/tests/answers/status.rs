@@ -150,3 +150,11 @@ fn a_panic_while_decoding_is_a_shortfall_and_the_other_engines_are_kept() {
     assert_eq!(overview.shortfalls, [Mishap::Bug.into()]);
     assert_eq!(overview.traces[0].tally.instructions, 1776);
 }
+
+#[test]
+fn no_whole_real_capture_is_taken_for_a_damaged_one() {
+    for folder in crate::real_folders().unwrap_or_default() {
+        let found = shortfalls(&crate::open(&folder));
+        assert!(!found.iter().any(Shortfall::is_loss), "{found:?}");
+    }
+}

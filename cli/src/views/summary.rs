@@ -63,8 +63,20 @@ fn kernels(page: &mut Page, found: &Findings, top: usize) -> io::Result<()> {
     let (sampled, mut shown) = (flat.kernels(), HashSet::new());
     let mut untraced: HashMap<_, _> = sampled.iter().map(|it| (&it.kernel, it)).collect();
     let mut counters_of = |page: &mut Page, kernel: &analysis::Kernel| {
-        let Some(counted) = found.counters.of(&kernel.key()) else { return Ok(()) };
-        if shown.insert(counted.key()) { counters::tables(page, counted) } else { Ok(()) }
+        let own = kernel.key();
+        if let Some(counted) = found.counters.of(&own)
+            && shown.insert(Some(own.clone()))
+        {
+            counters::tables(page, counted)?;
+        }
+        if let Some(namesake) = overview.titles.namesake_in_table(&own)
+            && let Some(counted) = found.counters.of(&namesake)
+            && shown.insert(Some(namesake))
+        {
+            writeln!(page.out, "  From a table, whose kernel has the same name:")?;
+            counters::tables(page, counted)?;
+        }
+        io::Result::Ok(())
     };
     for summary @ Summary { profile, .. } in &found.summaries {
         page.heading(&profile.kernel, overview)?;

@@ -85,3 +85,35 @@ fn a_damaged_input_is_named_and_the_rest_are_used() {
         assert_says(&desk.run(&format!("report {inputs}"), 3).stderr, &["broken.wavetap"]);
     }
 }
+
+#[test]
+fn a_gate_never_passes_on_a_kernel_that_it_could_not_compare() {
+    let Some(desk) = Desk::new() else { return };
+    let whole = "captures/gfx950/gemm-three";
+    desk.copy(whole, "run");
+    desk.run(&format!("diff {whole} run --fail-above 1"), 0);
+    let third = |engine| desk.path(format!("run/1000_1_shader_engine_{engine}_3.att"));
+    let gate = |why: &str| {
+        for line in [format!("diff {whole} run"), format!("diff run {whole}")] {
+            let diff = desk.json(&format!("{line} --fail-above 1"), 3);
+            assert_eq!(diff["not_compared"][0]["kernel"], "r_2_8_16_4_4_16_4");
+            assert!(diff["not_compared"][0]["why"].as_str().unwrap().contains(why), "{diff}");
+        }
+    };
+    // With another engine's whole trace in place of the first, the kernel ran and has no data.
+    fs::copy(third(9), third(0)).unwrap();
+    fs::copy(third(9), third(1)).unwrap();
+    desk.run("report run", 0);
+    gate("none of its instructions");
+
+    for engine in 0..32 {
+        desk.cut(third(engine), 0);
+    }
+    gate("none of its instructions");
+
+    for engine in 0..32 {
+        fs::remove_file(third(engine)).unwrap();
+    }
+    fs::remove_file(desk.path("run/capture.json")).unwrap();
+    gate("only the");
+}

@@ -9,6 +9,7 @@ mod formats;
 mod limits;
 mod measured;
 mod mishandling;
+mod names;
 mod page;
 mod report;
 mod waves_only;

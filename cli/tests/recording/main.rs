@@ -21,3 +21,4 @@ mod services;
 mod signals;
 mod table;
 mod triggers;
+mod variants;

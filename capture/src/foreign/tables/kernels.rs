@@ -3,6 +3,7 @@
 //! The id is a hash of the kernel's name and registers, so it is the same in every run of one
 //! build. rocprofv3's own `Kernel_Id` differs from run to run, but within a run it tells apart the
 //! variants that agree in name and registers. Those are numbered in the order of their launches.
+//! In a table that wavetap exported, `Kernel_Id` is the id itself.
 
 use std::collections::HashMap;
 
@@ -54,7 +55,11 @@ impl Kernels {
         let mut evidence = vec![demangle(&name), variants.len().to_string()];
         evidence.extend(registers.map(|count| count.unwrap_or(0).to_string()));
         let position = self.all.len() as u32;
-        self.all.push((name.into_owned(), KernelId::of_text(evidence)));
+        let id = match number.parse::<KernelId>() {
+            Ok(exported) if exported.to_string() == number => exported,
+            _ => KernelId::of_text(evidence),
+        };
+        self.all.push((name.into_owned(), id));
         variants.push((number.into_owned(), position));
         Ok(position)
     }
