@@ -17,4 +17,4 @@ pub mod trace;
 mod units;
 
 pub use target::{Family, Target, Topology, UnknownTarget};
-pub use units::{CuBitmap, Units};
+pub use units::{CuBitmap, MaskEntry, Units};

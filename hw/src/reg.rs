@@ -30,6 +30,13 @@ pub mod gfx_index {
     pub const BROADCAST: u32 = SA_BROADCAST | INSTANCE_BROADCAST | SE_BROADCAST;
 }
 
+/// Fields of `SQ_PERFCOUNTER_CTRL2`, from gfx11 on.
+pub mod sq_ctrl2 {
+    pub const FORCE: u32 = 1;
+    /// From here on, there is a bit for each of the 16 VMIDs whose waves are counted.
+    pub const VMID_SHIFT: u32 = 1;
+}
+
 /// States of `CP_PERFMON_CNTL`.
 pub mod perfmon {
     pub const RESET: u32 = 0;

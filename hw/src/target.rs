@@ -3,6 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+use self::CounterSet::*;
+use self::Family::*;
+
 /// GPUs whose profiling hardware is programmed alike.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Family {
@@ -12,42 +15,84 @@ pub enum Family {
     Gfx12,
 }
 
+/// GPUs that number their counter events alike, and for which AMD defines the same figures.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CounterSet {
+    Vega,
+    Cdna1,
+    Cdna2,
+    Cdna3,
+    Cdna4,
+    Rdna2,
+    Rdna3,
+    /// gfx1103.
+    Rdna3Apu,
+    Rdna35,
+    Rdna4,
+}
+
 /// A processor, such as gfx942.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub name: &'static str,
     pub family: Family,
-    /// What the header word of a gfx9 trace calls this processor.
-    pub(crate) trace_version: u8,
+    pub(crate) counter_set: CounterSet,
+    /// Instances of the L2 cache's counter block in one XCC.
+    pub(crate) l2_channels: u32,
 }
 
 impl Target {
-    pub const GFX900: Self = Self::gfx9("gfx900", 4);
-    pub const GFX90A: Self = Self::gfx9("gfx90a", 4);
-    pub const GFX942: Self = Self::gfx9("gfx942", 5);
-    pub const GFX950: Self = Self::gfx9("gfx950", 6);
-    pub const GFX1030: Self = Self::rdna("gfx1030", Family::Gfx10);
-    pub const GFX1100: Self = Self::rdna("gfx1100", Family::Gfx11);
-    pub const GFX1200: Self = Self::rdna("gfx1200", Family::Gfx12);
-    pub const GFX1201: Self = Self::rdna("gfx1201", Family::Gfx12);
+    pub const GFX900: Self = Self::new("gfx900", Gfx9, Vega, 16);
+    pub const GFX908: Self = Self::new("gfx908", Gfx9, Cdna1, 32);
+    pub const GFX90A: Self = Self::new("gfx90a", Gfx9, Cdna2, 32);
+    pub const GFX942: Self = Self::new("gfx942", Gfx9, Cdna3, 16);
+    pub const GFX950: Self = Self::new("gfx950", Gfx9, Cdna4, 16);
+    pub const GFX1030: Self = Self::new("gfx1030", Gfx10, Rdna2, 32);
+    pub const GFX1031: Self = Self::new("gfx1031", Gfx10, Rdna2, 32);
+    pub const GFX1032: Self = Self::new("gfx1032", Gfx10, Rdna2, 32);
+    pub const GFX1100: Self = Self::new("gfx1100", Gfx11, Rdna3, 32);
+    pub const GFX1101: Self = Self::new("gfx1101", Gfx11, Rdna3, 32);
+    pub const GFX1102: Self = Self::new("gfx1102", Gfx11, Rdna3, 32);
+    pub const GFX1103: Self = Self::new("gfx1103", Gfx11, Rdna3Apu, 32);
+    // aqlprofile 7.2 reads only 4 channels of these two, which halves FETCH_SIZE on a gfx1151.
+    // Later versions read 8.
+    pub const GFX1150: Self = Self::new("gfx1150", Gfx11, Rdna35, 8);
+    pub const GFX1151: Self = Self::new("gfx1151", Gfx11, Rdna35, 8);
+    pub const GFX1200: Self = Self::new("gfx1200", Gfx12, Rdna4, 16);
+    pub const GFX1201: Self = Self::new("gfx1201", Gfx12, Rdna4, 32);
 
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 16] = [
         Self::GFX900,
+        Self::GFX908,
         Self::GFX90A,
         Self::GFX942,
         Self::GFX950,
         Self::GFX1030,
+        Self::GFX1031,
+        Self::GFX1032,
         Self::GFX1100,
+        Self::GFX1101,
+        Self::GFX1102,
+        Self::GFX1103,
+        Self::GFX1150,
+        Self::GFX1151,
         Self::GFX1200,
         Self::GFX1201,
     ];
 
-    const fn gfx9(name: &'static str, trace_version: u8) -> Self {
-        Self { name, family: Family::Gfx9, trace_version }
+    const fn new(
+        name: &'static str,
+        family: Family,
+        counter_set: CounterSet,
+        l2_channels: u32,
+    ) -> Self {
+        Self { name, family, counter_set, l2_channels }
     }
 
-    const fn rdna(name: &'static str, family: Family) -> Self {
-        Self { name, family, trace_version: 0 }
+    /// Whether a trace's write pointer is an address, and not an offset into the buffer. That is
+    /// so on gfx11.0, but not on gfx11.5.
+    pub fn write_pointer_includes_base(self) -> bool {
+        self.name.starts_with("gfx110")
     }
 }
 

@@ -29,6 +29,12 @@ pub enum Fault {
     SampleOverflow,
     /// The compute unit with this index is fused off in the first shader engine.
     FusedUnit(u64),
+    /// The same in every shader engine.
+    FusedUnitEverywhere(u64),
+    /// The GPU is a partition of one package with all the others. The host carries this one out.
+    Partition,
+    /// From gfx11 on, a desktop starts this many waves beside each kernel, in VMID 7.
+    DesktopWaves(u64),
     /// The GPU is of a target that wavetap cannot program. The host carries this one out.
     UnknownTarget,
     /// The GPU's render node is missing, as in a container that was not given it.
@@ -61,6 +67,9 @@ const NAMES: &[(&str, Constructor)] = &[
     ("lock-errno", Fault::LockErrno),
     ("sample-overflow", |_| Fault::SampleOverflow),
     ("fused-unit", Fault::FusedUnit),
+    ("fused-unit-everywhere", Fault::FusedUnitEverywhere),
+    ("partition", |_| Fault::Partition),
+    ("desktop-waves", Fault::DesktopWaves),
     ("unknown-target", |_| Fault::UnknownTarget),
     ("hidden-gpu", |_| Fault::HiddenGpu),
     ("denied-gpu", |_| Fault::DeniedGpu),

@@ -1,10 +1,12 @@
 //! The profiling hardware of one GPU: trace units, counters and the sampler.
 
+use wavetap_hw::Family;
+
 use crate::counters::{Counters, Quantity, UNITS_PER_ENGINE};
 use crate::gpu::Clock;
 use crate::sampler::{Glimpse, Sampler};
 use crate::trace::Tracer;
-use crate::{Config, Host, Shape};
+use crate::{Config, Fault, Host, Shape};
 
 #[derive(Debug)]
 pub(crate) struct Instruments {
@@ -15,11 +17,20 @@ pub(crate) struct Instruments {
     pub counts_all_queues: bool,
     pub sampler: Option<Sampler>,
     shape: Shape,
+    /// How many waves a desktop starts beside each kernel.
+    desktop_waves: u64,
 }
 
 impl Instruments {
     pub fn new(config: &Config, shape: &Shape, gpu: usize) -> Self {
+        let mut desktop_waves = 0;
+        for fault in config.faults.on(gpu) {
+            if let Fault::DesktopWaves(waves) = fault {
+                desktop_waves = waves;
+            }
+        }
         Self {
+            desktop_waves,
             tracer: Tracer::new(config, shape, gpu),
             counters: (0..shape.topology.xcc_count).map(|_| Counters::new(config.target)).collect(),
             counts_all_queues: false,
@@ -30,6 +41,19 @@ impl Instruments {
 
     pub fn is_counting(&self) -> bool {
         self.counters.iter().any(|counters| counters.tally.is_running)
+    }
+
+    /// Counts the waves of a kernel that is not executed, all on the first unit.
+    pub fn count_skipped_waves(&mut self, waves: u64) {
+        const DESKTOP_VMID: u32 = 7;
+        let is_gfx9 = self.shape.topology.target.family == Family::Gfx9;
+        let first_cu = self.shape.working_units(0).trailing_zeros() as usize;
+        let row = if is_gfx9 { first_cu } else { first_cu / 2 };
+        let counters = &mut self.counters[0];
+        counters.tally.add(row, Quantity::Waves, waves);
+        if counters.counts_vmid(DESKTOP_VMID) {
+            counters.tally.add(row, Quantity::Waves, self.desktop_waves);
+        }
     }
 
     /// The first cycle after `now` at which an instrument looks at the waves.

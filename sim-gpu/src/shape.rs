@@ -27,19 +27,39 @@ pub struct Place {
 }
 
 /// XCCs, engines per XCC, arrays per engine, units per array, and fused-off units per XCC.
-fn dimensions(target: Target, full_size: bool) -> [u32; 5] {
-    match (target, full_size) {
-        (Target::GFX942 | Target::GFX950, false) => [2, 1, 1, 2, 0],
-        (Target { family: Family::Gfx9, .. }, false) => [1, 2, 1, 2, 0],
-        (_, false) => [1, 2, 2, 4, 0],
-        (Target::GFX942, true) => [8, 4, 1, 10, 2], // MI300X
-        (Target::GFX950, true) => [8, 4, 1, 9, 4],  // MI350X
-        (Target::GFX90A, true) => [1, 8, 1, 14, 8], // MI210
-        (Target::GFX900, true) => [1, 4, 1, 16, 0], // Vega 64
-        (Target::GFX1030, true) => [1, 4, 2, 10, 0], // RX 6900 XT
-        (Target::GFX1100, true) => [1, 6, 2, 8, 0], // RX 7900 XTX
-        (Target::GFX1200, true) => [1, 2, 2, 8, 0], // RX 9060 XT
-        (_, true) => [1, 4, 2, 8, 0],               // RX 9070 XT
+type Dimensions = [u32; 5];
+
+/// One product of each target.
+const FULL_SIZES: [(Target, Dimensions); Target::ALL.len()] = [
+    (Target::GFX900, [1, 4, 1, 16, 0]),  // Vega 64
+    (Target::GFX908, [1, 8, 1, 16, 8]),  // MI100
+    (Target::GFX90A, [1, 8, 1, 14, 8]),  // MI210
+    (Target::GFX942, [8, 4, 1, 10, 2]),  // MI300X
+    (Target::GFX950, [8, 4, 1, 9, 4]),   // MI350X
+    (Target::GFX1030, [1, 4, 2, 10, 0]), // RX 6900 XT
+    (Target::GFX1031, [1, 2, 2, 10, 0]), // RX 6700 XT
+    (Target::GFX1032, [1, 2, 2, 8, 0]),  // RX 6600 XT
+    (Target::GFX1100, [1, 6, 2, 8, 0]),  // RX 7900 XTX
+    (Target::GFX1101, [1, 3, 2, 10, 0]), // RX 7800 XT
+    (Target::GFX1102, [1, 2, 2, 8, 0]),  // RX 7600
+    (Target::GFX1103, [1, 1, 2, 6, 0]),  // Radeon 780M
+    (Target::GFX1150, [1, 1, 2, 8, 0]),  // Radeon 890M
+    (Target::GFX1151, [1, 2, 2, 10, 0]), // Radeon 8060S
+    (Target::GFX1200, [1, 2, 2, 8, 0]),  // RX 9060 XT
+    (Target::GFX1201, [1, 4, 2, 8, 0]),  // RX 9070 XT
+];
+
+fn dimensions(target: Target, full_size: bool) -> Dimensions {
+    let row = FULL_SIZES.into_iter().find(|&(listed, _)| listed == target);
+    let (_, full @ [xccs, engines, ..]) = row.expect("every target has a size");
+    if full_size {
+        full
+    } else if xccs > 1 {
+        [2, 1, 1, 2, 0]
+    } else if target.family == Family::Gfx9 {
+        [1, 2, 1, 2, 0]
+    } else {
+        [1, engines.min(2), 2, 4, 0]
     }
 }
 
@@ -51,15 +71,21 @@ impl Shape {
         let mut random = Random::new(config.seed, !(gpu as u64));
         let mut working = vec![(1u32 << units_per_array) - 1; (xcc_count * engines) as usize];
         for xcc in working.chunks_mut(engines as usize) {
-            // The engines that lose a unit come last, so that CU masks interleave evenly.
-            for engine in xcc.iter_mut().rev().take(fused as usize) {
-                *engine &= !(1 << random.below(units_per_array));
+            let first_loser = random.below(engines);
+            for loser in first_loser..first_loser + fused {
+                xcc[(loser % engines) as usize] &= !(1 << random.below(units_per_array));
             }
         }
         for fault in config.faults.on(gpu) {
-            if let Fault::FusedUnit(unit @ 0..16) = fault {
-                let is_rdna = config.target.family != Family::Gfx9;
-                working[0] &= !if is_rdna { 0b11 << (2 * unit) } else { 1 << unit };
+            let (engines, unit) = match fault {
+                Fault::FusedUnit(unit @ 0..16) => (&mut working[..1], unit),
+                Fault::FusedUnitEverywhere(unit @ 0..16) => (&mut working[..], unit),
+                _ => continue,
+            };
+            let is_gfx9 = config.target.family == Family::Gfx9;
+            let compute_units = if is_gfx9 { 1 << unit } else { 0b11 << (2 * unit) };
+            for engine in engines {
+                *engine &= !compute_units;
             }
         }
         let topology = Topology {
@@ -90,8 +116,9 @@ impl Shape {
         bitmap
     }
 
-    /// The working units in the order of a CU mask's bits, which is also the order in which they
-    /// receive workgroups: across XCCs first, then engines, then arrays.
+    /// The working units: the first of every array, then the second of every array, and so on.
+    /// Among those of one XCC, this is the order of a CU mask's bits and of their turns for a
+    /// workgroup.
     pub fn places(&self) -> Vec<Place> {
         let Topology { xcc_count, sa_per_se, .. } = self.topology;
         let engines = self.topology.se_per_xcc();

@@ -50,6 +50,12 @@ pub fn hipcc(source: impl AsRef<Path>, target: &str, flags: &[&str]) -> Option<P
     Some(compile(debian::root()?.command("hipcc"), source.as_ref(), &all))
 }
 
+/// A C++ program that uses the Debian root's libraries, which `flags` name. It runs only there.
+pub fn debian_cpp(source: impl AsRef<Path>, flags: &[&str]) -> Option<PathBuf> {
+    let flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
+    Some(compile(debian::root()?.command("g++"), source.as_ref(), &flags))
+}
+
 /// The simulated kernel driver.
 pub fn driver() -> PathBuf {
     cargo("--package wavetap-sim-kfd", "libwavetap_sim_kfd.so")

@@ -11,6 +11,7 @@ use crate::process::run;
 pub fn lint() -> Result<()> {
     let missing = "run `cargo xtask test` first, to install the compiler";
     let (llvm, rocm) = components::llvm().zip(components::rocm()).context(missing)?;
+    let root = wavetap_testkit::debian::root().context(missing)?;
     let tool = |program: &Path, arguments: &str| {
         let mut command = Command::new(program);
         command.current_dir(workspace_root()).args(arguments.split(' '));
@@ -39,6 +40,8 @@ pub fn lint() -> Result<()> {
             ["include", "include/hsa"]
                 .map(|folder| format!("-isystem{}", rocm.join(folder).display())),
         );
+        // aqlprofile's headers are only in the Debian root, which must not hide the machine's own.
+        tidy.arg(format!("-idirafter{}", root.path("/usr/include").display()));
         if !files.is_empty() {
             run(&mut tidy)?;
         }

@@ -180,7 +180,7 @@ fn what_cannot_be_recorded_is_refused_before_the_program_runs() {
         ("--counters SQ_WAVS", "did you mean SQ_WAVES?"),
         ("--counters FETCH_SIZE,WRITE_SIZE", "need 2 runs"),
         ("--counters TCC_HIT --trace", "only SQ counters"),
-        ("--counters SQ_WAVES --sim=gfx1100", "the simulator does not count SQ_WAVES"),
+        ("--counters GL2C_HIT --sim=gfx1100", "the simulator does not count GL2C_HIT"),
     ] {
         rig.record(options, "").exits(2).says(remedy);
         assert_eq!(rig.captures_in("."), [""; 0]);

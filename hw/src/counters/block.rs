@@ -118,10 +118,7 @@ impl Block {
     pub fn layout(self, target: Target) -> Option<Layout> {
         use crate::Family::{Gfx9, Gfx10, Gfx11, Gfx12};
         use Scope::{Array, Engine, Wgp, Xcc};
-        let l2_channels = match target {
-            Target::GFX90A | Target::GFX1030 | Target::GFX1100 | Target::GFX1201 => 32,
-            _ => 16,
-        };
+        let l2_channels = target.l2_channels;
         let (instances, scope, event_mask, fixed_bits, slots) = match (self, target.family) {
             (Self::Cpc, _) => (1, Xcc, 0x3ff, 0, CPC),
             (Self::Cpf, _) => (1, Xcc, 0x3ff, 0, CPF),

@@ -150,6 +150,7 @@ fn check(target: Target, event: Event) -> Result<(Layout, u32), Refusal> {
     let number = match (accumulate, target) {
         (Accumulate::No, _) => number,
         _ if !can_accumulate => return Err(Refusal::CannotAccumulate { block, target }),
+        (Accumulate::EveryCycle, Target::GFX908) => 158,
         (Accumulate::EveryCycle, Target::GFX90A) => 185,
         (Accumulate::EveryCycle, Target::GFX942) => 184,
         (Accumulate::EveryCycle, Target::GFX950) => 200,

@@ -9,7 +9,7 @@ pub struct Selection {
     target: Target,
     /// Those asked for and the inputs of the figures, each once, in the order first named.
     pub counters: Vec<Counter>,
-    pub figures: Vec<&'static Figure>,
+    pub figures: Vec<Figure>,
 }
 
 impl Selection {

@@ -3,7 +3,7 @@
 use super::plan::Assigned;
 use super::{Block, Plan, Scope};
 use crate::pm4::Stream;
-use crate::reg::{self, gfx_index, perfmon};
+use crate::reg::{self, gfx_index, perfmon, sq_ctrl2};
 use crate::{Family, Topology};
 
 /// The stream that lets SQ count the waves of the queue that runs it, whenever counters are on.
@@ -36,7 +36,10 @@ impl Plan {
             stream.set(reg::SQ_PERFCOUNTER_CTRL, cache_stages);
         }
         if family >= Family::Gfx11 && has(|block| block.is_cache() || block == Block::Sq) {
-            stream.set(reg::SQ_PERFCOUNTER_CTRL2, 0x1_ffff);
+            // The driver gives compute processes the address spaces (VMIDs) 8 to 15. With the
+            // others, gfx11 also counts the waves that draw the desktop.
+            let vmids = if family == Family::Gfx11 { 0xff00 } else { 0xffff };
+            stream.set(reg::SQ_PERFCOUNTER_CTRL2, vmids << sq_ctrl2::VMID_SHIFT | sq_ctrl2::FORCE);
         }
         for Assigned { event, layout, slot, select, .. } in &self.counters {
             let steering = match layout.instances > 1 && layout.scope != Scope::Wgp {

@@ -6,7 +6,7 @@ use super::plan::COUNTER_SLOTS;
 use super::readout::{self, END_CLOCK, START_CLOCK};
 use super::{Buffers, Counters, Plan, Unit, userdata};
 use crate::Family;
-use crate::pm4::{Stream, halves, opcode};
+use crate::pm4::{Stream, halves};
 use crate::reg::{self, gfx9, perfmon};
 
 const REG: &reg::Trace = reg::Trace::of(Family::Gfx9);
@@ -54,9 +54,9 @@ pub(super) fn start(plan: &Plan, buffers: Buffers) -> Vec<u32> {
 }
 
 pub(super) fn stop(plan: &Plan, buffers: Buffers) -> Vec<u32> {
-    // AMD's wait for "not busy", which always passes. Sources disagree on the right one, and a
-    // wrong one would hang the queue.
-    const NOT_BUSY: [u32; 6] = [4, 0x338, 0, 1, REG.status_busy, 4];
+    // AMD's library waits for "not busy" at this address, although the status register is at
+    // 0xc33a. We send what has run on AMD's GPUs, because a wait that never ends hangs the queue.
+    const POLLED_STATUS: u32 = 0x338;
 
     let mut stream = Stream::new(&plan.gpu);
     stream.broadcast().wait_idle();
@@ -72,7 +72,7 @@ pub(super) fn stop(plan: &Plan, buffers: Buffers) -> Vec<u32> {
     for engine in plan.traced() {
         let (xcc, local) = plan.gpu.locate(engine.se);
         stream.on_xcc(xcc, |stream| {
-            stream.select_engine(local).packet(opcode::WAIT_REG_MEM, &NOT_BUSY);
+            stream.select_engine(local).wait_clear(POLLED_STATUS, REG.status_busy);
             readout::save_registers(stream, buffers, engine.se);
         });
     }

@@ -18,7 +18,7 @@ struct Values {
 impl Values {
     fn of(family: Family) -> Self {
         let [detail, occupancy, untraced, ctrl] = match family {
-            Family::Gfx12 => [0x8c1f_4003, 0x831f_432f, 0x1f00_07ff, 0xa6b0_5940],
+            Family::Gfx12 => [0x8c1f_4003, 0x831f_432f, 0x1f00_07ff, 0xa040_5940],
             Family::Gfx11 => [0x0c08_0683, 0x831f_032f, 0x0f00_07ff, 0xa042_3940],
             _ => [0x0008_0683, 0x0308_07cf, 0x0300_07ff, 0xa042_3f40],
         };

@@ -1,9 +1,9 @@
 //! The control records that a stop stream fills, and what they say about each engine's data.
 
 use super::{Buffers, Engine, Plan};
-use crate::Family;
 use crate::pm4::Stream;
 use crate::reg::{self, gfx9, rdna};
+use crate::{Family, Target};
 
 /// Bytes of control record for each shader engine.
 pub const CONTROL_RECORD: u64 = 32;
@@ -42,7 +42,7 @@ impl Plan {
             u32::from_le_bytes(std::array::from_fn(|byte| control[at + byte]))
         });
         let mut length = u64::from(wptr & registers.wptr_offset) * WPTR_UNIT;
-        if family == Family::Gfx11 {
+        if self.gpu.target.write_pointer_includes_base() {
             // The pointer includes the base, but reads 0 on an engine that never traced.
             let written = length.wrapping_sub(buffers.data + engine.offset) % (1 << 29);
             length = if wptr == 0 && written > engine.capacity { 0 } else { written };
@@ -62,8 +62,13 @@ impl Plan {
     /// The word that goes before an engine's data on gfx9, whose tokens do not say what was traced.
     pub fn header(&self, engine: &Engine) -> Option<u64> {
         let target = self.gpu.target;
+        let version = match target {
+            Target::GFX942 => 5,
+            Target::GFX950 => 6,
+            _ => 4,
+        };
         let word = 0x11
-            | u32::from(target.trace_version) << 13
+            | version << 13
             | self.settings.simd << 16
             | engine.unit.index << 20
             | engine.unit.array << 25

@@ -101,3 +101,48 @@ fn a_figure_is_absent_where_the_counts_give_none() {
     assert_eq!(value(Some(0.), Some(0.)), None);
     assert_eq!(value(Some(3.), None), None);
 }
+
+fn figure(target: Target, name: &str, counts: &[(&str, f64)]) -> Option<f64> {
+    let figure = Figure::all(target).find(|figure| figure.name == name)?;
+    figure.value(&gpu(target), |wanted| Some(counts.iter().find(|(name, _)| *name == wanted)?.1))
+}
+
+#[test]
+fn fetch_size_counts_the_largest_requests_of_gfx950_and_gfx12() {
+    let gfx950 =
+        [("TCC_EA0_RDREQ_32B", 32.), ("TCC_EA0_RDREQ_64B", 32.), ("TCC_EA0_RDREQ_128B", 32.)];
+    assert_eq!(figure(Target::GFX950, "FETCH_SIZE", &gfx950), Some(1. + 2. + 4.));
+    let gfx12 = [
+        ("GL2C_EA_RDREQ_32B", 32.),
+        ("GL2C_EA_RDREQ_64B", 32.),
+        ("GL2C_EA_RDREQ_128B", 32.),
+        ("GL2C_EA_RDREQ_256B", 32.),
+    ];
+    assert_eq!(figure(Target::GFX1201, "FETCH_SIZE", &gfx12), Some(1. + 2. + 4. + 8.));
+
+    // Older captures lack the largest requests, and a figure without them would be far too low.
+    assert_eq!(figure(Target::GFX1201, "FETCH_SIZE", &gfx12[..3]), None);
+    let older = [("TCC_EA0_RDREQ", 32.), ("TCC_BUBBLE", 0.), ("TCC_EA0_RDREQ_32B", 0.)];
+    assert_eq!(figure(Target::GFX950, "FETCH_SIZE", &older), None);
+    assert_eq!(figure(Target::GFX942, "FETCH_SIZE", &older), Some(2.));
+}
+
+#[test]
+fn occupancy_allows_for_the_unit_in_which_each_family_counts_wave_cycles() {
+    // The 16 compute units hold 8 waves each for all of 100 cycles.
+    let counts =
+        |unit: f64| [("GRBM_GUI_ACTIVE", 100.), ("SQ_WAVE_CYCLES", 16. * 8. * 100. / unit)];
+    assert_eq!(figure(Target::GFX90A, "OccupancyPercent", &counts(4.)), Some(25.));
+    assert_eq!(figure(Target::GFX1201, "OccupancyPercent", &counts(1.)), Some(25.));
+    // Its compute units hold 40 waves, and AMD defines no such figure for it.
+    assert_eq!(figure(Target::GFX908, "OccupancyPercent", &counts(4.)), None);
+}
+
+#[test]
+fn a_target_has_every_counter_that_its_figures_need() {
+    for target in Target::ALL {
+        for input in Figure::all(target).flat_map(Figure::inputs) {
+            assert!(Counter::find(target, input).is_some(), "{target} lacks {input}");
+        }
+    }
+}

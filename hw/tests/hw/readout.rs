@@ -37,7 +37,9 @@ fn f13_a_buffer_is_full_at_its_last_unit_or_when_the_hardware_says_so() {
 }
 
 #[test]
-fn on_gfx11_the_pointer_includes_the_base_unless_the_engine_never_traced() {
+fn on_gfx110x_the_pointer_includes_the_base_unless_the_engine_never_traced() {
     assert_eq!(read(Target::GFX1100, 0, |base| base + 4096), (4096, false));
     assert_eq!(read(Target::GFX1100, 0, |_| 0), (0, false));
+    // gfx11.5 counts from the start of the buffer, as the other families do.
+    assert_eq!(read(Target::GFX1151, 0, |_| 4096), (4096, false));
 }

@@ -105,6 +105,8 @@ const EVENTS: &[(&str, Quantity)] = &[
     ("TCC_EA_WRREQ_64B", HalfLinesWritten),
     ("TCC_EA0_RDREQ", LinesFetched),
     ("TCC_EA0_RDREQ_32B", Never),
+    ("TCC_EA0_RDREQ_64B", Never),
+    ("TCC_EA0_RDREQ_128B", LinesFetched),
     ("TCC_BUBBLE", LinesFetched),
     ("TCC_EA0_WRREQ", HalfLinesWritten),
     ("TCC_EA0_WRREQ_64B", HalfLinesWritten),
@@ -117,6 +119,11 @@ pub fn modelled_counters(target: Target) -> impl Iterator<Item = &'static str> {
 
 pub(super) fn events(target: Target) -> impl Iterator<Item = (Counter, Quantity)> {
     let executes = Arch::from_name(target.name).is_some();
-    let all = EVENTS.iter().filter(move |_| executes);
-    all.filter_map(move |&(name, quantity)| Some((Counter::find(target, name)?, quantity)))
+    // Where kernels are skipped, their grids still tell how many waves they have.
+    let all = EVENTS.iter().filter(move |&&(_, quantity)| executes || quantity == Waves);
+    all.filter_map(move |&(name, quantity)| {
+        // An MI350 that fetches whole lines counts none with this event.
+        let is_silent = name == "TCC_BUBBLE" && target == Target::GFX950;
+        Some((Counter::find(target, name)?, if is_silent { Never } else { quantity }))
+    })
 }

@@ -1,4 +1,4 @@
-//! The performance counters of gfx9: their registers, and their samples in a thread trace.
+//! The performance counters: their registers, and their samples in a thread trace.
 
 mod events;
 mod tally;
@@ -7,9 +7,9 @@ use std::cell::OnceCell;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use wavetap_hw::Target;
 use wavetap_hw::counters::Block;
-use wavetap_hw::reg::{self, gfx_index, perfmon};
+use wavetap_hw::reg::{self, gfx_index, perfmon, sq_ctrl2};
+use wavetap_hw::{Family, Target};
 
 pub(crate) use self::events::Quantity;
 pub use self::events::modelled_counters;
@@ -21,20 +21,26 @@ use crate::trace::{Session, Token};
 const BANK: usize = 4;
 
 /// One instance of a block within an XCC.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct Address {
     engine: usize,
+    array: usize,
     instance: usize,
 }
 
 impl Address {
     /// The rows of the tally that this instance of `block` adds up.
-    fn rows(self, block: Block) -> Range<usize> {
+    fn rows(self, block: Block, target: Target) -> Range<usize> {
         let engine = self.engine * UNITS_PER_ENGINE;
+        let one = |row: usize| row..row + 1;
         match block {
+            // Each workgroup processor has its own, and each of two arrays has half of the rows.
+            Block::Sq if target.family >= Family::Gfx11 => {
+                one(engine + self.array * UNITS_PER_ENGINE / 2 + (self.instance >> 2))
+            }
             Block::Sq => engine..engine + UNITS_PER_ENGINE,
-            Block::Tcp => engine + self.instance..engine + self.instance + 1,
-            _ => self.instance..self.instance + 1,
+            Block::Tcp => one(engine + self.instance),
+            _ => one(self.instance),
         }
     }
 }
@@ -94,17 +100,26 @@ impl Counters {
         };
         let at = Address {
             engine: field(gfx_index::SE_BROADCAST, gfx_index::SE_SHIFT),
+            array: field(gfx_index::SA_BROADCAST, gfx_index::SA_SHIFT),
             instance: field(gfx_index::INSTANCE_BROADCAST, 0),
         };
         Some(self.quantity(block, slot, at).ok_or(NotModelled).map(|quantity| {
-            let count: u64 = at.rows(block).map(|row| self.latched.get(row, quantity)).sum();
+            let count: u64 =
+                at.rows(block, self.target).map(|row| self.latched.get(row, quantity)).sum();
             (if is_high { count >> 32 } else { count }) as u32
         }))
     }
 
+    /// Whether SQ has been told to count the waves of address space `vmid`, as from gfx11 on.
+    pub fn counts_vmid(&self, vmid: u32) -> bool {
+        let vmids =
+            self.held(reg::SQ_PERFCOUNTER_CTRL2, Address::default()) >> sq_ctrl2::VMID_SHIFT;
+        vmids >> vmid & 1 == 1
+    }
+
     /// The cycles between two samples in a trace, as AMD's recorder works them out.
     pub fn trace_interval(&self, shape: &Shape) -> u64 {
-        let at = Address { engine: 0, instance: 0 };
+        let at = Address::default();
         let rate = self.held(reg::SQ_PERFCOUNTER_CTRL, at) >> 8 & 0x1f;
         let units = 1 + shape.topology.cu_count / shape.topology.se_count;
         u64::from(units * (rate + 1)) * (self.banks(at) * BANK) as u64
@@ -113,7 +128,7 @@ impl Counters {
     /// Tells the trace of this XCC's `engine` what each of `units` has counted since the last time.
     pub fn sample_into(&mut self, session: &mut Session, engine: usize, units: u32, cycle: u64) {
         const LARGEST: u64 = (1 << 13) - 1;
-        let at = Address { engine, instance: 0 };
+        let at = Address { engine, ..Address::default() };
         let units = units & self.held(reg::SQ_PERFCOUNTER_MASK, at);
         for unit in (0..UNITS_PER_ENGINE).filter(|unit| units >> unit & 1 == 1) {
             let row = engine * UNITS_PER_ENGINE + unit;

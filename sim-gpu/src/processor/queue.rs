@@ -176,6 +176,9 @@ impl Queue {
         hardware.compute.launch(host, owner, dispatch, self.cu_mask.as_deref(), cycle)?;
         if !hardware.compute.executes() && !blit::imitate(host, &fields)? {
             hardware.instruments.tracer.note_dispatch();
+            if is_counted && hardware.instruments.is_counting() {
+                hardware.instruments.count_skipped_waves(skipped_waves(host, &fields)?);
+            }
         }
         host.report(Event::DispatchStarted { queue, index, kernel_object, cycle });
         Ok(())
@@ -244,4 +247,19 @@ fn condition_holds(host: &mut dyn Host, packet: &Packet) -> Result<bool, Halt> {
         3 => Ok(value >= operand),
         _ => Err(QueueError::VendorPacket.into()),
     }
+}
+
+/// How many waves a dispatch would start, on a target whose kernels are not executed.
+fn skipped_waves(host: &mut dyn Host, dispatch: &aql::Dispatch) -> Result<u64, Halt> {
+    // `kernel_code_properties` of the kernel descriptor.
+    const PROPERTIES: u64 = 56;
+    const WAVE32: u16 = 1 << 10;
+    let properties = u16::from_le_bytes(signal::load(host, dispatch.kernel_object + PROPERTIES)?);
+    let lanes = if properties & WAVE32 != 0 { 32 } else { 64 };
+    let (mut workgroups, mut work_items) = (1u64, 1u64);
+    for (grid, size) in dispatch.grid.into_iter().zip(dispatch.workgroup) {
+        workgroups = workgroups.saturating_mul(grid.div_ceil(size.max(1).into()).into());
+        work_items *= u64::from(size);
+    }
+    Ok(workgroups.saturating_mul(work_items.div_ceil(lanes)))
 }

@@ -189,7 +189,7 @@ impl Tracer {
         let base = session.buffer().start;
         let result = session.finish(host, cycle);
 
-        let origin = if family == Family::Gfx11 { base } else { 0 };
+        let origin = if self.target.write_pointer_includes_base() { base } else { 0 };
         let pointer = ((origin + result.length) / session::BLOCK) as u32 & layout.wptr_offset;
         let flag = |is_set: bool, bits: u32| if is_set { bits } else { 0 };
         let status = flag(result.write_error, layout.status_error)

@@ -37,7 +37,7 @@ fn every_counter_of_a_target_that_executes_is_modelled() {
     for target in [Target::GFX90A, Target::GFX942, Target::GFX950] {
         assert_eq!(modelled_counters(target).count(), Counter::all(target).count(), "{target}");
     }
-    assert_eq!(modelled_counters(Target::GFX1100).count(), 0);
+    assert_eq!(modelled_counters(Target::GFX1100).collect::<Vec<_>>(), ["SQ_WAVES"]);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn counts_equal_what_the_kernel_and_its_grid_give() {
 
 #[test]
 fn the_caches_move_each_line_once_and_then_hit() {
-    for target in [Target::GFX90A, Target::GFX942] {
+    for target in [Target::GFX90A, Target::GFX942, Target::GFX950] {
         let Some(elf) = kernels_for(target) else { return };
         let mut rig = Rig::new(Config { target, ..Config::default() });
         // 256 KiB: too much for L1, and little for L2.
