@@ -133,7 +133,7 @@ impl Node {
             cu_count: count("simd_count") / count("simd_per_cu"),
             timestamp_hz,
         };
-        Ok(Hardware { topology, units: Units::new(topology, self.cu_bitmap().ok()) })
+        Ok(Hardware { topology, units: self.units(topology) })
     }
 
     pub fn render_node(&self) -> PathBuf {
@@ -150,7 +150,17 @@ impl Node {
         fs::read_to_string(self.power_level_file()).map(|level| level.trim().to_owned())
     }
 
-    /// Which compute units are not fused off.
+    /// The working units of this GPU, as far as the driver tells them.
+    fn units(&self, topology: Topology) -> Units {
+        let Ok(info) = self.device_info() else { return Units::new(topology, None) };
+        // The bitmap is always that of the package's first XCC, which only partition 0 has. The
+        // driver puts a partition's number in the PCI function of its location.
+        let is_partition = info.cu_active_number > topology.cu_count;
+        let is_later_partition = is_partition && self.get("location_id") & 0b111 != 0;
+        Units::new(topology, (!is_later_partition).then_some(info.cu_bitmap))
+    }
+
+    /// Which compute units of the package's first XCC are not fused off.
     pub fn cu_bitmap(&self) -> io::Result<CuBitmap> {
         Ok(self.device_info()?.cu_bitmap)
     }

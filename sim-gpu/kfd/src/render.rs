@@ -26,7 +26,7 @@ pub fn answer(driver: &Driver, gpu: usize, call: &mut Call) -> Result<(), Errno>
             match info.query {
                 drm::AMDGPU_INFO_ACCEL_WORKING => info.return_pointer.write_cut(0, &1, room),
                 drm::AMDGPU_INFO_DEV_INFO => {
-                    info.return_pointer.cast().write_cut(0, &device_info(&driver.cards[gpu]), room);
+                    info.return_pointer.cast().write_cut(0, &device_info(&driver.cards, gpu), room);
                 }
                 _ => {}
             }
@@ -71,7 +71,10 @@ fn place_buffer(driver: &Driver, gpu: usize, request: &drm::GemVa) -> Result<(),
     Ok(())
 }
 
-fn device_info(Card { shape, model, .. }: &Card) -> drm::DeviceInfo {
+fn device_info(cards: &[Card], gpu: usize) -> drm::DeviceInfo {
+    let Card { shape, model, is_partition, .. } = &cards[gpu];
+    // The driver describes the whole package, and shows the units of the package's first XCC.
+    let package = if *is_partition { cards } else { &cards[gpu..=gpu] };
     let topology = shape.topology;
     drm::DeviceInfo {
         device_id: model.device_id,
@@ -81,8 +84,8 @@ fn device_info(Card { shape, model, .. }: &Card) -> drm::DeviceInfo {
         gpu_counter_freq: (REALTIME_HZ / 1000) as u32,
         max_engine_clock: CLOCK_MHZ * 1000,
         max_memory_clock: 1_300_000,
-        cu_active_number: topology.cu_count,
-        cu_bitmap: shape.cu_bitmap(),
+        cu_active_number: package.iter().map(|card| card.shape.topology.cu_count).sum(),
+        cu_bitmap: package[0].shape.cu_bitmap(),
         virtual_address_offset: 0x20_0000,
         virtual_address_max: 1 << 47,
         virtual_address_alignment: 4096,

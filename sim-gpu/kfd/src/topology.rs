@@ -28,6 +28,7 @@ pub struct Card {
     pub is_hidden: bool,
     /// The device cgroup forbids it, so the driver also refuses to describe it.
     pub is_denied: bool,
+    pub is_partition: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -81,6 +82,7 @@ impl Card {
             firmware: config.faults.firmware(gpu).unwrap_or(DEFAULT_FIRMWARE),
             is_hidden: has(Fault::HiddenGpu),
             is_denied: has(Fault::DeniedGpu),
+            is_partition: has(Fault::Partition),
         }
     }
 
@@ -154,7 +156,8 @@ pub fn gpu_properties(cards: &[Card], gpu: usize) -> Properties {
         ("gfx_target_version", card.model.version.into()),
         ("vendor_id", AMD_VENDOR_ID),
         ("device_id", card.model.device_id.into()),
-        ("location_id", 256 * (number + 1)),
+        // Partitions share a PCI bus, and have their number in place of the PCI function.
+        ("location_id", if card.is_partition { 256 | number } else { 256 * (number + 1) }),
         ("domain", 0),
         ("drm_render_minor", FIRST_RENDER_MINOR as u64 + number),
         ("hive_id", (cards.len() > 1).into()),
