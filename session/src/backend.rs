@@ -7,7 +7,7 @@ use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_hw::{Topology, Units};
 
-use crate::Denial;
+use crate::{Denial, QueueId};
 
 /// One life of a runtime, from its initialisation to its shutdown.
 ///
@@ -38,6 +38,12 @@ pub trait Backend: Send + Sync {
 
     /// Completes the program's signal as the GPU completed `ours`, time stamps included.
     fn forward_completion(&self, ours: Signal, programs: Signal);
+
+    /// Lets `queue` start waves only on the units of `mask`, unless the program forbids some of them.
+    fn narrow_cu_mask(&self, permit: &Permit, queue: QueueId, mask: &[u32]);
+
+    /// Gives `queue` the program's own CU mask again. Does nothing unless the mask is narrowed.
+    fn restore_cu_mask(&self, queue: QueueId);
 
     /// The ways in which `gpu` can be sampled. This programs nothing.
     fn sampling_offers(&self, _gpu: GpuId) -> Result<Vec<Offer>, Denial> {

@@ -110,6 +110,7 @@ impl Lane {
         let Some(Turn { subject, members, guests, answered, .. }) = self.turn.take() else {
             return;
         };
+        self.backend.restore_cu_mask(subject.queue);
         self.set_hold(session, 0);
         self.end_frame(&subject);
         members.into_iter().for_each(|member| self.let_go(member));
@@ -276,6 +277,7 @@ impl Lane {
         self.set_hold(session, 0);
         let joining: Vec<_> = std::iter::from_fn(|| self.take_ready(|_, _| true)).collect();
         let Some(turn) = &mut self.turn else { return };
+        self.backend.restore_cu_mask(turn.subject.queue);
         turn.since = self.backend.now();
         turn.shared |= !joining.is_empty();
         turn.guests.extend(joining.iter().map(|bracket| bracket.subject.clone()));

@@ -9,14 +9,15 @@ use std::{env, ptr, thread};
 use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
-    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, SampleSink, Sampler,
-    Signal,
+    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, QueueId, SampleSink,
+    Sampler, Signal,
 };
 
 use crate::abi::{self, Table};
 use crate::agents::{self, Gpu};
 use crate::api::Api;
 use crate::kfd::Node;
+use crate::masks::Masks;
 use crate::memory::Access;
 use crate::publish::Fences;
 use crate::ring::Ring;
@@ -34,6 +35,7 @@ pub(crate) struct HsaBackend {
     /// Each is made on first use, so a GPU that is never traced costs nothing.
     own_queues: Mutex<BTreeMap<GpuId, Ring>>,
     pub fences: Fences,
+    pub masks: Masks,
 
     began: Instant,
     /// `OnLoad` has not returned, so the program has not used the runtime yet.
@@ -52,6 +54,7 @@ impl HsaBackend {
             tables,
             own_queues: Mutex::default(),
             fences: if full { Fences::Full } else { Fences::Store },
+            masks: Masks::default(),
 
             began: Instant::now(),
             is_loading: true.into(),
@@ -162,6 +165,14 @@ impl Backend for HsaBackend {
             self.fences.order();
             (self.api.core.hsa_signal_subtract_screlease)(programs.0, 1);
         }
+    }
+
+    fn narrow_cu_mask(&self, _: &Permit, queue: QueueId, mask: &[u32]) {
+        self.masks.narrow(&self.api, queue, mask);
+    }
+
+    fn restore_cu_mask(&self, queue: QueueId) {
+        self.masks.restore(&self.api, queue);
     }
 
     fn sampling_offers(&self, gpu: GpuId) -> Result<Vec<Offer>, Denial> {

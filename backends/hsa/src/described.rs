@@ -6,8 +6,8 @@
 use std::{ptr, slice};
 
 use crate::abi::{self, Agent, Data, HSA_STATUS_SUCCESS, Queue, QueueErrorHandler, Status};
-use crate::queues;
 use crate::tool::Tool;
+use crate::{masks, queues};
 
 /// The offset of its slot in `AmdExtTable`. The headers that the tests have are too old to check
 /// this and [`Descriptor`], which follow `hsa_ext_amd.h` of August 2026.
@@ -88,7 +88,7 @@ impl Descriptor {
                 return;
             }
             let is_equal = works((api.amd.hsa_amd_queue_set_priority)(twin, self.priority))
-                && (cu_mask_bits == 0 || works(queues::set_mask(twin, cu_mask_bits, cu_mask)));
+                && (cu_mask_bits == 0 || works(masks::set_mask(twin, cu_mask_bits, cu_mask)));
             queues::destroy(if is_equal { std::mem::replace(&mut self.queue, twin) } else { twin });
         }
     }

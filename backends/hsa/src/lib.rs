@@ -14,6 +14,7 @@ mod fault;
 mod hooks;
 pub mod kfd;
 mod library;
+mod masks;
 mod memory;
 mod profiling;
 pub mod publish;

@@ -16,9 +16,6 @@ use crate::fault::{self, QueueWatch};
 use crate::same_library;
 use crate::tool::Tool;
 
-/// Room for a CU mask, in words.
-const MASK_WORDS: usize = 32;
-
 /// What the runtime hands to a queue's interceptor.
 pub(crate) struct InterceptedQueue {
     watch: Arc<QueueWatch>,
@@ -161,8 +158,8 @@ fn try_to_intercept(
             return registered;
         }
         tool.witness.queue_created(queue, intercepted.watch.clone());
+        tool.observe(|| tool.backend.masks.queue_created(tool, queue, intercepted.watch.id));
         lock(&tool.queues).insert(queue as usize, intercepted);
-        tool.observe(|| report_mask(tool, queue));
     }
     HSA_STATUS_SUCCESS
 }
@@ -178,6 +175,7 @@ pub(crate) unsafe extern "C" fn destroy(queue: *mut Queue) -> Status {
         return HSA_STATUS_SUCCESS;
     }
     let Some(intercepted) = lock(&tool.queues).remove(&(queue as usize)) else { return pass_on() };
+    tool.backend.masks.queue_closing(queue);
     let _until_it_is_gone = tool.witness.queue_closing(queue);
     let status = Cell::new(None);
     let close_and_destroy = || {
@@ -189,38 +187,6 @@ pub(crate) unsafe extern "C" fn destroy(queue: *mut Queue) -> Status {
         close_and_destroy();
     }
     status.get().unwrap_or(abi::HSA_STATUS_ERROR)
-}
-
-pub(crate) unsafe extern "C" fn set_mask(
-    queue: *const Queue,
-    bits: u32,
-    mask: *const u32,
-) -> Status {
-    let tool = Tool::get();
-    // SAFETY: these are the program's own arguments.
-    let status = unsafe { (tool.backend.api.amd.hsa_amd_queue_cu_set_mask)(queue, bits, mask) };
-    tool.observe(|| report_mask(tool, queue));
-    status
-}
-
-/// Asks the runtime, which also applies `HSA_CU_MASK`.
-fn report_mask(tool: &Tool, queue: *const Queue) {
-    let known = lock(&tool.queues).get(&(queue as usize)).map(|known| known.watch.id);
-    let Some(id) = known else { return };
-    let mut mask = [0; MASK_WORDS];
-    // SAFETY: the queue is in the map, so it is live, and `mask` has the bits that are stated.
-    let status = unsafe {
-        (tool.backend.api.amd.hsa_amd_queue_cu_get_mask)(
-            queue,
-            MASK_WORDS as u32 * 32,
-            mask.as_mut_ptr(),
-        )
-    };
-    let allowed: u32 = mask.iter().map(|word| word.count_ones()).sum();
-    let hardware = tool.backend.gpus[id.gpu().index()].info.hardware;
-    let restricts = status == HSA_STATUS_SUCCESS
-        && hardware.is_some_and(|h| (1..h.topology.cu_count).contains(&allowed));
-    tool.session.queue_masked(id, if restricts { &mask } else { &[] });
 }
 
 /// Runs on the thread that rings the doorbell, under the queue's lock.

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, Weak};
+use std::sync::{Mutex, MutexGuard, Weak};
 use std::time::Duration;
 
 use wavetap_hw::Units;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
-    self as session, Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place,
+    self as session, Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, QueueId,
     SampleSink, Sampler, Session, Signal,
 };
 use wavetap_sim_gpu::{self as sim, Fault, Machine, signal};
@@ -18,17 +18,53 @@ use wavetap_sim_gpu::{self as sim, Fault, Machine, signal};
 use crate::Hardware;
 use crate::sampler::{SimSampler, denial};
 
+/// The CU mask of a queue that may use every unit of any GPU.
+pub(crate) const EVERY_UNIT: &[u32] = &[u32::MAX; 16];
+
 pub(crate) struct SimBackend {
     hardware: Hardware,
     session: Weak<Session>,
     /// Ours, by GPU. Locked only while the machine is.
     queues: Mutex<BTreeMap<usize, sim::Queue>>,
+    /// The program's queues, each with the CU mask that the program gave it.
+    /// No other lock is taken under this one.
+    programs_queues: Mutex<BTreeMap<QueueId, (sim::Queue, Vec<u32>)>>,
     closed: AtomicBool,
 }
 
 impl SimBackend {
     pub fn new(hardware: Hardware, session: Weak<Session>) -> Self {
-        Self { hardware, session, queues: Mutex::default(), closed: false.into() }
+        Self {
+            hardware,
+            session,
+            queues: Mutex::default(),
+            programs_queues: Mutex::default(),
+            closed: false.into(),
+        }
+    }
+
+    /// Notes the CU mask that one of the program's queues has.
+    pub fn note_cu_mask(&self, id: QueueId, queue: sim::Queue, mask: &[u32]) {
+        self.programs_queues().insert(id, (queue, mask.to_vec()));
+    }
+
+    pub fn forget_queue(&self, id: QueueId) {
+        self.programs_queues().remove(&id);
+    }
+
+    fn programs_queues(&self) -> MutexGuard<'_, BTreeMap<QueueId, (sim::Queue, Vec<u32>)>> {
+        self.programs_queues.lock().expect("nothing panics under this lock")
+    }
+
+    /// Gives a queue the units of its own mask that are also in `limit`.
+    fn limit_cu_mask(&self, id: QueueId, limit: &[u32]) {
+        self.must("set a CU mask", |machine| {
+            let Some((queue, own)) = self.programs_queues().get(&id).cloned() else {
+                return Ok(());
+            };
+            let mask: Vec<_> = own.iter().zip(limit).map(|(own, limit)| own & limit).collect();
+            machine.set_cu_mask(queue, &mask)
+        });
     }
 
     fn call<T>(
@@ -45,7 +81,7 @@ impl SimBackend {
         self.call(action, work).unwrap_or_else(|error| panic!("{error}"))
     }
 
-    fn own_queues(&self) -> std::sync::MutexGuard<'_, BTreeMap<usize, sim::Queue>> {
+    fn own_queues(&self) -> MutexGuard<'_, BTreeMap<usize, sim::Queue>> {
         self.queues.lock().expect("nothing panics under this lock")
     }
 }
@@ -114,6 +150,14 @@ impl Backend for SimBackend {
             }
             machine.set_signal(programs.0, machine.signal(programs.0)? - 1)
         });
+    }
+
+    fn narrow_cu_mask(&self, _: &Permit, queue: QueueId, mask: &[u32]) {
+        self.limit_cu_mask(queue, mask);
+    }
+
+    fn restore_cu_mask(&self, queue: QueueId) {
+        self.limit_cu_mask(queue, EVERY_UNIT);
     }
 
     fn sampling_offers(&self, gpu: GpuId) -> Result<Vec<Offer>, Denial> {

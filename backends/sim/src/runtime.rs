@@ -7,7 +7,7 @@ use wavetap_session::{Backend, CodeId, CodeLoad, GpuId, QueueId, Session};
 use wavetap_sim_gpu::{self as sim, Kernel, LoadedCode};
 
 use crate::Hardware;
-use crate::backend::SimBackend;
+use crate::backend::{EVERY_UNIT, SimBackend};
 
 /// Enough stalled steps for every default deadline of the session to pass, one after another.
 const STALLS_BEFORE_A_HANG: u32 = 200;
@@ -16,6 +16,7 @@ const STALLS_BEFORE_A_HANG: u32 = 200;
 pub struct Runtime {
     session: Arc<Session>,
     hardware: Hardware,
+    backend: Arc<SimBackend>,
 }
 
 /// One of the program's queues.
@@ -56,9 +57,9 @@ impl Runtime {
         hardware: &Hardware,
         wrap: impl FnOnce(Arc<dyn Backend>) -> Arc<dyn Backend>,
     ) -> Self {
-        let backend = SimBackend::new(hardware.clone(), Arc::downgrade(session));
-        session.runtime_loaded(Ok(wrap(Arc::new(backend))));
-        Self { session: session.clone(), hardware: hardware.clone() }
+        let backend = Arc::new(SimBackend::new(hardware.clone(), Arc::downgrade(session)));
+        session.runtime_loaded(Ok(wrap(backend.clone())));
+        Self { session: session.clone(), hardware: hardware.clone(), backend }
     }
 
     /// As the last `hsa_shut_down`.
@@ -73,16 +74,26 @@ impl Runtime {
 
     pub fn create_queue(&self, gpu: usize) -> Result<Queue, Error> {
         let raw = self.hardware.with(|machine| machine.create_queue(gpu))?;
-        Ok(Queue { raw, watched: self.session.queue_created(GpuId(gpu as u8)) })
+        let watched = self.session.queue_created(GpuId(gpu as u8));
+        if let Some(id) = watched {
+            self.backend.note_cu_mask(id, raw, EVERY_UNIT);
+        }
+        Ok(Queue { raw, watched })
     }
 
     pub fn set_cu_mask(&self, queue: Queue, mask: &[u32]) -> Result<(), Error> {
         self.hardware.with(|machine| machine.set_cu_mask(queue.raw, mask))?;
-        queue.watched.into_iter().for_each(|id| self.session.queue_masked(id, mask));
+        if let Some(id) = queue.watched {
+            self.backend.note_cu_mask(id, queue.raw, mask);
+            self.session.queue_masked(id, mask);
+        }
         Ok(())
     }
 
     pub fn destroy_queue(&self, queue: Queue) -> Result<(), Error> {
+        if let Some(id) = queue.watched {
+            self.backend.forget_queue(id);
+        }
         let destroy = || self.hardware.with(|machine| machine.destroy_queue(queue.raw));
         Ok(queue.watched.map_or_else(destroy, |id| self.session.destroy_queue(id, destroy))?)
     }

@@ -14,7 +14,7 @@ fn f12_each_kind_of_empty_trace_has_its_own_reason() {
     let rig = need!(Rig::hip());
     for (options, script, reason, remedy) in [
         (
-            "--kernel alpha",
+            "--kernel alpha --target-cu 1",
             "blocks 1 launch alpha",
             "no wave ran on compute unit 1",
             "--target-cu 0",
@@ -42,20 +42,6 @@ fn f12_each_kind_of_empty_trace_has_its_own_reason() {
         let report = run(&mut rig.wavetap("report capture.wavetap")).expect(3);
         assert!(report.stderr.contains(reason) && !report.stdout.contains("latency"), "{report:?}");
     }
-}
-
-#[test]
-fn f12_a_missed_unit_is_retried_on_the_next_dispatch() {
-    let rig = need!(Rig::hip());
-    let script = "blocks 1 repeat 3 { launch alpha } check";
-    let recorded = rig.record("--kernel alpha", script).ran_clean().traced(&[("alpha", 2)]);
-    assert_eq!(recorded.traces()[0].settings.target_cu, 0);
-    rig.record("--kernel alpha --target-cu 1 --se-mask 1", script).exits(3).traced(&[("alpha", 1)]);
-    let unnamed = rig
-        .record("", "launch beta blocks 1 launch alpha check")
-        .ran_clean()
-        .traced(&[("beta", 1)]);
-    unnamed.says("too small to reach the traced compute unit: alpha");
 }
 
 #[test]

@@ -19,6 +19,8 @@ mod run_id;
 mod samples;
 mod services;
 mod signals;
+mod small_grids;
 mod table;
+mod targets;
 mod triggers;
 mod variants;

@@ -1,11 +1,9 @@
 //! The main job: ordinary HIP programs give right results and whole traces.
 
 use std::collections::BTreeMap;
-use std::fs;
 
-use wavetap_testkit::{build, corpus, run};
+use wavetap_testkit::{build, run};
 
-use crate::life::SET_UP;
 use crate::rig::{Rig, need};
 
 fn program(name: &str, target: &str) -> Option<Rig> {
@@ -27,7 +25,8 @@ fn the_full_size_gpu_and_gfx90a_are_traced() {
     let rig = need!(program("elementwise", "gfx942"));
     let recorded = rig.record("--sim-full", "").ran_clean();
     assert_eq!(recorded.capture().gpus[&0].compute_units, 304);
-    assert_eq!(recorded.traces()[0].engines.len(), 16);
+    // Its grid is small for this GPU, so every engine is traced.
+    assert_eq!(recorded.traces()[0].engines.len(), 32);
     need!(program("reduce", "gfx90a")).record("--sim=gfx90a", "").ran_clean();
 }
 
@@ -77,38 +76,6 @@ fn the_demo_needs_nothing_and_leaves_a_whole_capture() {
     assert!(text.find("QueuesInterposed").unwrap() < text.find("Starting").unwrap(), "{text}");
     assert!(text.contains("matmul.hip:") && text.contains("simulated timings"), "{text}");
     assert_eq!(rig.report("demo.wavetap")["status"], "complete");
-}
-
-/// Kernels do not execute on these targets, so the trace unit replays what a real GPU wrote.
-#[test]
-fn real_bytes_come_through_start_stop_and_read_out_unchanged() {
-    let captures = need!(corpus()).join("captures");
-    // There is no real gfx10 trace, and to the registers one stream is as good as another.
-    for (target, source) in [
-        ("gfx1030", "gfx1100"),
-        ("gfx1100", "gfx1100"),
-        ("gfx1200", "gfx1200"),
-        ("gfx1201", "gfx1200"),
-    ] {
-        let entries = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-        let files = entries(captures.join(source)).filter(|path| path.is_dir()).flat_map(entries);
-        let traces = files.filter(|file| file.extension() == Some("att".as_ref()));
-        let real =
-            traces.max_by_key(|file| (fs::metadata(file).unwrap().len(), file.clone())).unwrap();
-
-        let rig = need!(Rig::hsa_for(target)).with("WAVETAP_SIM_REPLAY", real.display());
-        let recorded =
-            rig.record(&format!("--sim={target} --se-mask 1"), &format!("{SET_UP} launch sync"));
-        let recorded = recorded.left_hardware_in_order();
-        let capture = recorded.capture();
-        assert!(!capture.traces[0].engines.is_empty(), "{target}: {:?}", recorded.finished);
-        let read_out = capture.traces[0].engines[0].data.read().unwrap();
-        assert!(
-            *read_out == *fs::read(&real).unwrap(),
-            "{target}: {} bytes were read",
-            read_out.len()
-        );
-    }
 }
 
 #[test]

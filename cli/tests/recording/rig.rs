@@ -45,7 +45,11 @@ impl Rig {
 
     /// With `script.hip`.
     pub fn hip() -> Option<Self> {
-        build::hip(format!("{SCENARIOS}/script.hip"), "gfx942").map(Self::new)
+        Self::hip_for("gfx942")
+    }
+
+    pub fn hip_for(target: &str) -> Option<Self> {
+        build::hip(format!("{SCENARIOS}/script.hip"), target).map(Self::new)
     }
 
     /// With `raw.cpp`, and `kernels.co` and `other.co` in the folder.

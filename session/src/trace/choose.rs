@@ -1,8 +1,11 @@
 //! Fills in the settings that the user left open.
 
+use std::collections::BTreeMap;
+
 use wavetap_hw::trace::{Counters, Plan, Refusal, Settings, Unit};
 use wavetap_hw::{Family, Target, Topology, Units};
 
+use super::steer::Reach;
 use crate::{Hardware, TraceOptions};
 
 const DEFAULT_UNIT: u32 = 1;
@@ -50,7 +53,7 @@ impl Impossible {
 impl TraceOptions {
     /// Checks the options against one GPU.
     pub fn check(&self, hardware: Hardware) -> Result<(), Impossible> {
-        self.plan(hardware, None, Advice::default(), None).map(drop)
+        self.plan(hardware, &Reach::Queue(None), Advice::default(), None).map(drop)
     }
 
     /// Refuses what no GPU would take.
@@ -70,51 +73,68 @@ impl TraceOptions {
     pub(super) fn plan(
         &self,
         hardware: Hardware,
-        cu_mask: Option<&[u32]>,
+        reach: &Reach,
         advice: Advice,
         counters: Option<Counters>,
     ) -> Result<Plan, Impossible> {
         let Hardware { topology, units } = hardware;
-        let engines = || 0..topology.se_count.min(u64::BITS);
-        let reachable: u64 = engines()
-            .filter(|&se| !units.available(se, cu_mask).is_empty())
-            .map(|se| 1 << se)
-            .sum();
-        let preferred = if advice.every_engine { u64::MAX } else { DEFAULT_ENGINES };
-        let chosen = [preferred & reachable, reachable].into_iter().find(|&mask| mask != 0);
-        let se_mask = self.se_mask.or(chosen).unwrap_or(DEFAULT_ENGINES);
-
-        let target_cu = self.target_cu.or(advice.unit).unwrap_or(DEFAULT_UNIT);
-        let asked = Unit { array: 0, index: target_cu };
-        let substitutes = engines().filter_map(|se| {
-            if units.available(se, None).is_empty() {
-                return Some((se, None));
+        let usual_unit = self.target_cu.or(advice.unit).unwrap_or(DEFAULT_UNIT);
+        let mut substitutes = BTreeMap::new();
+        let mut reachable_engines = 0;
+        for se in 0..topology.se_count.min(u64::BITS) {
+            let allowed = units.available(se, reach.cu_mask());
+            let Some(&first) = allowed.first() else {
+                if units.available(se, None).is_empty() {
+                    substitutes.insert(se, None);
+                }
+                continue;
+            };
+            reachable_engines |= 1 << se;
+            let takes_first = match reach {
+                Reach::Narrowed(_) => true,
+                Reach::Queue(_) => !allowed.contains(&Unit { array: 0, index: usual_unit }),
+            };
+            // Where the driver does not say which units work, an earlier trace knows better than we.
+            let is_advised = advice.unit.is_some() && !units.is_known(se);
+            if takes_first && !is_advised && self.target_cu.is_none() {
+                substitutes.insert(se, Some(first));
             }
-            let allowed = units.available(se, cu_mask);
-            let other =
-                allowed.first().filter(|_| self.target_cu.is_none() && !allowed.contains(&asked));
-            other.map(|&unit| (se, Some(unit)))
-        });
+        }
 
-        let traced = (se_mask & topology.se_mask()).count_ones();
-        let default_size = Plan::buffer_size_for(
-            traced,
-            advice.slice.or(self.first_slice).unwrap_or(DEFAULT_SLICE),
-        );
+        let mut counters = counters;
+        if let Some(counters) = &mut counters
+            && self.count_target_only
+        {
+            counters.cu_mask = 1 << usual_unit.min(31);
+            for unit in substitutes.values().flatten() {
+                counters.cu_mask |= 1 << unit.index;
+            }
+        }
         let settings = Settings {
-            target_cu,
-            se_mask,
+            target_cu: usual_unit,
             simd: self.simd(topology.target)?,
-            buffer_size: self.buffer_size.unwrap_or(default_size),
             occupancy_only: self.waves_only,
-            substitutes: substitutes.collect(),
-            counters: counters.map(|it| Counters {
-                cu_mask: if self.count_target_only { 1 << target_cu.min(31) } else { it.cu_mask },
-                ..it
-            }),
+            substitutes,
+            counters,
             ..Settings::default()
         };
-        Ok(Plan::new(topology, settings)?)
+        let slice = advice.slice.or(self.first_slice).unwrap_or(DEFAULT_SLICE);
+        let plan_for = |se_mask: u64| {
+            let traced = (se_mask & topology.se_mask()).count_ones();
+            let buffer_size = self.buffer_size.unwrap_or(Plan::buffer_size_for(traced, slice));
+            Plan::new(topology, Settings { se_mask, buffer_size, ..settings.clone() })
+        };
+
+        if let Some(se_mask) = self.se_mask {
+            return Ok(plan_for(se_mask)?);
+        }
+        // The user's buffer may be too small for every engine, and right for the default ones.
+        let wants_every_engine = advice.every_engine || matches!(reach, Reach::Narrowed(_));
+        if wants_every_engine && let Ok(plan) = plan_for(reachable_engines) {
+            return Ok(plan);
+        }
+        let choices = [DEFAULT_ENGINES & reachable_engines, reachable_engines];
+        Ok(plan_for(choices.into_iter().find(|&mask| mask != 0).unwrap_or(DEFAULT_ENGINES))?)
     }
 
     fn simd(&self, target: Target) -> Result<u32, Impossible> {

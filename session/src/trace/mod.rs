@@ -5,6 +5,7 @@ mod fetch;
 mod judge;
 mod reading;
 mod run;
+mod steer;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -10,6 +10,7 @@ use wavetap_hw::aql::Packet;
 use wavetap_hw::trace::{Buffers, Counters, Marker, Plan, Readout};
 
 use super::fetch::Fetcher;
+use super::steer::Reach;
 use super::{Advice, Order, judge, not_started};
 use crate::bracket::FRESH;
 use crate::code::Code;
@@ -61,7 +62,13 @@ impl TraceRun {
                 why: why.to_string(),
                 remedy: "change --counters".to_owned(),
             })?;
-        let (plan, data) = allocate_data(backend, hardware, order, settings)?;
+        let reach = Reach::of(order, hardware);
+        let (plan, data) = allocate_data(backend, hardware, order, &reach, settings)?;
+        // The driver preempts the GPU's queues to change a mask, so this comes before the start.
+        // The mask is restored when the turn ends, however it ends.
+        if let (Reach::Narrowed(mask), Some(subject)) = (&reach, &order.subject) {
+            backend.narrow_cu_mask(permit, subject.queue, mask);
+        }
         let mut held = Held::default();
         let data = held.keep(data).address();
         let mut send = || {
@@ -193,13 +200,13 @@ fn allocate_data(
     backend: &dyn Backend,
     hardware: Hardware,
     order: &Order,
+    reach: &Reach,
     counters: Option<Counters>,
 ) -> Result<(Plan, Box<dyn Memory>), Mishap> {
-    let cu_mask = order.subject.as_ref().and_then(|subject| subject.cu_mask.as_deref());
     let mut advice = order.advice;
     loop {
         let plan =
-            order.options.plan(hardware, cu_mask, advice, counters.clone()).map_err(|why| {
+            order.options.plan(hardware, reach, advice, counters.clone()).map_err(|why| {
                 Mishap::NotStarted {
                     gpu: order.gpu.0.into(),
                     why: why.to_string(),

@@ -39,6 +39,8 @@ pub(crate) struct Compute {
     executor: Option<Executor>,
     /// In the order of [`Shape::places`].
     units: Vec<Unit>,
+    /// For each XCC, the index of the unit whose turn it is to get a workgroup.
+    cursors: Vec<usize>,
     /// One for each XCC.
     l2: Vec<L2>,
     /// Oldest first.
@@ -73,6 +75,7 @@ impl Compute {
         Self {
             executor: arch.map(Program::new).map(Executor::new),
             units: shape.places().into_iter().map(|at| Unit::new(shape, at, lds_bytes)).collect(),
+            cursors: vec![0; shape.topology.xcc_count as usize],
             l2: (0..shape.topology.xcc_count).map(|_| L2::new()).collect(),
             grids: Vec::new(),
             random,
@@ -185,7 +188,7 @@ impl Compute {
         let Some(executor) = &mut self.executor else { return };
         for grid in self.grids.iter_mut().filter(|grid| !grid.is_suspended) {
             let Grid { owner, launch: Some(ref launch), .. } = *grid else { continue };
-            grid.placement.place(|unit, id| {
+            grid.placement.place(&mut self.cursors, |unit, id| {
                 let unit = &mut self.units[unit];
                 let session = instruments.tracer.session(unit.place.engine);
                 let tally = &mut instruments.counters[unit.place.xcc as usize].tally;

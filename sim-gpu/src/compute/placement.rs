@@ -1,7 +1,8 @@
 //! Which compute unit gets which workgroup.
 //!
-//! As on hardware, workgroups are dealt to the XCCs in turn, whatever their load. Within an XCC they
-//! go round-robin over the units that have room. An XCC that the CU mask leaves out gets none.
+//! As in captures of real GPUs, workgroups are dealt to the XCCs in turn, from the first on and
+//! whatever their load. Within an XCC they go round-robin over the units that have room, from the
+//! unit after the last one that any dispatch used. An XCC that the CU mask leaves out gets none.
 
 use wavetap_sim_wave::Launch;
 
@@ -20,27 +21,37 @@ pub(super) struct Placement {
 /// One XCC's part.
 #[derive(Debug)]
 struct Share {
+    xcc: usize,
     /// The number of its next workgroup, with x counting fastest.
     next: u64,
-    /// Indices of the units that it may use, and which of those to try first.
+    /// Indices of the units that it may use, in ascending order.
     units: Vec<usize>,
-    cursor: usize,
 }
 
 impl Placement {
     pub fn new(launch: &Launch, units: &[Unit], cu_mask: Option<&[u32]>) -> Self {
-        let allowed = |unit: &usize| {
-            let bit = |mask: &[u32]| mask.get(unit / 32).map(|word| word >> (unit % 32) & 1);
-            cu_mask.is_none_or(|mask| bit(mask) == Some(1))
-        };
-        let mut usable: Vec<usize> = (0..units.len()).filter(allowed).collect();
-        usable.sort_by_key(|&unit| units[unit].place.xcc);
-        let xccs = usable.chunk_by(|&a, &b| units[a].place.xcc == units[b].place.xcc);
-        let shares =
-            xccs.zip(0..).map(|(units, next)| Share { next, units: units.into(), cursor: 0 });
+        let xcc_count = units.iter().map(|unit| unit.place.xcc as usize + 1).max().unwrap_or(0);
+        let mut shares = Vec::new();
+        for xcc in 0..xcc_count {
+            let of_xcc = (0..units.len()).filter(|&index| units[index].place.xcc as usize == xcc);
+            let mut allowed = Vec::new();
+            for (position, index) in of_xcc.enumerate() {
+                // The driver deals a mask's bits to the XCCs in turn.
+                let bit = position * xcc_count + xcc;
+                let has_bit = |mask: &[u32]| {
+                    mask.get(bit / 32).is_some_and(|word| word >> (bit % 32) & 1 == 1)
+                };
+                if cu_mask.is_none_or(has_bit) {
+                    allowed.push(index);
+                }
+            }
+            if !allowed.is_empty() {
+                shares.push(Share { xcc, next: shares.len() as u64, units: allowed });
+            }
+        }
         let counts = launch.workgroups().map(u64::from);
         let total = counts.into_iter().fold(1, u64::saturating_mul);
-        Self { shares: shares.collect(), counts, unfinished: total, unplaced: total }
+        Self { shares, counts, unfinished: total, unplaced: total }
     }
 
     pub fn is_done(&self) -> bool {
@@ -48,18 +59,21 @@ impl Placement {
     }
 
     /// Starts the workgroups that fit. `admit` offers one, by its id, to the unit with an index.
-    pub fn place(&mut self, mut admit: impl FnMut(usize, [u32; 3]) -> bool) {
+    /// `cursors` has, for each XCC, the index from which to look for the next unit.
+    pub fn place(&mut self, cursors: &mut [usize], mut admit: impl FnMut(usize, [u32; 3]) -> bool) {
         let ([width, height, depth], stride) = (self.counts, self.shares.len() as u64);
         for share in &mut self.shares {
             while self.unplaced > 0 && share.next / width / height < depth {
                 let id =
                     [share.next % width, share.next / width % height, share.next / width / height];
-                let mut candidates = (share.cursor..share.units.len()).chain(0..share.cursor);
                 let id = id.map(|it| it as u32);
-                let Some(chosen) = candidates.find(|&index| admit(share.units[index], id)) else {
+                let passed = share.units.partition_point(|&unit| unit < cursors[share.xcc]);
+                let (earlier, later) = share.units.split_at(passed);
+                let Some(&chosen) = later.iter().chain(earlier).find(|&&unit| admit(unit, id))
+                else {
                     break;
                 };
-                share.cursor = chosen + 1;
+                cursors[share.xcc] = chosen + 1;
                 share.next += stride;
                 self.unplaced -= 1;
             }

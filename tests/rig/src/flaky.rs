@@ -8,8 +8,8 @@ use wavetap_core::Action;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
-    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, SampleSink, Sampler,
-    Signal,
+    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, QueueId, SampleSink,
+    Sampler, Signal,
 };
 
 /// Each call of a backend that can fail.
@@ -162,6 +162,14 @@ impl Backend for Flaky {
     fn lock_counters(&self, permit: &Permit, all_queues: bool) -> Result<(), Denial> {
         self.ledger.attempt(Call::LockCounters).map_err(Denial::Failed)?;
         self.inner.lock_counters(permit, all_queues)
+    }
+
+    fn narrow_cu_mask(&self, permit: &Permit, queue: QueueId, mask: &[u32]) {
+        self.inner.narrow_cu_mask(permit, queue, mask);
+    }
+
+    fn restore_cu_mask(&self, queue: QueueId) {
+        self.inner.restore_cu_mask(queue);
     }
 
     fn unlock_counters(&self, gpu: GpuId) {
