@@ -21,7 +21,9 @@ fn name(path: &Path) -> &str {
 
 #[test]
 fn targets_kernels_and_wave_sizes_are_those_that_were_built() {
-    for target in ["gfx900", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1151", "gfx1201"] {
+    let targets = "gfx900 gfx908 gfx90a gfx942 gfx1030 gfx1031 gfx1032 gfx1100 gfx1101 gfx1102 \
+        gfx1103 gfx1150 gfx1151 gfx1201";
+    for target in targets.split(' ') {
         let Some(path) = build::code_object(SOURCE, target) else { return };
         let elf = fs::read(&path).unwrap();
         let object = CodeObject::parse(&elf).unwrap();
