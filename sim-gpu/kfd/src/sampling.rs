@@ -18,7 +18,6 @@ use crate::abi::Items;
 use crate::device::Devices;
 use crate::topology::gpu_of;
 
-const TRACE_ID: u32 = 1;
 /// 1.4, the first with both methods on every target that has them.
 const VERSION: u32 = 1 << 16 | 4;
 
@@ -47,7 +46,10 @@ fn describe(offer: &Offer) -> SampleInfo {
 pub struct TrapHandler {
     /// The address of the pointers to the runtime's buffers, one for each method.
     pub memory: u64,
+    /// What the sampler was created with, while there is one.
     setting: Option<SampleInfo>,
+    /// The id of the latest sampler. The driver does not hand out an id again.
+    trace_id: u32,
     /// Samples that have not been stored.
     pub backlog: VecDeque<Sample>,
     /// When the runtime's buffer was found full, if it still is.
@@ -56,55 +58,93 @@ pub struct TrapHandler {
 }
 
 pub fn answer(devices: &mut Devices, request: &mut PcSample) -> Result<(), Errno> {
-    let gpu = gpu_of(request.gpu_id);
-    let (faults, is_debugged) = (devices.faults().clone(), devices.is_debugged);
-    let (device, mut bus) = devices.device(gpu)?;
+    match request.op {
+        QUERY | CREATE if devices.is_debugged => Err(libc::EBUSY),
+        QUERY => query(devices, request),
+        CREATE => create(devices, request),
+        _ => control(devices, request),
+    }
+}
+
+fn query(devices: &mut Devices, request: &mut PcSample) -> Result<(), Errno> {
+    let (device, _) = devices.device(gpu_of(request.gpu_id))?;
+    // Only a query gives the version.
+    request.version = VERSION;
     let offers = sampling_offers(device.gpu.shape().topology.target);
     if offers.is_empty() {
         return Err(libc::EOPNOTSUPP);
     }
-    let offered: Vec<SampleInfo> = offers.iter().map(describe).collect();
-    request.version = VERSION;
-    match (request.op, device.trap_handler.setting) {
-        (QUERY | CREATE, _) if is_debugged => return Err(libc::EBUSY),
-        (QUERY, Some(active)) if request.flags & packaged::KFD_IOCTL_PCS_QUERY_TYPE_FULL == 0 => {
-            list(request, &[active])?
+    match device.trap_handler.setting {
+        Some(active) if request.flags != packaged::KFD_IOCTL_PCS_QUERY_TYPE_FULL => {
+            list(request, &[active])
         }
-        (QUERY, _) => list(request, &offered)?,
-        (CREATE, Some(_)) => return Err(libc::EEXIST),
-        (CREATE, None) => {
-            faults.sampler_errno(gpu).map_or(Ok(()), Err)?;
-            let asked = *request.sample_info_ptr.items(1u32).first().ok_or(libc::EFAULT)?;
-            let offer =
-                offered.iter().position(|it| (it.method, it.unit) == (asked.method, asked.unit));
-            let offer = offer.ok_or(libc::EOPNOTSUPP)?;
-            if !offers[offer].allows(asked.interval) {
-                return Err(libc::EINVAL);
-            }
-            let overflows = faults.on(gpu).any(|fault| fault == Fault::SampleOverflow);
-            device.trap_handler.patience = if overflows { Duration::ZERO } else { PATIENCE };
-            device.trap_handler.setting =
-                Some(SampleInfo { interval: asked.interval, ..offered[offer] });
-            request.trace_id = TRACE_ID;
-        }
-        _ if request.trace_id != TRACE_ID => return Err(libc::EINVAL),
-        (START, Some(_)) if device.gpu.is_sampling() => return Err(libc::EALREADY),
-        (START, Some(SampleInfo { method, interval, .. })) => {
+        _ => list(request, &offers.iter().map(describe).collect::<Vec<_>>()),
+    }
+}
+
+fn create(devices: &mut Devices, request: &mut PcSample) -> Result<(), Errno> {
+    let gpu = gpu_of(request.gpu_id);
+    let refusal = devices.faults().sampler_errno(gpu);
+    let overflows = devices.faults().on(gpu).any(|fault| fault == Fault::SampleOverflow);
+    let (device, _) = devices.device(gpu)?;
+    if request.num_sample_info != 1 {
+        return Err(libc::EINVAL);
+    }
+    let asked = *request.sample_info_ptr.items(1u32).first().ok_or(libc::EFAULT)?;
+    check_setting(sampling_offers(device.gpu.shape().topology.target), &asked)?;
+    if let Some(errno) = refusal {
+        return Err(errno);
+    }
+    let trap_handler = &mut device.trap_handler;
+    // The real driver lets samplers with equal settings share a GPU. The simulated GPU has one.
+    if trap_handler.setting.is_some() {
+        return Err(libc::EEXIST);
+    }
+    trap_handler.setting = Some(asked);
+    trap_handler.patience = if overflows { Duration::ZERO } else { PATIENCE };
+    trap_handler.trace_id += 1;
+    request.trace_id = trap_handler.trace_id;
+    // The trap handler reads a sample's dispatch and workgroup from the wave's TTMP registers.
+    devices.runtime.ttmp_setup = 1;
+    Ok(())
+}
+
+/// To the driver, an interval that is out of range is a kind of sampling that the GPU lacks.
+fn check_setting(offers: &[Offer], asked: &SampleInfo) -> Result<(), Errno> {
+    let is_asked_for = |offer: &&Offer| {
+        let offered = describe(offer);
+        (offered.method, offered.unit) == (asked.method, asked.unit)
+            && (offer.least..=offer.most).contains(&asked.interval)
+    };
+    let offer = offers.iter().find(is_asked_for).ok_or(libc::EOPNOTSUPP)?;
+    if offer.allows(asked.interval) { Ok(()) } else { Err(libc::EINVAL) }
+}
+
+/// Starts, stops or destroys the sampler.
+fn control(devices: &mut Devices, request: &PcSample) -> Result<(), Errno> {
+    let (device, mut bus) = devices.device(gpu_of(request.gpu_id))?;
+    let trap_handler = &mut device.trap_handler;
+    let SampleInfo { method, interval, .. } = trap_handler.setting.ok_or(libc::EINVAL)?;
+    if request.trace_id != trap_handler.trace_id {
+        return Err(libc::EINVAL);
+    }
+    match (request.op, device.gpu.is_sampling()) {
+        (START, false) => {
             let stochastic = method == STOCHASTIC;
             let interval_cycles = interval.saturating_mul(if stochastic { 1 } else { CLOCK_MHZ });
             device.gpu.start_sampling(&mut bus, Sampling { stochastic, interval_cycles });
         }
-        (STOP, Some(_)) if !device.gpu.is_sampling() => return Err(libc::EALREADY),
-        (STOP, Some(_)) => {
-            // Waves that wait for room have not been sampled yet, as hardware would see it.
-            device.trap_handler.store(&mut bus);
-            device.gpu.retract_samples(device.trap_handler.backlog.len() as u64);
-            device.trap_handler.backlog.clear();
-            device.trap_handler.full_since = None;
+        (STOP, true) => {
+            // On hardware, waves that still wait for room would not have been sampled yet.
+            trap_handler.store(&mut bus);
+            device.gpu.retract_samples(trap_handler.backlog.len() as u64);
+            trap_handler.backlog.clear();
+            trap_handler.full_since = None;
             device.gpu.stop_sampling(&mut bus);
         }
-        (DESTROY, Some(_)) if device.gpu.is_sampling() => return Err(libc::EBUSY),
-        (DESTROY, Some(_)) => device.trap_handler.setting = None,
+        (DESTROY, false) => trap_handler.setting = None,
+        (START, true) | (STOP, false) => return Err(libc::EALREADY),
+        (DESTROY, true) => return Err(libc::EBUSY),
         _ => return Err(libc::EINVAL),
     }
     Ok(())

@@ -67,3 +67,23 @@ fn a_late_reader_loses_samples_and_is_told() {
     // The runtime's count of lost samples is a lower bound.
     assert!(lost > 0 && delivered + lost <= taken, "{taken} {delivered} {lost}");
 }
+
+/// The answers are those of `kfd_pc_sampling.c` in AMD's packaged driver.
+#[test]
+fn the_sampling_ioctl_refuses_what_the_real_driver_refuses() {
+    let source = "sim-gpu/kfd/tests/programs/sampler_errors.cpp";
+    let Some(program) = build::hsa(source, &[]) else { return };
+    let output = run(&mut Simulator::new().command(program)).expect(0);
+    let expected = [
+        "too short: EOPNOTSUPP",
+        "no power of two: EINVAL",
+        "two settings: EINVAL",
+        "first: ok",
+        "another interval: EEXIST",
+        "stop before start: EALREADY",
+        "destroy: ok",
+        "second: ok",
+        "the first's id: EINVAL",
+    ];
+    assert_eq!(output.stdout.lines().collect::<Vec<_>>(), expected);
+}
