@@ -122,9 +122,10 @@ impl SampleRun {
         ];
         let shortfalls = &mut cut.samples.shortfalls;
         shortfalls.extend(problems.into_iter().flatten().map(Into::into));
-        if selected_any && valid == 0 {
+        // Where samples were lost or left out, another interval is not the remedy for having none.
+        if selected_any && valid == 0 && shortfalls.is_empty() {
             // Beside a GPU that gave samples, one whose kernels were too short is no failure.
-            cut.samples.only_listed = shortfalls.is_empty() && invalid == 0;
+            cut.samples.only_listed = invalid == 0;
             shortfalls.push(Mishap::NoSamples { gpu, invalid }.into());
         }
         Reading::Samples(Cut { is_last: true, ..cut })

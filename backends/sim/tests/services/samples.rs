@@ -164,6 +164,18 @@ fn a_run_with_no_valid_sample_says_why() {
 }
 
 #[test]
+fn a_fault_before_the_first_samples_arrive_is_not_blamed_on_the_interval() {
+    let rig = Rig::new(Config::default(), 1);
+    let runtime = rig.begin(HOST_TRAP, every_dispatch());
+    let (matmul, queue) = (Matmul::load(&runtime, 0).unwrap(), runtime.create_queue(0).unwrap());
+    matmul.run(&runtime, queue, 32).unwrap();
+    rig.session.gpu_faulted(wavetap_session::GpuId(0));
+    let reasons = reasons(&rig.capture());
+    assert!(reasons.iter().any(|reason| reason.contains("its last samples were lost")));
+    assert!(!reasons.iter().any(|reason| reason.contains("--sample-interval")), "{reasons:?}");
+}
+
+#[test]
 fn each_refusal_of_the_driver_has_its_own_reason_and_spares_the_other_gpu() {
     let mut seen = BTreeSet::new();
     for errno in [1, 16, 17, 22] {
