@@ -61,7 +61,9 @@ fn narrowed_mask(
         (0..topology.xcc_count).map(|xcc| units.in_mask_order(xcc, cu_mask)).collect();
     xccs.retain(|allowed| !allowed.is_empty());
     let workgroups = workgroup_count(dispatch);
-    if workgroups >= xccs.iter().map(|allowed| allowed.len() as u64).sum() {
+    // Where the fused-off units are not known, there are more entries than units.
+    let entries: u64 = xccs.iter().map(|allowed| allowed.len() as u64).sum();
+    if workgroups >= entries.min(topology.cu_count.into()) {
         return None;
     }
 
@@ -69,7 +71,6 @@ fn narrowed_mask(
     let mut mask = vec![0; topology.cu_count.div_ceil(32) as usize];
     for allowed in &xccs {
         for entry in fewest_units(allowed, workgroups_per_xcc) {
-            // Where the fused-off units are not known, there are more entries than units.
             for bit in entry.bits.clone().filter(|&bit| bit < topology.cu_count) {
                 mask[bit as usize / 32] |= 1 << (bit % 32);
             }
@@ -143,7 +144,7 @@ mod tests {
             }
         }
         assert_eq!(mask_for(1, None).unwrap()[..2], [u32::MAX, 0]);
-        assert_eq!(mask_for(1000, None), None);
+        assert_eq!(mask_for(304, None), None);
     }
 
     #[test]
