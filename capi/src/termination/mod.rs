@@ -37,7 +37,11 @@ static FATAL_SIGNAL: AtomicI32 = AtomicI32::new(0);
 static MAY_END: AtomicBool = AtomicBool::new(false);
 static ENDING: Semaphore = Semaphore(UnsafeCell::new(MaybeUninit::uninit()));
 
-/// From now on, `save` runs before SIGHUP, SIGINT, SIGTERM or `_exit` ends this process.
+unsafe extern "C" {
+    fn at_quick_exit(function: extern "C" fn()) -> c_int;
+}
+
+/// From now on, `save` runs before SIGHUP, SIGINT, SIGTERM, `_exit` or `quick_exit` ends this process.
 pub fn arm(save: fn()) {
     // Without the interposed functions, the program would see our handler and act on that.
     if !interpose::is_in_effect() {
@@ -50,6 +54,8 @@ pub fn arm(save: fn()) {
     if when_ending(save) && when_ending(|| thread::sleep(SAVING_DEADLINE)) {
         ARMED_PROCESS.store(process::id(), SeqCst);
         dispositions::adopt_all();
+        // SAFETY: the library is never unloaded, so the function stays valid.
+        unsafe { at_quick_exit(before_immediate_exit) };
     }
 }
 
@@ -80,7 +86,7 @@ fn is_armed() -> bool {
     ARMED_PROCESS.load(SeqCst) == process::id()
 }
 
-fn before_immediate_exit() {
+extern "C" fn before_immediate_exit() {
     if is_armed() {
         wake_threads();
         wait_until_saved(SAVING_DEADLINE);

@@ -144,6 +144,7 @@ fn f05_a_server_that_a_signal_ends_keeps_its_trace_and_samples() {
         ("on-signal 2 reraise", "", SIGINT, 130),
         ("on-signal 15 one-shot", "", SIGTERM, 143),
         ("", "on-signal 15 _exit", SIGTERM, 9),
+        ("", "on-signal 15 quick_exit", SIGTERM, 7),
         ("", "on-signal 2 reraise", SIGINT, 130),
         ("", "on-signal 2 one-shot", SIGINT, 130),
     ] {

@@ -134,6 +134,8 @@ inline void on_signal(Script &script) {
     action.sa_handler = [](int) { exit(8); };
   } else if (kind == "_exit") {
     action.sa_handler = [](int) { _exit(9); };
+  } else if (kind == "quick_exit") {
+    action.sa_handler = [](int) { quick_exit(7); };
   } else if (kind == "reraise") {
     action.sa_handler = [](int received) {
       signal(received, SIG_DFL);
