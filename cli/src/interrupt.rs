@@ -7,8 +7,8 @@ use crate::signals::{self, SignalSet};
 
 /// Call this before any other thread starts, so that all of them leave the signals to this one.
 pub fn remove_drafts_when_signalled() {
-    let fatal = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
-    let fatal = SignalSet::of(fatal.into_iter().filter(|&signal| !signals::is_ignored(signal)));
+    let fatal =
+        SignalSet::of(signals::ENDING.into_iter().filter(|&signal| !signals::is_ignored(signal)));
     let before = fatal.block();
     let watcher = thread::Builder::new().spawn(move || {
         loop {

@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use libc::{c_int, pid_t, sigset_t};
 
+/// The signals by which a terminal or a supervisor asks a program to end.
+pub const ENDING: [c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
+
 #[derive(Clone, Copy)]
 pub struct SignalSet(sigset_t);
 

@@ -15,7 +15,8 @@ use std::ops::RangeInclusive;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use tempfile::TempDir;
@@ -126,6 +127,9 @@ pub fn run(args: &Args, recording: Recording) -> anyhow::Result<Ended> {
     let on_trigger = || drop(folder.note_signal());
     let status = child::run(command, &mut witness, handover.triggers.signal, on_trigger)
         .with_context(|| format!("cannot run {}", args.command[0].display()))?;
+    if saves_at_signal && witness.was_asked_to_end() {
+        wait_until_closed(&folder.claims());
+    }
     faults::explain(&folder.claims(), args.analyze);
     let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
     Ok(Ended { status, who, command, handover, folder, scratch, witness })
@@ -184,6 +188,22 @@ impl Ended {
             writer.finish()?.flush()?;
         }
         Ok(claim.path)
+    }
+}
+
+/// A wrapper script dies of Ctrl-C at once, while the process that it started is still saving its
+/// capture. One that survives the signal is not waited for any longer than this.
+fn wait_until_closed(captures: &[PathBuf]) {
+    const PATIENCE: Duration = Duration::from_secs(5);
+    let began = Instant::now();
+    for path in captures {
+        let Ok(file) = File::open(path) else { continue };
+        // A process holds a lock on its capture until it ends.
+        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))
+            && began.elapsed() < PATIENCE
+        {
+            thread::sleep(Duration::from_millis(10));
+        }
     }
 }
 

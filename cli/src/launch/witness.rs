@@ -29,6 +29,7 @@ pub struct Witness {
     process: Child,
     /// `None` once it has failed to answer.
     socket: Option<UnixStream>,
+    was_asked_to_end: bool,
 }
 
 impl Witness {
@@ -49,7 +50,7 @@ impl Witness {
         };
         // SAFETY: the closure makes one async-signal-safe call.
         unsafe { command.pre_exec(block) };
-        Ok(Self { process: command.spawn()?, socket: Some(ours) })
+        Ok(Self { process: command.spawn()?, socket: Some(ours), was_asked_to_end: false })
     }
 
     pub fn id(&self) -> u32 {
@@ -58,15 +59,33 @@ impl Witness {
 
     /// Whether the same sender has sent the witness this signal since it was last asked.
     pub fn also_received(&mut self, received: Received) -> bool {
-        let Some(socket) = &mut self.socket else { return false };
-        let mut sender = [0; 4];
-        let asked = socket.write_all(&received.signal.to_le_bytes());
-        if asked.and_then(|()| socket.read_exact(&mut sender)).is_err() {
+        self.take(received.signal) == Some(received.sender)
+    }
+
+    /// Whether the witness has ever been sent SIGHUP, SIGINT or SIGTERM.
+    pub fn was_asked_to_end(&mut self) -> bool {
+        for signal in signals::ENDING {
+            self.take(signal);
+        }
+        self.was_asked_to_end
+    }
+
+    /// Has the witness take `signal` if it is pending there, and gives its sender.
+    fn take(&mut self, signal: i32) -> Option<i32> {
+        let socket = self.socket.as_mut()?;
+        let mut answer = [0; 4];
+        let asked = socket.write_all(&signal.to_le_bytes());
+        if asked.and_then(|()| socket.read_exact(&mut answer)).is_err() {
             // A late answer would be taken for the next one. From now on every signal is forwarded.
             self.dismiss();
-            return false;
+            return None;
         }
-        i32::from_le_bytes(sender) == received.sender
+        let sender = i32::from_le_bytes(answer);
+        if sender == NO_SENDER {
+            return None;
+        }
+        self.was_asked_to_end |= signals::ENDING.contains(&signal);
+        Some(sender)
     }
 
     /// Ends the witness. One that is merely dropped stays until the folder is out of use.

@@ -122,10 +122,13 @@ fn f05_the_program_inherits_dispositions_and_descriptors_unchanged() {
 
 /// Records `script`, and sends `signal` to the launcher's group once the script has touched `ready`.
 fn interrupt<'a>(rig: &'a Rig, options: &str, script: &str, signal: i32) -> Recorded<'a> {
-    let _ = fs::remove_file(rig.path("ready"));
     let mut command = rig.recorder(options);
-    command.arg(&rig.program).args(script.split_whitespace()).process_group(0);
-    let running = Running::start(&mut command);
+    interrupt_command(rig, command.arg(&rig.program).args(script.split_whitespace()), signal)
+}
+
+fn interrupt_command<'a>(rig: &'a Rig, command: &mut Command, signal: i32) -> Recorded<'a> {
+    let _ = fs::remove_file(rig.path("ready"));
+    let running = Running::start(command.process_group(0));
     wait_until("the program is ready", || rig.path("ready").exists());
     send(-(running.id() as i32), signal);
     rig.recorded(running.finish())
@@ -155,6 +158,15 @@ fn f05_a_server_that_a_signal_ends_keeps_its_trace_and_samples() {
 
         interrupt(&rig, "--samples", &serve(CHURN), signal).exits(status).adds_up();
     }
+}
+
+#[test]
+fn f05_a_server_behind_a_wrapper_script_is_saved_before_the_launcher_ends() {
+    let rig = need!(Rig::hip());
+    let line = "$PROGRAM launch alpha check create ready sleep 100000; echo after";
+    let mut command = rig.recorder("--from-start");
+    let recorded = interrupt_command(&rig, command.args(["sh", "-c", line]), SIGTERM);
+    recorded.exits(143).says("1 trace, complete");
 }
 
 #[test]

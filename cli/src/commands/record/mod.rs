@@ -52,6 +52,9 @@ pub fn run(Args { what, when, launch }: Args) -> anyhow::Result<Exit> {
         captures.push(ended.write_empty_capture().context("cannot write the capture")?);
     }
     let status = outcome::sum_up(&captures);
+    if status != Status::Complete && ended.has_background_jobs() {
+        crate::exit::say("the program has left background jobs, which go on recording");
+    }
     // Under a rank launcher, any failure would abort the other ranks.
     let incomplete = status != Status::Complete && ended.who.rank.is_none();
     Ok(ended.finish(if incomplete { Exit::INCOMPLETE } else { Exit::DONE }))
