@@ -74,7 +74,18 @@ impl NewFolder {
     }
 
     /// Gives the folder its name. Dropping it instead leaves everything as it was.
-    pub fn finish(self) -> io::Result<()> {
+    ///
+    /// Most formats have no place for a status, so a folder that is not complete gets a note.
+    pub fn finish(self, overview: &Overview, disclosure: &Disclosure) -> io::Result<()> {
+        let reasons = crate::traces::reasons(overview, disclosure);
+        if !reasons.is_empty() {
+            self.folder().write("INCOMPLETE.txt", |out| {
+                for reason in reasons {
+                    writeln!(out, "{}", reason.replace(char::is_control, " "))?;
+                }
+                Ok(())
+            })?;
+        }
         let Self { draft, path } = self;
         draft.publish(|draft| {
             if !path.exists() {

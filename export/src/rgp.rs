@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use wavetap_analysis::{Analyzer, Engine, Measure, Overview};
+use wavetap_analysis::{Analyzer, Engine, Measure, Overview, TraceReport};
 use wavetap_capture::rgp::{self, FILE_HEADER_BYTES, kind};
-use wavetap_capture::{Bytes, Capture, CodeFormat, Gpu, Trace};
+use wavetap_capture::{Bytes, Capture, CodeFormat, Gpu, Status, Trace};
 use wavetap_decode::{Generation, Load, Outcome, Sink};
 
 use crate::{Disclosure, Folder, Stream, traces};
@@ -27,9 +27,9 @@ pub fn write(
 ) -> io::Result<()> {
     traces::require_raw(capture)?;
     let (label, mut hashes) = (traces::labels(capture), Hashes::new());
-    analyzer.run_each(capture, &mut Markers::default(), |trace, _, markers| {
+    analyzer.run_each(capture, &mut Markers::default(), |trace, reports, markers| {
         let contents =
-            Contents::of(capture, trace, std::mem::take(markers), &mut hashes, disclosure);
+            Contents::of(capture, trace, reports, std::mem::take(markers), &mut hashes, disclosure);
         folder.write(&format!("{}.rgp", label(trace)), |out| contents.write(out))
     })
 }
@@ -52,13 +52,20 @@ impl<W: Write> Stream<W> for Writer<W> {
         disclosure: &mut Disclosure,
     ) -> io::Result<()> {
         traces::require_raw(capture)?;
-        analyzer.run_each(capture, &mut Markers::default(), |trace, _, markers| {
+        analyzer.run_each(capture, &mut Markers::default(), |trace, reports, markers| {
             if std::mem::replace(&mut self.is_written, true) {
                 let advice = "choose it with --dispatch-id, or name a folder";
                 return Err(io::Error::other(format!("an .rgp file holds one trace; {advice}")));
             }
-            Contents::of(capture, trace, std::mem::take(markers), &mut Hashes::new(), disclosure)
-                .write(&mut self.out)
+            Contents::of(
+                capture,
+                trace,
+                reports,
+                std::mem::take(markers),
+                &mut Hashes::new(),
+                disclosure,
+            )
+            .write(&mut self.out)
         })
     }
 
@@ -77,6 +84,7 @@ type Hashes = BTreeMap<u64, u64>;
 struct Contents {
     gpu: Gpu,
     simulated: bool,
+    is_complete: bool,
     generation: Generation,
     engines: Vec<(u32, Bytes)>,
     /// Those with a known address first.
@@ -104,6 +112,7 @@ impl Contents {
     fn of(
         capture: &Capture,
         trace: &Trace,
+        reports: &[TraceReport],
         Markers(markers): Markers,
         hashes: &mut Hashes,
         disclosure: &mut Disclosure,
@@ -131,6 +140,7 @@ impl Contents {
         Self {
             gpu: capture.gpus.get(&trace.gpu).cloned().unwrap_or_default(),
             simulated: capture.run.simulated,
+            is_complete: Status::of(&traces::shortfalls(capture, reports)) == Status::Complete,
             generation: generation.unwrap_or(Generation::Gfx9),
             engines,
             code,
@@ -166,12 +176,13 @@ impl Contents {
         };
         let units = if *compute_units > 0 { compute_units.div_ceil(engines) } else { 16 };
         let simulated = if self.simulated { rgp::SIMULATED } else { "" };
+        let incomplete = if self.is_complete { "" } else { rgp::INCOMPLETE };
         Record::new(768)
             .long(24, NOMINAL_CLOCK_HZ)
             .long(32, NOMINAL_CLOCK_HZ)
             .words(48, &[vgprs, sgprs, engines, units, simds, waves, 4, 8, 16, 16, 8, 2, level])
             .words(148, &[64 << 10])
-            .bytes(rgp::GPU_NAME.start, format!("{target:.32}{simulated}").as_bytes())
+            .bytes(rgp::GPU_NAME.start, format!("{target:.32}{incomplete}{simulated}").as_bytes())
             .long(424, REFERENCE_CLOCK_HZ)
     }
 

@@ -23,8 +23,10 @@ pub mod kind {
     pub const CORRELATION: u8 = 11;
 }
 
-/// Where the GPU's name lies in its chunk. Ours is the target, and then [`SIMULATED`] if it was.
+/// Where the GPU's name lies in its chunk. Ours is the target, then [`INCOMPLETE`] and
+/// [`SIMULATED`] if they apply.
 pub const GPU_NAME: std::ops::Range<usize> = 152..408;
+pub const INCOMPLETE: &str = " (incomplete trace)";
 pub const SIMULATED: &str = " (simulated)";
 /// Starts the name of each pipeline that we write, and is followed by the code object's id.
 pub const PIPELINE_NAME: &str = "code object ";
@@ -73,7 +75,9 @@ pub fn read(file: &Bytes) -> Result<Capture, OpenError> {
         offset = end;
     }
     shortfalls.truncate(1);
-    Ok(Capture { shortfalls, ..reader.finish() })
+    let mut capture = reader.finish();
+    capture.shortfalls.extend(shortfalls);
+    Ok(capture)
 }
 
 impl Reader {
@@ -120,6 +124,14 @@ impl Reader {
         let mut capture = Capture { code: self.code(), ..Capture::default() };
         capture.run.simulated = self.gpu_name.ends_with(SIMULATED);
         let name = self.gpu_name.trim_end_matches(SIMULATED);
+        if name.ends_with(INCOMPLETE) {
+            capture.shortfalls.push(crate::Shortfall::Unknown {
+                status: crate::Status::Truncated,
+                reason: "the file was exported from a trace that was not complete".to_owned(),
+                remedy: "`wavetap report` on the original says what it lacks".to_owned(),
+            });
+        }
+        let name = name.trim_end_matches(INCOMPLETE);
         let target = if name.starts_with("gfx") { name.to_owned() } else { String::new() };
         capture.gpus.insert(0, Gpu { target, ..Gpu::default() });
         for (index, buffers) in self.buffers {

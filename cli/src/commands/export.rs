@@ -177,7 +177,7 @@ fn to_folder(
         export().with_context(|| cannot_write(path))
     })?;
     if let Some(root) = root {
-        root.finish().with_context(|| cannot_write(path))?;
+        root.finish(&overview, disclosure).with_context(|| cannot_write(path))?;
     }
     Ok(overview)
 }

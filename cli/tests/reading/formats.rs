@@ -205,3 +205,29 @@ fn perfettos_slices_nest_and_hold_every_instruction() {
         .map(|row| row.split(',').nth(column).unwrap().parse::<u64>().unwrap());
     assert_eq!((instructions, stall), (stalls.clone().count() as u64, stalls.sum()));
 }
+
+#[test]
+fn every_format_says_that_an_engine_is_missing() {
+    let Some(desk) = Desk::new() else { return };
+    desk.run("export captures/gfx950/mfma-gemm --to att -o raw", 0);
+    let files = fs::read_dir(desk.path("raw")).unwrap().map(|entry| entry.unwrap().path());
+    let engines = files.filter(|path| path.extension().is_some_and(|ending| ending == "att"));
+    fs::remove_file(engines.max().unwrap()).unwrap();
+    let input = desk.path("raw").display().to_string();
+
+    for format in ["att", "viewer", "rgp", "csv", "sqtt-dump"] {
+        desk.run(&format!("export {input} --to {format} -o {format}"), 3);
+        let note = fs::read_to_string(desk.path(format).join("INCOMPLETE.txt")).unwrap();
+        assert!(note.starts_with("truncated: ") && !note.contains(&input), "{note}");
+    }
+    desk.run("export raw -o one.rgp", 3);
+    for export in ["att", "viewer", "one.rgp"] {
+        assert_eq!(desk.json(&format!("report {export}"), 3)["status"], "truncated", "{export}");
+    }
+    for (file, mark) in [("a.pftrace", "status: truncated"), ("a.html", r#""status":"truncated""#)]
+    {
+        desk.run(&format!("export {input} -o {file}"), 3);
+        let text = String::from_utf8_lossy(&fs::read(desk.path(file)).unwrap()).into_owned();
+        assert!(text.contains(mark) && !text.contains(&input), "{file}");
+    }
+}

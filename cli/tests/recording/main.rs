@@ -9,6 +9,7 @@ mod doctor;
 mod faults;
 mod life;
 mod machines;
+mod namesakes;
 mod output;
 mod own_files;
 mod privacy;

@@ -9,6 +9,7 @@ use wavetap_analysis::{Summary, Totals, Wait, plural, short_source};
 
 use super::Sites;
 use crate::listing::{self, Line};
+use crate::traces::kernel_label;
 use crate::{Disclosure, source_files};
 
 /// The source files that the listings name, numbered.
@@ -29,7 +30,8 @@ struct SourceFile {
 
 #[derive(Serialize)]
 pub struct Kernel {
-    name: String,
+    #[serde(flatten)]
+    names: Names,
     /// Its cycles, or its samples.
     cost: u64,
     sampled: bool,
@@ -39,6 +41,23 @@ pub struct Kernel {
     lines: Vec<Row>,
     loops: Vec<LoopRow>,
     waits: Vec<WaitRow>,
+}
+
+#[derive(Serialize)]
+struct Names {
+    /// Short, with what tells it from other kernels of its name.
+    title: String,
+    /// Whole.
+    name: String,
+    /// What the timelines call it.
+    label: String,
+}
+
+impl Names {
+    fn of(kernel: &wavetap_analysis::Kernel, overview: &Overview) -> Self {
+        let key = kernel.key();
+        Self { title: overview.titles.title(&key), label: kernel_label(&key), name: key.name }
+    }
 }
 
 #[derive(Serialize)]
@@ -80,7 +99,7 @@ pub fn describe(
     let Summary { profile, outline, waits, .. } = summary;
     let lines = listing::lines(std::slice::from_ref(profile)).into_iter();
     Kernel {
-        name: profile.kernel.name(),
+        names: Names::of(&profile.kernel, overview),
         cost: profile.cycles(),
         sampled: false,
         columns: &["hits", "latency", "stall", "idle"],
@@ -99,6 +118,7 @@ pub fn describe(
 pub fn describe_samples(
     sampled: SampledKernel,
     profile: &FlatProfile,
+    overview: &Overview,
     sites: &mut Sites,
     files: &mut SourceFiles,
 ) -> Kernel {
@@ -124,14 +144,26 @@ pub fn describe_samples(
     sentences.extend(total.stalled.iter().map(|(reason, &count)| {
         format!("Not issuing, {reason}: {}.", Percent(count as f64 / total.samples.max(1) as f64))
     }));
-    let (name, lines, loops, waits) = (kernel.name(), lines.collect(), Vec::new(), Vec::new());
-    Kernel { name, cost: total.samples, sampled: true, columns, sentences, lines, loops, waits }
+    Kernel {
+        names: Names::of(&kernel, overview),
+        cost: total.samples,
+        sampled: true,
+        columns,
+        sentences,
+        lines: lines.collect(),
+        loops: Vec::new(),
+        waits: Vec::new(),
+    }
 }
 
 fn row(line: Line, sites: &mut Sites, files: &mut SourceFiles) -> Row {
     let Line { location, text, source, totals, is_label } = line;
     if is_label {
-        return Row::Label(if source.is_empty() { text } else { format!("; {source}") });
+        return Row::Label(if source.is_empty() {
+            text
+        } else {
+            format!("; {}", wavetap_codeobj::shorten(&source))
+        });
     }
     let Totals { hits, latency, stall, idle } = totals;
     let counts = if hits > 0 { vec![hits, latency, stall, idle] } else { Vec::new() };

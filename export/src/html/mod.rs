@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::json;
 use wavetap_analysis::{
-    Analyzer, CountedKernel, Counters, FlatProfile, Location, Overview, Summaries,
+    Analyzer, CountedKernel, CounterSummary, Counters, FlatProfile, Location, Overview, Summaries,
 };
 use wavetap_capture::Capture;
 
@@ -86,14 +86,11 @@ impl<W: Write> Stream<W> for Writer<W> {
             embed(
                 &mut out,
                 "kernel",
-                &kernel::describe_samples(sampled, &samples, &mut sites, &mut files),
+                &kernel::describe_samples(sampled, &samples, overview, &mut sites, &mut files),
             )?;
         }
-        for CountedKernel { kernel, counters, .. } in counters.kernels {
-            let rows = counters
-                .iter()
-                .map(|c| (&c.name, c.unit, c.in_trace, c.readings, c.total, c.mean, c.min, c.max));
-            embed(&mut out, "counters", &(kernel, Vec::from_iter(rows)))?;
+        for counted in &counters.kernels {
+            embed_counters(&mut out, counted, overview)?;
         }
         embed(&mut out, "files", &files.contents())?;
         embed(&mut out, "sites", &sites.all)?;
@@ -108,6 +105,31 @@ impl<W: Write> Stream<W> for Writer<W> {
         writeln!(out, "<script>\n\"use strict\";\n{}</script>", SCRIPTS.join("\n"))?;
         Ok(Some(out))
     }
+}
+
+/// Writes a table for the kernel, and one for each of its launch shapes if they differ.
+fn embed_counters(
+    mut out: impl Write,
+    counted: &CountedKernel,
+    overview: &Overview,
+) -> io::Result<()> {
+    let mut embed_table = |title: &str, counters: &[CounterSummary]| {
+        let rows = counters
+            .iter()
+            .map(|c| (&c.name, c.unit, c.in_trace, c.readings, c.total, c.mean, c.min, c.max));
+        embed(&mut out, "counters", &(title, Vec::from_iter(rows)))
+    };
+    let title = match counted.key() {
+        Some(key) => overview.titles.title(&key),
+        None => "whole GPU".to_owned(),
+    };
+    embed_table(&title, &counted.counters)?;
+    if counted.launches.shapes.len() > 1 {
+        for (shape, counters) in &counted.launches.shapes {
+            embed_table(&format!("{title}: {shape}"), counters)?;
+        }
+    }
+    Ok(())
 }
 
 impl Sites {

@@ -11,6 +11,7 @@ use wavetap_analysis::{Grouped, plural};
 
 use super::{Sites, embed};
 use crate::timelines::Timeline;
+use crate::traces::kernel_label;
 
 /// What a browser can hold. A timeline instruction takes about 21 bytes there while it is shown.
 const MAX_INSTRUCTIONS: u64 = 25_000_000;
@@ -83,7 +84,7 @@ pub fn write(
         (wave.begin, wave.end, place.cu, place.simd, place.slot, kept.kernel, kept.steps.len())
     });
     let engine = Engine {
-        kernels: timeline.kernels.iter().map(|kernel| kernel.name()).collect(),
+        kernels: timeline.kernels.iter().map(|kernel| kernel_label(&kernel.key())).collect(),
         sites: timeline.sites.iter().map(|site| Some(sites.number(site.as_ref()?))).collect(),
         waves: rows.collect(),
         occupancy,

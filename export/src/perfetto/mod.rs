@@ -71,7 +71,16 @@ impl<W: Write> Stream<W> for Writer<W> {
         })
     }
 
-    fn finish(self, _: &Overview, _: &mut Disclosure) -> io::Result<Option<W>> {
+    fn finish(mut self, overview: &Overview, disclosure: &mut Disclosure) -> io::Result<Option<W>> {
+        let reasons = traces::reasons(overview, disclosure);
+        if !reasons.is_empty() {
+            let track = self.track(0, format!("status: {}", overview.status()), None)?;
+            self.origin = 0;
+            for reason in reasons {
+                let name_iid = Some(self.name(&reason)?);
+                self.event(0, TrackEvent { name_iid, ..event(TYPE_INSTANT, track) })?;
+            }
+        }
         Ok(Some(self.out))
     }
 }
@@ -106,7 +115,8 @@ impl<W: Write> Writer<W> {
             .iter()
             .map(|site| site.as_ref().map(|at| self.site(at, disclosure)).transpose());
         let sites: Vec<_> = sites.collect::<io::Result<_>>()?;
-        let kernels = engine.kernels.iter().map(|kernel| self.name(&kernel.name()));
+        let kernels =
+            engine.kernels.iter().map(|kernel| self.name(&traces::kernel_label(&kernel.key())));
         let kernels: Vec<_> = kernels.collect::<io::Result<_>>()?;
         for kept in &engine.waves {
             let track = tracks[&kept.wave.place];

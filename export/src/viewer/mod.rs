@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use wavetap_analysis::{Analyzer, Hotspots};
+use wavetap_analysis::{Analyzer, Hotspots, Kernel};
 use wavetap_capture::Capture;
 use wavetap_decode::Generation;
 
 use crate::json::{Object, array, value};
 use crate::listing::{self, Line};
 use crate::timelines::{Timeline, Timelines};
-use crate::traces::Places;
+use crate::traces::{self, Places};
 use crate::{Disclosure, Folder, source_files};
 
 const VERSION: &str = "3.0.0";
@@ -30,7 +30,7 @@ pub fn write(
 ) -> io::Result<()> {
     let places = Places::new(analyzer, capture, folder);
     let mut measures = (Hotspots::default(), Timelines::default());
-    analyzer.run_each(capture, &mut measures, |trace, _, (hotspots, timelines)| {
+    analyzer.run_each(capture, &mut measures, |trace, reports, (hotspots, timelines)| {
         let lines = listing::lines(&std::mem::take(hotspots).finish());
         let (folder, engines) = (places.folder(trace, "ui_output_")?, timelines.take()?);
         write_code(&folder, &lines, disclosure)?;
@@ -41,7 +41,7 @@ pub fn write(
 
         let generation = engines.first().map_or(Generation::Gfx9, |engine| engine.generation);
         let mut index = json!({
-            "counter_names": [],
+            "counter_names": trace.counters,
             "gfxip": generation as u8,
             "gfxv": if generation == Generation::Gfx9 { "vega" } else { "navi" },
             "global_begin_time": 0,
@@ -50,6 +50,11 @@ pub fn write(
         });
         if capture.run.simulated {
             index["simulated"] = true.into();
+        }
+        let shortfalls = traces::shortfalls(capture, reports);
+        if !shortfalls.is_empty() {
+            index["shortfalls"] = serde_json::to_value(shortfalls)?;
+            disclosure.messages_in(&mut index["shortfalls"]);
         }
         for engine in &engines {
             write_samples(&folder, engine, &mut index)?;
@@ -107,8 +112,11 @@ fn write_occupancy(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
                 let next = numbers.len();
                 *numbers.entry(name).or_insert(next)
             };
-            let kernels: Vec<_> =
-                engine.kernels.iter().map(|kernel| number(kernel.name())).collect();
+            let kernels: Vec<_> = engine
+                .kernels
+                .iter()
+                .map(|kernel| number(occupancy_name(kernel, engines)))
+                .collect();
             let rows = engine.occupancy().map(|change| {
                 let (place, kernel) = (change.place, change.kernel.map_or(0, |at| kernels[at]));
                 (change.time, place.cu, place.simd, place.slot, u8::from(change.start), kernel)
@@ -118,6 +126,18 @@ fn write_occupancy(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
         let names: BTreeMap<_, _> = numbers.iter().map(|(name, number)| (number, name)).collect();
         object.field("dispatches", &names)?.field("version", VERSION)?.end()
     })
+}
+
+/// The kernel's name. If another kernel of the trace has the same, its id and its place follow.
+fn occupancy_name(kernel: &Kernel, engines: &[Timeline]) -> String {
+    let mut all = engines.iter().flat_map(|engine| &engine.kernels);
+    let has_namesake = all.any(|other| other.symbol == kernel.symbol && other.id != kernel.id);
+    match (kernel.id, &kernel.start) {
+        (Some(id), Some(start)) if has_namesake => {
+            format!("{} [id {id}] {} / {:#x}", kernel.name(), start.image.id(), start.vaddr)
+        }
+        _ => kernel.name(),
+    }
 }
 
 fn write_realtime(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {

@@ -113,9 +113,11 @@ type WaveNames = BTreeMap<u32, BTreeMap<u8, BTreeMap<u8, BTreeMap<u64, (PathBuf,
 struct Index {
     gfxip: u32,
     wave_filenames: Option<WaveNames>,
-    /// Only our own exports have this.
+    /// Only our own exports have this and the next.
     #[serde(default)]
     simulated: bool,
+    #[serde(default)]
+    shortfalls: Vec<Shortfall>,
 }
 
 #[derive(Deserialize)]
@@ -159,7 +161,8 @@ pub(super) fn read(folder: &Path, paths: &[PathBuf]) -> Result<ViewerFolder, Ope
     add_code(&folder.join(CODE_NAME), &mut capture, &mut decoded)?;
 
     let mut engines = listed_waves(folder, index.wave_filenames.unwrap_or_default());
-    let mut shortfalls = account_for_waves(&mut engines, paths);
+    let mut shortfalls = index.shortfalls;
+    shortfalls.extend(account_for_waves(&mut engines, paths));
     let occupancy_path = folder.join(OCCUPANCY_NAME);
     match read_json::<OccupancyFile>(&occupancy_path) {
         Ok(file) => {

@@ -100,8 +100,10 @@ impl OccupancyFile {
 }
 
 /// A kernel with preloaded arguments starts past its symbol, so it is named as in `4 / 0x1800`.
+/// Our own exports end the name of a kernel in the same way, if another kernel has that name too.
 fn parse_address(name: &str) -> Option<(u64, u64)> {
     let (code_object, address) = name.split_once(" / 0x")?;
+    let code_object = code_object.rsplit(' ').next()?;
     Some((code_object.parse().ok()?, u64::from_str_radix(address, 16).ok()?))
 }
 

@@ -12,7 +12,7 @@ function framesOf(line) {
 
 class CodeView {
   /** @type {Kernel} */
-  kernel = { name: "", cost: 0, sampled: false, columns: [], sentences: [], lines: [], loops: [], waits: [] };
+  kernel = { title: "", name: "", label: "", cost: 0, sampled: false, columns: [], sentences: [], lines: [], loops: [], waits: [] };
   /** The positions of the kernel's lines, the costliest first. @type {number[]} */
   byCost = [];
   /** Cost by file and line, those of inlined code included. @type {Map<number, Map<number, number>>} */

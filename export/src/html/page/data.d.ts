@@ -10,7 +10,12 @@ type InstructionLine = [site: number, cost: number, counts: number[], frames: Fr
 type SourceFile = [path: string, text: string | null, remark: string];
 
 interface Kernel {
+  /** Short, with what tells it from other kernels of its name. */
+  title: string;
+  /** Whole. */
   name: string;
+  /** What the timelines call it. */
+  label: string;
   /** Its cycles, or its samples. */
   cost: number;
   sampled: boolean;
@@ -44,11 +49,12 @@ interface Wait {
 type Counter = [name: string, unit: string, inTrace: boolean, readings: number, total: number | null, mean: number, min: number, max: number];
 
 /** The counters of one kernel, or of the whole GPU. */
-type Counters = [kernel: string | null, counters: Counter[]];
+type Counters = [title: string, counters: Counter[]];
 
 type EngineName = [trace: string, engine: number, instructions: number];
 
 interface Engine {
+  /** Their labels. */
   kernels: string[];
   /** The page's site for each of the engine's own. */
   sites: (number | null)[];

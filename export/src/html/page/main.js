@@ -9,7 +9,7 @@ function showRun() {
 }
 
 /**
- * Returns what shows the kernel of a given name, at a given instruction.
+ * Returns what shows the kernel with a given label, at a given instruction.
  * @param {Site[]} sites
  */
 function showKernels(sites) {
@@ -17,13 +17,14 @@ function showKernels(sites) {
   const code = new CodeView(sites, JSON.parse(blocks("files")[0]));
   const choice = selectById("kernels");
   const total = kernels.reduce((sum, kernel) => sum + (kernel.sampled ? 0 : kernel.cost), 0);
-  for (const { name, cost, sampled } of kernels) {
+  for (const { title, cost, sampled } of kernels) {
     const share = cost < total ? `${percent(cost / total)} ` : "";
-    choice.add(new Option(sampled ? `${grouped(cost)} samples of ${name}` : `${share}${name}`));
+    choice.add(new Option(sampled ? `${grouped(cost)} samples of ${title}` : `${share}${title}`));
   }
   const show = () => {
     const kernel = kernels[choice.selectedIndex];
-    document.title = `${kernel.name} - wavetap`;
+    document.title = `${kernel.title} - wavetap`;
+    choice.title = kernel.name;
     byId("sentences").replaceChildren(...kernel.sentences.map((sentence) => element("li", "", sentence)));
     code.show(kernel);
     byId("tables").hidden = kernel.sampled;
@@ -34,8 +35,8 @@ function showKernels(sites) {
   for (const id of ["kernels", "code", "tables"]) byId(id).hidden = kernels.length === 0;
   if (kernels.length > 0) show();
 
-  return (/** @type {string} */ name, /** @type {number} */ site) => {
-    const index = kernels.findIndex((kernel) => kernel.name === name && kernel.lines.some((line) => line[0] === site));
+  return (/** @type {string} */ label, /** @type {number} */ site) => {
+    const index = kernels.findIndex((kernel) => kernel.label === label && kernel.lines.some((line) => line[0] === site));
     if (index >= 0 && index !== choice.selectedIndex) {
       choice.selectedIndex = index;
       show();

@@ -69,11 +69,11 @@ function showWaits(code, count = WAITS_AT_FIRST) {
 }
 
 /** @param {Counters} counted */
-function showCounters([kernel, counters]) {
+function showCounters([title, counters]) {
   const table = element("table", "");
   const addRow = (/** @type {string} */ tag, /** @type {string[]} */ cells) =>
     table.append(element("tr", "", ...cells.map((cell) => element(tag, "", cell))));
-  addRow("th", [kernel ?? "whole GPU", "readings", "total", "mean", "min", "max"]);
+  addRow("th", [title, "readings", "total", "mean", "min", "max"]);
   for (const [name, unit, inTrace, ...numbers] of counters) {
     const label = `${name}${unit && ` (${unit})`}${inTrace ? ", traced engines only" : ""}`;
     addRow("td", [label, ...numbers.map((number) => number?.toLocaleString("en-US", { maximumFractionDigits: 2 }) ?? "")]);
