@@ -166,6 +166,10 @@ fn f20_an_endless_kernel_is_the_programs_own_affair() {
 
 #[test]
 fn the_oldest_runtime_traces_and_counts_and_says_that_it_cannot_sample() {
+    // That runtime cannot load what ROCm 7's compiler builds. The run outside the root tests it.
+    if wavetap_testkit::debian::is_inside() {
+        return;
+    }
     let runtime = need!(wavetap_testkit::components::oldest_rocr());
     let rig = need!(Rig::hsa());
     let line = format!(

@@ -5,7 +5,7 @@ use std::fs;
 use insta::assert_snapshot;
 use wavetap_capture::{Capture, FaultCause, SavedFault, Writer};
 
-use super::{CAPTURE, Scene, steady};
+use super::{CAPTURE, Scene, has_the_snapshots_compiler, steady};
 
 struct Edited {
     scene: Scene,
@@ -63,9 +63,13 @@ fn without_readable_waves_the_report_lists_candidates_and_says_what_is_missing()
 #[test]
 fn when_registers_do_not_confirm_an_access_the_report_says_that_the_pc_may_be_late() {
     let Some(edited) = Edited::new() else { return };
-    assert_snapshot!(edited.report(0, |capture| {
+    let report = edited.report(0, |capture| {
         capture.faults[0].fault.cause = FaultCause::Memory { address: 0x1000, reasons: 1 };
-    }));
+    });
+    assert!(report.contains("global_store_dword") && report.contains("PC"), "{report}");
+    if has_the_snapshots_compiler() {
+        assert_snapshot!(report);
+    }
 }
 
 #[test]

@@ -37,11 +37,13 @@ impl Scene {
     #[track_caller]
     fn run(&self, line: &str, status: i32) -> Finished {
         let mut command = Command::new(env!("CARGO_BIN_EXE_wavetap"));
-        let is_variable = |word: &&str| word.starts_with("HSA_");
+        let is_variable = |word: &&str| word.starts_with("HSA_") || word.starts_with("HIP_");
         let variables =
             line.split(' ').take_while(is_variable).filter_map(|word| word.split_once('='));
         command
             .current_dir(&self.folder)
+            // HIP 7 returns an error where HIP 6 aborts, unless this says otherwise.
+            .env("HIP_SKIP_ABORT_ON_GPU_ERROR", "0")
             .envs(variables)
             .args(line.split(' ').skip_while(is_variable));
         wavetap_testkit::run(&mut command).expect(status)
@@ -65,11 +67,25 @@ impl Scene {
     }
 }
 
+/// A snapshot that lists machine code holds only for the pinned compiler, and not for Debian's.
+fn has_the_snapshots_compiler() -> bool {
+    !wavetap_testkit::debian::is_inside()
+}
+
 /// Without the runtime's own messages, and with what varies replaced. A line of the program that
 /// has a label is given by that.
 fn steady(text: &str) -> String {
-    // Debian builds ROCr with assertions, and one of them is how it aborts at a memory fault.
-    let marks = ["Memory access fault by", ":0:", "GPU core", "Assertion `false && "];
+    // Debian builds ROCr with assertions, so it also lists buffers and leaks, and aborts by one.
+    let buffer_list = Regex::new(r"(?s)Nearby memory map:.*?Assertion [^\n]*\n").unwrap();
+    let text = buffer_list.replace_all(text, "");
+    let marks = [
+        "Memory access fault by",
+        ":0:",
+        "GPU core",
+        "core file size",
+        "Assertion `false",
+        "Resource leak",
+    ];
     let is_the_runtimes = |line: &&str| marks.iter().any(|mark| line.contains(mark));
     let text = text.lines().filter(|line| !is_the_runtimes(line)).collect::<Vec<_>>().join("\n");
     let source = fs::read_to_string(workspace_root().join(CRASH)).unwrap();
@@ -86,7 +102,10 @@ fn steady(text: &str) -> String {
 fn a_healthy_program_is_left_alone() {
     let Some(scene) = Scene::new("gfx942") else { return };
     let ran = scene.run("run --sim -- ./program", 0);
-    assert_eq!((&*ran.stdout, &*ran.stderr, scene.capture().exists()), ("survived\n", "", false));
+    assert_eq!(
+        (&*ran.stdout, &*steady(&ran.stderr), scene.capture().exists()),
+        ("survived\n", "", false)
+    );
 
     scene.run("record --sim -- ./program", 0);
     let report = scene.run(&format!("report {CAPTURE} --view fault"), 3);
@@ -97,4 +116,16 @@ fn a_healthy_program_is_left_alone() {
 fn the_user_hears_when_faults_cannot_be_seen() {
     let Some(scene) = Scene::new("gfx942") else { return };
     insta::assert_snapshot!(scene.run("HSA_ENABLE_INTERRUPT=0 run --sim -- true", 0).stderr);
+}
+
+#[test]
+fn a_program_that_gets_an_error_from_hip_7_ends_by_itself_and_is_still_explained() {
+    let Some(scene) = Scene::new("gfx942") else { return };
+    // The program exits with 2 at any error of HIP's. HIP 6 does not have the variable.
+    let status = if wavetap_testkit::debian::is_inside() { 2 } else { ABORTED };
+    for (how, line) in [("overrun", "crash.hip:<fill>"), ("trap", "crash.hip:<insist>")] {
+        let command = format!("HIP_SKIP_ABORT_ON_GPU_ERROR=1 run --sim -- ./program {how}");
+        let report = steady(&scene.run(&command, status).stderr);
+        assert!(report.contains(&format!("at {line}")), "{report}");
+    }
 }

@@ -60,5 +60,5 @@ fn the_programs_own_callback_runs_and_decides_its_end() {
 fn with_no_callback_and_no_message_the_program_goes_on() {
     let Some(scene) = plain_hsa() else { return };
     let ran = scene.run("HSA_ENABLE_QUEUE_FAULT_MESSAGE=0 run --sim -- ./program code lds", 0);
-    assert_eq!(ran.stderr, "");
+    assert_eq!(steady(&ran.stderr), "");
 }

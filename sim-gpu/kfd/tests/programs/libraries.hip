@@ -38,7 +38,8 @@ const char *const kSource = R"(
     out += threadIdx.x;)" FUNCTIONS(CALL) "}";
 
 template <class... Arguments> void hiprtc(const char *name, Arguments... arguments) {
-  static void *const library = dlopen("libhiprtc.so.6", RTLD_NOW);
+  static void *const newest = dlopen("libhiprtc.so.7", RTLD_NOW);
+  static void *const library = newest != nullptr ? newest : dlopen("libhiprtc.so.6", RTLD_NOW);
   const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name));
   if (function == nullptr || function(arguments...) != 0) {
     fprintf(stderr, "%s failed\n", name);
