@@ -24,7 +24,8 @@ fn the_runtime_sees_each_target_in_both_sizes() {
         let simulator = Simulator::new().set("TARGET", target).set("FULL", full);
         let output = run(simulator.command(&program).env("FILL_AND_COPY", "1")).expect(0);
         assert_eq!(output.stdout, format!("{target}: {expected}\n"));
-        assert_eq!(output.stderr, "");
+        // Debian builds ROCr with assertions, so it counts the signals that are left at its end.
+        assert!(output.stderr.lines().all(|line| line.contains("Resource leak")), "{output:?}");
     }
 }
 

@@ -6,6 +6,8 @@ use wavetap_testkit::{Simulator, build, run};
 use crate::journal;
 
 const ABORTED: i32 = 134;
+/// HIP 7 returns an error where HIP 6 aborts, unless this says otherwise.
+const HIP_ABORTS: [(&str, &str); 1] = [("HIP_SKIP_ABORT_ON_GPU_ERROR", "0")];
 
 fn crash() -> Option<PathBuf> {
     build::hip("sim-gpu/kfd/tests/programs/crash.hip", "gfx942")
@@ -24,7 +26,8 @@ fn the_runtime_aborts_with_its_own_message_for_each_crash() {
         ("trap", "HSA_STATUS_ERROR_EXCEPTION"),
         ("illegal", "HSA_STATUS_ERROR_ILLEGAL_INSTRUCTION"),
     ] {
-        let output = run(Simulator::new().command(&program).arg(kind)).expect(ABORTED);
+        let output =
+            run(Simulator::new().command(&program).arg(kind).envs(HIP_ABORTS)).expect(ABORTED);
         assert!(output.stderr.contains(message), "{kind}: {}", output.stderr);
     }
 }
@@ -32,7 +35,8 @@ fn the_runtime_aborts_with_its_own_message_for_each_crash() {
 #[test]
 fn saved_waves_appear_only_on_request_and_by_either_way() {
     let Some((program, tool)) = crash().zip(probe_tool()) else { return };
-    let output = run(Simulator::new().tool(tool).command(program).arg("null")).expect(ABORTED);
+    let output = run(Simulator::new().tool(tool).command(program).arg("null").envs(HIP_ABORTS))
+        .expect(ABORTED);
     // Two of the three workgroups are on the first XCC.
     assert_eq!(output.stdout, "waves: 0, 2, 2\n");
 }

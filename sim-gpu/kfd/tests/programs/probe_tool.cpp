@@ -55,7 +55,10 @@ unsigned waves_in(const uint32_t *area) {
   return waves;
 }
 
-hsa_status_t on_fault(const hsa_amd_event_t * /*event*/, void * /*data*/) {
+hsa_status_t on_fault(const hsa_amd_event_t *event, void * /*data*/) {
+  // ROCr 7 also announces its shutdown here.
+  if (event->event_type != HSA_AMD_GPU_MEMORY_FAULT_EVENT)
+    return HSA_STATUS_ERROR;
   const int driver = open("/dev/kfd", O_RDWR);
   const auto debug = [&](uint32_t op, void *array, uint32_t count, uint32_t size,
                          uint64_t exceptions = 0) {
