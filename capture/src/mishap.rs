@@ -101,6 +101,10 @@ pub enum Mishap {
     ImpossibleCount { gpu: u32, counter: String, why: String },
     #[error("the counts of dispatch {dispatch} include other kernels that ran at the same time")]
     CountsShared { dispatch: u64 },
+    #[error(
+        "GPU {gpu} was held in its stable power state while it recorded, which changes its clocks"
+    )]
+    PowerStateFixed { gpu: u32 },
     #[error("the counters of GPU {gpu} were not locked against other profilers: {why}")]
     Unlocked { gpu: u32, why: String, remedy: String },
 }
@@ -108,7 +112,7 @@ pub enum Mishap {
 impl Mishap {
     pub fn status(&self) -> Status {
         match self {
-            Self::Crashed => Status::Complete,
+            Self::Crashed | Self::PowerStateFixed { .. } => Status::Complete,
             Self::FaultPartial { .. } | Self::QueueNotIntercepted { .. } | Self::EndedEarly => {
                 Status::Truncated
             }
@@ -201,6 +205,9 @@ impl Mishap {
             Self::MarkerLost { .. } => "start the trace after the code is loaded",
             Self::QueueNotIntercepted { .. } => "stop other profilers, and free some memory",
             Self::EndedEarly => "call hsa_init once before other threads call it",
+            Self::PowerStateFixed { .. } => {
+                "compare cycles, not seconds, with runs without wavetap"
+            }
             Self::Bug => "please report it, with what was printed on standard error",
             Self::IsolationLost => "for the kernel's own timing, launch it with other streams idle",
         };

@@ -1,8 +1,8 @@
 //! What the core asks its driver to do. Every [`Permit`] is made in this file.
 
-use crate::machines::{context, intent, registration, turn, unit};
+use crate::machines::{context, intent, registration, unit};
 use crate::state::{Context, Due, Run};
-use crate::{Action, ContextId, Core, GpuId, GpuSet, Permit, Scope, Service, Ticket};
+use crate::{Action, ContextId, Core, GpuId, GpuSet, Permit, Request, Scope, Service, Ticket};
 
 /// Something for the driver to do.
 #[derive(Debug)]
@@ -13,10 +13,6 @@ pub enum Effect {
     Abandoned { gpu: GpuId, service: Service, context: ContextId },
     /// An accepted start cannot be carried out: on `gpu`, or with `None`, anywhere.
     Unserved { context: ContextId, gpu: Option<GpuId>, cause: Cause },
-    /// The hardware is running: let the dispatch whose turn it is go.
-    Launch(GpuId),
-    /// The turn is over: let go of its dispatch and of every other queue.
-    Release(GpuId),
     /// Nothing runs any more. Free what this generation holds; the runtime is not called again.
     Teardown,
 }
@@ -31,6 +27,8 @@ pub enum Cause {
     NoSuchGpu,
     Unsupported,
     Faulted,
+    /// A context that was started later has one of the units that a window needs.
+    Busy,
 }
 
 impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONTEXTS, LOG> {
@@ -41,9 +39,40 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         }
         self.unit_ids()
             .find_map(|(gpu, service)| self.continue_run(gpu, service))
-            .or_else(|| self.present.iter().find_map(|gpu| self.continue_turn(gpu)))
             .or_else(|| (0..CONTEXTS).find_map(|slot| self.serve(slot)))
             .or_else(|| self.continue_registration())
+    }
+
+    /// Permits the start of `service` for a window that `context` selected. The context may have
+    /// been stopped or destroyed since. The run lasts until [`Event::WindowEnded`] or a shutdown.
+    ///
+    /// Gives `None` while an earlier run that excludes this one is still ending: ask again later.
+    ///
+    /// [`Event::WindowEnded`]: crate::Event::WindowEnded
+    pub fn start_window(
+        &mut self,
+        gpu: GpuId,
+        service: Service,
+        context: ContextId,
+    ) -> Result<Option<Permit>, Cause> {
+        if !self.is_interposed() {
+            return Err(Cause::NoRuntime);
+        }
+        if !self.present.contains(gpu) {
+            return Err(Cause::NoSuchGpu);
+        }
+        let wanted = Request { service, scope: Scope::Dispatch, gpus: GpuSet::only(gpu) };
+        for other in &self.contexts {
+            let is_device_wide = other.request.scope == Scope::Device;
+            let is_started = other.intent == intent::State::Started;
+            if is_started && is_device_wide && other.request.conflicts_with(&wanted) {
+                return Err(Cause::Busy);
+            }
+        }
+        if self.window_unit(gpu).is_some() {
+            return Ok(None);
+        }
+        self.try_start(gpu, wanted, context)
     }
 
     fn continue_run(&mut self, gpu: GpuId, service: Service) -> Option<Effect> {
@@ -59,31 +88,8 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
             unit::State::Stopped => Action::Read,
             _ => return None,
         };
-        Some(self.program(gpu, service, action, run.owner))
-    }
-
-    fn continue_turn(&mut self, gpu: GpuId) -> Option<Effect> {
-        let turn = self.gpus[gpu.index()].turn;
-        let owner = turn.owner?;
-        let service = self.contexts[owner.slot()].request.service;
-        if turn.state == turn::State::Arming {
-            match self.try_start(gpu, owner) {
-                Ok(Some(start)) => return Some(start),
-                Ok(None) if self.runs_on(gpu, owner) => {
-                    return (self.unit(gpu, service) == unit::State::Running).then(|| {
-                        self.step_turn(gpu, turn::Event::Launch);
-                        Effect::Launch(gpu)
-                    });
-                }
-                Ok(None) => return None,
-                Err(_) => self.end_work_on(gpu, owner),
-            }
-        }
-        (self.turn(gpu) == turn::State::Closing && !self.runs_on(gpu, owner)).then(|| {
-            self.step_turn(gpu, turn::Event::Release);
-            self.gpus[gpu.index()].turn.owner = None;
-            Effect::Release(gpu)
-        })
+        let permit = self.permit(gpu, service, action, run.owner, run.scope);
+        Some(Effect::Program { permit, context: run.owner })
     }
 
     /// Carries out, or accounts for, what a context is still owed.
@@ -112,12 +118,14 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         let Context { request, owed, .. } = self.contexts[id.slot()];
         self.contexts[id.slot()].owed = match request.scope {
             Scope::Device => owed.intersection(self.present),
-            // Its turns start the hardware, as they come.
+            // Its windows start the hardware, as they come.
             Scope::Dispatch => GpuSet::NONE,
         };
         self.contexts[id.slot()].owed.iter().find_map(|gpu| {
-            let unserved = |cause| Some(Effect::Unserved { context: id, gpu: Some(gpu), cause });
-            let effect = self.try_start(gpu, id).unwrap_or_else(unserved)?;
+            let effect = match self.try_start(gpu, request, id) {
+                Ok(permit) => Effect::Program { permit: permit?, context: id },
+                Err(cause) => Effect::Unserved { context: id, gpu: Some(gpu), cause },
+            };
             let owed = &mut self.contexts[id.slot()].owed;
             *owed = owed.without(gpu);
             Some(effect)
@@ -125,8 +133,12 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
     }
 
     /// The arbiter. Gives `None` while an earlier run that excludes this one is still ending.
-    fn try_start(&mut self, gpu: GpuId, id: ContextId) -> Result<Option<Effect>, Cause> {
-        let service = self.contexts[id.slot()].request.service;
+    fn try_start(
+        &mut self,
+        gpu: GpuId,
+        Request { service, scope, .. }: Request,
+        owner: ContextId,
+    ) -> Result<Option<Permit>, Cause> {
         match self.unit(gpu, service) {
             unit::State::Unavailable => return Err(Cause::Unsupported),
             unit::State::Faulted => return Err(Cause::Faulted),
@@ -135,16 +147,17 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         let free = Service::ALL
             .into_iter()
             .all(|other| !service.excludes(other) || self.unit(gpu, other) == unit::State::Idle);
-        Ok(free.then(|| self.program(gpu, service, Action::Start, id)))
+        Ok(free.then(|| self.permit(gpu, service, Action::Start, owner, scope)))
     }
 
-    fn program(
+    fn permit(
         &mut self,
         gpu: GpuId,
         service: Service,
         action: Action,
         owner: ContextId,
-    ) -> Effect {
+        scope: Scope,
+    ) -> Permit {
         let (event, due) = match action {
             Action::Start => (unit::Event::Start, Due::Nothing),
             Action::Update => (unit::Event::Update, Due::Nothing),
@@ -153,20 +166,18 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         };
         self.step_unit(gpu, service, event);
         let serial = self.serials.issue();
-        self.unit_mut(gpu, service).run = Some(Run { owner, serial, due });
-        let ticket = Ticket { gpu, service, action, generation: self.generation, serial };
-        Effect::Program { permit: Permit::new(ticket), context: owner }
+        self.unit_mut(gpu, service).run = Some(Run { owner, scope, serial, due });
+        Permit::new(Ticket { gpu, service, action, generation: self.generation, serial })
     }
 
     fn continue_registration(&mut self) -> Option<Effect> {
         let starting = |(gpu, service)| self.unit(gpu, service) == unit::State::Starting;
-        let in_use = |slot| self.holds_a_gpu(self.context_id(slot));
         match self.registration {
             registration::State::QueuesInterposed if !self.unit_ids().any(starting) => {
                 self.step_registration(registration::Event::Replayed).ok()?;
                 None
             }
-            registration::State::ShuttingDown if !(0..CONTEXTS).any(in_use) => {
+            registration::State::ShuttingDown if self.runs().next().is_none() => {
                 self.step_registration(registration::Event::Drained).ok()?;
                 self.forget_gpus();
                 if self.exiting {
@@ -178,12 +189,12 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         }
     }
 
-    fn runs_on(&self, gpu: GpuId, id: ContextId) -> bool {
-        self.gpus[gpu.index()].units.iter().any(|unit| unit.run.is_some_and(|run| run.owner == id))
+    fn runs(&self) -> impl Iterator<Item = Run> {
+        self.unit_ids()
+            .filter_map(|(gpu, service)| self.gpus[gpu.index()].units[service as usize].run)
     }
 
     fn holds_a_gpu(&self, id: ContextId) -> bool {
-        let has_turn = |gpu: GpuId| self.gpus[gpu.index()].turn.owner == Some(id);
-        self.present.iter().any(|gpu| self.runs_on(gpu, id) || has_turn(gpu))
+        self.runs().any(|run| run.owner == id && run.scope == Scope::Device)
     }
 }

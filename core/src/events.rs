@@ -2,8 +2,8 @@
 
 use core::fmt;
 
-use crate::machines::{context, intent, registration, turn, unit};
-use crate::state::{Context, Due, Gpu};
+use crate::machines::{context, intent, registration, unit};
+use crate::state::{Context, Due, Run};
 use crate::{ContextId, Core, GpuId, GpuSet, Request, Scope, Service, Step, Ticket};
 
 /// Something that the client asked for, or that the runtime or a GPU did.
@@ -36,15 +36,8 @@ pub enum Event {
     UpdateWanted(GpuId, Service),
     /// The runtime reported a fault or a hang.
     GpuFaulted(GpuId),
-
-    /// A dispatch that the context selected is next in its queue.
-    TurnWanted(GpuId, ContextId),
-    /// The other queues have finished what they were running, or waiting for that is overdue.
-    TurnCleared(GpuId),
-    /// The other queues have been held too long, and were let go.
-    TurnOverdue(GpuId),
-    /// The dispatch has completed, or its queue is gone.
-    TurnFinished(GpuId),
+    /// The window for which [`Core::start_window`] started hardware is over.
+    WindowEnded(GpuId),
 }
 
 /// How the action of a permit ended.
@@ -81,7 +74,9 @@ impl fmt::Display for Refusal {
             Self::UnknownContext => "the context does not exist, or was destroyed",
             Self::UnknownGpu => "the runtime has no such GPU",
             Self::TooManyContexts => "too many contexts exist; destroy one first",
-            Self::Busy(Service::Trace) => "another context is tracing that GPU; stop it first",
+            Self::Busy(Service::Trace | Service::CountedTrace) => {
+                "another context is tracing that GPU; stop it first"
+            }
             Self::Busy(Service::Counters) => {
                 "another context is counting on that GPU; stop it first"
             }
@@ -124,10 +119,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
             Event::Finished(ticket, outcome) => self.finish(ticket, outcome),
             Event::UpdateWanted(gpu, service) => self.want_update(gpu, service),
             Event::GpuFaulted(gpu) => self.require_present(gpu).map(|()| self.fault(gpu)),
-            Event::TurnWanted(gpu, id) => self.want_turn(gpu, id),
-            Event::TurnCleared(gpu) => self.advance_turn(gpu, turn::Event::Cleared),
-            Event::TurnOverdue(gpu) => self.advance_turn(gpu, turn::Event::Overdue),
-            Event::TurnFinished(gpu) => self.finish_turn(gpu),
+            Event::WindowEnded(gpu) => self.end_window(gpu),
         }?;
         self.align_contexts();
         Ok(())
@@ -213,15 +205,12 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
             Outcome::Failed => unit::Event::Failed,
             Outcome::TimedOut => unit::Event::TimedOut,
         };
-        let run = run.filter(|run| run.serial == ticket.serial).ok_or(Refusal::Stale)?;
-        if !self.step_unit(gpu, service, event) {
+        let is_newest = run.is_some_and(|run| run.serial == ticket.serial);
+        if !is_newest || !self.step_unit(gpu, service, event) {
             return Err(Refusal::Stale);
         }
         match self.unit(gpu, service) {
-            unit::State::Idle => {
-                self.unit_mut(gpu, service).run = None;
-                self.end_work_on(gpu, run.owner);
-            }
+            unit::State::Idle => self.unit_mut(gpu, service).run = None,
             // One command processor serves all of a GPU's services.
             unit::State::Faulted => self.fault(gpu),
             _ => {}
@@ -242,53 +231,33 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
                 self.step_unit(gpu, service, unit::Event::Fault);
             }
         }
-        (0..CONTEXTS).for_each(|slot| self.end_work_on(gpu, self.context_id(slot)));
     }
 
-    fn want_turn(&mut self, gpu: GpuId, id: ContextId) -> Result<(), Refusal> {
+    fn end_window(&mut self, gpu: GpuId) -> Result<(), Refusal> {
         self.require_present(gpu)?;
-        let Context { state, request, .. } = *self.find(id)?;
-        let entitled = state == context::State::Active
-            && request.scope == Scope::Dispatch
-            && request.gpus.contains(gpu);
-        if !entitled {
-            return Err(Refusal::OutOfOrder);
-        }
-        self.advance_turn(gpu, turn::Event::Wanted)?;
-        self.gpus[gpu.index()].turn.owner = Some(id);
+        let unit = self.gpus[gpu.index()].units.iter_mut().find(|unit| unit.runs_for_a_window());
+        let run = unit.and_then(|unit| unit.run.as_mut()).ok_or(Refusal::OutOfOrder)?;
+        run.due = Due::End;
         Ok(())
     }
 
-    fn advance_turn(&mut self, gpu: GpuId, event: turn::Event) -> Result<(), Refusal> {
-        self.require_present(gpu)?;
-        self.step_turn(gpu, event).then_some(()).ok_or(Refusal::OutOfOrder)
-    }
-
-    fn finish_turn(&mut self, gpu: GpuId) -> Result<(), Refusal> {
-        self.advance_turn(gpu, turn::Event::Finished)?;
-        self.gpus[gpu.index()].turn.owner.into_iter().for_each(|id| self.end_work_on(gpu, id));
-        Ok(())
-    }
-
-    /// Has the context's run and turn on the GPU, if it has them, come to an end.
-    pub(crate) fn end_work_on(&mut self, gpu: GpuId, id: ContextId) {
-        let Gpu { units, turn } = &mut self.gpus[gpu.index()];
-        let runs = units.iter_mut().filter_map(|unit| unit.run.as_mut());
-        runs.filter(|run| run.owner == id).for_each(|run| run.due = Due::End);
-        if turn.owner == Some(id) && turn::next(turn.state, turn::Event::Abandon).is_some() {
-            self.step_turn(gpu, turn::Event::Abandon);
-        }
-    }
-
-    /// Brings each context to the state that the runtime and its intent call for.
+    /// Brings each context to the state that the runtime and its intent call for, and has every run
+    /// that is no longer wanted come to an end.
     pub(crate) fn align_contexts(&mut self) {
         for slot in 0..CONTEXTS {
             while let Some(event) = self.next_alignment(&self.contexts[slot]) {
-                if self.contexts[slot].state == context::State::Active {
-                    let id = self.context_id(slot);
-                    self.present.iter().for_each(|gpu| self.end_work_on(gpu, id));
-                }
                 self.step_context(slot, event);
+            }
+        }
+        for (gpu, service) in self.unit_ids() {
+            let Some(run) = self.unit_mut(gpu, service).run else { continue };
+            let is_wanted = match run.scope {
+                Scope::Device => self.context(run.owner) == Some(context::State::Active),
+                // A dispatch that was selected is followed to its end, whatever its context does.
+                Scope::Dispatch => self.is_interposed(),
+            };
+            if !is_wanted {
+                self.unit_mut(gpu, service).run = Some(Run { due: Due::End, ..run });
             }
         }
     }
@@ -306,11 +275,6 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
             State::QueuesInterposed => started.then_some(Event::Activate),
             State::Active => (!started).then_some(Event::Deactivate),
         }
-    }
-
-    fn is_interposed(&self) -> bool {
-        use registration::State::{Active, QueuesInterposed};
-        matches!(self.registration, QueuesInterposed | Active)
     }
 
     fn find_live(&self, id: ContextId) -> Result<&Context, Refusal> {

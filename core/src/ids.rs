@@ -75,7 +75,7 @@ impl Hash for Generation {
 }
 
 /// Names a context. After its destruction the name is refused, even if the slot is in use again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct ContextId {
     pub(crate) slot: u8,
     pub(crate) serial: Serial,
@@ -89,7 +89,7 @@ impl ContextId {
 }
 
 /// A number that is issued once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Serial(u64);
 
 impl Serial {

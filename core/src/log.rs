@@ -4,7 +4,7 @@ use core::hash::{Hash, Hasher};
 
 use heapless::HistoryBuf;
 
-use crate::machines::{context, intent, registration, turn, unit};
+use crate::machines::{context, intent, registration, unit, window};
 use crate::{GpuId, Service};
 
 /// A transition and its place among all of the core's. A gap in `sequence` is overwritten entries.
@@ -21,11 +21,11 @@ pub enum Transition {
     Intent { slot: u8, step: Step<intent::State, intent::Event> },
     Context { slot: u8, step: Step<context::State, context::Event> },
     Unit { gpu: GpuId, service: Service, step: Step<unit::State, unit::Event> },
-    Turn { gpu: GpuId, step: Step<turn::State, turn::Event> },
+    Window { gpu: GpuId, step: Step<window::State, window::Event> },
 }
 
 /// One event given to one machine. `to` is `None` if the machine refused it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Step<State, Event> {
     pub from: State,
     pub event: Event,
@@ -34,11 +34,7 @@ pub struct Step<State, Event> {
 
 impl<State: Copy, Event: Copy> Step<State, Event> {
     /// Moves `state` if `next` allows it.
-    pub(crate) fn take(
-        state: &mut State,
-        event: Event,
-        next: fn(State, Event) -> Option<State>,
-    ) -> Self {
+    pub fn take(state: &mut State, event: Event, next: fn(State, Event) -> Option<State>) -> Self {
         let step = Self { from: *state, event, to: next(*state, event) };
         *state = step.to.unwrap_or(step.from);
         step

@@ -11,28 +11,45 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether two contexts with these requests may not be started at the same time.
     pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
-        self.service.excludes(other.service) && !self.gpus.intersection(other.gpus).is_empty()
+        // A dispatch can be in one window only, so it could serve only one of two such contexts.
+        let both_select = self.scope == Scope::Dispatch && other.scope == Scope::Dispatch;
+        let share_a_gpu = !self.gpus.intersection(other.gpus).is_empty();
+        share_a_gpu && (both_select || self.service.excludes(other.service))
     }
 }
 
-/// A piece of profiling hardware. Each GPU has one of each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// A kind of recording. It names every unit of a GPU that it uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Service {
     Trace,
     Counters,
     Sampling,
+    /// A trace that also holds counters.
+    CountedTrace,
 }
 
 impl Service {
-    pub const ALL: [Self; 3] = [Self::Trace, Self::Counters, Self::Sampling];
+    pub const ALL: [Self; 4] = [Self::Trace, Self::Counters, Self::Sampling, Self::CountedTrace];
+
+    pub fn uses_trace_unit(self) -> bool {
+        matches!(self, Self::Trace | Self::CountedTrace)
+    }
+
+    pub fn uses_counters(self) -> bool {
+        matches!(self, Self::Counters | Self::CountedTrace)
+    }
 
     /// Whether the two may never run together on one GPU.
     ///
-    /// Stopping counters restores clock gating, which can hang an MI200 or MI300 that is sampling.
+    /// A unit has one user. The counters and the sampler count as one unit, since stopping counters
+    /// restores clock gating, which can hang an MI200 or MI300 that is sampling.
     pub fn excludes(self, other: Self) -> bool {
-        use Service::{Counters, Sampling};
-        self == other || matches!((self, other), (Counters, Sampling) | (Sampling, Counters))
+        let counts_or_samples =
+            |service: Self| service.uses_counters() || service == Self::Sampling;
+        (self.uses_trace_unit() && other.uses_trace_unit())
+            || (counts_or_samples(self) && counts_or_samples(other))
     }
 }
 
@@ -41,6 +58,6 @@ impl Service {
 pub enum Scope {
     /// From start to stop, whatever the GPU does.
     Device,
-    /// Around single dispatches, each during its turn on the GPU.
+    /// Around windows of dispatches, for each of which a scheduler asks.
     Dispatch,
 }

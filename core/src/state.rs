@@ -2,7 +2,7 @@
 
 use crate::ids::Serial;
 use crate::log::Log;
-use crate::machines::{context, intent, registration, turn, unit};
+use crate::machines::{context, intent, registration, unit, window};
 use crate::{
     ContextId, Entry, Generation, GpuId, GpuSet, Refusal, Request, Scope, Service, Step, Transition,
 };
@@ -51,7 +51,6 @@ impl Context {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Gpu {
     pub units: [Unit; Service::ALL.len()],
-    pub turn: Turn,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,10 +59,18 @@ pub(crate) struct Unit {
     pub run: Option<Run>,
 }
 
+impl Unit {
+    pub fn runs_for_a_window(&self) -> bool {
+        self.run.is_some_and(|run| run.scope == Scope::Dispatch)
+    }
+}
+
 /// One use of a unit, from its start until its results are read or given up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Run {
+    /// A window's run may outlive this context.
     pub owner: ContextId,
+    pub scope: Scope,
     /// Of the newest permit: the only one whose outcome counts.
     pub serial: Serial,
     pub due: Due,
@@ -78,19 +85,10 @@ pub(crate) enum Due {
     End,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Turn {
-    pub state: turn::State,
-    pub owner: Option<ContextId>,
-}
-
 impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONTEXTS, LOG> {
     pub const fn new() -> Self {
         const { assert!(GPUS <= GpuSet::CAPACITY && CONTEXTS <= u8::MAX as usize) };
-        let gpu = Gpu {
-            units: [Unit { state: unit::INITIAL, run: None }; Service::ALL.len()],
-            turn: Turn { state: turn::INITIAL, owner: None },
-        };
+        let gpu = Gpu { units: [Unit { state: unit::INITIAL, run: None }; Service::ALL.len()] };
         Self {
             registration: registration::INITIAL,
             generation: Generation(0),
@@ -120,8 +118,21 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         self.gpus.get(gpu.index()).map_or(unit::INITIAL, |gpu| gpu.units[service as usize].state)
     }
 
-    pub fn turn(&self, gpu: GpuId) -> turn::State {
-        self.gpus.get(gpu.index()).map_or(turn::INITIAL, |gpu| gpu.turn.state)
+    /// The state of the unit that runs for a window on `gpu`, or `None` if none does.
+    pub fn window_unit(&self, gpu: GpuId) -> Option<unit::State> {
+        let units = &self.gpus.get(gpu.index())?.units;
+        units.iter().find(|unit| unit.runs_for_a_window()).map(|unit| unit.state)
+    }
+
+    /// Whether hardware may be started: queues are interposed, and no shutdown has begun.
+    pub fn is_interposed(&self) -> bool {
+        use registration::State::{Active, QueuesInterposed};
+        matches!(self.registration, QueuesInterposed | Active)
+    }
+
+    /// Puts a step of the scheduler's into the one log.
+    pub fn log_window(&mut self, gpu: GpuId, step: Step<window::State, window::Event>) {
+        self.log.write(Transition::Window { gpu, step });
     }
 
     /// The logged transitions from `sequence` on, as far as they have not been overwritten.
@@ -169,12 +180,6 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
     pub(crate) fn step_unit(&mut self, gpu: GpuId, service: Service, event: unit::Event) -> bool {
         let step = Step::take(&mut self.unit_mut(gpu, service).state, event, unit::next);
         self.log.write(Transition::Unit { gpu, service, step });
-        step.to.is_some()
-    }
-
-    pub(crate) fn step_turn(&mut self, gpu: GpuId, event: turn::Event) -> bool {
-        let step = Step::take(&mut self.gpus[gpu.index()].turn.state, event, turn::next);
-        self.log.write(Transition::Turn { gpu, step });
         step.to.is_some()
     }
 }

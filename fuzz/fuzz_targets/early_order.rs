@@ -2,6 +2,6 @@
 
 #![no_main]
 
-use wavetap_rig::{Order, Script};
+use wavetap_rig::{PlantedFault, Script};
 
-libfuzzer_sys::fuzz_target!(|script: Script| script.run(Order::Early));
+libfuzzer_sys::fuzz_target!(|script: Script| script.run(Some(PlantedFault::EarlyOrder)));

@@ -2,6 +2,6 @@
 
 #![no_main]
 
-use wavetap_rig::{Order, Script};
+use wavetap_rig::Script;
 
-libfuzzer_sys::fuzz_target!(|script: Script| script.run(Order::Interposed));
+libfuzzer_sys::fuzz_target!(|script: Script| script.run(None));

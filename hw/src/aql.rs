@@ -61,6 +61,11 @@ impl Packet {
         Self::of_kind(kind::BARRIER_AND).put(8, signal.to_le_bytes())
     }
 
+    /// Holds the queue until either signal is 0.
+    pub fn barrier_on_either(first: u64, second: u64) -> Self {
+        Self::of_kind(kind::BARRIER_OR).put(8, first.to_le_bytes()).put(16, second.to_le_bytes())
+    }
+
     /// Never reaches the GPU: ROCr calls `callback` with it, and with the place in the hardware's queue
     /// that the next packet gets.
     pub fn intercept_marker(callback: u64, [first, second]: [u64; 2]) -> Self {

@@ -1,11 +1,12 @@
 //! What the program, or its user, says about when to record.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use wavetap_hw::aql::Packet;
+use wavetap_schedule::Event;
 
 use crate::Session;
-use crate::state::{Note, State};
 
 /// Each marks a place in the order of launches, not a time on the GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,18 +24,38 @@ pub enum Annotation<'a> {
 pub type TriggerSource = Arc<dyn Fn() -> bool + Send + Sync>;
 
 impl Session {
-    /// This never waits.
+    /// This waits only if it ends a frame that is being traced: until that trace is in the capture,
+    /// or until its work seems to be waiting for the caller.
     pub fn annotate(&self, annotation: Annotation) {
         if annotation != Annotation::Trigger {
             self.poll_trigger();
         }
         let Ok(mut state) = self.live_state() else { return };
-        if state.clients.iter().flatten().any(|client| client.is_moved_by(annotation)) {
-            state.revoke_grants(&self.filter);
+        let mut events =
+            Vec::from_iter((annotation == Annotation::Trigger).then_some(Event::Triggered));
+        let mut boundaries = Vec::new();
+        for (&id, context) in &mut state.contexts {
+            if context.meet_annotation(annotation) {
+                let is_end = matches!(annotation, Annotation::RangeEnd(_));
+                events.push(if is_end { Event::RangeLeft(id) } else { Event::RangeEntered(id) });
+            }
+            if context.is_frame_boundary(annotation) {
+                boundaries.push(Event::FrameBoundary(id));
+            }
         }
-        state.annotate(annotation);
-        if !state.notes.is_empty() {
-            self.wake_worker(&mut state);
+        // Ranges and triggers change which dispatches count. A frame boundary does not.
+        if !events.is_empty() {
+            state.revoke_grants();
+        }
+        let ends_a_frame = !boundaries.is_empty();
+        for event in events.into_iter().chain(boundaries) {
+            state.tell(event);
+        }
+        self.wake_worker_if_needed(&mut state);
+        if ends_a_frame && state.scheduler.has_waiting_caller() {
+            drop(state);
+            // The scheduler has the deadline.
+            self.pump_until(Duration::MAX, |_| !self.state().scheduler.has_waiting_caller());
         }
     }
 
@@ -56,13 +77,5 @@ impl Session {
         if self.trigger.get().is_some_and(|fired| fired()) {
             self.annotate(Annotation::Trigger);
         }
-    }
-}
-
-impl State {
-    fn annotate(&mut self, annotation: Annotation) {
-        let mishaps =
-            self.clients.iter_mut().flatten().filter_map(|client| client.annotate(annotation));
-        self.notes.extend(mishaps.map(Note::Mishap));
     }
 }

@@ -7,7 +7,7 @@ use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_hw::{Topology, Units};
 
-use crate::{Denial, QueueId};
+use crate::{Denial, QueueId, Signal};
 
 /// One life of a runtime, from its initialisation to its shutdown.
 ///
@@ -20,7 +20,9 @@ pub trait Backend: Send + Sync {
     /// From here on, every queue and every code object is reported to the session.
     fn interpose(&self) -> Result<(), BackendError>;
 
-    /// Sends packets to a queue of our own on the permit's GPU: all of them, or none.
+    /// Sends packets to a queue of our own on the permit's GPU: all of them at once, or none.
+    ///
+    /// Counters have a queue to themselves, since theirs waits for a dispatch of the program's.
     fn submit(&self, permit: &Permit, packets: &[Packet]) -> Result<(), BackendError>;
 
     /// Page-aligned memory that `gpu` can reach.
@@ -75,6 +77,13 @@ pub trait Backend: Send + Sync {
 
     fn unlock_counters(&self, _gpu: GpuId) {}
 
+    /// Keeps the permit's GPU in a stable power state. Says whether it was not in one already.
+    fn stabilize_power(&self, _permit: &Permit) -> Result<bool, Denial> {
+        Err(Denial::UNSUPPORTED)
+    }
+
+    fn restore_power(&self, _gpu: GpuId) {}
+
     /// Destroys our own queues.
     fn close(&self);
 
@@ -118,9 +127,8 @@ pub enum Place {
     Device,
 }
 
-/// The handle by which packets name a signal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Signal(pub u64);
+/// The value of every signal that is not in use.
+pub(crate) const FRESH: i64 = 1;
 
 /// One GPU that the program can see.
 #[derive(Clone, Debug)]

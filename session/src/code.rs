@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use rustc_hash::FxHashMap;
 use wavetap_capture::CodeObject;
 use wavetap_core::GpuId;
+use wavetap_schedule::KernelSerial;
 
 /// A code object that a runtime has loaded on one GPU.
 #[derive(Clone, Debug)]
@@ -50,17 +51,9 @@ impl Code {
 
 #[derive(Debug)]
 pub(crate) struct Kernel {
-    /// Never used again, as `key` may be.
-    pub serial: u64,
+    pub serial: KernelSerial,
     pub name: String,
     pub code: Option<Arc<Code>>,
-}
-
-impl Kernel {
-    /// Stands for one GPU's frames, which are retried and learnt from as a kernel is.
-    pub fn for_frames(gpu: GpuId) -> Self {
-        Self { serial: u64::MAX - u64::from(gpu.0), name: String::new(), code: None }
-    }
 }
 
 /// A descriptor's address, with the GPU in the bits that its 64-byte alignment leaves free.
@@ -142,7 +135,7 @@ impl CodeMap {
 
     fn add(&mut self, key: KernelKey, name: String, code: Option<Arc<Code>>) -> Arc<Kernel> {
         self.last_kernel += 1;
-        let kernel = Arc::new(Kernel { serial: self.last_kernel, name, code });
+        let kernel = Arc::new(Kernel { serial: KernelSerial(self.last_kernel), name, code });
         self.kernels.insert(key, kernel.clone());
         kernel
     }

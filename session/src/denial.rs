@@ -12,6 +12,7 @@ const EEXIST: i32 = 17;
 const EINVAL: i32 = 22;
 const ENOTTY: i32 = 25;
 const EOPNOTSUPP: i32 = 95;
+const EALREADY: i32 = 114;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Denial {
@@ -66,6 +67,11 @@ impl Denial {
             Self::Driver(EBUSY | EEXIST) => {
                 explain("another profiler is using its counters", "stop that profiler")
             }
+            // The lock belongs to the physical GPU, with all its partitions.
+            Self::Driver(EALREADY) => explain(
+                "this process already counts on it, or on another partition of it",
+                "use one profiler, and count device-wide on one partition at a time",
+            ),
             Self::Driver(EPERM | EACCES) => {
                 explain("the driver does not permit locking the counters", PERMISSION)
             }
@@ -76,9 +82,17 @@ impl Denial {
         }
     }
 
+    pub(crate) fn of_power_state(&self) -> Explanation {
+        let why = format!(
+            "its power state gates the counters, and cannot be fixed: {}",
+            self.otherwise().0
+        );
+        (why, "set its performance level to profile_standard; `wavetap doctor` names the file")
+    }
+
     /// Someone else has what was asked for.
     pub(crate) fn is_contention(&self) -> bool {
-        matches!(self, Self::Driver(EBUSY | EEXIST))
+        matches!(self, Self::Driver(EBUSY | EEXIST | EALREADY))
     }
 
     fn otherwise(&self) -> Explanation {

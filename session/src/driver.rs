@@ -1,30 +1,36 @@
-//! Carries out the core's effects. One thread at a time does this, and none of it waits for the program.
+//! Carries out the scheduler's effects. One thread at a time does this, and none of it waits for the
+//! program.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavetap_capture::{Mishap, Run};
-use wavetap_core::machines::unit;
+use wavetap_capture::{Dispatch, Mishap, Run};
 use wavetap_core::{
-    Action, Cause, ContextId, Effect, Event, GpuId, GpuSet, Outcome, Permit, Service, Ticket,
+    Action, Cause, Effect as CoreEffect, Event as CoreEvent, GpuId, Outcome, Permit, Service,
+    Ticket,
 };
+use wavetap_schedule::{Command, Effect, Ending, Event, Observation, Verdict, WindowId};
 
-use crate::framing::Framing;
-use crate::lane::{Closed, Lane};
+use crate::backend::FRESH;
+use crate::claims::Claims;
+use crate::order::Order;
 use crate::recorder::Recorder;
 use crate::service::{self, Reading};
 use crate::state::{Note, Runtime};
-use crate::trace::{self, Order};
-use crate::{Backend, Output, Session};
+use crate::trace::Lessons;
+use crate::{Backend, Output, Session, counting};
 
 pub(crate) struct Driver {
     pub recorder: Recorder,
+    pub lessons: Lessons,
     runtime: Option<Arc<Runtime>>,
-    lanes: Vec<Lane>,
-    /// By GPU and service.
-    runs: BTreeMap<(GpuId, usize), Running>,
+    runs: BTreeMap<(GpuId, Service), Running>,
+    claims: Claims,
+    /// What the hardware gave for each window that the scheduler has not yet asked to be answered.
+    readings: BTreeMap<WindowId, Reading>,
+    /// When the signals were last read, unless the scheduler has been idle since.
+    observed_at: Option<Duration>,
     /// What to say of a start that never met a runtime.
     pub no_runtime: Mishap,
 }
@@ -35,16 +41,19 @@ struct Running {
     /// The action that the GPU is working on, and since when.
     pending: Option<(Ticket, Duration)>,
     /// Why it has to be given up.
-    doom: Option<Mishap>,
+    failure: Option<Mishap>,
 }
 
 impl Driver {
     pub fn new(run: Run, output: Arc<dyn Output>) -> Self {
         Self {
             recorder: Recorder::new(run, output),
+            lessons: Lessons::default(),
             runtime: None,
-            lanes: Vec::new(),
             runs: BTreeMap::new(),
+            claims: Claims::default(),
+            readings: BTreeMap::new(),
+            observed_at: None,
             no_runtime: Mishap::NoRuntime,
         }
     }
@@ -53,16 +62,14 @@ impl Driver {
         self.runtime.as_ref().map(|runtime| runtime.backend.clone())
     }
 
-    pub fn is_busy(&self) -> bool {
+    pub fn is_busy(&self, session: &Session) -> bool {
         self.runs.values().any(|running| running.pending.is_some())
-            || self.lanes.iter().any(Lane::is_busy)
+            || session.state().scheduler.is_busy()
     }
 
     /// No GPU is working on a device-wide start, update or stop.
     pub fn is_settled(&self) -> bool {
-        self.runs
-            .values()
-            .all(|running| running.pending.is_none() || running.order.subject.is_some())
+        self.runs.values().all(|it| it.pending.is_none() || it.order.subject.is_some())
     }
 
     /// How long the worker may sleep before a run wants something of its own accord.
@@ -76,14 +83,20 @@ impl Driver {
     /// Goes on until nothing moves, and says whether anything did.
     pub fn pump(&mut self, session: &Session) -> bool {
         let (mut moved, was_sealed) = (false, self.recorder.is_sealed());
-        while self.take_next(session) || self.poll_gpus(session) {
+        while self.take_next(session)
+            || session.contain_panic(|| self.poll_runs(session) || self.observe(session))
+                == Some(true)
+        {
             moved = true;
         }
         // A capture that was whole stays whole while there is no runtime to add to it.
-        if was_sealed && self.runtime.is_none() {
-            self.seal(session);
-        } else if self.runtime.is_some() && !self.is_busy() {
-            self.record_transitions(session);
+        match self.backend() {
+            None if was_sealed => self.seal(session),
+            Some(backend) if !self.is_busy(session) => {
+                self.record_transitions(session);
+                self.claims.release_unneeded(session, &*backend);
+            }
+            _ => {}
         }
         moved
     }
@@ -95,32 +108,31 @@ impl Driver {
 
     /// Lets go of a runtime that has shut down.
     pub fn retire(&mut self, session: &Session) {
-        let queues: Vec<_> = {
-            let mut state = session.state();
-            state.code.ids().into_iter().for_each(|id| state.unload(&session.filter, id));
-            let clients = state.clients.iter_mut().flatten();
-            clients.filter_map(|client| client.framing.as_mut()).for_each(Framing::leave_runtime);
-            state.queues.drain().map(|(id, _)| id).collect()
-        };
+        let mut state = session.state();
+        for id in state.code.ids() {
+            state.unload(id);
+        }
+        let open_queues = std::mem::take(&mut state.cu_masks);
+        drop(state);
         self.pump(session);
-        let Some(runtime) = self.runtime.take() else { return self.seal(session) };
-        // A queue that outlives the runtime may still hold packets that name its signals.
-        let named = |gpu: usize| queues.iter().any(|queue| queue.gpu().index() == gpu);
-        let mut switches = Vec::new();
-        let signals: Vec<_> = {
-            let mut state = session.state();
-            state.runtime = None;
-            let gpus = std::mem::take(&mut state.gpus).into_iter().enumerate();
-            let holds = gpus.filter(|&(index, _)| !named(index)).filter_map(|(_, gpu)| {
-                switches.extend(gpu.switch);
-                gpu.hold
-            });
-            holds.chain(state.spare_signals.drain(..)).collect()
-        };
-        signals.into_iter().for_each(|signal| runtime.backend.destroy_signal(signal));
-        switches.into_iter().for_each(|switch| switch.memory.free());
-        runtime.backend.close();
-        self.lanes.clear();
+        session.state().tell(Event::RuntimeGone);
+        self.pump(session);
+
+        let mut state = session.state();
+        state.runtime = None;
+        state.windows.clear();
+        let gpus = std::mem::take(&mut state.gpus);
+        drop(state);
+        for (id, gpu) in (0..).map(GpuId).zip(gpus) {
+            // A queue that outlives the runtime may still hold a packet that names the switch.
+            let is_named = open_queues.keys().any(|queue| queue.gpu() == id);
+            if let Some(switch) = gpu.switch.filter(|_| !is_named) {
+                switch.memory.free();
+            }
+        }
+        if let Some(runtime) = self.runtime.take() {
+            runtime.backend.close();
+        }
         self.runs.clear();
         self.seal(session);
     }
@@ -130,139 +142,183 @@ impl Driver {
         let mut state = session.state();
         if let Some(note) = state.notes.pop_front() {
             drop(state);
-            self.take_note(session, note);
-        } else if let Some(effect) = state.core.poll_effect() {
-            drop(state);
-            self.carry_out(session, effect);
-        } else {
-            return false;
+            session.contain_panic(|| self.take_note(note));
+            return true;
         }
-        self.close_brackets(session);
+        let Some(effect) = state.scheduler.poll_effect() else { return false };
+        drop(state);
+        // An effect that is never answered would keep the program's queue held for ever.
+        let last_resort = match &effect {
+            Effect::Core(CoreEffect::Program { permit, .. })
+            | Effect::StartWindow { permit, .. } => {
+                Some(Event::Core(CoreEvent::Finished(permit.ticket(), Outcome::Failed)))
+            }
+            &Effect::Queued(Command::Answer { gpu, window, .. }) => {
+                Some(Event::Answered { gpu, window, wants_retry: false })
+            }
+            _ => None,
+        };
+        let answer = session.contain_panic(|| self.carry_out(session, effect));
+        if let Some(event) = answer.unwrap_or(last_resort) {
+            session.state().tell(event);
+        }
         true
     }
 
-    fn take_note(&mut self, session: &Session, note: Note) {
+    fn take_note(&mut self, note: Note) {
         match note {
             Note::RuntimeReady(runtime) => {
                 self.recorder.gpus(&runtime.gpus);
-                let gpus = GpuSet::first(runtime.gpus.len()).iter();
-                self.lanes = gpus.map(|gpu| Lane::new(gpu, runtime.backend.clone())).collect();
                 self.runtime = Some(runtime);
             }
             Note::FirstLaunch => self.recorder.claim(),
-            Note::Bracket(bracket) => {
-                self.lanes[bracket.subject.queue.gpu().index()].add_bracket(bracket)
-            }
-            Note::Follower(queue, follower) => {
-                self.lanes[queue.gpu().index()].add_follower(queue, follower)
-            }
-            Note::QueueGone(queue) => self.lanes[queue.gpu().index()].forget_queue(session, queue),
             Note::Loaded(code) => self.recorder.load(&code),
             Note::Unloaded(code) => self.recorder.unload(&code),
             Note::Mishap(mishap) => self.recorder.mishap(mishap),
         }
     }
 
-    fn carry_out(&mut self, session: &Session, effect: Effect) {
+    /// Gives the event that answers the effect, unless it needs none or that is up to the GPU.
+    fn carry_out(&mut self, session: &Session, effect: Effect) -> Option<Event> {
+        let finished =
+            |permit: &Permit, outcome| Event::Core(CoreEvent::Finished(permit.ticket(), outcome));
         match effect {
-            Effect::Program { permit, context } => {
-                let ticket = permit.ticket();
-                // A permit that is never answered would keep the program's queue held for ever.
-                let program = AssertUnwindSafe(|| self.program(session, &permit, context));
-                let outcome = catch_unwind(program).unwrap_or_else(|_| {
-                    session.state().notes.push_back(Note::Mishap(Mishap::Bug));
-                    Some(Outcome::Failed)
-                });
-                if let Some(outcome) = outcome {
-                    session.state().tell(Event::Finished(ticket, outcome));
+            Effect::Queued(command) => return self.obey(session, command),
+            Effect::StartWindow { permit, window } => {
+                let order = session.state().windows[&window].0.clone();
+                return self.start(session, &permit, order).map(|it| finished(&permit, it));
+            }
+            Effect::Core(CoreEffect::Program { permit, context }) => {
+                let outcome = if permit.action() == Action::Start {
+                    // A context that was destroyed a moment ago is owed nothing.
+                    let order = session.state().device_order(permit.gpu(), context);
+                    order.map_or(Some(Outcome::Failed), |order| self.start(session, &permit, order))
+                } else {
+                    self.continue_run(session, &permit)
+                };
+                return outcome.map(|outcome| finished(&permit, outcome));
+            }
+            Effect::Core(CoreEffect::Abandoned { gpu, service, .. }) => {
+                let Running { order, run, failure, .. } = self.runs.remove(&(gpu, service))?;
+                let mishap = failure.unwrap_or(Mishap::GpuFaulted { gpu: gpu.0.into() });
+                self.accept(session, &order, run.abandon(&order, mishap));
+            }
+            Effect::Core(CoreEffect::Unserved { context, gpu, cause }) => {
+                let mishap = self.explain(session, gpu.unwrap_or(GpuId(0)), cause);
+                session.state().note_answered(context);
+                match gpu.and_then(|gpu| session.state().device_order(gpu, context)) {
+                    Some(order) => self.accept(session, &order, Reading::failed(&order, mishap)),
+                    None => self.recorder.mishap(mishap),
                 }
             }
-            Effect::Abandoned { gpu, service, .. } => {
-                if let Some(Running { order, run, doom, .. }) =
-                    self.runs.remove(&(gpu, service as usize))
-                    && let Some(backend) = self.backend()
-                {
-                    let mishap = doom.unwrap_or(Mishap::GpuFaulted { gpu: gpu.0.into() });
-                    self.answer(session, &order, run.abandon(&*backend, mishap));
-                }
-            }
-            Effect::Unserved { context, gpu, cause } => self.explain(session, context, gpu, cause),
-            Effect::Launch(gpu) => self.lanes[gpu.index()].launch(),
-            Effect::Release(gpu) => self.lanes[gpu.index()].release(session),
-            Effect::Teardown => self.lanes.iter_mut().for_each(Lane::dismiss_all),
+            Effect::Core(CoreEffect::Teardown) => self.claims.release_all(&*self.backend()?),
         }
-    }
-
-    /// Takes the permit's action. Gives its outcome, unless that is up to the GPU.
-    fn program(
-        &mut self,
-        session: &Session,
-        permit: &Permit,
-        context: ContextId,
-    ) -> Option<Outcome> {
-        let (gpu, runtime) = (permit.gpu(), self.runtime.clone()?);
-        let backend = &*runtime.backend;
-        let key = (gpu, permit.service() as usize);
-        let submitted = match permit.action() {
-            Action::Start => {
-                let turn = self.lanes[gpu.index()].turn.as_ref();
-                let subject =
-                    turn.map(|turn| turn.subject.clone()).filter(|s| s.context == context);
-                let order = Order::new(session, gpu, context, subject);
-                let hardware = runtime.gpus[gpu.index()].hardware?;
-                match service::start(session, backend, permit, hardware, &order) {
-                    Ok(run) => {
-                        if run.due_at().is_some() {
-                            session.wake_worker(&mut session.state());
-                        }
-                        self.runs.insert(key, Running { order, run, pending: None, doom: None })
-                    }
-                    Err(mishap) => {
-                        self.answer(session, &order, Reading::Failed(mishap));
-                        return Some(Outcome::Failed);
-                    }
-                };
-                true
-            }
-            Action::Update => {
-                let loaded = session.state().code.on(gpu);
-                self.runs.get_mut(&key)?.run.update(backend, permit, loaded)
-            }
-            Action::Stop => {
-                let running = self.runs.get_mut(&key)?;
-                let refused = running.run.stop(backend, permit).err();
-                running.doom = refused
-                    .map(|error| Mishap::NotRead { gpu: gpu.0.into(), why: error.to_string() });
-                running.doom.is_none()
-            }
-            Action::Read => {
-                let Running { order, mut run, .. } = self.runs.remove(&key)?;
-                let reading = match run.fetch(backend, permit, session.deadlines.packet) {
-                    Ok(()) => run.read(backend, &order),
-                    Err(error) => run.abandon(
-                        backend,
-                        Mishap::NotRead { gpu: gpu.0.into(), why: error.to_string() },
-                    ),
-                };
-                self.answer(session, &order, reading);
-                return Some(Outcome::Done);
-            }
-        };
-        if !submitted {
-            return Some(Outcome::Failed);
-        }
-        self.runs.get_mut(&key)?.pending = Some((permit.ticket(), backend.now()));
         None
     }
 
-    fn poll_gpus(&mut self, session: &Session) -> bool {
+    fn obey(&mut self, session: &Session, command: Command) -> Option<Event> {
+        match command {
+            Command::Open(signal) => self.backend()?.set_signal(signal, 0),
+            Command::Shut(signal) => self.backend()?.set_signal(signal, 1),
+            Command::Deliver { ours, programs } => {
+                self.backend()?.forward_completion(ours, programs)
+            }
+            Command::Answer { gpu, window, verdict } => {
+                self.restore_cu_mask(session, window);
+                let wants_retry = self.answer(session, window, verdict);
+                return Some(Event::Answered { gpu, window, wants_retry });
+            }
+            Command::Share(window) => self.restore_cu_mask(session, window),
+            Command::Skip(window) => _ = session.state().windows.remove(&window),
+            Command::EmptyFrame { context, number } => {
+                session.state().note_answered(context);
+                self.recorder.mishap(Mishap::EmptyFrame { frame: number });
+            }
+            Command::Recycle(signals) => {
+                for &signal in &signals {
+                    self.backend()?.set_signal(signal, FRESH);
+                }
+                return Some(Event::SignalsReady(signals));
+            }
+            Command::Destroy(signals) => {
+                for signal in signals {
+                    self.backend()?.destroy_signal(signal);
+                }
+            }
+        }
+        None
+    }
+
+    fn restore_cu_mask(&self, session: &Session, window: WindowId) {
+        let subject = session.state().windows.get(&window).and_then(|(it, _)| it.subject.clone());
+        if let Some((backend, subject)) = self.backend().zip(subject) {
+            backend.restore_cu_mask(subject.queue);
+        }
+    }
+
+    /// Gives the start's outcome, unless that is up to the GPU.
+    fn start(&mut self, session: &Session, permit: &Permit, order: Order) -> Option<Outcome> {
+        let runtime = self.runtime.clone()?;
+        let (backend, hardware) = (&*runtime.backend, runtime.gpus[order.gpu.index()].hardware?);
+        let advice = self.lessons.advice(&order);
+        let started = self
+            .claims
+            .take(backend, permit, hardware, &order, &mut self.recorder)
+            .and_then(|()| service::start(session, backend, permit, hardware, &order, advice));
+        match started {
+            Ok(run) => {
+                if run.due_at().is_some() {
+                    session.wake_worker(&mut session.state());
+                }
+                let pending = Some((permit.ticket(), backend.now()));
+                let key = (order.gpu, permit.service());
+                self.runs.insert(key, Running { order, run, pending, failure: None });
+                None
+            }
+            Err(mishap) => {
+                self.accept(session, &order, Reading::failed(&order, mishap));
+                Some(Outcome::Failed)
+            }
+        }
+    }
+
+    /// Takes the action of a permit that is not for a start. Gives its outcome as `start` does.
+    fn continue_run(&mut self, session: &Session, permit: &Permit) -> Option<Outcome> {
+        let (backend, key) = (self.backend()?, (permit.gpu(), permit.service()));
+        let not_read = |why| Mishap::NotRead { gpu: permit.gpu().0.into(), why };
+        if permit.action() == Action::Read {
+            let Running { order, mut run, .. } = self.runs.remove(&key)?;
+            let reading = match run.fetch(&*backend, permit, session.deadlines.packet) {
+                Ok(()) => run.read(&*backend, &order),
+                Err(error) => run.abandon(&order, not_read(error.to_string())),
+            };
+            self.accept(session, &order, reading);
+            return Some(Outcome::Done);
+        }
+        let running = self.runs.get_mut(&key)?;
+        if permit.action() == Action::Update {
+            let loaded = session.state().code.on(permit.gpu());
+            if !running.run.update(&*backend, permit, loaded) {
+                return Some(Outcome::Failed);
+            }
+        } else if let Err(error) = running.run.stop(&*backend, permit) {
+            running.failure = Some(not_read(error.to_string()));
+            return Some(Outcome::Failed);
+        }
+        running.pending = Some((permit.ticket(), backend.now()));
+        None
+    }
+
+    /// Tells the core of the first run that has answered, is overdue, or wants an update.
+    fn poll_runs(&mut self, session: &Session) -> bool {
         let Some(backend) = self.backend() else { return false };
-        let mut moved = false;
-        for running in self.runs.values_mut() {
+        for (&(gpu, service), running) in &mut self.runs {
             let Some((ticket, since)) = running.pending else {
-                let Order { gpu, ref what, .. } = running.order;
-                if running.run.due_at().is_some_and(|due| due <= backend.now()) {
-                    moved |= session.state().tell(Event::UpdateWanted(gpu, what.service()));
+                let is_due = running.run.due_at().is_some_and(|due| due <= backend.now());
+                if is_due
+                    && session.state().tell_core(CoreEvent::UpdateWanted(gpu, service)).is_ok()
+                {
+                    return true;
                 }
                 continue;
             };
@@ -271,78 +327,139 @@ impl Driver {
             let outcome = if running.run.has_answered(&*backend) {
                 Outcome::Done
             } else if waited >= session.deadlines.packet {
-                let hang = trace::hung(ticket, session.deadlines.packet);
+                let hang = service::hung(ticket, session.deadlines.packet);
                 self.recorder.warn(&hang);
-                running.doom = Some(hang);
+                running.failure = Some(hang);
                 Outcome::TimedOut
             } else {
                 continue;
             };
             running.pending = None;
             let is_updated = ticket.action == Action::Update && outcome == Outcome::Done;
-            if let Some(reading) = is_updated.then(|| running.run.interim()).flatten() {
-                reading.record(session, &mut self.recorder, &running.order, None);
+            if is_updated && let Some(reading) = running.run.interim() {
+                let order = running.order.clone();
+                self.accept(session, &order, reading);
             }
-            session.state().tell(Event::Finished(ticket, outcome));
-            moved = true;
+            session.state().tell(Event::Core(CoreEvent::Finished(ticket, outcome)));
+            return true;
         }
-        moved |= self.lanes.iter_mut().fold(false, |moved, lane| lane.advance(session) | moved);
-        self.close_brackets(session);
+        false
+    }
+
+    /// Reads the signals that the scheduler watches, and says whether that moved anything.
+    fn observe(&mut self, session: &Session) -> bool {
+        let state = session.state();
+        let Some(backend) = self.backend().filter(|_| state.scheduler.is_busy()) else {
+            self.observed_at = None;
+            return false;
+        };
+        let signals = state.scheduler.watched_signals();
+        drop(state);
+        let now = backend.now();
+        let elapsed = now - self.observed_at.replace(now).unwrap_or(now);
+        let read = |signal| (signal, (FRESH - backend.signal_value(signal)) as u64);
+        let completions = signals.into_iter().map(read).collect();
+        let mut state = session.state();
+        let moved = state.scheduler.observe(&Observation { elapsed, completions });
+        state.update_watch();
         moved
     }
 
-    fn answer(&mut self, session: &Session, order: &Order, reading: Reading) {
-        self.record_transitions(session);
-        let turn = self.lanes[order.gpu.index()].turn.as_mut().filter(|_| order.subject.is_some());
-        reading.record(session, &mut self.recorder, order, turn);
-    }
-
-    /// Gives a result to each subject that was let go without one.
-    fn close_brackets(&mut self, session: &Session) {
-        let closed: Vec<_> = self.lanes.iter_mut().flat_map(|lane| lane.closed.drain(..)).collect();
-        for Closed { subject, answered } in closed {
-            let gpu = subject.queue.gpu();
-            if !answered && !subject.standby {
-                let faulted =
-                    session.state().core.unit(gpu, Service::Trace) == unit::State::Faulted;
-                let mishap = match faulted {
-                    true => Mishap::GpuFaulted { gpu: gpu.0.into() },
-                    false => Mishap::Interrupted { dispatch: subject.dispatch.id },
-                };
-                let order = Order::new(session, gpu, subject.context, Some(subject.clone()));
-                Reading::Failed(mishap).record(session, &mut self.recorder, &order, None);
-            }
-            session.state().close_bracket(&session.filter, &subject);
+    /// Stores a device-wide reading. A window's waits for the scheduler's verdict.
+    fn accept(&mut self, session: &Session, order: &Order, reading: Reading) {
+        if let Some(subject) = &order.subject {
+            self.readings.insert(subject.membership.window, reading);
+            return;
         }
+        let mut dispatches = Vec::new();
+        if order.options.what.service() == Service::Trace {
+            let mut state = session.state();
+            dispatches = state.gpus[order.gpu.index()].dispatches.take().unwrap_or_default();
+            state.update_watch();
+        }
+        let verdict = Verdict { ending: Ending::Finished, is_shared: false };
+        self.store(session, order, &dispatches, reading, verdict);
     }
 
-    fn explain(&mut self, session: &Session, context: ContextId, gpu: Option<GpuId>, cause: Cause) {
+    /// Stores a window's answer, and says whether other settings may do better.
+    fn answer(&mut self, session: &Session, window: WindowId, verdict: Verdict) -> bool {
+        let Some((order, dispatches)) = session.state().windows.remove(&window) else {
+            return false;
+        };
+        let dispatch = dispatches[0].id;
+        let mishap = match verdict.ending {
+            // Its waves are in the trace of the window whose guest it is.
+            Ending::Guest if order.options.what.service().uses_trace_unit() => {
+                for dispatch in &dispatches {
+                    self.recorder.dispatch(dispatch);
+                }
+                return false;
+            }
+            Ending::Guest => Mishap::CountsShared { dispatch },
+            Ending::Refused(cause) if cause != Cause::NoRuntime => {
+                self.explain(session, order.gpu, cause)
+            }
+            _ => Mishap::Interrupted { dispatch },
+        };
+        let reading =
+            self.readings.remove(&window).unwrap_or_else(|| Reading::failed(&order, mishap));
+        self.store(session, &order, &dispatches, reading, verdict)
+    }
+
+    fn store(
+        &mut self,
+        session: &Session,
+        order: &Order,
+        dispatches: &[Dispatch],
+        reading: Reading,
+        verdict: Verdict,
+    ) -> bool {
+        self.record_transitions(session);
+        let recorder = &mut self.recorder;
+        match reading {
+            Reading::Trace(trace) => {
+                return trace.record(recorder, &mut self.lessons, order, dispatches, verdict);
+            }
+            Reading::Samples(cut) => cut.record(session, recorder, order),
+            Reading::Counts(counts) => {
+                counting::record(
+                    counts,
+                    recorder,
+                    order,
+                    verdict,
+                    self.claims.missing_lock(order.gpu),
+                );
+            }
+        }
+        false
+    }
+
+    fn explain(&self, session: &Session, gpu: GpuId, cause: Cause) -> Mishap {
         let gpus = self.runtime.as_ref().map_or(&[][..], |runtime| &runtime.gpus);
-        let index = gpu.map_or(0, |gpu| gpu.0.into());
-        let mishap = match cause {
+        let index = gpu.0.into();
+        match cause {
             Cause::NoRuntime => self.no_runtime.clone(),
             Cause::SetupFailed => {
                 Mishap::SetupFailed { why: session.state().setup_failure.clone() }
             }
             Cause::NoSuchGpu => Mishap::NoSuchGpu { present: gpus.len() as u32 },
             Cause::Unsupported => {
-                Mishap::Unsupported { gpu: index, target: gpus[index as usize].target.clone() }
+                Mishap::Unsupported { gpu: index, target: gpus[gpu.index()].target.clone() }
             }
             Cause::Faulted => Mishap::GpuFaulted { gpu: index },
-        };
-        session.state().client(context).into_iter().for_each(|client| client.note_answered());
-        match gpu {
-            Some(gpu) => {
-                let order = Order::new(session, gpu, context, None);
-                self.answer(session, &order, Reading::Failed(mishap));
-            }
-            None => self.recorder.mishap(mishap),
+            Cause::Busy => Mishap::NotStarted {
+                gpu: index,
+                why: "a context that was started later has the hardware".to_owned(),
+                remedy: "wait for the selected dispatches before starting that context".to_owned(),
+            },
         }
     }
 
     fn record_transitions(&mut self, session: &Session) {
+        let state = session.state();
         let entries: Vec<_> =
-            session.state().core.transitions_since(self.recorder.next_transition).collect();
+            state.scheduler.core().transitions_since(self.recorder.next_transition).collect();
+        drop(state);
         self.recorder.transitions(&entries);
     }
 }

@@ -43,13 +43,16 @@ impl Filter {
             && self.set(key).iter().any(|slot| slot.take(key))
     }
 
-    pub fn watch(&self, gpu: GpuId, watched: bool) {
-        let others = self.watched.load(Relaxed) & !(1 << gpu.0);
-        self.watched.store(others | u64::from(watched) << gpu.0, Relaxed);
+    pub fn watch(&self, gpus: &[GpuId]) {
+        self.watched.store(gpus.iter().fold(0, |bits, gpu| bits | 1 << gpu.0), Relaxed);
     }
 
     /// Gives `key`, which has no grant, one for `count` dispatches. Returns a grant that made room.
     pub fn grant(&self, key: KernelKey, count: u64, tiebreak: u64) -> Option<(KernelKey, u64)> {
+        if count == 0 {
+            return None;
+        }
+        let count = count.min(UNLIMITED);
         let set = self.set(key);
         let vacant = set.iter().find(|slot| slot.grant.load(Relaxed) & UNLIMITED == 0);
         let slot = vacant.unwrap_or(&set[tiebreak as usize % WAYS]);

@@ -8,8 +8,7 @@
 
 mod annotation;
 mod backend;
-mod bracket;
-mod burst;
+mod claims;
 mod client;
 mod code;
 mod code_store;
@@ -18,11 +17,8 @@ mod denial;
 mod driver;
 mod fault;
 mod filter;
-mod frame;
-mod framing;
-mod gate;
-mod lane;
 mod options;
+mod order;
 mod output;
 mod recorder;
 mod route;
@@ -38,9 +34,7 @@ mod transitions;
 mod what;
 
 pub use annotation::{Annotation, TriggerSource};
-pub use backend::{
-    Backend, BackendError, GpuInfo, Hardware, Memory, Place, SampleSink, Sampler, Signal,
-};
+pub use backend::{Backend, BackendError, GpuInfo, Hardware, Memory, Place, SampleSink, Sampler};
 pub use code::{CodeId, CodeLoad};
 pub use counting::CounterOptions;
 pub use denial::{Denial, Explanation};
@@ -50,9 +44,9 @@ pub use output::{MemoryOutput, Output};
 pub use route::dispatch_shape;
 pub use sampling::{PlacedDispatch, Placement, Profile, SampleOptions};
 pub use session::{Error, Session};
-pub use state::QueueId;
 pub use sync::lock_std as lock;
 pub use trace::Impossible;
 pub use wavetap_core::machines::{context, registration};
-pub use wavetap_core::{ContextId, GpuId, Permit, Refusal};
+pub use wavetap_core::{ContextId, GpuId, Permit, Refusal, Service};
+pub use wavetap_schedule::{QueueId, Signal};
 pub use what::{Mismatch, What};

@@ -139,6 +139,10 @@ impl Options {
         Ok(self.trace.check_anywhere()?)
     }
 
+    pub(crate) fn selection(&self) -> Option<&Selection> {
+        if let When::Dispatches(selection) = &self.when { Some(selection) } else { None }
+    }
+
     pub(crate) fn request(&self) -> Request {
         let listed = self.gpus.iter().map(|&gpu| GpuId(gpu as u8));
         // A sampler runs throughout, and its samples are chosen afterwards.
@@ -170,15 +174,4 @@ impl Selection {
         };
         Some(format!("{} but not {exclude}", kernel.as_deref().unwrap_or(".")))
     }
-
-    /// The lowest wanted number above `seen`.
-    pub(crate) fn next_after(&self, seen: u64) -> Option<u64> {
-        let ranges = if self.dispatches.is_empty() { &[1..=1] } else { &self.dispatches[..] };
-        next_wanted(ranges, seen + 1)
-    }
-}
-
-/// The lowest number of `ranges` that is at least `from`.
-pub(crate) fn next_wanted(ranges: &[RangeInclusive<u64>], from: u64) -> Option<u64> {
-    ranges.iter().filter(|range| *range.end() >= from).map(|range| from.max(*range.start())).min()
 }

@@ -1,21 +1,19 @@
-//! The slow path: decides what goes into the queue in place of one dispatch.
+//! The way of a dispatch into its queue: past the filter, or through the scheduler.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_capture::{Dispatch, Mishap};
 use wavetap_core::{ContextId, GpuId};
 use wavetap_hw::aql::{self, BARRIER, Packet};
+use wavetap_schedule::{self as schedule, Event, Membership, Need, Route, Routed};
 
-use crate::bracket::{Bracket, Follower, Subject};
-use crate::client::Wish;
+use crate::backend::FRESH;
 use crate::code::{Kernel, KernelKey};
-use crate::filter::{Filter, UNLIMITED};
-use crate::frame::{Member, push_counted};
-use crate::state::{Note, State};
-use crate::{Annotation, BackendError, QueueId, Signal, When};
-
-/// A device-wide trace lists this many of its dispatches. It traces all of them.
-pub(crate) const MOST_DISPATCHES_LISTED: usize = 4096;
+use crate::counting::QueueSwitch;
+use crate::order::{Order, Subject};
+use crate::state::{MOST_DISPATCHES_LISTED, Note, State};
+use crate::{BackendError, QueueId, Session, Signal};
 
 /// One dispatch on its way to a queue.
 #[derive(Clone, Copy)]
@@ -26,201 +24,258 @@ pub(crate) struct Launch {
     pub fields: aql::Dispatch,
 }
 
-/// Signals must be created first, which is not done under the lock.
-pub(crate) struct Shortage {
-    pub spares: usize,
-    pub hold: bool,
-    pub switch: bool,
+/// What the runtime must provide before a dispatch can be routed. It is not asked under the lock.
+enum Shortage {
+    Signals(usize),
+    QueueSwitch,
+}
+
+impl Session {
+    /// Passes the program's packets to `write`, once, with ours among them where needed.
+    /// It never waits for a GPU or a disk.
+    #[inline]
+    pub fn intercept(&self, queue: QueueId, packets: &[Packet], write: impl FnOnce(&[Packet])) {
+        self.intercept_and_tell(queue, packets, &|_, _| {}, write);
+    }
+
+    /// Like [`Self::intercept`], and gives `numbered` each dispatch with its id before it is written.
+    #[inline]
+    pub fn intercept_and_tell(
+        &self,
+        queue: QueueId,
+        packets: &[Packet],
+        numbered: &impl Fn(u64, &Packet),
+        write: impl FnOnce(&[Packet]),
+    ) {
+        self.poll_trigger_before(packets);
+        // This stays empty, and so allocates nothing, for as long as every packet passes the filter.
+        let mut rewritten = Vec::new();
+        for (index, packet) in packets.iter().enumerate() {
+            if let Some(id) = self.needs_routing(queue, packet, numbered) {
+                if rewritten.is_empty() {
+                    rewritten.extend(&packets[..index]);
+                }
+                self.route(id, queue, *packet, &mut rewritten);
+            } else if !rewritten.is_empty() {
+                rewritten.push(*packet);
+            }
+        }
+        write(if rewritten.is_empty() { packets } else { &rewritten });
+    }
+
+    /// Numbers a dispatch, and gives the number unless the filter lets it pass.
+    #[inline]
+    fn needs_routing(
+        &self,
+        queue: QueueId,
+        packet: &Packet,
+        numbered: &impl Fn(u64, &Packet),
+    ) -> Option<u64> {
+        let key = KernelKey::new(queue.gpu(), packet.kernel_object()?);
+        let id = self.last_dispatch.fetch_add(1, Relaxed) + 1;
+        let passes = self.filter.passes(queue.gpu(), key);
+        numbered(id, packet);
+        (!passes).then_some(id)
+    }
+
+    /// Appends the packets that stand for one dispatch. If that goes wrong, it stands for itself.
+    #[cold]
+    fn route(&self, id: u64, queue: QueueId, packet: Packet, out: &mut Vec<Packet>) {
+        let launch = Launch { id, queue, packet, fields: packet.as_dispatch().unwrap_or_default() };
+        let routed = self.contain_panic(|| {
+            let mut failure = None;
+            loop {
+                let mut state = self.live_state().ok()?;
+                match state.route(&launch, failure.as_ref()) {
+                    Ok(packets) => {
+                        self.wake_worker_if_needed(&mut state);
+                        return Some(packets);
+                    }
+                    Err(shortage) => {
+                        drop(state);
+                        failure = self.provide(shortage, queue.gpu()).err();
+                    }
+                }
+            }
+        });
+        out.extend(routed.flatten().unwrap_or_else(|| vec![packet]));
+    }
+
+    fn provide(&self, shortage: Shortage, gpu: GpuId) -> Result<(), BackendError> {
+        let runtime = self.state().runtime.clone();
+        let runtime = runtime.ok_or_else(|| BackendError::new("record", "the runtime is gone"))?;
+        match (shortage, runtime.gpus[gpu.index()].hardware) {
+            (Shortage::Signals(count), _) => {
+                for _ in 0..count {
+                    let signal = runtime.backend.create_signal(FRESH)?;
+                    self.state().tell(Event::SignalsReady(vec![signal]));
+                }
+            }
+            (Shortage::QueueSwitch, Some(hardware)) => {
+                let mut switch =
+                    Some(QueueSwitch::new(&*runtime.backend, gpu, &hardware.topology)?);
+                // Another thread may have been quicker.
+                if let Some(gpu) = self.state().gpus.get_mut(gpu.index()) {
+                    gpu.switch = gpu.switch.take().or_else(|| switch.take());
+                }
+                if let Some(spare) = switch {
+                    spare.memory.free();
+                }
+            }
+            (Shortage::QueueSwitch, None) => {}
+        }
+        Ok(())
+    }
 }
 
 impl State {
-    /// Appends the packets that stand for `launch`. `failure` says why a shortage is here to stay.
-    pub fn route(
+    /// `failure` says why a shortage is here to stay.
+    fn route(
         &mut self,
-        filter: &Filter,
         launch: &Launch,
         failure: Option<&BackendError>,
-        out: &mut Vec<Packet>,
-    ) -> Result<(), Shortage> {
-        let gpu = launch.queue.gpu();
-        if !self.queues.contains_key(&launch.queue) {
-            out.push(launch.packet);
-            return Ok(());
+    ) -> Result<Vec<Packet>, Shortage> {
+        let (gpu, packet) = (launch.queue.gpu(), launch.packet);
+        if !self.cu_masks.contains_key(&launch.queue) {
+            return Ok(vec![packet]);
         }
         let key = KernelKey::new(gpu, launch.fields.kernel_object);
-        filter.revoke(key).into_iter().for_each(|grant| self.refund(grant));
+        if let Some(grant) = self.filter.revoke(key) {
+            self.refund(grant);
+        }
         let kernel = self.code.dispatched(key);
-        let (wish, context) = self.strongest_wish(gpu, &kernel);
-        let bracketed = context.filter(|_| wish >= Wish::Standby);
-        let followed = self.gpus[gpu.index()].open_brackets > 0
-            || (wish == Wish::Follow && self.queues.keys().filter(|q| q.gpu() == gpu).count() > 1);
+        let Routed { route, is_sampled, may_pass } =
+            self.ask_scheduler(launch, &kernel, failure)?;
 
-        let counted = bracketed
-            .and_then(|id| self.client(id))
-            .is_some_and(|client| client.options.what.uses_counters());
-        let first = out.len();
-
-        match (self.signals_for(gpu, bracketed.is_some() || followed, counted), bracketed, failure)
-        {
-            (Ok(Some(_)), Some(context), _) => {
-                let subject = Subject {
-                    context,
-                    queue: launch.queue,
-                    dispatch: launch.record(&kernel),
-                    kernel: kernel.clone(),
-                    cu_mask: self.queues[&launch.queue].cu_mask.clone(),
-                    standby: matches!(wish, Wish::Standby | Wish::Frame { standby: true }),
-                    frame: None,
-                };
-                self.take(subject, launch.packet, out);
+        let marker = self.sampling_marker(launch, &kernel, is_sampled);
+        let mut packets = Vec::new();
+        let mut dispatch = packet;
+        let mut after = None;
+        match route {
+            Route::Pass => {}
+            Route::Unsupported(context) => self.note_unsupported(context, gpu),
+            Route::Unrecorded(context) => {
+                self.note_answered(context);
+                self.notes
+                    .extend(failure.map(|why| Note::Mishap(crate::trace::not_started(gpu, why))));
             }
-            (Ok(Some(hold)), None, _) => {
-                out.extend(self.follower(launch.queue).wrap(launch.packet, hold));
-                self.queues.entry(launch.queue).or_default().followed +=
-                    i64::from(Follower::counts(launch.packet));
+            Route::Bystander { hold, entered, finished } => {
+                packets.push(ordered_like(packet, barrier(hold)).with_completion_signal(entered.0));
+                if packet.completion_signal() == 0 {
+                    dispatch = packet.with_completion_signal(finished.0);
+                } else {
+                    packets.push(Packet::barrier(0).with_completion_signal(finished.0));
+                }
             }
-            (Err(shortage), _, None) => return Err(shortage),
-            (Err(_), Some(context), Some(failure))
-                if matches!(wish, Wish::Take | Wish::Frame { standby: false }) =>
-            {
-                self.give_up(context, crate::trace::not_started(gpu, failure));
-                out.push(launch.packet);
+            Route::Window(membership) => {
+                self.list_in_window(launch, &kernel, membership);
+                if let Some(entry) = membership.entry {
+                    let arrival = ordered_like(packet, Packet::barrier(0));
+                    packets.push(arrival.with_completion_signal(entry.reached.0));
+                    let counts =
+                        self.windows[&membership.window].0.options.what.service().uses_counters();
+                    let switch = self.gpus[gpu.index()].switch.as_ref().filter(|_| counts);
+                    packets.extend(switch.map(|switch| switch.packet));
+                    packets.push(match membership.started {
+                        Some(started) => Packet::barrier_on_either(entry.open.0, started.0),
+                        None => barrier(entry.open),
+                    });
+                }
+                dispatch = packet.with_completion_signal(membership.done.0);
+                after = membership
+                    .exit
+                    .map(|exit| barrier(exit.open).with_completion_signal(exit.reached.0));
             }
-            _ => out.push(launch.packet),
         }
-        let switch = self.gpus[gpu.index()].switch.as_ref().filter(|_| counted).map(|it| it.packet);
-        let before = switch.into_iter().chain(self.sampling_marker(launch, &kernel));
-        let dispatch =
-            first + out[first..].iter().take_while(|it| it.kernel_object().is_none()).count();
-        out.splice(dispatch..dispatch, before);
-        self.count(filter, launch, key, &kernel);
-        Ok(())
-    }
+        packets.extend(marker.into_iter().chain([dispatch]).chain(after));
 
-    fn strongest_wish(&mut self, gpu: GpuId, kernel: &Kernel) -> (Wish, Option<ContextId>) {
-        let wishes = self.listeners().filter_map(|client| {
-            let wish = client.wish(gpu, kernel);
-            let concerned = wish != Wish::Nothing || client.options.when == When::Always;
-            (concerned && client.gpus.contains(gpu)).then_some((wish, client.id))
-        });
-        let Some((wish, context)) = wishes.max_by_key(|(wish, _)| *wish) else {
-            return (Wish::Nothing, None);
-        };
-        let info = self.runtime.as_ref().map(|runtime| &runtime.gpus[gpu.index()]);
-        let Some(unsupported) = info.filter(|info| info.hardware.is_none()) else {
-            return (wish, Some(context));
-        };
-        let mishap = Mishap::Unsupported { gpu: gpu.0.into(), target: unsupported.target.clone() };
-        if !std::mem::replace(&mut self.gpus[gpu.index()].excused, true) {
-            self.give_up(context, mishap);
-        }
-        (Wish::Nothing, None)
-    }
-
-    /// The GPU's hold signal if signals are `needed`, with enough spare ones for any route.
-    fn signals_for(
-        &self,
-        gpu: GpuId,
-        needed: bool,
-        counted: bool,
-    ) -> Result<Option<Signal>, Shortage> {
-        // A frame takes one more.
-        let spares = (Bracket::SIGNALS + 1).saturating_sub(self.spare_signals.len());
-        let switch = counted && self.gpus[gpu.index()].switch.is_none();
-        match self.gpus[gpu.index()].hold {
-            _ if !needed => Ok(None),
-            Some(hold) if spares == 0 && !switch => Ok(Some(hold)),
-            hold => Err(Shortage { spares, hold: hold.is_none(), switch }),
-        }
-    }
-
-    fn take_signals<const N: usize>(&mut self) -> [Signal; N] {
-        std::array::from_fn(|_| self.spare_signals.pop().expect("`signals_for` saw enough"))
-    }
-
-    fn take(&mut self, mut subject: Subject, packet: Packet, out: &mut Vec<Packet>) {
-        let spares = &mut self.spare_signals;
-        let client = self.clients[subject.context.slot()].as_mut();
-        let frame = client.and_then(|client| client.open_frame(subject.queue.gpu()));
-        let signal = || spares.pop().expect("`signals_for` saw enough");
-        let of_gpu = self.queues.iter().filter(|(id, _)| id.gpu() == subject.queue.gpu());
-        let followed = of_gpu.map(|(&id, queue)| (id, queue.followed));
-        match frame.map(|frame| frame.join(subject.queue, &subject.dispatch, followed, signal)) {
-            Some(Member::Counted(signal)) => return push_counted(packet, signal, out),
-            Some(Member::First(frame)) => {
-                subject.kernel = Arc::new(Kernel::for_frames(subject.queue.gpu()));
-                subject.frame = Some(frame);
-            }
-            None => {}
-        }
-        out.extend(self.open_bracket(subject, packet));
-    }
-
-    fn open_bracket(&mut self, subject: Subject, packet: Packet) -> [Packet; 4] {
-        self.gpus[subject.queue.gpu().index()].open_brackets += 1;
-        self.queues.entry(subject.queue).or_default().open_brackets += 1;
-        if let Some(client) = self.client(subject.context) {
-            client.open_bracket(&subject.kernel);
-        }
-        let (bracket, packets) = Bracket::new(subject, packet, self.take_signals());
-        self.notes.push_back(Note::Bracket(bracket));
-        packets
-    }
-
-    fn follower(&mut self, queue: QueueId) -> Follower {
-        self.queues[&queue].follower.unwrap_or_else(|| {
-            let [entered, finished] = self.take_signals();
-            let follower = Follower { entered, finished };
-            self.queues.entry(queue).or_default().follower = Some(follower);
-            self.notes.push_back(Note::Follower(queue, follower));
-            follower
-        })
-    }
-
-    fn give_up(&mut self, context: ContextId, mishap: Mishap) {
-        self.client(context).into_iter().for_each(|client| client.note_answered());
-        self.notes.push_back(Note::Mishap(mishap));
-    }
-
-    fn cross_boundaries(&mut self, filter: &Filter, kernel: &Kernel) {
-        if self
-            .listeners()
-            .any(|client| client.is_marked_by(kernel) && client.is_moved_by(Annotation::Frame))
-        {
-            self.revoke_grants(filter);
-        }
-        let marked = self.listeners().filter(|client| client.is_marked_by(kernel));
-        let mishaps: Vec<_> = marked.filter_map(|client| client.cross_boundary()).collect();
-        self.notes.extend(mishaps.into_iter().map(Note::Mishap));
-    }
-
-    /// Enters the dispatch in the books, and lets those that nobody will want take the fast path.
-    fn count(&mut self, filter: &Filter, launch: &Launch, key: KernelKey, kernel: &Kernel) {
-        let gpu = launch.queue.gpu();
-        if !std::mem::replace(&mut self.launched, true) {
+        if !std::mem::replace(&mut self.has_launched, true) {
             self.notes.push_back(Note::FirstLaunch);
         }
-        self.queues.entry(launch.queue).or_default().overlaps |=
-            launch.packet.header() & BARRIER == 0;
         let listed = self.gpus[gpu.index()].dispatches.as_mut();
         if let Some(listed) = listed.filter(|listed| listed.len() < MOST_DISPATCHES_LISTED) {
-            listed.push(launch.record(kernel));
+            listed.push(launch.record(&kernel));
         }
-        self.update_watch(filter, gpu);
-
-        self.listeners().for_each(|client| client.count(kernel, 1));
-        self.listeners().flat_map(|client| &mut client.bursts).for_each(|bursts| bursts.count(gpu));
-        self.cross_boundaries(filter, kernel);
-        let grant =
-            self.listeners().map(|client| client.indifference(kernel)).fold(UNLIMITED, u64::min);
-        if grant == 0 {
-            return;
+        if let Some(evicted) = self.filter.grant(key, may_pass, launch.id) {
+            self.refund(evicted);
         }
-        if grant != UNLIMITED {
-            self.listeners().for_each(|client| client.count(kernel, grant as i64));
-        }
-        filter.grant(key, grant, launch.id).into_iter().for_each(|evicted| self.refund(evicted));
+        self.update_watch();
+        Ok(packets)
     }
+
+    fn ask_scheduler(
+        &mut self,
+        launch: &Launch,
+        kernel: &Kernel,
+        failure: Option<&BackendError>,
+    ) -> Result<Routed, Shortage> {
+        let gpu = launch.queue.gpu();
+        let can_be_programmed =
+            self.runtime.as_ref().is_some_and(|it| it.gpus[gpu.index()].hardware.is_some());
+        let needs_switch = can_be_programmed && self.scheduler.counts_dispatches_on(gpu);
+        if needs_switch && failure.is_none() && self.gpus[gpu.index()].switch.is_none() {
+            return Err(Shortage::QueueSwitch);
+        }
+        let own_signal = launch.packet.completion_signal();
+        let question = schedule::Launch {
+            queue: launch.queue,
+            kernel: kernel.serial,
+            signal: (own_signal != 0).then_some(Signal(own_signal)),
+            overlaps: launch.packet.header() & BARRIER == 0,
+            lacks_signals: failure.is_some(),
+        };
+        loop {
+            match self.scheduler.launch(question) {
+                Ok(routed) => return Ok(routed),
+                Err(Need::Signals(count)) => return Err(Shortage::Signals(count)),
+                Err(Need::Match(id)) => {
+                    let context = self.contexts.get_mut(&id);
+                    let matches = context.is_some_and(|it| it.meet_kernel(gpu, &kernel.name));
+                    self.tell(Event::KernelMatched(id, kernel.serial, matches));
+                }
+            }
+        }
+    }
+
+    fn list_in_window(&mut self, launch: &Launch, kernel: &Arc<Kernel>, membership: Membership) {
+        self.note_answered(membership.context);
+        let new_order = || {
+            let (queue, context) = (launch.queue, membership.context);
+            let subject = Subject {
+                membership,
+                queue,
+                kernel: kernel.clone(),
+                dispatch: launch.record(kernel),
+                cu_mask: self.cu_masks[&queue].clone(),
+            };
+            let options = self.contexts[&context].options.clone();
+            let subject = Some(Arc::new(subject));
+            (Order { gpu: queue.gpu(), context, options, subject }, Vec::new())
+        };
+        let (_, dispatches) = self.windows.entry(membership.window).or_insert_with(new_order);
+        if dispatches.len() < MOST_DISPATCHES_LISTED {
+            dispatches.push(launch.record(kernel));
+        }
+    }
+
+    /// This is said once for each GPU.
+    fn note_unsupported(&mut self, context: ContextId, gpu: GpuId) {
+        let Some(runtime) = self.runtime.clone() else { return };
+        if !std::mem::replace(&mut self.gpus[gpu.index()].is_excused, true) {
+            self.note_answered(context);
+            let target = runtime.gpus[gpu.index()].target.clone();
+            self.notes.push_back(Note::Mishap(Mishap::Unsupported { gpu: gpu.0.into(), target }));
+        }
+    }
+}
+
+fn barrier(signal: Signal) -> Packet {
+    Packet::barrier(signal.0)
+}
+
+/// `barrier` waits for earlier packets only if `dispatch` would have.
+fn ordered_like(dispatch: Packet, barrier: Packet) -> Packet {
+    barrier.with_header_bits(dispatch.header() & BARRIER)
 }
 
 impl Launch {

@@ -3,16 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavetap_capture::{Counts, Mishap, Samples};
-use wavetap_core::{Permit, Service};
+use wavetap_capture::{Counts, Mishap};
+use wavetap_core::{Action, GpuId, Permit, Service, Ticket};
 
 use crate::code::Code;
-use crate::counting::{self, CounterRun};
-use crate::lane::Turn;
-use crate::recorder::Recorder;
+use crate::counting::CounterRun;
+use crate::order::Order;
 use crate::sampling::{Cut, SampleRun};
-use crate::trace::{self, Order, TraceRun};
-use crate::{Backend, BackendError, Hardware, Session, What};
+use crate::trace::{self, Advice, TraceRun};
+use crate::{Backend, BackendError, Explanation, Hardware, Session, What};
 
 /// One use of one service of one GPU. Only [`Self::fetch`] waits for the GPU.
 pub(crate) trait Run: Send {
@@ -48,8 +47,8 @@ pub(crate) trait Run: Send {
     fn read(self: Box<Self>, backend: &dyn Backend, order: &Order) -> Reading;
 
     /// The GPU faulted or hung. The run's memory is leaked, since the GPU may yet write it.
-    fn abandon(self: Box<Self>, _: &dyn Backend, why: Mishap) -> Reading {
-        Reading::Failed(why)
+    fn abandon(self: Box<Self>, order: &Order, why: Mishap) -> Reading {
+        Reading::failed(order, why)
     }
 }
 
@@ -57,7 +56,6 @@ pub(crate) enum Reading {
     Trace(trace::Reading),
     Samples(Cut),
     Counts(Counts),
-    Failed(Mishap),
 }
 
 /// Starts the order's service. If this fails, nothing has reached the GPU and nothing is kept.
@@ -67,15 +65,27 @@ pub(crate) fn start(
     permit: &Permit,
     hardware: Hardware,
     order: &Order,
+    advice: Advice,
 ) -> Result<Box<dyn Run>, Mishap> {
     let loaded = || session.state().code.on(order.gpu);
-    Ok(match &order.what {
+    Ok(match &order.options.what {
         What::Trace | What::CountedTrace(_) => {
-            Box::new(TraceRun::start(backend, permit, hardware, order, loaded())?)
+            if order.subject.is_none() {
+                let mut state = session.state();
+                state.gpus[order.gpu.index()].dispatches = Some(Vec::new());
+                state.update_watch();
+            }
+            Box::new(TraceRun::start(backend, permit, hardware, order, advice, loaded())?)
         }
-        What::Samples(options) => {
-            Box::new(SampleRun::start(session, backend, permit, hardware, *options, loaded())?)
-        }
+        What::Samples(options) => Box::new(SampleRun::start(
+            session,
+            backend,
+            permit,
+            hardware,
+            order.context,
+            *options,
+            loaded(),
+        )?),
         What::Counters(options) => {
             Box::new(CounterRun::start(backend, permit, hardware, options, order)?)
         }
@@ -83,42 +93,33 @@ pub(crate) fn start(
 }
 
 impl Reading {
-    /// Writes the result after all that it refers to. `turn` is the subject's, if it had one.
-    pub fn record(
-        self,
-        session: &Session,
-        recorder: &mut Recorder,
-        order: &Order,
-        turn: Option<&mut Turn>,
-    ) {
-        let gpu = order.gpu.0.into();
-        match (self, order.what.service()) {
-            (Self::Trace(reading), _) => reading.record(session, recorder, order, turn),
-            (Self::Samples(cut), _) => cut.record(session, recorder, order.gpu),
-            (Self::Counts(counts), _) => counting::record(counts, recorder, order, turn),
-            (Self::Failed(mishap), Service::Trace) => {
-                trace::Reading::failed(mishap).record(session, recorder, order, turn);
-            }
-            (Self::Failed(mishap), service) => {
-                let only_listed = matches!(mishap, Mishap::Unsupported { .. });
-                let shortfalls = vec![mishap.into()];
-                if service == Service::Sampling {
-                    session
-                        .state()
-                        .client(order.context)
-                        .into_iter()
-                        .for_each(|it| it.note_answered());
-                    recorder.samples(&Samples {
-                        gpu,
-                        shortfalls,
-                        only_listed,
-                        ..Samples::default()
-                    });
-                } else {
-                    let counts = Counts { shortfalls, only_listed, ..Counts::default() };
-                    counting::record(counts, recorder, order, turn);
-                }
+    /// A result with no data.
+    pub fn failed(order: &Order, mishap: Mishap) -> Self {
+        let only_listed = matches!(mishap, Mishap::Unsupported { .. });
+        let shortfalls = vec![mishap.into()];
+        match order.options.what {
+            What::Trace | What::CountedTrace(_) => Self::Trace(trace::Reading::failed(shortfalls)),
+            What::Samples(_) => Self::Samples(Cut::failed(shortfalls, only_listed)),
+            What::Counters(_) => {
+                Self::Counts(Counts { shortfalls, only_listed, ..Counts::default() })
             }
         }
     }
+}
+
+pub(crate) fn refusal(gpu: GpuId, (why, remedy): Explanation) -> Mishap {
+    Mishap::NotStarted { gpu: gpu.0.into(), why, remedy: remedy.to_owned() }
+}
+
+pub(crate) fn hung(ticket: Ticket, deadline: Duration) -> Mishap {
+    let action = match (ticket.service, ticket.action) {
+        (Service::Counters, Action::Start) => "start its counters",
+        (Service::Counters, _) => "read its counters",
+        (Service::Sampling, _) => "hand over its samples",
+        (_, Action::Start) => "start its trace",
+        (_, Action::Update) => "take a code-object marker",
+        _ => "stop its trace",
+    };
+    let (gpu, action) = (ticket.gpu.0.into(), action.to_owned());
+    Mishap::GpuHung { gpu, action, seconds: deadline.as_secs_f64() }
 }

@@ -1,18 +1,20 @@
 //! The session, its client's side, and the waiting that all callers share.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::Duration;
 
-use wavetap_capture::{Run, Transition};
+use wavetap_capture::{Mishap, Run, Transition};
 use wavetap_core::machines::{context, registration};
 use wavetap_core::{ContextId, Event, Refusal};
+use wavetap_schedule::Patience;
 
-use crate::client::Client;
+use crate::client::Context;
 use crate::driver::Driver;
 use crate::filter::Filter;
 use crate::state::{Note, State};
+use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::sync::{Condvar, Mutex, MutexGuard, lock, thread_local};
 use crate::{Deadlines, InvalidOptions, Options, Output, TriggerSource, transitions};
 
@@ -31,7 +33,7 @@ pub struct Session {
     state: Mutex<State>,
     driver: Mutex<Driver>,
     work_arrived: Condvar,
-    pub(crate) filter: Filter,
+    pub(crate) filter: Arc<Filter>,
     pub(crate) deadlines: Deadlines,
     pub(crate) last_dispatch: AtomicU64,
     pub(crate) trigger: OnceLock<TriggerSource>,
@@ -50,11 +52,13 @@ pub enum Error {
 
 impl Session {
     pub fn new(run: Run, output: Arc<dyn Output>, deadlines: Deadlines) -> Self {
+        let filter = Arc::new(Filter::new());
+        let patience = Patience { clearing: deadlines.clearing, isolation: deadlines.isolation };
         Self {
-            state: Mutex::new(State::new()),
+            state: Mutex::new(State::new(filter.clone(), patience)),
             driver: Mutex::new(Driver::new(run, output)),
             work_arrived: Condvar::new(),
-            filter: Filter::new(),
+            filter,
             deadlines,
             last_dispatch: AtomicU64::new(0),
             trigger: OnceLock::new(),
@@ -65,9 +69,10 @@ impl Session {
     /// Makes a stopped context.
     pub fn create_context(&self, options: Options) -> Result<ContextId, Error> {
         options.validate()?;
+        let context = Context::new(options)?;
         let mut state = self.live_state()?;
-        let id = state.core.create_context(options.request())?;
-        state.clients[id.slot()] = Some(Client::new(id, options)?);
+        let id = state.scheduler.create_context(context.options.request(), context.rule())?;
+        state.contexts.insert(id, context);
         Ok(id)
     }
 
@@ -76,18 +81,15 @@ impl Session {
     /// On an interposed runtime, a device-wide trace is running when this returns, or the capture
     /// says why not.
     pub fn start(&self, id: ContextId) -> Result<(), Error> {
-        {
-            let mut state = self.live_state()?;
-            if state.client(id).is_some_and(|client| client.deferred == Some(Event::Destroy(id))) {
-                return Err(Refusal::UnknownContext.into());
-            }
-            if let Some(service) = state.excluding(id) {
-                return Err(Refusal::Busy(service).into());
-            }
-            state.revoke_grants(&self.filter);
-            state.core.handle(Event::Start(id))?;
-            state.client(id).into_iter().for_each(Client::start);
+        if self.live_state()?.scheduler.would_displace_a_window(id) {
+            let is_free = |_: &_| !self.state().scheduler.would_displace_a_window(id);
+            self.pump_until(self.deadlines.grace, is_free);
         }
+        let mut state = self.live_state()?;
+        state.revoke_grants();
+        state.tell_core(Event::Start(id))?;
+        state.contexts.entry(id).and_modify(|context| context.was_started = true);
+        drop(state);
         self.settle();
         Ok(())
     }
@@ -105,18 +107,17 @@ impl Session {
 
     /// How far the context has come, or `None` once it is gone.
     pub fn context_state(&self, id: ContextId) -> Option<context::State> {
-        self.live_state().ok()?.core.context(id)
+        self.live_state().ok()?.scheduler.core().context(id)
     }
 
     /// Whether the context takes frames, and the last one that it wants has its final result.
     pub fn has_all_its_frames(&self, id: ContextId) -> bool {
-        self.live_state()
-            .is_ok_and(|mut state| state.client(id).is_some_and(|it| it.has_all_its_frames()))
+        self.live_state().is_ok_and(|state| state.scheduler.has_all_its_frames(id))
     }
 
     pub fn registration(&self) -> registration::State {
         self.live_state()
-            .map_or(registration::State::ForkedChild, |state| state.core.registration())
+            .map_or(registration::State::ForkedChild, |state| state.scheduler.core().registration())
     }
 
     /// The most recent transitions. The capture has the earlier ones too.
@@ -124,7 +125,7 @@ impl Session {
         let state =
             if self.inert.load(Relaxed) { self.state.try_lock().ok() } else { Some(self.state()) };
         let describe = |state: MutexGuard<State>| {
-            state.core.transitions_since(0).map(transitions::describe).collect()
+            state.scheduler.core().transitions_since(0).map(transitions::describe).collect()
         };
         state.map(describe).unwrap_or_default()
     }
@@ -136,13 +137,13 @@ impl Session {
 
     /// Whether the session is waiting for a GPU, or for a deadline.
     pub fn is_busy(&self) -> bool {
-        self.drive(|driver| driver.is_busy()).unwrap_or(false)
+        self.drive(|driver| driver.is_busy(self)).unwrap_or(false)
     }
 
     /// Waits at most `patience` until every dispatch and frame that was selected has its result,
     /// and says whether they all have.
     pub fn finish_selected(&self, patience: Duration) -> bool {
-        self.pump_until(patience, |driver| !driver.is_busy());
+        self.pump_until(patience, |driver| !driver.is_busy(self));
         !self.is_busy()
     }
 
@@ -152,7 +153,7 @@ impl Session {
         loop {
             let alarm = self.drive(|driver| driver.alarm()).flatten();
             let mut state = self.state();
-            if !state.work {
+            if !state.has_work {
                 state = match alarm {
                     Some(sleep) => {
                         self.work_arrived
@@ -163,29 +164,51 @@ impl Session {
                     None => self.work_arrived.wait(state).unwrap_or_else(PoisonError::into_inner),
                 };
             }
-            state.work = false;
+            state.has_work = false;
             drop(state);
-            self.pump_until(Duration::MAX, |driver| !driver.is_busy());
+            self.pump_until(Duration::MAX, |driver| !driver.is_busy(self));
+        }
+    }
+
+    /// Runs `work`, and keeps its panic from the program. After one, the capture says that a result
+    /// was lost, nothing more is selected, and every queue that is held is let go.
+    pub fn contain_panic<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        if outcome.is_err() {
+            self.give_up();
+        }
+        outcome.ok()
+    }
+
+    #[cfg(feature = "planted-faults")]
+    pub fn plant(&self, fault: wavetap_schedule::PlantedFault) {
+        self.state().scheduler.plant(fault);
+    }
+
+    #[cold]
+    fn give_up(&self) {
+        let Ok(mut state) = self.live_state() else { return };
+        if !state.scheduler.has_given_up() {
+            state.notes.push_back(Note::Mishap(Mishap::Bug));
+            state.tell(wavetap_schedule::Event::GiveUp);
+            self.wake_worker(&mut state);
         }
     }
 
     fn withdraw(&self, id: ContextId, event: Event) -> Result<(), Error> {
+        let mut state = self.live_state()?;
+        state.revoke_grants();
+        let is_destroyed = event == Event::Destroy(id);
+        // The scheduler itself reports a frame that this ends while it is empty.
+        if is_destroyed && state.scheduler.selector(id).is_some_and(|it| it.empty_frame().is_none())
         {
-            let mut state = self.live_state()?;
-            state.revoke_grants(&self.filter);
-            let client = state.client(id).ok_or(Refusal::UnknownContext)?;
-            if client.deferred == Some(Event::Destroy(id)) {
-                return Err(Refusal::UnknownContext.into());
-            }
-            let emptied = client.stop();
-            let emptiness = (event == Event::Destroy(id)).then(|| client.explain_emptiness());
-            if client.open_brackets > 0 {
-                client.deferred = Some(event);
-            } else {
-                state.core.handle(event)?;
-            }
-            state.notes.extend(emptied.or(emptiness.flatten()).map(Note::Mishap));
+            state.explain_emptiness(id);
         }
+        state.tell_core(event)?;
+        if is_destroyed {
+            state.contexts.remove(&id);
+        }
+        drop(state);
         self.settle();
         Ok(())
     }
@@ -203,8 +226,14 @@ impl Session {
     }
 
     pub(crate) fn wake_worker(&self, state: &mut State) {
-        state.work = true;
+        state.has_work = true;
         self.work_arrived.notify_one();
+    }
+
+    pub(crate) fn wake_worker_if_needed(&self, state: &mut State) {
+        if !state.has_work && (state.scheduler.is_busy() || !state.notes.is_empty()) {
+            self.wake_worker(state);
+        }
     }
 
     /// Runs `work` with the driver, unless this thread is already inside it.
@@ -229,23 +258,22 @@ impl Session {
     }
 
     pub(crate) fn pump_until(&self, patience: Duration, done: impl Fn(&Driver) -> bool) {
-        let (mut since, mut idle_rounds) = (None, 0);
-        let round = |driver: &mut Driver| {
-            let moved = driver.pump(self);
-            (moved, driver.is_busy(), driver.backend().filter(|_| !done(driver)))
-        };
-        while let Some((moved, busy, unfinished)) = self.drive(round) {
-            let in_time = |now: Duration| now - *since.get_or_insert(now) < patience;
-            let Some(backend) =
-                unfinished.filter(|backend| Some(backend.now()).is_some_and(in_time))
-            else {
-                if busy {
-                    self.wake_worker(&mut self.state());
-                }
-                return;
-            };
-            idle_rounds = if moved { 0 } else { u32::saturating_add(idle_rounds, 1) };
+        let (mut began, mut idle_rounds) = (None, 0_u32);
+        let round = |driver: &mut Driver| (driver.pump(self), done(driver), driver.backend());
+        while let Some((moved, is_done, Some(backend))) = self.drive(round) {
+            if is_done {
+                break;
+            }
+            let now = backend.now();
+            if now - *began.get_or_insert(now) >= patience {
+                break;
+            }
+            idle_rounds = if moved { 0 } else { idle_rounds.saturating_add(1) };
             backend.pause(idle_rounds);
+        }
+        // What is still under way is left to the worker.
+        if self.is_busy() {
+            self.wake_worker(&mut self.state());
         }
     }
 }

@@ -3,13 +3,14 @@
 use wavetap_core::Permit;
 use wavetap_hw::aql::{BARRIER, Packet, SYSTEM_FENCES};
 
+use crate::backend::FRESH;
 use crate::{Backend, BackendError, Hardware, Memory, Place, Signal};
 
 /// What a run has allocated, in that order.
 #[derive(Default)]
 pub(crate) struct Held {
     pub memory: Vec<Box<dyn Memory>>,
-    pub signal: Option<Signal>,
+    signals: Vec<Signal>,
 }
 
 impl Held {
@@ -17,9 +18,13 @@ impl Held {
         &mut **self.memory.push_mut(memory)
     }
 
+    pub fn create_signal(&mut self, backend: &dyn Backend) -> Result<Signal, BackendError> {
+        Ok(*self.signals.push_mut(backend.create_signal(FRESH)?))
+    }
+
     pub fn free(self, backend: &dyn Backend) {
         self.memory.into_iter().for_each(Memory::free);
-        self.signal.into_iter().for_each(|signal| backend.destroy_signal(signal));
+        self.signals.into_iter().for_each(|signal| backend.destroy_signal(signal));
     }
 }
 

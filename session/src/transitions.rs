@@ -6,7 +6,7 @@ use wavetap_capture::{Outcome, Transition};
 use wavetap_core::{Entry, Step};
 
 pub(crate) fn describe(entry: Entry) -> Transition {
-    use wavetap_core::Transition::{Context, Intent, Registration, Turn, Unit};
+    use wavetap_core::Transition::{Context, Intent, Registration, Unit, Window};
     let sequence = entry.sequence;
     match entry.transition {
         Registration(step) => spell(sequence, "runtime".to_owned(), step),
@@ -15,7 +15,7 @@ pub(crate) fn describe(entry: Entry) -> Transition {
         Unit { gpu, service, step } => {
             spell(sequence, format!("gpu {} {service:?}", gpu.0).to_lowercase(), step)
         }
-        Turn { gpu, step } => spell(sequence, format!("gpu {} turn", gpu.0), step),
+        Window { gpu, step } => spell(sequence, format!("gpu {} window", gpu.0), step),
     }
 }
 

@@ -79,21 +79,11 @@ impl What {
 
     pub(crate) fn service(&self) -> Service {
         match self {
-            Self::Trace | Self::CountedTrace(_) => Service::Trace,
+            Self::Trace => Service::Trace,
+            Self::CountedTrace(_) => Service::CountedTrace,
             Self::Samples(_) => Service::Sampling,
             Self::Counters(_) => Service::Counters,
         }
-    }
-
-    pub(crate) fn uses_counters(&self) -> bool {
-        matches!(self, Self::CountedTrace(_) | Self::Counters(_))
-    }
-
-    /// Counters in a trace exclude what counters do. The core sees only the trace.
-    pub(crate) fn excludes(&self, other: &Self) -> bool {
-        let service =
-            |what: &Self| if what.uses_counters() { Service::Counters } else { what.service() };
-        service(self).excludes(service(other))
     }
 
     pub(crate) fn check(&self, when: &When) -> Result<(), Mismatch> {

@@ -25,6 +25,8 @@ pub enum Fault {
     SamplerErrno(u64),
     /// The driver refuses the profiler's lock, with this `errno`.
     LockErrno(u64),
+    /// The driver refuses a stable power state, with this `errno`.
+    PowerErrno(u64),
     /// The waves do not wait for the runtime to empty a full sample buffer.
     SampleOverflow,
     /// The compute unit with this index is fused off in the first shader engine.
@@ -65,6 +67,7 @@ const NAMES: &[(&str, Constructor)] = &[
     ("invalid-samples", Fault::InvalidSamples),
     ("sampler-errno", Fault::SamplerErrno),
     ("lock-errno", Fault::LockErrno),
+    ("power-errno", Fault::PowerErrno),
     ("sample-overflow", |_| Fault::SampleOverflow),
     ("fused-unit", Fault::FusedUnit),
     ("fused-unit-everywhere", Fault::FusedUnitEverywhere),
@@ -99,6 +102,12 @@ impl Faults {
     pub fn lock_errno(&self, gpu: usize) -> Option<i32> {
         self.on(gpu).find_map(|fault| {
             if let Fault::LockErrno(errno) = fault { Some(errno as i32) } else { None }
+        })
+    }
+
+    pub fn power_errno(&self, gpu: usize) -> Option<i32> {
+        self.on(gpu).find_map(|fault| {
+            if let Fault::PowerErrno(errno) = fault { Some(errno as i32) } else { None }
         })
     }
 

@@ -137,6 +137,14 @@ impl Gpu {
         }
     }
 
+    /// Lets the cycle counters run on for `ticks` of the real-time clock in which nothing advanced.
+    /// A queue that is waiting on a barrier keeps the command processor, and so the GPU, active.
+    pub fn count_waiting_time(&mut self, ticks: u64) {
+        let cycles = ticks * (CLOCK_MHZ * 1_000_000 / REALTIME_HZ);
+        let is_active = self.queues.values().any(Queue::has_work);
+        self.hardware.instruments.count_cycles(cycles, if is_active { cycles } else { 0 });
+    }
+
     /// Takes the lowest id that is free.
     pub fn create_queue(&mut self, host: &mut dyn Host, ring: Ring) -> QueueId {
         let queue = self.free_id();
@@ -215,9 +223,23 @@ impl Gpu {
     }
 
     /// With `all_queues`, the SQ counters see the waves of every queue, and not only of those that ask.
-    pub fn lock_counters(&mut self, locked: bool, all_queues: bool) {
+    pub fn lock_counters(&mut self, host: &mut dyn Host, locked: bool, all_queues: bool) {
+        host.report(if locked { Event::CountersLocked } else { Event::CountersUnlocked });
         self.is_locked = locked;
         self.hardware.instruments.counts_all_queues = all_queues;
+    }
+
+    pub fn is_locked(&self) -> bool {
+        self.is_locked
+    }
+
+    pub fn has_stable_power(&self) -> bool {
+        self.hardware.instruments.has_stable_power
+    }
+
+    pub fn set_stable_power(&mut self, host: &mut dyn Host, is_stable: bool) {
+        self.hardware.instruments.has_stable_power = is_stable;
+        host.report(Event::PowerState { is_stable });
     }
 
     /// Restricts later dispatches to the units whose bits are set, in the order of

@@ -15,6 +15,9 @@ pub(crate) struct Instruments {
     pub counters: Vec<Counters>,
     /// Count the waves of every queue, and not only of those that asked for it.
     pub counts_all_queues: bool,
+    pub has_stable_power: bool,
+    /// Without a stable power state, RDNA gates the clocks of most counters.
+    needs_stable_power: bool,
     pub sampler: Option<Sampler>,
     shape: Shape,
     /// How many waves a desktop starts beside each kernel.
@@ -34,6 +37,8 @@ impl Instruments {
             tracer: Tracer::new(config, shape, gpu),
             counters: (0..shape.topology.xcc_count).map(|_| Counters::new(config.target)).collect(),
             counts_all_queues: false,
+            has_stable_power: false,
+            needs_stable_power: config.target.family != Family::Gfx9,
             sampler: None,
             shape: shape.clone(),
         }
@@ -105,9 +110,18 @@ impl Instruments {
     /// Ends a step of `cycles`, at `clock`.
     pub fn finish_step(&mut self, host: &mut dyn Host, clock: Clock, cycles: u64) {
         self.tracer.flush(host, clock.cycle);
+        self.count_cycles(cycles, 0);
+    }
+
+    /// `active_cycles` are those in which no wave ran, and the GPU was active all the same.
+    pub fn count_cycles(&mut self, cycles: u64, active_cycles: u64) {
+        if self.needs_stable_power && !self.has_stable_power {
+            return;
+        }
         for tally in self.counters.iter_mut().map(|counters| &mut counters.tally) {
             for engine in 0..self.shape.topology.se_per_xcc() as usize {
                 tally.add(engine * UNITS_PER_ENGINE, Quantity::Cycles, cycles);
+                tally.add(engine * UNITS_PER_ENGINE, Quantity::ActiveCycles, active_cycles);
             }
         }
     }

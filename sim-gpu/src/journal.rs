@@ -56,6 +56,11 @@ pub enum Event {
     CountersStopped,
     /// A counter was read whose event the simulator does not count.
     CounterNotModelled,
+    CountersLocked,
+    CountersUnlocked,
+    PowerState {
+        is_stable: bool,
+    },
     SamplingStarted,
     /// A dispatch that has just ended gave this many samples, which is not 0.
     DispatchSampled {

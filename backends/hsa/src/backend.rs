@@ -1,5 +1,6 @@
 //! The session's view of ROCr.
 
+use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
@@ -10,7 +11,7 @@ use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
     Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, QueueId, SampleSink,
-    Sampler, Signal,
+    Sampler, Service, Signal, lock,
 };
 
 use crate::abi::{self, Table};
@@ -19,6 +20,7 @@ use crate::api::Api;
 use crate::kfd::Node;
 use crate::masks::Masks;
 use crate::memory::Access;
+use crate::power::StablePower;
 use crate::publish::Fences;
 use crate::ring::Ring;
 use crate::{hooks, sampler};
@@ -32,8 +34,12 @@ pub(crate) struct HsaBackend {
     memory: Vec<Arc<Access>>,
     /// The live core and AMD tables, which [`Backend::interpose`] edits.
     tables: (Table, Table),
-    /// Each is made on first use, so a GPU that is never traced costs nothing.
-    own_queues: Mutex<BTreeMap<GpuId, Ring>>,
+    /// By GPU, and by whether it is the counters' queue. Each is made on first use, so a GPU that is
+    /// never recorded costs nothing.
+    own_queues: Mutex<BTreeMap<(GpuId, bool), Ring>>,
+    stable_power: Mutex<BTreeMap<GpuId, StablePower>>,
+    /// The GPUs whose counters we have locked.
+    locked: Mutex<BTreeSet<GpuId>>,
     pub fences: Fences,
     pub masks: Masks,
 
@@ -53,6 +59,8 @@ impl HsaBackend {
             api,
             tables,
             own_queues: Mutex::default(),
+            stable_power: Mutex::default(),
+            locked: Mutex::default(),
             fences: if full { Fences::Full } else { Fences::Store },
             masks: Masks::default(),
 
@@ -112,8 +120,8 @@ impl Backend for HsaBackend {
     }
 
     fn submit(&self, permit: &Permit, packets: &[Packet]) -> Result<(), BackendError> {
-        let mut queues = wavetap_session::lock(&self.own_queues);
-        let ring = match queues.entry(permit.gpu()) {
+        let mut queues = lock(&self.own_queues);
+        let ring = match queues.entry((permit.gpu(), permit.service() == Service::Counters)) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(place) => *place.insert(self.create_own_queue(permit.gpu())?),
         };
@@ -195,16 +203,35 @@ impl Backend for HsaBackend {
     }
 
     fn lock_counters(&self, permit: &Permit, all_queues: bool) -> Result<(), Denial> {
-        self.node(permit.gpu())?.lock_counters(true, all_queues)
+        let node = self.node(permit.gpu())?;
+        // The lock belongs to the physical GPU, so one partition's would shut out all the others.
+        // Each has counters of its own, and a single dispatch can be counted without the lock.
+        if all_queues || !node.is_partition() {
+            node.lock_counters(true, all_queues)?;
+            lock(&self.locked).insert(permit.gpu());
+        }
+        Ok(())
     }
 
     fn unlock_counters(&self, gpu: GpuId) {
-        // The driver drops the lock with the process in any case.
-        let _ = self.node(gpu).and_then(|node| node.lock_counters(false, false));
+        if lock(&self.locked).remove(&gpu) {
+            // The driver drops the lock with the process in any case.
+            let _ = self.node(gpu).and_then(|node| node.lock_counters(false, false));
+        }
+    }
+
+    fn stabilize_power(&self, permit: &Permit) -> Result<bool, Denial> {
+        let Some(held) = StablePower::take(self.node(permit.gpu())?)? else { return Ok(false) };
+        lock(&self.stable_power).insert(permit.gpu(), held);
+        Ok(true)
+    }
+
+    fn restore_power(&self, gpu: GpuId) {
+        lock(&self.stable_power).remove(&gpu);
     }
 
     fn close(&self) {
-        let queues = std::mem::take(&mut *wavetap_session::lock(&self.own_queues));
+        let queues = std::mem::take(&mut *lock(&self.own_queues));
         for ring in queues.into_values() {
             // SAFETY: the queue is ours, and has left the map.
             unsafe { (self.api.core.hsa_queue_destroy)(ring.queue()) };

@@ -150,13 +150,18 @@ impl Node {
         fs::read_to_string(self.power_level_file()).map(|level| level.trim().to_owned())
     }
 
+    /// Whether this GPU is one of several into which a physical one has been divided.
+    pub(crate) fn is_partition(&self) -> bool {
+        let own_units = self.get("simd_count") / self.get("simd_per_cu").max(1);
+        self.device_info().is_ok_and(|package| u64::from(package.cu_active_number) > own_units)
+    }
+
     /// The working units of this GPU, as far as the driver tells them.
     fn units(&self, topology: Topology) -> Units {
         let Ok(info) = self.device_info() else { return Units::new(topology, None) };
         // The bitmap is always that of the package's first XCC, which only partition 0 has. The
         // driver puts a partition's number in the PCI function of its location.
-        let is_partition = info.cu_active_number > topology.cu_count;
-        let is_later_partition = is_partition && self.get("location_id") & 0b111 != 0;
+        let is_later_partition = self.is_partition() && self.get("location_id") & 0b111 != 0;
         Units::new(topology, (!is_later_partition).then_some(info.cu_bitmap))
     }
 

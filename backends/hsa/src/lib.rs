@@ -16,6 +16,7 @@ pub mod kfd;
 mod library;
 mod masks;
 mod memory;
+mod power;
 mod profiling;
 pub mod publish;
 mod queues;

@@ -182,7 +182,8 @@ pub(crate) unsafe extern "C" fn destroy(queue: *mut Queue) -> Status {
         intercepted.close();
         status.set(Some(pass_on()));
     };
-    tool.contain_panic(|| tool.session.destroy_queue(intercepted.watch.id, close_and_destroy));
+    tool.session
+        .contain_panic(|| tool.session.destroy_queue(intercepted.watch.id, close_and_destroy));
     if status.get().is_none() {
         close_and_destroy();
     }
@@ -213,7 +214,8 @@ unsafe extern "C" fn intercept(
     };
     let tool = Tool::get();
     let number = |id, packet: &Packet| watch.launching(id, packet);
-    tool.contain_panic(|| tool.session.intercept_and_tell(watch.id, packets, &number, send));
+    tool.session
+        .contain_panic(|| tool.session.intercept_and_tell(watch.id, packets, &number, send));
     if !is_sent.get() {
         send(packets);
     }

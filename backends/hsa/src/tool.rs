@@ -11,7 +11,6 @@ use std::sync::atomic::{
 use std::sync::{Arc, Mutex};
 use std::{process, ptr, thread};
 
-use wavetap_capture::Mishap;
 use wavetap_session::{Backend, BackendError, CodeId, GpuId, Session, lock};
 
 use crate::abi::{self, Table};
@@ -56,22 +55,12 @@ impl Tool {
             self.session.forked();
             return None;
         }
-        self.contain_panic(work)
+        self.session.contain_panic(work)
     }
 
     /// False in a forked child, where our locks may be held by threads that it does not have.
     pub fn is_in_own_process(&self) -> bool {
         self.process == process::id()
-    }
-
-    /// Keeps a panic from reaching the program, and has the capture say that a result was lost.
-    #[inline]
-    pub fn contain_panic<T>(&self, work: impl FnOnce() -> T) -> Option<T> {
-        let outcome = catch_unwind(AssertUnwindSafe(work));
-        if outcome.is_err() {
-            self.session.note(Mishap::Bug);
-        }
-        outcome.ok()
     }
 
     /// Ends the recording of this life of the runtime. A second call does nothing.

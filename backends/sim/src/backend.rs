@@ -11,7 +11,7 @@ use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
     self as session, Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, QueueId,
-    SampleSink, Sampler, Session, Signal,
+    SampleSink, Sampler, Service, Session, Signal,
 };
 use wavetap_sim_gpu::{self as sim, Fault, Machine, signal};
 
@@ -24,8 +24,8 @@ pub(crate) const EVERY_UNIT: &[u32] = &[u32::MAX; 16];
 pub(crate) struct SimBackend {
     hardware: Hardware,
     session: Weak<Session>,
-    /// Ours, by GPU. Locked only while the machine is.
-    queues: Mutex<BTreeMap<usize, sim::Queue>>,
+    /// Ours, by GPU and by whether it is the counters'. Locked only while the machine is.
+    queues: Mutex<BTreeMap<(usize, bool), sim::Queue>>,
     /// The program's queues, each with the CU mask that the program gave it.
     /// No other lock is taken under this one.
     programs_queues: Mutex<BTreeMap<QueueId, (sim::Queue, Vec<u32>)>>,
@@ -81,7 +81,7 @@ impl SimBackend {
         self.call(action, work).unwrap_or_else(|error| panic!("{error}"))
     }
 
-    fn own_queues(&self) -> MutexGuard<'_, BTreeMap<usize, sim::Queue>> {
+    fn own_queues(&self) -> MutexGuard<'_, BTreeMap<(usize, bool), sim::Queue>> {
         self.queues.lock().expect("nothing panics under this lock")
     }
 }
@@ -114,7 +114,10 @@ impl Backend for SimBackend {
 
     fn submit(&self, permit: &Permit, packets: &[Packet]) -> Result<(), BackendError> {
         self.call("send packets", |machine| {
-            let queue = match self.own_queues().entry(permit.gpu().index()) {
+            let queue = match self
+                .own_queues()
+                .entry((permit.gpu().index(), permit.service() == Service::Counters))
+            {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(place) => *place.insert(machine.create_queue(permit.gpu().index())?),
             };
@@ -189,6 +192,19 @@ impl Backend for SimBackend {
 
     fn unlock_counters(&self, gpu: GpuId) {
         self.must("unlock the counters", |machine| machine.unlock_counters(gpu.index()));
+    }
+
+    fn stabilize_power(&self, permit: &Permit) -> Result<bool, Denial> {
+        self.hardware
+            .with(|machine| machine.set_stable_power(permit.gpu().index(), true))
+            .map_err(denial)?;
+        Ok(true)
+    }
+
+    fn restore_power(&self, gpu: GpuId) {
+        self.must("restore the power state", |machine| {
+            machine.set_stable_power(gpu.index(), false)
+        });
     }
 
     fn close(&self) {

@@ -1,16 +1,14 @@
 //! The GPUs that the program will see: the machine's own, or simulated ones.
 
 use std::env;
-use std::path::Path;
 
 use anyhow::{anyhow, bail, ensure};
 use wavetap_hsa::kfd;
 use wavetap_hw::counters::Refusal;
-use wavetap_hw::{Family, Target, Units, UnknownTarget};
+use wavetap_hw::{Target, Units, UnknownTarget};
 use wavetap_session::{Explanation, Hardware, Options, What};
 use wavetap_sim_gpu::{Config, Fault, Faults, Shape, modelled_counters, sampling_offers};
 
-use crate::exit::say;
 use crate::typed;
 
 #[derive(clap::Args)]
@@ -149,16 +147,6 @@ impl Machine {
             !gpus.is_empty(),
             "the driver lists no AMD GPU that this process may open; {ADVICE}"
         );
-        let trouble = |node: &kfd::Node| {
-            power_trouble(
-                node.target().parse().ok()?,
-                &node.power_level().ok()?,
-                &node.power_level_file(),
-            )
-        };
-        for (trouble, remedy) in visible(kfd::gpus()).iter().flatten().filter_map(trouble) {
-            say(format_args!("warning: {trouble}; {remedy}"));
-        }
         Ok(gpus)
     }
 }
@@ -174,31 +162,4 @@ pub fn visible<T: Clone>(gpus: Vec<T>) -> Vec<Option<T>> {
         Err(_) => entry.trim().to_ascii_uppercase().starts_with("GPU-").then_some(None),
     };
     list.split(',').map_while(entry).take(gpus.len()).collect()
-}
-
-/// From gfx11 on, the default performance level stops the clock of the profiling hardware.
-/// Gives that with its remedy, which takes root.
-pub fn power_trouble(target: Target, level: &str, file: &Path) -> Option<(String, String)> {
-    (target.family >= Family::Gfx11 && !level.starts_with("profile_")).then(|| {
-        let trouble =
-            format!("the performance level is {level}, so traces can be empty and counters 0");
-        (
-            trouble,
-            format!("run `echo profile_standard | sudo tee {}`; `auto` undoes it", file.display()),
-        )
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_default_power_level_is_trouble_from_gfx11_on() {
-        let troubled = |target, level| power_trouble(target, level, Path::new("level")).is_some();
-        assert!(troubled(Target::GFX1100, "auto"));
-        assert!(
-            !troubled(Target::GFX942, "auto") && !troubled(Target::GFX1100, "profile_standard")
-        );
-    }
 }

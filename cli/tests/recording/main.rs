@@ -18,6 +18,7 @@ mod queues;
 mod rig;
 mod run_id;
 mod samples;
+mod scheduling;
 mod services;
 mod signals;
 mod small_grids;

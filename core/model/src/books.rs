@@ -2,7 +2,6 @@
 
 use wavetap_core::{Action, ContextId, Generation, GpuSet, Request, Scope, Service, Ticket};
 
-use crate::invariant::{Checked, Invariant, require};
 use crate::{CONTEXTS, GPUS};
 
 #[derive(Clone, Copy, Debug, Default, Hash)]
@@ -39,13 +38,13 @@ pub(crate) struct Client {
 #[derive(Clone, Copy, Debug, Default, Hash)]
 pub(crate) struct Gpu {
     pub dead: bool,
-    pub runs: [Option<Run>; 3],
-    pub turn: Option<Turn>,
+    pub runs: [Option<Run>; Service::ALL.len()],
 }
 
 #[derive(Clone, Copy, Debug, Hash)]
 pub(crate) struct Run {
     pub owner: ContextId,
+    pub is_for_window: bool,
     /// The last action that was permitted, and its ticket until it is answered.
     pub last: Action,
     pub ticket: Option<Ticket>,
@@ -53,16 +52,10 @@ pub(crate) struct Run {
     pub update_wanted: bool,
 }
 
-#[derive(Clone, Copy, Debug, Hash)]
-pub(crate) struct Turn {
-    pub owner: ContextId,
-    pub cleared: bool,
-    pub launched: bool,
-    pub must_end: bool,
-}
-
+/// The pairs that may run together are listed, so that this shares no logic with the core.
 pub(crate) fn clash(one: Service, other: Service) -> bool {
-    one == other || ![one, other].contains(&Service::Trace)
+    use Service::{Counters, Sampling, Trace};
+    !matches!((one, other), (Trace, Counters | Sampling) | (Counters | Sampling, Trace))
 }
 
 impl Books {
@@ -83,11 +76,13 @@ impl Books {
     pub(crate) fn stop(&mut self, number: usize) {
         let Some(client) = &mut self.clients[number] else { return };
         (client.started, client.owed) = (false, GpuSet::NONE);
-        self.gpus.iter_mut().for_each(|gpu| gpu.end(client.id));
+        for run in self.gpus.iter_mut().flat_map(|gpu| gpu.runs.iter_mut().flatten()) {
+            run.must_end |= run.owner == client.id && !run.is_for_window;
+        }
     }
 
     /// A start owes nothing to a GPU that the runtime lacks, nor any programming to a context
-    /// whose turns do that. This is settled once nothing else is due.
+    /// whose windows do that. This is settled once nothing else is due.
     pub(crate) fn forgive_absent_gpus(&mut self, requests: &[Request]) {
         for (client, request) in self.clients.iter_mut().zip(requests) {
             let reachable = request.gpus.intersection(self.present);
@@ -103,8 +98,8 @@ impl Books {
     pub(crate) fn shut_down(&mut self) {
         let live = matches!(self.runtime, Runtime::Built | Runtime::Interposed | Runtime::Leaving);
         self.runtime = if live { Runtime::Leaving } else { Runtime::Absent };
-        for client in self.clients.iter().flatten() {
-            self.gpus.iter_mut().for_each(|gpu| gpu.end(client.id));
+        for run in self.gpus.iter_mut().flat_map(|gpu| gpu.runs.iter_mut().flatten()) {
+            run.must_end = true;
         }
     }
 
@@ -118,9 +113,6 @@ impl Books {
                     run.last = Action::Start;
                 }
             }
-            if let Some(turn) = gpu.turn.as_mut().filter(|turn| turn.must_end) {
-                (turn.cleared, turn.launched) = (true, true);
-            }
         }
     }
 
@@ -131,23 +123,7 @@ impl Books {
 }
 
 impl Gpu {
-    /// From here on, whatever `owner` has on this GPU must come to an end.
-    pub(crate) fn end(&mut self, owner: ContextId) {
-        self.runs.iter_mut().flatten().for_each(|run| run.must_end |= run.owner == owner);
-        self.turn.iter_mut().for_each(|turn| turn.must_end |= turn.owner == owner);
-    }
-
-    pub(crate) fn check_launch(&mut self) -> Checked {
-        let turn = self.turn.as_mut().ok_or(Invariant::TurnsClose)?;
-        let running = |run: &Run| run.owner == turn.owner && run.ticket.is_none() && !run.must_end;
-        require(!turn.launched && self.runs.iter().flatten().any(running), Invariant::TurnsClose)?;
-        turn.launched = true;
-        Ok(())
-    }
-
-    pub(crate) fn check_release(&mut self, usable: bool) -> Checked {
-        let turn = self.turn.take().ok_or(Invariant::TurnsClose)?;
-        let in_use = self.runs.iter().flatten().any(|run| run.owner == turn.owner);
-        require(!in_use && (turn.must_end || self.dead || !usable), Invariant::TurnsClose)
+    pub(crate) fn window_run(&self) -> Option<&Run> {
+        self.runs.iter().flatten().find(|run| run.is_for_window)
     }
 }

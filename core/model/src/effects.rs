@@ -1,6 +1,8 @@
 //! The rules that each of the core's effects must obey.
 
-use wavetap_core::{Action, Cause, ContextId, Effect, GpuId, GpuSet, Scope, Service, Ticket};
+use wavetap_core::{
+    Action, Cause, ContextId, Effect, GpuId, GpuSet, Request, Scope, Service, Ticket,
+};
 
 use crate::books::{Run, Runtime, clash};
 use crate::invariant::{Checked, Invariant, require};
@@ -17,7 +19,9 @@ impl World {
         };
         require(!self.books.forked, Invariant::ForkedChildIsInert)?;
         match effect {
-            Effect::Program { permit, context } => self.check_permit(permit.ticket(), context)?,
+            Effect::Program { permit, context } => {
+                self.check_permit(permit.ticket(), context, false)?;
+            }
             Effect::Abandoned { gpu, service, context } => {
                 let service = self.misname(service);
                 let gpu = &mut self.books.gpus[gpu.index()];
@@ -29,21 +33,11 @@ impl World {
             }
             Effect::Unserved { .. } if self.sabotage == Some(Sabotage::DropUnserved) => {}
             Effect::Unserved { context, gpu, cause } => self.check_unserved(context, gpu, cause)?,
-            Effect::Launch(gpu) => self.books.gpus[gpu.index()].check_launch()?,
-            Effect::Release(_) if self.sabotage == Some(Sabotage::DropRelease) => {}
-            Effect::Release(id) => {
-                let usable = self.books.usable.contains(id);
-                self.books.gpus[id.index()].check_release(usable)?;
-            }
             Effect::Teardown => {
                 let idle = self.books.runs().next().is_none();
                 require(
                     self.books.runtime == Runtime::Leaving && idle,
                     Invariant::MemoryOutlivesUse,
-                )?;
-                require(
-                    self.books.gpus.iter().all(|gpu| gpu.turn.is_none()),
-                    Invariant::TurnsClose,
                 )?;
                 self.books.lose_runtime(Runtime::Absent);
             }
@@ -51,7 +45,45 @@ impl World {
         Ok(Move::Step)
     }
 
-    fn check_permit(&mut self, mut ticket: Ticket, owner: ContextId) -> Checked {
+    /// Asks for a window's start, as a scheduler would, and checks the answer.
+    pub(crate) fn start_window(&mut self, id: GpuId, number: usize) -> Result<Move, Invariant> {
+        let Request { service, scope, .. } = self.requests[number];
+        let owner = self.books.clients[number].map(|client| client.id).or(self.dead_context);
+        let Some(owner) = owner.filter(|_| scope == Scope::Dispatch) else {
+            return Ok(Move::Impossible);
+        };
+        let answer = self.core.start_window(id, self.misname(service), owner);
+        let (books, gpu) = (&self.books, &self.books.gpus[id.index()]);
+        let is_true = match answer {
+            Ok(Some(permit)) => {
+                require(!books.forked, Invariant::ForkedChildIsInert)?;
+                require(gpu.window_run().is_none(), Invariant::Exclusion)?;
+                require(!self.has_started_rival(id, number), Invariant::Exclusion)?;
+                self.check_permit(permit.ticket(), owner, true)?;
+                return Ok(Move::Accepted);
+            }
+            // It may be told to wait only for something that will end.
+            Ok(None) => gpu.runs.iter().flatten().any(|run| run.must_end || run.is_for_window),
+            Err(Cause::NoRuntime) => books.runtime != Runtime::Interposed || books.forked,
+            Err(Cause::NoSuchGpu) => !books.present.contains(id),
+            Err(Cause::Unsupported) => !books.usable.contains(id),
+            Err(Cause::Faulted) => gpu.dead,
+            Err(Cause::Busy) => self.has_started_rival(id, number),
+            Err(Cause::SetupFailed) => false,
+        };
+        require(is_true || self.sabotage.is_some(), Invariant::StatesTellTheTruth)?;
+        Ok(Move::Refused)
+    }
+
+    /// Whether the other context records all of the GPU, with units that this one's windows need.
+    fn has_started_rival(&self, gpu: GpuId, number: usize) -> bool {
+        let (own, other) = (self.requests[number], self.requests[1 - number]);
+        self.books.clients[1 - number].is_some_and(|client| client.started)
+            && (other.scope, other.gpus.contains(gpu)) == (Scope::Device, true)
+            && clash(own.service, other.service)
+    }
+
+    fn check_permit(&mut self, mut ticket: Ticket, owner: ContextId, for_window: bool) -> Checked {
         let number = self.books.number_of(owner);
         ticket.service = self.misname(ticket.service);
         let Ticket { gpu: id, service, action, generation, .. } = ticket;
@@ -77,22 +109,19 @@ impl World {
         let running = idle_after(&[Action::Start, Action::Update]);
         match action {
             Action::Start => {
-                let number = number.ok_or(Invariant::LastRequestWins)?;
-                let request = self.requests[number];
-                require(request.service == service, Invariant::LastRequestWins)?;
                 require(earlier.is_none(), Invariant::Alternation)?;
                 let rivals =
                     |other: Service| clash(service, other) && gpu.runs[other as usize].is_some();
                 require(!Service::ALL.into_iter().any(rivals), Invariant::Exclusion)?;
-                let client = books.clients[number].as_mut().ok_or(Invariant::LastRequestWins)?;
-                let wanted = match request.scope {
-                    Scope::Device => client.owed.contains(id),
-                    Scope::Dispatch => gpu
-                        .turn
-                        .is_some_and(|turn| turn.owner == owner && turn.cleared && !turn.must_end),
-                };
-                require(wanted, Invariant::LastRequestWins)?;
-                client.owed = client.owed.without(id);
+                if !for_window {
+                    let number = number.ok_or(Invariant::LastRequestWins)?;
+                    let request = self.requests[number];
+                    let client =
+                        books.clients[number].as_mut().ok_or(Invariant::LastRequestWins)?;
+                    let is_wanted = (request.service, request.scope) == (service, Scope::Device);
+                    require(is_wanted && client.owed.contains(id), Invariant::LastRequestWins)?;
+                    client.owed = client.owed.without(id);
+                }
             }
             Action::Update => {
                 let run = running.ok_or(Invariant::Alternation)?;
@@ -107,8 +136,14 @@ impl World {
             }
         }
         let must_end = matches!(action, Action::Stop | Action::Read);
-        gpu.runs[service as usize] =
-            Some(Run { owner, last: action, ticket: Some(ticket), must_end, update_wanted: false });
+        gpu.runs[service as usize] = Some(Run {
+            owner,
+            is_for_window: for_window || earlier.is_some_and(|run| run.is_for_window),
+            last: action,
+            ticket: Some(ticket),
+            must_end,
+            update_wanted: false,
+        });
         Ok(())
     }
 

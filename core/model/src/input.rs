@@ -30,10 +30,9 @@ pub enum Input {
     FinishLate(GpuId, Service),
     UpdateWanted(GpuId, Service),
     Fault(GpuId),
-    TurnWanted(GpuId, usize),
-    TurnCleared(GpuId),
-    TurnOverdue(GpuId),
-    TurnFinished(GpuId),
+    /// A scheduler asks for hardware for a window of this context, which may be gone by now.
+    StartWindow(GpuId, usize),
+    WindowEnded(GpuId),
 }
 
 impl Input {
@@ -57,11 +56,10 @@ impl Input {
             inputs.extend(
                 [Self::Create, Self::Start, Self::Stop, Self::Destroy].map(|input| input(context)),
             );
-            inputs.extend(both.iter().map(|gpu| Self::TurnWanted(gpu, context)));
+            inputs.extend(both.iter().map(|gpu| Self::StartWindow(gpu, context)));
         }
         for gpu in both.iter() {
-            let about_gpu = [Self::Fault, Self::TurnCleared, Self::TurnOverdue, Self::TurnFinished];
-            inputs.extend(about_gpu.map(|input| input(gpu)));
+            inputs.extend([Self::Fault(gpu), Self::WindowEnded(gpu)]);
             for service in Service::ALL {
                 let outcomes = [Outcome::Done, Outcome::Failed, Outcome::TimedOut];
                 inputs.extend(outcomes.map(|outcome| Self::Finish(gpu, service, outcome)));

@@ -1,6 +1,6 @@
-//! What the core promises.
+//! What the core and the scheduler promise.
 
-/// A promise of the core. DESIGN.md states each in full.
+/// A promise of the core, or from `QueuesAreLetGo` on, of the scheduler. DESIGN.md states each in full.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Invariant {
     Order,
@@ -11,7 +11,6 @@ pub enum Invariant {
     MemoryOutlivesUse,
     StaleEventsDoNothing,
     FaultedIsFinal,
-    TurnsClose,
     ForkedChildIsInert,
     RefusalsChangeNothing,
     RequestsAreAnswered,
@@ -19,6 +18,14 @@ pub enum Invariant {
     NoStartIsForgotten,
     WorkEnds,
     ExitIsReachable,
+
+    QueuesAreLetGo,
+    SignalsAreDeliveredOnce,
+    OneAnswerEach,
+    AnswerComesFirst,
+    VerdictsAreTrue,
+    SignalsAreGivenBack,
+    HoldingIsBounded,
 }
 
 pub(crate) type Checked = Result<(), Invariant>;

@@ -3,7 +3,8 @@
 //! A [`World`] plays client, runtime and GPUs around the shipped [`wavetap_core::Core`]. It keeps
 //! its own books from the events that it sent and the effects that it got, and names the
 //! [`Invariant`] that any step breaks. [`search`] tries every [`Input`] in every reachable state;
-//! the fuzzer drives the same world down long paths.
+//! the fuzzer drives the same world down long paths. [`schedule`] does the same for the scheduler
+//! with the core inside it.
 
 #![forbid(unsafe_code)]
 
@@ -13,6 +14,7 @@ mod fingerprint;
 mod input;
 mod invariant;
 mod sabotage;
+pub mod schedule;
 mod search;
 mod world;
 

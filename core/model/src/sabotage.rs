@@ -22,7 +22,7 @@ pub enum Sabotage {
     HideFault,
     HideFork,
     DropUnserved,
-    DropRelease,
+    HideWindowEnd,
     HideExit,
     /// Asks for another update whenever an action ends.
     UpdateForever,
@@ -54,6 +54,7 @@ impl World {
             (HideShutdown, Event::Shutdown)
             | (HideStop, Event::Stop(_))
             | (HideFault, Event::GpuFaulted(_))
+            | (HideWindowEnd, Event::WindowEnded(_))
             | (HideFork, Event::Forked)
             | (HideExit, Event::Exit) => return Ok(()),
             _ => event,

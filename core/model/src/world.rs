@@ -6,7 +6,7 @@ use wavetap_core::{
     Ticket,
 };
 
-use crate::books::{Books, Client, Run, Runtime, Turn, clash};
+use crate::books::{Books, Client, Run, Runtime, clash};
 use crate::invariant::{Checked, Invariant, require};
 use crate::{CONTEXTS, GPUS, Input, Sabotage, fingerprint};
 
@@ -18,8 +18,8 @@ pub struct World {
     pub(crate) requests: [Request; CONTEXTS],
     pub(crate) sabotage: Option<Sabotage>,
     // Dead names are all alike, so which ones are kept for replay is no part of the state.
-    dead_tickets: [[Option<Ticket>; 3]; GPUS],
-    dead_context: Option<ContextId>,
+    dead_tickets: [[Option<Ticket>; Service::ALL.len()]; GPUS],
+    pub(crate) dead_context: Option<ContextId>,
 }
 
 /// What came of an [`Input`].
@@ -87,6 +87,7 @@ impl World {
         let made = match input {
             Input::Poll => self.poll()?,
             Input::Create(number) => self.create(number)?,
+            Input::StartWindow(gpu, number) => self.start_window(gpu, number)?,
             _ => match self.event_for(input) {
                 Some(event) => self.send(input, event)?,
                 None => return Ok(Move::Impossible),
@@ -122,8 +123,6 @@ impl World {
         let books = &self.books;
         let lingers = |run: &Run| run.must_end || run.update_wanted || run.last == Action::Stop;
         require(!books.runs().any(lingers), Invariant::LastRequestWins)?;
-        let stuck = |turn: Turn| turn.must_end || (turn.cleared && !turn.launched);
-        require(!books.gpus.iter().filter_map(|gpu| gpu.turn).any(stuck), Invariant::TurnsClose)?;
         require(books.runtime != Runtime::Leaving, Invariant::ExitIsReachable)?;
         let finalized = self.core.registration() == registration::State::Finalized;
         require(finalized == books.exiting, Invariant::ExitIsReachable)?;
@@ -132,7 +131,13 @@ impl World {
         require(truthful, Invariant::StatesTellTheTruth)?;
         let can_wait =
             !books.exiting && !matches!(books.runtime, Runtime::Interposed | Runtime::Failed);
-        let owed = books.clients.iter().flatten().any(|client| !client.owed.is_empty());
+        // A start waits for a window that was selected before it, for as long as that lasts.
+        let is_free = |gpu: GpuId| books.gpus[gpu.index()].window_run().is_none();
+        let mut clients = books.clients.iter().flatten();
+        let owed = clients.any(|client| {
+            let absent = |gpu: GpuId| !books.present.contains(gpu);
+            client.owed.iter().any(|gpu| absent(gpu) || is_free(gpu))
+        });
         require(can_wait || !owed, Invariant::NoStartIsForgotten)?;
         let released = self.dead_context.is_none_or(|id| self.core.context(id).is_none());
         require(released, Invariant::RequestsAreAnswered)
@@ -142,6 +147,10 @@ impl World {
         use context::State;
         if self.books.forked || self.sabotage.is_some() {
             return Ok(());
+        }
+        for (gpu, books) in GpuSet::first(GPUS).iter().zip(&self.books.gpus) {
+            let agrees = self.core.window_unit(gpu).is_some() == books.window_run().is_some();
+            require(agrees, Invariant::StatesTellTheTruth)?;
         }
         self.books.clients.iter().flatten().try_for_each(|client| {
             let expected = match self.books.runtime {
@@ -175,7 +184,7 @@ impl World {
         let waiting =
             |gpu: GpuId, service| self.books.gpus[gpu.index()].runs[service as usize]?.ticket;
         Some(match input {
-            Input::Poll | Input::Create(_) => return None,
+            Input::Poll | Input::Create(_) | Input::StartWindow(..) => return None,
             Input::Start(number) => Event::Start(id(number)?),
             Input::Stop(number) => Event::Stop(id(number)?),
             Input::Destroy(number) => Event::Destroy(id(number)?),
@@ -198,10 +207,7 @@ impl World {
             }
             Input::UpdateWanted(gpu, service) => Event::UpdateWanted(gpu, service),
             Input::Fault(gpu) => Event::GpuFaulted(gpu),
-            Input::TurnWanted(gpu, number) => Event::TurnWanted(gpu, id(number)?),
-            Input::TurnCleared(gpu) => Event::TurnCleared(gpu),
-            Input::TurnOverdue(gpu) => Event::TurnOverdue(gpu),
-            Input::TurnFinished(gpu) => Event::TurnFinished(gpu),
+            Input::WindowEnded(gpu) => Event::WindowEnded(gpu),
         })
     }
 
@@ -232,8 +238,9 @@ impl World {
             Input::Start(number) => {
                 let (mine, other) = (self.requests[number], self.requests[1 - number]);
                 let shared = !mine.gpus.intersection(other.gpus).is_empty();
-                let clash = started(1 - number) && shared && clash(mine.service, other.service);
-                !books.exiting && !clash
+                let both_select = mine.scope == Scope::Dispatch && other.scope == Scope::Dispatch;
+                let are_rivals = shared && (both_select || clash(mine.service, other.service));
+                !(books.exiting || started(1 - number) && are_rivals)
             }
             Input::Stop(_) | Input::Destroy(_) | Input::Finish(..) => true,
             Input::Exit => !books.exiting,
@@ -246,12 +253,7 @@ impl World {
             Input::UpdateWanted(gpu, service) => {
                 books.gpus[gpu.index()].runs[service as usize].is_some()
             }
-            Input::TurnWanted(gpu, number) => {
-                let request = self.requests[number];
-                let entitled = request.scope == Scope::Dispatch && request.gpus.contains(gpu);
-                let open = books.present.contains(gpu) && books.gpus[gpu.index()].turn.is_none();
-                entitled && open && started(number) && books.runtime == Runtime::Interposed
-            }
+            Input::WindowEnded(gpu) => books.gpus[gpu.index()].window_run().is_some(),
             _ => return None,
         };
         Some(accept)
@@ -294,21 +296,10 @@ impl World {
                 }
             }
             Input::Fault(gpu) => self.kill(gpu),
-            Input::TurnWanted(gpu, number) => {
-                let turn = |client: Client| Turn {
-                    owner: client.id,
-                    cleared: false,
-                    launched: false,
-                    must_end: false,
-                };
-                books.gpus[gpu.index()].turn = books.clients[number].map(turn);
-            }
-            Input::TurnCleared(gpu) => {
-                books.gpus[gpu.index()].turn.iter_mut().for_each(|turn| turn.cleared = true);
-            }
-            Input::TurnFinished(gpu) => {
-                let gpu = &mut books.gpus[gpu.index()];
-                gpu.turn.map(|turn| turn.owner).into_iter().for_each(|owner| gpu.end(owner));
+            Input::WindowEnded(gpu) => {
+                for run in books.gpus[gpu.index()].runs.iter_mut().flatten() {
+                    run.must_end |= run.is_for_window;
+                }
             }
             _ => {}
         }
@@ -321,9 +312,7 @@ impl World {
         match (run.last, outcome) {
             (_, Outcome::TimedOut) | (Action::Stop, Outcome::Failed) => self.kill(id),
             (Action::Read, _) | (Action::Start, Outcome::Failed) => {
-                let owner = run.owner;
-                gpu.runs[service as usize] = None;
-                gpu.end(owner);
+                gpu.runs[service as usize] = None
             }
             _ => {}
         }
@@ -332,7 +321,6 @@ impl World {
     fn kill(&mut self, id: GpuId) {
         let gpu = &mut self.books.gpus[id.index()];
         gpu.dead = true;
-        gpu.turn.iter_mut().for_each(|turn| turn.must_end = true);
         for (run, dead_ticket) in gpu.runs.iter_mut().zip(&mut self.dead_tickets[id.index()]) {
             if let Some(run) = run {
                 *dead_ticket = run.ticket.take().or(*dead_ticket);

@@ -98,15 +98,21 @@ pub mod unit {
     }
 }
 
-/// One dispatch's time alone on a GPU. Other queues are held in `Clearing`, `Arming` and `Held`.
-pub mod turn {
+/// Dispatches that are recorded together. The scheduler drives this machine, and the core logs it.
+pub mod window {
     machine! {
-        *Open + Wanted = Clearing,
-        Clearing + Cleared = Arming,
-        Arming + Launch = Held,
-        Held + Overdue = Shared,
-        Held | Shared + Finished = Closing,
-        Clearing | Arming | Held | Shared + Abandon = Closing,
-        Closing + Release = Open,
+        *Queued + Granted = Clearing,
+        Clearing + Cleared = Ready,
+        Ready + Permitted = Starting,
+        Starting + Started = Isolated,
+        Isolated + Overdue = Shared,
+        Isolated | Shared + Finished = Stopping,
+        Starting | Isolated | Shared + Interrupted = Stopping,
+        Stopping + Stopped = Answering,
+        Queued | Clearing | Ready + Refused = Answering,
+        Queued + Admitted = Answering,
+        Answering + Answered = Leaving,
+        Queued | Clearing | Ready + Skipped = Leaving,
+        Leaving + Left = Gone,
     }
 }

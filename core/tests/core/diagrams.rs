@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 use std::fs;
 
-use wavetap_core::machines::{context, intent, registration, turn, unit};
+use wavetap_core::machines::{context, intent, registration, unit, window};
 
 fn diagram<State: Debug>(
     name: &str,
@@ -27,7 +27,7 @@ fn the_design_s_diagrams_equal_the_tables() {
         diagram("intent", intent::INITIAL, intent::TABLE),
         diagram("context", context::INITIAL, context::TABLE),
         diagram("unit", unit::INITIAL, unit::TABLE),
-        diagram("turn", turn::INITIAL, turn::TABLE),
+        diagram("window", window::INITIAL, window::TABLE),
     ];
     assert!(drawn == expected, "DESIGN.md should hold:\n\n{}", expected.join("\n"));
 }
@@ -50,5 +50,5 @@ fn each_machine_takes_the_rows_of_its_table_and_no_others() {
     assert_follows(intent::TABLE, intent::next);
     assert_follows(context::TABLE, context::next);
     assert_follows(unit::TABLE, unit::next);
-    assert_follows(turn::TABLE, turn::next);
+    assert_follows(window::TABLE, window::next);
 }

@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
-use wavetap_core::machines::{intent, registration, turn, unit};
+use wavetap_core::machines::{intent, registration, unit};
 use wavetap_core::{
-    Action, ContextId, Core, Effect, Entry, Event, Generation, GpuId, GpuSet, Outcome, Permit,
-    Refusal, Request, Scope, Service, Step, Transition,
+    Action, Cause, ContextId, Core, Effect, Entry, Event, Generation, GpuId, GpuSet, Outcome,
+    Permit, Refusal, Request, Scope, Service, Step, Transition,
 };
 
 type Small = Core<2, 2, 4>;
@@ -84,13 +84,12 @@ fn gpus_past_the_core_s_capacity_are_not_there() {
     let (mut core, context) = started(Request { scope: Scope::Dispatch, ..TRACE }, 3);
     let past = GpuId(2);
     assert_eq!(core.unit(past, Service::Trace), unit::State::Absent);
-    assert_eq!(core.turn(past), turn::State::Open);
+    assert_eq!(core.window_unit(past), None);
+    assert!(matches!(core.start_window(past, Service::Trace, context), Err(Cause::NoSuchGpu)));
     for event in [
         Event::GpuFaulted(past),
         Event::UpdateWanted(past, Service::Trace),
-        Event::TurnWanted(past, context),
-        Event::TurnCleared(past),
-        Event::TurnFinished(past),
+        Event::WindowEnded(past),
     ] {
         assert_eq!(core.handle(event), Err(Refusal::UnknownGpu), "{event:?}");
     }
@@ -146,7 +145,8 @@ fn a_set_holds_gpus_0_to_63() {
 fn each_refusal_has_a_message_of_its_own() {
     use Refusal::*;
     let plain = [OutOfOrder, Stale, UnknownContext, UnknownGpu, TooManyContexts, Closed];
-    let refusals = [&plain[..], &Service::ALL.map(Busy)].concat();
+    let refusals =
+        [&plain[..], &[Service::Trace, Service::Counters, Service::Sampling].map(Busy)].concat();
     let messages: HashSet<_> = refusals.iter().map(Refusal::to_string).collect();
     assert_eq!(messages.len(), refusals.len());
 }

@@ -1,7 +1,7 @@
 //! Every reachable state of the shipped core keeps every invariant, and planted faults do not.
 
 use wavetap_core::Scope::{Device, Dispatch};
-use wavetap_core::Service::{Counters, Sampling, Trace};
+use wavetap_core::Service::{CountedTrace, Counters, Sampling, Trace};
 use wavetap_core::{GpuId, GpuSet, Request, Scope, Service};
 use wavetap_core_model::{Explored, Invariant, Sabotage, World, search};
 
@@ -35,6 +35,7 @@ fn no_reachable_state_breaks_an_invariant() {
         [on_gpu(0, Trace, Dispatch), on_gpu(0, Counters, Dispatch)],
         [everywhere(Trace, Device), everywhere(Trace, Dispatch)],
         [everywhere(Trace, Dispatch), on_gpu(1, Sampling, Device)],
+        [on_gpu(0, CountedTrace, Dispatch), on_gpu(0, Sampling, Device)],
     ];
     let pairs = wavetap_testkit::count(quick, every_pair());
     let mut all = Explored::default();
@@ -64,7 +65,7 @@ fn the_search_catches_each_planted_fault() {
         (Sabotage::HideFault, Invariant::FaultedIsFinal),
         (Sabotage::HideFork, Invariant::ForkedChildIsInert),
         (Sabotage::DropUnserved, Invariant::NoStartIsForgotten),
-        (Sabotage::DropRelease, Invariant::TurnsClose),
+        (Sabotage::HideWindowEnd, Invariant::LastRequestWins),
         (Sabotage::HideExit, Invariant::ExitIsReachable),
         (Sabotage::UpdateForever, Invariant::WorkEnds),
     ] {

@@ -9,11 +9,11 @@ use wavetap_capture::{Counts, Mishap};
 use wavetap_core::GpuId;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::{Topology, counters};
+use wavetap_schedule::{Ending, Verdict};
 
 pub(crate) use self::run::CounterRun;
-use crate::lane::Turn;
+use crate::order::Order;
 use crate::recorder::Recorder;
-use crate::trace::Order;
 use crate::{Backend, BackendError, Memory, Place};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,8 +27,7 @@ pub struct CounterOptions {
 
 /// The packet with which one of the program's queues lets the SQ counters see its waves.
 ///
-/// That switch belongs to the queue, so ours cannot set it. It starts nothing, and it stands behind
-/// a bracket's gate, which opens only after the permitted start.
+/// That switch belongs to the queue, so ours cannot set it. It starts nothing.
 pub(crate) struct QueueSwitch {
     pub packet: Packet,
     pub memory: Box<dyn Memory>,
@@ -52,38 +51,27 @@ impl QueueSwitch {
     }
 }
 
-/// Writes the counts after their dispatch. `turn` is the subject's, if it had one.
+/// Writes the counts after their dispatch. `missing_lock` says why the driver's lock is not held.
 pub(crate) fn record(
     mut counts: Counts,
     recorder: &mut Recorder,
     order: &Order,
-    turn: Option<&mut Turn>,
+    verdict: Verdict,
+    missing_lock: Option<Mishap>,
 ) {
     counts.gpu = order.gpu.0.into();
-    let Some(subject) = &order.subject else { return recorder.counts(&counts) };
-    let dispatch = subject.dispatch.id;
-    let mut guests = &[][..];
-    if let Some(turn) = turn {
-        turn.answered = true;
-        guests = &turn.guests;
-        if !counts.values.is_empty() && !turn.finished {
-            counts.shortfalls = vec![Mishap::Interrupted { dispatch }.into()];
-        } else if !counts.values.is_empty() && turn.shared {
-            counts.shortfalls.push(Mishap::CountsShared { dispatch }.into());
+    if let Some(subject) = &order.subject {
+        let dispatch = subject.dispatch.id;
+        counts.dispatch = Some(dispatch);
+        if !counts.values.is_empty() {
+            counts.shortfalls.extend(missing_lock.map(Into::into));
+            if verdict.ending != Ending::Finished {
+                counts.shortfalls = vec![Mishap::Interrupted { dispatch }.into()];
+            } else if verdict.is_shared {
+                counts.shortfalls.push(Mishap::CountsShared { dispatch }.into());
+            }
         }
+        recorder.dispatch(&subject.dispatch);
     }
-    recorder.dispatch(&subject.dispatch);
-    recorder.counts(&Counts { dispatch: Some(dispatch), ..counts });
-    // Those that had to join the turn were selected too, and have no counts of their own.
-    for guest in guests {
-        let dispatch = guest.dispatch.id;
-        let shortfalls = vec![Mishap::CountsShared { dispatch }.into()];
-        recorder.dispatch(&guest.dispatch);
-        recorder.counts(&Counts {
-            gpu: counts.gpu,
-            dispatch: Some(dispatch),
-            shortfalls,
-            ..Counts::default()
-        });
-    }
+    recorder.counts(&counts);
 }

@@ -1,31 +1,20 @@
-//! One use of a GPU's counters, from taking their lock to giving it back.
+//! One use of a GPU's counters.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavetap_capture::{Counts, Mishap};
+use wavetap_capture::{Activity, Counts, Mishap};
 use wavetap_core::{GpuId, Permit};
 use wavetap_hw::aql::Packet;
 use wavetap_hw::counters::{Plan, Selection};
 
 use super::CounterOptions;
-use crate::bracket::FRESH;
+use crate::backend::FRESH;
 use crate::code::Code;
-use crate::service::{Reading, Run};
+use crate::order::Order;
+use crate::service::{Reading, Run, refusal};
 use crate::staging::{Held, stage};
-use crate::trace::Order;
-use crate::{Backend, BackendError, Explanation, Hardware, Place, Signal};
-
-/// Counters that cannot be 0 after a wave has run. They are, while the power state gates them.
-const NEVER_ZERO: [&str; 7] = [
-    "GRBM_COUNT",
-    "GRBM_GUI_ACTIVE",
-    "SQ_CYCLES",
-    "SQ_BUSY_CYCLES",
-    "SQ_WAVES",
-    "SQ_WAVE_CYCLES",
-    "SQ_INSTS",
-];
+use crate::{Backend, BackendError, Hardware, Place, Signal};
 
 pub(crate) struct CounterRun {
     gpu: GpuId,
@@ -33,17 +22,25 @@ pub(crate) struct CounterRun {
     plan: Plan,
     /// The output comes first in it.
     held: Held,
-    done: Signal,
-    read: Vec<Packet>,
-    stop: Vec<Packet>,
-    /// Why the driver's lock is not held, if it is not.
-    unlocked: Option<Mishap>,
+    /// The signal that answers what the GPU was last asked.
+    awaited: Signal,
+    stop: Stop,
     interval: Option<Duration>,
     began: Duration,
-    /// Since `began`: when the counters were last read, and the time before that.
+    /// Since `began`: the time before the counters were last read, and that time.
     span: [Duration; 2],
     /// The counts at the start of `span`.
     before: Vec<u64>,
+}
+
+/// How the counters come to be read and stopped.
+#[derive(Clone)]
+enum Stop {
+    /// The host sends these packets, when it wants a reading and when it wants the end.
+    Sent { read: Vec<Packet>, stop: Vec<Packet> },
+    /// Cycle counters run on while the GPU waits for the host. So for a dispatch, the packets go
+    /// with the start, and wait on the GPU for the dispatch's end or else for `cut_short`.
+    Queued { cut_short: Signal, stopped: Signal },
 }
 
 impl CounterRun {
@@ -54,64 +51,30 @@ impl CounterRun {
         options: &CounterOptions,
         order: &Order,
     ) -> Result<Self, Mishap> {
-        let (gpu, is_device_wide) = (permit.gpu(), order.subject.is_none());
-        let refused = |(why, remedy): Explanation| Mishap::NotStarted {
-            gpu: gpu.0.into(),
-            why,
-            remedy: remedy.to_owned(),
-        };
-        let planned =
-            Selection::new(hardware.topology.target, &options.names).and_then(|selection| {
-                Ok((selection.plan(hardware.topology, hardware.units.bitmap())?, selection))
-            });
-        let (plan, selection) =
-            planned.map_err(|why| refused((why.to_string(), "change --counters")))?;
-
-        // Only the lock makes SQ see every queue. A single dispatch's queue is told by a packet.
-        let unlocked = match backend.lock_counters(permit, is_device_wide) {
-            Ok(()) => None,
-            Err(denial) if is_device_wide || denial.is_contention() => {
-                return Err(refused(denial.of_lock()));
-            }
-            Err(denial) => {
-                let (why, remedy) = denial.of_lock();
-                Some(Mishap::Unlocked { gpu: gpu.0.into(), why, remedy: remedy.to_owned() })
-            }
-        };
+        let gpu = permit.gpu();
+        let impossible = |why: String| refusal(gpu, (why, "change --counters"));
+        let selection = Selection::new(hardware.topology.target, &options.names)
+            .map_err(|why| impossible(why.to_string()))?;
+        let plan = selection
+            .plan(hardware.topology, hardware.units.bitmap())
+            .map_err(|why| impossible(why.to_string()))?;
         let mut held = Held::default();
-        let mut send = || {
-            let output = held.keep(backend.allocate(gpu, Place::Host, plan.output_size())?);
-            output.write(0, &vec![0; plan.output_size() as usize])?;
-            let streams = [plan.start(), plan.read(output.address()), plan.stop()];
-            let done = *held.signal.insert(backend.create_signal(FRESH)?);
-            let (memory, packets) = stage(backend, permit, hardware, &streams, done)?;
-            held.keep(memory);
-            let [start, read, stop, fence] = packets[..] else { unreachable!("three streams") };
-            backend
-                .submit(permit, &[start, fence])
-                .map(|()| (done, vec![read, fence], vec![read, stop, fence]))
-        };
-        match send() {
-            Ok((done, read, stop)) => Ok(Self {
+        match send_start(backend, permit, hardware, &plan, order, &mut held) {
+            Ok((awaited, stop)) => Ok(Self {
                 gpu,
                 before: vec![0; selection.counters.len()],
                 selection,
                 plan,
                 held,
-                done,
-                read,
+                awaited,
                 stop,
-                unlocked,
-                interval: options.interval.filter(|_| is_device_wide),
+                interval: options.interval,
                 began: backend.now(),
                 span: [Duration::ZERO; 2],
             }),
             Err(error) => {
                 held.free(backend);
-                if unlocked.is_none() {
-                    backend.unlock_counters(gpu);
-                }
-                Err(refused((BackendError::to_string(&error), "free some memory")))
+                Err(refusal(gpu, (error.to_string(), "free some memory")))
             }
         }
     }
@@ -120,57 +83,79 @@ impl CounterRun {
         &mut self,
         backend: &dyn Backend,
         permit: &Permit,
-        stops: bool,
+        packets: &[Packet],
     ) -> Result<(), BackendError> {
         self.span[1] = backend.now() - self.began;
-        backend.set_signal(self.done, FRESH);
-        backend.submit(permit, if stops { &self.stop } else { &self.read })
+        backend.set_signal(self.awaited, FRESH);
+        backend.submit(permit, packets)
     }
 
-    /// What has been counted since the last time. `must_count` are the counters that cannot be 0.
-    fn fetch(&mut self, must_count: &[&str]) -> Counts {
+    /// What has been counted since the last time.
+    fn fetch(&mut self, activity: Activity) -> Counts {
         let gpu = self.gpu.0.into();
         let mut output = vec![0; self.plan.output_size() as usize];
-        let mut counts = Counts::default();
+        let mut counts = Counts { gpu, ..Counts::default() };
         if let Err(error) = self.held.memory[0].read(0, &mut output) {
             counts.shortfalls.push(Mishap::NotRead { gpu, why: error.to_string() }.into());
             return counts;
         }
-        for ((name, total), before) in
-            self.selection.totals(&self.plan, &output).into_iter().zip(&mut self.before)
-        {
-            let why = match total.checked_sub(std::mem::replace(before, total)) {
-                None => "went down",
-                Some(0) if must_count.contains(&name) => "is 0",
-                Some(count) => {
-                    counts.values.push((name.to_owned(), count));
-                    continue;
+        let totals = self.selection.totals(&self.plan, &output);
+        for ((name, total), before) in totals.into_iter().zip(&mut self.before) {
+            let counter = name.to_owned();
+            match total.checked_sub(std::mem::replace(before, total)) {
+                Some(count) => counts.values.push((counter, count)),
+                None => {
+                    let why = "went down".to_owned();
+                    counts.shortfalls.push(Mishap::ImpossibleCount { gpu, counter, why }.into());
                 }
-            };
-            let impossible =
-                Mishap::ImpossibleCount { gpu, counter: name.to_owned(), why: why.to_owned() };
-            counts.shortfalls.push(impossible.into());
+            }
         }
-        counts.shortfalls.extend(self.unlocked.clone().map(Into::into));
+        counts.reject_impossible(activity);
         counts
     }
 
-    fn fetch_interval(&mut self) -> Reading {
+    fn fetch_interval(&mut self) -> Counts {
         let span_ns = Some(self.span.map(|time| time.as_nanos() as u64));
         self.span[0] = self.span[1];
-        Reading::Counts(Counts { span_ns, ..self.fetch(&["GRBM_COUNT"]) })
+        Counts { span_ns, ..self.fetch(Activity::Time) }
     }
+}
 
-    fn unlock(&self, backend: &dyn Backend) {
-        if self.unlocked.is_none() {
-            backend.unlock_counters(self.gpu);
-        }
-    }
+/// Gives the signal that says that the counters have started, and the way to stop them.
+fn send_start(
+    backend: &dyn Backend,
+    permit: &Permit,
+    hardware: Hardware,
+    plan: &Plan,
+    order: &Order,
+    held: &mut Held,
+) -> Result<(Signal, Stop), BackendError> {
+    let output = held.keep(backend.allocate(permit.gpu(), Place::Host, plan.output_size())?);
+    output.write(0, &vec![0; plan.output_size() as usize])?;
+    let streams = [plan.start(), plan.read(output.address()), plan.stop()];
+    let answered = held.create_signal(backend)?;
+    let (memory, packets) = stage(backend, permit, hardware, &streams, answered)?;
+    held.keep(memory);
+    let [start, read, stop, fence] = packets[..] else { unreachable!("there are three streams") };
+
+    let window = order.subject.as_ref().map(|subject| subject.membership);
+    let Some((started, done)) = window.and_then(|it| Some((it.started?, it.done))) else {
+        backend.submit(permit, &[start, fence])?;
+        return Ok((
+            answered,
+            Stop::Sent { read: vec![read, fence], stop: vec![read, stop, fence] },
+        ));
+    };
+    let cut_short = held.create_signal(backend)?;
+    let launch = fence.with_completion_signal(started.0);
+    let wait_for_end = Packet::barrier_on_either(done.0, cut_short.0);
+    backend.submit(permit, &[start, launch, wait_for_end, read, stop, fence])?;
+    Ok((started, Stop::Queued { cut_short, stopped: answered }))
 }
 
 impl Run for CounterRun {
     fn has_answered(&self, backend: &dyn Backend) -> bool {
-        backend.signal_value(self.done) < FRESH
+        backend.signal_value(self.awaited) < FRESH
     }
 
     fn due_at(&self) -> Option<Duration> {
@@ -178,30 +163,32 @@ impl Run for CounterRun {
     }
 
     fn update(&mut self, backend: &dyn Backend, permit: &Permit, _: Vec<Arc<Code>>) -> bool {
-        self.send(backend, permit, false).is_ok()
+        let Stop::Sent { read, .. } = self.stop.clone() else { return false };
+        self.send(backend, permit, &read).is_ok()
     }
 
     fn interim(&mut self) -> Option<Reading> {
-        Some(self.fetch_interval())
+        Some(Reading::Counts(self.fetch_interval()))
     }
 
     fn stop(&mut self, backend: &dyn Backend, permit: &Permit) -> Result<(), BackendError> {
-        self.send(backend, permit, true)
+        match self.stop.clone() {
+            Stop::Sent { stop, .. } => self.send(backend, permit, &stop),
+            Stop::Queued { cut_short, stopped } => {
+                backend.set_signal(cut_short, 0);
+                self.awaited = stopped;
+                Ok(())
+            }
+        }
     }
 
     fn read(mut self: Box<Self>, backend: &dyn Backend, order: &Order) -> Reading {
-        let reading = match &order.subject {
-            Some(subject) if subject.dispatch.grid.contains(&0) => Reading::Counts(self.fetch(&[])),
-            Some(_) => Reading::Counts(self.fetch(&NEVER_ZERO)),
+        let counts = match &order.subject {
+            Some(subject) if subject.dispatch.grid.contains(&0) => self.fetch(Activity::Nothing),
+            Some(_) => self.fetch(Activity::Waves),
             None => self.fetch_interval(),
         };
-        self.unlock(backend);
         self.held.free(backend);
-        reading
-    }
-
-    fn abandon(self: Box<Self>, backend: &dyn Backend, why: Mishap) -> Reading {
-        self.unlock(backend);
-        Reading::Failed(why)
+        Reading::Counts(counts)
     }
 }

@@ -10,25 +10,29 @@ mod tally;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use wavetap_capture::{Dispatch, Samples};
-use wavetap_core::GpuId;
+use wavetap_capture::{Dispatch, Samples, Shortfall};
+use wavetap_core::{ContextId, GpuId};
 use wavetap_hw::aql::{BARRIER, Packet};
 
 pub use self::attribution::{PlacedDispatch, Placement};
 pub use self::options::SampleOptions;
 pub use self::profile::Profile;
 pub(crate) use self::run::SampleRun;
+use crate::Session;
 use crate::code::{Code, Kernel};
 use crate::code_store::Need;
+use crate::order::Order;
 use crate::recorder::Recorder;
 use crate::route::Launch;
 use crate::state::State;
 use crate::sync::{Mutex, lock};
-use crate::{Session, What};
 
 /// What the program's threads, the runtime's and the driver share while one GPU is sampled.
 /// Its lock is taken after the state's, if both are.
-pub(crate) struct Collector(Mutex<Collected>);
+pub(crate) struct Collector {
+    context: ContextId,
+    collected: Mutex<Collected>,
+}
 
 struct Collected {
     profile: Profile,
@@ -55,7 +59,7 @@ impl Collector {
     fn deliver(&self, records: &[u8], lost: u64) {
         // Far more than the fastest sampler takes between two deliveries.
         const MOST_LOST: u64 = 1 << 40;
-        let mut collected = lock(&self.0);
+        let mut collected = lock(&self.collected);
         collected.profile.add(records);
         match lost {
             ..MOST_LOST => collected.lost = collected.lost.saturating_add(lost),
@@ -65,7 +69,16 @@ impl Collector {
 }
 
 impl Cut {
-    pub fn record(mut self, session: &Session, recorder: &mut Recorder, gpu: GpuId) {
+    pub fn failed(shortfalls: Vec<Shortfall>, only_listed: bool) -> Self {
+        let samples = Samples { shortfalls, only_listed, ..Samples::default() };
+        Self { samples, code: Vec::new(), dispatches: Vec::new(), is_last: true }
+    }
+
+    pub fn record(mut self, session: &Session, recorder: &mut Recorder, order: &Order) {
+        let gpu = order.gpu;
+        if !self.samples.shortfalls.is_empty() {
+            session.state().note_answered(order.context);
+        }
         self.update_books(session, gpu);
         let Samples { sites, invalid, lost, unselected, unattributed, shortfalls, .. } =
             &self.samples;
@@ -87,10 +100,10 @@ impl Cut {
         let mut state = session.state();
         if self.is_last {
             state.gpus[gpu.index()].collector = None;
-            state.update_watch(&session.filter, gpu);
+            state.update_watch();
         } else if let Some(collector) = &state.gpus[gpu.index()].collector {
-            let queues: FxHashSet<u64> = state.queues.keys().map(|id| id.serial()).collect();
-            let attribution = &mut lock(&collector.0).profile.attribution;
+            let queues: FxHashSet<u64> = state.cu_masks.keys().map(|id| id.serial()).collect();
+            let attribution = &mut lock(&collector.collected).profile.attribution;
             attribution.note_destroyed_queues(|queue| queues.contains(&queue));
         }
     }
@@ -98,13 +111,18 @@ impl Cut {
 
 impl State {
     /// If the dispatch's GPU is being sampled, the packet that must go directly before it.
-    pub fn sampling_marker(&mut self, launch: &Launch, kernel: &Arc<Kernel>) -> Option<Packet> {
+    pub fn sampling_marker(
+        &mut self,
+        launch: &Launch,
+        kernel: &Arc<Kernel>,
+        is_selected: bool,
+    ) -> Option<Packet> {
         let gpu = launch.queue.gpu();
         let collector = self.gpus[gpu.index()].collector.clone()?;
-        let is_selected = self.listeners().any(|client| {
-            matches!(client.options.what, What::Samples(_)) && client.selects(gpu, kernel)
-        });
-        let mut collected = lock(&collector.0);
+        if is_selected {
+            self.note_answered(collector.context);
+        }
+        let mut collected = lock(&collector.collected);
         if is_selected {
             collected.selected_any = true;
             collected.launches.insert(launch.id, (*launch, kernel.clone()));
@@ -127,7 +145,7 @@ impl Session {
         let state = self.live_state().ok();
         let collector = state.and_then(|state| state.gpus.get(gpu.index())?.collector.clone());
         let Some(collector) = collector else { return };
-        let mut collected = lock(&collector.0);
+        let mut collected = lock(&collector.collected);
         if let Some(dispatch) = collected.marked.remove(&token) {
             collected.profile.place(dispatch, placement);
         }

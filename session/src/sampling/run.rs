@@ -4,14 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wavetap_capture::Mishap;
-use wavetap_core::{GpuId, Permit};
+use wavetap_core::{ContextId, GpuId, Permit};
 
 use super::{Collected, Collector, Cut, Profile, SampleOptions};
 use crate::code::Code;
-use crate::service::{Reading, Run};
+use crate::order::Order;
+use crate::service::{Reading, Run, refusal};
 use crate::sync::{Mutex, lock};
-use crate::trace::Order;
-use crate::{Backend, BackendError, Explanation, Hardware, Sampler, Session};
+use crate::{Backend, BackendError, Hardware, Sampler, Session};
 
 /// Samples go to the capture this often, so that a killed process loses little. Each time, the
 /// dispatches that have ended are forgotten.
@@ -48,26 +48,24 @@ impl SampleRun {
         backend: &dyn Backend,
         permit: &Permit,
         hardware: Hardware,
+        context: ContextId,
         options: SampleOptions,
         code: Vec<Arc<Code>>,
     ) -> Result<Self, Mishap> {
         let gpu = permit.gpu();
-        let refused = |(why, remedy): Explanation| Mishap::NotStarted {
-            gpu: gpu.0.into(),
-            why,
-            remedy: remedy.to_owned(),
-        };
+        let refused = |explanation| refusal(gpu, explanation);
         let offers =
             backend.sampling_offers(gpu).map_err(|denial| refused(denial.of_sampling()))?;
         let interval = options.interval_among(&offers).map_err(refused)?;
-        let collector = Arc::new(Collector(Mutex::new(Collected {
+        let collected = Mutex::new(Collected {
             profile: Profile::new(hardware.topology.target, options.method()),
             marked: Default::default(),
             launches: Default::default(),
             selected_any: false,
             lost: 0,
             impossible_loss: None,
-        })));
+        });
+        let collector = Arc::new(Collector { context, collected });
         let sink = collector.clone();
         let sink = Box::new(move |records: &[u8], lost| sink.deliver(records, lost));
         let sampler = backend.start_sampler(permit, options.method(), interval, sink);
@@ -76,7 +74,7 @@ impl SampleRun {
 
         let mut state = session.state();
         state.gpus[gpu.index()].collector = Some(collector.clone());
-        state.update_watch(&session.filter, gpu);
+        state.update_watch();
         Ok(Self {
             gpu,
             stochastic: options.stochastic,
@@ -91,7 +89,7 @@ impl SampleRun {
     }
 
     fn cut(&mut self) -> Cut {
-        let mut collected = lock(&self.collector.0);
+        let mut collected = lock(&self.collector.collected);
         let mut samples = collected.profile.take(self.code.iter().map(|code| &code.record));
         (samples.stochastic, samples.interval) = (self.stochastic, self.interval);
         samples.lost = std::mem::take(&mut collected.lost);
@@ -111,7 +109,7 @@ impl SampleRun {
     /// The last cut, with what the whole run lacks.
     fn finish(mut self, ending: Option<Mishap>) -> Reading {
         let mut cut = self.cut();
-        let Collected { selected_any, impossible_loss, .. } = *lock(&self.collector.0);
+        let Collected { selected_any, impossible_loss, .. } = *lock(&self.collector.collected);
         let Totals { valid, invalid, lost, unattributed } = self.totals;
         let gpu = self.gpu.0.into();
         let problems = [
@@ -138,7 +136,7 @@ impl Run for SampleRun {
     }
 
     fn due_at(&self) -> Option<Duration> {
-        let is_large = lock(&self.collector.0).profile.entries() > MOST_ENTRIES;
+        let is_large = lock(&self.collector.collected).profile.entries() > MOST_ENTRIES;
         Some(if is_large { Duration::ZERO } else { self.next_cut })
     }
 
@@ -158,7 +156,7 @@ impl Run for SampleRun {
         // Samples must be tied to their code before its addresses can be used again.
         if is_due || any_unloaded {
             self.next_code = Some(loaded);
-            lock(&self.collector.0).profile.attribution.begin_flush();
+            lock(&self.collector.collected).profile.attribution.begin_flush();
             self.sampler.flush(permit);
         }
         true
@@ -170,7 +168,7 @@ impl Run for SampleRun {
         self.code = loaded;
         // After a flush that failed, the dispatches are kept for the samples that the next delivers.
         if self.sampler.outcome() == Some(Ok(())) {
-            let Collected { profile, launches, .. } = &mut *lock(&self.collector.0);
+            let Collected { profile, launches, .. } = &mut *lock(&self.collector.collected);
             profile.attribution.end_flush(|id| _ = launches.remove(&id));
         }
         Some(Reading::Samples(cut))
@@ -187,7 +185,7 @@ impl Run for SampleRun {
         self.finish(failure.map(|error| Mishap::NotRead { gpu, why: error.to_string() }))
     }
 
-    fn abandon(self: Box<Self>, _: &dyn Backend, why: Mishap) -> Reading {
+    fn abandon(self: Box<Self>, _: &Order, why: Mishap) -> Reading {
         let why =
             if let Mishap::GpuFaulted { gpu } = why { Mishap::SamplesCut { gpu } } else { why };
         self.finish(Some(why))

@@ -8,7 +8,7 @@ use std::time::Duration;
 use wavetap_core::Permit;
 use wavetap_hw::copy;
 
-use crate::bracket::FRESH;
+use crate::backend::FRESH;
 use crate::staging::stage;
 use crate::{Backend, BackendError, Hardware, Place, Signal};
 

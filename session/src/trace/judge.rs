@@ -14,9 +14,10 @@ use wavetap_hw::trace::{Plan, Readout};
 
 use super::reading::reached_in;
 use super::run::Fetched;
-use super::{Advice, Order, Reading};
+use super::{Advice, Reading};
 use crate::Hardware;
 use crate::code::Code;
+use crate::order::Order;
 
 /// A retry never asks for a larger buffer than this.
 const LARGEST_RETRY: u64 = 4 << 30;
@@ -42,6 +43,7 @@ struct Findings {
 
 pub(super) fn judge(
     order: &Order,
+    given: Advice,
     hardware: Hardware,
     plan: &Plan,
     engines: Vec<Fetched>,
@@ -52,7 +54,7 @@ pub(super) fn judge(
     engines.iter().for_each(|(engine, readout)| found.add(engine, readout, settings.buffer_size));
     let runtime_entries = found.set_runtime_aside(&code);
     let target_cu = plan.traced().next().map_or(settings.target_cu, |engine| engine.unit.index);
-    let advice = advise(order, hardware, plan, &found);
+    let advice = advise(order, given, hardware, plan, &found);
 
     if found.traced_waves == 0 && found.shortfalls.is_empty() {
         found.shortfalls.push(match found.busiest_units() {
@@ -155,8 +157,14 @@ impl Findings {
 }
 
 /// Better settings, if there are any that the user left open.
-fn advise(order: &Order, hardware: Hardware, plan: &Plan, found: &Findings) -> Option<Advice> {
-    let (options, mut advice) = (order.options, order.advice);
+fn advise(
+    order: &Order,
+    given: Advice,
+    hardware: Hardware,
+    plan: &Plan,
+    found: &Findings,
+) -> Option<Advice> {
+    let (options, mut advice) = (order.options.trace, given);
     if found.full && options.buffer_size.is_none() {
         let slice = plan.traced().next()?.capacity;
         let room = LARGEST_RETRY / plan.traced().count() as u64;
@@ -169,5 +177,5 @@ fn advise(order: &Order, hardware: Hardware, plan: &Plan, found: &Findings) -> O
             _ => advice.every_engine |= options.se_mask.is_none(),
         }
     }
-    Some(advice).filter(|&advice| advice != order.advice)
+    Some(advice).filter(|&advice| advice != given)
 }

@@ -1,17 +1,17 @@
-//! The result of one order, and its way into the capture.
+//! A trace on its way into the capture, and what it teaches about the next one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use wavetap_capture::{Dispatch, Mishap, Shortfall, Status, Trace};
+use wavetap_core::{ContextId, GpuId};
 use wavetap_decode::Pc;
+use wavetap_schedule::{Ending, KernelSerial, Verdict, WindowId};
 
-use super::{Advice, Order};
-use crate::Session;
-use crate::bracket::Subject;
+use super::Advice;
 use crate::code::Code;
 use crate::code_store::Need;
-use crate::lane::Turn;
+use crate::order::{Order, Subject};
 use crate::recorder::Recorder;
 
 pub(crate) struct Reading {
@@ -20,15 +20,29 @@ pub(crate) struct Reading {
     pub(super) code: Vec<Arc<Code>>,
     /// Where its waves started, and where they jumped to.
     pub(super) reached: BTreeSet<Pc>,
+    /// Settings that may do better.
     pub(super) advice: Option<Advice>,
     /// It holds waves of more than one dispatch.
     pub(super) has_strangers: bool,
 }
 
+/// What earlier traces have shown.
+#[derive(Default)]
+pub(crate) struct Lessons {
+    advice: BTreeMap<(ContextId, GpuId, Option<KernelSerial>), Advice>,
+    /// By the window of the first attempt, the trace that a retry would replace.
+    best_attempts: BTreeMap<WindowId, (u64, Status)>,
+}
+
+impl Lessons {
+    pub fn advice(&self, order: &Order) -> Advice {
+        self.advice.get(&order.advice_key()).copied().unwrap_or_default()
+    }
+}
+
 impl Reading {
-    /// A result with no data.
-    pub fn failed(mishap: Mishap) -> Self {
-        let trace = Trace { shortfalls: vec![mishap.into()], ..Trace::default() };
+    pub fn failed(shortfalls: Vec<Shortfall>) -> Self {
+        let trace = Trace { shortfalls, ..Trace::default() };
         Self {
             trace,
             code: Vec::new(),
@@ -38,38 +52,48 @@ impl Reading {
         }
     }
 
-    /// Writes the trace after all that it refers to. `turn` is the subject's, if it had one.
+    /// Writes the trace after all that it refers to. Says whether other settings may do better.
     pub fn record(
-        mut self,
-        session: &Session,
+        self,
         recorder: &mut Recorder,
+        lessons: &mut Lessons,
         order: &Order,
-        turn: Option<&mut Turn>,
-    ) {
-        let (dispatches, flawed) = match &order.subject {
-            Some(subject) => {
-                (self.account_for_turn(subject, turn), earlier_attempt(session, subject))
-            }
-            None => (take_listed_dispatches(session, order), None),
-        };
-        let Self { mut trace, code, reached, advice, .. } = self;
-        let status = trace.status();
+        dispatches: &[Dispatch],
+        verdict: Verdict,
+    ) -> bool {
+        let Self { mut trace, code, reached, mut advice, has_strangers } = self;
+        let window = order.subject.as_ref().map(|subject| subject.membership);
         trace.gpu = order.gpu.0.into();
         trace.dispatch = order.single_dispatch().map(|subject| subject.dispatch.id);
-        trace.frame = order.subject.as_ref().and_then(|subject| subject.frame.as_ref()?.number);
+        trace.frame = window.and_then(|window| window.frame);
         trace.code_objects = code.iter().map(|code| code.record.id).collect();
-        trace.kernel_named = order.kernel_named;
-        let better = flawed.filter(|&(_, earlier)| earlier < status);
-        trace.supersedes = flawed.filter(|_| better.is_none()).map(|(id, _)| id);
+        trace.kernel_named = order.options.selection().is_some_and(|it| it.kernel.is_some());
+        if verdict.ending != Ending::Finished && !trace.engines.is_empty() {
+            // Whatever else it lacks follows from that.
+            trace.shortfalls.retain(|shortfall| shortfall.status() == Status::Invalid);
+            trace.shortfalls.push(Shortfall::from(match trace.frame {
+                Some(frame) => Mishap::FrameUnfinished { frame },
+                None => Mishap::Interrupted { dispatch: dispatches[0].id },
+            }));
+            advice = None;
+        }
+        if window.is_some() && (verdict.is_shared || has_strangers) {
+            trace.shortfalls.push(Mishap::IsolationLost.into());
+        }
+
+        let status = trace.status();
+        let first_attempt = window.and_then(|window| window.standby_for);
+        let earlier = first_attempt.and_then(|first| lessons.best_attempts.remove(&first));
+        let better_earlier = earlier.filter(|&(_, earlier_status)| earlier_status < status);
+        trace.supersedes = earlier.filter(|_| better_earlier.is_none()).map(|(id, _)| id);
         trace.counts_toward_status = match &trace.shortfalls[..] {
-            _ if better.is_some() => status == Status::Invalid,
+            _ if better_earlier.is_some() => status == Status::Invalid,
             [Shortfall::Recorder(Mishap::NothingRan { .. } | Mishap::Unsupported { .. })] => false,
             [Shortfall::NoWaves | Shortfall::Recorder(Mishap::MissedUnit { .. }), ..] => {
-                order.kernel_named || order.single_dispatch().is_none()
+                trace.kernel_named || order.single_dispatch().is_none()
             }
             _ => true,
         };
-
         for code in &code {
             recorder.code(code, Need::Functions(&reached_in(code, &reached)));
             // Packets may have been lost, and with them the address at which the waves started.
@@ -80,41 +104,16 @@ impl Reading {
                 recorder.code(code, Need::Kernel(&dispatch.kernel));
             }
         }
-        dispatches.iter().for_each(|dispatch| recorder.dispatch(dispatch));
+        for dispatch in dispatches {
+            recorder.dispatch(dispatch);
+        }
         let id = recorder.trace(trace);
-        if let (Some(subject), Some(client)) =
-            (&order.subject, session.state().client(order.context))
-        {
-            client.learn(&subject.kernel, better.unwrap_or((id, status)), advice);
-        }
-    }
 
-    /// Adds what only the turn knows, and gives the dispatches that ran in it.
-    fn account_for_turn(&mut self, subject: &Subject, turn: Option<&mut Turn>) -> Vec<Dispatch> {
-        let frame = subject.frame.as_ref();
-        let listed = frame.map(|frame| std::mem::take(&mut frame.progress().dispatches));
-        let mut dispatches = listed.unwrap_or_else(|| vec![subject.dispatch.clone()]);
-        let Some(turn) = turn else { return dispatches };
-        turn.answered = true;
-        if !turn.finished && !self.trace.engines.is_empty() {
-            self.trace.shortfalls.retain(|shortfall| shortfall.status() == Status::Invalid);
-            let cut =
-                frame.and_then(|frame| Some(Mishap::FrameUnfinished { frame: frame.number? }));
-            self.trace
-                .shortfalls
-                .push(cut.unwrap_or(Mishap::Interrupted { dispatch: subject.dispatch.id }).into());
-            self.advice = None;
-        }
-        if turn.shared || self.has_strangers {
-            self.trace.shortfalls.push(Mishap::IsolationLost.into());
-        }
-        dispatches.extend(
-            turn.guests
-                .iter()
-                .filter(|guest| guest.frame.is_none())
-                .map(|guest| guest.dispatch.clone()),
-        );
-        dispatches
+        let Some((window, advice)) = window.zip(advice) else { return false };
+        lessons.advice.insert(order.advice_key(), advice);
+        let best = better_earlier.unwrap_or((id, status));
+        lessons.best_attempts.insert(first_attempt.unwrap_or(window.window), best);
+        true
     }
 }
 
@@ -129,21 +128,4 @@ pub(super) fn reached_in(code: &Code, pcs: &BTreeSet<Pc>) -> Vec<u64> {
         }
     }
     vaddrs
-}
-
-/// The trace that this subject is a retry of.
-fn earlier_attempt(session: &Session, subject: &Subject) -> Option<(u64, Status)> {
-    session
-        .state()
-        .client(subject.context)?
-        .tally(&subject.kernel)?
-        .flawed
-        .filter(|_| subject.standby)
-}
-
-fn take_listed_dispatches(session: &Session, order: &Order) -> Vec<Dispatch> {
-    let mut state = session.state();
-    let listed = state.gpus[order.gpu.index()].dispatches.take();
-    state.update_watch(&session.filter, order.gpu);
-    listed.unwrap_or_default()
 }

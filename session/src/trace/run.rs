@@ -11,9 +11,10 @@ use wavetap_hw::trace::{Buffers, Counters, Marker, Plan, Readout};
 
 use super::fetch::Fetcher;
 use super::steer::Reach;
-use super::{Advice, Order, judge, not_started};
-use crate::bracket::FRESH;
+use super::{Advice, judge, not_started};
+use crate::backend::FRESH;
 use crate::code::Code;
+use crate::order::Order;
 use crate::service::{self, Run};
 use crate::staging::{Held, stage};
 use crate::{Backend, BackendError, Hardware, Memory, Place, Signal};
@@ -29,6 +30,8 @@ pub(super) type Fetched = (Engine<Vec<u8>>, Readout);
 pub(crate) struct TraceRun {
     hardware: Hardware,
     plan: Plan,
+    /// What the plan was made with.
+    advice: Advice,
     held: Held,
     buffers: Buffers,
     done: Signal,
@@ -52,18 +55,20 @@ impl TraceRun {
         permit: &Permit,
         hardware: Hardware,
         order: &Order,
+        advice: Advice,
         loaded: Vec<Arc<Code>>,
     ) -> Result<Self, Mishap> {
         let (settings, counters) = order
+            .options
             .what
-            .counters_in_trace(hardware.topology.target, order.options)
+            .counters_in_trace(hardware.topology.target, order.options.trace)
             .map_err(|why| Mishap::NotStarted {
                 gpu: order.gpu.0.into(),
                 why: why.to_string(),
                 remedy: "change --counters".to_owned(),
             })?;
         let reach = Reach::of(order, hardware);
-        let (plan, data) = allocate_data(backend, hardware, order, &reach, settings)?;
+        let (plan, data) = allocate_data(backend, hardware, order, &reach, advice, settings)?;
         // The driver preempts the GPU's queues to change a mask, so this comes before the start.
         // The mask is restored when the turn ends, however it ends.
         if let (Reach::Narrowed(mask), Some(subject)) = (&reach, &order.subject) {
@@ -76,7 +81,7 @@ impl TraceRun {
                 held.keep(backend.allocate(order.gpu, Place::Host, plan.control_size())?);
             control.write(0, &vec![0; plan.control_size() as usize])?;
             let buffers = Buffers { data, control: control.address() };
-            let done = *held.signal.insert(backend.create_signal(FRESH)?);
+            let done = held.create_signal(backend)?;
 
             // The stop is built now, so that nothing can keep a running trace from stopping.
             let (memory, stop) = stage(backend, permit, hardware, &[plan.stop(buffers)], done)?;
@@ -93,6 +98,7 @@ impl TraceRun {
                 Ok(Self {
                     hardware,
                     plan,
+                    advice,
                     held,
                     buffers,
                     done,
@@ -188,7 +194,8 @@ impl Run for TraceRun {
         self.held.free(backend);
         self.update.into_iter().for_each(Memory::free);
         let code = self.code.into_values().map(|(code, _)| code).collect();
-        let mut reading = judge::judge(order, self.hardware, &self.plan, self.fetched, code);
+        let mut reading =
+            judge::judge(order, self.advice, self.hardware, &self.plan, self.fetched, code);
         let lost = self.marker_lost.map(|error| Mishap::MarkerLost { why: error.to_string() });
         reading.trace.shortfalls.extend(lost.map(Into::into));
         reading.trace.counters = self.counters;
@@ -201,12 +208,12 @@ fn allocate_data(
     hardware: Hardware,
     order: &Order,
     reach: &Reach,
+    mut advice: Advice,
     counters: Option<Counters>,
 ) -> Result<(Plan, Box<dyn Memory>), Mishap> {
-    let mut advice = order.advice;
     loop {
         let plan =
-            order.options.plan(hardware, reach, advice, counters.clone()).map_err(|why| {
+            order.options.trace.plan(hardware, reach, advice, counters.clone()).map_err(|why| {
                 Mishap::NotStarted {
                     gpu: order.gpu.0.into(),
                     why: why.to_string(),
@@ -216,7 +223,7 @@ fn allocate_data(
         let half = plan.traced().next().map_or(0, |engine| engine.capacity / 2);
         match backend.allocate(order.gpu, Place::Device, plan.settings().buffer_size) {
             Ok(data) => return Ok((plan, data)),
-            Err(_) if order.options.buffer_size.is_none() && half >= SMALLEST_FALLBACK => {
+            Err(_) if order.options.trace.buffer_size.is_none() && half >= SMALLEST_FALLBACK => {
                 advice = Advice { slice: Some(half), ..advice };
             }
             Err(error) => return Err(not_started(order.gpu, &error)),

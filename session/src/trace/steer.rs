@@ -18,8 +18,8 @@ use std::sync::Arc;
 use wavetap_capture::Dispatch;
 use wavetap_hw::MaskEntry;
 
-use super::Order;
 use crate::Hardware;
+use crate::order::Order;
 
 /// The units on which the waves of a trace can run.
 pub(super) enum Reach {
@@ -33,7 +33,7 @@ impl Reach {
     pub fn of(order: &Order, hardware: Hardware) -> Self {
         let cu_mask = order.subject.as_ref().and_then(|subject| subject.cu_mask.clone());
         if let Some(subject) = order.single_dispatch()
-            && order.options.target_cu.is_none()
+            && order.options.trace.target_cu.is_none()
             && let Some(narrowed) = narrowed_mask(hardware, cu_mask.as_deref(), &subject.dispatch)
         {
             return Self::Narrowed(narrowed);

@@ -43,6 +43,9 @@ pub struct Device {
     pub gpu: Gpu,
     pub queues: BTreeMap<QueueId, Queue>,
     pub trap_handler: TrapHandler,
+    /// The id of the render node's latest context, and of the one that holds the power state.
+    pub last_context: u32,
+    pub power_context: Option<u32>,
     /// When it was reset. Since then its queues run no more.
     reset_at: Option<Instant>,
     /// A wave computes ahead of its time, so its fault can be reported steps after its access.
@@ -50,6 +53,8 @@ pub struct Device {
     /// How long it may work without a pause, and since when it has had none, in real-time ticks.
     patience: Option<u64>,
     busy_since: Option<u64>,
+    /// When it was last found unable to advance, unless it has advanced since.
+    waiting_since: Option<u64>,
     /// The address of its doorbell page, which is never freed, and that page's `mmap` offset.
     doorbells: usize,
     doorbell_offset: u64,
@@ -113,6 +118,9 @@ impl Devices {
                     .reset_after_ms(index)
                     .map(|ms| realtime(ms.saturating_mul(1_000_000))),
                 busy_since: None,
+                waiting_since: None,
+                last_context: 0,
+                power_context: None,
                 doorbells: page.address(),
                 doorbell_offset: buffers.add_registers(page),
             });
@@ -311,6 +319,11 @@ impl Device {
         if self.reset_at.is_some() {
             return Progress::Idle;
         }
+        // A real GPU's cycle counters do not stop while it waits for the host. The time that this
+        // thread takes over a step, or loses to other threads between two, is not the GPU's.
+        if let Some(since) = self.waiting_since {
+            self.gpu.count_waiting_time(now - since);
+        }
         for (&id, queue) in &self.queues {
             let doorbell = self.doorbell(id);
             if doorbell.load(SeqCst) != NOT_RUNG {
@@ -342,6 +355,7 @@ impl Device {
                 _ => {}
             }
         }
+        self.waiting_since = (progress != Progress::Advanced).then_some(now);
         self.busy_since = (progress == Progress::Advanced).then(|| self.busy_since.unwrap_or(now));
         if self
             .patience

@@ -4,7 +4,6 @@ use wavetap_kfd_abi::{kfd, packaged};
 use wavetap_sim_gpu::{PRIVATE_APERTURE, SHARED_APERTURE};
 
 use crate::abi::{Call, Items};
-use crate::device::Devices;
 use crate::driver::{Driver, Node};
 use crate::topology::{gpu_id, gpu_of};
 use crate::{Errno, debug, device, sampling};
@@ -109,7 +108,7 @@ pub fn answer(driver: &'static Driver, call: &mut Call) -> Result<i32, Errno> {
         packaged::AMDKFD_IOC_PC_SAMPLE => {
             sampling::answer(&mut driver.devices(), call.arguments())?
         }
-        packaged::AMDKFD_IOC_PROFILER => profiler(&mut driver.devices(), call.arguments())?,
+        packaged::AMDKFD_IOC_PROFILER => profiler(driver, call.arguments())?,
         _ => return Err(libc::ENOTTY),
     }
     Ok(0)
@@ -139,13 +138,23 @@ fn on_each_gpu(
     Ok(())
 }
 
-fn profiler(devices: &mut Devices, request: &mut packaged::Profiler) -> Result<(), Errno> {
+fn profiler(driver: &Driver, request: &mut packaged::Profiler) -> Result<(), Errno> {
+    let mut devices = driver.devices();
     let packaged::PmcSettings { gpu_id, lock, perfcount_enable } = request.pmc;
     let gpu = gpu_of(gpu_id);
     match (request.op, devices.faults().lock_errno(gpu)) {
         (packaged::KFD_IOC_PROFILER_PMC, Some(errno)) if lock != 0 => return Err(errno),
         (packaged::KFD_IOC_PROFILER_PMC, _) => {
-            devices.device(gpu)?.0.gpu.lock_counters(lock != 0, perfcount_enable != 0);
+            // The lock is the package's, so its partitions share it.
+            let is_partition = driver.cards.get(gpu).is_some_and(|card| card.is_partition);
+            let package = if is_partition { 0..driver.cards.len() } else { gpu..gpu + 1 };
+            for member in package {
+                if lock != 0 && devices.device(member)?.0.gpu.is_locked() {
+                    return Err(libc::EALREADY);
+                }
+            }
+            let (device, mut bus) = devices.device(gpu)?;
+            device.gpu.lock_counters(&mut bus, lock != 0, perfcount_enable != 0);
         }
         (packaged::KFD_IOC_PROFILER_VERSION, _) => request.pmc.gpu_id = 1,
         _ => return Err(libc::EINVAL),

@@ -44,9 +44,43 @@ pub fn answer(driver: &Driver, gpu: usize, call: &mut Call) -> Result<(), Errno>
             request.handle_then_offset = memory::mmap_offset(handle.into());
         }
         drm::DRM_IOCTL_AMDGPU_GEM_VA => place_buffer(driver, gpu, call.arguments())?,
+        drm::DRM_IOCTL_AMDGPU_CTX => use_context(driver, gpu, call.arguments())?,
         drm::DRM_IOCTL_GEM_CLOSE => {}
         _ => return Err(libc::EINVAL),
     }
+    Ok(())
+}
+
+/// Contexts serve only to hold the stable power state, which ends with the one that set it.
+fn use_context(driver: &Driver, gpu: usize, request: &mut drm::Context) -> Result<(), Errno> {
+    let mut devices = driver.devices();
+    let refusal = devices.faults().power_errno(gpu);
+    let (device, mut bus) = devices.device(gpu)?;
+    // The answer is written over the operation.
+    request.op = match request.op {
+        drm::AMDGPU_CTX_OP_ALLOC_CTX => {
+            device.last_context += 1;
+            device.last_context
+        }
+        drm::AMDGPU_CTX_OP_FREE_CTX => {
+            if device.power_context.take_if(|holder| *holder == request.ctx_id).is_some() {
+                device.gpu.set_stable_power(&mut bus, false);
+            }
+            0
+        }
+        drm::AMDGPU_CTX_OP_GET_STABLE_PSTATE => device.gpu.has_stable_power().into(),
+        drm::AMDGPU_CTX_OP_SET_STABLE_PSTATE => {
+            let is_taken = device.power_context.is_some_and(|holder| holder != request.ctx_id);
+            if let Some(errno) = refusal.or(is_taken.then_some(libc::EBUSY)) {
+                return Err(errno);
+            }
+            let is_stable = request.flags != drm::AMDGPU_CTX_STABLE_PSTATE_NONE;
+            device.power_context = is_stable.then_some(request.ctx_id);
+            device.gpu.set_stable_power(&mut bus, is_stable);
+            0
+        }
+        _ => return Err(libc::EINVAL),
+    };
     Ok(())
 }
 

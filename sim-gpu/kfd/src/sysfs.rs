@@ -96,7 +96,7 @@ impl Sysfs {
         self.add(format!("{folder}/fw_version/mec_fw_version"), format!("{:#010x}", card.firmware));
         self.add(format!("{folder}/drm/card{gpu}/dev"), format!("226:{gpu}"));
         self.add(format!("{folder}/drm/renderD{minor}/dev"), format!("226:{minor}"));
-        self.add(format!("{folder}/power_dpm_force_performance_level"), "profile_standard");
+        self.add(format!("{folder}/power_dpm_force_performance_level"), "auto");
     }
 
     fn add(&mut self, path: String, text: impl ToString) {

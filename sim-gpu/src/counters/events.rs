@@ -119,8 +119,9 @@ pub fn modelled_counters(target: Target) -> impl Iterator<Item = &'static str> {
 
 pub(super) fn events(target: Target) -> impl Iterator<Item = (Counter, Quantity)> {
     let executes = Arch::from_name(target.name).is_some();
-    // Where kernels are skipped, their grids still tell how many waves they have.
-    let all = EVENTS.iter().filter(move |&&(_, quantity)| executes || quantity == Waves);
+    // Where kernels are skipped, the clock still runs, and their grids tell how many waves they have.
+    let all =
+        EVENTS.iter().filter(move |&&(_, quantity)| executes || matches!(quantity, Waves | Cycles));
     all.filter_map(move |&(name, quantity)| {
         // An MI350 that fetches whole lines counts none with this event.
         let is_silent = name == "TCC_BUBBLE" && target == Target::GFX950;

@@ -222,12 +222,26 @@ impl Machine {
         if let Some(errno) = self.faults.lock_errno(gpu) {
             return Err(Error::Refused { errno });
         }
-        self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?.lock_counters(true, all_queues);
+        self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?.lock_counters(
+            self.board.serving(gpu),
+            true,
+            all_queues,
+        );
         Ok(())
     }
 
     pub fn unlock_counters(&mut self, gpu: usize) -> Result<(), Error> {
-        self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?.lock_counters(false, false);
+        self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?.lock_counters(
+            self.board.serving(gpu),
+            false,
+            false,
+        );
+        Ok(())
+    }
+
+    pub fn set_stable_power(&mut self, gpu: usize, is_stable: bool) -> Result<(), Error> {
+        let device = self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?;
+        device.set_stable_power(self.board.serving(gpu), is_stable);
         Ok(())
     }
 

@@ -204,6 +204,11 @@ inline Script::Words &common_words() {
       {"say", [](Script &s) { say(s.word()); }},
       {"say-resident", [](Script &) { say(std::to_string(resident_kib())); }},
       {"say-cpu-ms", [](Script &) { say(std::to_string(clock() / (CLOCKS_PER_SEC / 1000))); }},
+      {"say-ms",
+       [](Script &) {
+         const auto now = std::chrono::steady_clock::now().time_since_epoch();
+         say(std::to_string(std::chrono::duration_cast<std::chrono::milliseconds>(now).count()));
+       }},
       {"sleep",
        [](Script &s) { std::this_thread::sleep_for(std::chrono::milliseconds(s.number())); }},
       {"touch", [](Script &s) { require(system(("touch " + s.word()).c_str()) == 0, "touch"); }},

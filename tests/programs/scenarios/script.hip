@@ -128,6 +128,7 @@ int main(int count, char **arguments) {
       {"fill", [](Script &) { CHECK(hipMemset(counter().on_gpu + 1, 0, sizeof(unsigned))); }},
       {"download", [](Script &) { download(); }},
       {"sync", [](Script &) { CHECK(hipDeviceSynchronize()); }},
+      {"sync-stream", [](Script &) { CHECK(hipStreamSynchronize(stream)); }},
       {"check", [](Script &) { check(); }},
       {"reset",
        [](Script &) {

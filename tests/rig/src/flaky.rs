@@ -37,6 +37,7 @@ struct Entries {
     /// Each call that is to fail, and how many like it succeed first.
     planned: Vec<(Call, u8)>,
     failed: Vec<Call>,
+    panics_at: Option<Call>,
     held: i64,
 }
 
@@ -50,6 +51,15 @@ impl Ledger {
         self.entries().failed.contains(&call)
     }
 
+    pub fn has_failed_at_all(&self) -> bool {
+        !self.entries().failed.is_empty()
+    }
+
+    /// Has the next such call panic, as a bug of ours might.
+    pub fn panic_at(&self, call: Call) {
+        self.entries().panics_at = Some(call);
+    }
+
     /// The buffers and signals that the session has taken and not given back.
     pub fn held(&self) -> i64 {
         self.entries().held
@@ -57,6 +67,10 @@ impl Ledger {
 
     fn attempt(&self, call: Call) -> Result<(), BackendError> {
         let mut entries = self.entries();
+        if entries.panics_at.take_if(|planned| *planned == call).is_some() {
+            drop(entries);
+            panic!("a planted panic");
+        }
         let mut due = false;
         entries.planned.retain_mut(|(planned, successes)| {
             let fails = *planned == call && *successes == 0;
@@ -174,6 +188,14 @@ impl Backend for Flaky {
 
     fn unlock_counters(&self, gpu: GpuId) {
         self.inner.unlock_counters(gpu);
+    }
+
+    fn stabilize_power(&self, permit: &Permit) -> Result<bool, Denial> {
+        self.inner.stabilize_power(permit)
+    }
+
+    fn restore_power(&self, gpu: GpuId) {
+        self.inner.restore_power(gpu);
     }
 
     fn close(&self) {

@@ -13,5 +13,6 @@ mod walk;
 
 pub use flaky::{Call, Ledger};
 pub use rig::{Rig, dispatches, first_dispatch};
-pub use script::{Order, Script};
+pub use script::Script;
 pub use walk::Walk;
+pub use wavetap_schedule::PlantedFault;

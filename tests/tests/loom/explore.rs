@@ -54,6 +54,7 @@ pub fn beside<T: Send + 'static>(
 pub struct Program {
     pub runtime: Runtime,
     packet: Packet,
+    one_workgroup: Packet,
 }
 
 impl Program {
@@ -64,13 +65,23 @@ impl Program {
         let arguments = rig.hardware.with(|machine| machine.allocate(32)).unwrap();
         let kernel = module.kernel(Matmul::KERNEL).unwrap();
         let packet = kernel.dispatch([64, 4, 1], [16, 4, 1], arguments).with_header_bits(BARRIER);
-        Arc::new(Self { runtime, packet })
+        let one_workgroup =
+            kernel.dispatch([16, 4, 1], [16, 4, 1], arguments).with_header_bits(BARRIER);
+        Arc::new(Self { runtime, packet, one_workgroup })
     }
 
     /// Gives the signal that the dispatch completes.
     pub fn launch(&self, queue: Queue) -> u64 {
+        self.submit(queue, self.packet)
+    }
+
+    pub fn launch_one_workgroup(&self, queue: Queue) -> u64 {
+        self.submit(queue, self.one_workgroup)
+    }
+
+    fn submit(&self, queue: Queue, packet: Packet) -> u64 {
         let done = self.runtime.hardware().with(|machine| machine.create_signal(1)).unwrap();
-        self.runtime.submit(queue, &[self.packet.with_completion_signal(done)]).unwrap();
+        self.runtime.submit(queue, &[packet.with_completion_signal(done)]).unwrap();
         done
     }
 

@@ -7,3 +7,4 @@ mod filter;
 mod publish;
 mod registration;
 mod running;
+mod windows;

@@ -1,12 +1,9 @@
 //! The client races the runtime's coming and going.
 
-use std::sync::Arc;
-
-use loom::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use wavetap_capture::Mishap;
-use wavetap_rig::Rig;
+use wavetap_rig::{PlantedFault, Rig};
 use wavetap_session::{CounterOptions, Options, SampleOptions, What, context};
-use wavetap_sim::{Config, DirectTrace};
+use wavetap_sim::Config;
 use wavetap_sim_gpu::Event;
 
 use crate::explore::{beside, explore, is_tracing, judge};
@@ -59,21 +56,18 @@ fn counters_that_race_registration_start_once_after_it() {
     });
 }
 
-/// A trace's race with the test that upstream made: resources exist, so the start goes ahead.
 #[test]
 #[should_panic(expected = "the GPU hangs")]
 fn loom_finds_the_hang_of_the_early_order() {
     explore(4, || {
-        let (rig, resources_built) = (fragile(), Arc::new(AtomicBool::new(false)));
-        let seen = resources_built.clone();
-        let client = beside(&rig, move |rig| {
-            seen.load(SeqCst).then(|| DirectTrace::start(&rig.hardware, 0).map(drop))
-        });
-        resources_built.store(true, SeqCst);
-        rig.hardware.with(|machine| machine.set_queues_interposed(true));
-        if let Some(Err(error)) = client.join().unwrap() {
-            panic!("{error}");
-        }
+        let rig = fragile();
+        rig.session.plant(PlantedFault::EarlyOrder);
+        let context = rig.session.create_context(Options::default()).unwrap();
+        let client = beside(&rig, move |rig| rig.session.start(context).unwrap());
+        rig.init();
+        client.join().unwrap();
+        rig.hardware.step();
+        assert!(!rig.journal().wedged(), "the GPU hangs");
     });
 }
 

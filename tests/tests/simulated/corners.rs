@@ -1,8 +1,10 @@
 //! Sequences that scripts reach only by luck.
 
-use wavetap_capture::Status;
-use wavetap_rig::{Rig, dispatches, first_dispatch};
-use wavetap_session::{Annotation, CounterOptions, Error, Frames, Options, Refusal, What, When};
+use wavetap_capture::{Mishap, Status};
+use wavetap_rig::{Call, Rig, dispatches, first_dispatch};
+use wavetap_session::{
+    Annotation, CounterOptions, Error, Frames, Options, Refusal, SampleOptions, Service, What, When,
+};
 use wavetap_sim::Matmul;
 
 #[test]
@@ -33,4 +35,32 @@ fn a_frame_that_is_open_at_shutdown_takes_no_signal_into_the_next_runtime() {
     }
     let capture = rig.exit();
     assert_eq!((capture.traces.len(), capture.status()), (1, Status::Truncated));
+}
+
+#[test]
+fn after_a_panic_no_queue_stays_held_and_the_capture_says_so() {
+    for call in [Call::CreateSignal, Call::Allocate, Call::Start, Call::Stop, Call::Read] {
+        let rig = Rig::new(1);
+        rig.start(dispatches(1..=9));
+        let runtime = rig.init();
+        let (queue, matmul) =
+            (runtime.create_queue(0).unwrap(), Matmul::load(&runtime, 0).unwrap());
+        rig.ledger.panic_at(call);
+        for _ in 0..2 {
+            matmul.run(&runtime, queue, 32).unwrap_or_else(|error| panic!("{call:?}: {error}"));
+        }
+        let capture = rig.exit();
+        assert!(capture.shortfalls.contains(&Mishap::Bug.into()), "{call:?}");
+        assert_eq!(capture.status(), Status::Invalid, "{call:?}");
+    }
+}
+
+#[test]
+fn a_trace_with_counters_is_refused_beside_a_sampler() {
+    let rig = Rig::new(1);
+    rig.start(Options { what: What::Samples(SampleOptions::default()), ..Options::default() });
+    let what = What::CountedTrace(vec!["SQ_WAVES".to_owned()]);
+    let rival = rig.session.create_context(Options { what, ..first_dispatch() }).unwrap();
+    assert_eq!(rig.session.start(rival), Err(Refusal::Busy(Service::Sampling).into()));
+    rig.start(first_dispatch());
 }

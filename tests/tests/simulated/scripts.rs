@@ -5,7 +5,7 @@ use proptest::collection::vec;
 use proptest::prelude::any;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 use wavetap_core_model::{Invariant, Sabotage};
-use wavetap_rig::{Order, Script, Walk};
+use wavetap_rig::{PlantedFault, Script, Walk};
 use wavetap_testkit::count;
 
 type Step = [u8; Script::STEP_BYTES];
@@ -17,7 +17,13 @@ where
 {
     let read = |steps: &[Step]| T::arbitrary(&mut Unstructured::new(steps.as_flattened())).unwrap();
     let rng_seed = RngSeed::Fixed(1);
-    let config = Config { cases, rng_seed, failure_persistence: None, ..Config::default() };
+    let config = Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..Config::default()
+    };
     let outcome = TestRunner::new(config).run(&vec(any::<Step>(), 0..120), |steps| {
         play(&read(&steps));
         Ok(())
@@ -30,15 +36,26 @@ where
 
 #[test]
 fn no_script_makes_the_session_break_a_promise() {
-    let failure =
-        first_failure(count(300, 20_000), |script: &Script| script.run(Order::Interposed));
+    let failure = first_failure(count(300, 20_000), |script: &Script| script.run(None));
     assert_eq!(failure, None);
 }
 
 #[test]
 fn some_script_hangs_in_the_early_order() {
-    let failure = first_failure(1000, |script: &Script| script.run(Order::Early)).unwrap();
+    let failure =
+        first_failure(1000, |script: &Script| script.run(Some(PlantedFault::EarlyOrder))).unwrap();
     assert!(failure.contains("a sound GPU hangs"), "{failure}");
+}
+
+#[test]
+fn some_script_catches_each_fault_that_is_planted_in_the_scheduler() {
+    for (fault, complaint) in [
+        (PlantedFault::EarlyDelivery, "seen to end before it was stored"),
+        (PlantedFault::HoldKept, "the program hangs on a working GPU"),
+    ] {
+        let failure = first_failure(1000, |script: &Script| script.run(Some(fault))).unwrap();
+        assert!(failure.contains(complaint), "{fault:?}: {failure}");
+    }
 }
 
 #[test]

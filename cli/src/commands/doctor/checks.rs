@@ -5,11 +5,11 @@ use std::path::Path;
 use std::{env, fs, io};
 
 use wavetap_hsa::kfd::{self, Node};
-use wavetap_hw::{Target, Topology};
+use wavetap_hw::{Family, Target, Topology};
 use wavetap_session::Hardware;
 
 use super::{Finding, library};
-use crate::launch::machine::{power_trouble, visible};
+use crate::launch::machine::visible;
 
 const JOIN_GROUPS: &str = "run `sudo usermod -aG render,video $USER`, and log in again";
 /// AMD warns that on gfx942, older firmware resets the GPU or faults while it is profiled.
@@ -170,10 +170,16 @@ fn firmware(topic: &str, target: Target, node: &Node) -> Finding {
 
 fn power(topic: &str, target: Target, node: &Node) -> Finding {
     let level = node.power_level().unwrap_or_else(|error| format!("unreadable ({error})"));
-    match power_trouble(target, &level, &node.power_level_file()) {
-        Some((trouble, remedy)) => Finding::bad(topic, trouble, remedy),
-        None => Finding::good(topic, format!("the performance level is {level}")),
+    if target.family == Family::Gfx9 || level.starts_with("profile_") {
+        return Finding::good(topic, format!("the performance level is {level}"));
     }
+    let file = node.power_level_file();
+    let text = format!(
+        "the performance level is {level}, and wavetap asks for a stable one while it records; if \
+         the driver refuses, run `echo profile_standard | sudo tee {}`",
+        file.display()
+    );
+    Finding::note(topic, text)
 }
 
 fn other_profilers() -> Finding {

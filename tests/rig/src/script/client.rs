@@ -1,143 +1,196 @@
 //! The client's contexts, and an account of its own of which dispatches they select.
+//!
+//! It follows the manual, and shares no code with the scheduler.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
-use std::time::Duration;
 
-use arbitrary::Arbitrary;
-use wavetap_session::{
-    ContextId, CounterOptions, Frames, Options, SampleOptions, Selection, What, When,
-};
+use wavetap_session::{Annotation, ContextId, Frames, Options, Selection, What, When};
+use wavetap_sim::Matmul;
 
-pub(super) const RANGE: &str = "step";
-
-#[derive(Arbitrary, Clone, Copy, Debug)]
-pub(super) struct Wanted {
-    kind: Kind,
-    /// A third GPU never exists.
-    only_gpu: Option<u8>,
-    small_buffer: bool,
-}
-
-#[derive(Arbitrary, Clone, Copy, Debug)]
-enum Kind {
-    DeviceTrace,
-    FirstTrace,
-    Traces(Numbers),
-    CountedTraces(Numbers),
-    TracesInRange,
-    TracesOnTrigger,
-    Frames { numbers: Numbers, retry: bool },
-    FramesOnTrigger,
-    DeviceCounters { at_intervals: bool },
-    Counters(Numbers),
-    DeviceSamples { stochastic: bool },
-    Samples(Numbers),
-}
-
-#[derive(Arbitrary, Clone, Copy, Debug)]
-struct Numbers(u8);
+/// A kernel or a frame is traced again at most this many times.
+const RETRIES: u64 = 3;
 
 pub(super) struct Context {
     pub id: ContextId,
-    pub started: bool,
-    wanted: Wanted,
-    /// By load of the kernel, the dispatches that it met while started.
-    seen: BTreeMap<u64, u64>,
+    pub options: Options,
+    pub is_started: bool,
+    open_ranges: u64,
+    is_triggered: bool,
+    /// By load of the kernel, the dispatches that counted.
+    counted: BTreeMap<u64, u64>,
+    /// By GPU, how many more dispatches its run of consecutive ones takes, and the first one's id.
+    consecutive: BTreeMap<usize, (u64, u64)>,
+    boundaries: u64,
+    next_frame_is_triggered: bool,
+    /// Whether the frame that is under way is wanted, and its first dispatch on each GPU.
+    frame: Option<(bool, BTreeMap<usize, u64>)>,
+    /// By GPU and kernel, the first dispatches of the last wanted window and of those that could
+    /// retry it. Frames have kernel 0.
+    attempts: BTreeMap<(usize, u64), Vec<u64>>,
 }
 
-/// The results that one dispatch is to have.
-#[derive(Clone, Copy, Debug, Default)]
+/// What is to become of one dispatch.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Owed {
-    pub trace: Due,
-    pub counts: Due,
+    /// The id of the first dispatch of its window, unless it is in none.
+    pub window: Option<u64>,
+    /// What that window leaves in the capture.
+    pub result: Option<Kept>,
+    /// The first dispatches of the earlier attempts, if its window is only a retry.
+    pub retry_of: Vec<u64>,
+    /// A device-wide trace or a sampler may list it too.
+    pub may_be_listed: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) enum Due {
-    #[default]
-    No,
-    /// It depends on a retry, a range, a trigger or a frame, which this account does not follow.
-    Perhaps,
-    Yes,
-}
-
-impl Wanted {
-    pub fn options(self) -> Options {
-        let names = || vec!["SQ_WAVES".to_owned()];
-        let counters = |interval| What::Counters(CounterOptions { names: names(), interval });
-        let samples = |stochastic| What::Samples(SampleOptions { stochastic, interval: None });
-        let selecting = |dispatches, range| {
-            When::Dispatches(Selection { dispatches, range, ..Selection::default() })
-        };
-        let these = |numbers: Numbers| selecting(vec![numbers.range()], None);
-        let frames = |numbers, retry| When::Frames(Frames { marker: None, numbers, retry });
-        let (what, when) = match self.kind {
-            Kind::DeviceTrace => (What::Trace, When::Always),
-            Kind::FirstTrace | Kind::TracesOnTrigger => (What::Trace, selecting(vec![], None)),
-            Kind::Traces(numbers) => (What::Trace, these(numbers)),
-            Kind::CountedTraces(numbers) => (What::CountedTrace(names()), these(numbers)),
-            Kind::TracesInRange => (What::Trace, selecting(vec![], Some(RANGE.to_owned()))),
-            Kind::Frames { numbers, retry } => {
-                let (first, last) = numbers.range().into_inner();
-                (What::Trace, frames(vec![first - 1..=last - 1], retry))
-            }
-            Kind::FramesOnTrigger => (What::Trace, frames(vec![], true)),
-            Kind::DeviceCounters { at_intervals } => {
-                (counters(at_intervals.then_some(Duration::from_secs(1))), When::Always)
-            }
-            Kind::Counters(numbers) => (counters(None), these(numbers)),
-            Kind::DeviceSamples { stochastic } => (samples(stochastic), When::Always),
-            Kind::Samples(numbers) => (samples(false), these(numbers)),
-        };
-        let on_trigger = matches!(self.kind, Kind::TracesOnTrigger | Kind::FramesOnTrigger);
-        let (gpus, trigger) =
-            (Vec::from_iter(self.gpu()), on_trigger.then(|| "a signal".to_owned()));
-        let mut options = Options { what, when, gpus, trigger, ..Options::default() };
-        options.trace.buffer_size = self.small_buffer.then_some(512 << 10);
-        options
-    }
-
-    fn gpu(self) -> Option<u32> {
-        self.only_gpu.map(|gpu| u32::from(gpu % 3))
-    }
-}
-
-impl Numbers {
-    /// Up to eight numbers, from 1 to 4 on.
-    fn range(self) -> RangeInclusive<u64> {
-        let first = u64::from(self.0 % 4) + 1;
-        first..=first + u64::from(self.0 / 4 % 8)
-    }
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Kept {
+    OwnTrace,
+    OwnCounts,
+    SharedTrace,
+    Frame(u64),
 }
 
 impl Context {
-    pub fn new(id: ContextId, wanted: Wanted) -> Self {
-        Self { id, started: false, wanted, seen: BTreeMap::new() }
+    pub fn new(id: ContextId, options: Options) -> Self {
+        Self {
+            id,
+            options,
+            is_started: false,
+            open_ranges: 0,
+            is_triggered: false,
+            counted: BTreeMap::new(),
+            consecutive: BTreeMap::new(),
+            boundaries: 0,
+            next_frame_is_triggered: false,
+            frame: None,
+            attempts: BTreeMap::new(),
+        }
     }
 
-    /// Counts a dispatch, and adds what it wants of it to `owed`.
-    pub fn meet(&mut self, gpu: usize, kernel: u64, owed: &mut Owed) {
-        if !self.started || self.wanted.gpu().is_some_and(|only| only as usize != gpu) {
+    pub fn stop(&mut self) {
+        self.is_started = false;
+        self.frame = None;
+        self.consecutive.clear();
+    }
+
+    pub fn leave_runtime(&mut self) {
+        self.frame.take_if(|(_, first_dispatches)| !first_dispatches.is_empty());
+        self.consecutive.clear();
+        self.attempts.clear();
+    }
+
+    pub fn annotate(&mut self, annotation: Annotation) {
+        match (annotation, &self.options.when) {
+            (Annotation::Trigger, _) if self.is_started && self.options.trigger.is_some() => {
+                (self.is_triggered, self.next_frame_is_triggered) = (true, true);
+                self.counted.clear();
+            }
+            (Annotation::Frame, When::Frames(_)) => self.cross_boundary(),
+            (Annotation::Mark(name) | Annotation::RangeBegin(name), When::Frames(frames))
+                if frames.marker.as_deref() == Some(name) =>
+            {
+                self.cross_boundary();
+            }
+            (Annotation::RangeBegin(_), _) => self.open_ranges += 1,
+            (Annotation::RangeEnd(_), _) => self.open_ranges = self.open_ranges.saturating_sub(1),
+            _ => {}
+        }
+    }
+
+    /// Counts dispatch `id`, and adds what the context wants of it to `owed`.
+    pub fn meet(&mut self, id: u64, gpu: usize, kernel: u64, owed: &mut Owed) {
+        let has_gpu = self.options.gpus.is_empty() || self.options.gpus.contains(&(gpu as u32));
+        match (self.options.what.clone(), self.options.when.clone()) {
+            _ if !self.is_started => {}
+            (_, When::Frames(frames)) => {
+                if has_gpu {
+                    self.put_in_frame(id, gpu, &frames, owed);
+                }
+                if frames.marker.as_deref() == Some(Matmul::KERNEL) {
+                    self.cross_boundary();
+                }
+            }
+            _ if !has_gpu => {}
+            (What::Samples(_), _) | (What::Trace, When::Always) => owed.may_be_listed = true,
+            (_, When::Always) => {}
+            (what, When::Dispatches(selection)) => {
+                let counts = matches!(what, What::Counters(_));
+                self.select(id, (gpu, kernel), &selection, counts, owed);
+            }
+        }
+    }
+
+    fn select(
+        &mut self,
+        id: u64,
+        (gpu, kernel): (usize, u64),
+        selection: &Selection,
+        counts: bool,
+        owed: &mut Owed,
+    ) {
+        let passes_filters = selection.kernel.as_deref().is_none_or(|it| it == Matmul::KERNEL)
+            && selection.exclude.as_deref() != Some(Matmul::KERNEL)
+            && (selection.range.is_none() || self.open_ranges > 0)
+            && (self.options.trigger.is_none() || self.is_triggered);
+        let counted = self.counted.entry(kernel).or_default();
+        *counted += u64::from(passes_filters);
+        let is_wanted = passes_filters
+            && match &selection.dispatches[..] {
+                [] => counts || *counted == 1,
+                ranges => ranges.iter().any(|range| range.contains(counted)),
+            };
+
+        if let Some(length) = selection.consecutive {
+            let (left, first) = self.consecutive.remove(&gpu).unwrap_or((0, id));
+            let left = if is_wanted { length.get() } else { left };
+            if left > 0 {
+                (owed.window, owed.result) = (Some(first), Some(Kept::SharedTrace));
+            }
+            self.consecutive.extend((left > 1).then(|| (gpu, (left - 1, first))));
             return;
         }
-        let seen = self.seen.entry(kernel).or_default();
-        *seen += 1;
-        let among =
-            |numbers: Numbers| if numbers.range().contains(seen) { Due::Yes } else { Due::No };
-        match self.wanted.kind {
-            Kind::FirstTrace if *seen == 1 => owed.trace = Due::Yes,
-            Kind::Traces(numbers) | Kind::CountedTraces(numbers) => owed.trace = among(numbers),
-            Kind::FirstTrace
-            | Kind::TracesInRange
-            | Kind::TracesOnTrigger
-            | Kind::Frames { .. }
-            | Kind::FramesOnTrigger => owed.trace = Due::Perhaps,
-            Kind::Counters(numbers) => owed.counts = among(numbers),
-            Kind::DeviceTrace
-            | Kind::DeviceCounters { .. }
-            | Kind::DeviceSamples { .. }
-            | Kind::Samples(_) => {}
+        let retries = !counts && selection.dispatches.is_empty();
+        if is_wanted || (passes_filters && self.may_retry((gpu, kernel), owed)) {
+            owed.window = Some(id);
+            owed.result = Some(if counts { Kept::OwnCounts } else { Kept::OwnTrace });
+            self.note_attempt((gpu, kernel), id, is_wanted, retries);
+        }
+    }
+
+    fn put_in_frame(&mut self, id: u64, gpu: usize, frames: &Frames, owed: &mut Owed) {
+        let Some((is_wanted, mut first_dispatches)) = self.frame.take() else { return };
+        if !first_dispatches.contains_key(&gpu) && (is_wanted || self.may_retry((gpu, 0), owed)) {
+            first_dispatches.insert(gpu, id);
+            self.note_attempt((gpu, 0), id, is_wanted, frames.retry);
+        }
+        owed.window = first_dispatches.get(&gpu).copied().or(owed.window);
+        if first_dispatches.contains_key(&gpu) {
+            owed.result = Some(Kept::Frame(self.boundaries - 1));
+        }
+        self.frame = Some((is_wanted, first_dispatches));
+    }
+
+    fn may_retry(&self, subject: (usize, u64), owed: &mut Owed) -> bool {
+        let earlier = self.attempts.get(&subject).filter(|it| it.len() as u64 <= RETRIES);
+        owed.retry_of.extend(earlier.into_iter().flatten());
+        earlier.is_some()
+    }
+
+    fn note_attempt(&mut self, subject: (usize, u64), id: u64, is_wanted: bool, retries: bool) {
+        if retries {
+            let attempts = self.attempts.entry(subject).or_default();
+            attempts.retain(|_| !is_wanted);
+            attempts.push(id);
+        }
+    }
+
+    fn cross_boundary(&mut self) {
+        let When::Frames(frames) = &self.options.when else { return };
+        if self.is_started {
+            let is_listed = frames.numbers.iter().any(|range| range.contains(&self.boundaries));
+            let is_triggered = std::mem::take(&mut self.next_frame_is_triggered);
+            self.frame = Some((is_listed || is_triggered, BTreeMap::new()));
+            self.boundaries += 1;
         }
     }
 }

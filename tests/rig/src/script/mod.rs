@@ -4,14 +4,16 @@ mod client;
 mod program;
 mod stage;
 mod verdict;
+mod wanted;
 
 use arbitrary::{Arbitrary, Unstructured};
+use wavetap_schedule::PlantedFault;
 use wavetap_sim::Config;
 use wavetap_sim_gpu::{Fault, Faults};
 
-use self::client::Wanted;
 use self::program::{Launch, Parting};
 use self::stage::Stage;
+use self::wanted::Wanted;
 use crate::{Call, Rig};
 
 /// A machine, with its defects, and all that happens on it until the process ends.
@@ -21,14 +23,6 @@ use crate::{Call, Rig};
 pub struct Script {
     machine: Machine,
     steps: Vec<Step>,
-}
-
-/// When a trace that was asked for before the runtime is programmed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
-    Interposed,
-    /// Also before interposition, past the session. Some scripts then hang.
-    Early,
 }
 
 #[derive(Arbitrary, Debug)]
@@ -91,6 +85,7 @@ enum Annotation {
     Trigger,
     RangeBegin,
     RangeEnd,
+    Mark,
 }
 
 impl Script {
@@ -99,7 +94,7 @@ impl Script {
     const MOST_STEPS: usize = 200;
 
     /// Plays the script, and panics unless the session kept every promise.
-    pub fn run(&self, order: Order) {
+    pub fn run(&self, planted: Option<PlantedFault>) {
         let Machine { seed, has_two_gpus, defect, ending } = self.machine;
         let gpus = 1 + usize::from(has_two_gpus);
         let faults = defect.map_or_else(Faults::default, |(defect, nth, on_second)| {
@@ -108,7 +103,11 @@ impl Script {
         // A fuzzer seldom changes any one byte, so the length changes the seed too.
         let seed = u64::from(seed) + self.steps.len() as u64;
         let config = Config { seed, faults, ..Config::default() };
-        let mut stage = Stage::new(Rig::on(&config, gpus), gpus, config.faults, order);
+        let rig = Rig::on(&config, gpus);
+        if let Some(fault) = planted {
+            rig.session.plant(fault);
+        }
+        let mut stage = Stage::new(rig, gpus, config.faults, planted);
         self.steps.iter().for_each(|&step| stage.take(step));
         if ending % 8 == 7 { stage.fork() } else { stage.finish() }
     }

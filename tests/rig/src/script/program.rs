@@ -44,6 +44,8 @@ pub(super) struct Program {
 /// A queue, with what was sent to it and what the GPU says that it ran.
 pub(super) struct Stream {
     pub queue: Queue,
+    /// The session's id of the last dispatch.
+    pub last_dispatch: Option<u64>,
     /// The waves of each dispatch.
     sent: Vec<u64>,
     /// The same, by place in the ring.
@@ -70,7 +72,13 @@ impl Program {
 
     pub fn create_queue(&mut self, gpu: usize) {
         let queue = self.runtime.create_queue(gpu).expect(ALLOCATES);
-        self.streams.push(Stream { queue, sent: vec![], ran: BTreeMap::new(), signals: vec![] });
+        self.streams.push(Stream {
+            queue,
+            last_dispatch: None,
+            sent: vec![],
+            ran: BTreeMap::new(),
+            signals: vec![],
+        });
     }
 
     /// Drops the queue's work, and lets go of whoever waits for it.

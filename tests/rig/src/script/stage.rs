@@ -1,14 +1,15 @@
 //! Plays the steps of a script, and follows the GPUs' journal meanwhile.
 
 use wavetap_capture::Mishap;
-use wavetap_session::{Annotation, Error, GpuId, Refusal, When, registration};
-use wavetap_sim::DirectTrace;
+use wavetap_schedule::PlantedFault;
+use wavetap_session::{Annotation, Error, GpuId, Refusal, registration};
 use wavetap_sim_gpu::{self as sim, Entry, Event, Fault, Faults, Violation};
 
-use super::client::{Context, Owed, RANGE};
+use super::client::{Context, Kept, Owed};
 use super::program::{Launch, Parting, Program};
 use super::verdict::Expected;
-use super::{Order, Step, pick};
+use super::wanted::{MARK, RANGE};
+use super::{Step, pick};
 use crate::{Call, Rig};
 
 const MOST_CONTEXTS: usize = 3;
@@ -17,29 +18,27 @@ const MOST_QUEUES: usize = 4;
 pub(super) struct Stage {
     rig: Rig,
     faults: Faults,
-    order: Order,
+    planted: Option<PlantedFault>,
     contexts: Vec<Context>,
     program: Option<Program>,
     /// By GPU, whether it has wedged or faulted.
     dead: Vec<bool>,
     loads: u64,
     exited: bool,
-    has_taken_frames: bool,
     expected: Expected,
 }
 
 impl Stage {
-    pub fn new(rig: Rig, gpus: usize, faults: Faults, order: Order) -> Self {
+    pub fn new(rig: Rig, gpus: usize, faults: Faults, planted: Option<PlantedFault>) -> Self {
         Self {
             rig,
             faults,
-            order,
+            planted,
             contexts: Vec::new(),
             program: None,
             dead: vec![false; gpus],
             loads: 0,
             exited: false,
-            has_taken_frames: false,
             expected: Expected::default(),
         }
     }
@@ -80,20 +79,19 @@ impl Stage {
         match step {
             Step::Create { wanted, started } if contexts < MOST_CONTEXTS => {
                 let id = self.answered(session.create_context(wanted.options()))?;
-                self.has_taken_frames |= matches!(wanted.options().when, When::Frames(_));
-                self.contexts.push(Context::new(id, wanted));
+                self.contexts.push(Context::new(id, wanted.options()));
                 started.then(|| self.play(Step::Start(contexts as u8)));
             }
             Step::Create { .. } => {}
             Step::Start(choice) => {
                 let index = pick(choice, contexts)?;
                 self.answered(session.start(self.contexts[index].id))?;
-                self.contexts[index].started = true;
+                self.contexts[index].is_started = true;
             }
             Step::Stop(choice) => {
                 let context = &mut self.contexts[pick(choice, contexts)?];
                 session.stop(context.id).expect("a context can always be stopped");
-                context.started = false;
+                context.stop();
             }
             Step::Destroy(choice) => {
                 let id = self.contexts.remove(pick(choice, contexts)?).id;
@@ -105,6 +103,7 @@ impl Stage {
             Step::Exit { only_if_zero } if only_if_zero % 4 == 0 => {
                 session.exit(Mishap::NoRuntime);
                 self.exited = true;
+                self.expected.was_cut_short = true;
             }
             Step::Exit { .. } => {}
             Step::CreateQueue(choice) => {
@@ -133,12 +132,17 @@ impl Stage {
                 self.rig.hardware.step();
             }),
             Step::Drift(steps) => (0..steps % 32).for_each(|_| _ = self.rig.hardware.step()),
-            Step::Annotate(annotation) => session.annotate(match annotation {
-                super::Annotation::Frame => Annotation::Frame,
-                super::Annotation::Trigger => Annotation::Trigger,
-                super::Annotation::RangeBegin => Annotation::RangeBegin(RANGE),
-                super::Annotation::RangeEnd => Annotation::RangeEnd(RANGE),
-            }),
+            Step::Annotate(annotation) => {
+                let annotation = match annotation {
+                    super::Annotation::Frame => Annotation::Frame,
+                    super::Annotation::Trigger => Annotation::Trigger,
+                    super::Annotation::RangeBegin => Annotation::RangeBegin(RANGE),
+                    super::Annotation::RangeEnd => Annotation::RangeEnd(RANGE),
+                    super::Annotation::Mark => Annotation::Mark(MARK),
+                };
+                session.annotate(annotation);
+                self.contexts.iter_mut().for_each(|context| context.annotate(annotation));
+            }
             Step::Fail(call, successes) => self.rig.ledger.fail(call, successes % 8),
         }
         Some(())
@@ -156,14 +160,7 @@ impl Stage {
 
     /// The running program, which initialises the runtime on first use.
     fn program(&mut self) -> &mut Program {
-        let early = self.order == Order::Early && self.contexts.iter().any(|one| one.started);
-        self.program.get_or_insert_with(|| {
-            for gpu in (0..self.dead.len()).filter(|_| early) {
-                // A hang shows in the journal.
-                let _ = DirectTrace::start(&self.rig.hardware, gpu).and_then(DirectTrace::stop);
-            }
-            Program::new(&self.rig)
-        })
+        self.program.get_or_insert_with(|| Program::new(&self.rig))
     }
 
     fn stream(&self, choice: u8) -> Option<usize> {
@@ -185,8 +182,10 @@ impl Stage {
         for _ in launches.iter().filter(|_| queue.id().is_some()) {
             let listening = self.contexts.iter_mut().filter(|_| interposed);
             let mut owed = Owed::default();
-            listening.for_each(|context| context.meet(queue.raw.gpu, kernel, &mut owed));
+            let id = self.expected.dispatches.len() as u64 + 1;
+            listening.for_each(|context| context.meet(id, queue.raw.gpu, kernel, &mut owed));
             self.expected.dispatches.push((queue.raw.gpu as u32, owed));
+            self.program().streams[index].last_dispatch = Some(id);
         }
     }
 
@@ -196,7 +195,26 @@ impl Stage {
         self.read_journal();
         let gpu = self.program().streams[index].queue.raw.gpu;
         assert!(waited.is_ok() || self.dead[gpu], "the program hangs on a working GPU");
+        if waited.is_ok() {
+            self.assert_answers_are_stored(index);
+        }
         waited.map(|()| self.program().streams[index].assert_each_packet_ran_once()).is_ok()
+    }
+
+    /// The program has seen the queue's dispatches end, so it could be killed now.
+    fn assert_answers_are_stored(&mut self, index: usize) {
+        let Some(id) = self.program().streams[index].last_dispatch else { return };
+        let (_, owed) = &self.expected.dispatches[id as usize - 1];
+        let is_single = matches!(owed.result, Some(Kept::OwnTrace | Kept::OwnCounts));
+        if is_single && owed.retry_of.is_empty() && !self.rig.ledger.has_failed_at_all() {
+            let (gpu, capture) = (self.program().streams[index].queue.raw.gpu, self.rig.capture());
+            let is_unsupported = self.faults.on(gpu).any(|fault| fault == Fault::UnknownTarget);
+            let is_stored = capture.dispatches.contains_key(&id);
+            assert!(
+                is_stored || is_unsupported,
+                "dispatch {id} was seen to end before it was stored"
+            );
+        }
     }
 
     fn reload(&mut self, gpu: usize) {
@@ -214,8 +232,7 @@ impl Stage {
         if parting == Parting::AfterItsWork {
             self.synchronize(index);
         } else {
-            // A frame's queues count on one signal, which then never reaches its total.
-            self.expected.signals_may_be_named |= self.has_taken_frames;
+            self.expected.was_cut_short = true;
         }
         self.program().destroy_queue(index);
         // The next queue takes this one's id.
@@ -228,6 +245,8 @@ impl Stage {
         }
         let Some(mut program) = self.program.take() else { return };
         program.runtime.shut_down();
+        self.contexts.iter_mut().for_each(Context::leave_runtime);
+        self.expected.was_cut_short |= !program.streams.is_empty();
         self.expected.signals_may_be_named |= !program.streams.is_empty();
         while !program.streams.is_empty() {
             program.destroy_queue(0);
@@ -241,9 +260,7 @@ impl Stage {
                     let queue = sim::Queue { gpu, id };
                     self.program.iter_mut().for_each(|p| p.note_end(queue, index, waves));
                 }
-                Event::TraceStopped { .. } if self.order == Order::Interposed => {
-                    self.expected.stops += 1;
-                }
+                Event::TraceStopped { .. } => self.expected.stops += 1,
                 Event::Wedged => {
                     let hangs = |fault| matches!(fault, Fault::StartHangs(_) | Fault::StopHangs(_));
                     assert!(self.faults.on(gpu).any(hangs), "a sound GPU hangs");
@@ -263,7 +280,8 @@ impl Stage {
 
     fn excuses(&self, gpu: usize, rule: Violation) -> bool {
         match rule {
-            Violation::ProgrammedEarly => self.order == Order::Early,
+            // With this fault the script must go on to a hang.
+            Violation::ProgrammedEarly => self.planted == Some(PlantedFault::EarlyOrder),
             // Nothing stops what ran on a GPU that was given up. Only a reset would, which the
             // simulator lacks, so the next runtime meets it still running.
             Violation::TraceLeftRunning

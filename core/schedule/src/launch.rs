@@ -1,0 +1,181 @@
+//! Decides what goes into a queue in place of one dispatch.
+
+use wavetap_core::machines::unit;
+use wavetap_core::{ContextId, Scope, Service};
+
+use crate::scheduler::Mode;
+use crate::selector::{ANY_NUMBER, Choice};
+use crate::window::Window;
+use crate::{KernelSerial, QueueId, Scheduler, Signal, WindowId};
+
+/// A GPU's hold signal, and the six of a window's first and last dispatch.
+pub const MOST_SIGNALS_OF_A_LAUNCH: usize = 7;
+
+/// One dispatch on its way to a queue.
+#[derive(Clone, Copy, Debug)]
+pub struct Launch {
+    pub queue: QueueId,
+    pub kernel: KernelSerial,
+    /// The program's own completion signal.
+    pub signal: Option<Signal>,
+    /// It need not wait for the queue's earlier packets.
+    pub overlaps: bool,
+    /// The session has tried to meet [`Need::Signals`], and failed.
+    pub lacks_signals: bool,
+}
+
+/// What the session must provide before it asks about the same launch again. Nothing has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// [`Event::KernelMatched`](crate::Event::KernelMatched) for this context.
+    Match(ContextId),
+    /// [`Event::SignalsReady`](crate::Event::SignalsReady) with this many new signals.
+    Signals(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Routed {
+    pub route: Route,
+    /// A context that samples wants this dispatch's samples.
+    pub is_sampled: bool,
+    /// This many of the kernel's next dispatches may go into their queues unseen, while their GPU
+    /// is not among [`Scheduler::watched_gpus`]. They have been counted already.
+    pub may_pass: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// The dispatch goes into the queue as it is.
+    Pass,
+    /// As `Pass`, though the context wanted it, since its GPU cannot be programmed.
+    Unsupported(ContextId),
+    /// As `Pass`, though the context wanted it, since there are no signals.
+    Unrecorded(ContextId),
+    /// A barrier on `hold` comes first, and completes `entered`. The dispatch completes `finished`.
+    /// If it has a signal of its own, a barrier before it does that: one after it could stall a
+    /// later kernel for which it waits.
+    Bystander {
+        hold: Signal,
+        entered: Signal,
+        finished: Signal,
+    },
+    Window(Membership),
+}
+
+/// How a dispatch takes part in its window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Membership {
+    pub window: WindowId,
+    pub context: ContextId,
+    /// The frame that the window holds.
+    pub frame: Option<u64>,
+    /// The window runs only if that earlier one turns out to need a retry.
+    pub standby_for: Option<WindowId>,
+    /// For each queue's first dispatch: a barrier that completes `reached`, then one on `open`.
+    pub entry: Option<Gate>,
+    /// The counters must start just before the dispatch, without a wait for the host. So the GPU
+    /// completes this signal after their start, and that opens the entry as well.
+    pub started: Option<Signal>,
+    /// The dispatch completes this, and not its own signal.
+    pub done: Signal,
+    /// For the window's last dispatch: after it, a barrier on `open` that completes `reached`.
+    pub exit: Option<Gate>,
+}
+
+/// A place at which a queue waits for the host.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Gate {
+    pub open: Signal,
+    pub reached: Signal,
+}
+
+impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS, CONTEXTS, LOG> {
+    /// Counts the dispatch, and says which packets stand for it.
+    pub fn launch(&mut self, launch: Launch) -> Result<Routed, Need> {
+        let Launch { queue, kernel, .. } = launch;
+        let is_known = self.gpus.get(&queue.gpu).is_some_and(|gpu| gpu.has_queue(queue));
+        if !is_known || !self.is_selecting() {
+            return Ok(Routed { route: Route::Pass, is_sampled: false, may_pass: 0 });
+        }
+        if let Some(stranger) = self.listeners().find(|selector| !selector.knows(kernel)) {
+            return Err(Need::Match(stranger.context));
+        }
+        let is_sampled = self.listeners().any(|selector| selector.wants_samples(queue.gpu, kernel));
+        let route = self.route(launch)?;
+
+        let mut may_pass = ANY_NUMBER;
+        for selector in self.selectors.iter_mut().filter(|selector| selector.is_started) {
+            selector.count_launch(queue.gpu, kernel, &mut self.gpus, &mut self.commons);
+            may_pass = may_pass.min(selector.may_pass(kernel, &self.commons));
+        }
+        if may_pass != ANY_NUMBER {
+            self.count_passes(kernel, may_pass as i64);
+        }
+        Ok(Routed { route, is_sampled, may_pass })
+    }
+
+    pub(crate) fn is_selecting(&self) -> bool {
+        self.mode == Mode::Selecting && self.core.is_interposed()
+    }
+
+    fn route(&mut self, launch: Launch) -> Result<Route, Need> {
+        let gpu_id = launch.queue.gpu;
+        if self.core.unit(gpu_id, Service::Trace) == unit::State::Unavailable {
+            let wanting = self.listeners().find(|it| it.would_record(gpu_id, launch.kernel));
+            return Ok(wanting.map_or(Route::Pass, |it| Route::Unsupported(it.context)));
+        }
+        let Some(gpu) = self.gpus.get_mut(&gpu_id) else { return Ok(Route::Pass) };
+        gpu.note_launch(launch);
+
+        // The core lets one context at a time select the dispatches of a GPU.
+        let selector = self.selectors.iter_mut().find(|selector| {
+            let request = selector.request;
+            selector.is_started && request.scope == Scope::Dispatch && request.gpus.contains(gpu_id)
+        });
+        let choice = match &selector {
+            Some(selector) => selector.choose(launch, gpu, &self.commons),
+            None => Choice::Pass,
+        };
+        let is_bystander =
+            gpu.has_unanswered_windows() || (choice == Choice::Watch && gpu.has_several_queues());
+        let selector = match (selector, choice) {
+            (Some(selector), Choice::Join(_) | Choice::Open { .. }) => Some(selector),
+            _ if is_bystander => None,
+            _ => return Ok(Route::Pass),
+        };
+
+        let missing = MOST_SIGNALS_OF_A_LAUNCH.saturating_sub(self.commons.spare_signals.len());
+        if launch.lacks_signals {
+            return Ok(match (selector, choice) {
+                (_, Choice::Join(window)) => {
+                    gpu.note_missed_dispatch(window);
+                    Route::Pass
+                }
+                (Some(selector), Choice::Open { standby_for: None }) => {
+                    selector.note_window(launch, None, None, &mut self.commons);
+                    Route::Unrecorded(selector.context)
+                }
+                _ => Route::Pass,
+            });
+        } else if missing > 0 {
+            return Err(Need::Signals(missing));
+        }
+
+        let Some(selector) = selector else {
+            return Ok(gpu.add_bystander(launch.queue, &mut self.commons));
+        };
+        let window = match choice {
+            Choice::Join(window) => window,
+            _ => {
+                self.last_window.0 += 1;
+                let (id, standby_for) = (self.last_window, choice.standby_for());
+                selector.note_window(launch, Some(id), standby_for, &mut self.commons);
+                let window = Window::new(id, launch, selector, standby_for, &mut self.commons);
+                gpu.add_window(window, &mut self.commons);
+                id
+            }
+        };
+        let is_last = selector.is_last_of_window(launch);
+        Ok(Route::Window(gpu.join_window(window, launch, is_last, &mut self.commons)))
+    }
+}

@@ -1,0 +1,4 @@
+//! The scheduler's tests: a search of small programs, and what the search does not look at.
+
+mod search;
+mod selection;
