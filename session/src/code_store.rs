@@ -7,18 +7,20 @@ use std::sync::{Arc, Weak};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavetap_capture::{Dispatch, StoredElf, Unload, Writer};
-use wavetap_codeobj::{CodeObject, Excerpt, Function, KernelId};
+use wavetap_codeobj::{CodeObject, Excerpt, Function, KernelId, Patch};
 
 use crate::code::Code;
 
 /// What a result needs of one code object. Addresses are those of its ELF file.
 #[derive(Clone, Copy)]
 pub(crate) enum Need<'a> {
-    /// The functions that hold these addresses.
+    /// The functions that hold these addresses, only to name them and to work out their ids.
+    Names(&'a [u64]),
+    /// Those functions with their source lines.
     Functions(&'a [u64]),
-    /// The kernel with this symbol.
+    /// The same of the kernel with this symbol.
     Kernel(&'a str),
-    /// The functions that hold these addresses, and any that may have called them.
+    /// The same of the functions that hold these addresses, and of any that may have called them.
     CallStacks(&'a [u64]),
 }
 
@@ -119,17 +121,19 @@ impl CodeStore {
 impl CodeFile {
     fn extend(&mut self, writer: &mut Writer<impl Write>, need: Need) -> io::Result<StoredElf> {
         let bytes = self.elf.borrow_owner();
+        let excerpt = &mut self.excerpt;
         let patches = match (self.elf.borrow_dependent(), need) {
-            (Some(object), Need::Functions(vaddrs)) => self.excerpt.add(object, vaddrs),
+            (Some(object), Need::Names(vaddrs)) => excerpt.add(object, vaddrs),
+            (Some(object), Need::Functions(vaddrs)) => with_source_lines(excerpt, object, vaddrs),
             (Some(object), Need::Kernel(symbol)) => {
                 let entry = find_kernel(object, symbol).map(|kernel| kernel.vaddr);
-                self.excerpt.add(object, entry.as_slice())
+                with_source_lines(excerpt, object, entry.as_slice())
             }
             (Some(object), Need::CallStacks(vaddrs)) if !has_callers(object, vaddrs) => {
-                self.excerpt.add(object, vaddrs)
+                with_source_lines(excerpt, object, vaddrs)
             }
             // Any function may have made a call through a pointer.
-            _ => self.excerpt.add_everything(bytes),
+            _ => excerpt.add_everything(bytes),
         };
         let stored = match self.stored {
             Some(stored) if patches.is_empty() => stored,
@@ -138,6 +142,18 @@ impl CodeFile {
         };
         Ok(*self.stored.insert(stored))
     }
+}
+
+fn with_source_lines<'a>(
+    excerpt: &mut Excerpt,
+    object: &CodeObject<'a>,
+    vaddrs: &[u64],
+) -> Vec<Patch<'a>> {
+    let mut patches = excerpt.add(object, vaddrs);
+    if !vaddrs.is_empty() {
+        patches.extend(excerpt.add_debug_information(object));
+    }
+    patches
 }
 
 fn file_key(code: &Code) -> usize {

@@ -66,6 +66,16 @@ fn a_trace_stores_what_its_waves_ran_and_nothing_else() {
 }
 
 #[test]
+fn a_trace_without_instructions_stores_no_debug_information() {
+    let rig = need!(library());
+    let capture = rig.record("--kernel indirect --waves-only", "").exits(0).capture();
+    assert_eq!(stored_functions(&capture), [["indirect"]]);
+    let elf = capture.code.values().next().unwrap().contents.read().unwrap();
+    let object = CodeObject::parse(&elf).unwrap();
+    assert_eq!(object.source_lines().at(object.functions()[0].vaddr).frames, []);
+}
+
+#[test]
 fn loads_on_several_gpus_share_one_file() {
     let rig = need!(library());
     let code_chunks = |gpus: usize| {

@@ -47,7 +47,7 @@ enum State {
 struct Partial {
     symbols: Symbols,
     notes: Option<Notes>,
-    /// The sections of debug information. They wait for the first function.
+    /// The sections of debug information that have not been given.
     debug_sections: Vec<Range<usize>>,
     /// The start of each function, or stretch between functions, whose code has been given.
     given: HashSet<u64>,
@@ -74,6 +74,12 @@ impl Excerpt {
             }
         }
         patches
+    }
+
+    /// Adds the debug information, which may be far larger than the code. Call [`Self::add`] first.
+    pub fn add_debug_information<'a>(&mut self, object: &CodeObject<'a>) -> Vec<Patch<'a>> {
+        let State::Partial(partial) = &mut self.state else { return Vec::new() };
+        partial.debug_sections.drain(..).map(|range| Patch::copy(object.bytes(), range)).collect()
     }
 
     /// Makes it the whole of `file`, which need not parse.
@@ -128,9 +134,6 @@ impl Partial {
         };
         if !self.followed.insert(function.vaddr) {
             return;
-        }
-        for section in self.debug_sections.drain(..) {
-            patches.push(Patch::copy(object.bytes(), section));
         }
         for piece in Reach::of(object, &function).pieces {
             let Some(holder) = stretch_at(object, piece.vaddr) else { continue };

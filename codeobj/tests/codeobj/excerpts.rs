@@ -56,6 +56,7 @@ fn an_excerpt_grows_by_each_kernel_and_its_callees() {
     let (mut excerpt, mut file) = (Excerpt::default(), vec![0; original.len()]);
     let mut add = |vaddrs: &[u64]| {
         apply(excerpt.add(&object, vaddrs), &mut file);
+        apply(excerpt.add_debug_information(&object), &mut file);
         file.clone()
     };
     let functions = |elf: &[u8]| CodeObject::parse(elf).unwrap().functions().len();

@@ -95,11 +95,15 @@ impl Reading {
             _ => true,
         };
         for code in &code {
-            recorder.code(code, Need::Functions(&reached_in(code, &reached)));
+            let vaddrs = reached_in(code, &reached);
+            if status == Status::Empty || trace.settings.waves_only {
+                recorder.code(code, Need::Names(&vaddrs));
+                continue;
+            }
+            recorder.code(code, Need::Functions(&vaddrs));
             // Packets may have been lost, and with them the address at which the waves started.
             if let Some(Subject { dispatch, .. }) = order.single_dispatch()
                 && dispatch.code_object == Some(code.record.id)
-                && status != Status::Empty
             {
                 recorder.code(code, Need::Kernel(&dispatch.kernel));
             }

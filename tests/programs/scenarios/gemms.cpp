@@ -43,6 +43,7 @@ int main(int, char **arguments) {
     failed |=
         rocblas_gemm_ex(handle, first, second, kSize, kSize, kSize, &alpha, input, in, kSize, input,
                         in, kSize, &beta, output, out, kSize, output, out, kSize, sum, 0, 0, 0);
+    failed |= hipDeviceSynchronize();
   }
-  return failed | hipDeviceSynchronize();
+  return failed;
 }
