@@ -16,7 +16,7 @@ use crate::{CodeObject, Descriptor, Function};
 /// | it depends on | it does not depend on |
 /// |---|---|
 /// | the kernel's instructions | its name, its load address, its place in the code object |
-/// | those of each function that it calls by name, at any depth | where those functions lie |
+/// | those of each function that it calls by name, up to 1 MiB | where those functions lie |
 /// | its descriptor: registers, LDS, scratch and modes | debug information and local symbols |
 /// | the first values of the exported variables that it names | where they and other constants lie |
 ///

@@ -25,12 +25,18 @@ const LITERAL_OPERAND: u32 = 255;
 /// and waits between them.
 const ADDITION_WINDOW: u64 = 48;
 
-/// A function, and all the code that it calls, jumps to or takes the address of.
+/// No more code is followed once this much has been. Each kernel of RCCL names every collective,
+/// which is a hundred megabytes, and the program's queue is held while the recorder follows it.
+const MOST_FOLLOWED_BYTES: usize = 1 << 20;
+
+/// A function, and the code that it calls, jumps to or takes the address of, the nearest calls first.
 pub(crate) struct Reach<'a> {
     /// The function itself, and then the others in the order in which they are first referred to.
     pub pieces: Vec<Piece<'a>>,
     /// Each piece's position in `pieces`, by its address.
     by_vaddr: BTreeMap<u64, usize>,
+    /// The size of all pieces but the first.
+    followed_bytes: usize,
 }
 
 /// A stretch of code without the padding after it. The pieces of a [`Reach`] do not overlap.
@@ -49,7 +55,7 @@ pub(crate) struct Reference {
 
 impl<'a> Reach<'a> {
     pub fn of(object: &CodeObject<'a>, function: &Function) -> Self {
-        let mut reach = Self { pieces: Vec::new(), by_vaddr: BTreeMap::new() };
+        let mut reach = Self { pieces: Vec::new(), by_vaddr: BTreeMap::new(), followed_bytes: 0 };
         reach.add(function.vaddr, object.code(function.vaddr..function.end()));
         let Some(arch) = object.target().and_then(Arch::from_name) else { return reach };
         let mut next = 0;
@@ -77,13 +83,16 @@ impl<'a> Reach<'a> {
 
     /// Adds the code at `target`, unless that is data or is known already.
     fn follow(&mut self, object: &CodeObject<'a>, arch: Arch, target: u64) {
-        if self.locate(target).is_some() || self.by_vaddr.contains_key(&target) {
+        let is_known = self.locate(target).is_some() || self.by_vaddr.contains_key(&target);
+        if is_known || self.followed_bytes >= MOST_FOLLOWED_BYTES {
             return;
         }
         let next_piece = self.by_vaddr.range(target..).next().map_or(u64::MAX, |(&start, _)| start);
         let code = object.code(target..next_piece.min(object.next_function_after(target)));
         if !code.is_empty() {
-            self.add(target, &code[..length_by_flow(arch, code, target)]);
+            let length = length_by_flow(arch, code, target);
+            self.add(target, &code[..length]);
+            self.followed_bytes += length;
         }
     }
 }

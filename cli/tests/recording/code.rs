@@ -76,6 +76,16 @@ fn a_trace_without_instructions_stores_no_debug_information() {
 }
 
 #[test]
+fn a_kernel_is_one_kernel_in_two_different_excerpts() {
+    let rig = need!(library());
+    rig.record("-o both.wavetap", "").exits(0);
+    rig.record("-o one.wavetap --kernel ^direct", "").exits(0);
+    let report = rig.report("both.wavetap one.wavetap --kernel ^direct");
+    assert_eq!(report["kernels"].as_array().unwrap().len(), 1);
+    assert_eq!(report["kernels"][0]["traces"], 2);
+}
+
+#[test]
 fn loads_on_several_gpus_share_one_file() {
     let rig = need!(library());
     let code_chunks = |gpus: usize| {

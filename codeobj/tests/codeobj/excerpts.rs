@@ -86,6 +86,16 @@ fn callees_are_found_without_their_symbols() {
     assert_holds(&file, &original, "subject");
 }
 
+#[test]
+fn a_kernel_that_names_a_whole_library_takes_only_a_mebibyte_of_it() {
+    let Some(original) = variant("gfx942", "-DLARGE_CALLEES") else { return };
+    let object = CodeObject::parse(&original).unwrap();
+    let mut file = vec![0; original.len()];
+    apply(Excerpt::default().add(&object, &[kernel(&object, "generic").vaddr]), &mut file);
+    assert_holds(&file, &original, "generic");
+    assert_eq!(CodeObject::parse(&file).unwrap().functions().len(), 1 + 2);
+}
+
 /// Tensile's kernels have labels, and symbols without a size.
 #[test]
 fn a_kernel_of_rocblas_keeps_its_labels_and_its_extent() {

@@ -1,5 +1,5 @@
-// One kernel that calls a function and reads constants. Each macro changes one thing about it,
-// while NEIGHBOURS and LARGE change only what lies around it.
+// One kernel that calls a function and reads constants. Each macro with a value changes one thing
+// about it, and the other macros change only what lies around it.
 #include "hipmin.h"
 
 #ifndef FACTOR
@@ -26,6 +26,17 @@ extern "C" __global__ void neighbour(float *y) {
 
 #ifdef LARGE
 extern "C" __global__ void filler() { asm volatile(".rept 100000\nv_mov_b32 v0, v0\n.endr"); }
+#endif
+
+#ifdef LARGE_CALLEES
+template <int> __device__ __attribute__((noinline)) void collective() {
+  asm volatile(".rept 150000\nv_mov_b32 v0, v0\n.endr");
+}
+extern "C" __global__ void generic() {
+  collective<1>();
+  collective<2>();
+  collective<3>();
+}
 #endif
 
 __device__ float weights[4] = {FIRST_WEIGHT, 2, 3, 4};
