@@ -1,4 +1,4 @@
-//! The real runtime and compiler, from conda-forge.
+//! The real runtime and compiler from conda-forge, and Triton from PyPI.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -8,6 +8,8 @@ use std::{env, io};
 struct Component {
     folder: &'static str,
     packages: &'static [&'static str],
+    /// What the environment's own pip then installs.
+    python_packages: &'static [&'static str],
     /// A file that shows that the environment is there.
     witness: &'static str,
 }
@@ -15,23 +17,43 @@ struct Component {
 const ROCM: Component = Component {
     folder: "rocm-6.3.3",
     packages: &["rocr-runtime=6.3.3", "hip-runtime-amd=6.3.3"],
+    python_packages: &[],
     witness: "lib/libamdhip64.so",
 };
 
 const OLDEST_ROCR: Component = Component {
     folder: "rocr-6.0.2",
     packages: &["rocr-runtime=6.0.2"],
+    python_packages: &[],
     witness: "lib/libhsa-runtime64.so.1",
 };
 
 const LLVM: Component = Component {
     folder: "llvm-19",
     packages: &["clangxx=19", "lld=19", "llvm-tools=19", "clang-tools=19"],
+    python_packages: &[],
     witness: "bin/clang-tidy",
 };
 
-const TOOLS: Component =
-    Component { folder: "tools", packages: &["cargo-deny", "cmake"], witness: "bin/cargo-deny" };
+const TOOLS: Component = Component {
+    folder: "tools",
+    packages: &["cargo-deny", "cmake"],
+    python_packages: &[],
+    witness: "bin/cargo-deny",
+};
+
+/// Triton compiles its launcher against Python's headers, which the Debian root lacks.
+const PYTHON: Component = Component {
+    folder: "python-3.13",
+    packages: &["python=3.13", "pip"],
+    python_packages: &["numpy==2.4.6", "mypy==2.5.0", "ruff==0.17.8", "triton==3.9.0"],
+    witness: "lib/python3.13/site-packages/triton-3.9.0.dist-info/RECORD",
+};
+
+/// The prefix that holds Python, with Triton, NumPy, ruff and mypy.
+pub fn python() -> Option<PathBuf> {
+    PYTHON.find()
+}
 
 /// The prefix that holds `cargo-deny` and CMake.
 pub fn tools() -> Option<PathBuf> {
@@ -56,20 +78,26 @@ pub fn llvm() -> Option<PathBuf> {
     LLVM.find()
 }
 
-/// Installs whatever is missing, with `micromamba`.
+/// Installs whatever is missing, with `micromamba` and pip.
 pub fn install() -> io::Result<()> {
-    [ROCM, OLDEST_ROCR, LLVM, TOOLS]
-        .iter()
-        .filter(|component| !component.is_installed())
-        .try_for_each(|component| {
-            let status = Command::new("micromamba")
-                .args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"])
-                .arg(component.prefix())
-                .args(component.packages)
-                .status()
-                .map_err(|error| io::Error::other(format!("cannot start micromamba: {error}")))?;
-            status.success().then_some(()).ok_or(io::Error::other(format!("micromamba: {status}")))
-        })
+    for component in [ROCM, OLDEST_ROCR, LLVM, TOOLS, PYTHON] {
+        if !component.is_installed() {
+            component.install()?;
+        }
+    }
+    Ok(())
+}
+
+/// Runs an installer to its end, and fails if it does.
+pub(crate) fn run_installer(command: &mut Command) -> io::Result<()> {
+    let name = command.get_program().display().to_string();
+    let status = command
+        .status()
+        .map_err(|error| io::Error::other(format!("cannot start {name}: {error}")))?;
+    if !status.success() {
+        return Err(io::Error::other(format!("{name}: {status}")));
+    }
+    Ok(())
 }
 
 /// Where tools are kept between runs: `WAVETAP_CACHE`, or `~/.cache/wavetap`.
@@ -85,6 +113,18 @@ impl Component {
 
     fn is_installed(&self) -> bool {
         self.prefix().join(self.witness).exists()
+    }
+
+    fn install(&self) -> io::Result<()> {
+        let mut create = Command::new("micromamba");
+        create.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);
+        run_installer(create.arg(self.prefix()).args(self.packages))?;
+        if self.python_packages.is_empty() {
+            return Ok(());
+        }
+        let mut pip = Command::new(self.prefix().join("bin/pip"));
+        pip.args(["install", "--quiet", "--no-compile", "--only-binary=:all:"]);
+        run_installer(pip.args(self.python_packages))
     }
 
     fn find(&self) -> Option<PathBuf> {

@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fs, io};
 
-use crate::components::cache;
+use crate::components::{cache, run_installer};
 
 const PACKAGES: &str = "g++ hipcc libamdhip64-dev libhsa-runtime-dev libhiprtc7 libroctx-dev \
     rocminfo rocm-opencl-icd ocl-icd-opencl-dev opencl-c-headers clinfo python3 \
@@ -109,19 +109,16 @@ pub fn install() -> io::Result<()> {
     let install_rocm = format!(
         "chroot \"$1\" apt-get install --yes --quiet --no-install-recommends -t experimental {PACKAGES}"
     );
-    let status = Command::new("mmdebstrap")
+    let mut mmdebstrap = Command::new("mmdebstrap");
+    mmdebstrap
         .args(["--quiet", "--variant=apt"])
         // The index of a mirror that is a snapshot is past its date. Its signature is still checked.
         .arg("--aptopt=Acquire::Check-Valid-Until \"false\"")
         .arg(format!("--customize-hook={install_rocm}"))
         .arg("sid")
         .arg(&folder)
-        .args([format!("deb {mirror} sid main"), format!("deb {mirror} experimental main")])
-        .status()
-        .map_err(|error| io::Error::other(format!("cannot start mmdebstrap: {error}")))?;
-    if !status.success() {
-        return Err(io::Error::other(format!("mmdebstrap: {status}")));
-    }
+        .args([format!("deb {mirror} sid main"), format!("deb {mirror} experimental main")]);
+    run_installer(&mut mmdebstrap)?;
     fs::write(folder.join(INSTALLED_LIST), PACKAGES)
 }
 

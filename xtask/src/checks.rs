@@ -30,6 +30,10 @@ pub fn test(counts: Counts) -> Result<()> {
         tests.arg("--release").env("WAVETAP_SOAK", "1");
     }
     run(&mut tests)?;
+    if counts == Counts::Full {
+        let mut long = cargo("test --locked --workspace --release --test workloads -- --ignored");
+        run(long.env(LEFT_OUT_VARIABLE, left_out.path()))?;
+    }
     crate::proof::loom(counts, None)?;
     crate::fuzz::test(counts)?;
 

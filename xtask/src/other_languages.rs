@@ -1,4 +1,4 @@
-//! Lints the sources that are not Rust: C, C++ and HIP, and the HTML page's typed JavaScript.
+//! Lints the sources that are not Rust: C, C++ and HIP, Python, and the HTML page's typed JavaScript.
 
 use std::path::Path;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use wavetap_testkit::{components, workspace_root};
 
-use crate::process::run;
+use crate::process::{run, target_folder};
 
 pub fn lint() -> Result<()> {
     let missing = "run `cargo xtask test` first, to install the compiler";
@@ -46,7 +46,18 @@ pub fn lint() -> Result<()> {
             run(&mut tidy)?;
         }
     }
+    lint_python(&components::python().context(missing)?)?;
     run(&mut tool("npx".as_ref(), "--yes --package typescript@5 tsc -p export/src/html/page"))
+}
+
+fn lint_python(prefix: &Path) -> Result<()> {
+    for (program, arguments) in [("ruff", "format --check"), ("ruff", "check"), ("mypy", ".")] {
+        let mut command = Command::new(prefix.join("bin").join(program));
+        command.current_dir(workspace_root().join("tests/programs/triton"));
+        command.env("RUFF_NO_CACHE", "true").env("MYPY_CACHE_DIR", target_folder().join("mypy"));
+        run(command.args(arguments.split(' ')))?;
+    }
+    Ok(())
 }
 
 /// The tracked files that match any of the patterns.

@@ -1,0 +1,30 @@
+//! Triton from PyPI, which compiles kernels at run time and launches them through Python.
+
+use wavetap_testkit::{components, workspace_root};
+
+use crate::workload::Workload;
+
+fn kernels_agree_with_numpy(target: &str) {
+    let Some(prefix) = components::python() else { return };
+    let Some(python) = Workload::new(target, prefix.join("bin/python")) else { return };
+    let profile = python
+        .arguments([workspace_root().join("tests/programs/triton/main.py")])
+        .variable("PYTHONDONTWRITEBYTECODE", "1")
+        // Triton would otherwise look for the HIP library that comes with PyTorch.
+        .variable("TRITON_LIBHIP_PATH", "/usr/lib/x86_64-linux-gnu/libamdhip64.so")
+        .passes_and_traces(&["softmax", "layer_norm", "matmul", "attention"]);
+    profile.shows_matrix_loop_of("matmul");
+    profile.shows_matrix_loop_of("attention");
+}
+
+#[test]
+#[ignore = "runs in the soak"]
+fn on_gfx942() {
+    kernels_agree_with_numpy("gfx942");
+}
+
+#[test]
+#[ignore = "runs in the soak"]
+fn on_gfx950() {
+    kernels_agree_with_numpy("gfx950");
+}
