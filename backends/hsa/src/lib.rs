@@ -9,6 +9,7 @@ mod api;
 mod backend;
 mod backlog;
 mod code;
+mod cooperative;
 mod described;
 mod fault;
 mod hooks;

@@ -12,6 +12,7 @@ use crate::abi::{
     self, Agent, Data, HSA_STATUS_SUCCESS, PacketWriter, Queue, QueueErrorHandler, Status,
 };
 use crate::backlog::Backlog;
+use crate::cooperative::{self, CooperativeQueue};
 use crate::fault::{self, QueueWatch};
 use crate::same_library;
 use crate::tool::Tool;
@@ -80,20 +81,20 @@ pub(crate) unsafe extern "C" fn create(
     }
 }
 
-/// The runtime has one cooperative queue for each GPU, and gives it to everyone who asks. It too is
-/// intercepted once and shared. It is never destroyed: the runtime's intercepted queue would free
-/// the shared one under it, which the runtime frees again at its shutdown.
 fn share_cooperative_queue(tool: &Tool, gpu: GpuId, request: Request) -> Status {
-    let mut shared = lock(&tool.cooperative_queues);
-    if let Some(&queue) = shared.get(&gpu) {
+    let mut queues = lock(&tool.cooperative_queues);
+    if let Some(shared) = queues.get_mut(&gpu) {
+        shared.users += 1;
         // SAFETY: the program gave this place for its queue.
-        unsafe { request.queue.write(queue as *mut Queue) };
+        unsafe { request.queue.write(shared.address as *mut Queue) };
         return HSA_STATUS_SUCCESS;
     }
     let status = create_intercepted(tool, gpu, request);
     if status == HSA_STATUS_SUCCESS {
         // SAFETY: the runtime has filled that place.
-        shared.insert(gpu, unsafe { request.queue.read() } as usize);
+        let address = unsafe { request.queue.read() } as usize;
+        let Request { agent, size, .. } = request;
+        queues.insert(gpu, CooperativeQueue { address, users: 1, agent, size });
     }
     status
 }
@@ -171,7 +172,8 @@ pub(crate) unsafe extern "C" fn destroy(queue: *mut Queue) -> Status {
     if !tool.is_in_own_process() {
         return pass_on();
     }
-    if lock(&tool.cooperative_queues).values().any(|&shared| shared == queue as usize) {
+    let cooperative = cooperative::remove_user(tool, queue);
+    if cooperative.is_some_and(|shared| shared.users > 0) {
         return HSA_STATUS_SUCCESS;
     }
     let Some(intercepted) = lock(&tool.queues).remove(&(queue as usize)) else { return pass_on() };
@@ -180,7 +182,11 @@ pub(crate) unsafe extern "C" fn destroy(queue: *mut Queue) -> Status {
     let status = Cell::new(None);
     let close_and_destroy = || {
         intercepted.close();
-        status.set(Some(pass_on()));
+        // A queue that has no backlog was made by an earlier tool, which also destroys it.
+        match cooperative {
+            Some(shared) if intercepted.backlog.is_some() => status.set(Some(shared.release(tool))),
+            _ => status.set(Some(pass_on())),
+        }
     };
     tool.session
         .contain_panic(|| tool.session.destroy_queue(intercepted.watch.id, close_and_destroy));

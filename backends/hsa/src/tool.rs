@@ -15,6 +15,7 @@ use wavetap_session::{Backend, BackendError, CodeId, GpuId, Session, lock};
 
 use crate::abi::{self, Table};
 use crate::backend::HsaBackend;
+use crate::cooperative::CooperativeQueue;
 use crate::queues::InterceptedQueue;
 
 /// Each life of the runtime leaks one, so that a late hook never finds it freed.
@@ -34,8 +35,7 @@ pub(crate) struct Tool {
     pub witness: crate::fault::Witness,
     /// By address.
     pub queues: Mutex<HashMap<usize, Arc<InterceptedQueue>>>,
-    /// By GPU, the address of its cooperative queue, which the whole process shares.
-    pub cooperative_queues: Mutex<HashMap<GpuId, usize>>,
+    pub cooperative_queues: Mutex<HashMap<GpuId, CooperativeQueue>>,
     /// The ELF bytes of each code object that is loaded but not yet frozen.
     pub unfrozen: Mutex<HashMap<u64, Arc<[u8]>>>,
     pub executables: Mutex<HashMap<abi::Executable, Vec<CodeId>>>,
