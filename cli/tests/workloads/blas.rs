@@ -8,8 +8,8 @@ const HIPBLASLT_BENCH: &str = "/usr/libexec/rocm/libhipblaslt1-bench/hipblaslt-b
 /// The name of every GEMM kernel that Tensile generates starts with this.
 const TENSILE: &str = "Cijk_";
 
-/// Deep enough that the main loop makes several passes.
-const SHAPE: &str = "-m 64 -n 64 -k 1024";
+/// Deep enough that the main loop makes several passes, even where workgroups share out the depth.
+const SHAPE: &str = "-m 64 -n 64 -k 4096";
 
 // The relative errors that rounding explains, by the type of the result.
 const F64_ERROR: f64 = 1e-13;
