@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
-use crate::{components, debian, run, workspace_root};
+use crate::{LONG_DEADLINE, Running, components, debian, workspace_root};
 
 /// A HIP program for `target`, such as `gfx942`. It can include `hipmin.h`.
 pub fn hip(source: impl AsRef<Path>, target: &str) -> Option<PathBuf> {
@@ -144,7 +144,8 @@ fn compile(mut compiler: Command, source: &Path, flags: &[String]) -> PathBuf {
         let draft = scratch.path().join("draft");
         let (language, rest) = flags.split_at(flags.starts_with(&["-xhip".to_owned()]).into());
         compiler.args(["-std=c++17", "-O2", "-g", "-Wall", "-I"]).arg(programs);
-        run(compiler.args(language).arg(&source).args(rest).arg("-o").arg(&draft)).expect(0);
+        compiler.args(language).arg(&source).args(rest).arg("-o").arg(&draft);
+        Running::start(&mut compiler).finish_within(LONG_DEADLINE).expect(0);
         fs::rename(draft, &product).expect("the target folder is writable");
     }
     product

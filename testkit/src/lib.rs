@@ -18,7 +18,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
 
-pub use process::{DEADLINE, Finished, Running, run, wait_until};
+pub use process::{DEADLINE, Finished, LONG_DEADLINE, Running, run, wait_until};
 pub use simulator::Simulator;
 
 /// Names the file in which tests that lack an input list themselves.

@@ -12,6 +12,9 @@ use rustix::process::{Pid, Signal, kill_process};
 /// Far longer than any test program needs on a busy machine.
 pub const DEADLINE: Duration = Duration::from_secs(180);
 
+/// For what compiles or unpacks a library's kernels, which takes minutes on a busy machine.
+pub const LONG_DEADLINE: Duration = Duration::from_secs(30 * 60);
+
 /// A program that has started. Dropping it kills the program.
 pub struct Running {
     child: Child,
@@ -85,8 +88,16 @@ impl Running {
     ///
     /// After [`DEADLINE`].
     #[track_caller]
-    pub fn finish(mut self) -> Finished {
-        let finished = self.wait(DEADLINE);
+    pub fn finish(self) -> Finished {
+        self.finish_within(DEADLINE)
+    }
+
+    /// # Panics
+    ///
+    /// After `limit`.
+    #[track_caller]
+    pub fn finish_within(mut self, limit: Duration) -> Finished {
+        let finished = self.wait(limit);
         finished.unwrap_or_else(|| panic!("{} hung after {:?}", self.command, self.output()))
     }
 

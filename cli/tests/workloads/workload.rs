@@ -2,16 +2,12 @@
 
 use std::ffi::{OsStr, OsString};
 use std::process::Command;
-use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
-use wavetap_testkit::{Running, build, debian, run};
+use wavetap_testkit::{LONG_DEADLINE, Running, build, debian, run};
 
 const WAVETAP: &str = env!("CARGO_BIN_EXE_wavetap");
-
-/// Some libraries unpack or compile their kernels for minutes on a busy machine.
-const DEADLINE: Duration = Duration::from_secs(30 * 60);
 
 /// Panics unless a program's standard output says that its results were right.
 type OutputCheck = Box<dyn Fn(&str)>;
@@ -94,10 +90,7 @@ impl Workload {
         // Libraries keep the kernels that they compile under the home folder.
         command.env("HOME", self.folder.path()).env_remove("XDG_CACHE_HOME");
         command.arg(subcommand).args(&self.options).arg("--").args(&self.command_line);
-        let Some(finished) = Running::start(&mut command).wait(DEADLINE) else {
-            panic!("{command:?} hung");
-        };
-        let finished = finished.expect(0);
+        let finished = Running::start(&mut command).finish_within(LONG_DEADLINE).expect(0);
         if let Some(check) = &self.output_check {
             check(&finished.stdout);
         }
