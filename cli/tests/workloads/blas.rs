@@ -8,8 +8,8 @@ const HIPBLASLT_BENCH: &str = "/usr/libexec/rocm/libhipblaslt1-bench/hipblaslt-b
 /// The name of every GEMM kernel that Tensile generates starts with this.
 const TENSILE: &str = "Cijk_";
 
-/// Deep enough that the main loop makes several passes, even where workgroups share out the depth.
-const SHAPE: &str = "-m 64 -n 64 -k 4096";
+/// Deep enough that the main loop makes several passes.
+const SHAPE: &str = "-m 64 -n 64 -k 1024";
 
 // The relative errors that rounding explains, by the type of the result.
 const F64_ERROR: f64 = 1e-13;
@@ -56,16 +56,16 @@ fn rocblas(target: &str, arguments: &str, tolerance: f64, kernel: &str) -> Optio
     Some(workload.passes_and_traces(&[kernel]))
 }
 
-/// The arguments that select a GEMM with these types.
+/// The arguments that select a GEMM of the usual shape with these types.
 fn gemm_ex(input: &str, output: &str, sum: &str) -> String {
     format!(
         "-f gemm_ex --a_type {input} --b_type {input} --c_type {output} --d_type {output} \
-         --compute_type {sum}"
+         --compute_type {sum} {SHAPE}"
     )
 }
 
-fn gemm_shows_its_main_loop(target: &str, function: &str, tolerance: f64) {
-    if let Some(profile) = rocblas(target, &format!("{function} {SHAPE}"), tolerance, TENSILE) {
+fn gemm_shows_its_main_loop(target: &str, arguments: &str, tolerance: f64) {
+    if let Some(profile) = rocblas(target, arguments, tolerance, TENSILE) {
         profile.shows_matrix_loop_of(TENSILE);
     }
 }
@@ -96,13 +96,14 @@ fn rocblas_gemm_i8() {
 #[test]
 #[ignore = "runs in the soak"]
 fn rocblas_gemm_f32() {
-    gemm_shows_its_main_loop("gfx942", "-f gemm -r f32_r", F32_ERROR);
+    gemm_shows_its_main_loop("gfx942", &format!("-f gemm -r f32_r {SHAPE}"), F32_ERROR);
 }
 
 #[test]
 #[ignore = "runs in the soak"]
 fn rocblas_gemm_f64() {
-    gemm_shows_its_main_loop("gfx942", "-f gemm -r f64_r", F64_ERROR);
+    // This kernel shares the depth out among workgroups, so the usual shape gives only one pass.
+    gemm_shows_its_main_loop("gfx942", "-f gemm -r f64_r -m 64 -n 64 -k 4096", F64_ERROR);
 }
 
 #[test]
