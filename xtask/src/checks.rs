@@ -34,6 +34,12 @@ pub fn test(counts: Counts) -> Result<()> {
         let mut long = cargo("test --locked --workspace --release --test workloads -- --ignored");
         run(long.env(LEFT_OUT_VARIABLE, left_out.path()))?;
     }
+    if debian::is_installed() {
+        let mut tests = crate::rocm7::test_command(counts, None)?;
+        run(tests.env(LEFT_OUT_VARIABLE, left_out.path()))?;
+    } else {
+        eprintln!("The recording and driver tests did not run on ROCm 7.");
+    }
     crate::proof::loom(counts, None)?;
     crate::fuzz::test(counts)?;
 

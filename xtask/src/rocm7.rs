@@ -3,6 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::process::Command;
 
 use anyhow::{Context, Result};
 use wavetap_testkit::debian;
@@ -21,6 +22,11 @@ pub fn print_version() {
 
 /// Runs the same test programs again, inside the root, where they find ROCm 7 and its compiler.
 pub fn test(counts: Counts, filter: Option<&str>) -> Result<()> {
+    run(&mut test_command(counts, filter)?)
+}
+
+/// Builds what those tests need, and gives the command that runs them.
+pub fn test_command(counts: Counts, filter: Option<&str>) -> Result<Command> {
     let profile = if counts == Counts::Full { "--release" } else { "" };
     // These are the products that the tests would have Cargo build, which it cannot do inside.
     run(&mut cargo(&format!("build --quiet {profile} --package wavetap-sim-kfd")))?;
@@ -35,7 +41,7 @@ pub fn test(counts: Counts, filter: Option<&str>) -> Result<()> {
     if counts == Counts::Full {
         tests.env("WAVETAP_SOAK", "1");
     }
-    run(&mut tests)
+    Ok(tests)
 }
 
 /// Replaces this process with `command`, inside the root.
