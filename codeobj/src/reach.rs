@@ -136,6 +136,24 @@ impl Piece<'_> {
     }
 }
 
+impl CodeObject<'_> {
+    /// Whether every wave of the kernel runs a vector ALU instruction, because one comes before the
+    /// first branch.
+    pub fn always_runs_vector_alu(&self, kernel: &Function) -> bool {
+        let Some(arch) = self.target().and_then(Arch::from_name) else { return false };
+        let code = self.code(kernel.vaddr..kernel.end());
+        for (_, instruction) in arch.instructions(code, kernel.vaddr) {
+            if instruction.flow() != Flow::Next || instruction.mnemonic() == "s_setvskip" {
+                return false;
+            }
+            if matches!(instruction.encoding(), Encoding::Vop1 | Encoding::Vop2 | Encoding::Vop3) {
+                return true;
+            }
+        }
+        false
+    }
+}
+
 pub(crate) fn without_padding(mut code: &[u8]) -> &[u8] {
     while let Some((rest, word)) = code.split_last_chunk()
         && PADDING_WORDS.contains(&u32::from_le_bytes(*word))

@@ -80,6 +80,13 @@ impl CodeStore {
         id
     }
 
+    /// `None` if the dispatch's code is not known.
+    pub fn always_runs_vector_alu(&mut self, dispatch: &Dispatch) -> Option<bool> {
+        let code = self.loads.get(&dispatch.code_object?)?.upgrade()?;
+        let object = self.file(&code).elf.borrow_dependent().as_ref()?;
+        Some(object.always_runs_vector_alu(find_kernel(object, dispatch.symbol()?)?))
+    }
+
     /// Writes the load, and whatever the capture still lacks of what is needed.
     pub fn write(
         &mut self,

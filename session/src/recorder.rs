@@ -128,6 +128,11 @@ impl Recorder {
         self.write(|writer| writer.samples(samples));
     }
 
+    /// Whether the dispatch cannot have run without a vector ALU instruction.
+    pub fn has_run_vector_alu(&mut self, dispatch: &Dispatch) -> bool {
+        !dispatch.grid.contains(&0) && self.code.always_runs_vector_alu(dispatch) == Some(true)
+    }
+
     pub fn counts(&mut self, counts: &Counts) {
         self.write(|writer| writer.counts(counts));
     }

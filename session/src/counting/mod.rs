@@ -5,7 +5,7 @@ mod run;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wavetap_capture::{Counts, Mishap};
+use wavetap_capture::{Activity, Counts, Mishap};
 use wavetap_core::GpuId;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::{Topology, counters};
@@ -63,6 +63,11 @@ pub(crate) fn record(
     if let Some(subject) = &order.subject {
         let dispatch = subject.dispatch.id;
         counts.dispatch = Some(dispatch);
+        // The kernel's code is read only if it could show a 0 to be false.
+        let has_zero = counts.values.iter().any(|(_, count)| *count == 0);
+        if has_zero && recorder.has_run_vector_alu(&subject.dispatch) {
+            counts.reject_impossible(Activity::VectorInstructions);
+        }
         if !counts.values.is_empty() {
             counts.shortfalls.extend(missing_lock.map(Into::into));
             if verdict.ending != Ending::Finished {

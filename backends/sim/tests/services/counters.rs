@@ -78,14 +78,17 @@ fn device_wide_intervals_follow_each_other_and_add_up() {
 
 #[test]
 fn a_block_that_reads_zero_is_invalid_and_has_no_value() {
-    // The simulator counts only waves on this target, as if its power state gated the rest.
-    let rig = Rig::new(Config { target: Target::GFX1100, ..Config::default() }, 1);
-    let runtime = rig.begin(counters("SQ_WAVE_CYCLES"), every_dispatch());
-    let (matmul, queue) = (Matmul::load(&runtime, 0).unwrap(), runtime.create_queue(0).unwrap());
-    runtime.wait(matmul.launch(&runtime, queue, 16).unwrap().done).unwrap();
-    let (capture, _) = rig.end(&runtime);
-    assert_eq!((capture.status(), values(&capture, "SQ_WAVE_CYCLES").len()), (Status::Invalid, 0));
-    assert!(reasons(&capture)[0].starts_with("SQ_WAVE_CYCLES on GPU 0 is 0"));
+    // The simulator counts no instructions on this target, as if its power state gated them.
+    for counter in ["SQ_WAVE_CYCLES", "SQ_INSTS_VALU"] {
+        let rig = Rig::new(Config { target: Target::GFX1100, ..Config::default() }, 1);
+        let runtime = rig.begin(counters(counter), every_dispatch());
+        let (matmul, queue) =
+            (Matmul::load(&runtime, 0).unwrap(), runtime.create_queue(0).unwrap());
+        runtime.wait(matmul.launch(&runtime, queue, 16).unwrap().done).unwrap();
+        let (capture, _) = rig.end(&runtime);
+        assert_eq!((capture.status(), values(&capture, counter).len()), (Status::Invalid, 0));
+        assert!(reasons(&capture)[0].starts_with(&format!("{counter} on GPU 0 is 0")));
+    }
 }
 
 #[test]
