@@ -246,6 +246,7 @@ enum wavetap_status wavetap_context_get_stage(wavetap_context context,
                                               enum wavetap_context_stage *stage);
 
 // Marks a frame boundary. Frame N is what is launched between calls N and N+1, from 0.
+// A call that ends a traced frame returns when that frame's result is stored.
 enum wavetap_status wavetap_frame(void);
 
 // Waits until each dispatch and frame that has been selected has its result, or else for

@@ -137,6 +137,7 @@ pub unsafe extern "C" fn wavetap_context_get_stage(
 }
 
 /// Marks a frame boundary. Frame N is what is launched between calls N and N+1, from 0.
+/// A call that ends a traced frame returns when that frame's result is stored.
 #[unsafe(no_mangle)]
 pub extern "C" fn wavetap_frame() -> wavetap_status {
     answer(|| {
