@@ -4,6 +4,7 @@ use wavetap_capture::Status;
 use wavetap_sim_gpu::Event;
 use wavetap_testkit::count;
 
+use crate::life::SET_UP;
 use crate::rig::{Rig, need};
 
 /// The session's first deadline for a dispatch, in milliseconds.
@@ -90,7 +91,7 @@ fn the_drivers_lock_is_taken_once_for_all_of_a_contexts_dispatches() {
 fn every_partition_of_a_package_is_counted() {
     let rig = need!(Rig::hip());
     let options = "--sim-gpus 2 --sim-faults partition --counters SQ_WAVES";
-    let script = "device 0 launch alpha sync device 1 launch alpha sync";
+    let script = "gpu 0 launch alpha sync gpu 1 launch alpha sync";
     let capture = rig.record(options, script).exits(0).left_hardware_in_order().capture();
     assert_eq!(capture.counts.len(), 2);
     assert!(capture.counts.iter().all(|counts| counts.values[0].1 > 0));
@@ -100,7 +101,7 @@ fn every_partition_of_a_package_is_counted() {
 fn rdna_is_counted_in_a_stable_power_state_which_is_undone_afterwards() {
     let rig = need!(Rig::hsa_for("gfx1100"));
     let options = "--sim=gfx1100 --counters GRBM_COUNT,SQ_WAVES";
-    let script = "launch alpha sync launch alpha sync";
+    let script = &format!("{SET_UP} launch sync launch sync");
     let recorded = rig.record(options, script).exits(0).says("stable power state");
     let mut states = Vec::new();
     for event in recorded.journal().events() {

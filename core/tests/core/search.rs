@@ -59,7 +59,6 @@ fn the_search_catches_each_planted_fault() {
         (Sabotage::HideShutdown, Invariant::ExitIsReachable),
         (Sabotage::HideStop, Invariant::LastRequestWins),
         (Sabotage::PretendStopped, Invariant::FaultedIsFinal),
-        (Sabotage::PretendFailed, Invariant::MemoryOutlivesUse),
         (Sabotage::MisnameCounters, Invariant::Exclusion),
         (Sabotage::RenewTickets, Invariant::StaleEventsDoNothing),
         (Sabotage::HideFault, Invariant::FaultedIsFinal),
@@ -72,4 +71,9 @@ fn the_search_catches_each_planted_fault() {
         let found = search(&World::new(requests, Some(sabotage))).unwrap_err();
         assert_eq!(found.broken, expected, "{sabotage:?}: {:?}", found.inputs);
     }
+
+    // On one GPU, this fault would first let the two services run together.
+    let apart = [on_gpu(0, Counters, Device), on_gpu(1, Sampling, Device)];
+    let found = search(&World::new(apart, Some(Sabotage::PretendFailed))).unwrap_err();
+    assert_eq!(found.broken, Invariant::MemoryOutlivesUse, "{:?}", found.inputs);
 }

@@ -37,7 +37,7 @@ fn every_counter_of_a_target_that_executes_is_modelled() {
     for target in [Target::GFX90A, Target::GFX942, Target::GFX950] {
         assert_eq!(modelled_counters(target).count(), Counter::all(target).count(), "{target}");
     }
-    assert_eq!(modelled_counters(Target::GFX1100).collect::<Vec<_>>(), ["SQ_WAVES"]);
+    assert_eq!(modelled_counters(Target::GFX1100).collect::<Vec<_>>(), ["GRBM_COUNT", "SQ_WAVES"]);
 }
 
 #[test]

@@ -77,12 +77,13 @@ fn f10_many_cycles_hold_no_more_than_one() {
 
 #[test]
 fn a_panic_of_ours_does_not_leave_the_program_held() {
-    /// Panics when it is first given a code object.
+    /// Panics when it is first given a trace.
     #[derive(Default)]
     struct Treacherous(AtomicBool);
     impl Output for Treacherous {
         fn write(&self, bytes: &[u8]) -> io::Result<()> {
-            assert!(!bytes.starts_with(b"\x7fELF") || self.0.swap(true, Relaxed), "planted");
+            let is_trace = bytes.windows(4).any(|kind| kind == b"TRCE");
+            assert!(!is_trace || self.0.swap(true, Relaxed), "planted");
             Ok(())
         }
         fn warn(&self, _: &str) {}
