@@ -3,7 +3,7 @@
 use std::fmt::Debug;
 
 use wavetap_capture::{Outcome, Transition};
-use wavetap_core::{Entry, Step};
+use wavetap_core::{Entry, Service, Step};
 
 pub(crate) fn describe(entry: Entry) -> Transition {
     use wavetap_core::Transition::{Context, Intent, Registration, Unit, Window};
@@ -13,7 +13,13 @@ pub(crate) fn describe(entry: Entry) -> Transition {
         Intent { slot, step } => spell(sequence, format!("context {slot} intent"), step),
         Context { slot, step } => spell(sequence, format!("context {slot}"), step),
         Unit { gpu, service, step } => {
-            spell(sequence, format!("gpu {} {service:?}", gpu.0).to_lowercase(), step)
+            let unit = match service {
+                Service::Trace => "trace",
+                Service::Counters => "counters",
+                Service::Sampling => "sampling",
+                Service::CountedTrace => "counted trace",
+            };
+            spell(sequence, format!("gpu {} {unit}", gpu.0), step)
         }
         Window { gpu, step } => spell(sequence, format!("gpu {} window", gpu.0), step),
     }
