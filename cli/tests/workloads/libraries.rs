@@ -35,7 +35,10 @@ fn rccl_on_two_gpus() {
     let source = "sim-gpu/kfd/tests/programs/rocm7/all_reduce.hip";
     let Some(workload) = Workload::from_hip_source(source, &["-lrccl"]) else { return };
     let workload = workload.gpus(2).variable("NCCL_SOCKET_IFNAME", "lo");
-    let summary = workload.passes_and_traces(&["cclDevKernel"]).view("summary");
+    let profile = workload.passes_and_traces(&["cclDevKernel"]);
+    // The library's code object has about 200 MB, of which 65 MB are debug information.
+    assert!(profile.bytes() < 10_000_000, "{} bytes", profile.bytes());
+    let summary = profile.view("summary");
     for gpu in [0, 1] {
         let is_traced = of_kernel(&summary["traces"], "cclDevKernel")
             .any(|trace| trace["gpu"] == gpu && trace["instructions"] != 0);

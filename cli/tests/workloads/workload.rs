@@ -98,6 +98,10 @@ impl Workload {
 }
 
 impl Profile {
+    pub fn bytes(&self) -> u64 {
+        self.folder.path().join("capture.wavetap").metadata().unwrap().len()
+    }
+
     /// The JSON of a view of `wavetap report`, which must be complete.
     pub fn view(&self, view: &str) -> Value {
         let mut command = Command::new(WAVETAP);

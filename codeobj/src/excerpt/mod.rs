@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use object::{Object, ObjectSection};
+use object::{CompressionFormat, Object, ObjectSection};
 
 use self::notes::Notes;
 use self::symbols::Symbols;
@@ -95,13 +95,18 @@ impl Partial {
     /// Gives all of the file that belongs to no function.
     fn begin<'a>(object: &CodeObject<'a>, patches: &mut Vec<Patch<'a>>) -> Self {
         let (symbols, notes) = (Symbols::of(object), Notes::of(object));
+        let mut left_out = symbols.tables().to_vec();
         let mut debug_sections = Vec::new();
         for section in object.elf().sections() {
-            if section.name().is_ok_and(|name| name.starts_with(".debug_")) {
-                debug_sections.extend(section.data().map(|data| object.range_of(data)));
+            let is_debug = section.name().is_ok_and(|name| name.starts_with(".debug_"));
+            let (true, Ok(data)) = (is_debug, section.data()) else { continue };
+            left_out.push(object.range_of(data));
+            // No report can use a compressed section, and RCCL has 65 MB of them.
+            let stored = section.compressed_file_range();
+            if stored.is_ok_and(|stored| stored.format == CompressionFormat::None) {
+                debug_sections.push(object.range_of(data));
             }
         }
-        let mut left_out = [&debug_sections, symbols.tables()].concat();
         left_out.extend(object.text().iter().map(|text| object.range_of(text.bytes)));
         left_out.extend(notes.as_ref().map(Notes::section));
         left_out.sort_by_key(|range| range.start);
