@@ -131,6 +131,10 @@ impl Backend for SimBackend {
     }
 
     fn create_signal(&self, value: i64) -> Result<Signal, BackendError> {
+        // A launch that races the shutdown gets here, and ROCr refuses it too.
+        if self.closed.load(Relaxed) {
+            return Err(BackendError::new("create a signal", "the runtime has shut down"));
+        }
         self.call("create a signal", |machine| machine.create_signal(value)).map(Signal)
     }
 

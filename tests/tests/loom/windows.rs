@@ -2,7 +2,7 @@
 
 use wavetap_capture::Status;
 use wavetap_rig::{PlantedFault, Rig, first_dispatch};
-use wavetap_session::{Annotation, Frames, Options, SampleOptions, What, When};
+use wavetap_session::{Annotation, Deadlines, Frames, Options, SampleOptions, What, When};
 
 use crate::explore::{Program, beside, explore, judge, spawn};
 
@@ -18,15 +18,20 @@ fn a_dispatch_that_races_a_frames_end_is_wholly_in_the_frame_or_wholly_outside()
         program.launch(queue);
         let other = program.clone();
         let other = spawn(move || other.run_once());
+        let began = rig.hardware.now();
         rig.session.annotate(Annotation::Frame);
-        assert_eq!(rig.capture().traces.len(), 1, "the frame's end returns once it is stored");
+        // The other thread may have been stopped halfway through a launch of this frame.
+        let is_overdue = rig.hardware.now() - began >= Deadlines::default().isolation;
+        let is_stored = !rig.capture().traces.is_empty();
+        assert!(is_stored || is_overdue, "the frame's end returned before the frame was stored");
         other.join().unwrap();
 
         program.runtime.destroy_queue(queue).unwrap();
         program.runtime.shut_down();
         let capture = judge(&rig, 2);
         assert_eq!((capture.status(), rig.ledger.held()), (Status::Complete, 0));
-        assert!(capture.traces[0].shortfalls.is_empty() && capture.dispatches.contains_key(&1));
+        assert!(capture.traces.len() == 1 && capture.dispatches.contains_key(&1));
+        assert!(is_overdue || capture.traces[0].shortfalls.is_empty());
     });
 }
 
@@ -64,14 +69,21 @@ fn launch_during_shutdown(planted: Option<PlantedFault>) {
     let program = Program::new(&rig);
     let queue = program.runtime.create_queue(0).unwrap();
     let other = program.clone();
-    let shutdown = spawn(move || other.runtime.shut_down());
+    let shutdown = spawn(move || {
+        let began = other.runtime.hardware().now();
+        other.runtime.shut_down();
+        other.runtime.hardware().now() - began
+    });
     let done = program.launch(queue);
-    program.runtime.wait(done).unwrap();
+    // This wait gives up if the other thread has been stopped halfway through the shutdown.
+    let has_ended = program.runtime.wait(done).is_ok();
     let was_stored = !rig.output.bytes().is_empty() && !rig.capture().traces.is_empty();
-    shutdown.join().unwrap();
+    // A launch that is stopped for longer than the grace finds no runtime to deliver its signal.
+    let is_overdue = shutdown.join().unwrap() >= Deadlines::default().grace;
+    assert!(program.runtime.wait(done).is_ok() || is_overdue, "the signal was never delivered");
 
-    let traces = judge(&rig, 1).traces.len();
-    assert_eq!(traces, usize::from(was_stored), "the program saw the end before the answer");
+    let is_stored = !judge(&rig, 1).traces.is_empty();
+    assert!(!has_ended || was_stored == is_stored, "the program saw the end before the answer");
 }
 
 #[test]
