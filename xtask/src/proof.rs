@@ -22,7 +22,7 @@ pub fn lint_loom() -> Result<()> {
 
 pub fn mutants() -> Result<()> {
     run(&mut cargo("mutants --version")).context("run `cargo install cargo-mutants` first")?;
-    run(&mut cargo("mutants --package wavetap-core"))
+    run(&mut cargo("mutants --package wavetap-core --package wavetap-schedule"))
 }
 
 /// The flag rebuilds everything, so the models have a target folder of their own.
