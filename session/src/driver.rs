@@ -93,7 +93,7 @@ impl Driver {
         match self.backend() {
             None if was_sealed => self.seal(session),
             Some(backend) if !self.is_busy(session) => {
-                self.record_transitions(session);
+                self.record_first_transitions(session);
                 self.claims.release_unneeded(session, &*backend);
             }
             _ => {}
@@ -414,7 +414,7 @@ impl Driver {
         reading: Reading,
         verdict: Verdict,
     ) -> bool {
-        self.record_transitions(session);
+        self.record_first_transitions(session);
         let recorder = &mut self.recorder;
         match reading {
             Reading::Trace(trace) => {
@@ -452,6 +452,15 @@ impl Driver {
                 why: "a context that was started later has the hardware".to_owned(),
                 remedy: "wait for the selected dispatches before starting that context".to_owned(),
             },
+        }
+    }
+
+    /// A dispatch's transitions take ten times the room of its counts. So a long run's capture gets
+    /// the first ones as they come, and the latest ones whenever it is sealed.
+    fn record_first_transitions(&mut self, session: &Session) {
+        const FIRST_TRANSITIONS: u64 = 10_000;
+        if self.recorder.next_transition < FIRST_TRANSITIONS {
+            self.record_transitions(session);
         }
     }
 

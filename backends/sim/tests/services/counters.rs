@@ -77,6 +77,20 @@ fn device_wide_intervals_follow_each_other_and_add_up() {
 }
 
 #[test]
+fn a_long_run_keeps_every_count_and_both_ends_of_its_transition_log() {
+    let rig = Rig::new(Config::default(), 1);
+    let runtime = rig.begin(counters("SQ_WAVES"), every_dispatch());
+    multiply(&runtime, 0, &[16; 1_200]);
+    let (capture, _) = rig.end(&runtime);
+    assert_eq!((capture.status(), capture.counts.len()), (Status::Complete, 1_200));
+    let log: Vec<_> = capture.transitions.iter().collect();
+    let last = log.last().unwrap();
+    assert_eq!((log[0].sequence, &*last.machine), (0, "runtime"));
+    assert!(log.len() < 13_000, "{} transitions", log.len());
+    assert_eq!(log.len() as u64 + capture.transitions_overwritten, last.sequence + 1);
+}
+
+#[test]
 fn a_block_that_reads_zero_is_invalid_and_has_no_value() {
     // The simulator counts no instructions on this target, as if its power state gated them.
     for counter in ["SQ_WAVE_CYCLES", "SQ_INSTS_VALU"] {
