@@ -79,8 +79,9 @@ impl Backlog {
             && !self.has_packets.load(Acquire)
         {
             // SAFETY: the queue is live while its interceptor runs.
-            let next_index = unsafe { Ring::new(hardware_queue) }.write_index();
-            if next_index + packets.len() as u64 <= self.room_ends_at.load(Relaxed) {
+            let ring = unsafe { Ring::new(hardware_queue) };
+            let end = ring.write_index() + packets.len() as u64;
+            if end <= self.room_ends_at.load(Relaxed) || end <= self.look_for_room(ring) {
                 return write(packets);
             }
         }
@@ -150,11 +151,17 @@ impl Backlog {
         (!queue.is_null()).then(|| unsafe { Ring::new(queue) })
     }
 
-    /// Writes as many of the kept packets as fit.
-    fn feed(&self, kept: &mut Kept, ring: Ring, write: &dyn Fn(&[Packet])) {
+    /// Gives the index at which the ring's room ends now.
+    #[inline]
+    fn look_for_room(&self, ring: Ring) -> u64 {
         let room_ends_at = ring.read_index() + ring.slots() - SLOTS_KEPT_FREE;
         self.room_ends_at.store(room_ends_at, Relaxed);
-        let mut room = room_ends_at.saturating_sub(ring.write_index());
+        room_ends_at
+    }
+
+    /// Writes as many of the kept packets as fit.
+    fn feed(&self, kept: &mut Kept, ring: Ring, write: &dyn Fn(&[Packet])) {
+        let mut room = self.look_for_room(ring).saturating_sub(ring.write_index());
         let mut fitting = Vec::new();
         while room > 0
             && let Some(packet) = kept.packets.pop_front()
