@@ -14,6 +14,9 @@ use crate::process::{cargo, run};
 /// The test programs that start a ROCm runtime. They run on ROCm 6.3.3 outside the root.
 const SCENARIOS: &str = "--test recording --test driver";
 
+/// These tests run only outside the root, which has no `mpirun`, `script` or `git`.
+const NEED_THE_MACHINES_TOOLS: [&str; 3] = ["mpirun", "ctrl_c_on_a_terminal", "table::"];
+
 pub fn print_version() {
     if let Some(root) = debian::root() {
         eprintln!("The Debian root has ROCm {}.", root.rocm_version());
@@ -37,7 +40,10 @@ pub fn test_command(counts: Counts, filter: Option<&str>) -> Result<Command> {
     let runner = serde_json::json!([env::current_exe()?, "in-root"]);
     let mut tests = cargo(&format!("test --locked --workspace --no-fail-fast {profile}"));
     tests.arg("--config").arg(format!("target.'cfg(all())'.runner={runner}"));
-    tests.args(SCENARIOS.split(' ')).args(filter);
+    tests.args(SCENARIOS.split(' ')).args(filter).arg("--");
+    for name in NEED_THE_MACHINES_TOOLS {
+        tests.args(["--skip", name]);
+    }
     if counts == Counts::Full {
         tests.env("WAVETAP_SOAK", "1");
     }

@@ -4,7 +4,7 @@ use std::fs;
 
 use wavetap_capture::{Capture, Status};
 use wavetap_sim_gpu::Event;
-use wavetap_testkit::{Running, count, require, run};
+use wavetap_testkit::{Running, count, debian, require, run};
 
 use crate::life::SET_UP;
 use crate::rig::{Rig, WAVETAP, need};
@@ -101,20 +101,25 @@ fn f22_mpirun_selects_ranks_and_never_fails_a_job_for_a_shortfall() {
 }
 
 #[test]
-fn f23_unselected_dispatches_get_no_packet_and_nothing_spins_or_grows() {
+fn f23_nothing_spins_while_the_program_sleeps() {
+    // With raw queues, ROCr 7.2's own event thread spins under any interceptor.
+    let rig = need!(if debian::is_inside() { Rig::hip() } else { Rig::hsa() });
+    let set_up = if debian::is_inside() { "launch alpha" } else { &format!("{SET_UP} launch") };
+    let script = format!("{set_up} sync say-cpu-ms sleep {} say-cpu-ms", count(1_000, 10_000));
+    let recorded = rig.record("--kernel none", &script).exits(3);
+    let [awake, slept] = recorded.numbers()[..] else { panic!("{:?}", recorded.finished) };
+    assert!(slept - awake < count(300, 3_000), "used {} ms of CPU time asleep", slept - awake);
+}
+
+#[test]
+fn f23_unselected_dispatches_get_no_packet_and_nothing_grows() {
     let (rig, bursts) = (need!(Rig::hsa()), count(40, 1_000));
     // Bursts fit the ring: when it is full, the runtime adds packets of its own.
     let burst = format!("repeat {bursts} {{ repeat 50 {{ launch }} sync }} say-resident");
-    let script = format!(
-        "{SET_UP} {burst} {burst} say-cpu-ms sleep {} say-cpu-ms check",
-        count(1_000, 10_000)
-    );
+    let script = format!("{SET_UP} {burst} {burst} check");
     let recorded = rig.record("--kernel none", &script).exits(3);
-    let [warm, after, awake, slept] = recorded.numbers()[..] else {
-        panic!("{:?}", recorded.finished)
-    };
+    let [warm, after] = recorded.numbers()[..] else { panic!("{:?}", recorded.finished) };
     assert!(after - warm < 1024, "grew from {warm} to {after} KiB");
-    assert!(slept - awake < count(300, 3_000), "used {} ms of CPU time asleep", slept - awake);
 
     // A queue's nth packet is its nth dispatch only if nothing was added.
     let journal = recorded.journal();

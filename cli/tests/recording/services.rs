@@ -46,7 +46,7 @@ impl Recorded<'_> {
 #[test]
 fn samples_of_divergent_code_on_two_gpus_show_where_waves_spent_their_time() {
     let rig = need!(Rig::hip()).with("WAVETAP_SIM_WAVES", 1);
-    let script = "blocks 32 rounds 4000 launch diverge check gpu 1 launch diverge check";
+    let script = "blocks 32 rounds 8000 launch diverge check gpu 1 launch diverge check";
     let recorded = rig.record("--samples --sim-gpus 2", script).exits(0);
     let (journal, capture) = (recorded.journal(), recorded.adds_up());
     assert!(sites(&capture).any(|site| site.exec_masks.len() >= 4));
