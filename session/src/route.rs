@@ -63,6 +63,20 @@ impl Session {
         write(if rewritten.is_empty() { packets } else { &rewritten });
     }
 
+    /// Gives the id of a dispatch that can go to its queue as it is. After `None` nothing has
+    /// changed, and the packet must go through [`Self::intercept`].
+    #[inline]
+    pub fn let_pass(&self, queue: QueueId, packet: &Packet) -> Option<u64> {
+        let key = KernelKey::new(queue.gpu(), packet.kernel_object()?);
+        let passes = self.trigger.get().is_none() && self.filter.passes(queue.gpu(), key);
+        passes.then(|| self.next_dispatch_id())
+    }
+
+    #[inline]
+    fn next_dispatch_id(&self) -> u64 {
+        self.last_dispatch.fetch_add(1, Relaxed) + 1
+    }
+
     /// Numbers a dispatch, and gives the number unless the filter lets it pass.
     #[inline]
     fn needs_routing(
@@ -72,7 +86,7 @@ impl Session {
         numbered: &impl Fn(u64, &Packet),
     ) -> Option<u64> {
         let key = KernelKey::new(queue.gpu(), packet.kernel_object()?);
-        let id = self.last_dispatch.fetch_add(1, Relaxed) + 1;
+        let id = self.next_dispatch_id();
         let passes = self.filter.passes(queue.gpu(), key);
         numbered(id, packet);
         (!passes).then_some(id)

@@ -73,19 +73,23 @@ impl Backlog {
         program_packets: usize,
         write: &impl Fn(&[Packet]),
     ) {
-        let hardware_queue = self.hardware_queue.load(Relaxed);
-        if packets.len() == program_packets
-            && !hardware_queue.is_null()
-            && !self.has_packets.load(Acquire)
-        {
-            // SAFETY: the queue is live while its interceptor runs.
-            let ring = unsafe { Ring::new(hardware_queue) };
-            let end = ring.write_index() + packets.len() as u64;
-            if end <= self.room_ends_at.load(Relaxed) || end <= self.look_for_room(ring) {
-                return write(packets);
-            }
+        if packets.len() == program_packets && self.has_room_for(packets.len() as u64) {
+            return write(packets);
         }
         self.send_with_care(packets, program_packets as u64, write);
+    }
+
+    /// Whether the interceptor may give the runtime this many of the program's packets at once.
+    #[inline]
+    pub fn has_room_for(&self, count: u64) -> bool {
+        let hardware_queue = self.hardware_queue.load(Relaxed);
+        if hardware_queue.is_null() || self.has_packets.load(Acquire) {
+            return false;
+        }
+        // SAFETY: the queue is live while its interceptor runs.
+        let ring = unsafe { Ring::new(hardware_queue) };
+        let end = ring.write_index() + count;
+        end <= self.room_ends_at.load(Relaxed) || end <= self.look_for_room(ring)
     }
 
     /// Call this before the queue is destroyed. What is still kept will never run.

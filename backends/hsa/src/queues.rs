@@ -207,7 +207,22 @@ unsafe extern "C" fn intercept(
     // SAFETY: the runtime passes `count` packets, which stay put during the call.
     let packets = unsafe { slice::from_raw_parts(packets.cast::<Packet>(), count as usize) };
     // SAFETY: `data` was registered with this function, and outlives the queue.
-    let InterceptedQueue { watch, backlog } = unsafe { &*data.cast::<InterceptedQueue>() };
+    let queue = unsafe { &*data.cast::<InterceptedQueue>() };
+    // Nearly every call is for one dispatch that nobody has selected. Nothing here can panic.
+    if let [packet] = packets
+        && queue.backlog.as_ref().is_none_or(|backlog| backlog.has_room_for(1))
+        && let Some(id) = Tool::get().session.let_pass(queue.watch.id, packet)
+    {
+        queue.watch.launching(id, packet);
+        // SAFETY: the writer copies the one packet.
+        return unsafe { writer(packets.as_ptr().cast(), 1) };
+    }
+    route_and_send(queue, packets, writer);
+}
+
+#[inline(never)]
+fn route_and_send(queue: &InterceptedQueue, packets: &[Packet], writer: PacketWriter) {
+    let InterceptedQueue { watch, backlog } = queue;
     // SAFETY: the writer copies that many packets.
     let write = |out: &[Packet]| unsafe { writer(out.as_ptr().cast(), out.len() as u64) };
     let is_sent = Cell::new(false);
