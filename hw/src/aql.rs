@@ -137,8 +137,14 @@ impl Packet {
             grid: [12, 16, 20].map(|at| u32::from_le_bytes(self.get(at))),
             private_segment_size: u32::from_le_bytes(self.get(24)),
             group_segment_size: u32::from_le_bytes(self.get(28)),
-            kernarg_address: u64::from_le_bytes(self.get(40)),
+            kernarg_address: self.kernarg_address(),
         })
+    }
+
+    /// This has a meaning only in a dispatch.
+    #[inline]
+    pub fn kernarg_address(&self) -> u64 {
+        u64::from_le_bytes(self.get(40))
     }
 
     /// The `N` bytes at `offset`.

@@ -40,9 +40,9 @@ impl QueueWatch {
     /// The runtime calls a queue's interceptor on one thread at a time.
     #[inline]
     pub fn launching(&self, id: u64, packet: &Packet) {
-        let Some(dispatch) = packet.as_dispatch() else { return };
+        let Some(kernel_object) = packet.kernel_object() else { return };
         let count = self.launched.load(Relaxed);
-        let values = [id, dispatch.kernel_object, dispatch.kernarg_address];
+        let values = [id, kernel_object, packet.kernarg_address()];
         self.entry(count).iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
         self.launched.store(count + 1, Release);
     }
