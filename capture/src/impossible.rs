@@ -31,6 +31,10 @@ pub enum Activity {
 }
 
 impl Activity {
+    fn rules_out(self, counter: &str, count: u64) -> bool {
+        count == 0 && self.must_count(counter)
+    }
+
     fn must_count(self, counter: &str) -> bool {
         match self {
             Self::Nothing => false,
@@ -44,11 +48,16 @@ impl Activity {
 }
 
 impl Counts {
+    /// Whether [`Self::reject_impossible`] would take a value out.
+    pub fn contradicts(&self, activity: Activity) -> bool {
+        self.values.iter().any(|(counter, count)| activity.rules_out(counter, *count))
+    }
+
     /// Takes out each value that `activity` rules out, and adds a shortfall that makes the reading
     /// invalid. The shortfall names [`Self::gpu`], so set that first.
     pub fn reject_impossible(&mut self, activity: Activity) {
         let is_impossible =
-            |(counter, count): &mut (String, u64)| *count == 0 && activity.must_count(counter);
+            |(counter, count): &mut (String, u64)| activity.rules_out(counter, *count);
         for (counter, _) in self.values.extract_if(.., is_impossible) {
             let why = "is 0".to_owned();
             self.shortfalls.push(Mishap::ImpossibleCount { gpu: self.gpu, counter, why }.into());

@@ -64,8 +64,9 @@ pub(crate) fn record(
         let dispatch = subject.dispatch.id;
         counts.dispatch = Some(dispatch);
         // The kernel's code is read only if it could show a 0 to be false.
-        let has_zero = counts.values.iter().any(|(_, count)| *count == 0);
-        if has_zero && recorder.has_run_vector_alu(&subject.dispatch) {
+        if counts.contradicts(Activity::VectorInstructions)
+            && recorder.has_run_vector_alu(&subject.dispatch)
+        {
             counts.reject_impossible(Activity::VectorInstructions);
         }
         if !counts.values.is_empty() {
