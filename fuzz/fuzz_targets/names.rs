@@ -1,5 +1,5 @@
 //! Any lines as symbols, as names to shorten, and as a pattern. Seed it with
-//! `codeobj/tests/codeobj/symbols.txt`.
+//! `gpu/codeobj/tests/codeobj/symbols.txt`.
 
 #![no_main]
 

@@ -20,7 +20,7 @@ const INSTRUMENTATION: &str = "--cfg fuzzing -Cpasses=sancov-module \
 const SEEDS: [(&str, &str); 3] = [
     ("capture", "capture/tests/format/version-2.wavetap"),
     ("code_object", "backends/sim/kernels/matmul.hsaco"),
-    ("names", "codeobj/tests/codeobj/symbols.txt"),
+    ("names", "gpu/codeobj/tests/codeobj/symbols.txt"),
 ];
 const QUICK_RUNS: u32 = 5000;
 const SOAK_SECONDS: u32 = 600;

@@ -47,7 +47,7 @@ pub fn lint() -> Result<()> {
         }
     }
     lint_python(&components::python().context(missing)?)?;
-    run(&mut tool("npx".as_ref(), "--yes --package typescript@5 tsc -p export/src/html/page"))
+    run(&mut tool("npx".as_ref(), "--yes --package typescript@5 tsc -p read/export/src/html/page"))
 }
 
 fn lint_python(prefix: &Path) -> Result<()> {

@@ -18,6 +18,6 @@ fn variant(target: &str, flags: &str) -> Option<Vec<u8>> {
     clang.current_dir(workspace_root()).arg(format!("--offload-arch={target}"));
     clang.args("-xhip -O2 -nogpuinc -nogpulib -Itests/programs".split(' '));
     clang.args(["--offload-device-only", "--no-gpu-bundle-output"]).args(flags.split_whitespace());
-    run(clang.arg("codeobj/tests/codeobj/variants.hip").arg("-o").arg(output.path())).expect(0);
+    run(clang.arg("gpu/codeobj/tests/codeobj/variants.hip").arg("-o").arg(output.path())).expect(0);
     Some(fs::read(output.path()).unwrap())
 }

@@ -26,7 +26,8 @@ pub const LEFT_OUT_VARIABLE: &str = "WAVETAP_LEFT_OUT";
 
 /// The root of the checkout.
 pub fn workspace_root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("this crate lies inside the workspace")
+    let this_crate = Path::new(env!("CARGO_MANIFEST_DIR"));
+    this_crate.ancestors().nth(2).expect("this crate is tests/kit in the workspace")
 }
 
 /// The folder that holds `captures/`, `pm4-golden/` and `samples/`.

@@ -1,4 +1,4 @@
-//! Derives `isa/tables` from LLVM's disassembler: `cargo xtask isa-tables [FILTER]...`.
+//! Derives `gpu/isa/tables` from LLVM's disassembler: `cargo xtask isa-tables [FILTER]...`.
 //!
 //! For each opcode, `probe` collects encodings that LLVM accepts, and `fit` picks from
 //! `candidates` the pieces that reproduce LLVM's text for all of them.

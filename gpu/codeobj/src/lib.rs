@@ -3,7 +3,7 @@
 //! ```
 //! use wavetap_codeobj::{CodeObject, demangle};
 //!
-//! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../backends/sim/kernels/matmul.hsaco");
+//! # let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../backends/sim/kernels/matmul.hsaco");
 //! let elf = std::fs::read(path)?;
 //! let object = CodeObject::parse(&elf)?;
 //! assert_eq!(object.target(), Some("gfx942"));
