@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use wavetap_analysis::{self as analysis, Analyzer, Measure, Overview};
 use wavetap_capture::{
-    Bytes, Capture, CutWatch, EarlierRuns, FileCut, Mishap, OpenError, Prefer, Shortfall,
+    Bytes, Capture, CutWatch, EarlierRuns, FileCut, OpenError, Prefer, RecordingError, Shortfall,
     open_preferring,
 };
 
@@ -140,7 +140,7 @@ impl<'a> Reader<'a> {
                     continue;
                 }
                 Err(_) => {
-                    shortfalls.push(Shortfall::from(Mishap::Bug).within(path.display()));
+                    shortfalls.push(Shortfall::from(RecordingError::Bug).within(path.display()));
                     continue;
                 }
             };

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use wavetap_analysis::{Analyzer, Counters, FlatProfile, Hotspots, Overview, Profile, Reading};
 use wavetap_capture::{
-    Bytes, Capture, Follower, Growth, OpenError, Outcome, Shortfall, Status, Transition,
+    Bytes, Capture, Growth, OpenError, Outcome, Shortfall, Status, TailReader, Transition,
 };
 
 use crate::{Error, Profiler};
@@ -36,7 +36,7 @@ pub struct Collector(Mutex<Followed>);
 
 #[derive(Default)]
 struct Followed {
-    follower: Follower,
+    follower: TailReader,
     analyzer: Analyzer,
     log: Arc<String>,
 }

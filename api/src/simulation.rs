@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_launch::{DEFAULT_OUTPUT, Handover, Identity, Naming};
 use wavetap_session::{BackendError, GpuId, Session};
 use wavetap_sim::{Config, Hardware, Matmul, Product, Queue, Runtime};
@@ -159,7 +159,7 @@ impl Simulation {
                 finished.map(|()| Stage::Finished)?
             }
             (Stage::ShutDown, _) => {
-                self.session().exit(Mishap::NoRuntime);
+                self.session().exit(RecordingError::NoRuntime);
                 Stage::Exited
             }
             _ => {

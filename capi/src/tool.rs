@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::panic::catch_unwind;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_session::Output;
 
 use crate::process::Process;
@@ -56,9 +56,9 @@ fn end_session() {
         }
         if met_runtime && process.launched.get().is_some_and(|(_, started)| !started.load(Relaxed))
         {
-            session.note(Mishap::NeverResumed);
+            session.note(RecordingError::NeverResumed);
         }
-        session.exit(if bypassed { Mishap::Bypassed } else { Mishap::NoRuntime });
+        session.exit(if bypassed { RecordingError::Bypassed } else { RecordingError::NoRuntime });
         process.at_exit.get().inspect(|last_words| last_words(process));
         if let Err(error) = file.finish() {
             file.warn(&format!("cannot create the capture: {error}"));

@@ -101,7 +101,7 @@ fn name_is_taken(path: &Path) -> io::Result<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Engine, Mishap, Run, Trace, Writer};
+    use crate::{Engine, RecordingError, Run, Trace, Writer};
 
     /// The bytes of a file of the kind that `name` begins with. Each name gives other bytes.
     fn contents(name: &str) -> Vec<u8> {
@@ -109,7 +109,7 @@ mod tests {
         let mut bytes = Vec::new();
         let mut writer = Writer::new(&mut bytes, &run).unwrap();
         if name.starts_with("empty") {
-            writer.shortfall(&Mishap::NoRuntime.into()).unwrap();
+            writer.shortfall(&RecordingError::NoRuntime.into()).unwrap();
         } else {
             let engines = vec![Engine { index: 0, data: b"trace" }];
             writer.trace(&Trace { id: 1, engines, ..Trace::default() }).unwrap();

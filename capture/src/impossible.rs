@@ -1,6 +1,6 @@
 //! The one rule for counts that cannot be true, whether wavetap recorded them or imported them.
 
-use crate::{Counts, Mishap};
+use crate::{Counts, RecordingError};
 
 /// The GPU's own clock, which runs whether or not a wave does.
 const CLOCK: &str = "GRBM_COUNT";
@@ -60,7 +60,8 @@ impl Counts {
             |(counter, count): &mut (String, u64)| activity.rules_out(counter, *count);
         for (counter, _) in self.values.extract_if(.., is_impossible) {
             let why = "is 0".to_owned();
-            self.shortfalls.push(Mishap::ImpossibleCount { gpu: self.gpu, counter, why }.into());
+            self.shortfalls
+                .push(RecordingError::ImpossibleCount { gpu: self.gpu, counter, why }.into());
         }
     }
 }

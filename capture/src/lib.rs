@@ -22,31 +22,29 @@ mod blob;
 mod bus_error;
 mod bytes;
 mod chunk;
-mod deciding;
 mod error;
 mod fault;
-mod follower;
 mod foreign;
 mod impossible;
 mod lists;
 mod mapping;
 mod measured;
 mod merge;
-mod mishap;
 mod model;
 mod packed;
 mod reader;
 mod record;
+mod recording_error;
 mod runs;
 mod shortfall;
+mod status_builder;
+mod tail_reader;
 mod writer;
 
 pub use blob::{Blob, BlobError};
 pub use bytes::Bytes;
-pub use deciding::Deciding;
 pub use error::OpenError;
 pub use fault::{Allocation, Fault, FaultCause, QueuedDispatch, SavedArea, SavedFault, SavedQueue};
-pub use follower::{Follower, Growth};
 pub use foreign::{
     ListedKernel, ListedLine, Listing, Prefer, att, manifest, open_input, open_preferring, rgp,
     tables, viewer,
@@ -56,11 +54,13 @@ pub use lists::{Dispatches, Records};
 pub use mapping::{CutWatch, FileCut};
 pub use measured::{Counts, SampleSite, Samples};
 pub use merge::{AppendError, Fingerprint};
-pub use mishap::Mishap;
 pub use model::{Capture, Code, CodeFormat};
 pub use record::{
     CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Trace, TraceSettings, Transition, Unload,
 };
+pub use recording_error::RecordingError;
 pub use runs::EarlierRuns;
 pub use shortfall::{Shortfall, Status};
+pub use status_builder::StatusBuilder;
+pub use tail_reader::{Growth, TailReader};
 pub use writer::{StoredElf, Writer};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use crate::viewer::DecodedTrace;
 use crate::{
-    Blob, CodeObject, Counts, Deciding, Dispatch, Dispatches, Gpu, Listing, Records, Run, Samples,
-    Shortfall, Status, Trace, Transition,
+    Blob, CodeObject, Counts, Dispatch, Dispatches, Gpu, Listing, Records, Run, Samples, Shortfall,
+    Status, StatusBuilder, Trace, Transition,
 };
 
 /// One process's recording. Bytes and long lists stay on disk until they are read.
@@ -81,7 +81,7 @@ impl Capture {
 
     /// The shortfalls that decide [`Self::status`], the worst first.
     pub fn recorded_shortfalls(&self) -> Vec<Shortfall> {
-        let mut deciding = Deciding::default();
+        let mut deciding = StatusBuilder::default();
         deciding.add_recorded(self);
         deciding.finish()
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::Mishap;
+use crate::RecordingError;
 
 /// How far a result can be trusted, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ pub enum Shortfall {
     #[error("shader engine {engine} filled its trace buffer")]
     BufferFull { engine: u32, buffer_bytes: u64 },
     #[error(transparent)]
-    Recorder(#[from] Mishap),
+    Recorder(#[from] RecordingError),
 
     // Found while reading.
     #[error("the capture ends early: its process was killed, the disk filled, or a copy was cut")]

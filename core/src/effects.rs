@@ -1,7 +1,7 @@
 //! What the core asks its driver to do. Every [`Permit`] is made in this file.
 
 use crate::machines::{context, intent, registration, unit};
-use crate::state::{Context, Due, Run};
+use crate::state::{Context, Due, Measurement};
 use crate::{Action, ContextId, Core, GpuId, GpuSet, Permit, Request, Scope, Service, Ticket};
 
 /// Something for the driver to do.
@@ -166,7 +166,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         };
         self.step_unit(gpu, service, event);
         let serial = self.serials.issue();
-        self.unit_mut(gpu, service).run = Some(Run { owner, scope, serial, due });
+        self.unit_mut(gpu, service).run = Some(Measurement { owner, scope, serial, due });
         Permit::new(Ticket { gpu, service, action, generation: self.generation, serial })
     }
 
@@ -189,7 +189,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         }
     }
 
-    fn runs(&self) -> impl Iterator<Item = Run> {
+    fn runs(&self) -> impl Iterator<Item = Measurement> {
         self.unit_ids()
             .filter_map(|(gpu, service)| self.gpus[gpu.index()].units[service as usize].run)
     }

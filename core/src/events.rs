@@ -3,7 +3,7 @@
 use core::fmt;
 
 use crate::machines::{context, intent, registration, unit};
-use crate::state::{Context, Due, Run};
+use crate::state::{Context, Due, Measurement};
 use crate::{ContextId, Core, GpuId, GpuSet, Request, Scope, Service, Step, Ticket};
 
 /// Something that the client asked for, or that the runtime or a GPU did.
@@ -257,7 +257,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
                 Scope::Dispatch => self.is_interposed(),
             };
             if !is_wanted {
-                self.unit_mut(gpu, service).run = Some(Run { due: Due::End, ..run });
+                self.unit_mut(gpu, service).run = Some(Measurement { due: Due::End, ..run });
             }
         }
     }

@@ -56,7 +56,7 @@ pub(crate) struct Gpu {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Unit {
     pub state: unit::State,
-    pub run: Option<Run>,
+    pub run: Option<Measurement>,
 }
 
 impl Unit {
@@ -67,7 +67,7 @@ impl Unit {
 
 /// One use of a unit, from its start until its results are read or given up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Run {
+pub(crate) struct Measurement {
     /// A window's run may outlive this context.
     pub owner: ContextId,
     pub scope: Scope,

@@ -2,10 +2,10 @@
 
 #![no_main]
 
-use wavetap_capture::{Capture, Follower, Writer};
+use wavetap_capture::{Capture, TailReader, Writer};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let mut follower = Follower::default();
+    let mut follower = TailReader::default();
     for length in [file.len() / 2, file.len()] {
         let _ = follower.advance(file[..length].to_vec().into());
     }

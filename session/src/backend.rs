@@ -29,7 +29,7 @@ pub trait Backend: Send + Sync {
     fn allocate(
         &self,
         gpu: GpuId,
-        place: Place,
+        place: MemoryKind,
         bytes: u64,
     ) -> Result<Box<dyn Memory>, BackendError>;
 
@@ -113,7 +113,7 @@ pub trait Sampler: Send {
 pub trait Memory: Send {
     fn address(&self) -> u64;
 
-    /// This and the next are for [`Place::Host`] only.
+    /// This and the next are for [`MemoryKind::Host`] only.
     fn write(&mut self, offset: u64, bytes: &[u8]) -> Result<(), BackendError>;
 
     fn read(&self, offset: u64, into: &mut [u8]) -> Result<(), BackendError>;
@@ -122,7 +122,7 @@ pub trait Memory: Send {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum MemoryKind {
     Host,
     Device,
 }

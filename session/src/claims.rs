@@ -3,12 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_core::machines::context::State::Active;
 use wavetap_core::{GpuId, Permit, Service};
 use wavetap_hw::Family;
 
-use crate::order::Order;
+use crate::pending_result::PendingResult;
 use crate::recorder::Recorder;
 use crate::service::refusal;
 use crate::{Backend, Hardware, Session};
@@ -17,7 +17,7 @@ use crate::{Backend, Hardware, Session};
 pub(crate) struct Claims {
     stable_power: BTreeSet<GpuId>,
     /// Whether the lock was asked to count all queues, and why it is not held, if it is not.
-    locks: BTreeMap<GpuId, (bool, Option<Mishap>)>,
+    locks: BTreeMap<GpuId, (bool, Option<RecordingError>)>,
 }
 
 impl Claims {
@@ -27,9 +27,9 @@ impl Claims {
         backend: &dyn Backend,
         permit: &Permit,
         hardware: Hardware,
-        order: &Order,
+        order: &PendingResult,
         recorder: &mut Recorder,
-    ) -> Result<(), Mishap> {
+    ) -> Result<(), RecordingError> {
         let (gpu, service) = (permit.gpu(), permit.service());
         // RDNA's automatic power state gates most counters, and can leave a trace empty.
         let is_gated =
@@ -39,7 +39,7 @@ impl Claims {
                 Ok(has_changed) => {
                     self.stable_power.insert(gpu);
                     if has_changed {
-                        recorder.mishap(Mishap::PowerStateFixed { gpu: gpu.0.into() });
+                        recorder.mishap(RecordingError::PowerStateFixed { gpu: gpu.0.into() });
                     }
                 }
                 // A gated counter reads 0 and looks true, whereas an empty trace shows.
@@ -66,14 +66,14 @@ impl Claims {
             }
             Err(denial) => {
                 let (why, remedy) = denial.of_lock();
-                Some(Mishap::Unlocked { gpu: gpu.0.into(), why, remedy: remedy.to_owned() })
+                Some(RecordingError::Unlocked { gpu: gpu.0.into(), why, remedy: remedy.to_owned() })
             }
         };
         self.locks.insert(gpu, (all_queues, missing));
         Ok(())
     }
 
-    pub fn missing_lock(&self, gpu: GpuId) -> Option<Mishap> {
+    pub fn missing_lock(&self, gpu: GpuId) -> Option<RecordingError> {
         self.locks.get(&gpu)?.1.clone()
     }
 

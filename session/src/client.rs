@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::num::NonZero;
 use std::sync::Arc;
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_codeobj::{KernelPattern, demangle, short_name, shorten_all};
 use wavetap_core::GpuId;
 use wavetap_schedule::{Rule, Selector, Takes};
@@ -117,17 +117,19 @@ impl Context {
     }
 
     /// Why it selected nothing, unless that has been said. All grants must have been taken back.
-    pub fn explain_emptiness(&mut self, selector: &Selector) -> Option<Mishap> {
+    pub fn explain_emptiness(&mut self, selector: &Selector) -> Option<RecordingError> {
         let was_answered = std::mem::replace(&mut self.is_answered, true);
         if was_answered || !self.was_started || self.options.when == When::Always {
             return None;
         }
         let wanted_gpus = self.options.request().gpus;
         if self.gpus_used.is_empty() {
-            return Some(Mishap::NothingLaunched);
+            return Some(RecordingError::NothingLaunched);
         }
         if !self.gpus_used.iter().any(|&gpu| wanted_gpus.contains(GpuId(gpu as u8))) {
-            return Some(Mishap::OtherGpus { used: self.gpus_used.iter().copied().collect() });
+            return Some(RecordingError::OtherGpus {
+                used: self.gpus_used.iter().copied().collect(),
+            });
         }
         let listed = |names: &BTreeSet<String>| shorten_all(&Vec::from_iter(names));
         let ran = listed(&(&self.matched_kernels | &self.other_kernels));
@@ -137,32 +139,36 @@ impl Context {
             && selector.awaits_trigger()
             && (takes_frames || !self.matched_kernels.is_empty())
         {
-            return Some(Mishap::NeverTriggered { trigger, ran });
+            return Some(RecordingError::NeverTriggered { trigger, ran });
         }
         if let When::Frames(frames) = &self.options.when {
             if let Some(frame) = selector.empty_frame() {
-                return Some(Mishap::EmptyFrame { frame });
+                return Some(RecordingError::EmptyFrame { frame });
             }
             let boundaries = selector.frame_boundaries();
             let frame =
                 frames.numbers.iter().map(|range| *range.start()).min().unwrap_or(boundaries);
             let (marker, seen) = (frames.marker.clone(), [seen, ran].concat());
-            return Some(Mishap::NoSuchFrame { frame, marker, boundaries, seen });
+            return Some(RecordingError::NoSuchFrame { frame, marker, boundaries, seen });
         }
         let selection = self.options.selection()?;
         if self.matched_kernels.is_empty() {
             return Some(match selection.describe() {
-                Some(pattern) => Mishap::NoKernelMatched { pattern, ran },
-                None => Mishap::OnlyRuntimeKernels,
+                Some(pattern) => RecordingError::NoKernelMatched { pattern, ran },
+                None => RecordingError::OnlyRuntimeKernels,
             });
         }
         let most = selector.most_dispatches();
         Some(match selection.range.clone().filter(|_| most == 0) {
-            Some(range) if self.has_entered_range => Mishap::EmptyRange { range },
-            Some(range) => Mishap::NoSuchRange { range, seen },
+            Some(range) if self.has_entered_range => RecordingError::EmptyRange { range },
+            Some(range) => RecordingError::NoSuchRange { range, seen },
             None => {
                 let wanted = selection.dispatches.iter().map(|it| *it.start()).min().unwrap_or(1);
-                Mishap::DispatchPastLast { wanted, most, ran: listed(&self.matched_kernels) }
+                RecordingError::DispatchPastLast {
+                    wanted,
+                    most,
+                    ran: listed(&self.matched_kernels),
+                }
             }
         })
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavetap_capture::{Dispatch, Mishap, Run};
+use wavetap_capture::{Dispatch, RecordingError, Run};
 use wavetap_core::{
     Action, Cause, Effect as CoreEffect, Event as CoreEvent, GpuId, Outcome, Permit, Service,
     Ticket,
@@ -14,7 +14,7 @@ use wavetap_schedule::{Command, Effect, Ending, Event, Observation, Verdict, Win
 
 use crate::backend::FRESH;
 use crate::claims::Claims;
-use crate::order::Order;
+use crate::pending_result::PendingResult;
 use crate::recorder::Recorder;
 use crate::service::{self, Reading};
 use crate::state::{Note, Runtime};
@@ -32,16 +32,16 @@ pub(crate) struct Driver {
     /// When the signals were last read, unless the scheduler has been idle since.
     observed_at: Option<Duration>,
     /// What to say of a start that never met a runtime.
-    pub no_runtime: Mishap,
+    pub no_runtime: RecordingError,
 }
 
 struct Running {
-    order: Order,
-    run: Box<dyn service::Run>,
+    order: PendingResult,
+    run: Box<dyn service::Measurement>,
     /// The action that the GPU is working on, and since when.
     pending: Option<(Ticket, Duration)>,
     /// Why it has to be given up.
-    failure: Option<Mishap>,
+    failure: Option<RecordingError>,
 }
 
 impl Driver {
@@ -54,7 +54,7 @@ impl Driver {
             claims: Claims::default(),
             readings: BTreeMap::new(),
             observed_at: None,
-            no_runtime: Mishap::NoRuntime,
+            no_runtime: RecordingError::NoRuntime,
         }
     }
 
@@ -174,7 +174,7 @@ impl Driver {
             Note::FirstLaunch => self.recorder.claim(),
             Note::Loaded(code) => self.recorder.load(&code),
             Note::Unloaded(code) => self.recorder.unload(&code),
-            Note::Mishap(mishap) => self.recorder.mishap(mishap),
+            Note::RecordingError(mishap) => self.recorder.mishap(mishap),
         }
     }
 
@@ -200,7 +200,7 @@ impl Driver {
             }
             Effect::Core(CoreEffect::Abandoned { gpu, service, .. }) => {
                 let Running { order, run, failure, .. } = self.runs.remove(&(gpu, service))?;
-                let mishap = failure.unwrap_or(Mishap::GpuFaulted { gpu: gpu.0.into() });
+                let mishap = failure.unwrap_or(RecordingError::GpuFaulted { gpu: gpu.0.into() });
                 self.accept(session, &order, run.abandon(&order, mishap));
             }
             Effect::Core(CoreEffect::Unserved { context, gpu, cause }) => {
@@ -232,7 +232,7 @@ impl Driver {
             Command::Skip(window) => _ = session.state().windows.remove(&window),
             Command::EmptyFrame { context, number } => {
                 session.state().note_answered(context);
-                self.recorder.mishap(Mishap::EmptyFrame { frame: number });
+                self.recorder.mishap(RecordingError::EmptyFrame { frame: number });
             }
             Command::Recycle(signals) => {
                 for &signal in &signals {
@@ -257,7 +257,12 @@ impl Driver {
     }
 
     /// Gives the start's outcome, unless that is up to the GPU.
-    fn start(&mut self, session: &Session, permit: &Permit, order: Order) -> Option<Outcome> {
+    fn start(
+        &mut self,
+        session: &Session,
+        permit: &Permit,
+        order: PendingResult,
+    ) -> Option<Outcome> {
         let runtime = self.runtime.clone()?;
         let (backend, hardware) = (&*runtime.backend, runtime.gpus[order.gpu.index()].hardware?);
         let advice = self.lessons.advice(&order);
@@ -285,7 +290,7 @@ impl Driver {
     /// Takes the action of a permit that is not for a start. Gives its outcome as `start` does.
     fn continue_run(&mut self, session: &Session, permit: &Permit) -> Option<Outcome> {
         let (backend, key) = (self.backend()?, (permit.gpu(), permit.service()));
-        let not_read = |why| Mishap::NotRead { gpu: permit.gpu().0.into(), why };
+        let not_read = |why| RecordingError::NotRead { gpu: permit.gpu().0.into(), why };
         if permit.action() == Action::Read {
             let Running { order, mut run, .. } = self.runs.remove(&key)?;
             let reading = match run.fetch(&*backend, permit, session.deadlines.packet) {
@@ -366,7 +371,7 @@ impl Driver {
     }
 
     /// Stores a device-wide reading. A window's waits for the scheduler's verdict.
-    fn accept(&mut self, session: &Session, order: &Order, reading: Reading) {
+    fn accept(&mut self, session: &Session, order: &PendingResult, reading: Reading) {
         if let Some(subject) = &order.subject {
             self.readings.insert(subject.membership.window, reading);
             return;
@@ -395,11 +400,11 @@ impl Driver {
                 }
                 return false;
             }
-            Ending::Guest => Mishap::CountsShared { dispatch },
+            Ending::Guest => RecordingError::CountsShared { dispatch },
             Ending::Refused(cause) if cause != Cause::NoRuntime => {
                 self.explain(session, order.gpu, cause)
             }
-            _ => Mishap::Interrupted { dispatch },
+            _ => RecordingError::Interrupted { dispatch },
         };
         let reading =
             self.readings.remove(&window).unwrap_or_else(|| Reading::failed(&order, mishap));
@@ -409,7 +414,7 @@ impl Driver {
     fn store(
         &mut self,
         session: &Session,
-        order: &Order,
+        order: &PendingResult,
         dispatches: &[Dispatch],
         reading: Reading,
         verdict: Verdict,
@@ -434,20 +439,20 @@ impl Driver {
         false
     }
 
-    fn explain(&self, session: &Session, gpu: GpuId, cause: Cause) -> Mishap {
+    fn explain(&self, session: &Session, gpu: GpuId, cause: Cause) -> RecordingError {
         let gpus = self.runtime.as_ref().map_or(&[][..], |runtime| &runtime.gpus);
         let index = gpu.0.into();
         match cause {
             Cause::NoRuntime => self.no_runtime.clone(),
             Cause::SetupFailed => {
-                Mishap::SetupFailed { why: session.state().setup_failure.clone() }
+                RecordingError::SetupFailed { why: session.state().setup_failure.clone() }
             }
-            Cause::NoSuchGpu => Mishap::NoSuchGpu { present: gpus.len() as u32 },
+            Cause::NoSuchGpu => RecordingError::NoSuchGpu { present: gpus.len() as u32 },
             Cause::Unsupported => {
-                Mishap::Unsupported { gpu: index, target: gpus[gpu.index()].target.clone() }
+                RecordingError::Unsupported { gpu: index, target: gpus[gpu.index()].target.clone() }
             }
-            Cause::Faulted => Mishap::GpuFaulted { gpu: index },
-            Cause::Busy => Mishap::NotStarted {
+            Cause::Faulted => RecordingError::GpuFaulted { gpu: index },
+            Cause::Busy => RecordingError::NotStarted {
                 gpu: index,
                 why: "a context that was started later has the hardware".to_owned(),
                 remedy: "wait for the selected dispatches before starting that context".to_owned(),

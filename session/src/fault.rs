@@ -1,6 +1,6 @@
 //! Puts a fault in the capture, with the code and the names that it takes to explain it.
 
-use wavetap_capture::{Fault, FaultCause, Mishap};
+use wavetap_capture::{Fault, FaultCause, RecordingError};
 use wavetap_codeobj::{short_name, shorten};
 use wavetap_core::GpuId;
 
@@ -63,7 +63,7 @@ impl Session {
                 recorder.code(code, Need::CallStacks(&vaddrs_in(code)));
             }
             recorder.fault(&fault, &waves);
-            recorder.mishap(Mishap::Crashed);
+            recorder.mishap(RecordingError::Crashed);
             driver.seal(self);
             if !fault.silenced {
                 driver.recorder.say(&headline);

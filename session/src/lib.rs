@@ -18,8 +18,8 @@ mod driver;
 mod fault;
 mod filter;
 mod options;
-mod order;
 mod output;
+mod pending_result;
 mod recorder;
 mod route;
 mod runtime;
@@ -34,7 +34,9 @@ mod transitions;
 mod what;
 
 pub use annotation::{Annotation, TriggerSource};
-pub use backend::{Backend, BackendError, GpuInfo, Hardware, Memory, Place, SampleSink, Sampler};
+pub use backend::{
+    Backend, BackendError, GpuInfo, Hardware, Memory, MemoryKind, SampleSink, Sampler,
+};
 pub use code::{CodeId, CodeLoad};
 pub use counting::CounterOptions;
 pub use denial::{Denial, Explanation};

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_capture::{Counts, Dispatch, Gpu, Mishap, Run, Samples, Trace, Unload, Writer};
+use wavetap_capture::{Counts, Dispatch, Gpu, RecordingError, Run, Samples, Trace, Unload, Writer};
 use wavetap_core::Entry;
 
 use crate::code::Code;
@@ -49,7 +49,7 @@ impl Recorder {
         }
     }
 
-    pub fn warn(&self, mishap: &Mishap) {
+    pub fn warn(&self, mishap: &RecordingError) {
         self.output.warn(&format!("{mishap}; {}", mishap.remedy()));
     }
 
@@ -137,7 +137,7 @@ impl Recorder {
         self.write(|writer| writer.counts(counts));
     }
 
-    pub fn mishap(&mut self, mishap: Mishap) {
+    pub fn mishap(&mut self, mishap: RecordingError) {
         self.write(|writer| writer.shortfall(&mishap.into()));
     }
 

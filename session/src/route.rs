@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_capture::{Dispatch, Mishap};
+use wavetap_capture::{Dispatch, RecordingError};
 use wavetap_core::{ContextId, GpuId};
 use wavetap_hw::aql::{self, BARRIER, Packet};
 use wavetap_schedule::{self as schedule, Event, Membership, Need, Route, Routed};
@@ -11,7 +11,7 @@ use wavetap_schedule::{self as schedule, Event, Membership, Need, Route, Routed}
 use crate::backend::FRESH;
 use crate::code::{Kernel, KernelKey};
 use crate::counting::QueueSwitch;
-use crate::order::{Order, Subject};
+use crate::pending_result::{PendingResult, SelectedDispatch};
 use crate::state::{MOST_DISPATCHES_LISTED, Note, State};
 use crate::{BackendError, QueueId, Session, Signal};
 
@@ -170,8 +170,9 @@ impl State {
             Route::Unsupported(context) => self.note_unsupported(context, gpu),
             Route::Unrecorded(context) => {
                 self.note_answered(context);
-                self.notes
-                    .extend(failure.map(|why| Note::Mishap(crate::trace::not_started(gpu, why))));
+                self.notes.extend(
+                    failure.map(|why| Note::RecordingError(crate::trace::not_started(gpu, why))),
+                );
             }
             Route::Bystander { hold, entered, finished } => {
                 packets.push(ordered_like(packet, barrier(hold)).with_completion_signal(entered.0));
@@ -255,7 +256,7 @@ impl State {
         self.note_answered(membership.context);
         let new_order = || {
             let (queue, context) = (launch.queue, membership.context);
-            let subject = Subject {
+            let subject = SelectedDispatch {
                 membership,
                 queue,
                 kernel: kernel.clone(),
@@ -264,7 +265,7 @@ impl State {
             };
             let options = self.contexts[&context].options.clone();
             let subject = Some(Arc::new(subject));
-            (Order { gpu: queue.gpu(), context, options, subject }, Vec::new())
+            (PendingResult { gpu: queue.gpu(), context, options, subject }, Vec::new())
         };
         let (_, dispatches) = self.windows.entry(membership.window).or_insert_with(new_order);
         if dispatches.len() < MOST_DISPATCHES_LISTED {
@@ -278,7 +279,10 @@ impl State {
         if !std::mem::replace(&mut self.gpus[gpu.index()].is_excused, true) {
             self.note_answered(context);
             let target = runtime.gpus[gpu.index()].target.clone();
-            self.notes.push_back(Note::Mishap(Mishap::Unsupported { gpu: gpu.0.into(), target }));
+            self.notes.push_back(Note::RecordingError(RecordingError::Unsupported {
+                gpu: gpu.0.into(),
+                target,
+            }));
         }
     }
 }

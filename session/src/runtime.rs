@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_core::machines::registration;
 use wavetap_core::{Event as CoreEvent, GpuId, GpuSet};
 use wavetap_schedule::Event;
@@ -61,7 +61,7 @@ impl Session {
     }
 
     /// The process is about to end. `unloaded_reason` explains a start that never met a runtime.
-    pub fn exit(&self, unloaded_reason: Mishap) {
+    pub fn exit(&self, unloaded_reason: RecordingError) {
         // A signal handler may have called `exit` on a thread that holds the lock.
         let reachable = |_| {
             self.try_state().map(drop).or_else(|| {
@@ -84,9 +84,9 @@ impl Session {
     }
 
     /// Puts a shortfall that only the caller knows of into the capture.
-    pub fn note(&self, mishap: Mishap) {
+    pub fn note(&self, mishap: RecordingError) {
         if let Ok(mut state) = self.live_state() {
-            state.notes.push_back(Note::Mishap(mishap));
+            state.notes.push_back(Note::RecordingError(mishap));
         }
     }
 

@@ -3,18 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavetap_capture::{Counts, Mishap};
+use wavetap_capture::{Counts, RecordingError};
 use wavetap_core::{Action, GpuId, Permit, Service, Ticket};
 
 use crate::code::Code;
 use crate::counting::CounterRun;
-use crate::order::Order;
+use crate::pending_result::PendingResult;
 use crate::sampling::{Cut, SampleRun};
 use crate::trace::{self, Advice, TraceRun};
 use crate::{Backend, BackendError, Explanation, Hardware, Session, What};
 
 /// One use of one service of one GPU. Only [`Self::fetch`] waits for the GPU.
-pub(crate) trait Run: Send {
+pub(crate) trait Measurement: Send {
     /// The GPU has finished what it was last sent.
     fn has_answered(&self, backend: &dyn Backend) -> bool;
 
@@ -44,10 +44,10 @@ pub(crate) trait Run: Send {
     }
 
     /// Judges what the stopped hardware left, and frees what the run held.
-    fn read(self: Box<Self>, backend: &dyn Backend, order: &Order) -> Reading;
+    fn read(self: Box<Self>, backend: &dyn Backend, order: &PendingResult) -> Reading;
 
     /// The GPU faulted or hung. The run's memory is leaked, since the GPU may yet write it.
-    fn abandon(self: Box<Self>, order: &Order, why: Mishap) -> Reading {
+    fn abandon(self: Box<Self>, order: &PendingResult, why: RecordingError) -> Reading {
         Reading::failed(order, why)
     }
 }
@@ -64,9 +64,9 @@ pub(crate) fn start(
     backend: &dyn Backend,
     permit: &Permit,
     hardware: Hardware,
-    order: &Order,
+    order: &PendingResult,
     advice: Advice,
-) -> Result<Box<dyn Run>, Mishap> {
+) -> Result<Box<dyn Measurement>, RecordingError> {
     let loaded = || session.state().code.on(order.gpu);
     Ok(match &order.options.what {
         What::Trace | What::CountedTrace(_) => {
@@ -94,8 +94,8 @@ pub(crate) fn start(
 
 impl Reading {
     /// A result with no data.
-    pub fn failed(order: &Order, mishap: Mishap) -> Self {
-        let only_listed = matches!(mishap, Mishap::Unsupported { .. });
+    pub fn failed(order: &PendingResult, mishap: RecordingError) -> Self {
+        let only_listed = matches!(mishap, RecordingError::Unsupported { .. });
         let shortfalls = vec![mishap.into()];
         match order.options.what {
             What::Trace | What::CountedTrace(_) => Self::Trace(trace::Reading::failed(shortfalls)),
@@ -107,11 +107,11 @@ impl Reading {
     }
 }
 
-pub(crate) fn refusal(gpu: GpuId, (why, remedy): Explanation) -> Mishap {
-    Mishap::NotStarted { gpu: gpu.0.into(), why, remedy: remedy.to_owned() }
+pub(crate) fn refusal(gpu: GpuId, (why, remedy): Explanation) -> RecordingError {
+    RecordingError::NotStarted { gpu: gpu.0.into(), why, remedy: remedy.to_owned() }
 }
 
-pub(crate) fn hung(ticket: Ticket, deadline: Duration) -> Mishap {
+pub(crate) fn hung(ticket: Ticket, deadline: Duration) -> RecordingError {
     let action = match (ticket.service, ticket.action) {
         (Service::Counters, Action::Start) => "start its counters",
         (Service::Counters, _) => "read its counters",
@@ -121,5 +121,5 @@ pub(crate) fn hung(ticket: Ticket, deadline: Duration) -> Mishap {
         _ => "stop its trace",
     };
     let (gpu, action) = (ticket.gpu.0.into(), action.to_owned());
-    Mishap::GpuHung { gpu, action, seconds: deadline.as_secs_f64() }
+    RecordingError::GpuHung { gpu, action, seconds: deadline.as_secs_f64() }
 }

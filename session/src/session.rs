@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock, PoisonError};
 use std::time::Duration;
 
-use wavetap_capture::{Mishap, Run, Transition};
+use wavetap_capture::{RecordingError, Run, Transition};
 use wavetap_core::machines::{context, registration};
 use wavetap_core::{ContextId, Event, Refusal};
 use wavetap_schedule::Patience;
@@ -189,7 +189,7 @@ impl Session {
     fn give_up(&self) {
         let Ok(mut state) = self.live_state() else { return };
         if !state.scheduler.has_given_up() {
-            state.notes.push_back(Note::Mishap(Mishap::Bug));
+            state.notes.push_back(Note::RecordingError(RecordingError::Bug));
             state.tell(wavetap_schedule::Event::GiveUp);
             self.wake_worker(&mut state);
         }

@@ -4,7 +4,7 @@ use wavetap_core::Permit;
 use wavetap_hw::aql::{BARRIER, Packet, SYSTEM_FENCES};
 
 use crate::backend::FRESH;
-use crate::{Backend, BackendError, Hardware, Memory, Place, Signal};
+use crate::{Backend, BackendError, Hardware, Memory, MemoryKind, Signal};
 
 /// What a run has allocated, in that order.
 #[derive(Default)]
@@ -45,7 +45,7 @@ pub(crate) fn stage(
         bytes.resize(bytes.len().next_multiple_of(ALIGNMENT), 0);
     }
     let mut memory =
-        backend.allocate(permit.gpu(), Place::Host, bytes.len().max(ALIGNMENT) as u64)?;
+        backend.allocate(permit.gpu(), MemoryKind::Host, bytes.len().max(ALIGNMENT) as u64)?;
     if let Err(error) = memory.write(0, &bytes) {
         memory.free();
         return Err(error);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use wavetap_capture::{Dispatch, Mishap};
+use wavetap_capture::{Dispatch, RecordingError};
 use wavetap_core::{ContextId, Event as CoreEvent, GpuId, GpuSet, Refusal, Service};
 use wavetap_schedule::{Event, Patience, Scheduler, WindowId};
 
@@ -11,7 +11,7 @@ use crate::client::Context;
 use crate::code::{Code, CodeId, CodeMap, KernelKey};
 use crate::counting::QueueSwitch;
 use crate::filter::{Filter, UNLIMITED};
-use crate::order::Order;
+use crate::pending_result::PendingResult;
 use crate::sampling::Collector;
 use crate::{Backend, GpuInfo, QueueId};
 
@@ -30,7 +30,7 @@ pub(crate) struct State {
     pub setup_failure: String,
     pub contexts: BTreeMap<ContextId, Context>,
     /// What each window without an answer is to record, and its dispatches.
-    pub windows: BTreeMap<WindowId, (Order, Vec<Dispatch>)>,
+    pub windows: BTreeMap<WindowId, (PendingResult, Vec<Dispatch>)>,
     pub code: CodeMap,
     pub gpus: Vec<Gpu>,
     /// Has each live queue, with its CU mask if it has one.
@@ -66,7 +66,7 @@ pub(crate) enum Note {
     FirstLaunch,
     Loaded(Arc<Code>),
     Unloaded(Arc<Code>),
-    Mishap(Mishap),
+    RecordingError(RecordingError),
 }
 
 impl State {
@@ -102,9 +102,9 @@ impl State {
     }
 
     /// What a device-wide context is owed on `gpu`, unless it has been destroyed.
-    pub fn device_order(&self, gpu: GpuId, context: ContextId) -> Option<Order> {
+    pub fn device_order(&self, gpu: GpuId, context: ContextId) -> Option<PendingResult> {
         let options = self.contexts.get(&context)?.options.clone();
-        Some(Order { gpu, context, options, subject: None })
+        Some(PendingResult { gpu, context, options, subject: None })
     }
 
     /// The context has a result, or a reason for having none.
@@ -164,7 +164,7 @@ impl State {
         if let Some((context, selector)) =
             self.contexts.get_mut(&id).zip(self.scheduler.selector(id))
         {
-            self.notes.extend(context.explain_emptiness(selector).map(Note::Mishap));
+            self.notes.extend(context.explain_emptiness(selector).map(Note::RecordingError));
         }
     }
 }

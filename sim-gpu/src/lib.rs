@@ -44,5 +44,5 @@ pub use journal::{Entry, Event, Executed, Journal, QueueError, Violation, WaveRe
 pub use machine::{Error, Kernel, LoadedCode, Machine, Marker, Queue, Samples, SavedWaves};
 pub use processor::{CopyRing, QueueId, Ring};
 pub use sampler::{Sample, Sampling, sampling_offers};
-pub use shape::{Place, Shape};
+pub use shape::{Shape, UnitPosition};
 pub use wavetap_sim_wave::{FaultCause, Memory, MemoryFault, PRIVATE_APERTURE, SHARED_APERTURE};

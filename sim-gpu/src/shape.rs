@@ -17,7 +17,7 @@ pub struct Shape {
 
 /// Where a compute unit is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place {
+pub struct UnitPosition {
     pub xcc: u32,
     /// Among the engines of all XCCs.
     pub engine: u32,
@@ -119,7 +119,7 @@ impl Shape {
     /// The working units: the first of every array, then the second of every array, and so on.
     /// Among those of one XCC, this is the order of a CU mask's bits and of their turns for a
     /// workgroup.
-    pub fn places(&self) -> Vec<Place> {
+    pub fn places(&self) -> Vec<UnitPosition> {
         let Topology { xcc_count, sa_per_se, .. } = self.topology;
         let engines = self.topology.se_per_xcc();
         let mut places = Vec::with_capacity(self.topology.cu_count as usize);
@@ -128,7 +128,12 @@ impl Shape {
                 let (xcc, rest) = (index % xcc_count, index / xcc_count);
                 let (engine, array) = (xcc * engines + rest % engines, rest / engines);
                 let mut units = (0..32).filter(|unit| self.working_units(engine) >> unit & 1 == 1);
-                places.extend(units.nth(rank).map(|unit| Place { xcc, engine, array, unit }));
+                places.extend(units.nth(rank).map(|unit| UnitPosition {
+                    xcc,
+                    engine,
+                    array,
+                    unit,
+                }));
             }
         }
         places

@@ -23,7 +23,7 @@ pub struct CaptureFile {
 
 #[derive(Default)]
 struct Inner {
-    place: Place,
+    place: FileState,
     written: u64,
     wanted: bool,
     launched: bool,
@@ -31,7 +31,7 @@ struct Inner {
 }
 
 #[derive(Default)]
-enum Place {
+enum FileState {
     #[default]
     Unopened,
     Draft(GuardedFile),
@@ -66,7 +66,7 @@ impl CaptureFile {
     /// The capture's name, once it has one.
     pub fn path(&self) -> Option<PathBuf> {
         match &self.inner().place {
-            Place::Named(file) => file.path().map(Path::to_owned),
+            FileState::Named(file) => file.path().map(Path::to_owned),
             _ => None,
         }
     }
@@ -75,7 +75,7 @@ impl CaptureFile {
     pub fn snapshot(&self, session: &Session) -> io::Result<(File, u64)> {
         let reopen = || {
             let mut inner = self.inner();
-            let (Place::Draft(file) | Place::Named(file)) = &mut inner.place else {
+            let (FileState::Draft(file) | FileState::Named(file)) = &mut inner.place else {
                 return Err(io::Error::other("it could not be created"));
             };
             let file = file.get()?;
@@ -89,34 +89,36 @@ impl CaptureFile {
     }
 
     fn take_name(&self, inner: &mut Inner) -> io::Result<()> {
-        if matches!(inner.place, Place::Named(_)) {
+        if matches!(inner.place, FileState::Named(_)) {
             return Ok(());
         }
         let taken = self.folder.as_ref().map(RunFolder::claims).unwrap_or_default();
         let mut claim = self.naming.claim(&self.who, &taken)?;
         // The launcher may be gone. The capture is no worse for that.
         let _ = self.folder.as_ref().map(|folder| folder.note_claim(&claim.path));
-        if let Place::Draft(draft) = &mut inner.place {
+        if let FileState::Draft(draft) = &mut inner.place {
             draft.get()?.rewind()?;
             io::copy(draft.get()?, &mut claim.file)?;
             let _ = draft.path().map(fs::remove_file);
         }
-        inner.place = Place::Named(GuardedFile::new(claim.file, Some(claim.path))?);
+        inner.place = FileState::Named(GuardedFile::new(claim.file, Some(claim.path))?);
         Ok(())
     }
 
-    fn open_draft(&self, idle: bool) -> io::Result<Place> {
+    fn open_draft(&self, idle: bool) -> io::Result<FileState> {
         if let Some(folder) = &self.folder {
             if idle {
-                let Some(file) = folder.create_idle_draft() else { return Ok(Place::Discarded) };
-                return Ok(Place::Draft(GuardedFile::new(file, None)?));
+                let Some(file) = folder.create_idle_draft() else {
+                    return Ok(FileState::Discarded);
+                };
+                return Ok(FileState::Draft(GuardedFile::new(file, None)?));
             }
             // The folder may be on another host, or belong to another user.
             if let Ok((file, path)) = folder.create_draft() {
-                return Ok(Place::Draft(GuardedFile::new(file, Some(path))?));
+                return Ok(FileState::Draft(GuardedFile::new(file, Some(path))?));
             }
         }
-        Ok(Place::Draft(GuardedFile::new(tempfile::tempfile()?, None)?))
+        Ok(FileState::Draft(GuardedFile::new(tempfile::tempfile()?, None)?))
     }
 
     fn inner(&self) -> MutexGuard<'_, Inner> {
@@ -132,12 +134,12 @@ impl Output for CaptureFile {
         if getrlimit(Resource::Fsize).current.is_some_and(|limit| inner.written > limit) {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        if matches!(inner.place, Place::Unopened) {
+        if matches!(inner.place, FileState::Unopened) {
             inner.place = self.open_draft(inner.idle)?;
         }
         match &mut inner.place {
-            Place::Draft(file) | Place::Named(file) => file.get()?.write_all(bytes),
-            Place::Unopened | Place::Discarded => Ok(()),
+            FileState::Draft(file) | FileState::Named(file) => file.get()?.write_all(bytes),
+            FileState::Unopened | FileState::Discarded => Ok(()),
         }
     }
 

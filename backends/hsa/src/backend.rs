@@ -10,7 +10,7 @@ use std::{env, ptr, thread};
 use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
-    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, QueueId, SampleSink,
+    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, MemoryKind, Permit, QueueId, SampleSink,
     Sampler, Service, Signal, lock,
 };
 
@@ -137,7 +137,7 @@ impl Backend for HsaBackend {
     fn allocate(
         &self,
         gpu: GpuId,
-        place: Place,
+        place: MemoryKind,
         bytes: u64,
     ) -> Result<Box<dyn Memory>, BackendError> {
         let access = &self.memory[gpu.index()];

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex};
 
 use wavetap_hw::trace::PAGE;
-use wavetap_session::{BackendError, Memory, Place, lock};
+use wavetap_session::{BackendError, Memory, MemoryKind, lock};
 
 use crate::abi::{self, Agent, Data, Pool};
 use crate::agents::Gpu;
@@ -17,7 +17,7 @@ const LARGEST_SPARE: u64 = 256 << 10;
 
 pub(crate) struct Buffer {
     access: Arc<Access>,
-    place: Place,
+    place: MemoryKind,
     /// As allocated. The usable part starts at the next page boundary.
     start: usize,
     bytes: u64,
@@ -43,7 +43,11 @@ impl Access {
         }
     }
 
-    pub fn allocate(self: &Arc<Self>, place: Place, bytes: u64) -> Result<Buffer, BackendError> {
+    pub fn allocate(
+        self: &Arc<Self>,
+        place: MemoryKind,
+        bytes: u64,
+    ) -> Result<Buffer, BackendError> {
         let size = allocated_size(place, bytes);
         if let Some(start) = may_be_kept(place, size).then(|| self.take_spare(size)).flatten() {
             return Ok(Buffer { access: self.clone(), place, start, bytes });
@@ -64,7 +68,7 @@ impl Access {
         };
         api.check(&action, status)?;
         let buffer = Buffer { access: self.clone(), place, start: start as usize, bytes };
-        if place == Place::Host {
+        if place == MemoryKind::Host {
             // SAFETY: one agent is passed, with the pointer that was just allocated.
             let status =
                 unsafe { (api.amd.hsa_amd_agents_allow_access)(1, &self.gpu, ptr::null(), start) };
@@ -84,18 +88,18 @@ impl Access {
 }
 
 /// With room to reach a page boundary. Sizes that may be kept are rounded up, so that they recur.
-fn allocated_size(place: Place, bytes: u64) -> u64 {
+fn allocated_size(place: MemoryKind, bytes: u64) -> u64 {
     let size = bytes.saturating_add(PAGE);
     if may_be_kept(place, size) { size.next_power_of_two() } else { size }
 }
 
-fn may_be_kept(place: Place, size: u64) -> bool {
-    place == Place::Host && size <= LARGEST_SPARE
+fn may_be_kept(place: MemoryKind, size: u64) -> bool {
+    place == MemoryKind::Host && size <= LARGEST_SPARE
 }
 
 impl Buffer {
     fn at(&self, offset: u64, length: usize) -> *mut u8 {
-        assert_eq!(self.place, Place::Host);
+        assert_eq!(self.place, MemoryKind::Host);
         assert!(offset.checked_add(length as u64).is_some_and(|end| end <= self.bytes));
         (self.address() + offset) as *mut u8
     }

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::{ffi::c_void, slice};
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_hw::aql::Packet;
 use wavetap_session::{GpuId, lock};
 
@@ -128,7 +128,8 @@ fn create_intercepted(tool: &Tool, gpu: GpuId, request: Request) -> Status {
     if status == HSA_STATUS_SUCCESS
         && let Err(error) = api.check("intercept it", failure)
     {
-        tool.session.note(Mishap::QueueNotIntercepted { gpu: gpu.0.into(), why: error.cause });
+        tool.session
+            .note(RecordingError::QueueNotIntercepted { gpu: gpu.0.into(), why: error.cause });
     }
     status
 }

@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_session::lock;
 
 use crate::abi::{HSA_STATUS_SUCCESS, Status};
@@ -48,7 +48,7 @@ pub(crate) unsafe extern "C" fn shut_down() -> Status {
     // A thread that entered `hsa_init` before the hooks were in place has a reference that we never
     // counted. The program then goes on unrecorded, which the capture must say.
     if is_last && tool::is_attached() && std::ptr::eq(tool, Tool::get()) {
-        tool.observe(|| tool.session.note(Mishap::EndedEarly));
+        tool.observe(|| tool.session.note(RecordingError::EndedEarly));
     }
     status
 }

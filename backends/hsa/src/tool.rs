@@ -32,7 +32,7 @@ pub(crate) struct Tool {
     is_finished: AtomicBool,
     is_unloaded: AtomicBool,
     pub backend: Arc<HsaBackend>,
-    pub witness: crate::fault::Witness,
+    pub witness: crate::fault::FaultRecorder,
     /// By address.
     pub queues: Mutex<HashMap<usize, Arc<InterceptedQueue>>>,
     pub cooperative_queues: Mutex<HashMap<GpuId, CooperativeQueue>>,

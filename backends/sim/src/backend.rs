@@ -10,8 +10,8 @@ use wavetap_hw::Units;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
-    self as session, Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, QueueId,
-    SampleSink, Sampler, Service, Session, Signal,
+    self as session, Backend, BackendError, Denial, GpuId, GpuInfo, Memory, MemoryKind, Permit,
+    QueueId, SampleSink, Sampler, Service, Session, Signal,
 };
 use wavetap_sim_gpu::{self as sim, Fault, Machine, signal};
 
@@ -125,7 +125,12 @@ impl Backend for SimBackend {
         })
     }
 
-    fn allocate(&self, _: GpuId, _: Place, bytes: u64) -> Result<Box<dyn Memory>, BackendError> {
+    fn allocate(
+        &self,
+        _: GpuId,
+        _: MemoryKind,
+        bytes: u64,
+    ) -> Result<Box<dyn Memory>, BackendError> {
         let address = self.call("allocate memory", |machine| machine.allocate(bytes))?;
         Ok(Box::new(SimMemory { hardware: self.hardware.clone(), address }))
     }

@@ -1,6 +1,6 @@
 //! A capture that is opened again and again while it is written.
 
-use wavetap_capture::{Capture, Dispatch, Follower, Outcome, Run, Trace, Transition, Writer};
+use wavetap_capture::{Capture, Dispatch, Outcome, Run, TailReader, Trace, Transition, Writer};
 
 /// The file after `frames` frames, each of which ends in a seal. Dispatch ids go backward.
 fn file(pid: u32, frames: u64) -> Vec<u8> {
@@ -20,7 +20,7 @@ fn file(pid: u32, frames: u64) -> Vec<u8> {
 
 #[test]
 fn following_gives_what_opening_afresh_does() {
-    let mut follower = Follower::default();
+    let mut follower = TailReader::default();
     // It grows, stands still, is cut, becomes another process's, and shrinks.
     for (pid, frames, cut, continues, new) in [
         (1, 1, 0, false, 1),

@@ -7,7 +7,7 @@ use std::slice;
 use serde::Serialize;
 use wavetap_analysis::diff::{Diff, Side};
 use wavetap_analysis::{Overview, Summaries, Summary};
-use wavetap_capture::{Deciding, Shortfall};
+use wavetap_capture::{Shortfall, StatusBuilder};
 
 use crate::exit::{Exit, say};
 use crate::input::{Input, Selection};
@@ -97,7 +97,7 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
 }
 
 fn shortfalls(args: &Args, sides: [Side; 2], diff: &Diff) -> Vec<Shortfall> {
-    let mut deciding = Deciding::default();
+    let mut deciding = StatusBuilder::default();
     for (path, side) in [&args.before, &args.after].into_iter().zip(sides) {
         deciding.set_input(Some(&path.display().to_string()));
         deciding.add_result(true, &side.overview.shortfalls);

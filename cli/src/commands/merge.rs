@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use wavetap_analysis::plural;
-use wavetap_capture::{Capture, Deciding, Shortfall, Writer};
+use wavetap_capture::{Capture, Shortfall, StatusBuilder, Writer};
 use wavetap_export::NewFile;
 
 use crate::exit::{Exit, say};
@@ -30,7 +30,7 @@ pub struct Args {
 pub fn run(Args { inputs, output }: Args) -> anyhow::Result<Exit> {
     crate::interrupt::remove_drafts_when_signalled();
     let cannot_write = || format!("cannot write {}", output.display());
-    let (mut writer, mut deciding, mut processes) = (None, Deciding::default(), 0);
+    let (mut writer, mut deciding, mut processes) = (None, StatusBuilder::default(), 0);
     let selection = Selection::default();
     let unreadable = Input::new(&inputs, &selection).needing_raw_traces().for_each(|capture, _| {
         if !capture.is_raw() {

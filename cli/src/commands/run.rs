@@ -19,7 +19,7 @@ pub fn run(Args { launch }: Args) -> anyhow::Result<Exit> {
     launch.machine.gpus()?;
     let ended = launch::run(&launch, launch::Recording::default())?;
     if !ended.was_watched() {
-        let mishap = wavetap_capture::Mishap::NeverLoaded;
+        let mishap = wavetap_capture::RecordingError::NeverLoaded;
         crate::exit::say(format_args!("{mishap}, so no fault could have been seen"));
     }
     Ok(ended.finish(Exit::DONE))

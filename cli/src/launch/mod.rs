@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use tempfile::TempDir;
-use wavetap_capture::{Mishap, Writer};
+use wavetap_capture::{RecordingError, Writer};
 use wavetap_launch::{Handover, Identity, Naming, RunFolder, Triggers};
 use wavetap_session::{Deadlines, Options};
 
@@ -180,8 +180,11 @@ impl Ended {
         if let Some(draft) = self.folder.drafts().first() {
             io::copy(&mut File::open(draft)?, &mut claim.file)?;
         } else {
-            let mishap =
-                if self.folder.was_loaded() { Mishap::NoRuntime } else { Mishap::NeverLoaded };
+            let mishap = if self.folder.was_loaded() {
+                RecordingError::NoRuntime
+            } else {
+                RecordingError::NeverLoaded
+            };
             let mut writer =
                 Writer::new(claim.file, &self.handover.run(&self.who, self.command.clone()))?;
             writer.shortfall(&mishap.into())?;

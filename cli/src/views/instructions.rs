@@ -9,7 +9,7 @@ use wavetap_analysis::{
 use wavetap_capture::Shortfall;
 
 use super::table::{Cell, Table};
-use super::{Format, Page, Place, Sums, Verdict};
+use super::{Format, InstructionJson, Page, Sums, Verdict};
 use crate::input::Input;
 
 pub const HEADER: &[&str] =
@@ -97,7 +97,7 @@ struct Entry {
     #[serde(flatten)]
     kernel: KernelKey,
     #[serde(flatten)]
-    place: Place,
+    place: InstructionJson,
     #[serde(flatten)]
     sums: Sums,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -112,8 +112,12 @@ impl Body {
             for listed in Row::functions(&profile.rows) {
                 instructions.extend(listed.instructions().into_iter().map(|(op, totals)| {
                     let (code_object, source) = (listed.image.id(), listed.image.source(op.vaddr));
-                    let place =
-                        Place { code_object, vaddr: op.vaddr, text: op.to_string(), source };
+                    let place = InstructionJson {
+                        code_object,
+                        vaddr: op.vaddr,
+                        text: op.to_string(),
+                        source,
+                    };
                     let samples = samples.count_at(&listed.location(op.vaddr));
                     Entry { kernel: kernel.clone(), place, sums: totals.into(), samples }
                 }));

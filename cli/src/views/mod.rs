@@ -153,14 +153,14 @@ impl Page<'_> {
 
 /// An instruction, in JSON.
 #[derive(Serialize)]
-pub struct Place {
+pub struct InstructionJson {
     pub code_object: u64,
     pub vaddr: u64,
     pub text: String,
     pub source: String,
 }
 
-impl Place {
+impl InstructionJson {
     pub fn new(location: &Location) -> Self {
         Self {
             code_object: location.image.id(),

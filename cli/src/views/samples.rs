@@ -68,7 +68,7 @@ pub fn text<'a>(
     ]);
     for &(location, hits) in kernel.instructions.iter().take(page.top.unwrap_or(SHOWN_INSTRUCTIONS))
     {
-        let place = Place::new(location);
+        let place = SampledInstruction::new(location);
         let mostly =
             activities(hits).into_iter().next().map_or(Cell::Empty, |(name, _)| Cell::Text(name));
         let address = place.vaddr.map_or(Cell::Empty, Cell::Address);
@@ -144,7 +144,7 @@ pub struct Body {
     slowest: Option<String>,
     kernels: Vec<Entry<Start>>,
     lines: Vec<Entry<Line>>,
-    instructions: Vec<Entry<Place>>,
+    instructions: Vec<Entry<SampledInstruction>>,
 }
 
 #[derive(Serialize)]
@@ -177,7 +177,7 @@ struct Line {
 }
 
 #[derive(Serialize)]
-struct Place {
+struct SampledInstruction {
     code_object: Option<u64>,
     vaddr: Option<u64>,
     text: String,
@@ -202,7 +202,7 @@ impl Body {
             body.instructions.extend(kernel.instructions.iter().map(|&(location, hits)| Entry {
                 exec_masks:
                     hits.exec_masks.iter().map(|(mask, &n)| (format!("{mask:#x}"), n)).collect(),
-                ..Entry::new(&key, Place::new(location), hits)
+                ..Entry::new(&key, SampledInstruction::new(location), hits)
             }));
         }
         body
@@ -249,10 +249,11 @@ impl Start {
     }
 }
 
-impl Place {
+impl SampledInstruction {
     fn new(location: &Location) -> Self {
         let Start { code_object, vaddr } = Start::new(Some(location));
-        let super::Place { text, source, .. } = super::Place::new(location);
+        let super::SampledInstruction { text, source, .. } =
+            super::SampledInstruction::new(location);
         Self { code_object, vaddr, text, source }
     }
 }

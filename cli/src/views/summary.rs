@@ -14,7 +14,7 @@ use wavetap_capture::{Shortfall, Status};
 
 use super::rows::{self, Rows};
 use super::table::{Cell, Printable, Table};
-use super::{Format, Page, Place, Sums, Verdict, counters, instructions, samples};
+use super::{Format, InstructionJson, Page, Sums, Verdict, counters, instructions, samples};
 use crate::input::Input;
 
 const HOTSPOTS: usize = 12;
@@ -219,7 +219,7 @@ fn launches(kernel: &analysis::Kernel, coverage: &Coverage) -> Vec<Launch> {
 #[derive(Serialize)]
 struct Hotspot {
     #[serde(flatten)]
-    place: Place,
+    place: InstructionJson,
     #[serde(flatten)]
     sums: Sums,
     share: f64,
@@ -236,7 +236,7 @@ impl<'a> Body<'a> {
             let Summary { profile, coverage, occupancy, .. } = summary;
             let sentences = summary.sentences(overview);
             let hotspots = profile.costliest(top).into_iter().map(|row| Hotspot {
-                place: Place::new(&row.location),
+                place: InstructionJson::new(&row.location),
                 sums: row.totals.into(),
                 share: profile.share(row.cycles()),
                 samples: samples.count_at(&row.location),

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 use wavetap_analysis::plural;
-use wavetap_capture::{Deciding, Outcome, Shortfall, Transition};
+use wavetap_capture::{Outcome, Shortfall, StatusBuilder, Transition};
 
 use super::rows::{Row, Rows};
 use super::table::{Cell, Table};
@@ -66,7 +66,7 @@ fn stream(
     input: &Input,
     mut write: impl FnMut(Entry) -> std::io::Result<()>,
 ) -> anyhow::Result<Log> {
-    let (mut log, mut deciding, mut inputs) = (Log::default(), Deciding::default(), 0);
+    let (mut log, mut deciding, mut inputs) = (Log::default(), StatusBuilder::default(), 0);
     let unreadable = input.for_each(|capture, several| {
         inputs += 1;
         for transition in capture.transitions.stream() {

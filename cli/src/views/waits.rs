@@ -10,7 +10,7 @@ use wavetap_analysis::{
 use wavetap_capture::Shortfall;
 
 use super::table::{Cell, Table};
-use super::{Format, Page, Place, Verdict};
+use super::{Format, InstructionJson, Page, Verdict};
 use crate::input::Input;
 
 const SHOWN_WAITS: usize = 20;
@@ -36,16 +36,16 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
             hidden: hidden.at(&profile.kernel, location).min(stall),
         };
         for wait in waits {
-            let place = Place::new(&wait.location);
-            let causes = wait
-                .causes
-                .iter()
-                .map(|cause| Cause { place: Place::new(&cause.location), stall: cause.stall });
+            let place = InstructionJson::new(&wait.location);
+            let causes = wait.causes.iter().map(|cause| Cause {
+                place: InstructionJson::new(&cause.location),
+                stall: cause.stall,
+            });
             let stall = stall(&wait.location, place, wait.hits, wait.stall);
             body.waits.push(Wait { stall, causes: causes.collect() });
         }
         for barrier in barriers {
-            let place = Place::new(&barrier.location);
+            let place = InstructionJson::new(&barrier.location);
             let stall = stall(&barrier.location, place, barrier.hits, barrier.stall);
             body.barriers.push(Barrier {
                 stall,
@@ -78,7 +78,7 @@ struct Stall {
     #[serde(flatten)]
     kernel: KernelKey,
     #[serde(flatten)]
-    place: Place,
+    place: InstructionJson,
     hits: u64,
     stall: u64,
     share: f64,
@@ -96,7 +96,7 @@ struct Wait {
 #[derive(Serialize)]
 struct Cause {
     #[serde(flatten)]
-    place: Place,
+    place: InstructionJson,
     stall: u64,
 }
 
@@ -208,7 +208,8 @@ impl Body {
             );
         };
         for wait in &self.waits {
-            for Cause { place: Place { vaddr, text, source, .. }, stall } in &wait.causes {
+            for Cause { place: InstructionJson { vaddr, text, source, .. }, stall } in &wait.causes
+            {
                 push(
                     &wait.stall,
                     [

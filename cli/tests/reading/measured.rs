@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use serde_json::{Value, json};
 use wavetap_capture::{
-    CodeObject, Counts, Dispatch, Gpu, Mishap, Run, SampleSite, Samples, Writer,
+    CodeObject, Counts, Dispatch, Gpu, RecordingError, Run, SampleSite, Samples, Writer,
 };
 
 use crate::{Desk, assert_says};
@@ -215,10 +215,12 @@ fn lost_samples_truncate_and_impossible_counts_are_withheld() {
             exec_masks: vec![(1, 2)],
             ..SampleSite::default()
         }];
-        let shortfalls = vec![Mishap::SamplesLost { gpu: 0, lost: 9 }.into()];
+        let shortfalls = vec![RecordingError::SamplesLost { gpu: 0, lost: 9 }.into()];
         writer.samples(&Samples { sites, lost: 9, shortfalls, ..Samples::default() }).unwrap();
-        let (values, shortfalls) =
-            (vec![("SQ_WAVES".into(), 5)], vec![Mishap::CountsShared { dispatch: 1 }.into()]);
+        let (values, shortfalls) = (
+            vec![("SQ_WAVES".into(), 5)],
+            vec![RecordingError::CountsShared { dispatch: 1 }.into()],
+        );
         writer
             .counts(&Counts { dispatch: Some(1), values, shortfalls, ..Counts::default() })
             .unwrap();

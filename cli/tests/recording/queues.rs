@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use wavetap_capture::{Mishap, Status};
+use wavetap_capture::{RecordingError, Status};
 use wavetap_testkit::count;
 
 use crate::life::SET_UP;
 use crate::rig::{Recorded, Rig, need};
 
 fn lost_isolation(recorded: &Recorded) -> bool {
-    recorded.traces().iter().any(|trace| trace.shortfalls.contains(&Mishap::IsolationLost.into()))
+    recorded
+        .traces()
+        .iter()
+        .any(|trace| trace.shortfalls.contains(&RecordingError::IsolationLost.into()))
 }
 
 #[test]

@@ -38,11 +38,11 @@ pub(crate) struct Client {
 #[derive(Clone, Copy, Debug, Default, Hash)]
 pub(crate) struct Gpu {
     pub dead: bool,
-    pub runs: [Option<Run>; Service::ALL.len()],
+    pub runs: [Option<Measurement>; Service::ALL.len()],
 }
 
 #[derive(Clone, Copy, Debug, Hash)]
-pub(crate) struct Run {
+pub(crate) struct Measurement {
     pub owner: ContextId,
     pub is_for_window: bool,
     /// The last action that was permitted, and its ticket until it is answered.
@@ -59,7 +59,7 @@ pub(crate) fn clash(one: Service, other: Service) -> bool {
 }
 
 impl Books {
-    pub(crate) fn runs(&self) -> impl Iterator<Item = &Run> {
+    pub(crate) fn runs(&self) -> impl Iterator<Item = &Measurement> {
         self.gpus.iter().flat_map(|gpu| gpu.runs.iter().flatten())
     }
 
@@ -123,7 +123,7 @@ impl Books {
 }
 
 impl Gpu {
-    pub(crate) fn window_run(&self) -> Option<&Run> {
+    pub(crate) fn window_run(&self) -> Option<&Measurement> {
         self.runs.iter().flatten().find(|run| run.is_for_window)
     }
 }

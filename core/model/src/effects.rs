@@ -4,7 +4,7 @@ use wavetap_core::{
     Action, Cause, ContextId, Effect, GpuId, GpuSet, Request, Scope, Service, Ticket,
 };
 
-use crate::books::{Run, Runtime, clash};
+use crate::books::{Measurement, Runtime, clash};
 use crate::invariant::{Checked, Invariant, require};
 use crate::{Move, Sabotage, World};
 
@@ -136,7 +136,7 @@ impl World {
             }
         }
         let must_end = matches!(action, Action::Stop | Action::Read);
-        gpu.runs[service as usize] = Some(Run {
+        gpu.runs[service as usize] = Some(Measurement {
             owner,
             is_for_window: for_window || earlier.is_some_and(|run| run.is_for_window),
             last: action,

@@ -6,7 +6,7 @@ use wavetap_core::{
     Ticket,
 };
 
-use crate::books::{Books, Client, Run, Runtime, clash};
+use crate::books::{Books, Client, Measurement, Runtime, clash};
 use crate::invariant::{Checked, Invariant, require};
 use crate::{CONTEXTS, GPUS, Input, Sabotage, fingerprint};
 
@@ -121,7 +121,8 @@ impl World {
     /// With nothing to poll and nothing to answer, nothing may be left half done.
     pub(crate) fn check_settled(&self) -> Checked {
         let books = &self.books;
-        let lingers = |run: &Run| run.must_end || run.update_wanted || run.last == Action::Stop;
+        let lingers =
+            |run: &Measurement| run.must_end || run.update_wanted || run.last == Action::Stop;
         require(!books.runs().any(lingers), Invariant::LastRequestWins)?;
         require(books.runtime != Runtime::Leaving, Invariant::ExitIsReachable)?;
         let finalized = self.core.registration() == registration::State::Finalized;

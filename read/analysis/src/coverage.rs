@@ -2,12 +2,12 @@
 
 use wavetap_capture::Dispatch;
 
-use crate::{ByLaunch, Grouped, Kernel, LaunchShape, Occupancy, Tally, plural};
+use crate::{ByLaunch, Grouped, Kernel, LaunchShape, Occupancy, WaveCounts, plural};
 
 /// How much of a kernel's work the traces hold.
 #[derive(Clone, Debug, Default)]
 pub struct Coverage {
-    pub tally: Tally,
+    pub tally: WaveCounts,
     pub traces: u64,
     /// The waves that its traced dispatches launched, if the size of each is known.
     pub launched: Option<u64>,
@@ -19,7 +19,7 @@ pub struct Coverage {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traced {
     pub traces: u64,
-    pub tally: Tally,
+    pub tally: WaveCounts,
 }
 
 impl Traced {
@@ -30,7 +30,7 @@ impl Traced {
 }
 
 impl Coverage {
-    pub(crate) fn add(&mut self, kernel: &Kernel, tally: Tally, dispatch: Option<&Dispatch>) {
+    pub(crate) fn add(&mut self, kernel: &Kernel, tally: WaveCounts, dispatch: Option<&Dispatch>) {
         let launched = dispatch.and_then(|dispatch| waves_of(dispatch, kernel.wave_size()?));
         if let Some(shape) = dispatch.and_then(LaunchShape::of)
             && let Some(traced) = self.launches.entry(shape)

@@ -50,7 +50,7 @@ pub use loops::{Loop, Loops, Outline, SimdUse, Split};
 pub use occupancy::{Limit, Occupancy};
 pub use overview::{Overview, Ranking, TraceReport};
 pub use residency::{Residencies, Residency};
-pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, Tally, Visit};
+pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, Visit, WaveCounts};
 pub use samples::{FlatProfile, Hits, SampledKernel};
 pub use summary::{Summaries, Summary};
 pub use text::{Grouped, Percent, plural, short_source};

@@ -1,11 +1,11 @@
 //! What was traced, and how far it can be trusted.
 
 use rustc_hash::FxHashMap;
-use wavetap_capture::{Capture, Deciding, Mishap, Run, Shortfall, Status, Trace};
+use wavetap_capture::{Capture, RecordingError, Run, Shortfall, Status, StatusBuilder, Trace};
 use wavetap_codeobj::{KernelId, short_name, shorten};
 
 use crate::run::Decoded;
-use crate::{Coverage, Kernel, KernelKey, LaunchShape, Options, Tally, Titles};
+use crate::{Coverage, Kernel, KernelKey, LaunchShape, Options, Titles, WaveCounts};
 
 /// How many kernels and dispatches are named when a filter matches none.
 const HINTS: usize = 8;
@@ -36,7 +36,7 @@ pub struct Overview {
     has_only_waves: Option<bool>,
     /// Whether any selected samples or counts hold data.
     pub(crate) has_other_data: bool,
-    pub(crate) deciding: Deciding,
+    pub(crate) deciding: StatusBuilder,
     /// By symbol, since demangling takes longer than decoding a small trace.
     names: FxHashMap<String, String>,
     /// Each kernel that has a [`TraceReport`].
@@ -53,7 +53,7 @@ struct Reported {
     /// How many kernels were reported before it.
     order: usize,
     /// Each input that ran it.
-    inputs: Vec<(usize, Tally)>,
+    inputs: Vec<(usize, WaveCounts)>,
 }
 
 /// One trace of a dispatch, or one kernel of a device-wide trace.
@@ -67,7 +67,7 @@ pub struct TraceReport {
     pub id: Option<KernelId>,
     /// The demangled name, if it is known.
     pub kernel: Option<String>,
-    pub tally: Tally,
+    pub tally: WaveCounts,
     /// As recorded, followed by what decoding found.
     pub shortfalls: Vec<Shortfall>,
     /// False for one that is only listed, such as a kernel too small to reach the traced unit.
@@ -164,7 +164,8 @@ impl Overview {
         Decoded { dispatch, kernel: dispatched, testimonies, unplaced }: Decoded,
         options: &Options,
     ) -> Vec<TraceReport> {
-        let (mut by_kernel, mut total) = (FxHashMap::<Kernel, Tally>::default(), Tally::default());
+        let (mut by_kernel, mut total) =
+            (FxHashMap::<Kernel, WaveCounts>::default(), WaveCounts::default());
         let (mut shortfalls, mut traced_cu) = (trace.shortfalls.clone(), None);
         for testimony in testimonies {
             for (kernel, tally) in testimony.kernels {
@@ -200,7 +201,7 @@ impl Overview {
 
         let is_filtered = options.kernel.is_some() || options.dispatch.is_some();
         let asked_for = is_filtered && trace.dispatch.is_some();
-        let mut report = |kernel: Option<&Kernel>, tally: Tally| {
+        let mut report = |kernel: Option<&Kernel>, tally: WaveCounts| {
             let mut shortfalls = shortfalls.clone();
             let is_whole = trace.settings.waves_only && tally.started > 0;
             let only_empty = !is_whole && judge(&mut shortfalls, tally, &unplaced, traced_cu);
@@ -288,7 +289,7 @@ impl Overview {
 
     /// Says that the inputs hold none of `what`, unless a better reason is already known.
     pub fn explain_absence(&mut self, what: &str, option: &str) {
-        let mut deciding = Deciding::default();
+        let mut deciding = StatusBuilder::default();
         for shortfall in &self.shortfalls {
             if !matches!(shortfall, Shortfall::NoData | Shortfall::NotRecorded { .. }) {
                 deciding.add(shortfall);
@@ -329,16 +330,16 @@ fn follows(found: &Shortfall, trace: &Trace) -> bool {
 /// Adds what `tally` shows to be lacking, and says whether the only fault is that it is empty.
 fn judge(
     shortfalls: &mut Vec<Shortfall>,
-    tally: Tally,
+    tally: WaveCounts,
     unplaced: &[Shortfall],
     traced_cu: Option<u8>,
 ) -> bool {
-    let Tally { started, waves, instructions, unresolved, .. } = tally;
+    let WaveCounts { started, waves, instructions, unresolved, .. } = tally;
     if instructions == 0 && Status::of(&*shortfalls) == Status::Complete {
         shortfalls.push(match (started, waves, traced_cu) {
             (_, 1.., _) => Shortfall::NoInstructions,
             (1.., _, Some(unit)) => {
-                Mishap::MissedUnit { unit: unit.into(), busy: Vec::new() }.into()
+                RecordingError::MissedUnit { unit: unit.into(), busy: Vec::new() }.into()
             }
             _ => Shortfall::NoWaves,
         });

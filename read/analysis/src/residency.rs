@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
-use wavetap_decode::{Place, Sink};
+use wavetap_decode::{Sink, WaveSlot};
 
 use crate::{
     Coverage, Engine, Grouped, Histogram, Kernel, Measure, Occupancy, Overview, Slot, Spread,
@@ -81,7 +81,7 @@ impl Residency {
 pub struct Probe<'a> {
     engine: &'a Engine<'a>,
     /// Each resident wave's kernel and start.
-    running: FxHashMap<Place, (Slot, u64)>,
+    running: FxHashMap<WaveSlot, (Slot, u64)>,
     /// By kernel, compute unit and SIMD.
     resident: FxHashMap<(Slot, u8, u8), u32>,
     kernels: FxHashMap<Slot, Lives>,

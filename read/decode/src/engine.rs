@@ -2,7 +2,7 @@
 
 use crate::markers::{Markers, PIPES};
 use crate::stitch::Graph;
-use crate::{AddressMap, Code, Generation, Occupancy, Outcome, Pc, Place, Sink};
+use crate::{AddressMap, Code, Generation, Occupancy, Outcome, Pc, Sink, WaveSlot};
 
 const COMPUTE_PGM_LO: u64 = 0xC;
 const COMPUTE_PGM_HI: u64 = 0xD;
@@ -27,7 +27,7 @@ pub(crate) struct Engine<'a, S> {
     loads: &'a AddressMap,
     pipes: [Pipe; PIPES],
     /// The entry of the wave in each occupied place.
-    running: rustc_hash::FxHashMap<Place, Option<Pc>>,
+    running: rustc_hash::FxHashMap<WaveSlot, Option<Pc>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -92,27 +92,27 @@ impl<'a, S: Sink> Engine<'a, S> {
     }
 
     /// Notes that a wave has taken `place`, and returns whether that was free.
-    pub fn occupy(&mut self, place: Place, entry: Option<Pc>) -> bool {
+    pub fn occupy(&mut self, place: WaveSlot, entry: Option<Pc>) -> bool {
         self.running.insert(place, entry).is_none()
     }
 
     /// Frees `place`, and returns the entry of its wave if it was occupied.
-    pub fn vacate(&mut self, place: Place) -> Option<Option<Pc>> {
+    pub fn vacate(&mut self, place: WaveSlot) -> Option<Option<Pc>> {
         self.running.remove(&place)
     }
 
-    pub fn report_start(&mut self, place: Place, entry: Option<Pc>, time: i64) {
+    pub fn report_start(&mut self, place: WaveSlot, entry: Option<Pc>, time: i64) {
         let time = time as u64;
         self.sink.occupancy(Occupancy { time, place, entry, start: true, inferred: false });
     }
 
-    pub fn report_end(&mut self, place: Place, entry: Option<Pc>, time: i64) {
+    pub fn report_end(&mut self, place: WaveSlot, entry: Option<Pc>, time: i64) {
         let time = time as u64;
         self.sink.occupancy(Occupancy { time, place, entry, start: false, inferred: false });
     }
 
     /// Reports the end of a wave whose start came before the trace.
-    pub fn report_orphan(&mut self, place: Place, time: i64) {
+    pub fn report_orphan(&mut self, place: WaveSlot, time: i64) {
         self.sink.occupancy(Occupancy { time: 0, place, entry: None, start: true, inferred: true });
         self.report_end(place, None, time);
     }

@@ -53,8 +53,8 @@ pub use address::{AddressMap, Load, Pc};
 pub use code::{Code, CodeTable, Line, Program};
 pub use header::{Generation, NotATrace};
 pub use model::{
-    Category, CounterSample, Instruction, Occupancy, OtherSimdOp, Place, Realtime, ShaderData,
-    Site, State, StateSpan, Wave,
+    Category, CounterSample, Instruction, Occupancy, OtherSimdOp, Realtime, ShaderData, Site,
+    State, StateSpan, Wave, WaveSlot,
 };
 pub use outcome::{Damage, DamageKind, Outcome};
 pub use sinks::{Events, Sink, Statistics, Timeline, Timelines, Totals, WaveTotals};

@@ -74,7 +74,7 @@ impl Category {
 
 /// Where in a shader engine a wave runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Place {
+pub struct WaveSlot {
     /// From gfx10 on, the workgroup processor, plus 128 in the second shader array.
     pub cu: u8,
     pub simd: u8,
@@ -84,7 +84,7 @@ pub struct Place {
 /// A wave of the traced unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Wave {
-    pub place: Place,
+    pub place: WaveSlot,
     /// Its first instruction, unless the trace began after the dispatch.
     pub entry: Option<Pc>,
     pub begin: u64,
@@ -124,7 +124,7 @@ pub struct StateSpan {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Occupancy {
     pub time: u64,
-    pub place: Place,
+    pub place: WaveSlot,
     pub entry: Option<Pc>,
     pub start: bool,
     /// A start at time 0 that stands in for one before the trace began. It comes with its end.
@@ -154,7 +154,7 @@ pub struct CounterSample {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ShaderData {
     pub time: u64,
-    pub place: Place,
+    pub place: WaveSlot,
     pub value: u32,
     pub immediate: bool,
     /// Written by a trap handler.

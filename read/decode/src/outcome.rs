@@ -8,7 +8,7 @@ use crate::{AddressMap, Generation};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome {
     pub generation: Generation,
-    /// The unit that gave instruction tokens, numbered like `Place::cu`.
+    /// The unit that gave instruction tokens, numbered like `WaveSlot::cu`.
     pub traced_cu: u8,
     /// Waves of the traced unit.
     pub waves: u64,

@@ -27,7 +27,7 @@ pub struct Survey {
     pub traced_entries: BTreeMap<Pc, u64>,
     /// Where the traced unit's waves went by calls, returns and other jumps to computed addresses.
     pub jump_targets: BTreeSet<Pc>,
-    /// How many of the engine's waves started on each unit, numbered like `Place::cu`.
+    /// How many of the engine's waves started on each unit, numbered like `WaveSlot::cu`.
     pub units: BTreeMap<u8, u64>,
     /// The last load marker of each code object, by id.
     pub loads: BTreeMap<u64, Load>,

@@ -6,7 +6,7 @@ use crate::engine::Engine;
 use crate::records::{KEPT, Record, Records};
 use crate::states::States;
 use crate::stitch::{Target, Walk};
-use crate::{Pc, Place, Sink, Wave};
+use crate::{Pc, Sink, Wave, WaveSlot};
 
 /// Enough for four SIMDs of 16 slots, or one of 32.
 pub(crate) const SLOTS: usize = 64;
@@ -79,7 +79,7 @@ impl<S: Sink, G: Default> Tracks<S, G> {
     pub fn open(
         &mut self,
         slot: usize,
-        place: Place,
+        place: WaveSlot,
         entry: Option<Pc>,
         time: i64,
         engine: &mut Engine<S>,

@@ -3,7 +3,7 @@
 use std::io;
 
 use wavetap_analysis::{Engine, Kernel, Location, Measure, Slot};
-use wavetap_decode::{CounterSample, Generation, Instruction, Occupancy, Outcome, Pc, Place};
+use wavetap_decode::{CounterSample, Generation, Instruction, Occupancy, Outcome, Pc, WaveSlot};
 use wavetap_decode::{Realtime, ShaderData, Sink, StateSpan, Wave};
 
 use crate::spool::{Log, Spool};
@@ -57,7 +57,7 @@ pub struct Step {
 /// A wave starts or ends.
 pub struct Change {
     pub time: i64,
-    pub place: Place,
+    pub place: WaveSlot,
     pub start: bool,
     /// A position in [`Timeline::kernels`], if the trace says where the wave began.
     pub kernel: Option<usize>,
@@ -96,7 +96,7 @@ impl Timeline {
         let records = self.occupancy.iter().flat_map(|log| log.records(&self.spool));
         records.map(|[time, cu, simd, slot, start, kernel]| Change {
             time,
-            place: Place { cu: cu as u8, simd: simd as u8, slot: slot as u8 },
+            place: WaveSlot { cu: cu as u8, simd: simd as u8, slot: slot as u8 },
             start: start != 0,
             kernel: kernel.try_into().ok(),
         })

@@ -5,16 +5,16 @@ mod run;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wavetap_capture::{Activity, Counts, Mishap};
+use wavetap_capture::{Activity, Counts, RecordingError};
 use wavetap_core::GpuId;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::{Topology, counters};
 use wavetap_schedule::{Ending, Verdict};
 
 pub(crate) use self::run::CounterRun;
-use crate::order::Order;
+use crate::pending_result::PendingResult;
 use crate::recorder::Recorder;
-use crate::{Backend, BackendError, Memory, Place};
+use crate::{Backend, BackendError, Memory, MemoryKind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -41,7 +41,7 @@ impl QueueSwitch {
     ) -> Result<Self, BackendError> {
         let stream = counters::count_this_queue(topology);
         let bytes: Vec<u8> = stream.iter().flat_map(|dword| dword.to_le_bytes()).collect();
-        let mut memory = backend.allocate(gpu, Place::Host, bytes.len() as u64)?;
+        let mut memory = backend.allocate(gpu, MemoryKind::Host, bytes.len() as u64)?;
         if let Err(error) = memory.write(0, &bytes) {
             memory.free();
             return Err(error);
@@ -55,9 +55,9 @@ impl QueueSwitch {
 pub(crate) fn record(
     mut counts: Counts,
     recorder: &mut Recorder,
-    order: &Order,
+    order: &PendingResult,
     verdict: Verdict,
-    missing_lock: Option<Mishap>,
+    missing_lock: Option<RecordingError>,
 ) {
     counts.gpu = order.gpu.0.into();
     if let Some(subject) = &order.subject {
@@ -72,9 +72,9 @@ pub(crate) fn record(
         if !counts.values.is_empty() {
             counts.shortfalls.extend(missing_lock.map(Into::into));
             if verdict.ending != Ending::Finished {
-                counts.shortfalls = vec![Mishap::Interrupted { dispatch }.into()];
+                counts.shortfalls = vec![RecordingError::Interrupted { dispatch }.into()];
             } else if verdict.is_shared {
-                counts.shortfalls.push(Mishap::CountsShared { dispatch }.into());
+                counts.shortfalls.push(RecordingError::CountsShared { dispatch }.into());
             }
         }
         recorder.dispatch(&subject.dispatch);

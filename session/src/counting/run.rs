@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavetap_capture::{Activity, Counts, Mishap};
+use wavetap_capture::{Activity, Counts, RecordingError};
 use wavetap_core::{GpuId, Permit};
 use wavetap_hw::aql::Packet;
 use wavetap_hw::counters::{Plan, Selection};
@@ -11,10 +11,10 @@ use wavetap_hw::counters::{Plan, Selection};
 use super::CounterOptions;
 use crate::backend::FRESH;
 use crate::code::Code;
-use crate::order::Order;
-use crate::service::{Reading, Run, refusal};
+use crate::pending_result::PendingResult;
+use crate::service::{Measurement, Reading, refusal};
 use crate::staging::{Held, stage};
-use crate::{Backend, BackendError, Hardware, Place, Signal};
+use crate::{Backend, BackendError, Hardware, MemoryKind, Signal};
 
 pub(crate) struct CounterRun {
     gpu: GpuId,
@@ -49,8 +49,8 @@ impl CounterRun {
         permit: &Permit,
         hardware: Hardware,
         options: &CounterOptions,
-        order: &Order,
-    ) -> Result<Self, Mishap> {
+        order: &PendingResult,
+    ) -> Result<Self, RecordingError> {
         let gpu = permit.gpu();
         let impossible = |why: String| refusal(gpu, (why, "change --counters"));
         let selection = Selection::new(hardware.topology.target, &options.names)
@@ -96,7 +96,7 @@ impl CounterRun {
         let mut output = vec![0; self.plan.output_size() as usize];
         let mut counts = Counts { gpu, ..Counts::default() };
         if let Err(error) = self.held.memory[0].read(0, &mut output) {
-            counts.shortfalls.push(Mishap::NotRead { gpu, why: error.to_string() }.into());
+            counts.shortfalls.push(RecordingError::NotRead { gpu, why: error.to_string() }.into());
             return counts;
         }
         let totals = self.selection.totals(&self.plan, &output);
@@ -106,7 +106,9 @@ impl CounterRun {
                 Some(count) => counts.values.push((counter, count)),
                 None => {
                     let why = "went down".to_owned();
-                    counts.shortfalls.push(Mishap::ImpossibleCount { gpu, counter, why }.into());
+                    counts
+                        .shortfalls
+                        .push(RecordingError::ImpossibleCount { gpu, counter, why }.into());
                 }
             }
         }
@@ -127,10 +129,10 @@ fn send_start(
     permit: &Permit,
     hardware: Hardware,
     plan: &Plan,
-    order: &Order,
+    order: &PendingResult,
     held: &mut Held,
 ) -> Result<(Signal, Stop), BackendError> {
-    let output = held.keep(backend.allocate(permit.gpu(), Place::Host, plan.output_size())?);
+    let output = held.keep(backend.allocate(permit.gpu(), MemoryKind::Host, plan.output_size())?);
     output.write(0, &vec![0; plan.output_size() as usize])?;
     let streams = [plan.start(), plan.read(output.address()), plan.stop()];
     let answered = held.create_signal(backend)?;
@@ -153,7 +155,7 @@ fn send_start(
     Ok((started, Stop::Queued { cut_short, stopped: answered }))
 }
 
-impl Run for CounterRun {
+impl Measurement for CounterRun {
     fn has_answered(&self, backend: &dyn Backend) -> bool {
         backend.signal_value(self.awaited) < FRESH
     }
@@ -182,7 +184,7 @@ impl Run for CounterRun {
         }
     }
 
-    fn read(mut self: Box<Self>, backend: &dyn Backend, order: &Order) -> Reading {
+    fn read(mut self: Box<Self>, backend: &dyn Backend, order: &PendingResult) -> Reading {
         let counts = match &order.subject {
             Some(subject) if subject.dispatch.grid.contains(&0) => self.fetch(Activity::Nothing),
             Some(_) => self.fetch(Activity::Waves),

@@ -5,7 +5,7 @@ mod attribution;
 mod options;
 mod profile;
 mod run;
-mod tally;
+mod sample_table;
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ pub(crate) use self::run::SampleRun;
 use crate::Session;
 use crate::code::{Code, Kernel};
 use crate::code_store::Need;
-use crate::order::Order;
+use crate::pending_result::PendingResult;
 use crate::recorder::Recorder;
 use crate::route::Launch;
 use crate::state::State;
@@ -74,7 +74,7 @@ impl Cut {
         Self { samples, code: Vec::new(), dispatches: Vec::new(), is_last: true }
     }
 
-    pub fn record(mut self, session: &Session, recorder: &mut Recorder, order: &Order) {
+    pub fn record(mut self, session: &Session, recorder: &mut Recorder, order: &PendingResult) {
         let gpu = order.gpu;
         if !self.samples.shortfalls.is_empty() {
             session.state().note_answered(order.context);

@@ -11,7 +11,7 @@ use wavetap_hw::sample::{
 };
 
 use super::attribution::{Attribution, Owner, PlacedDispatch, Placement};
-use super::tally::Tally;
+use super::sample_table::SampleTable;
 
 /// GPU addresses have 48 bits. A key keeps the sample's activity above them.
 const ADDRESS_BITS: u32 = 48;
@@ -28,7 +28,7 @@ pub struct Profile {
     target: Target,
     method: Method,
     /// By GPU address with activity, and execution mask.
-    counts: Tally,
+    counts: SampleTable,
     by_dispatch: FxHashMap<u64, u64>,
     pub(super) attribution: Attribution,
     invalid: u64,
@@ -60,7 +60,7 @@ impl Profile {
         Self {
             target,
             method,
-            counts: Tally::default(),
+            counts: SampleTable::default(),
             by_dispatch: FxHashMap::default(),
             attribution: Attribution::default(),
             invalid: 0,

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_core::{ContextId, GpuId, Permit};
 
 use super::{Collected, Collector, Cut, Profile, SampleOptions};
 use crate::code::Code;
-use crate::order::Order;
-use crate::service::{Reading, Run, refusal};
+use crate::pending_result::PendingResult;
+use crate::service::{Measurement, Reading, refusal};
 use crate::sync::{Mutex, lock};
 use crate::{Backend, BackendError, Hardware, Sampler, Session};
 
@@ -51,7 +51,7 @@ impl SampleRun {
         context: ContextId,
         options: SampleOptions,
         code: Vec<Arc<Code>>,
-    ) -> Result<Self, Mishap> {
+    ) -> Result<Self, RecordingError> {
         let gpu = permit.gpu();
         let refused = |explanation| refusal(gpu, explanation);
         let offers =
@@ -107,16 +107,16 @@ impl SampleRun {
     }
 
     /// The last cut, with what the whole run lacks.
-    fn finish(mut self, ending: Option<Mishap>) -> Reading {
+    fn finish(mut self, ending: Option<RecordingError>) -> Reading {
         let mut cut = self.cut();
         let Collected { selected_any, impossible_loss, .. } = *lock(&self.collector.collected);
         let Totals { valid, invalid, lost, unattributed } = self.totals;
         let gpu = self.gpu.0.into();
         let problems = [
             ending,
-            impossible_loss.map(|lost| Mishap::ImpossibleLoss { gpu, lost }),
-            (lost > 0).then_some(Mishap::SamplesLost { gpu, lost }),
-            (unattributed > 0).then_some(Mishap::SamplesUnattributed { gpu, unattributed }),
+            impossible_loss.map(|lost| RecordingError::ImpossibleLoss { gpu, lost }),
+            (lost > 0).then_some(RecordingError::SamplesLost { gpu, lost }),
+            (unattributed > 0).then_some(RecordingError::SamplesUnattributed { gpu, unattributed }),
         ];
         let shortfalls = &mut cut.samples.shortfalls;
         shortfalls.extend(problems.into_iter().flatten().map(Into::into));
@@ -124,13 +124,13 @@ impl SampleRun {
         if selected_any && valid == 0 && shortfalls.is_empty() {
             // Beside a GPU that gave samples, one whose kernels were too short is no failure.
             cut.samples.only_listed = invalid == 0;
-            shortfalls.push(Mishap::NoSamples { gpu, invalid }.into());
+            shortfalls.push(RecordingError::NoSamples { gpu, invalid }.into());
         }
         Reading::Samples(Cut { is_last: true, ..cut })
     }
 }
 
-impl Run for SampleRun {
+impl Measurement for SampleRun {
     fn has_answered(&self, _: &dyn Backend) -> bool {
         self.sampler.outcome().is_some()
     }
@@ -179,15 +179,18 @@ impl Run for SampleRun {
         Ok(())
     }
 
-    fn read(self: Box<Self>, _: &dyn Backend, _: &Order) -> Reading {
+    fn read(self: Box<Self>, _: &dyn Backend, _: &PendingResult) -> Reading {
         let failure = self.sampler.outcome().and_then(Result::err);
         let gpu = self.gpu.0.into();
-        self.finish(failure.map(|error| Mishap::NotRead { gpu, why: error.to_string() }))
+        self.finish(failure.map(|error| RecordingError::NotRead { gpu, why: error.to_string() }))
     }
 
-    fn abandon(self: Box<Self>, _: &Order, why: Mishap) -> Reading {
-        let why =
-            if let Mishap::GpuFaulted { gpu } = why { Mishap::SamplesCut { gpu } } else { why };
+    fn abandon(self: Box<Self>, _: &PendingResult, why: RecordingError) -> Reading {
+        let why = if let RecordingError::GpuFaulted { gpu } = why {
+            RecordingError::SamplesCut { gpu }
+        } else {
+            why
+        };
         self.finish(Some(why))
     }
 }

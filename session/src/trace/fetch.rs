@@ -10,7 +10,7 @@ use wavetap_hw::copy;
 
 use crate::backend::FRESH;
 use crate::staging::stage;
-use crate::{Backend, BackendError, Hardware, Place, Signal};
+use crate::{Backend, BackendError, Hardware, MemoryKind, Signal};
 
 const STAGING_BYTES: usize = 16 << 20;
 
@@ -29,7 +29,7 @@ impl Fetcher<'_> {
             return Ok(());
         }
         let bytes = into.len().min(STAGING_BYTES) as u64;
-        let staging = self.backend.allocate(self.permit.gpu(), Place::Host, bytes)?;
+        let staging = self.backend.allocate(self.permit.gpu(), MemoryKind::Host, bytes)?;
         for (from, part) in (from..).step_by(STAGING_BYTES).zip(into.chunks_mut(STAGING_BYTES)) {
             self.run(copy::stream(
                 &self.hardware.topology,

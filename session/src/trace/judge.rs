@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_capture::{Engine, Mishap, Shortfall, Trace, TraceSettings};
+use wavetap_capture::{Engine, RecordingError, Shortfall, Trace, TraceSettings};
 use wavetap_decode::{Pc, excess_padding, survey};
 use wavetap_hw::Family;
 use wavetap_hw::trace::{Plan, Readout};
@@ -17,7 +17,7 @@ use super::run::Fetched;
 use super::{Advice, Reading};
 use crate::Hardware;
 use crate::code::Code;
-use crate::order::Order;
+use crate::pending_result::PendingResult;
 
 /// A retry never asks for a larger buffer than this.
 const LARGEST_RETRY: u64 = 4 << 30;
@@ -42,7 +42,7 @@ struct Findings {
 }
 
 pub(super) fn judge(
-    order: &Order,
+    order: &PendingResult,
     given: Advice,
     hardware: Hardware,
     plan: &Plan,
@@ -58,9 +58,9 @@ pub(super) fn judge(
 
     if found.traced_waves == 0 && found.shortfalls.is_empty() {
         found.shortfalls.push(match found.busiest_units() {
-            busy if !busy.is_empty() => Mishap::MissedUnit { unit: target_cu, busy }.into(),
+            busy if !busy.is_empty() => RecordingError::MissedUnit { unit: target_cu, busy }.into(),
             _ if order.single_dispatch().is_some() => Shortfall::NoWaves,
-            _ => Mishap::NothingRan { gpu: order.gpu.0.into() }.into(),
+            _ => RecordingError::NothingRan { gpu: order.gpu.0.into() }.into(),
         });
     }
     let own = order.single_dispatch().map(|subject| subject.dispatch.code_object);
@@ -96,7 +96,7 @@ impl Findings {
     fn add(&mut self, data: &Engine<Vec<u8>>, readout: &Readout, buffer_bytes: u64) {
         let engine = data.index;
         if readout.write_error {
-            return self.shortfalls.push(Mishap::WriteError { engine }.into());
+            return self.shortfalls.push(RecordingError::WriteError { engine }.into());
         }
         if readout.length == 0 {
             return;
@@ -158,7 +158,7 @@ impl Findings {
 
 /// Better settings, if there are any that the user left open.
 fn advise(
-    order: &Order,
+    order: &PendingResult,
     given: Advice,
     hardware: Hardware,
     plan: &Plan,

@@ -7,7 +7,7 @@ mod reading;
 mod run;
 mod steer;
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_core::GpuId;
 
 pub(crate) use self::choose::Advice;
@@ -17,6 +17,6 @@ pub(crate) use self::run::TraceRun;
 use crate::BackendError;
 use crate::service::refusal;
 
-pub(crate) fn not_started(gpu: GpuId, error: &BackendError) -> Mishap {
+pub(crate) fn not_started(gpu: GpuId, error: &BackendError) -> RecordingError {
     refusal(gpu, (error.to_string(), "free some memory, or give a smaller --buffer-size"))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use wavetap_capture::{Dispatch, Mishap, Shortfall, Status, Trace};
+use wavetap_capture::{Dispatch, RecordingError, Shortfall, Status, Trace};
 use wavetap_core::{ContextId, GpuId};
 use wavetap_decode::Pc;
 use wavetap_schedule::{Ending, KernelSerial, Verdict, WindowId};
@@ -11,7 +11,7 @@ use wavetap_schedule::{Ending, KernelSerial, Verdict, WindowId};
 use super::Advice;
 use crate::code::Code;
 use crate::code_store::Need;
-use crate::order::{Order, Subject};
+use crate::pending_result::{PendingResult, SelectedDispatch};
 use crate::recorder::Recorder;
 
 pub(crate) struct Reading {
@@ -35,7 +35,7 @@ pub(crate) struct Lessons {
 }
 
 impl Lessons {
-    pub fn advice(&self, order: &Order) -> Advice {
+    pub fn advice(&self, order: &PendingResult) -> Advice {
         self.advice.get(&order.advice_key()).copied().unwrap_or_default()
     }
 }
@@ -57,7 +57,7 @@ impl Reading {
         self,
         recorder: &mut Recorder,
         lessons: &mut Lessons,
-        order: &Order,
+        order: &PendingResult,
         dispatches: &[Dispatch],
         verdict: Verdict,
     ) -> bool {
@@ -72,13 +72,13 @@ impl Reading {
             // Whatever else it lacks follows from that.
             trace.shortfalls.retain(|shortfall| shortfall.status() == Status::Invalid);
             trace.shortfalls.push(Shortfall::from(match trace.frame {
-                Some(frame) => Mishap::FrameUnfinished { frame },
-                None => Mishap::Interrupted { dispatch: dispatches[0].id },
+                Some(frame) => RecordingError::FrameUnfinished { frame },
+                None => RecordingError::Interrupted { dispatch: dispatches[0].id },
             }));
             advice = None;
         }
         if window.is_some() && (verdict.is_shared || has_strangers) {
-            trace.shortfalls.push(Mishap::IsolationLost.into());
+            trace.shortfalls.push(RecordingError::IsolationLost.into());
         }
 
         let status = trace.status();
@@ -88,8 +88,12 @@ impl Reading {
         trace.supersedes = earlier.filter(|_| better_earlier.is_none()).map(|(id, _)| id);
         trace.counts_toward_status = match &trace.shortfalls[..] {
             _ if better_earlier.is_some() => status == Status::Invalid,
-            [Shortfall::Recorder(Mishap::NothingRan { .. } | Mishap::Unsupported { .. })] => false,
-            [Shortfall::NoWaves | Shortfall::Recorder(Mishap::MissedUnit { .. }), ..] => {
+            [
+                Shortfall::Recorder(
+                    RecordingError::NothingRan { .. } | RecordingError::Unsupported { .. },
+                ),
+            ] => false,
+            [Shortfall::NoWaves | Shortfall::Recorder(RecordingError::MissedUnit { .. }), ..] => {
                 trace.kernel_named || order.single_dispatch().is_none()
             }
             _ => true,
@@ -102,7 +106,7 @@ impl Reading {
             }
             recorder.code(code, Need::Functions(&vaddrs));
             // Packets may have been lost, and with them the address at which the waves started.
-            if let Some(Subject { dispatch, .. }) = order.single_dispatch()
+            if let Some(SelectedDispatch { dispatch, .. }) = order.single_dispatch()
                 && dispatch.code_object == Some(code.record.id)
             {
                 recorder.code(code, Need::Kernel(&dispatch.kernel));

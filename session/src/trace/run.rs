@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use wavetap_capture::{Engine, Mishap};
+use wavetap_capture::{Engine, RecordingError};
 use wavetap_core::Permit;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::trace::{Buffers, Counters, Marker, Plan, Readout};
@@ -14,10 +14,10 @@ use super::steer::Reach;
 use super::{Advice, judge, not_started};
 use crate::backend::FRESH;
 use crate::code::Code;
-use crate::order::Order;
-use crate::service::{self, Run};
+use crate::pending_result::PendingResult;
+use crate::service::{self, Measurement};
 use crate::staging::{Held, stage};
-use crate::{Backend, BackendError, Hardware, Memory, Place, Signal};
+use crate::{Backend, BackendError, Hardware, Memory, MemoryKind, Signal};
 
 /// An indirect buffer's length has 20 bits, and a marker is at most 63 dwords.
 const MARKERS_PER_STREAM: usize = 16_000;
@@ -54,15 +54,15 @@ impl TraceRun {
         backend: &dyn Backend,
         permit: &Permit,
         hardware: Hardware,
-        order: &Order,
+        order: &PendingResult,
         advice: Advice,
         loaded: Vec<Arc<Code>>,
-    ) -> Result<Self, Mishap> {
+    ) -> Result<Self, RecordingError> {
         let (settings, counters) = order
             .options
             .what
             .counters_in_trace(hardware.topology.target, order.options.trace)
-            .map_err(|why| Mishap::NotStarted {
+            .map_err(|why| RecordingError::NotStarted {
                 gpu: order.gpu.0.into(),
                 why: why.to_string(),
                 remedy: "change --counters".to_owned(),
@@ -78,7 +78,7 @@ impl TraceRun {
         let data = held.keep(data).address();
         let mut send = || {
             let control =
-                held.keep(backend.allocate(order.gpu, Place::Host, plan.control_size())?);
+                held.keep(backend.allocate(order.gpu, MemoryKind::Host, plan.control_size())?);
             control.write(0, &vec![0; plan.control_size() as usize])?;
             let buffers = Buffers { data, control: control.address() };
             let done = held.create_signal(backend)?;
@@ -128,7 +128,7 @@ impl TraceRun {
     }
 }
 
-impl Run for TraceRun {
+impl Measurement for TraceRun {
     fn has_answered(&self, backend: &dyn Backend) -> bool {
         backend.signal_value(self.done) < FRESH
     }
@@ -190,13 +190,14 @@ impl Run for TraceRun {
         Ok(())
     }
 
-    fn read(self: Box<Self>, backend: &dyn Backend, order: &Order) -> service::Reading {
+    fn read(self: Box<Self>, backend: &dyn Backend, order: &PendingResult) -> service::Reading {
         self.held.free(backend);
         self.update.into_iter().for_each(Memory::free);
         let code = self.code.into_values().map(|(code, _)| code).collect();
         let mut reading =
             judge::judge(order, self.advice, self.hardware, &self.plan, self.fetched, code);
-        let lost = self.marker_lost.map(|error| Mishap::MarkerLost { why: error.to_string() });
+        let lost =
+            self.marker_lost.map(|error| RecordingError::MarkerLost { why: error.to_string() });
         reading.trace.shortfalls.extend(lost.map(Into::into));
         reading.trace.counters = self.counters;
         service::Reading::Trace(reading)
@@ -206,22 +207,22 @@ impl Run for TraceRun {
 fn allocate_data(
     backend: &dyn Backend,
     hardware: Hardware,
-    order: &Order,
+    order: &PendingResult,
     reach: &Reach,
     mut advice: Advice,
     counters: Option<Counters>,
-) -> Result<(Plan, Box<dyn Memory>), Mishap> {
+) -> Result<(Plan, Box<dyn Memory>), RecordingError> {
     loop {
         let plan =
             order.options.trace.plan(hardware, reach, advice, counters.clone()).map_err(|why| {
-                Mishap::NotStarted {
+                RecordingError::NotStarted {
                     gpu: order.gpu.0.into(),
                     why: why.to_string(),
                     remedy: format!("change {}", why.option()),
                 }
             })?;
         let half = plan.traced().next().map_or(0, |engine| engine.capacity / 2);
-        match backend.allocate(order.gpu, Place::Device, plan.settings().buffer_size) {
+        match backend.allocate(order.gpu, MemoryKind::Device, plan.settings().buffer_size) {
             Ok(data) => return Ok((plan, data)),
             Err(_) if order.options.trace.buffer_size.is_none() && half >= SMALLEST_FALLBACK => {
                 advice = Advice { slice: Some(half), ..advice };

@@ -19,7 +19,7 @@ use wavetap_capture::Dispatch;
 use wavetap_hw::MaskEntry;
 
 use crate::Hardware;
-use crate::order::Order;
+use crate::pending_result::PendingResult;
 
 /// The units on which the waves of a trace can run.
 pub(super) enum Reach {
@@ -30,7 +30,7 @@ pub(super) enum Reach {
 }
 
 impl Reach {
-    pub fn of(order: &Order, hardware: Hardware) -> Self {
+    pub fn of(order: &PendingResult, hardware: Hardware) -> Self {
         let cu_mask = order.subject.as_ref().and_then(|subject| subject.cu_mask.clone());
         if let Some(subject) = order.single_dispatch()
             && order.options.trace.target_cu.is_none()

@@ -2,7 +2,7 @@
 
 use wavetap_sim_wave::AccessKind;
 
-use crate::counters::{Quantity, Tally};
+use crate::counters::{EventCounts, Quantity};
 
 pub(super) const LINE_BYTES: u64 = 128;
 pub(super) const SCALAR_BYTES: u64 = 16 << 10;
@@ -56,7 +56,7 @@ impl L2 {
 
     /// Says whether the access hits.
     #[inline(always)]
-    pub fn access(&mut self, line: u64, kind: AccessKind, tally: &mut Tally) -> bool {
+    pub fn access(&mut self, line: u64, kind: AccessKind, tally: &mut EventCounts) -> bool {
         let hits = self.present.touch(line);
         if tally.is_running {
             self.count(line, kind, hits, tally);
@@ -64,7 +64,7 @@ impl L2 {
         hits
     }
 
-    fn count(&mut self, line: u64, kind: AccessKind, hits: bool, tally: &mut Tally) {
+    fn count(&mut self, line: u64, kind: AccessKind, hits: bool, tally: &mut EventCounts) {
         let channel = line as usize % tally.channels;
         let mut add = |quantity, amount| tally.add(channel, quantity, amount);
         let request = match kind {

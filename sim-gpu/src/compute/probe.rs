@@ -3,7 +3,7 @@
 use wavetap_sim_wave::{Event as Action, Step};
 
 use crate::trace::{Op, Session, Slot, Token};
-use crate::{Event, Executed, Host, Place, WaveRecord};
+use crate::{Event, Executed, Host, UnitPosition, WaveRecord};
 
 /// As on hardware, a wave is traced only if it starts during the trace.
 #[derive(Debug)]
@@ -15,7 +15,13 @@ pub(super) struct Probe {
 }
 
 impl Probe {
-    pub fn start(session: &mut Session, place: Place, slot: Slot, entry: u64, cycle: u64) -> Self {
+    pub fn start(
+        session: &mut Session,
+        place: UnitPosition,
+        slot: Slot,
+        entry: u64,
+        cycle: u64,
+    ) -> Self {
         session.push(cycle, Token::WaveStart { slot, entry });
         let is_detailed = session.selection.details(place, slot.simd);
         let record = (is_detailed && session.record_waves).then(|| {

@@ -8,7 +8,7 @@ use wavetap_sim_wave::{Access, AccessKind, Class, Event, Space, Step, Stretch};
 use super::cache::{self, Cache, L2, LINE_BYTES};
 use super::lds::BankUse;
 use super::resources::SIMDS;
-use crate::counters::{Quantity, Tally};
+use crate::counters::{EventCounts, Quantity};
 use crate::random::Random;
 
 /// The least time between two instructions of a wave.
@@ -70,7 +70,7 @@ pub(super) struct Request<'a> {
     pub outstanding: &'a mut Outstanding,
     pub l2: &'a mut L2,
     pub random: &'a mut Random,
-    pub tally: &'a mut Tally,
+    pub tally: &'a mut EventCounts,
     /// The unit's row in `tally`, and whether the SQ counters see this wave.
     pub row: usize,
     pub is_counted: bool,

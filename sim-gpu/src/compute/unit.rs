@@ -8,15 +8,15 @@ use super::resources::{Resources, SIMDS, slots_of};
 use super::timing::{self, ISSUE, Pipes};
 use super::turns::{NEVER, Turns};
 use super::waves::{Surroundings, Waves};
-use crate::counters::{Quantity, Tally, UNITS_PER_ENGINE};
+use crate::counters::{EventCounts, Quantity, UNITS_PER_ENGINE};
 use crate::gpu::Clock;
 use crate::sampler::Glimpse;
 use crate::trace::{Session, Slot};
-use crate::{Host, Place, QueueId, Shape};
+use crate::{Host, QueueId, Shape, UnitPosition};
 
 #[derive(Debug)]
 pub(super) struct Unit {
-    pub place: Place,
+    pub place: UnitPosition,
     /// The engine's number within its XCC.
     pub local_engine: u32,
     turns: Turns,
@@ -32,7 +32,7 @@ pub(super) struct Arrival<'a> {
 }
 
 impl Unit {
-    pub fn new(shape: &Shape, place: Place, lds_bytes: usize) -> Self {
+    pub fn new(shape: &Shape, place: UnitPosition, lds_bytes: usize) -> Self {
         let local_engine = shape.topology.locate(place.engine).1;
         let waves = Waves {
             row: local_engine as usize * UNITS_PER_ENGINE + place.unit as usize,
@@ -48,7 +48,7 @@ impl Unit {
         self.turns.earliest() != NEVER
     }
 
-    /// Its row in the XCC's [`Tally`].
+    /// Its row in the XCC's [`EventCounts`].
     pub fn row(&self) -> usize {
         self.waves.row
     }
@@ -60,7 +60,7 @@ impl Unit {
         host: &mut dyn Host,
         executor: &mut Executor,
         mut session: Option<&mut Session>,
-        tally: &mut Tally,
+        tally: &mut EventCounts,
     ) -> bool {
         let Some(members) = self.waves.free.claim(launch, id) else { return false };
         let number = self.waves.groups.iter().position(Option::is_none).unwrap_or_else(|| {

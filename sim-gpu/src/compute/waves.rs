@@ -8,7 +8,7 @@ use super::resident::{Executor, Group, Occupant, Owner};
 use super::resources::{Resources, SIMDS, slots_of};
 use super::timing::{ISSUE, Pipes, Request, Schedule, TURN};
 use super::turns::{Agenda, NEVER};
-use crate::counters::{Quantity, Tally};
+use crate::counters::{EventCounts, Quantity};
 use crate::gpu::Clock;
 use crate::processor::Halt;
 use crate::random::Random;
@@ -19,7 +19,7 @@ use crate::{Host, QueueId};
 /// All of a unit that a turn can change.
 #[derive(Debug)]
 pub(super) struct Waves {
-    /// The unit's row in the XCC's [`Tally`].
+    /// The unit's row in the XCC's [`EventCounts`].
     pub row: usize,
     /// By slot, up to the highest that has been used. Those that no group has are stale.
     pub occupants: Vec<Occupant>,
@@ -36,7 +36,7 @@ pub(super) struct Surroundings<'a> {
     pub l2: &'a mut L2,
     pub random: &'a mut Random,
     pub session: Option<&'a mut Session>,
-    pub tally: &'a mut Tally,
+    pub tally: &'a mut EventCounts,
     pub sampler: Option<&'a mut Sampler>,
     pub grids: &'a mut [Grid],
     pub stopped: &'a mut Vec<(QueueId, Halt)>,

@@ -1,7 +1,7 @@
 //! The performance counters: their registers, and their samples in a thread trace.
 
+mod event_counts;
 mod events;
-mod tally;
 
 use std::cell::OnceCell;
 use std::ops::Range;
@@ -11,9 +11,9 @@ use wavetap_hw::counters::Block;
 use wavetap_hw::reg::{self, gfx_index, perfmon, sq_ctrl2};
 use wavetap_hw::{Family, Target};
 
+pub(crate) use self::event_counts::{EventCounts, UNITS_PER_ENGINE};
 pub(crate) use self::events::Quantity;
 pub use self::events::modelled_counters;
-pub(crate) use self::tally::{Tally, UNITS_PER_ENGINE};
 use crate::Shape;
 use crate::trace::{Session, Token};
 
@@ -51,9 +51,9 @@ pub(crate) struct Counters {
     target: Target,
     /// Looked up at the first use, since most GPUs count nothing.
     events: OnceCell<FxHashMap<(Block, u32), Quantity>>,
-    pub tally: Tally,
+    pub tally: EventCounts,
     /// What the result registers show.
-    latched: Tally,
+    latched: EventCounts,
     /// By register, the writes that still count, oldest first, each with its `GRBM_GFX_INDEX`.
     writes: FxHashMap<u32, Vec<(u32, u32)>>,
     /// By row and slot, the count that trace tokens have told so far.
@@ -65,7 +65,8 @@ pub(crate) struct NotModelled;
 
 impl Counters {
     pub fn new(target: Target) -> Self {
-        let tally = Tally::new(Block::Tcc.layout(target).map_or(1, |l2| l2.instances as usize));
+        let tally =
+            EventCounts::new(Block::Tcc.layout(target).map_or(1, |l2| l2.instances as usize));
         let (events, latched, writes, traced) = Default::default();
         Self { target, events, tally, latched, writes, traced }
     }

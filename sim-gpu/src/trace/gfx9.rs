@@ -2,7 +2,7 @@
 
 use wavetap_sim_wave::{AccessKind, Class, Event, Step};
 
-use crate::Place;
+use crate::UnitPosition;
 
 /// Token types. `SQ_THREAD_TRACE_TOKEN_MASK` has the bit of each that is wanted.
 mod kind {
@@ -122,7 +122,7 @@ impl Selection {
     }
 
     /// Whether the waves of this SIMD give instruction tokens.
-    pub fn details(&self, place: Place, simd: u8) -> bool {
+    pub fn details(&self, place: UnitPosition, simd: u8) -> bool {
         self.mask & 0x3f == place.array << 5 | place.unit
             && self.mask >> (8 + simd) & 1 == 1
             && self.tokens >> kind::ISSUE & 1 == 1

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::gfx9::{Encoder, Selection};
 use super::pending::Pending;
 use super::{Injected, Token};
-use crate::{Host, Place};
+use crate::{Host, UnitPosition};
 
 /// The hardware writes, and its pointer counts, blocks of this many bytes.
 pub(super) const BLOCK: u64 = 32;
@@ -60,7 +60,7 @@ impl Session {
     }
 
     /// Whether it takes instruction tokens from the unit at `place`.
-    pub fn watches(&self, place: Place) -> bool {
+    pub fn watches(&self, place: UnitPosition) -> bool {
         (0..4).any(|simd| self.selection.details(place, simd))
     }
 

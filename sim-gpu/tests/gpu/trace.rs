@@ -10,7 +10,7 @@ use wavetap_sim_gpu::{Config, WaveRecord};
 use crate::rig::{MATMUL, Rig, kernels};
 
 /// One engine's trace, and what the simulator says that it holds.
-struct Run {
+struct TracedEngine {
     elf: Vec<u8>,
     base: u64,
     readout: Readout,
@@ -21,7 +21,7 @@ struct Run {
 /// A wave's place, begin and end, and each instruction's address and time of issue.
 type Story = ([u64; 5], Vec<(u64, u64)>);
 
-impl Run {
+impl TracedEngine {
     /// Traces the last engine in `settings` during a matrix multiply of size `n`.
     fn matmul(config: Config, settings: Settings, n: u32) -> Self {
         let mut rig = Rig::new(Config { record_waves: true, ..config });
@@ -110,7 +110,7 @@ fn assert_same(decoded: &[Story], recorded: &[Story]) {
 
 #[test]
 fn the_decoded_trace_equals_the_simulators_own_record() {
-    for run in Run::all().chain(Run::of_kernels(&["skipping"])) {
+    for run in TracedEngine::all().chain(TracedEngine::of_kernels(&["skipping"])) {
         let (outcome, timelines, _) = run.decoded();
         assert!(outcome.is_complete(), "{outcome:?}");
         let stories = timelines.waves.iter().map(|timeline| {
@@ -132,7 +132,7 @@ fn the_decoded_trace_equals_the_simulators_own_record() {
 fn amds_decoder_reads_the_same_waves() {
     let peer = PathBuf::from(std::env::var_os("WAVETAP_PEER").expect("WAVETAP_PEER is set"));
     let peer = Library::open(&peer).unwrap();
-    for run in Run::all() {
+    for run in TracedEngine::all() {
         let object = CodeObject::parse(&run.elf).unwrap();
         let (text, mut listing) = (&object.text()[0], Listing::default());
         for (address, line) in Arch::GFX942.instructions(text.bytes, text.vaddr) {
@@ -152,7 +152,7 @@ fn amds_decoder_reads_the_same_waves() {
 
 #[test]
 fn a_trace_holds_the_whole_engines_waves_the_clocks_and_the_kernels_markers() {
-    let Some(run) = Run::varied() else { return };
+    let Some(run) = TracedEngine::varied() else { return };
     let (outcome, _, events) = run.decoded();
     assert_eq!(outcome.realtime_hz, Some(100_000_000));
     let [start, end] = events.realtime[..] else { panic!("{:?}", events.realtime) };
@@ -167,8 +167,9 @@ fn a_trace_holds_the_whole_engines_waves_the_clocks_and_the_kernels_markers() {
 
 #[test]
 fn the_same_seed_gives_the_same_bytes_and_another_seed_other_times() {
-    let file =
-        |seed| Run::matmul(Config { seed, ..Config::default() }, Settings::default(), 32).file;
+    let file = |seed| {
+        TracedEngine::matmul(Config { seed, ..Config::default() }, Settings::default(), 32).file
+    };
     assert!(file(1) == file(1) && file(1) != file(2));
 }
 
@@ -177,7 +178,7 @@ fn a_fused_off_unit_or_an_occupancy_trace_gives_waves_and_no_instructions() {
     let fused = Config { faults: "fused-unit=1".parse().unwrap(), ..Config::default() };
     let occupancy = Settings { occupancy_only: true, ..Settings::default() };
     for (config, settings) in [(fused, Settings::default()), (Config::default(), occupancy)] {
-        let found = survey(&Run::matmul(config, settings, 32).file).unwrap();
+        let found = survey(&TracedEngine::matmul(config, settings, 32).file).unwrap();
         assert!(found.waves_started > 0 && !found.has_instructions);
     }
 }
@@ -187,7 +188,7 @@ fn a_full_buffer_keeps_the_start_of_the_trace() {
     let small =
         Settings { buffer_size: Plan::buffer_size_for(1, 128 << 10), ..Settings::default() };
     let [cut, whole] =
-        [small, Settings::default()].map(|it| Run::matmul(Config::default(), it, 128));
+        [small, Settings::default()].map(|it| TracedEngine::matmul(Config::default(), it, 128));
     assert!(cut.readout.full && !whole.readout.full);
     assert_eq!(cut.readout.length, (128 << 10) - 32);
     let [cut, whole] = [cut, whole].map(|run| run.decoded().0);
@@ -199,7 +200,7 @@ fn a_full_buffer_keeps_the_start_of_the_trace() {
 fn injected_damage_shows_as_it_would_on_hardware() {
     let run = |faults: &str| {
         let config = Config { faults: faults.parse().unwrap(), ..Config::default() };
-        Run::matmul(config, Settings::default(), 48)
+        TracedEngine::matmul(config, Settings::default(), 48)
     };
     assert_eq!(run("lost-data").decoded().0.packet_losses, 1);
     assert!(run("lost-data=2").decoded().0.is_complete());

@@ -8,7 +8,7 @@ use wavetap_core::Action;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
-    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, Permit, Place, QueueId, SampleSink,
+    Backend, BackendError, Denial, GpuId, GpuInfo, Memory, MemoryKind, Permit, QueueId, SampleSink,
     Sampler, Signal,
 };
 
@@ -123,7 +123,7 @@ impl Backend for Flaky {
     fn allocate(
         &self,
         gpu: GpuId,
-        place: Place,
+        place: MemoryKind,
         bytes: u64,
     ) -> Result<Box<dyn Memory>, BackendError> {
         self.ledger.attempt(Call::Allocate)?;

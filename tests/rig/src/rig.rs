@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use wavetap_capture::{Capture, Mishap, Run};
+use wavetap_capture::{Capture, RecordingError, Run};
 use wavetap_session::{ContextId, Deadlines, MemoryOutput, Options, Selection, Session, When};
 use wavetap_sim::{Config, Hardware, Runtime};
 use wavetap_sim_gpu::Journal;
@@ -51,7 +51,7 @@ impl Rig {
 
     /// Ends the process, and opens what it left.
     pub fn exit(&self) -> Capture {
-        self.session.exit(Mishap::NoRuntime);
+        self.session.exit(RecordingError::NoRuntime);
         self.capture()
     }
 

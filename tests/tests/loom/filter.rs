@@ -2,7 +2,7 @@
 //!
 //! Under loom the filter has one slot, so two kernels evict each other.
 
-use wavetap_capture::{Mishap, Shortfall};
+use wavetap_capture::{RecordingError, Shortfall};
 use wavetap_hw::aql::{Dispatch, Packet};
 use wavetap_rig::{Rig, dispatches};
 use wavetap_session::{GpuId, Options, QueueId, When};
@@ -34,7 +34,7 @@ fn is_selected(rig: &Rig, queue: QueueId, kernel_object: u64) -> bool {
 
 fn assert_counted(rig: &Rig, dispatches: u64) {
     match rig.exit().shortfalls[..] {
-        [Shortfall::Recorder(Mishap::DispatchPastLast { most, .. })] => {
+        [Shortfall::Recorder(RecordingError::DispatchPastLast { most, .. })] => {
             assert_eq!(most, dispatches)
         }
         ref other => panic!("{other:?}"),

@@ -1,6 +1,6 @@
 //! The client races the runtime's coming and going.
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_rig::{PlantedFault, Rig};
 use wavetap_session::{CounterOptions, Options, SampleOptions, What, context};
 use wavetap_sim::Config;
@@ -133,7 +133,7 @@ fn stop_shutdown_and_exit_together_end_the_trace_once() {
         let rig = fragile();
         let (context, runtime) = (rig.start(Options::default()), rig.init());
         let client = beside(&rig, move |rig| rig.session.stop(context).unwrap());
-        let exit = beside(&rig, |rig| rig.session.exit(Mishap::NoRuntime));
+        let exit = beside(&rig, |rig| rig.session.exit(RecordingError::NoRuntime));
         runtime.shut_down();
         client.join().unwrap();
         exit.join().unwrap();
@@ -150,7 +150,7 @@ fn an_exit_that_races_registration_accounts_for_the_start() {
         let exit = beside(&rig, |rig| {
             let capture = rig.exit();
             capture.traces.len()
-                + usize::from(capture.shortfalls.contains(&Mishap::NoRuntime.into()))
+                + usize::from(capture.shortfalls.contains(&RecordingError::NoRuntime.into()))
         });
         let runtime = rig.init();
 

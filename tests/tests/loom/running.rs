@@ -1,6 +1,6 @@
 //! The client and the runtime's end race the program's queues and dispatches.
 
-use wavetap_capture::{Capture, Mishap, Status};
+use wavetap_capture::{Capture, RecordingError, Status};
 use wavetap_rig::{Rig, dispatches, first_dispatch};
 use wavetap_session::{CounterOptions, GpuId, Options, SampleOptions, What};
 use wavetap_sim_gpu::Event;
@@ -57,7 +57,7 @@ fn a_dispatch_that_races_exit_still_runs() {
         let rig = Rig::new(1);
         rig.start(first_dispatch());
         let program = Program::new(&rig);
-        let exit = beside(&rig, |rig| rig.session.exit(Mishap::NoRuntime));
+        let exit = beside(&rig, |rig| rig.session.exit(RecordingError::NoRuntime));
         program.run_once();
         exit.join().unwrap();
 

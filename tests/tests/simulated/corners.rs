@@ -1,6 +1,6 @@
 //! Sequences that scripts reach only by luck.
 
-use wavetap_capture::{Mishap, Status};
+use wavetap_capture::{RecordingError, Status};
 use wavetap_rig::{Call, Rig, dispatches, first_dispatch};
 use wavetap_session::{
     Annotation, CounterOptions, Error, Frames, Options, Refusal, SampleOptions, Service, What, When,
@@ -50,7 +50,7 @@ fn after_a_panic_no_queue_stays_held_and_the_capture_says_so() {
             matmul.run(&runtime, queue, 32).unwrap_or_else(|error| panic!("{call:?}: {error}"));
         }
         let capture = rig.exit();
-        assert!(capture.shortfalls.contains(&Mishap::Bug.into()), "{call:?}");
+        assert!(capture.shortfalls.contains(&RecordingError::Bug.into()), "{call:?}");
         assert_eq!(capture.status(), Status::Invalid, "{call:?}");
     }
 }

@@ -1,7 +1,7 @@
 //! Lives of a process, each as `report --view transitions` prints its capture.
 
 use insta::assert_snapshot;
-use wavetap_capture::{Mishap, Shortfall, Status, Writer};
+use wavetap_capture::{RecordingError, Shortfall, Status, Writer};
 use wavetap_rig::{Call, Rig, first_dispatch};
 use wavetap_session::{CounterOptions, GpuId, Options, SampleOptions, What, registration};
 use wavetap_sim::{Matmul, Runtime};
@@ -71,7 +71,7 @@ fn failed_init() {
     multiply(&rig.init());
     assert_snapshot!(log(&rig, (0, 0), Status::Empty));
     let reason = &rig.capture().recorded_shortfalls()[0];
-    assert!(matches!(reason, Shortfall::Recorder(Mishap::SetupFailed { .. })), "{reason}");
+    assert!(matches!(reason, Shortfall::Recorder(RecordingError::SetupFailed { .. })), "{reason}");
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn fork() {
     let parents = (rig.output.bytes(), rig.journal());
     rig.session.forked();
     assert!(rig.session.stop(context).is_err());
-    rig.session.exit(Mishap::NoRuntime);
+    rig.session.exit(RecordingError::NoRuntime);
     assert_eq!(rig.session.registration(), registration::State::ForkedChild);
     assert!(parents == (rig.output.bytes(), rig.journal()));
 

@@ -23,7 +23,7 @@ const QUEUE_SWITCH: &str = "HSA_ENABLE_QUEUE_FAULT_MESSAGE";
 
 /// What is kept while all is well, so that a fault can be explained.
 #[derive(Default)]
-pub(crate) struct Witness {
+pub(crate) struct FaultRecorder {
     allocations: Mutex<allocations::Ledger>,
     /// Each live queue's address and watch.
     queues: Mutex<Vec<(usize, Arc<QueueWatch>)>>,
@@ -33,7 +33,7 @@ pub(crate) struct Witness {
     recording: Mutex<()>,
 }
 
-impl Witness {
+impl FaultRecorder {
     pub fn sampler_started(&self, node: &Node, trace_id: u32) {
         lock(&self.samplers).insert(node.gpu_id, (node.clone(), trace_id));
     }

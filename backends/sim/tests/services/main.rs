@@ -6,7 +6,7 @@ mod traces;
 
 use std::sync::Arc;
 
-use wavetap_capture::{Capture, Mishap, Run};
+use wavetap_capture::{Capture, RecordingError, Run};
 use wavetap_session::{
     ContextId, Deadlines, MemoryOutput, Options, Selection, Session, What, When,
 };
@@ -43,7 +43,7 @@ impl Rig {
     /// Ends the process, and checks that the GPUs have no complaint.
     fn end(&self, runtime: &Runtime) -> (Capture, Journal) {
         runtime.shut_down();
-        self.session.exit(Mishap::NoRuntime);
+        self.session.exit(RecordingError::NoRuntime);
         let journal = self.hardware.with(|machine| machine.audit().clone());
         assert_eq!(journal.violations(), []);
         (self.capture(), journal)

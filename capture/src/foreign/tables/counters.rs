@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::kernels::Kernels;
 use super::{Sheet, TableError};
 use crate::impossible::VECTOR_INSTRUCTIONS;
-use crate::{Activity, Capture, Counts, Dispatch, Mishap, Shortfall};
+use crate::{Activity, Capture, Counts, Dispatch, RecordingError, Shortfall};
 
 pub const COUNTER_COLUMNS: [&str; 19] = [
     "Correlation_Id",
@@ -34,7 +34,7 @@ pub const COUNTER_COLUMNS: [&str; 19] = [
 struct Row {
     pid: u32,
     gpu: u32,
-    subject: Subject,
+    subject: CountedSpan,
     /// Positions in [`Kernels`] and in [`Names`].
     kernel: u32,
     counter: u32,
@@ -46,7 +46,7 @@ struct Row {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Subject {
+enum CountedSpan {
     WholeGpu { span_ns: [u64; 2] },
     Dispatch(u64),
 }
@@ -67,7 +67,7 @@ struct Table {
     /// Each process and GPU for which some row counts a vector instruction.
     counts_vector_instructions: HashSet<(u32, u32)>,
     /// The reading in which the file ends, if it lacks counters that all the others have.
-    cut_reading: Option<(u32, Subject, u32)>,
+    cut_reading: Option<(u32, CountedSpan, u32)>,
 }
 
 pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
@@ -92,12 +92,12 @@ pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
             return Err(sheet.error("it has no Counter_Name; if it is a row of totals, remove it"));
         }
         let subject = match sheet.integer(dispatch)? {
-            Some(id) => Subject::Dispatch(id),
+            Some(id) => CountedSpan::Dispatch(id),
             None => {
                 let span = sheet.integer(start)?.zip(sheet.integer(end)?);
                 let span = span.filter(|_| sheet.text(kernel).is_empty());
                 let span = span.ok_or_else(|| sheet.error("it has no Dispatch_Id"))?;
-                Subject::WholeGpu { span_ns: span.into() }
+                CountedSpan::WholeGpu { span_ns: span.into() }
             }
         };
         // `Agent 1`, or before ROCm 7 a bare number.
@@ -133,9 +133,9 @@ pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
 
 /// `rows` are in the order of the file. A file that was cut at the end of a line shows it only by
 /// a last reading that has fewer counters than every other reading of its process and GPU.
-fn cut_reading(rows: &[Row]) -> Option<(u32, Subject, u32)> {
+fn cut_reading(rows: &[Row]) -> Option<(u32, CountedSpan, u32)> {
     let last = rows.last()?;
-    let mut counters = HashMap::<Subject, BTreeSet<u32>>::new();
+    let mut counters = HashMap::<CountedSpan, BTreeSet<u32>>::new();
     for row in rows {
         if (row.pid, row.gpu) == (last.pid, last.gpu) {
             counters.entry(row.subject).or_default().insert(row.counter);
@@ -151,7 +151,7 @@ fn cut_reading(rows: &[Row]) -> Option<(u32, Subject, u32)> {
 }
 
 impl Row {
-    fn reading(&self) -> (u32, Subject, u32) {
+    fn reading(&self) -> (u32, CountedSpan, u32) {
         (self.pid, self.subject, self.gpu)
     }
 }
@@ -174,7 +174,7 @@ impl Table {
             let mut capture = Capture::default();
             capture.run.pid = rows[0].pid;
             for reading in rows.chunk_by(|a, b| a.reading() == b.reading()) {
-                if let Subject::Dispatch(id) = reading[0].subject {
+                if let CountedSpan::Dispatch(id) = reading[0].subject {
                     capture.dispatches.stored.note(id, place);
                 }
                 capture.counts.note(0, place);
@@ -192,7 +192,7 @@ impl Table {
     fn dispatch(&self, first: usize) -> Option<Dispatch> {
         let Row { gpu, subject, kernel, grid, workgroup, lds_bytes, scratch_bytes, .. } =
             self.rows[first];
-        let Subject::Dispatch(id) = subject else { return None };
+        let CountedSpan::Dispatch(id) = subject else { return None };
         let (kernel, kernel_id) = self.kernels.get(kernel);
         let (grid, workgroup) = ([grid, 1, 1], [workgroup, 1, 1]);
         Some(Dispatch {
@@ -212,12 +212,12 @@ impl Table {
         let (head, rest) = (&self.rows[first], &self.rows[first..]);
         let mut counts = Counts { gpu: head.gpu, ..Counts::default() };
         match head.subject {
-            Subject::WholeGpu { span_ns } => counts.span_ns = Some(span_ns),
-            Subject::Dispatch(id) => counts.dispatch = Some(id),
+            CountedSpan::WholeGpu { span_ns } => counts.span_ns = Some(span_ns),
+            CountedSpan::Dispatch(id) => counts.dispatch = Some(id),
         }
         let subject = match head.subject {
-            Subject::WholeGpu { span_ns: [start, _] } => format!("the interval at {start} ns"),
-            Subject::Dispatch(id) => format!("dispatch {id}"),
+            CountedSpan::WholeGpu { span_ns: [start, _] } => format!("the interval at {start} ns"),
+            CountedSpan::Dispatch(id) => format!("dispatch {id}"),
         };
         let mut seen = HashSet::new();
         for row in rest.iter().take_while(|row| row.reading() == head.reading()) {
@@ -240,7 +240,7 @@ impl Table {
     /// A table has no code. A kernel without vector instructions is rare, so it is believed only
     /// where another dispatch shows that the counter works.
     fn activity(&self, row: &Row) -> Activity {
-        if matches!(row.subject, Subject::WholeGpu { .. }) {
+        if matches!(row.subject, CountedSpan::WholeGpu { .. }) {
             Activity::Time
         } else if self.has_grids && row.grid == 0 {
             Activity::Nothing
@@ -255,7 +255,7 @@ impl Table {
 fn add(counts: &mut Counts, counter: String, value: f64) {
     if !(0.0..u64::MAX as f64).contains(&value) {
         let (gpu, why) = (counts.gpu, format!("is {value}"));
-        counts.shortfalls.push(Mishap::ImpossibleCount { gpu, counter, why }.into());
+        counts.shortfalls.push(RecordingError::ImpossibleCount { gpu, counter, why }.into());
     } else if value.fract() == 0.0 {
         counts.values.push((counter, value as u64));
     } else {

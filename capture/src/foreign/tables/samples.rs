@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{Sheet, TableError};
 use crate::{
-    Bytes, Capture, Code, CodeFormat, CodeObject, ListedLine, Listing, Mishap, SampleSite, Samples,
+    Bytes, Capture, Code, CodeFormat, CodeObject, ListedLine, Listing, RecordingError, SampleSite,
+    Samples,
 };
 
 /// Those of a stochastic file; a host-trap file has the first six.
@@ -66,7 +67,9 @@ pub(super) fn read(mut sheet: Sheet, file: &Bytes) -> Result<Capture, TableError
     }
     samples.dispatches = dispatches.into_iter().collect();
     if samples.sites.is_empty() {
-        samples.shortfalls.push(Mishap::NoSamples { gpu: 0, invalid: samples.invalid }.into());
+        samples
+            .shortfalls
+            .push(RecordingError::NoSamples { gpu: 0, invalid: samples.invalid }.into());
     }
     let code = Code {
         object: CodeObject { id: CODE_OBJECT, ..CodeObject::default() },

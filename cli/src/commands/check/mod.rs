@@ -28,7 +28,7 @@ Examples:
 pub struct Args {
     /// When the trace hardware is programmed
     #[arg(long, value_enum, default_value_t)]
-    order: Order,
+    order: StartOrder,
 
     /// How many runs to make
     #[arg(long, value_name = "N", default_value = "1000")]
@@ -45,7 +45,7 @@ pub struct Args {
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-enum Order {
+enum StartOrder {
     /// After queues are interposed, as wavetap does
     #[default]
     Interposed,
@@ -62,17 +62,17 @@ enum Format {
 
 #[derive(Serialize)]
 struct Report {
-    order: Order,
+    order: StartOrder,
     simulated: bool,
     gpus: usize,
     seed: u64,
     runs: u64,
     #[serde(flatten)]
-    tally: Tally,
+    tally: Outcomes,
 }
 
 #[derive(Default, Serialize)]
-struct Tally {
+struct Outcomes {
     hangs: u64,
     traces_decoded: u64,
     /// Runs that neither hung nor gave a right product and a whole trace.
@@ -94,9 +94,9 @@ pub fn run(Args { order, runs, seed, format }: Args) -> anyhow::Result<Exit> {
     let tally = (0..runs.get())
         .into_par_iter()
         .map(|number| seed.wrapping_add(number))
-        .map(|seed| Tally::of(seed, run_once(order, seed)))
+        .map(|seed| Outcomes::of(seed, run_once(order, seed)))
         .inspect(|_| bar.inc(1))
-        .reduce(Tally::default, Tally::followed_by);
+        .reduce(Outcomes::default, Outcomes::followed_by);
     bar.finish_and_clear();
 
     let passed = tally.traces_decoded == runs.get();
@@ -110,7 +110,7 @@ pub fn run(Args { order, runs, seed, format }: Args) -> anyhow::Result<Exit> {
     Ok(if passed { written.map(|()| Exit::DONE)? } else { Exit::CHECK_FAILED })
 }
 
-impl Tally {
+impl Outcomes {
     fn of(seed: u64, ending: Ending) -> Self {
         match ending {
             Ending::Decoded => Self { traces_decoded: 1, ..Self::default() },
@@ -137,8 +137,8 @@ impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { order, gpus, runs, tally, .. } = self;
         let (name, when) = match order {
-            Order::Interposed => ("interposed", "after"),
-            Order::Early => ("early", "before"),
+            StartOrder::Interposed => ("interposed", "after"),
+            StartOrder::Early => ("early", "before"),
         };
         let replay = |seed| format!("wavetap check --order {name} --runs 1 --seed {seed}");
         let share = Percent(tally.hangs as f64 / *runs as f64);

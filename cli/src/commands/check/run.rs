@@ -10,7 +10,7 @@ use wavetap_session::{Deadlines, MemoryOutput, Options, Session};
 use wavetap_sim::{Config, DirectTrace, Error, Hardware, Matmul, Product, Runtime};
 use wavetap_sim_gpu::{Journal, Violation};
 
-use super::Order;
+use super::StartOrder;
 
 pub const GPUS: usize = 8;
 /// Four workgroups: one for each compute unit of a simulated GPU.
@@ -24,12 +24,12 @@ pub enum Ending {
     Failure(anyhow::Error),
 }
 
-pub fn run(order: Order, seed: u64) -> Ending {
+pub fn run(order: StartOrder, seed: u64) -> Ending {
     let hardware = Hardware::new(&Config { seed, record_waves: true, ..Config::default() }, GPUS);
     let gpu = seed as usize % GPUS;
     let capture = match order {
-        Order::Interposed => through_the_session(&hardware, gpu),
-        Order::Early => past_the_session(&hardware, gpu),
+        StartOrder::Interposed => through_the_session(&hardware, gpu),
+        StartOrder::Early => past_the_session(&hardware, gpu),
     };
     hardware.with(|machine| {
         // The session survives a hang, so it is the GPU that is asked.
@@ -85,8 +85,9 @@ fn past_the_session(hardware: &Hardware, gpu: usize) -> anyhow::Result<Vec<u8>> 
 }
 
 /// Holds the capture against the GPUs' own account.
-fn judge(capture: Vec<u8>, journal: &Journal, order: Order, gpu: usize) -> anyhow::Result<()> {
-    let intended = |rule: &Violation| order == Order::Early && *rule == Violation::ProgrammedEarly;
+fn judge(capture: Vec<u8>, journal: &Journal, order: StartOrder, gpu: usize) -> anyhow::Result<()> {
+    let intended =
+        |rule: &Violation| order == StartOrder::Early && *rule == Violation::ProgrammedEarly;
     if let Some(rule) = journal.violations().into_iter().find(|rule| !intended(rule)) {
         return Err(rule.into());
     }

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use wavetap_analysis::plural;
-use wavetap_capture::{Capture, Deciding, Status};
+use wavetap_capture::{Capture, Status, StatusBuilder};
 
 use crate::exit::{Exit, say};
 
 /// Names each capture and says what it lacks. Gives the status of the run.
 pub fn sum_up(paths: &[PathBuf]) -> Status {
-    let mut run = Deciding::default();
+    let mut run = StatusBuilder::default();
     for path in paths {
         describe(path, &mut run);
     }
@@ -17,7 +17,7 @@ pub fn sum_up(paths: &[PathBuf]) -> Status {
 }
 
 /// Says what one capture holds, and adds it to the results of the `run`.
-fn describe(path: &Path, run: &mut Deciding) {
+fn describe(path: &Path, run: &mut StatusBuilder) {
     let here = std::env::current_dir().unwrap_or_default();
     let name = path.strip_prefix(here).unwrap_or(path).display().to_string();
     let capture = match Capture::open(path) {

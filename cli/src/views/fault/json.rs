@@ -19,7 +19,7 @@ pub struct Process {
     pid: u32,
     rank: Option<u32>,
     faults: Vec<Fault>,
-    sites: Vec<Place>,
+    sites: Vec<SiteJson>,
     innocent_waves: u64,
     missing: Vec<String>,
 }
@@ -55,7 +55,7 @@ struct Launch {
 }
 
 #[derive(Serialize)]
-struct Place {
+struct SiteJson {
     stop: &'static str,
     access: Option<AccessKind>,
     id: Option<KernelId>,
@@ -135,8 +135,8 @@ fn launch(dispatch: &Dispatch) -> Launch {
     }
 }
 
-fn place(site: &Site) -> Place {
-    Place {
+fn place(site: &Site) -> SiteJson {
+    SiteJson {
         stop: match site.stop {
             Stop::Memory => "memory",
             Stop::Address => "address",

@@ -6,7 +6,7 @@ pub mod text;
 
 use anyhow::ensure;
 use wavetap_analysis::fault::{Explanation, Saved};
-use wavetap_capture::{Deciding, Mishap, Shortfall};
+use wavetap_capture::{RecordingError, Shortfall, StatusBuilder};
 
 use self::text::Detail;
 use super::table::Printable;
@@ -16,7 +16,8 @@ use crate::input::{Input, Selection};
 /// Its status says whether the explanation is whole, whatever became of the capture's traces.
 pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     ensure!(page.format != Format::Csv, "the fault view is no table; give --format text or json");
-    let (mut processes, mut deciding, mut simulated) = (Vec::new(), Deciding::default(), false);
+    let (mut processes, mut deciding, mut simulated) =
+        (Vec::new(), StatusBuilder::default(), false);
     let unreadable = input.for_each(|capture, several| {
         deciding.set_input(capture.name.as_deref());
         for shortfall in capture.shortfalls.iter().filter(|shortfall| shortfall.is_loss()) {
@@ -32,7 +33,7 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
         let saved = Saved::read(capture);
         let mut story = saved.explain();
         select(&mut story, input.selection());
-        let partial = |why: &String| Mishap::FaultPartial { why: why.clone() }.into();
+        let partial = |why: &String| RecordingError::FaultPartial { why: why.clone() }.into();
         deciding.add_result(true, &story.missing.iter().map(partial).collect::<Vec<_>>());
         if page.format == Format::Json {
             processes.push(json::process(&capture.run, &story));
@@ -53,7 +54,7 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     for shortfall in &unreadable {
         deciding.add(shortfall);
     }
-    let shortfalls = deciding.finish_or(Mishap::NoFault.into());
+    let shortfalls = deciding.finish_or(RecordingError::NoFault.into());
     if page.format == Format::Json {
         page.json(Verdict::new(&shortfalls, simulated), json::Body { processes })?;
     } else {

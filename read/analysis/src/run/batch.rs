@@ -9,12 +9,12 @@ use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
 use wavetap_capture::viewer::DecodedEngine;
-use wavetap_capture::{Blob, Dispatch, Mishap, Shortfall, Trace};
+use wavetap_capture::{Blob, Dispatch, RecordingError, Shortfall, Trace};
 use wavetap_decode::{Generation, NotATrace, Outcome, decode, excess_padding};
 
 use super::cuts::{self, Ending};
 use super::process::{Launched, Placed, Placement, Process};
-use super::witness::Witness;
+use super::wave_counter::WaveCounter;
 use super::{Engine, Measure, Options, Testimony, locate, replay};
 use crate::Kernel;
 
@@ -120,7 +120,7 @@ impl Batch<'_> {
                 };
                 // A bug that one engine's data runs into must not cost the other results.
                 let testimony = catch_unwind(AssertUnwindSafe(read))
-                    .unwrap_or_else(|_| only(Mishap::Bug.into()));
+                    .unwrap_or_else(|_| only(RecordingError::Bug.into()));
                 lock(&task.testimonies).push((source.index(), testimony));
                 if let (Some(progress), Source::Raw(_, blob)) = (&self.options.progress, source) {
                     progress(blob.len());
@@ -170,7 +170,7 @@ impl Batch<'_> {
             let located = task.located.get();
             let code = Placed { process: self.process, placement: located.unwrap_or(&task.stated) };
             let engine = Engine::new(self.input, task, index, generation, code, self.options);
-            let mut witness = Witness::new(&engine, M::probe(&engine));
+            let mut witness = WaveCounter::new(&engine, M::probe(&engine));
             let outcome = decode(&bytes, &code, &code.placement.loads, &mut witness)
                 .expect("the header was checked");
             if located.is_none() && witness.saw_unplaced_wave() {
@@ -201,7 +201,7 @@ impl Batch<'_> {
         let code = Placed { process: self.process, placement: &task.stated };
         let generation = replay::generation_of(trace);
         let engine = Engine::new(self.input, task, source.index, generation, code, self.options);
-        let mut witness = Witness::new(&engine, M::probe(&engine));
+        let mut witness = WaveCounter::new(&engine, M::probe(&engine));
         let (outcome, unreadable) = replay::replay(trace, source, &mut witness);
         let mut testimony = conclude(source.index, witness, &outcome, measure);
         testimony.shortfalls.extend(unreadable);
@@ -216,7 +216,7 @@ fn only(shortfall: Shortfall) -> Testimony {
 
 fn conclude<M: Measure>(
     engine: u32,
-    witness: Witness<M::Probe<'_>>,
+    witness: WaveCounter<M::Probe<'_>>,
     outcome: &Outcome,
     measure: &Mutex<&mut M>,
 ) -> Testimony {

@@ -9,12 +9,12 @@ mod measure;
 mod process;
 mod replay;
 mod visit;
-mod witness;
+mod wave_counter;
 
 pub use analyzer::{Analyzer, Options};
 pub(crate) use batch::Decoded;
 pub use engine::{Engine, Slot};
 pub use measure::{Measure, SiteTable, StatusOnly};
 pub use visit::Visit;
-pub use witness::Tally;
-use witness::Testimony;
+use wave_counter::Testimony;
+pub use wave_counter::WaveCounts;

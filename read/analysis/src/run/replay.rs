@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 use wavetap_capture::Shortfall;
 use wavetap_capture::viewer::{DecodedEngine, DecodedInstruction, DecodedTrace, WaveFile};
 use wavetap_decode::{
-    Category, Generation, Instruction, Occupancy, Outcome, Pc, Place, Sink, Site, State, StateSpan,
-    Wave,
+    Category, Generation, Instruction, Occupancy, Outcome, Pc, Sink, Site, State, StateSpan, Wave,
+    WaveSlot,
 };
 
 /// Waves take turns of this many cycles, since probes expect them to advance together.
@@ -35,7 +35,7 @@ pub fn replay<S: Sink>(
 ) -> (Outcome, Vec<Shortfall>) {
     let mut player = Player { trace, sink, sites: FxHashMap::default() };
     for event in &engine.occupancy {
-        let place = Place { cu: event.cu, simd: event.simd, slot: event.slot };
+        let place = WaveSlot { cu: event.cu, simd: event.simd, slot: event.slot };
         let (time, start, entry) = (event.time, event.start, event.entry.map(to_pc));
         player.sink.occupancy(Occupancy { time, place, entry, start, inferred: false });
     }
@@ -93,7 +93,7 @@ impl<S: Sink> Player<'_, S> {
         let decoded = file.read().map_err(|error| error.into_shortfall(&file.path))?;
         let instructions = decoded.instructions.unwrap_or_default();
         let wave = Wave {
-            place: Place { cu: decoded.cu, simd: file.simd, slot: file.slot },
+            place: WaveSlot { cu: decoded.cu, simd: file.simd, slot: file.slot },
             entry: instructions.first().and_then(|first| Some(self.site(first.line)?.pc)),
             begin: file.begin,
             end: file.end,

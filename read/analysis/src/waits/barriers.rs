@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
-use wavetap_decode::{Category, Instruction, Outcome, Pc, Place, Sink, Wave};
+use wavetap_decode::{Category, Instruction, Outcome, Pc, Sink, Wave, WaveSlot};
 
 use crate::{Class, Engine, Kernel, Location, Measure, Profile, SiteTable, Slot};
 
@@ -22,7 +22,7 @@ pub struct Barriers {
 }
 
 /// By engine and place.
-type BlameByWave = FxHashMap<(u32, Place), Blame>;
+type BlameByWave = FxHashMap<(u32, WaveSlot), Blame>;
 
 /// A barrier instruction that ran.
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ pub struct Barrier {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Straggler {
     pub engine: u32,
-    pub place: Place,
+    pub place: WaveSlot,
     /// How often it came last.
     pub releases: u64,
     /// How long the other waves had waited by then, summed over them and those releases.
@@ -88,14 +88,14 @@ pub struct Probe<'a> {
     positions: SiteTable<Option<u32>>,
     sites: Vec<(Slot, Pc)>,
     pending: Vec<Passage>,
-    blame: FxHashMap<(u32, Place), Blame>,
+    blame: FxHashMap<(u32, WaveSlot), Blame>,
 }
 
 /// One wave going through one barrier.
 #[derive(Clone, Copy)]
 struct Passage {
     barrier: u32,
-    place: Place,
+    place: WaveSlot,
     arrival: u64,
     release: u64,
 }
@@ -119,7 +119,7 @@ impl Measure for Barriers {
 }
 
 impl Sink for Probe<'_> {
-    type Wave = (Slot, Place);
+    type Wave = (Slot, WaveSlot);
 
     fn begin_wave(&mut self, wave: &Wave) -> Self::Wave {
         (self.engine.slot(wave.entry), wave.place)

@@ -1,7 +1,7 @@
 //! Decoding can make a status worse, and never better.
 
 use wavetap_analysis::{Barriers, Engine, Hidden, Measure, Options, StatusOnly, Summaries, Waves};
-use wavetap_capture::{Bytes, Capture, Mishap, Shortfall, Status};
+use wavetap_capture::{Bytes, Capture, RecordingError, Shortfall, Status};
 
 use crate::{measure, measure_with, real};
 
@@ -55,7 +55,10 @@ fn megabytes_of_padding_and_foreign_bytes_are_invalid() {
 #[test]
 fn a_kernel_that_missed_the_traced_unit_is_empty() {
     let Some(capture) = real("gfx950/plus") else { return };
-    assert!(matches!(shortfalls(&capture)[..], [Shortfall::Recorder(Mishap::MissedUnit { .. })]));
+    assert!(matches!(
+        shortfalls(&capture)[..],
+        [Shortfall::Recorder(RecordingError::MissedUnit { .. })]
+    ));
 }
 
 #[test]
@@ -147,7 +150,7 @@ impl Measure for PanicsAtEngineZero {
 fn a_panic_while_decoding_is_a_shortfall_and_the_other_engines_are_kept() {
     let Some(capture) = real("gfx950/mfma-gemm") else { return };
     let (_, overview) = measure::<PanicsAtEngineZero>(&capture);
-    assert_eq!(overview.shortfalls, [Mishap::Bug.into()]);
+    assert_eq!(overview.shortfalls, [RecordingError::Bug.into()]);
     assert_eq!(overview.traces[0].tally.instructions, 1776);
 }
 

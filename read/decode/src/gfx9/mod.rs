@@ -14,7 +14,7 @@ use crate::bits::{field, flag, ones, padded};
 use crate::engine::{Engine, Token, pipe_index};
 use crate::markers::USERDATA_2;
 use crate::track::Tracks;
-use crate::{Place, Realtime, ShaderData, Sink};
+use crate::{Realtime, ShaderData, Sink, WaveSlot};
 
 /// SQ_THREAD_TRACE_USERDATA_3, to which the recorder copies the reference clock.
 const USERDATA_3: u64 = 0xC343;
@@ -93,7 +93,7 @@ impl<S: Sink> Unit<'_, '_, S> {
     /// Follows a wave that was already running when the trace began.
     #[cold]
     fn adopt(&mut self, slot: usize, time: i64) {
-        let place = Place { cu: self.traced_cu, simd: slot as u8 / 16, slot: slot as u8 % 16 };
+        let place = WaveSlot { cu: self.traced_cu, simd: slot as u8 / 16, slot: slot as u8 % 16 };
         self.tracks.open(slot, place, None, time, self.engine);
     }
 
@@ -205,7 +205,7 @@ impl<S: Sink> Unit<'_, '_, S> {
     }
 }
 
-fn place(bits: u64) -> Place {
+fn place(bits: u64) -> WaveSlot {
     let [cu, slot, simd] = [(6, 9), (10, 13), (14, 15)].map(|(low, high)| field(bits, low, high));
-    Place { cu: cu as u8, simd: simd as u8, slot: slot as u8 }
+    WaveSlot { cu: cu as u8, simd: simd as u8, slot: slot as u8 }
 }

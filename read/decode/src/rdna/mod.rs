@@ -19,7 +19,7 @@ use crate::engine::{Engine, Token, pipe_index};
 use crate::markers::USERDATA_2;
 use crate::stitch::Target;
 use crate::track::{Track, Tracks};
-use crate::{Generation, OtherSimdOp, Pc, Place, Realtime, ShaderData, Sink};
+use crate::{Generation, OtherSimdOp, Pc, Realtime, ShaderData, Sink, WaveSlot};
 
 pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
     let generation = engine.outcome.generation;
@@ -29,7 +29,7 @@ pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
         layouts: &Format::of(generation).layouts,
         inst_shift: if generation == Generation::Gfx12 { 6 } else { 7 },
         tracks: Tracks::new(),
-        traced: Place::default(),
+        traced: WaveSlot::default(),
         ops: Ops::new(generation, 1, 1),
         saved: FxHashMap::default(),
         realtime: None,
@@ -51,10 +51,10 @@ struct Unit<'a, 'e, S: Sink> {
     inst_shift: u64,
     tracks: Tracks<S, Rdna>,
     /// The SIMD that gives instruction tokens.
-    traced: Place,
+    traced: WaveSlot,
     ops: Ops,
     /// The entries of the waves that are switched out.
-    saved: FxHashMap<Place, Option<Pc>>,
+    saved: FxHashMap<WaveSlot, Option<Pc>>,
     /// The latest reading of the reference clock, which the next one may still correct.
     realtime: Option<Realtime>,
 }
@@ -165,7 +165,7 @@ impl<S: Sink> Unit<'_, '_, S> {
 
     fn header(&mut self, bits: u64) {
         let cu = field(bits, 15, 17) | field(bits, 19, 19) << 7;
-        self.traced = Place { cu: cu as u8, simd: field(bits, 13, 14) as u8, slot: 0 };
+        self.traced = WaveSlot { cu: cu as u8, simd: field(bits, 13, 14) as u8, slot: 0 };
         self.engine.outcome.traced_cu = self.traced.cu;
         let rate = field(bits, 28, if self.generation == Generation::Gfx10 { 31 } else { 30 });
         self.ops = Ops::new(self.generation, (1 << rate) / 2, 1 << field(bits, 33, 35));
@@ -216,15 +216,15 @@ impl<S: Sink> Unit<'_, '_, S> {
     }
 
     /// The place whose shader array is bit `first` and whose slot begins at bit `slot`.
-    fn place(&self, bits: u64, first: u32, slot: u32) -> Place {
+    fn place(&self, bits: u64, first: u32, slot: u32) -> WaveSlot {
         let wgp_mask = if self.generation == Generation::Gfx12 { 15 } else { 7 };
         let cu = bits >> (first + 3) & wgp_mask | field(bits, first, first) << 7;
         let (simd, slot) = (field(bits, first + 1, first + 2), field(bits, slot, slot + 4));
-        Place { cu: cu as u8, simd: simd as u8, slot: slot as u8 }
+        WaveSlot { cu: cu as u8, simd: simd as u8, slot: slot as u8 }
     }
 
-    fn traced_slot(&self, place: Place) -> Option<usize> {
-        (Place { slot: 0, ..place } == self.traced).then_some(place.slot.into())
+    fn traced_slot(&self, place: WaveSlot) -> Option<usize> {
+        (WaveSlot { slot: 0, ..place } == self.traced).then_some(place.slot.into())
     }
 
     fn wave_start(&mut self, Token { bits, time }: Token) {

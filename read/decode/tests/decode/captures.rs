@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wavetap_decode::{
-    Events, Instruction, Pc, Place, Program, Statistics, Timeline, Timelines, Totals, decode,
+    Events, Instruction, Pc, Program, Statistics, Timeline, Timelines, Totals, WaveSlot, decode,
     survey,
 };
 
@@ -14,7 +14,7 @@ fn pc_columns(pc: Option<Pc>) -> String {
     format!("{},{}", pc.code_object, pc.address)
 }
 
-fn place_columns(Place { cu, simd, slot }: Place) -> String {
+fn place_columns(WaveSlot { cu, simd, slot }: WaveSlot) -> String {
     format!("{cu},{simd},{slot}")
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use wavetap_decode::{
-    AddressMap, Category, Events, Generation, Outcome, Pc, Place, Statistics, Timelines, Totals,
+    AddressMap, Category, Events, Generation, Outcome, Pc, Statistics, Timelines, Totals, WaveSlot,
     decode, survey,
 };
 use wavetap_decode_rig::generate::{Generated, Recipe};
@@ -32,7 +32,7 @@ fn timelines(bytes: &[u8], trace: &Generated) -> (Outcome, Timelines) {
 }
 
 /// The resolved instructions of each wave, in the form of `Generated::ran`.
-fn resolved(timelines: &Timelines) -> BTreeMap<Place, Vec<Vec<Pc>>> {
+fn resolved(timelines: &Timelines) -> BTreeMap<WaveSlot, Vec<Vec<Pc>>> {
     let mut waves = BTreeMap::<_, Vec<_>>::new();
     for timeline in &timelines.waves {
         let pcs = timeline.instructions.iter().filter_map(|ran| Some(ran.site?.pc));

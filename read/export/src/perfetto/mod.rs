@@ -11,7 +11,7 @@ use std::io::{self, Write};
 use prost::Message;
 use wavetap_analysis::{Analyzer, Location, Overview};
 use wavetap_capture::Capture;
-use wavetap_decode::{Category, Place};
+use wavetap_decode::{Category, WaveSlot};
 
 use self::schema::*;
 use crate::timelines::{Timeline, Timelines, WaveTimeline};
@@ -106,7 +106,7 @@ impl<W: Write> Writer<W> {
 
         let mut tracks = HashMap::new();
         for place in engine.waves.iter().map(|kept| kept.wave.place).collect::<BTreeSet<_>>() {
-            let Place { cu, simd, slot } = place;
+            let WaveSlot { cu, simd, slot } = place;
             let name = format!("CU {cu} SIMD {simd} slot {slot:02}");
             tracks.insert(place, self.track(group, name, None)?);
         }

@@ -1,7 +1,7 @@
 //! Executes a vector instruction whose lanes are independent once their sources are fetched.
 
 use super::dpp::Dpp;
-use super::kernel::{Kernel, Place, Places};
+use super::kernel::{Kernel, Places, RegisterRow};
 use super::source::{Adjustment, Origin, Select, Source, map};
 use crate::mode::{GPR_IDX_EN, Mode};
 use crate::operand::{Register, ZEROS};
@@ -65,8 +65,8 @@ impl Default for Workspace {
     }
 }
 
-fn temporary(index: usize) -> Place {
-    Place { is_temporary: true, row: 2 * index as u16 }
+fn temporary(index: usize) -> RegisterRow {
+    RegisterRow { is_temporary: true, row: 2 * index as u16 }
 }
 
 impl VectorAlu {
@@ -86,13 +86,13 @@ impl VectorAlu {
             && !self.clamp
             && !self.mode.flushes_result(self.kernel.result)
             && !self.sources.iter().any(|source| self.mode.flushes_source(source.kind));
-        let result = Place { is_temporary: false, row: self.destination.fixed_row()? };
+        let result = RegisterRow { is_temporary: false, row: self.destination.fixed_row()? };
         let places = Places { result, ..Places::default() };
         let mut plain = Plain { places, staged: 0 };
         for (index, source) in self.sources.iter().enumerate() {
             let row = source.untouched_register().and_then(Register::fixed_row);
             plain.places.sources[index] =
-                row.map_or(temporary(index), |row| Place { row, ..result });
+                row.map_or(temporary(index), |row| RegisterRow { row, ..result });
             plain.staged |= u64::from(row.is_none() && source.kind != Kind::None) << index;
         }
         is_plain.then_some(plain)
@@ -170,7 +170,7 @@ impl VectorAlu {
                 && !flushed
                 && dpp.is_none()
             {
-                *place = Place { is_temporary: false, row: wave.index_of(register) as u16 };
+                *place = RegisterRow { is_temporary: false, row: wave.index_of(register) as u16 };
                 continue;
             }
             source.fetch(wave, rows);

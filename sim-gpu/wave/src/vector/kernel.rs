@@ -11,7 +11,7 @@ pub type Files<'a> = [&'a mut [AlignedRow]; 2];
 /// A row of the [`Files`]. A wide value has its high dwords in the next. Past the end of its file,
 /// it reads as zero and ignores writes.
 #[derive(Clone, Copy, Default)]
-pub struct Place {
+pub struct RegisterRow {
     pub is_temporary: bool,
     pub row: u16,
 }
@@ -19,8 +19,8 @@ pub struct Place {
 /// Where a kernel's four sources are, and where its result goes.
 #[derive(Clone, Copy, Default)]
 pub struct Places {
-    pub sources: [Place; 4],
-    pub result: Place,
+    pub sources: [RegisterRow; 4],
+    pub result: RegisterRow,
 }
 
 /// Returns the lanes' flags: a comparison's result, or a carry.
@@ -150,7 +150,7 @@ fn compute<A: Value, B: Value, C: Value, D: Value, R: Outcome>(
 }
 
 #[inline(always)]
-fn rows<'a>(files: &'a Files, place: Place) -> [&'a Row; 2] {
+fn rows<'a>(files: &'a Files, place: RegisterRow) -> [&'a Row; 2] {
     let (file, first) = (&*files[usize::from(place.is_temporary)], usize::from(place.row));
     let row = |index: usize| file.get(index).map_or(&ZEROS, |row| &row.0);
     [row(first), row(first + 1)]

@@ -1,6 +1,6 @@
 //! Plays the steps of a script, and follows the GPUs' journal meanwhile.
 
-use wavetap_capture::Mishap;
+use wavetap_capture::RecordingError;
 use wavetap_schedule::PlantedFault;
 use wavetap_session::{Annotation, Error, GpuId, Refusal, registration};
 use wavetap_sim_gpu::{self as sim, Entry, Event, Fault, Faults, Violation};
@@ -69,7 +69,7 @@ impl Stage {
         }
         session.pump();
         session.runtime_unloading();
-        session.exit(Mishap::NoRuntime);
+        session.exit(RecordingError::NoRuntime);
         assert!(before == footprint(), "a forked child did something");
     }
 
@@ -101,7 +101,7 @@ impl Stage {
             Step::Init => _ = self.program(),
             Step::ShutDown(parting) => self.shut_down(parting),
             Step::Exit { only_if_zero } if only_if_zero % 4 == 0 => {
-                session.exit(Mishap::NoRuntime);
+                session.exit(RecordingError::NoRuntime);
                 self.exited = true;
                 self.expected.was_cut_short = true;
             }

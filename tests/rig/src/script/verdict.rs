@@ -1,6 +1,6 @@
 //! Holds a script's capture against what the script did.
 
-use wavetap_capture::{Capture, Mishap, Shortfall, Status, Trace};
+use wavetap_capture::{Capture, RecordingError, Shortfall, Status, Trace};
 
 use super::client::{Kept, Owed};
 use crate::{Call, Ledger};
@@ -22,14 +22,15 @@ impl Expected {
         let damage =
             |one: &Shortfall| matches!(one, Shortfall::Unfinished | Shortfall::Damaged { .. });
         assert!(!capture.shortfalls.iter().any(damage), "{:?}", capture.shortfalls);
-        assert!(!capture.shortfalls.contains(&Mishap::Bug.into()), "the session panicked");
+        assert!(!capture.shortfalls.contains(&RecordingError::Bug.into()), "the session panicked");
         capture.traces.iter().for_each(|trace| assert_stands_alone(capture, trace));
         for id in 1..=self.dispatches.len() as u64 {
             self.judge_dispatch(id, capture);
         }
 
         // Memory that a GPU or a copy may still write is leaked on purpose.
-        let unread = |one: &Shortfall| matches!(one, Shortfall::Recorder(Mishap::NotRead { .. }));
+        let unread =
+            |one: &Shortfall| matches!(one, Shortfall::Recorder(RecordingError::NotRead { .. }));
         let copy_failed = capture.traces.iter().flat_map(|trace| &trace.shortfalls).any(unread)
             && [Call::Allocate, Call::Write, Call::Read].iter().any(|&one| ledger.has_failed(one));
         if a_gpu_died || ledger.has_failed(Call::Stop) || copy_failed {
@@ -101,9 +102,9 @@ fn assert_stands_alone(capture: &Capture, trace: &Trace) {
 /// The capture says why the GPU could not take a dispatch at all.
 fn is_refused(capture: &Capture, on: u32) -> bool {
     let names_gpu = |shortfall: &Shortfall| match shortfall {
-        Shortfall::Recorder(Mishap::NotStarted { gpu, .. } | Mishap::Unsupported { gpu, .. }) => {
-            *gpu == on
-        }
+        Shortfall::Recorder(
+            RecordingError::NotStarted { gpu, .. } | RecordingError::Unsupported { gpu, .. },
+        ) => *gpu == on,
         _ => false,
     };
     let of_results = capture.traces.iter().filter(|it| it.dispatch.is_none());
@@ -121,7 +122,7 @@ fn is_refused(capture: &Capture, on: u32) -> bool {
 /// The capture says that a window on the GPU ended early, or had to take in guests.
 fn has_troubled_window(capture: &Capture, gpu: u32) -> bool {
     let is_trouble = |shortfall: &Shortfall| {
-        use Mishap::{CountsShared, FrameUnfinished, Interrupted, IsolationLost};
+        use RecordingError::{CountsShared, FrameUnfinished, Interrupted, IsolationLost};
         matches!(
             shortfall,
             Shortfall::Recorder(

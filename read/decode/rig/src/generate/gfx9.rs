@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use fastrand::Rng;
-use wavetap_decode::{Pc, Place};
+use wavetap_decode::{Pc, WaveSlot};
 
 use super::kernel::{Cursor, ENTRY, Kernel, Op, Step};
 use super::{LOAD, Ran, Recipe, marker_words};
@@ -65,7 +65,7 @@ pub fn trace(recipe: &Recipe, kernel: &Kernel, rng: Rng, ran: &mut Ran) -> Vec<u
     bytes
 }
 
-fn place_bits(Place { cu, simd, slot }: Place) -> u64 {
+fn place_bits(WaveSlot { cu, simd, slot }: WaveSlot) -> u64 {
     u64::from(cu) << 6 | u64::from(slot) << 10 | u64::from(simd) << 14
 }
 
@@ -105,7 +105,7 @@ impl Writer<'_> {
             self.token(4, 13 | u64::from(simd) << 5 | codes << 8);
         }
         for (slot, held) in (0..).zip(waves) {
-            let place = Place { cu: TRACED_CU, simd, slot };
+            let place = WaveSlot { cu: TRACED_CU, simd, slot };
             if let Some(wave) = held.take_if(|wave| wave.ended && wave.owed.is_empty()) {
                 self.token(2, 6 | place_bits(place));
                 ran.entry(place).or_default().push(wave.ran);
@@ -181,7 +181,8 @@ impl Writer<'_> {
     }
 
     fn rarity(&mut self) {
-        let other = Place { cu: self.rng.u8(2..5), simd: self.rng.u8(..4), slot: self.rng.u8(..2) };
+        let other =
+            WaveSlot { cu: self.rng.u8(2..5), simd: self.rng.u8(..4), slot: self.rng.u8(..2) };
         let random = self.rng.u64(..);
         match self.rng.u8(..100) {
             0 | 1 => self.token(4, 3 | place_bits(other)),

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use kernel::Kernel;
-use wavetap_decode::{Generation, Load, Pc, Place};
+use wavetap_decode::{Generation, Load, Pc, WaveSlot};
 
 use crate::Listing;
 
@@ -30,7 +30,7 @@ pub struct Generated {
     pub bytes: Vec<u8>,
     pub listing: Listing,
     /// What each wave ran, less the instructions that leave no trace, in the order of starting.
-    pub ran: BTreeMap<Place, Vec<Vec<Pc>>>,
+    pub ran: BTreeMap<WaveSlot, Vec<Vec<Pc>>>,
 }
 
 impl Recipe {
@@ -46,7 +46,7 @@ impl Recipe {
     }
 }
 
-type Ran = BTreeMap<Place, Vec<Vec<Pc>>>;
+type Ran = BTreeMap<WaveSlot, Vec<Vec<Pc>>>;
 
 /// The words that announce `LOAD`, a reference clock of 100 MHz and counters every 256 cycles.
 fn marker_words() -> Vec<u32> {

@@ -1,12 +1,12 @@
 //! Runs a kernel on a made-up SIMD of gfx10, gfx11 or gfx12 and writes its tokens.
 
 use fastrand::Rng;
-use wavetap_decode::{Generation, Pc, Place};
+use wavetap_decode::{Generation, Pc, WaveSlot};
 
 use super::kernel::{Cursor, ENTRY, Kernel, Op, Step};
 use super::{LOAD, Ran, Recipe, marker_words};
 
-const TRACED: Place = Place { cu: 1, simd: 2, slot: 0 };
+const TRACED: WaveSlot = WaveSlot { cu: 1, simd: 2, slot: 0 };
 
 struct Wave {
     cursor: Cursor,
@@ -53,7 +53,7 @@ pub fn trace(recipe: &Recipe, kernel: &Kernel, rng: Rng, ran: &mut Ran) -> Vec<u
     while unstarted > 0 || waves.iter().any(Option::is_some) {
         writer.pause(1);
         for (slot, held) in (0..).zip(&mut waves) {
-            let place = Place { slot, ..TRACED };
+            let place = WaveSlot { slot, ..TRACED };
             if let Some(wave) = held.take_if(|wave| writer.run(wave, slot.into())) {
                 writer.wave_end(place);
                 ran.entry(place).or_default().push(wave.ran);
@@ -125,13 +125,13 @@ impl Writer<'_> {
         self.token(64, 4, 9 | 1 << 9 | 1 << 15 | 0xD << 16 | entry >> 32 << 32);
     }
 
-    fn wave_start(&mut self, place: Place) {
+    fn wave_start(&mut self, place: WaveSlot) {
         let (slot, me) = if self.is_gfx12() { (15, 22) } else { (13, 23) };
         let place = unit_bits(place) << 7 | u64::from(place.slot) << slot;
         self.token(32, 5, 0xc | place | 1 << me | 127 << 25);
     }
 
-    fn wave_end(&mut self, place: Place) {
+    fn wave_end(&mut self, place: WaveSlot) {
         self.token(20, 5, 0x15 | unit_bits(place) << 8 | u64::from(place.slot) << 15);
     }
 
@@ -247,7 +247,7 @@ impl Writer<'_> {
 
     fn rarity(&mut self) {
         let cu = self.rng.u8(2..4) | self.rng.u8(..2) << 7;
-        let other = Place { cu, simd: self.rng.u8(..4), slot: self.rng.u8(..2) };
+        let other = WaveSlot { cu, simd: self.rng.u8(..4), slot: self.rng.u8(..2) };
         let random = self.rng.u64(..);
         let data = unit_bits(other) | u64::from(other.slot) << 7 | random << 12;
         let (gfx10, gfx12) = (self.generation == Generation::Gfx10, self.is_gfx12());
@@ -278,6 +278,6 @@ impl Writer<'_> {
 }
 
 /// The shader array, SIMD and workgroup processor, in the order that all tokens have them.
-fn unit_bits(place: Place) -> u64 {
+fn unit_bits(place: WaveSlot) -> u64 {
     u64::from(place.cu >> 7 | place.simd << 1 | (place.cu & 15) << 3)
 }

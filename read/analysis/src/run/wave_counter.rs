@@ -14,7 +14,7 @@ use crate::Kernel;
 
 /// Counts over the waves of one kernel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct WaveCounts {
     /// Waves that started on any compute unit of the traced engines.
     pub started: u64,
     /// Waves of the traced compute units.
@@ -32,7 +32,7 @@ pub struct Tally {
 #[derive(Debug, Default)]
 pub struct Testimony {
     /// The selected kernels.
-    pub kernels: Vec<(Kernel, Tally)>,
+    pub kernels: Vec<(Kernel, WaveCounts)>,
     pub shortfalls: Vec<Shortfall>,
     pub traced_cu: Option<u8>,
     pub ending: Ending,
@@ -41,14 +41,14 @@ pub struct Testimony {
     pub runtime_waves: u64,
 }
 
-pub struct Witness<'a, S> {
+pub struct WaveCounter<'a, S> {
     engine: &'a Engine<'a>,
     probe: S,
     /// By slot.
-    tallies: Vec<(Slot, Tally)>,
+    tallies: Vec<(Slot, WaveCounts)>,
 }
 
-impl<'a, S> Witness<'a, S> {
+impl<'a, S> WaveCounter<'a, S> {
     pub fn new(engine: &'a Engine<'a>, probe: S) -> Self {
         Self { engine, probe, tallies: Vec::new() }
     }
@@ -68,17 +68,17 @@ impl<'a, S> Witness<'a, S> {
             .sum()
     }
 
-    pub fn into_parts(self) -> (S, Vec<(Kernel, Tally)>) {
+    pub fn into_parts(self) -> (S, Vec<(Kernel, WaveCounts)>) {
         let selected = self.seen().filter(|&(slot, _)| self.engine.is_selected(slot));
         let kernels = selected.map(|(slot, tally)| (self.engine.kernel(slot), tally)).collect();
         (self.probe, kernels)
     }
 
-    fn seen(&self) -> impl Iterator<Item = (Slot, Tally)> {
+    fn seen(&self) -> impl Iterator<Item = (Slot, WaveCounts)> {
         self.tallies.iter().copied().filter(|(_, tally)| tally.started + tally.waves > 0)
     }
 
-    fn tally(&mut self, slot: Slot) -> &mut Tally {
+    fn tally(&mut self, slot: Slot) -> &mut WaveCounts {
         if slot.index() >= self.tallies.len() {
             self.tallies.resize(slot.index() + 1, Default::default());
         }
@@ -97,7 +97,7 @@ macro_rules! hand_on {
     )*};
 }
 
-impl<S: Sink> Sink for Witness<'_, S> {
+impl<S: Sink> Sink for WaveCounter<'_, S> {
     type Wave = Option<S::Wave>;
     const STATES: bool = S::STATES;
 
@@ -113,7 +113,7 @@ impl<S: Sink> Sink for Witness<'_, S> {
     }
 
     fn end_wave(&mut self, kept: Self::Wave, wave: &Wave, states: &[StateSpan]) {
-        *self.tally(self.engine.slot(wave.entry)) += Tally {
+        *self.tally(self.engine.slot(wave.entry)) += WaveCounts {
             started: 0,
             waves: 1,
             detailed_waves: u64::from(wave.instructions > 0),
@@ -143,7 +143,7 @@ impl<S: Sink> Sink for Witness<'_, S> {
     }
 }
 
-impl AddAssign for Tally {
+impl AddAssign for WaveCounts {
     fn add_assign(&mut self, other: Self) {
         self.started += other.started;
         self.waves += other.waves;

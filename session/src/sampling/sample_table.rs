@@ -8,19 +8,19 @@ const FREE: u32 = u32::MAX;
 /// Open addressing with linear probing. Only the small `places` are sparse; the entries lie
 /// together in order of arrival, which puts the hot ones first.
 #[derive(Debug)]
-pub(super) struct Tally {
+pub(super) struct SampleTable {
     /// Indices of `entries`. A power of two of them, at most a quarter in use.
     places: Vec<u32>,
     entries: Vec<(Key, u64)>,
 }
 
-impl Default for Tally {
+impl Default for SampleTable {
     fn default() -> Self {
         Self { places: vec![FREE; FIRST_SIZE], entries: Vec::new() }
     }
 }
 
-impl Tally {
+impl SampleTable {
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -84,7 +84,7 @@ mod tests {
 
     #[test]
     fn it_counts_as_a_map_does_while_it_grows_and_after_it_is_emptied() {
-        let (mut tally, mut random) = (Tally::default(), fastrand::Rng::with_seed(1));
+        let (mut tally, mut random) = (SampleTable::default(), fastrand::Rng::with_seed(1));
         for _ in 0..2 {
             let mut expected = BTreeMap::<Key, u64>::new();
             for key in (0..20_000).map(|_| (random.u64(..900), random.u64(..4))).chain([(0, 0)]) {

@@ -7,7 +7,7 @@ use crate::Status;
 /// Something that kept the recorder from getting all that was asked for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
 #[serde(tag = "mishap", rename_all = "snake_case")]
-pub enum Mishap {
+pub enum RecordingError {
     #[error("the program never loaded wavetap's library")]
     NeverLoaded,
     #[error("the program never started the GPU runtime")]
@@ -109,7 +109,7 @@ pub enum Mishap {
     Unlocked { gpu: u32, why: String, remedy: String },
 }
 
-impl Mishap {
+impl RecordingError {
     pub fn status(&self) -> Status {
         match self {
             Self::Crashed | Self::PowerStateFixed { .. } => Status::Complete,

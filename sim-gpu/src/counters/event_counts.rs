@@ -10,14 +10,14 @@ pub(crate) const UNITS_PER_ENGINE: usize = 16;
 /// A row for each compute unit. Quantities of L2 have a row for each channel instead, those of an
 /// engine use its first row, and those of the whole XCC are in every engine's first row.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Tally {
+pub(crate) struct EventCounts {
     pub is_running: bool,
     /// Channels of L2.
     pub channels: usize,
     rows: Vec<[u64; QUANTITIES]>,
 }
 
-impl Tally {
+impl EventCounts {
     pub fn new(channels: usize) -> Self {
         Self { channels, ..Self::default() }
     }

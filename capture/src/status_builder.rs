@@ -8,7 +8,7 @@ use crate::{Capture, Shortfall, Status};
 /// Gathers the shortfalls that decide a status. Every command and every API call gets its status
 /// from the list that [`Self::finish`] gives, by [`Status::of`].
 #[derive(Debug, Default)]
-pub struct Deciding {
+pub struct StatusBuilder {
     counted: Distinct,
     /// These count only if no result holds data, since they then say why.
     listed: Distinct,
@@ -24,7 +24,7 @@ struct Distinct {
     reasons: HashSet<String>,
 }
 
-impl Deciding {
+impl StatusBuilder {
     /// Names the input that later shortfalls belong to. A lone input needs no name.
     pub fn set_input(&mut self, name: Option<&str>) {
         self.input = name.map(str::to_owned);

@@ -6,13 +6,13 @@ use crate::{Bytes, Capture, OpenError, Transition};
 
 /// Opens a capture again and again as it grows, and each time reads only what is new.
 #[derive(Default)]
-pub struct Follower {
+pub struct TailReader {
     capture: Capture,
     /// The last index segment that was read, and the checksums of that and of the first chunk.
     known: Option<(u64, [Option<u32>; 2])>,
 }
 
-/// What a [`Follower`] found.
+/// What a [`TailReader`] found.
 pub struct Growth {
     pub capture: Capture,
     /// False if it is not the capture of last time, or cannot be followed.
@@ -21,7 +21,7 @@ pub struct Growth {
     pub transitions: Vec<Transition>,
 }
 
-impl Follower {
+impl TailReader {
     pub fn advance(&mut self, file: Bytes) -> Result<Growth, OpenError> {
         let Self { capture, known } = std::mem::take(self);
         let checksums = |segment| {

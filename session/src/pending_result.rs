@@ -11,16 +11,16 @@ use crate::{Options, When};
 
 /// One result that a context is owed. It outlives the context, if that is destroyed meanwhile.
 #[derive(Clone)]
-pub(crate) struct Order {
+pub(crate) struct PendingResult {
     pub gpu: GpuId,
     pub context: ContextId,
     pub options: Arc<Options>,
     /// `None` for a device-wide run.
-    pub subject: Option<Arc<Subject>>,
+    pub subject: Option<Arc<SelectedDispatch>>,
 }
 
 /// The dispatch that opened a window.
-pub(crate) struct Subject {
+pub(crate) struct SelectedDispatch {
     pub membership: Membership,
     pub queue: QueueId,
     pub kernel: Arc<Kernel>,
@@ -28,9 +28,9 @@ pub(crate) struct Subject {
     pub cu_mask: Option<Arc<[u32]>>,
 }
 
-impl Order {
+impl PendingResult {
     /// The subject, unless the result is of many dispatches or of the whole GPU.
-    pub fn single_dispatch(&self) -> Option<&Subject> {
+    pub fn single_dispatch(&self) -> Option<&SelectedDispatch> {
         let When::Dispatches(selection) = &self.options.when else { return None };
         self.subject.as_deref().filter(|_| selection.consecutive.is_none())
     }
