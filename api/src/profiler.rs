@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use wavetap_capture::{Bytes, Capture};
-use wavetap_launch::{CaptureFile, Handover, Identity};
+use wavetap_handover::{CaptureFile, Handover, Identity};
 use wavetap_session::{Annotation, ContextId, Options, Session};
 
 use crate::{ContextState, Error};

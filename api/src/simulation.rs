@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use wavetap_capture::RecordingError;
-use wavetap_launch::{DEFAULT_OUTPUT, Handover, Identity, Naming};
+use wavetap_handover::{DEFAULT_OUTPUT, Handover, Identity, Naming};
 use wavetap_session::{BackendError, GpuId, Session};
 use wavetap_sim::{Config, Hardware, Matmul, Product, Queue, Runtime};
 use wavetap_sim_gpu::{Event, Faults};

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::{process, ptr};
 
 use wavetap_api::{Context, Profiler};
-use wavetap_launch::{Handover, Identity};
+use wavetap_handover::{Handover, Identity};
 use wavetap_session::{Refusal, lock};
 
 use crate::{Error, Handles, is_first_copy};

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use wavetap_launch::{Handover, Identity};
+use wavetap_handover::{Handover, Identity};
 use wavetap_session::Session;
 
 static SIGNALLED: AtomicBool = AtomicBool::new(false);

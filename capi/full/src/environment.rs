@@ -15,7 +15,7 @@ use wavetap::Process;
 use wavetap_api::analysis::{self, Analyzer};
 use wavetap_api::{Capture, Context, Frames, Options, TraceOptions, When};
 use wavetap_export::{Disclosure, Stream, rgp};
-use wavetap_launch::typed;
+use wavetap_handover::typed;
 
 const FRAME: &str = "WAVETAP_THREAD_TRACE";
 const MARKER: &str = "WAVETAP_FRAME_MARKER";

@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context;
 use tempfile::TempDir;
 use wavetap_capture::{RecordingError, Writer};
-use wavetap_launch::{Handover, Identity, Naming, RunFolder, Triggers};
+use wavetap_handover::{Handover, Identity, Naming, RunFolder, Triggers};
 use wavetap_session::{Deadlines, Options};
 
 use self::machine::Machine;
@@ -48,7 +48,7 @@ struct Library {
 #[group(skip)]
 pub struct Args {
     /// The capture; %rank%, %pid% and %hostname% are filled in. An earlier one is kept as FILE.old
-    #[arg(short, long, value_name = "FILE", default_value = wavetap_launch::DEFAULT_OUTPUT)]
+    #[arg(short, long, value_name = "FILE", default_value = wavetap_handover::DEFAULT_OUTPUT)]
     output: PathBuf,
 
     /// Call a GPU hung when it takes longer than this over a packet of wavetap's [default: 10]

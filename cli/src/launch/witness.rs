@@ -13,7 +13,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use wavetap_launch::RunFolder;
+use wavetap_handover::RunFolder;
 
 use crate::signals::{self, Received, SignalSet};
 

@@ -4,7 +4,7 @@ use std::num::NonZero;
 use std::path::{self, PathBuf};
 
 use wavetap_api::{Frames, Options, Selection, When};
-use wavetap_launch::Triggers;
+use wavetap_handover::Triggers;
 
 use crate::launch::Recording;
 use crate::typed::{self, List};
