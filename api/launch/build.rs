@@ -1,4 +1,4 @@
-//! Builds the shared libraries that `record` injects, for the binary to embed.
+//! Builds the shared libraries that `record` injects, for the launcher to embed.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -32,7 +32,8 @@ fn main() {
 
     let built = nested.join(target).join(profile);
     println!("cargo::rustc-env=WAVETAP_INJECTED={}", built.display());
-    println!("cargo::rerun-if-changed=../Cargo.toml\ncargo::rerun-if-changed=../Cargo.lock");
+    println!("cargo::rerun-if-changed=../../Cargo.toml");
+    println!("cargo::rerun-if-changed=../../Cargo.lock");
     for (_, library) in LIBRARIES {
         watch_sources(&built.join(library).with_extension("d"));
     }

@@ -1,29 +1,43 @@
-//! One run: start a trace on every GPU, execute a kernel on one, and decode what it left.
+//! The check of the start order: a run starts a trace on every simulated GPU before the runtime is
+//! up, executes a kernel on one of them, and decodes what it left.
 
 use std::num::NonZero;
 use std::sync::Arc;
 
-use anyhow::{Context, ensure};
 use wavetap_analysis::{Analyzer, StatusOnly};
 use wavetap_capture::{Capture, CodeObject, Run, Status, Trace, Writer};
 use wavetap_session::{Deadlines, MemoryOutput, Options, Session};
 use wavetap_sim::{Config, DirectTrace, Error, Hardware, Matmul, Product, Runtime};
 use wavetap_sim_gpu::{Journal, Violation};
 
-use super::StartOrder;
-
+/// How many GPUs each run has.
 pub const GPUS: usize = 8;
 /// Four workgroups: one for each compute unit of a simulated GPU.
 const MATRIX_ORDER: u32 = 32;
 
+/// When the trace hardware is programmed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StartOrder {
+    /// After queues are interposed, as wavetap does.
+    Interposed,
+    /// While resources are being built, past wavetap's core. This order hung real GPUs.
+    Early,
+}
+
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// How one run ended.
+#[derive(Debug)]
 pub enum Ending {
     /// The product was right, and the trace holds each instruction that the traced waves ran.
     Decoded,
     /// A command processor no longer advances.
     Hang,
-    Failure(anyhow::Error),
+    /// It neither hung nor gave a right product and a whole trace.
+    Failure(Failure),
 }
 
+/// Makes the run that follows from `seed`.
 pub fn run(order: StartOrder, seed: u64) -> Ending {
     let hardware = Hardware::new(&Config { seed, record_waves: true, ..Config::default() }, GPUS);
     let gpu = seed as usize % GPUS;
@@ -42,7 +56,7 @@ pub fn run(order: StartOrder, seed: u64) -> Ending {
 }
 
 /// Asks for the trace before there is a runtime, as `record --from-start` does.
-fn through_the_session(hardware: &Hardware, gpu: usize) -> anyhow::Result<Vec<u8>> {
+fn through_the_session(hardware: &Hardware, gpu: usize) -> Result<Vec<u8>, Failure> {
     let output = Arc::new(MemoryOutput::default());
     let session = Arc::new(Session::new(Run::default(), output.clone(), Deadlines::default()));
     session.start(session.create_context(Options::default())?)?;
@@ -54,16 +68,18 @@ fn through_the_session(hardware: &Hardware, gpu: usize) -> anyhow::Result<Vec<u8
 }
 
 /// Starts each GPU's trace as its resources are built, and interposes afterwards.
-fn past_the_session(hardware: &Hardware, gpu: usize) -> anyhow::Result<Vec<u8>> {
+fn past_the_session(hardware: &Hardware, gpu: usize) -> Result<Vec<u8>, Failure> {
     let start = |gpu| DirectTrace::start(hardware, gpu);
     let traces = (0..GPUS).map(start).collect::<Result<Vec<_>, _>>()?;
     let code = hardware.with(|machine| {
         machine.set_queues_interposed(true);
         let (code, queue) = (machine.load(Matmul::CODE_OBJECT)?, machine.create_queue(gpu)?);
-        let kernel = code.kernel(Matmul::KERNEL).context("the built-in kernel is missing")?;
+        let kernel = code.kernel(Matmul::KERNEL).ok_or("the built-in kernel is missing")?;
         let product = Product::prepare(machine, kernel, MATRIX_ORDER)?;
         machine.submit(queue, product.packet)?;
-        ensure!(machine.wait(product.done)?, Error::Hang);
+        if !machine.wait(product.done)? {
+            return Err(Failure::from(Error::Hang));
+        }
         product.check(machine)?;
         Ok(code)
     })?;
@@ -85,7 +101,12 @@ fn past_the_session(hardware: &Hardware, gpu: usize) -> anyhow::Result<Vec<u8>> 
 }
 
 /// Holds the capture against the GPUs' own account.
-fn judge(capture: Vec<u8>, journal: &Journal, order: StartOrder, gpu: usize) -> anyhow::Result<()> {
+fn judge(
+    capture: Vec<u8>,
+    journal: &Journal,
+    order: StartOrder,
+    gpu: usize,
+) -> Result<(), Failure> {
     let intended =
         |rule: &Violation| order == StartOrder::Early && *rule == Violation::ProgrammedEarly;
     if let Some(rule) = journal.violations().into_iter().find(|rule| !intended(rule)) {
@@ -93,7 +114,9 @@ fn judge(capture: Vec<u8>, journal: &Journal, order: StartOrder, gpu: usize) -> 
     }
     for gpu in 0..GPUS {
         let (starts, stops) = (journal.trace_starts(gpu), journal.trace_stops(gpu));
-        ensure!((starts, stops) == (1, 1), "GPU {gpu} saw {starts} starts and {stops} stops");
+        if (starts, stops) != (1, 1) {
+            return Err(format!("GPU {gpu} saw {starts} starts and {stops} stops").into());
+        }
     }
 
     let options = wavetap_analysis::Options { threads: NonZero::new(1), ..Default::default() };
@@ -101,10 +124,16 @@ fn judge(capture: Vec<u8>, journal: &Journal, order: StartOrder, gpu: usize) -> 
     analyzer.run(&Capture::from_bytes(capture)?, &mut StatusOnly);
     let overview = analyzer.finish();
     let status = overview.status();
-    ensure!(status == Status::Complete, "the trace is {status}: {}", overview.shortfalls[0]);
+    if status != Status::Complete {
+        return Err(format!("the trace is {status}: {}", overview.shortfalls[0]).into());
+    }
 
     let decoded: u64 = overview.traces.iter().map(|trace| trace.tally.instructions).sum();
     let ran: u64 = journal.waves(gpu).map(|wave| wave.instructions.len() as u64).sum();
-    ensure!(decoded == ran, "the trace holds {decoded} instructions, and its waves ran {ran}");
+    if decoded != ran {
+        return Err(
+            format!("the trace holds {decoded} instructions, and its waves ran {ran}").into()
+        );
+    }
     Ok(())
 }

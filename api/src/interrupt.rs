@@ -1,10 +1,12 @@
-//! Removes unfinished outputs when the command is interrupted.
+//! Removes unfinished outputs when the process is interrupted.
 
 use std::thread;
 use std::time::Duration;
 
-use crate::signals::{self, SignalSet};
+use wavetap_launch::signals::{self, SignalSet};
 
+/// Has SIGINT, SIGTERM and SIGHUP remove unfinished exports before they end the process.
+///
 /// Call this before any other thread starts, so that all of them leave the signals to this one.
 pub fn remove_drafts_when_signalled() {
     let fatal =

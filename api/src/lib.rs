@@ -5,6 +5,17 @@
 //! from `wavetap_full::profiler`; a [`Simulation`] has one of its own, so the same frontend can be
 //! tested without a GPU. A [`Reader`] reads captures from disk.
 //!
+//! | to | use |
+//! |---|---|
+//! | record another program | [`launch::Launch`] |
+//! | get a view as text, CSV or JSON | [`View`] |
+//! | compare two recordings | [`Comparison`] |
+//! | write another tool's format, or join captures | [`export::export`], [`merge()`] |
+//! | check the machine | [`doctor`] |
+//!
+//! A message that asks for another setting names it between backticks, as in
+//! ``record again with `buffer_size=128MiB` ``, so that a frontend can put it in its own terms.
+//!
 //! ```
 //! use wavetap_api::{Options, Simulation, SimulationConfig, Stage, Status};
 //!
@@ -22,22 +33,30 @@
 //! # Ok::<(), wavetap_api::Error>(())
 //! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+#[cfg(feature = "full")]
+pub mod check;
+#[cfg(feature = "launch")]
+pub mod doctor;
+#[cfg(feature = "full")]
+pub mod export;
+#[cfg(feature = "launch")]
+mod interrupt;
+#[cfg(feature = "full")]
+mod merge;
 mod profiler;
-#[cfg(feature = "full")]
-mod reader;
-#[cfg(feature = "full")]
-mod repeats;
 #[cfg(feature = "full")]
 mod results;
 #[cfg(feature = "full")]
 mod simulation;
 
-pub use profiler::{Context, Profiler};
+#[cfg(feature = "launch")]
+pub use interrupt::remove_drafts_when_signalled;
 #[cfg(feature = "full")]
-pub use reader::{ReadError, Reader};
+pub use merge::{Merged, merge};
+pub use profiler::{Context, Profiler};
 #[cfg(feature = "full")]
 pub use results::{Collector, Results};
 #[cfg(feature = "full")]
@@ -45,9 +64,24 @@ pub use simulation::{Simulation, SimulationConfig, Stage};
 /// Further measures of a [`Capture`], such as loops and waits.
 #[cfg(feature = "full")]
 pub use wavetap_analysis as analysis;
+#[cfg(feature = "full")]
+pub use wavetap_analysis::{ReadError, Reader, open_input};
 /// The capture file and its records.
 pub use wavetap_capture as capture;
 pub use wavetap_capture::{Capture, Shortfall, Status};
+/// Numbers and sizes, as people type them.
+pub use wavetap_handover::typed;
+/// Facts about GPUs, such as the counters of each.
+#[cfg(feature = "full")]
+pub use wavetap_hw as hw;
+/// Runs another program, and records it.
+#[cfg(feature = "launch")]
+pub use wavetap_launch as launch;
+/// Each view as text, CSV or JSON, and the comparison of two recordings.
+#[cfg(feature = "full")]
+pub use wavetap_report as report;
+#[cfg(feature = "full")]
+pub use wavetap_report::{Comparison, View};
 pub use wavetap_session::context::State as ContextState;
 pub use wavetap_session::{
     CounterOptions, Frames, Options, Refusal, SampleOptions, Selection, TraceOptions, What, When,

@@ -65,7 +65,7 @@ impl Blob {
     }
 
     /// `header` and then `body`, which are joined only when read.
-    pub(crate) fn with_header(header: [u8; 8], body: Bytes) -> Self {
+    pub fn with_header(header: [u8; 8], body: Bytes) -> Self {
         Self { len: (header.len() + body.len()) as u64, source: Source::Headed(header, body) }
     }
 

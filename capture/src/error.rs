@@ -11,7 +11,7 @@ pub enum OpenError {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(transparent)]
-    Table(#[from] crate::tables::TableError),
+    Table(Box<dyn std::error::Error + Send + Sync>),
     #[error("it is not a wavetap capture")]
     Foreign,
     #[error("{}", match len {
@@ -49,7 +49,7 @@ impl OpenError {
     }
 
     /// Blames an error on one file of a folder.
-    pub(crate) fn in_file<E>(path: &Path) -> impl FnOnce(E) -> Self
+    pub fn in_file<E>(path: &Path) -> impl FnOnce(E) -> Self
     where
         E: std::error::Error + Send + Sync + 'static,
     {

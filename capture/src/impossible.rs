@@ -15,7 +15,7 @@ const COUNT_EVERY_WAVE: [&str; 7] = [
     "SQ_INSTS",
 ];
 /// On gfx12 the power state gates this counter and leaves `SQ_WAVES` counting.
-pub(crate) const VECTOR_INSTRUCTIONS: &str = "SQ_INSTS_VALU";
+pub const VECTOR_INSTRUCTIONS: &str = "SQ_INSTS_VALU";
 
 /// What is known to have happened on the GPU while its counters ran.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! The capture file, and readers of other tools' captures into the same model.
+//! The capture file, and the model that every reader of recordings fills.
 //!
 //! A [`Writer`] appends records as a run goes; a [`Capture`] is what a reader makes of them.
 //!
@@ -22,10 +22,11 @@ mod blob;
 mod bus_error;
 mod bytes;
 mod chunk;
+mod decoded;
 mod error;
 mod fault;
-mod foreign;
 mod impossible;
+mod listing;
 mod lists;
 mod mapping;
 mod measured;
@@ -43,13 +44,11 @@ mod writer;
 
 pub use blob::{Blob, BlobError};
 pub use bytes::Bytes;
+pub use decoded::{DecodedEngine, DecodedTrace, OccupancyEvent, WaveFile};
 pub use error::OpenError;
 pub use fault::{Allocation, Fault, FaultCause, QueuedDispatch, SavedArea, SavedFault, SavedQueue};
-pub use foreign::{
-    ListedKernel, ListedLine, Listing, Prefer, att, manifest, open_input, open_preferring, rgp,
-    tables, viewer,
-};
-pub use impossible::Activity;
+pub use impossible::{Activity, VECTOR_INSTRUCTIONS};
+pub use listing::{ListedKernel, ListedLine, Listing};
 pub use lists::{Dispatches, Records};
 pub use mapping::{CutWatch, FileCut};
 pub use measured::{Counts, SampleSite, Samples};

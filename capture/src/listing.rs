@@ -31,13 +31,8 @@ pub struct ListedKernel {
 }
 
 impl Listing {
-    /// Reads CSV with the columns `vaddr`, `size`, `text` and, optionally, `source`.
-    pub fn from_csv(csv: &[u8], kernels: Vec<ListedKernel>) -> Result<Self, csv::Error> {
-        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).from_reader(csv);
-        Ok(Self::new(reader.deserialize().collect::<Result<_, _>>()?, kernels))
-    }
-
-    pub(super) fn new(mut lines: Vec<ListedLine>, mut kernels: Vec<ListedKernel>) -> Self {
+    /// Sorts the lines and the kernels, and keeps one for each address.
+    pub fn new(mut lines: Vec<ListedLine>, mut kernels: Vec<ListedKernel>) -> Self {
         lines.sort_by_key(|line| line.vaddr);
         lines.dedup_by_key(|line| line.vaddr);
         kernels.sort_by_key(|kernel| kernel.vaddr);

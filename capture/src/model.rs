@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use crate::viewer::DecodedTrace;
+use crate::DecodedTrace;
 use crate::{
     Blob, CodeObject, Counts, Dispatch, Dispatches, Gpu, Listing, Records, Run, Samples, Shortfall,
     Status, StatusBuilder, Trace, Transition,

@@ -147,58 +147,58 @@ impl RecordingError {
             Self::NoSuchGpu { present: 0 } => {
                 "check ROCR_VISIBLE_DEVICES, and that this ROCm is recent enough for the GPU"
             }
-            Self::NoSuchGpu { present } => return format!("give --gpu from 0 to {}", present - 1),
+            Self::NoSuchGpu { present } => return format!("give `gpu` from 0 to {}", present - 1),
             Self::Unsupported { .. } => {
-                "leave that GPU out with --gpu; `wavetap doctor` lists them"
+                "leave that GPU out with `gpu`; `wavetap doctor` lists them"
             }
             Self::NotStarted { remedy, .. } | Self::Unlocked { remedy, .. } => remedy,
-            Self::NoSamples { invalid: 0, .. } => "record again with a shorter --sample-interval",
+            Self::NoSamples { invalid: 0, .. } => "record again with a shorter `sample_interval`",
             Self::NoSamples { .. } | Self::SamplesLost { .. } | Self::ImpossibleLoss { .. } => {
-                "record again with a longer --sample-interval"
+                "record again with a longer `sample_interval`"
             }
             Self::SamplesUnattributed { .. } => {
                 "have the program wait for its kernels before it has filled a queue"
             }
             Self::SamplesCut { .. } => "fix the fault first",
             Self::ImpossibleCount { .. } => {
-                "check the power state with `wavetap doctor`; device-wide, try a shorter --interval"
+                "check the power state with `wavetap doctor`; device-wide, try a shorter `interval`"
             }
             Self::CountsShared { .. } => "launch it with other streams idle",
             Self::NothingLaunched => "record a program that launches a kernel",
-            Self::OnlyRuntimeKernels => "to trace those, give --kernel rocclr",
+            Self::OnlyRuntimeKernels => "to trace those, give `kernel=rocclr`",
             Self::NoKernelMatched { ran, .. } => {
-                return format!("change --kernel; these ran: {}", ran.join(", "));
+                return format!("change `kernel`; these ran: {}", ran.join(", "));
             }
             Self::DispatchPastLast { most, ran, .. } => {
-                return format!("give --dispatch from 1 to {most}; these ran: {}", ran.join(", "));
+                return format!("give `dispatch` from 1 to {most}; these ran: {}", ran.join(", "));
             }
-            Self::OtherGpus { used } => return format!("give --gpu {}", joined(used, ",")),
+            Self::OtherGpus { used } => return format!("give `gpu={}`", joined(used, ",")),
             Self::NeverTriggered { ran, .. } => {
                 return format!("fire it while the program runs; these ran: {}", ran.join(", "));
             }
             Self::NoSuchRange { seen, .. } if seen.is_empty() => "it used no ROCTx range; add one",
             Self::NoSuchRange { seen, .. } => {
-                return format!("change --range; the program used: {}", seen.join(", "));
+                return format!("change `range`; the program used: {}", seen.join(", "));
             }
             Self::EmptyRange { .. } => "put the range around the launches",
             Self::NoSuchFrame { boundaries: 0, seen, .. } => {
-                return format!("give --frame-marker one of: {}", seen.join(", "));
+                return format!("give `frame_marker` one of: {}", seen.join(", "));
             }
             Self::NoSuchFrame { .. } | Self::FrameUnfinished { .. } => {
                 "take an earlier frame: frame N lies between boundaries N and N+1, from 0"
             }
-            Self::EmptyFrame { .. } => "take another frame, or change --frame-marker",
-            Self::NeverResumed => "call roctxProfilerResume before the launches, or drop --paused",
+            Self::EmptyFrame { .. } => "take another frame, or change `frame_marker`",
+            Self::NeverResumed => "call roctxProfilerResume before the launches, or drop `paused`",
             Self::NothingRan { .. } => "wait for the GPU to finish before stopping the trace",
             Self::MissedUnit { busy, .. } if !busy.is_empty() => {
-                return format!("record again with --target-cu {}", joined(busy, " or "));
+                return format!("record again with `target_cu={}`", joined(busy, " or "));
             }
-            Self::MissedUnit { .. } => "launch more workgroups, or change --target-cu",
+            Self::MissedUnit { .. } => "launch more workgroups, or change `target_cu`",
             Self::Interrupted { .. } => "have the program wait for its kernels before it ends",
             Self::GpuHung { .. } | Self::NotRead { .. } | Self::WriteError { .. } => {
                 "look for a GPU reset in `dmesg`, stop other profilers, and record again"
             }
-            Self::Crashed => "`wavetap report --view fault` explains it",
+            Self::Crashed => "a report with `view=fault` explains it",
             Self::NoFault => "give a capture that `wavetap run` or `record` wrote after a crash",
             Self::FaultPartial { .. } => "for the rest, run the program under rocgdb",
             Self::GpuFaulted { .. } => "fix the fault first, or trace an earlier dispatch",

@@ -199,7 +199,7 @@ impl Shortfall {
         match self {
             Self::BufferFull { buffer_bytes, .. } => {
                 let mib = buffer_bytes.saturating_mul(4).div_ceil(1 << 20);
-                format!("record again with --buffer-size {mib}MiB")
+                format!("record again with `buffer_size={mib}MiB`")
             }
             Self::Recorder(mishap) => mishap.remedy(),
 
@@ -218,17 +218,17 @@ impl Shortfall {
             Self::Unlisted { .. } => "move it out of the folder, or add it to capture.json".into(),
             Self::Copy { .. } => "the copy can be deleted".into(),
             Self::EarlierRun { .. } => "delete it, or report on that run's files alone".into(),
-            Self::NoData => "record a program that launches a kernel; check --kernel".into(),
+            Self::NoData => "record a program that launches a kernel; check `kernel`".into(),
 
             Self::OnlyPadding { .. } => {
                 "its write pointer was wrong; record again, with no other profiler running".into()
             }
-            Self::PacketsLost { .. } => "record again with fewer bits in --simd-mask".into(),
+            Self::PacketsLost { .. } => "record again with fewer bits in `simd_mask`".into(),
             Self::WavesCut { .. } => {
-                "record again with a larger --buffer-size, and stop after the kernel ends".into()
+                "record again with a larger `buffer_size`, and stop after the kernel ends".into()
             }
             Self::NoCodeAt { .. } | Self::CodeMissing { .. } | Self::CodeUnusable { .. } => {
-                "give the program or its code object with --code".into()
+                "give the program or its code object with `code`".into()
             }
             Self::AmbiguousCode { .. } => {
                 "keep only the code object that ran, or give its load_delta in capture.json".into()
@@ -243,13 +243,13 @@ impl Shortfall {
                 format!("record with {option}, or see what it has with `wavetap report`")
             }
             Self::RuntimeWaves { .. } => "they are in no code object, and can be ignored".into(),
-            Self::NoWaves => "launch more workgroups, or trace more engines with --se-mask".into(),
+            Self::NoWaves => "launch more workgroups, or trace more engines with `se_mask`".into(),
             Self::NoInstructions => "trace a kernel that does more than end".into(),
             Self::NotComparable { .. } => "record the same kernels on the same kind of GPU".into(),
             Self::NoMatch { available, .. } => format!("the input has {available}"),
 
             Self::NotCompared { .. } => {
-                "trace it in both runs, or choose the kernels to judge with --kernel".into()
+                "trace it in both runs, or choose the kernels to judge with `kernel`".into()
             }
 
             Self::In { cause, .. } => cause.remedy(),

@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use wavetap_capture::{Shortfall, Status};
+use wavetap_api::{Shortfall, Status};
+
+use crate::flags::with_flags;
 
 pub const HELP: &str = "\
 Exit status:
@@ -43,11 +45,10 @@ impl Exit {
 
     /// Prints `error` on one line, unless it only means that the reader of our output has left.
     pub fn of_error(error: anyhow::Error) -> Self {
-        let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-        if io_errors.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) {
+        if is_closed_pipe(&error) {
             return Self::DONE;
         }
-        say(format_args!("error: {error:#}"));
+        say(format_args!("error: {error:#}{}", crate::input::advice(&error)));
         Self::BAD_INPUT
     }
 }
@@ -56,6 +57,12 @@ impl From<Exit> for ExitCode {
     fn from(exit: Exit) -> Self {
         exit.0.into()
     }
+}
+
+/// Whether `error` only means that the reader of our output has left.
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let mut io_errors = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
+    io_errors.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// A bad value becomes an error of one line. For help and for other misuse, clap ends the process.
@@ -71,6 +78,6 @@ pub fn of_usage(error: clap::Error) -> anyhow::Error {
 
 /// Writes one line to standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub fn say(message: impl Display) {
-    let line = message.to_string().replace(char::is_control, " ");
+    let line = with_flags(&message.to_string()).replace(char::is_control, " ");
     let _ = writeln!(io::stderr(), "wavetap: {line}");
 }

@@ -5,11 +5,10 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::anyhow;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use wavetap_api::analysis::{Analyzer, KernelPattern, Measure, Options, Overview};
-use wavetap_api::capture::{OpenError, Prefer};
-use wavetap_api::{Capture, ReadError, Reader, Shortfall};
+use wavetap_api::analysis::KernelPattern;
+use wavetap_api::capture::OpenError;
+use wavetap_api::{ReadError, Reader, export, report};
 
 use crate::exit::say;
 
@@ -36,87 +35,35 @@ pub struct Selection {
     pub threads: Option<NonZero<usize>>,
 }
 
-/// A [`Reader`] that speaks to a person: it shows progress, and gives advice with its errors.
-pub struct Input<'a> {
-    reader: Reader<'a>,
-    selection: &'a Selection,
-}
-
-impl<'a> Input<'a> {
-    pub fn new(paths: &'a [PathBuf], selection: &'a Selection) -> Self {
-        Self::of(Reader::new(paths), selection)
-    }
-
-    pub fn of_capture(capture: &'a Capture, selection: &'a Selection) -> Self {
-        Self::of(Reader::of_capture(capture), selection)
-    }
-
-    /// For a command that copies the bytes of traces, which a viewer folder does not have.
-    pub fn needing_raw_traces(mut self) -> Self {
-        self.reader.prefer = Prefer::Raw;
-        self
-    }
-
-    pub fn selection(&self) -> &Selection {
-        self.selection
-    }
-
-    pub fn measure(&self, measure: &mut impl Measure) -> anyhow::Result<Overview> {
-        self.analyze(|analyzer, capture, _| {
-            analyzer.run(capture, measure);
-            Ok(())
-        })
-    }
-
-    pub fn analyze(
-        &self,
-        mut visit: impl FnMut(&mut Analyzer, &Capture, bool) -> anyhow::Result<()>,
-    ) -> anyhow::Result<Overview> {
-        let (bar, mut reader) = (progress_bar(), self.reader.clone());
-        reader.options.progress = bar.clone().map(|bar| Arc::new(move |bytes| bar.inc(bytes)) as _);
-        let overview = reader.analyze(|analyzer, capture, several| {
-            if let Some(bar) = &bar {
-                extend(bar, reader.options.bytes_to_decode(capture));
-            }
-            visit(analyzer, capture, several)
-        });
-        overview.map_err(advised)
-    }
-
-    pub fn for_each(
-        &self,
-        visit: impl FnMut(&Capture, bool) -> anyhow::Result<()>,
-    ) -> anyhow::Result<Vec<Shortfall>> {
-        self.reader.for_each(visit).map_err(advised)
-    }
-
-    fn of(mut reader: Reader<'a>, selection: &'a Selection) -> Self {
-        let Selection { kernel, dispatch_id: dispatch, code, threads } = selection;
-        reader.options = Options {
-            kernel: kernel.clone(),
-            dispatch: *dispatch,
-            threads: *threads,
-            progress: None,
-            sums_only: true,
-        };
-        reader.code = code;
-        if !code.is_empty() {
-            reader.prefer = Prefer::Raw;
-        }
+impl Selection {
+    /// A reader of `paths` that speaks to a person: it shows progress, and names repeated inputs.
+    pub fn reader<'a>(&'a self, paths: &'a [PathBuf]) -> Reader<'a> {
+        let mut reader = Reader::new(paths);
+        reader.options.kernel = self.kernel.clone();
+        reader.options.dispatch = self.dispatch_id;
+        reader.options.threads = self.threads;
+        reader.code = &self.code;
         reader.on_repeat =
             |path| say(format_args!("{} repeats an earlier input; it counts once", path.display()));
-        Self { reader, selection }
+        if let Some(bar) = progress_bar() {
+            let same_bar = bar.clone();
+            reader.on_open = Some(Arc::new(move |bytes| extend(&same_bar, bytes)));
+            reader.options.progress = Some(Arc::new(move |bytes| advance(&bar, bytes)));
+        }
+        reader
     }
 }
 
-fn advised(error: anyhow::Error) -> anyhow::Error {
-    match error.downcast_ref() {
-        Some(ReadError::Input { cause, .. }) => anyhow!("{error}{}", advice(cause)),
-        _ => error,
+/// What to add to `error`, if it is that an input cannot be opened.
+pub fn advice(error: &anyhow::Error) -> &'static str {
+    match (error.downcast_ref(), error.downcast_ref()) {
+        (Some(report::Error::Read(ReadError::Input { cause, .. })), _)
+        | (_, Some(export::Error::Read(ReadError::Input { cause, .. }))) => advice_on_input(cause),
+        _ => "",
     }
 }
 
-fn advice(error: &OpenError) -> &'static str {
+fn advice_on_input(error: &OpenError) -> &'static str {
     match error {
         OpenError::Foreign | OpenError::NothingInFolder => {
             "; give a file of `wavetap record`, the folder that `rocprofv3 --att` left, or its CSV of samples or counters"
@@ -148,5 +95,17 @@ fn extend(bar: &ProgressBar, bytes: u64) {
     if bar.is_hidden() && bar.length() >= Some(PROGRESS_BYTES) {
         bar.set_draw_target(indicatif::ProgressDrawTarget::stderr());
         bar.tick();
+    }
+}
+
+/// The bar is taken away as soon as it is full, so that results are not printed across it.
+fn advance(bar: &ProgressBar, bytes: u64) {
+    bar.inc(bytes);
+    if Some(bar.position()) >= bar.length() && !bar.is_hidden() {
+        bar.finish_and_clear();
+        bar.set_draw_target(indicatif::ProgressDrawTarget::hidden());
+        let done = bar.position();
+        bar.reset();
+        bar.set_position(done);
     }
 }

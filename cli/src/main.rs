@@ -1,13 +1,13 @@
 //! The `wavetap` command line.
 
 mod commands;
+mod crash;
 mod exit;
+mod flags;
 mod input;
-mod interrupt;
 mod launch;
-mod signals;
+mod output;
 mod typed;
-mod views;
 
 use std::process::ExitCode;
 
@@ -65,11 +65,11 @@ impl Command {
 }
 
 fn main() -> ExitCode {
-    launch::witness::serve_if_asked();
+    wavetap_api::launch::serve_as_witness_if_asked();
     let command = commands::record::rocprofv3::translate(std::env::args_os())
         .and_then(|words| Command::try_parse_from(words).map_err(exit::of_usage));
     // Code and source lines are still read from the inputs while the results are printed.
-    let watch = wavetap_capture::CutWatch::begin();
+    let watch = wavetap_api::capture::CutWatch::begin();
     let mut outcome = command.and_then(Command::run);
     if let Err(cut) = watch.check() {
         outcome = Err(cut.into());

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-pub use wavetap_handover::typed::{number, size};
+pub use wavetap_api::typed::{number, size};
 
 /// A signal that can serve as a trigger: `USR1`, `SIGUSR1`, `RTMIN+2` or its number.
 pub fn signal(text: &str) -> Result<i32, &'static str> {

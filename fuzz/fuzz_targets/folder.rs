@@ -8,7 +8,7 @@ use std::{env, fs, process};
 
 use wavetap_analysis::diff::{Diff, Side};
 use wavetap_analysis::{Analyzer, Barriers, Counters, Hidden, Options, Summaries, Waves};
-use wavetap_capture::open_input;
+use wavetap_import::open_input;
 
 const NAMES: [&str; 8] = [
     "1_1_shader_engine_0_1.att",

@@ -3,7 +3,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use wavetap_capture::rgp;
+use wavetap_import::rgp;
 
 fuzz_target!(|chunks: &[u8]| {
     let mut file = vec![0; rgp::FILE_HEADER_BYTES];

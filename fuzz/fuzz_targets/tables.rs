@@ -3,7 +3,7 @@
 #![no_main]
 
 use wavetap_analysis::{Analyzer, Counters, FlatProfile, Options};
-use wavetap_capture::{Listing, tables};
+use wavetap_import::{read_listing, tables};
 
 const HEADERS: [&str; 4] = [
     "",
@@ -14,7 +14,7 @@ const HEADERS: [&str; 4] = [
 
 libfuzzer_sys::fuzz_target!(|input: (u8, &[u8])| {
     let file = [HEADERS[usize::from(input.0) % HEADERS.len()].as_bytes(), input.1].concat();
-    if let Ok(listing) = Listing::from_csv(&file, Vec::new()) {
+    if let Ok(listing) = read_listing(&file, Vec::new()) {
         assert!(listing.lines.is_sorted_by(|a, b| a.vaddr < b.vaddr));
     }
     let mut analyzer = Analyzer::new(Options::default());

@@ -47,16 +47,16 @@ impl Denial {
             }
             Self::Driver(EEXIST) => explain(
                 "another process samples it with other settings",
-                "stop that process, or use its method and --sample-interval",
+                "stop that process, or use its method and `sample_interval`",
             ),
             Self::Driver(EPERM | EACCES) => {
                 explain("the driver does not permit sampling", PERMISSION)
             }
             Self::Driver(EINVAL) => {
-                explain("the driver rejects the interval", "change --sample-interval")
+                explain("the driver rejects the interval", "change `sample_interval`")
             }
             Self::Driver(EOPNOTSUPP) => {
-                explain("it cannot be sampled", "use --trace, or --counters")
+                explain("it cannot be sampled", "use `trace`, or `counters`")
             }
             _ => self.otherwise(),
         }

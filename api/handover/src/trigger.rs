@@ -31,7 +31,7 @@ impl Triggers {
         let path = who.fill_in(pattern);
         match fs::symlink_metadata(&path) {
             Ok(found) if !is_empty_file(&found) => Err(io::Error::other(format!(
-                "{} exists and is not an empty file; give --trigger-file another name",
+                "{} exists and is not an empty file; give `trigger_file` another name",
                 path.display()
             ))),
             _ => Ok(()),

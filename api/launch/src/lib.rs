@@ -1,243 +1,176 @@
 //! Runs a program with wavetap's library injected, and collects what its processes recorded.
+//!
+//! ```no_run
+//! use wavetap_launch::{Launch, Machine, Recording, SimulatedGpus};
+//!
+//! let mut launch = Launch::new(["./program"]);
+//! launch.machine = Machine::Simulated(SimulatedGpus::default());
+//! launch.recording = Some(Recording::of_first_dispatches());
+//! let ended = launch.run()?;
+//! for capture in &ended.captures {
+//!     println!("{} is {}", capture.path.display(), capture.status);
+//! }
+//! # Ok::<(), wavetap_launch::Error>(())
+//! ```
 
-mod child;
-mod faults;
+mod ended;
 mod inherited;
-pub mod machine;
+mod inject;
+mod machine;
+mod recording;
 mod scratch;
-pub mod witness;
+pub mod signals;
+mod stand_in;
+mod witness;
 
-use std::env;
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::ops::RangeInclusive;
-use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
+use std::{env, fs, io};
 
-use anyhow::Context;
-use tempfile::TempDir;
-use wavetap_capture::{RecordingError, Writer};
-use wavetap_handover::{Handover, Identity, Naming, RunFolder, Triggers};
-use wavetap_session::{Deadlines, Options};
+pub use wavetap_handover::{DEFAULT_OUTPUT, Triggers};
+use wavetap_handover::{Handover, Identity, Naming, RunFolder};
+use wavetap_session::Deadlines;
 
-use self::machine::Machine;
-use self::witness::Witness;
-use crate::exit::Exit;
-use crate::{signals, typed};
+pub use crate::ended::{CaptureSummary, Ended};
+pub use crate::machine::{Machine, SimulatedGpus, visible};
+pub use crate::recording::Recording;
+use crate::scratch::Scratch;
+pub use crate::witness::serve_if_asked as serve_as_witness_if_asked;
 
-const TOOL: Library = Library {
-    name: "libwavetap.so",
-    bytes: include_bytes!(concat!(env!("WAVETAP_INJECTED"), "/libwavetap.so")),
-};
-const SIMULATED_DRIVER: Library = Library {
-    name: "libwavetap_sim_kfd.so",
-    bytes: include_bytes!(concat!(env!("WAVETAP_INJECTED"), "/libwavetap_sim_kfd.so")),
-};
-
-struct Library {
-    name: &'static str,
-    bytes: &'static [u8],
-}
-
-/// What `record` and `run` have in common.
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Args {
-    /// The capture; %rank%, %pid% and %hostname% are filled in. An earlier one is kept as FILE.old
-    #[arg(short, long, value_name = "FILE", default_value = wavetap_handover::DEFAULT_OUTPUT)]
-    output: PathBuf,
-
-    /// Call a GPU hung when it takes longer than this over a packet of wavetap's [default: 10]
-    #[arg(long, value_name = "SECONDS", value_parser = deadline)]
-    deadline: Option<Duration>,
-
-    /// After a crash, also print the registers, LDS and code of the waves at fault
-    #[arg(long)]
-    analyze: bool,
-
-    /// Give each allocation pages of its own, so that short overruns fault too
-    #[arg(long)]
-    guard: bool,
-
-    #[command(flatten)]
+/// A program to run, and what to record of it.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Launch {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// The capture's name, in which `%rank%`, `%pid%` and `%hostname%` are filled in.
+    pub output: PathBuf,
+    /// With `None`, a capture is written only if a GPU crashes.
+    pub recording: Option<Recording>,
     pub machine: Machine,
-
-    /// The program and its arguments
-    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
-    command: Vec<OsString>,
+    /// A GPU that takes longer than this over one of wavetap's packets is called hung.
+    pub deadline: Option<Duration>,
+    /// Gives each allocation pages of its own, so that short overruns fault too.
+    pub guard: bool,
 }
 
-/// A program that has ended.
-pub struct Ended {
-    status: ExitStatus,
-    pub who: Identity,
-    command: Vec<String>,
+/// Why a program was not run, or its capture not written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// These GPUs cannot record what was asked for.
+    #[error("{reason}; {remedy}")]
+    Refused { reason: String, remedy: String },
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: io::Error },
+    #[error("cannot run {}: {cause}", program.display())]
+    Run { program: OsString, cause: io::Error },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// A launch that has passed every check, with its private folder in place.
+struct Prepared {
+    who: Identity,
     handover: Handover,
     folder: RunFolder,
-    scratch: TempDir,
-    witness: Witness,
+    scratch: Scratch,
 }
 
-/// What each process of the program is to record.
-#[derive(Default)]
-pub struct Recording {
-    pub contexts: Vec<Options>,
-    pub paused: bool,
-    pub triggers: Triggers,
-    pub saves_at_signal: bool,
-    pub ranks: Option<Vec<RangeInclusive<u64>>>,
-}
-
-/// Runs the program to its end.
-pub fn run(args: &Args, recording: Recording) -> anyhow::Result<Ended> {
-    let scratch = scratch::create()?;
-    let (folder, who) = (RunFolder::new(scratch.path()), Identity::of_this_process());
-    // By the clock of the file system, which is coarser than the system's.
-    let naming = Naming::new(&args.output, fs::metadata(scratch.path())?.modified()?);
-    naming.check(&who).with_context(|| format!("cannot write {}", args.output.display()))?;
-    recording.triggers.check(&who)?;
-
-    let mut deadlines = Deadlines::default();
-    deadlines.packet = args.deadline.unwrap_or(deadlines.packet);
-    let simulated = args.machine.is_simulated();
-    let Recording { contexts, paused, triggers, saves_at_signal, ranks } = recording;
-    let handover = Handover {
-        contexts,
-        paused,
-        triggers,
-        saves_at_signal,
-        ranks,
-        naming,
-        folder: Some(folder.clone()),
-        simulated,
-        deadlines,
-        run_id: Some(who.new_run_id()),
-    };
-
-    let mut command = Command::new(&args.command[0]);
-    command.args(&args.command[1..]).envs([handover.to_variable()]).envs(args.machine.variables());
-    inject(&mut command, scratch.path(), simulated)?;
-    faults::prepare(&mut command, args.guard);
-    let mut witness =
-        Witness::start(scratch.path(), &args.command).context("cannot start a helper process")?;
-    let on_trigger = || drop(folder.note_signal());
-    let status = child::run(command, &mut witness, handover.triggers.signal, on_trigger)
-        .with_context(|| format!("cannot run {}", args.command[0].display()))?;
-    if saves_at_signal && witness.was_asked_to_end() {
-        wait_until_closed(&folder.claims());
-    }
-    faults::explain(&folder.claims(), args.analyze);
-    let command = args.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-    Ok(Ended { status, who, command, handover, folder, scratch, witness })
-}
-
-impl Ended {
-    /// Cleans up, and ends as the program did. If the program succeeded, gives `on_success`.
-    pub fn finish(mut self, on_success: Exit) -> Exit {
-        if self.has_background_jobs() {
-            // The witness removes the folder after the last of them.
-            let _ = self.scratch.keep();
-        } else {
-            self.witness.dismiss();
-            drop(self.scratch);
-        }
-        if let Some(signal) = self.status.signal() {
-            signals::die_by(signal);
-        }
-        match self.status.code() {
-            Some(0) | None => on_success,
-            Some(code) => Exit(code as u8),
+impl Launch {
+    /// Runs `command` on this machine's GPUs, and only watches for crashes.
+    pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        Self {
+            command: command.into_iter().map(Into::into).collect(),
+            output: DEFAULT_OUTPUT.into(),
+            recording: None,
+            machine: Machine::Real,
+            deadline: None,
+            guard: false,
         }
     }
 
-    /// Whether processes of the program are still running. They go on recording.
-    pub fn has_background_jobs(&self) -> bool {
-        self.folder.is_in_use(Some(self.witness.id()))
+    /// Runs the program to its end, as an ordinary child. The caller's signals are left alone.
+    pub fn run(&self) -> Result<Ended, Error> {
+        let (prepared, mut command) = self.prepare()?;
+        let status = command.status().map_err(|cause| self.cannot_run(cause))?;
+        Ended::new(self, prepared, status)
     }
 
-    /// Whether this launcher runs a rank that was not to record.
-    pub fn was_passed_over(&self) -> bool {
-        self.who.rank.is_some() && !self.handover.selects(&self.who)
-    }
-
-    /// The captures that its processes named.
-    pub fn captures(&self) -> Vec<PathBuf> {
-        self.folder.claims()
-    }
-
-    /// Whether any of its processes loaded the library.
-    pub fn was_watched(&self) -> bool {
-        self.folder.was_loaded()
-    }
-
-    /// Leaves a capture that says why there is nothing in it.
-    pub fn write_empty_capture(&self) -> io::Result<PathBuf> {
-        let mut claim = self.handover.naming.claim(&self.who, &[])?;
-        if let Some(draft) = self.folder.drafts().first() {
-            io::copy(&mut File::open(draft)?, &mut claim.file)?;
-        } else {
-            let mishap = if self.folder.was_loaded() {
-                RecordingError::NoRuntime
-            } else {
-                RecordingError::NeverLoaded
-            };
-            let mut writer =
-                Writer::new(claim.file, &self.handover.run(&self.who, self.command.clone()))?;
-            writer.shortfall(&mishap.into())?;
-            writer.finish()?.flush()?;
+    /// Runs the program to its end, with this process standing in for it: signals sent to this
+    /// process reach the program, and stay blocked afterwards. It is for a command-line tool, which
+    /// must have no other thread, and must call [`serve_as_witness_if_asked`] first in its `main`.
+    pub fn run_as_stand_in(&self) -> Result<Ended, Error> {
+        let (mut prepared, command) = self.prepare()?;
+        let Prepared { handover, folder, scratch, .. } = &mut prepared;
+        let witness = scratch.start_witness(&self.command)?;
+        let on_trigger = || drop(folder.note_signal());
+        let status = stand_in::run(command, witness, handover.triggers.signal, on_trigger)
+            .map_err(|cause| self.cannot_run(cause))?;
+        if handover.saves_at_signal && witness.was_asked_to_end() {
+            stand_in::wait_until_closed(&folder.claims());
         }
-        Ok(claim.path)
+        Ended::new(self, prepared, status)
     }
-}
 
-/// A wrapper script dies of Ctrl-C at once, while the process that it started is still saving its
-/// capture. One that survives the signal is not waited for any longer than this.
-fn wait_until_closed(captures: &[PathBuf]) {
-    const PATIENCE: Duration = Duration::from_secs(5);
-    let began = Instant::now();
-    for path in captures {
-        let Ok(file) = File::open(path) else { continue };
-        // A process holds a lock on its capture until it ends.
-        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))
-            && began.elapsed() < PATIENCE
-        {
-            thread::sleep(Duration::from_millis(10));
+    fn prepare(&self) -> Result<(Prepared, Command), Error> {
+        let Some((program, arguments)) = self.command.split_first() else {
+            return Err(Error::refused("the command is empty", "name a program"));
+        };
+        match &self.recording {
+            Some(recording) => recording.check(&self.machine)?,
+            None => drop(self.machine.gpus()?),
         }
+        let scratch = Scratch::create()?;
+        let (folder, who) = (RunFolder::new(scratch.path()), Identity::of_this_process());
+        // The run's start is read from the file system's clock, which is coarser than the system's.
+        let naming = Naming::new(&self.output, fs::metadata(scratch.path())?.modified()?);
+        naming.check(&who).map_err(Error::writing(&self.output))?;
+        let recording = self.recording.clone().unwrap_or_default();
+        recording.triggers.check(&who)?;
+
+        let mut deadlines = Deadlines::default();
+        deadlines.packet = self.deadline.unwrap_or(deadlines.packet);
+        let handover = Handover {
+            saves_at_signal: self.recording.as_ref().is_some_and(Recording::keeps_results_on_gpu),
+            contexts: recording.contexts,
+            paused: recording.paused,
+            triggers: recording.triggers,
+            ranks: recording.ranks,
+            naming,
+            folder: Some(folder.clone()),
+            simulated: self.machine.is_simulated(),
+            deadlines,
+            run_id: Some(who.new_run_id()),
+        };
+
+        let mut command = Command::new(program);
+        command.args(arguments).envs([handover.to_variable()]).envs(self.machine.variables());
+        inject::inject(&mut command, scratch.path(), handover.simulated)?;
+        if self.guard {
+            command.env("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1");
+        }
+        // Without this, gfx90a does not tell a wave its dispatch and workgroup, which a fault
+        // report needs. Other GPUs always do.
+        if env::var_os("HSA_ENABLE_DEBUG").is_none() {
+            command.env("HSA_ENABLE_DEBUG", "1");
+        }
+        Ok((Prepared { who, handover, folder, scratch }, command))
+    }
+
+    fn cannot_run(&self, cause: io::Error) -> Error {
+        Error::Run { program: self.command[0].clone(), cause }
     }
 }
 
-/// The simulator is the first tool, so that it sees the runtime's table unedited. We are the last,
-/// so that our hooks see the program's calls before any other tool's do.
-fn inject(command: &mut Command, folder: &Path, simulated: bool) -> anyhow::Result<()> {
-    let unpack = |library: &Library| {
-        let path = folder.join(library.name);
-        scratch::unpack(&path, library.bytes)
-            .with_context(|| format!("cannot write {}", path.display()))?;
-        anyhow::Ok(path.into_os_string())
-    };
-    let (driver, tool) =
-        (simulated.then(|| unpack(&SIMULATED_DRIVER)).transpose()?, Some(unpack(&TOOL)?));
-    let inherited = |name| env::var_os(name).filter(|value| !value.is_empty());
-    let joined = |parts: [Option<OsString>; 3]| {
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" ".as_ref())
-    };
-    // A sanitizer's runtime insists on being preloaded first.
-    command.env("LD_PRELOAD", joined([inherited("LD_PRELOAD"), driver.clone(), tool.clone()]));
-    command.env("HSA_TOOLS_LIB", joined([driver, inherited("HSA_TOOLS_LIB"), tool]));
-    // A program that links that runtime would refuse to start behind us. We hide none of its hooks.
-    let sanitizer = [Some("verify_asan_link_order=0".into()), inherited("ASAN_OPTIONS"), None];
-    command.env("ASAN_OPTIONS", joined(sanitizer));
-    // Without this, AMD's builds skip every such tool once a rocprofiler-sdk client is present.
-    command.env("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
-    Ok(())
-}
+impl Error {
+    fn refused(reason: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::Refused { reason: reason.into(), remedy: remedy.into() }
+    }
 
-/// A number alone is in seconds.
-fn deadline(text: &str) -> Result<Duration, &'static str> {
-    let time = typed::duration(text).or_else(|_| typed::duration(&format!("{text}s")));
-    time.ok().filter(|time| time.as_millis() > 0).ok_or("give seconds from 0.001 to 86400")
+    fn writing(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        |cause| Self::Write { path: path.to_owned(), cause }
+    }
 }

@@ -2,102 +2,114 @@
 
 use std::env;
 
-use anyhow::{anyhow, bail, ensure};
 use wavetap_hsa::kfd;
 use wavetap_hw::counters::Refusal;
 use wavetap_hw::{Target, Units, UnknownTarget};
 use wavetap_session::{Explanation, Hardware, Options, What};
 use wavetap_sim_gpu::{Config, Fault, Faults, Shape, modelled_counters, sampling_offers};
 
-use crate::typed;
+use crate::Error;
 
-#[derive(clap::Args)]
-#[command(next_help_heading = "Simulator")]
-pub struct Machine {
-    /// Run on a simulated GPU [default: gfx942]
-    #[arg(long, value_name = "TARGET", num_args = 0..=1, require_equals = true, default_missing_value = "gfx942")]
-    sim: Option<Target>,
+/// Where a program runs its kernels.
+#[derive(Clone, Debug, Default)]
+pub enum Machine {
+    #[default]
+    Real,
+    Simulated(SimulatedGpus),
+}
 
-    /// How many GPUs to simulate
-    #[arg(long, value_name = "N", default_value_t = 1, requires = "sim", value_parser = clap::value_parser!(u8).range(1..=64))]
-    sim_gpus: u8,
+#[derive(Clone, Debug)]
+pub struct SimulatedGpus {
+    pub target: Target,
+    pub count: u8,
+    /// What the simulator's choices follow from.
+    pub seed: u64,
+    /// Simulates the whole part, with fused-off units, and not four compute units.
+    pub full_size: bool,
+    /// Failures to inject, such as `stop-hangs=2@1,lost-data`.
+    pub faults: String,
+}
 
-    /// What the simulator's choices follow from
-    #[arg(long, value_name = "S", default_value = "0", requires = "sim", value_parser = typed::number::<u64>)]
-    sim_seed: u64,
-
-    /// Simulate the whole part, with fused-off units, and not four compute units
-    #[arg(long, requires = "sim")]
-    sim_full: bool,
-
-    /// Failures to inject, such as stop-hangs=2@1,lost-data
-    #[arg(long, value_name = "LIST", requires = "sim", value_parser = |list: &str| list.parse::<Faults>().map(|_| list.to_owned()))]
-    sim_faults: Option<String>,
+impl Default for SimulatedGpus {
+    fn default() -> Self {
+        Self { target: Target::GFX942, count: 1, seed: 0, full_size: false, faults: String::new() }
+    }
 }
 
 impl Machine {
     pub fn is_simulated(&self) -> bool {
-        self.sim.is_some()
+        matches!(self, Self::Simulated(_))
     }
 
     /// The simulated driver's settings.
-    pub fn variables(&self) -> Vec<(String, String)> {
-        let Some(target) = self.sim else { return Vec::new() };
+    pub(crate) fn variables(&self) -> Vec<(String, String)> {
+        let Self::Simulated(gpus) = self else { return Vec::new() };
         let settings = [
-            ("TARGET", target.to_string()),
-            ("GPUS", self.sim_gpus.to_string()),
-            ("SEED", self.sim_seed.to_string()),
-            ("FULL", u8::from(self.sim_full).to_string()),
-            ("FAULTS", self.sim_faults.clone().unwrap_or_default()),
+            ("TARGET", gpus.target.to_string()),
+            ("GPUS", gpus.count.to_string()),
+            ("SEED", gpus.seed.to_string()),
+            ("FULL", u8::from(gpus.full_size).to_string()),
+            ("FAULTS", gpus.faults.clone()),
         ];
         settings.map(|(name, value)| (format!("WAVETAP_SIM_{name}"), value)).into()
     }
 
     /// Refuses, before the program runs, what these GPUs cannot do.
-    pub fn check(&self, options: &Options) -> anyhow::Result<()> {
+    pub(crate) fn check(&self, options: &Options) -> Result<(), Error> {
         let gpus = visible(self.gpus()?);
-        ensure!(!gpus.is_empty(), "ROCR_VISIBLE_DEVICES hides every GPU; unset it, or name one");
+        if gpus.is_empty() {
+            return Err(Error::refused(
+                "ROCR_VISIBLE_DEVICES hides every GPU",
+                "unset it, or name one",
+            ));
+        }
         if let Some(gpu) = options.gpus.iter().find(|&&gpu| gpu as usize >= gpus.len()) {
-            bail!("the program will see no GPU {gpu}; give --gpu from 0 to {}", gpus.len() - 1);
+            let remedy = format!("give `gpu` from 0 to {}", gpus.len() - 1);
+            return Err(Error::refused(format!("the program will see no GPU {gpu}"), remedy));
         }
-        let asked = |index: &u32| options.gpus.is_empty() || options.gpus.contains(index);
-        let asked: Vec<_> = (0..).zip(&gpus).filter(|(index, _)| asked(index)).collect();
-        if let Some((index, Some(Err(UnknownTarget(target))))) = asked.first()
-            && asked.iter().all(|(_, gpu)| matches!(gpu, Some(Err(_))))
-        {
-            let known = Target::ALL.map(|target| target.name).join(", ");
-            bail!(
-                "GPU {index} is a {target}, and wavetap can record on {known}; --sim needs no GPU"
-            );
-        }
-        let mut cannot = Vec::new();
-        let known = asked.iter().filter(|(_, gpu)| !matches!(gpu, Some(Err(_)))).count();
-        for (index, gpu) in asked {
-            if let Some(Ok(hardware)) = gpu {
-                options
-                    .trace
-                    .check(*hardware)
-                    .map_err(|why| anyhow!("on GPU {index}, {why}; change {}", why.option()))?;
-                cannot.extend(
-                    self.check_service(&options.what, hardware.topology.target)
-                        .err()
-                        .map(|why| (index, why)),
-                );
+
+        // A GPU that cannot do it is left out, with its reason in the capture, if another can.
+        let (mut any_can, mut first_unable, mut first_unknown) = (false, None, None);
+        for (index, gpu) in (0..).zip(gpus) {
+            if !options.gpus.is_empty() && !options.gpus.contains(&index) {
+                continue;
+            }
+            match gpu {
+                // It was named by its UUID, so only the runtime knows which GPU it is.
+                None => any_can = true,
+                Some(Err(UnknownTarget(target))) => {
+                    let known = Target::ALL.map(|target| target.name).join(", ");
+                    let reason =
+                        format!("GPU {index} is a {target}, and wavetap can record on {known}");
+                    first_unknown.get_or_insert(Error::refused(reason, "`sim` needs no GPU"));
+                }
+                Some(Ok(hardware)) => {
+                    if let Err(why) = options.trace.check(hardware) {
+                        let remedy = format!("change {}", why.setting());
+                        return Err(Error::refused(format!("on GPU {index}, {why}"), remedy));
+                    }
+                    match self.check_service(&options.what, hardware.topology.target) {
+                        Ok(()) => any_can = true,
+                        Err((why, remedy)) => {
+                            let reason = format!("on GPU {index}, {why}");
+                            first_unable.get_or_insert(Error::refused(reason, remedy));
+                        }
+                    }
+                }
             }
         }
-        // A GPU that cannot do it is left out, with its reason in the capture, if another can.
-        match cannot.first().filter(|_| cannot.len() == known) {
-            Some((index, (why, remedy))) => bail!("on GPU {index}, {why}; {remedy}"),
-            None => Ok(()),
+        match first_unable.or(first_unknown) {
+            Some(refusal) if !any_can => Err(refusal),
+            _ => Ok(()),
         }
     }
 
     fn check_service(&self, what: &What, target: Target) -> Result<(), Explanation> {
         if let What::Samples(options) = what {
             let node = || kfd::gpus().into_iter().find(|node| node.target() == target.name);
-            let offers = match self.sim {
-                Some(_) => sampling_offers(target).to_vec(),
-                None => node()
+            let offers = match self {
+                Self::Simulated(_) => sampling_offers(target).to_vec(),
+                Self::Real => node()
                     .map_or(Ok(Vec::new()), |node| node.sampling_offers())
                     .map_err(|denial| denial.of_sampling())?,
             };
@@ -119,35 +131,47 @@ impl Machine {
         match counters.find(|counter| !modelled_counters(target).any(|name| name == counter.name)) {
             Some(counter) => Err((
                 format!("the simulator does not count {}", counter.name),
-                "use --sim=gfx942 or --sim=gfx90a",
+                "use `sim=gfx942` or `sim=gfx90a`",
             )),
             None => Ok(()),
         }
     }
 
     /// Fails if there is no GPU at all.
-    pub fn gpus(&self) -> anyhow::Result<Vec<Result<Hardware, UnknownTarget>>> {
-        if let Some(target) = self.sim {
-            let config = Config { target, full_size: self.sim_full, ..Config::default() };
-            let topology = Shape::new(&config, 0).topology;
-            let hardware = Hardware { topology, units: Units::new(topology, None) };
-            let faults: Faults = self.sim_faults.as_deref().unwrap_or_default().parse()?;
-            let is_withheld = |fault| matches!(fault, Fault::HiddenGpu | Fault::DeniedGpu);
-            let gpus = (0..self.sim_gpus.into()).filter(|&gpu| !faults.on(gpu).any(is_withheld));
-            let gpus: Vec<_> = gpus.map(|_| Ok(hardware)).collect();
-            ensure!(!gpus.is_empty(), "--sim-faults leaves no GPU; raise --sim-gpus");
-            return Ok(gpus);
+    pub(crate) fn gpus(&self) -> Result<Vec<Result<Hardware, UnknownTarget>>, Error> {
+        if let Self::Simulated(gpus) = self {
+            return gpus.hardware();
         }
-        const ADVICE: &str = "run `wavetap doctor`, or use --sim for a simulated GPU";
-        kfd::open().map_err(|error| {
-            anyhow!("no AMD GPU can be used: {}: {error}; {ADVICE}", kfd::DEVICE)
-        })?;
+        const REMEDY: &str = "run `wavetap doctor`, or use `sim` for a simulated GPU";
+        if let Err(error) = kfd::open() {
+            let reason = format!("no AMD GPU can be used: {}: {error}", kfd::DEVICE);
+            return Err(Error::refused(reason, REMEDY));
+        }
         let gpus: Vec<_> = kfd::gpus().iter().map(|node| node.hardware(0)).collect();
-        ensure!(
-            !gpus.is_empty(),
-            "the driver lists no AMD GPU that this process may open; {ADVICE}"
-        );
+        if gpus.is_empty() {
+            return Err(Error::refused(
+                "the driver lists no AMD GPU that this process may open",
+                REMEDY,
+            ));
+        }
         Ok(gpus)
+    }
+}
+
+impl SimulatedGpus {
+    fn hardware(&self) -> Result<Vec<Result<Hardware, UnknownTarget>>, Error> {
+        let config = Config { target: self.target, full_size: self.full_size, ..Config::default() };
+        let topology = Shape::new(&config, 0).topology;
+        let hardware = Hardware { topology, units: Units::new(topology, None) };
+        let faults = self.faults.parse::<Faults>();
+        let faults =
+            faults.map_err(|error| Error::refused(error.to_string(), "change `sim_faults`"))?;
+        let is_withheld = |fault| matches!(fault, Fault::HiddenGpu | Fault::DeniedGpu);
+        let count = (0..self.count.into()).filter(|&gpu| !faults.on(gpu).any(is_withheld)).count();
+        if count == 0 {
+            return Err(Error::refused("`sim_faults` leaves no GPU", "raise `sim_gpus`"));
+        }
+        Ok((0..count).map(|_| Ok(hardware)).collect())
     }
 }
 

@@ -6,16 +6,18 @@
 //! a signal was addressed, so the launcher asks the [`Witness`] whether it got the signal too.
 
 use std::collections::VecDeque;
-use std::io;
+use std::fs::{self, File};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use libc::c_int;
 use rustix::process::{Pid, getpgid, getpgrp, getpid};
 
-use super::inherited;
-use super::witness::Witness;
+use crate::inherited;
 use crate::signals::{self, Received, SignalSet};
+use crate::witness::Witness;
 
 /// These stop and continue the launcher itself, which is what a shell waits to see.
 const JOB_CONTROL: [c_int; 4] = [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGCONT];
@@ -100,4 +102,20 @@ fn follow_into_own_group(program: &Child, signal: c_int) {
 fn send(receiver: libc::pid_t, signal: c_int) {
     // SAFETY: the program has not been reaped, so its id names nothing else.
     unsafe { libc::kill(receiver, signal) };
+}
+
+/// A wrapper script dies of Ctrl-C at once, while the process that it started is still saving its
+/// capture. One that survives the signal is not waited for any longer than this.
+pub fn wait_until_closed(captures: &[PathBuf]) {
+    const PATIENCE: Duration = Duration::from_secs(5);
+    let began = Instant::now();
+    for path in captures {
+        let Ok(file) = File::open(path) else { continue };
+        // A process holds a lock on its capture until it ends.
+        while matches!(file.try_lock(), Err(fs::TryLockError::WouldBlock))
+            && began.elapsed() < PATIENCE
+        {
+            thread::sleep(Duration::from_millis(10));
+        }
+    }
 }

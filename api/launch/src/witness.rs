@@ -11,9 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
-use std::{env, fs, thread};
-
-use wavetap_handover::RunFolder;
+use std::{env, fs};
 
 use crate::signals::{self, Received, SignalSet};
 
@@ -21,7 +19,6 @@ use crate::signals::{self, Received, SignalSet};
 const NAME: &str = "(signal witness)";
 const FOLDER_VARIABLE: &str = "WAVETAP_WITNESS_FOLDER";
 const ANSWER_DEADLINE: Duration = Duration::from_secs(2);
-const JOB_POLL: Duration = Duration::from_millis(500);
 /// The answer for a signal that the witness has not been sent.
 const NO_SENDER: i32 = -1;
 
@@ -105,10 +102,7 @@ pub fn serve_if_asked() {
     close_inherited_descriptors();
     // It fails when the launcher has ended.
     while answer().is_ok() {}
-    while RunFolder::new(folder.as_ref()).is_in_use(None) {
-        thread::sleep(JOB_POLL);
-    }
-    let _ = fs::remove_dir_all(folder);
+    crate::scratch::remove_when_unused(folder.as_ref());
     std::process::exit(0);
 }
 

@@ -9,7 +9,7 @@ use wavetap_hw::{Family, Target, Topology};
 use wavetap_session::Hardware;
 
 use super::{Finding, library};
-use crate::launch::machine::visible;
+use crate::launch::visible;
 
 const JOIN_GROUPS: &str = "run `sudo usermod -aG render,video $USER`, and log in again";
 /// AMD warns that on gfx942, older firmware resets the GPU or faults while it is profiled.
@@ -23,6 +23,7 @@ const RIVALS: [&str; 5] = [
     "libwavetap.so",
 ];
 
+/// Every check of the driver, the runtime and the GPUs.
 pub fn all() -> Vec<Finding> {
     let mut findings = vec![driver(), runtime()];
     if !findings[0].is_bad() {
@@ -42,7 +43,7 @@ fn driver() -> Finding {
     let remedy = match error.kind() {
         ErrorKind::PermissionDenied => JOIN_GROUPS,
         _ => {
-            "load the amdgpu module, or give the container /dev/kfd and /dev/dri; with no GPU, use --sim"
+            "load the amdgpu module, or give the container /dev/kfd and /dev/dri; with no GPU, use `sim`"
         }
     };
     Finding::bad("driver", format!("{}: {error}", kfd::DEVICE), remedy)
@@ -60,6 +61,7 @@ pub fn driver_versions() -> io::Result<String> {
     Ok(format!("Linux {} with {module}, KFD {major}.{minor}", kernel.trim()))
 }
 
+/// The check of the runtime alone, which is all that a simulated GPU needs.
 pub fn runtime() -> Finding {
     let Some((library, path)) = library::open(&["libhsa-runtime64.so.1"]) else {
         let remedy = "install ROCm 6.0 or later, or set ROCM_PATH; a program that brings its own runtime needs neither";
@@ -85,7 +87,18 @@ pub fn visible_gpus() -> Option<Vec<(usize, Node)>> {
     visible(kfd::gpus().into_iter().enumerate().collect()).into_iter().collect()
 }
 
-pub fn is_supported(node: &Node) -> bool {
+/// The number, for `ROCR_VISIBLE_DEVICES`, of the first visible GPU that wavetap can record on.
+pub fn first_supported_gpu() -> Option<usize> {
+    let (number, _) = visible_gpus()?.into_iter().find(|(_, node)| is_supported(node))?;
+    Some(number)
+}
+
+/// The target of this machine's first GPU that wavetap can record on.
+pub fn first_target() -> Option<Target> {
+    kfd::gpus().iter().find_map(|node| node.target().parse().ok())
+}
+
+fn is_supported(node: &Node) -> bool {
     node.target().parse::<Target>().is_ok()
 }
 
@@ -130,7 +143,7 @@ fn gpus() -> Vec<Finding> {
             }
             Err(_) => {
                 let known = Target::ALL.map(|target| target.name).join(", ");
-                let remedy = format!("use --sim, or one of these GPUs: {known}");
+                let remedy = format!("use `sim`, or one of these GPUs: {known}");
                 findings.push(Finding::bad(topic, unsupported, remedy));
             }
         }

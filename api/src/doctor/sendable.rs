@@ -3,18 +3,21 @@
 //! It holds the steps' recordings, without what would identify the machine or its user, and the
 //! text that the user was shown.
 
+use std::io;
 use std::path::Path;
 
 use wavetap_capture::{Capture, Run, Writer};
 use wavetap_export::NewFile;
 
+/// Writes the file that the owner of a GPU sends back, with nothing that identifies the machine.
+///
 /// `captures` has each step's name with its recording.
-pub fn write(
+pub fn write_self_test(
     output: &Path,
     captures: Vec<(&str, Capture)>,
     transcript: &str,
     simulated: bool,
-) -> anyhow::Result<()> {
+) -> io::Result<()> {
     // A recording's own head has the host's name and the path of the program.
     let head = |command: Vec<String>| Run { command, simulated, ..Run::default() };
     let mut processes = Vec::new();
@@ -37,7 +40,7 @@ pub fn write(
         if index > 0 {
             writer.next_process(&capture.run)?;
         }
-        writer.append(capture)?;
+        writer.append(capture).map_err(io::Error::other)?;
     }
     writer.finish()?.finish()?;
     Ok(())

@@ -7,8 +7,6 @@ use std::io::{self, Write};
 use std::time::{Duration, Instant};
 use std::{fs, ptr};
 
-use anyhow::{Context, ensure};
-
 use super::{checks, library};
 
 const FILLS: u8 = 3;
@@ -17,18 +15,31 @@ const DEVICE_TO_HOST: c_int = 2;
 /// These properties tell one machine from another, and say nothing about a failure.
 const SERIAL_NUMBERS: [&str; 2] = ["unique_id", "hive_id"];
 
+/// Why the workload failed.
+#[derive(Debug, thiserror::Error)]
+pub enum WorkloadError {
+    /// HIP is not installed where a program would find it.
+    #[error("HIP cannot be loaded; install it, or set ROCM_PATH")]
+    NoHip,
+    /// HIP lacks one of its calls.
+    #[error(transparent)]
+    NoSymbol(#[from] libloading::Error),
+    /// The named call of HIP returned this error.
+    #[error("{0} gave error {1}")]
+    Call(&'static str, c_int),
+    /// The kernel ran, with a wrong result.
+    #[error("the GPU filled the buffer wrongly")]
+    WrongResult,
+}
+
 /// Fills a buffer on the GPU a few times, and for `least` time, and checks it on the CPU.
-pub fn run(least: Duration, describe: bool) -> anyhow::Result<()> {
+pub fn run_workload(least: Duration) -> Result<(), WorkloadError> {
     let names = ["libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"];
-    let (hip, _) =
-        library::open(&names).context("HIP cannot be loaded; install it, or set ROCM_PATH")?;
+    let (hip, _) = library::open(&names).ok_or(WorkloadError::NoHip)?;
     let hip = Box::leak(Box::new(hip));
-    if describe {
-        describe_machine()?;
-    }
-    let check = |name: &str, status: c_int| {
-        ensure!(status == 0, "{name} gave error {status}");
-        Ok(())
+    let check = |name, status: c_int| match status {
+        0 => Ok(()),
+        _ => Err(WorkloadError::Call(name, status)),
     };
     let (mut device, mut host) = (ptr::null_mut(), vec![0u8; FILL_BYTES]);
     // SAFETY: the signatures are HIP's, and both buffers have `FILL_BYTES`.
@@ -52,14 +63,15 @@ pub fn run(least: Duration, describe: bool) -> anyhow::Result<()> {
         }
         check("hipMemcpy", copy(host.as_mut_ptr(), device, FILL_BYTES, DEVICE_TO_HOST))?;
     }
-    ensure!(host.iter().all(|&byte| byte == FILLS), "the GPU filled the buffer wrongly");
+    if host.iter().any(|&byte| byte != FILLS) {
+        return Err(WorkloadError::WrongResult);
+    }
     Ok(())
 }
 
-/// Prints the driver, the libraries and the GPU as this process finds them, simulated or not.
-fn describe_machine() -> anyhow::Result<()> {
-    let mut out = io::stdout();
-    writeln!(out, "driver: {}", checks::driver_versions().context("the driver cannot be asked")?)?;
+/// Writes the driver, the libraries and the GPU as this process finds them, simulated or not.
+pub fn describe_machine(out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "driver: {}", checks::driver_versions()?)?;
 
     // The whole name of a library's file holds its version.
     let maps = fs::read_to_string("/proc/self/maps")?;

@@ -10,7 +10,8 @@ use std::sync::{Arc, LazyLock};
 
 use wavetap::{Error, Handles, answer, c_text, call_back, place, wavetap_status, write_sized};
 use wavetap_api::analysis::{Kernel, Location, Totals};
-use wavetap_api::capture::{Bytes, open_input};
+use wavetap_api::capture::Bytes;
+use wavetap_api::open_input;
 use wavetap_api::{Capture, Collector, Results, Shortfall, Status};
 
 /// A decoded capture. A handle is never 0, and is never used again.

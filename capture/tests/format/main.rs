@@ -1,14 +1,12 @@
-//! The capture file and the readers of other tools' folders.
+//! The capture file.
 
 mod cutting;
 mod damage;
-mod folders;
 mod following;
 mod large;
 mod merging;
 mod packed;
 mod stored;
-mod tables;
 
 use wavetap_capture::{
     Capture, CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Shortfall, Trace, Transition, Unload,

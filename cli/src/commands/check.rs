@@ -1,7 +1,5 @@
 //! `wavetap check`: starts a trace before the runtime on simulated GPUs, many times over.
 
-mod run;
-
 use std::fmt;
 use std::io::{self, Write};
 use std::num::NonZero;
@@ -10,9 +8,9 @@ use clap::ValueEnum;
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use serde::Serialize;
-use wavetap_analysis::{Grouped, Percent, plural};
+use wavetap_api::analysis::{Grouped, Percent, plural};
+use wavetap_api::check::{self, Ending, GPUS};
 
-use self::run::{Ending, GPUS, run as run_once};
 use crate::exit::Exit;
 
 const EXAMPLES: &str = "\
@@ -68,7 +66,7 @@ struct Report {
     seed: u64,
     runs: u64,
     #[serde(flatten)]
-    tally: Outcomes,
+    outcomes: Outcomes,
 }
 
 #[derive(Default, Serialize)]
@@ -91,16 +89,16 @@ struct Failure {
 pub fn run(Args { order, runs, seed, format }: Args) -> anyhow::Result<Exit> {
     let style = ProgressStyle::with_template("checking {wide_bar} {human_pos} of {human_len}")?;
     let bar = ProgressBar::new(runs.get()).with_style(style);
-    let tally = (0..runs.get())
+    let outcomes = (0..runs.get())
         .into_par_iter()
         .map(|number| seed.wrapping_add(number))
-        .map(|seed| Outcomes::of(seed, run_once(order, seed)))
+        .map(|seed| Outcomes::of(seed, check::run(order.into(), seed)))
         .inspect(|_| bar.inc(1))
         .reduce(Outcomes::default, Outcomes::followed_by);
     bar.finish_and_clear();
 
-    let passed = tally.traces_decoded == runs.get();
-    let report = Report { order, simulated: true, gpus: GPUS, seed, runs: runs.get(), tally };
+    let passed = outcomes.traces_decoded == runs.get();
+    let report = Report { order, simulated: true, gpus: GPUS, seed, runs: runs.get(), outcomes };
     let text = match format {
         Format::Text => report.to_string(),
         Format::Json => serde_json::to_string_pretty(&report)? + "\n",
@@ -110,13 +108,22 @@ pub fn run(Args { order, runs, seed, format }: Args) -> anyhow::Result<Exit> {
     Ok(if passed { written.map(|()| Exit::DONE)? } else { Exit::CHECK_FAILED })
 }
 
+impl From<StartOrder> for check::StartOrder {
+    fn from(order: StartOrder) -> Self {
+        match order {
+            StartOrder::Interposed => Self::Interposed,
+            StartOrder::Early => Self::Early,
+        }
+    }
+}
+
 impl Outcomes {
     fn of(seed: u64, ending: Ending) -> Self {
         match ending {
             Ending::Decoded => Self { traces_decoded: 1, ..Self::default() },
             Ending::Hang => Self { hangs: 1, hang_seed: Some(seed), ..Self::default() },
             Ending::Failure(error) => {
-                let first_failure = Some(Failure { seed, reason: format!("{error:#}") });
+                let first_failure = Some(Failure { seed, reason: error.to_string() });
                 Self { failures: 1, first_failure, ..Self::default() }
             }
         }
@@ -135,22 +142,22 @@ impl Outcomes {
 
 impl fmt::Display for Report {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { order, gpus, runs, tally, .. } = self;
+        let Self { order, gpus, runs, outcomes, .. } = self;
         let (name, when) = match order {
             StartOrder::Interposed => ("interposed", "after"),
             StartOrder::Early => ("early", "before"),
         };
         let replay = |seed| format!("wavetap check --order {name} --runs 1 --seed {seed}");
-        let share = Percent(tally.hangs as f64 / *runs as f64);
+        let share = Percent(outcomes.hangs as f64 / *runs as f64);
         let runs = plural(*runs, "run");
         writeln!(out, "{runs} on {gpus} simulated GPUs, programmed {when} queue interposition")?;
-        writeln!(out, "  hangs           {} ({share})", Grouped(tally.hangs))?;
-        writeln!(out, "  traces decoded  {}", Grouped(tally.traces_decoded))?;
-        if let Some(Failure { seed, reason }) = &tally.first_failure {
-            writeln!(out, "  other failures  {}", Grouped(tally.failures))?;
+        writeln!(out, "  hangs           {} ({share})", Grouped(outcomes.hangs))?;
+        writeln!(out, "  traces decoded  {}", Grouped(outcomes.traces_decoded))?;
+        if let Some(Failure { seed, reason }) = &outcomes.first_failure {
+            writeln!(out, "  other failures  {}", Grouped(outcomes.failures))?;
             writeln!(out, "The first failure: {reason}\nReplay it: {}", replay(seed))?;
         }
-        if let Some(seed) = &tally.hang_seed {
+        if let Some(seed) = &outcomes.hang_seed {
             writeln!(out, "Replay the first hang: {}", replay(seed))?;
         }
         Ok(())

@@ -2,9 +2,8 @@
 
 use std::io::{self, Write};
 
-use wavetap_hsa::kfd;
-use wavetap_hw::Target;
-use wavetap_hw::counters::{Counter, Figure};
+use wavetap_api::hw::Target;
+use wavetap_api::hw::counters::{Counter, Figure};
 
 use crate::exit::{Exit, say};
 
@@ -15,8 +14,7 @@ pub struct Args {
 }
 
 pub fn run(Args { target }: Args) -> anyhow::Result<Exit> {
-    let here = || kfd::gpus().iter().find_map(|node| node.target().parse().ok());
-    let target = target.or_else(here).unwrap_or_else(|| {
+    let target = target.or_else(wavetap_api::doctor::first_target).unwrap_or_else(|| {
         say("no GPU here can be counted; these are gfx942's, which --sim simulates");
         Target::GFX942
     });

@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
-use wavetap_api::{Capture, Options, Simulation, SimulationConfig, Stage};
+use wavetap_api::report::Format;
+use wavetap_api::{Capture, Options, Reader, Simulation, SimulationConfig, Stage, View};
 
 use crate::exit::{Exit, say};
-use crate::input::{Input, Selection};
-use crate::views::{self, Format};
+use crate::output::print_view;
 
 /// Rows and columns of each matrix.
 const ORDER: u32 = 96;
@@ -28,18 +28,17 @@ pub fn run(Args { output }: Args) -> anyhow::Result<Exit> {
     let path = simulation.profiler().capture_path().with_context(cannot_write)?;
     let capture = Capture::open(&path).with_context(cannot_write)?;
 
-    let selection = Selection::default();
-    let input = Input::of_capture(&capture, &selection);
+    let reader = Reader::of_capture(&capture);
     writeln!(
         io::stdout(),
         "A trace was started before the runtime existed. It waited for queue interposition:\n"
     )?;
-    views::print(views::transitions::show, &input, Format::Text, None)?;
+    print_view(View::Transitions, &reader, Format::Text, None)?;
     writeln!(
         io::stdout(),
         "\nThe simulated GPU multiplied two {ORDER}x{ORDER} matrices, and the CPU agrees.\n"
     )?;
-    let exit = views::print(views::summary::show, &input, Format::Text, None)?;
+    let exit = print_view(View::Summary, &reader, Format::Text, None)?;
     say(format_args!(
         "wrote {0}; try `wavetap report {0} --view waits`",
         output.with_file_name(path.file_name().unwrap_or_default()).display()

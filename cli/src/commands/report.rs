@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use wavetap_api::{View, report};
+
 use crate::exit::Exit;
-use crate::input::{Input, Selection};
-use crate::views::{self, Format};
+use crate::input::Selection;
+use crate::output;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,7 +22,7 @@ pub struct Args {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, default_value = "summary", value_parser = view_parser())]
     view: View,
 
     #[arg(long, value_enum, default_value_t)]
@@ -34,39 +37,23 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum View {
-    /// Each kernel's largest costs
+enum Format {
     #[default]
-    Summary,
-    /// Every instruction, in the order of the code
-    Instructions,
-    /// Every traced wave
-    Waves,
-    /// Passes, cycles per pass and matrix use of each loop
-    Loops,
-    /// What each wait and barrier waited for
-    Waits,
-    /// The flat profile of PC sampling
-    Samples,
-    /// Hardware counters, and figures derived from them
-    Counters,
-    /// Why a GPU crashed, with the registers of the waves at fault
-    Fault,
-    /// What the recorder's state machines did
-    Transitions,
+    Text,
+    Csv,
+    Json,
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let view = match args.view {
-        View::Summary => views::summary::show,
-        View::Instructions => views::instructions::show,
-        View::Waves => views::waves::show,
-        View::Loops => views::loops::show,
-        View::Waits => views::waits::show,
-        View::Samples => views::samples::show,
-        View::Counters => views::counters::show,
-        View::Fault => views::fault::show,
-        View::Transitions => views::transitions::show,
+    let format = match args.format {
+        Format::Text => report::Format::Text,
+        Format::Csv => report::Format::Csv,
+        Format::Json => report::Format::Json,
     };
-    views::print(view, &Input::new(&args.inputs, &args.selection), args.format, args.top)
+    output::print_view(args.view, &args.selection.reader(&args.inputs), format, args.top)
+}
+
+fn view_parser() -> impl TypedValueParser<Value = View> {
+    let names = View::all().map(|view| PossibleValue::new(view.name()).help(view.about()));
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<View>())
 }

@@ -1,6 +1,8 @@
 //! `wavetap run`: runs a program, and explains it if its GPU crashes.
 
-use crate::exit::Exit;
+use wavetap_api::capture::RecordingError;
+
+use crate::exit::{Exit, say};
 use crate::launch;
 
 const EXAMPLES: &str = "\
@@ -16,11 +18,9 @@ pub struct Args {
 }
 
 pub fn run(Args { launch }: Args) -> anyhow::Result<Exit> {
-    launch.machine.gpus()?;
-    let ended = launch::run(&launch, launch::Recording::default())?;
-    if !ended.was_watched() {
-        let mishap = wavetap_capture::RecordingError::NeverLoaded;
-        crate::exit::say(format_args!("{mishap}, so no fault could have been seen"));
+    let ended = launch.run(None)?;
+    if !ended.was_watched {
+        say(format_args!("{}, so no fault could have been seen", RecordingError::NeverLoaded));
     }
-    Ok(ended.finish(Exit::DONE))
+    Ok(launch::end_like(&ended, Exit::DONE))
 }

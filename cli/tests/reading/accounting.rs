@@ -5,7 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
-use wavetap_capture::{Capture, Run, Writer, open_input};
+use wavetap_capture::{Capture, Run, Writer};
+use wavetap_import::open_input;
 
 use crate::Desk;
 

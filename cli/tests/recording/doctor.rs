@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use wavetap_capture::open_input;
+use wavetap_import::open_input;
 use wavetap_testkit::{Finished, Simulator, components, count, run};
 
 use crate::rig::{Rig, WAVETAP, need};

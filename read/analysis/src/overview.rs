@@ -279,7 +279,7 @@ impl Overview {
         let absence = if self.trace_count == 0 && self.offered > 0 {
             self.no_match(options)
         } else if self.has_only_others == Some(true) {
-            Shortfall::NotRecorded { what: "thread trace".into(), option: "--trace".into() }
+            Shortfall::NotRecorded { what: "thread trace".into(), option: "`trace`".into() }
         } else {
             Shortfall::NoData
         };
@@ -302,13 +302,13 @@ impl Overview {
     /// For a result that is made of instructions: says so if no trace recorded them.
     pub fn require_instructions(&mut self) {
         if self.has_only_waves == Some(true) {
-            self.explain_absence("instructions, only waves", "--trace and without --waves-only");
+            self.explain_absence("instructions, only waves", "`trace` and without `waves_only`");
         }
     }
 
     fn no_match(&self, options: &Options) -> Shortfall {
-        let kernel = options.kernel.iter().map(|it| format!("--kernel {}", shorten(it.as_str())));
-        let dispatch = options.dispatch.iter().map(|id| format!("--dispatch-id {id}"));
+        let kernel = options.kernel.iter().map(|it| format!("`kernel={}`", shorten(it.as_str())));
+        let dispatch = options.dispatch.iter().map(|id| format!("`dispatch_id={id}`"));
         let filter = kernel.chain(dispatch).collect::<Vec<_>>().join(" ");
         let more = self.offered.checked_sub(HINTS).filter(|&more| more > 0);
         let more = more.map_or(String::new(), |more| format!(", and {more} more"));

@@ -2,39 +2,42 @@
 
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use wavetap_analysis::{self as analysis, Analyzer, Measure, Overview};
 use wavetap_capture::{
-    Bytes, Capture, CutWatch, EarlierRuns, FileCut, OpenError, Prefer, RecordingError, Shortfall,
-    open_preferring,
+    Bytes, Capture, CutWatch, EarlierRuns, FileCut, OpenError, RecordingError, Shortfall,
 };
+use wavetap_import::{Prefer, open_preferring};
 
 use crate::repeats::Repeats;
+use crate::{Analyzer, Measure, Options, Overview};
 
-/// What `wavetap report`, `diff`, `export` and `merge` read their inputs with.
+/// The inputs of a report, a comparison, an export or a merge, and which of their traces count.
 ///
 /// Only one input is open at a time, so memory does not grow with their number.
 ///
 /// ```no_run
-/// use wavetap_api::{Reader, analysis::Hotspots};
+/// use wavetap_analysis::{Hotspots, Reader};
 ///
 /// let ranks = ["run.0.wavetap".into(), "run.1.wavetap".into()];
 /// let mut hotspots = Hotspots::default();
 /// let overview = Reader::new(&ranks).measure(&mut hotspots)?;
 /// println!("{}: {} kernels", overview.status(), hotspots.finish().len());
-/// # Ok::<(), wavetap_api::ReadError>(())
+/// # Ok::<(), wavetap_analysis::ReadError>(())
 /// ```
 #[derive(Clone)]
 pub struct Reader<'a> {
     source: Source<'a>,
     /// Which traces to decode, and on how many threads.
-    pub options: analysis::Options,
+    pub options: Options,
     /// Programs, offload bundles or code objects with code that the inputs lack.
     pub code: &'a [PathBuf],
     /// Which to read where a folder has a dispatch both raw and as a viewer folder.
     pub prefer: Prefer,
     /// Hears of each input that repeats an earlier one, and so is left out.
     pub on_repeat: fn(&Path),
+    /// Hears how many bytes of each capture will be decoded, before [`Options::progress`] does.
+    pub on_open: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
 
 #[derive(Clone, Copy)]
@@ -74,9 +77,31 @@ impl<'a> Reader<'a> {
         Self::of(Source::Paths(paths))
     }
 
-    /// Reads one that is open already, such as [`Profiler::capture`](crate::Profiler::capture).
+    /// Reads one that is open already, such as a profiler's capture so far.
     pub fn of_capture(capture: &'a Capture) -> Self {
         Self::of(Source::Open(capture))
+    }
+
+    /// The same inputs, read so that memory does not grow with the number of their traces.
+    pub fn keeping_only_sums(&self) -> Self {
+        let mut reader = self.clone();
+        reader.options.sums_only = true;
+        reader
+    }
+
+    /// What a message calls the inputs.
+    pub fn name(&self) -> Option<String> {
+        let Source::Paths(paths) = self.source else { return None };
+        let names: Vec<_> = paths.iter().map(|path| path.display().to_string()).collect();
+        Some(names.join(", "))
+    }
+
+    /// Whether writing to `path` would replace one of the inputs.
+    pub fn reads_file(&self, path: &Path) -> bool {
+        let (Source::Paths(inputs), Ok(path)) = (self.source, path.canonicalize()) else {
+            return false;
+        };
+        path.is_file() && inputs.iter().any(|input| input.canonicalize().is_ok_and(|it| it == path))
     }
 
     /// Sums every selected trace into `measure`, and says how far the sums can be trusted.
@@ -97,8 +122,12 @@ impl<'a> Reader<'a> {
             let mut add = || Ok(analyzer.add_code(&Bytes::map(path)?)?);
             add().map_err(|cause| ReadError::Code { path: path.clone(), cause })?;
         }
-        let unreadable =
-            self.for_each(|capture, several| visit(&mut analyzer, capture, several))?;
+        let unreadable = self.for_each(|capture, several| {
+            if let Some(on_open) = &self.on_open {
+                on_open(self.options.bytes_to_decode(capture));
+            }
+            visit(&mut analyzer, capture, several)
+        })?;
         watch.check().map_err(ReadError::from)?;
         unreadable.into_iter().for_each(|shortfall| analyzer.note(shortfall));
         Ok(analyzer.finish())
@@ -129,7 +158,9 @@ impl<'a> Reader<'a> {
             Source::Open(capture) => return visit(capture, false).map(|()| Vec::new()),
             Source::Paths(paths) => paths,
         };
-        let (prefer, earlier_runs) = (self.prefer, EarlierRuns::among(paths));
+        // Code that was given apart can only be used to decode raw traces.
+        let prefer = if self.code.is_empty() { self.prefer } else { Prefer::Raw };
+        let earlier_runs = EarlierRuns::among(paths);
         let (mut repeats, mut shortfalls, mut failures) =
             (Repeats::default(), Vec::new(), Vec::new());
         for path in paths {
@@ -176,7 +207,7 @@ impl<'a> Reader<'a> {
 
     fn of(source: Source<'a>) -> Self {
         let (options, prefer) = Default::default();
-        Self { source, options, code: &[], prefer, on_repeat: |_| {} }
+        Self { source, options, code: &[], prefer, on_repeat: |_| {}, on_open: None }
     }
 }
 

@@ -65,7 +65,7 @@ impl Residency {
         let [min, median, max] = [min, median, max].map(Grouped::rounded);
         let mut sentences = vec![
             format!(
-                "{} ran on the traced engines; instructions were not recorded (--waves-only).",
+                "{} ran on the traced engines; instructions were not recorded.",
                 plural(samples, "wave")
             ),
             format!(

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, Write};
 
 use wavetap_analysis::{Analyzer, StatusOnly};
-use wavetap_capture::att::{CodeName, TraceName};
-use wavetap_capture::manifest::{self, EngineFile, Manifest};
 use wavetap_capture::{Capture, Code, CodeFormat, Trace};
+use wavetap_import::att::{CodeName, TraceName};
+use wavetap_import::manifest::{self, EngineFile, Manifest};
 
 use crate::{Disclosure, Folder};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use wavetap_analysis::{Analyzer, Engine, Measure, Overview, TraceReport};
-use wavetap_capture::rgp::{self, FILE_HEADER_BYTES, kind};
 use wavetap_capture::{Bytes, Capture, CodeFormat, Gpu, Status, Trace};
 use wavetap_decode::{Generation, Load, Outcome, Sink};
+use wavetap_import::rgp::{self, FILE_HEADER_BYTES, kind};
 
 use crate::{Disclosure, Folder, Stream, traces};
 
@@ -54,7 +54,7 @@ impl<W: Write> Stream<W> for Writer<W> {
         traces::require_raw(capture)?;
         analyzer.run_each(capture, &mut Markers::default(), |trace, reports, markers| {
             if std::mem::replace(&mut self.is_written, true) {
-                let advice = "choose it with --dispatch-id, or name a folder";
+                let advice = "choose it with `dispatch_id`, or name a folder";
                 return Err(io::Error::other(format!("an .rgp file holds one trace; {advice}")));
             }
             Contents::of(
@@ -245,7 +245,7 @@ impl<W: Write> Output<W> {
     ) -> io::Result<()> {
         let size = head.0.len() + tail.iter().map(|part| part.len()).sum::<usize>();
         if self.offset + size as u64 > MAX_FILE_BYTES {
-            return Err(io::Error::other("an .rgp file holds at most 2 GiB; try --to att"));
+            return Err(io::Error::other("an .rgp file holds at most 2 GiB; try `to=att`"));
         }
         self.put(
             &head.bytes(0, &[kind, index]).words(4, &[version.0 << 16 | version.1, size as u32]).0,

@@ -8,7 +8,7 @@ use std::iter::repeat_n;
 
 use wavetap_analysis::{Amount, Counters, FlatProfile, Reading, Visit};
 use wavetap_capture::Capture;
-use wavetap_capture::tables::{COUNTER_COLUMNS, ISSUED_PREFIX, SAMPLE_COLUMNS, STALLED_PREFIX};
+use wavetap_import::tables::{COUNTER_COLUMNS, ISSUED_PREFIX, SAMPLE_COLUMNS, STALLED_PREFIX};
 
 use crate::{Disclosure, Folder, Sheet};
 

@@ -89,6 +89,6 @@ pub fn reasons(overview: &Overview, disclosure: &Disclosure) -> Vec<String> {
 pub fn require_raw(capture: &Capture) -> io::Result<()> {
     match capture.decoded.is_empty() {
         true => Ok(()),
-        false => Err(io::Error::other("a Compute Viewer folder has no raw trace; try --to csv")),
+        false => Err(io::Error::other("a Compute Viewer folder has no raw trace; try `to=csv`")),
     }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::manifest::{self, Manifest};
-use super::{Listing, file_name, read_json, sorted_entries};
-use crate::{
+use super::{file_name, read_json, read_listing, sorted_entries};
+use wavetap_capture::{
     Blob, Capture, Code, CodeFormat, CodeObject, Dispatch, Engine, Gpu, OpenError, Run, Shortfall,
     Trace,
 };
@@ -276,7 +276,7 @@ fn code(
     let format = if name.is_listing {
         let kernels = described.map(|object| object.kernels.clone()).unwrap_or_default();
         let csv = contents.read().map_err(OpenError::in_file(path))?;
-        let listing = Listing::from_csv(&csv, kernels).map_err(OpenError::in_file(path))?;
+        let listing = read_listing(&csv, kernels).map_err(OpenError::in_file(path))?;
         CodeFormat::Listing(Arc::new(listing))
     } else {
         CodeFormat::Elf

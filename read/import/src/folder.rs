@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::sources::{self, Prefer};
 use super::viewer::{self, ViewerFolder};
 use super::{att, file_name, manifest, sorted_entries, tables};
-use crate::{Bytes, Capture, OpenError, Shortfall};
+use wavetap_capture::{Bytes, Capture, OpenError, Shortfall};
 
 /// rocprofv3 writes to `FOLDER/HOST/`, and with several jobs to `FOLDER/pass_N/HOST/`.
 const SEARCH_DEPTH: u32 = 2;

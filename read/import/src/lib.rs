@@ -1,5 +1,7 @@
 //! Opens whatever people have: our captures, and the folders that other tools leave.
 
+#![forbid(unsafe_code)]
+
 pub mod att;
 mod folder;
 mod listing;
@@ -14,10 +16,10 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-pub use listing::{ListedKernel, ListedLine, Listing};
+pub use listing::read_listing;
 pub use sources::Prefer;
 
-use crate::{Bytes, Capture, OpenError};
+use wavetap_capture::{Bytes, Capture, OpenError};
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 

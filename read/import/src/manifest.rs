@@ -4,7 +4,7 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
-use crate::{ListedKernel, Shortfall};
+use wavetap_capture::{ListedKernel, Shortfall};
 
 pub const FILE_NAME: &str = "capture.json";
 

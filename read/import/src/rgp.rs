@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::{Blob, Bytes, Capture, Code, CodeFormat, CodeObject, Engine, Gpu};
-use crate::{OpenError, Shortfall, Trace};
+use wavetap_capture::{Blob, Bytes, Capture, Code, CodeFormat, CodeObject, Engine, Gpu};
+use wavetap_capture::{OpenError, Shortfall, Trace};
 
 pub const MAGIC: &[u8; 4] = b"B00P";
 pub const FILE_HEADER_BYTES: usize = 56;
@@ -125,8 +125,8 @@ impl Reader {
         capture.run.simulated = self.gpu_name.ends_with(SIMULATED);
         let name = self.gpu_name.trim_end_matches(SIMULATED);
         if name.ends_with(INCOMPLETE) {
-            capture.shortfalls.push(crate::Shortfall::Unknown {
-                status: crate::Status::Truncated,
+            capture.shortfalls.push(wavetap_capture::Shortfall::Unknown {
+                status: wavetap_capture::Status::Truncated,
                 reason: "the file was exported from a trace that was not complete".to_owned(),
                 remedy: "`wavetap report` on the original says what it lacks".to_owned(),
             });

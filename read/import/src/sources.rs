@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::file_name;
 use super::viewer::{self, ViewerFolder};
-use crate::{Capture, Code, CodeFormat, Shortfall, Trace};
+use wavetap_capture::{Capture, Code, CodeFormat, Shortfall, Trace};
 
 /// Which source to take where a folder has a dispatch both raw and decoded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -9,15 +9,15 @@ use wavetap_analysis::{
 };
 use wavetap_capture::Shortfall;
 
-use super::rows::{Row, Rows};
-use super::table::{Cell, Table};
-use super::{Format, Page, Verdict};
-use crate::input::Input;
+use crate::rows::{Row, Rows};
+use crate::table::{Cell, Table};
+use crate::{Error, Reader};
+use crate::{Format, Page, Verdict};
 
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     let (mut counters, mut were_recorded) = (Counters::default(), false);
     let mut rows = Rows::of::<Entry>(page);
-    let mut overview = input.analyze(|analyzer, capture, several| {
+    let mut overview = reader.analyze::<Error>(|analyzer, capture, several| {
         were_recorded |= !capture.counts.is_empty();
         let mut write = |counters: &mut Counters| {
             counters.readings.drain(..).try_for_each(|reading| {
@@ -31,7 +31,7 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
         Ok(visit.stream_traces(&mut counters, |_, _, counters| write(counters))?)
     })?;
     if counters.kernels.is_empty() && !were_recorded {
-        overview.explain_absence("counters", "--counters");
+        overview.explain_absence("counters", "`counters`");
     }
     rows.finish(Verdict::of(&overview), || Body { kernels: &counters.kernels })?;
     if page.format == Format::Text {

@@ -5,8 +5,8 @@ use std::io;
 use wavetap_analysis::diff::{Diff, Gate, KernelDiff, NotCompared};
 use wavetap_analysis::{Grouped, plural, short_source};
 
-use super::Page;
-use super::table::{Cell, Printable, Table};
+use crate::Page;
+use crate::table::{Cell, Printable, Table};
 
 const SHOWN_CHANGES: usize = 10;
 

@@ -8,21 +8,21 @@ use wavetap_analysis::{
 };
 use wavetap_capture::Shortfall;
 
-use super::table::{Cell, Table};
-use super::{Format, InstructionJson, Page, Sums, Verdict};
-use crate::input::Input;
+use crate::table::{Cell, Table};
+use crate::{Error, Reader};
+use crate::{Format, InstructionJson, Page, Sums, Verdict};
 
 pub const HEADER: &[&str] =
     &["share", "hits", "latency", "stall", "idle", "samples", "address", "instruction", "source"];
 
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     let (mut hotspots, mut samples) = <(Hotspots, FlatProfile)>::default();
-    let mut overview = input.analyze(|analyzer, capture, _| {
+    let mut overview = reader.analyze::<Error>(|analyzer, capture, _| {
         analyzer.begin(capture).add_traces(&mut hotspots).add_samples(&mut samples);
         Ok(())
     })?;
     if overview.trace_count == 0 && samples.was_sampled {
-        overview.explain_absence("thread trace", "--trace");
+        overview.explain_absence("thread trace", "`trace`");
     }
     overview.require_instructions();
     let profiles = hotspots.finish();

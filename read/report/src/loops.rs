@@ -10,13 +10,13 @@ use wavetap_analysis::{
 };
 use wavetap_capture::Shortfall;
 
-use super::table::{Cell, Printable, Table};
-use super::{Format, Page, Verdict};
-use crate::input::Input;
+use crate::table::{Cell, Printable, Table};
+use crate::{Error, Reader};
+use crate::{Format, Page, Verdict};
 
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     let mut measures = (Hotspots::default(), Loops::default());
-    let mut overview = input.measure(&mut measures)?;
+    let mut overview = reader.measure(&mut measures)?;
     overview.require_instructions();
     let (profiles, loops) = (measures.0.finish(), measures.1);
     let outlines: Vec<_> = profiles.iter().map(|profile| loops.outline(profile)).collect();

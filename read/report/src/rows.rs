@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use serde::Serialize;
 use wavetap_export::Sheet;
 
-use super::table::{Cell, write_csv_row};
-use super::{Document, Format, Page, Verdict};
+use crate::table::{Cell, write_csv_row};
+use crate::{Document, Format, Page, Verdict};
 
 pub trait Row: Serialize {
     /// The list's key in JSON.

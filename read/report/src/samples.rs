@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use anyhow::ensure;
 use serde::Serialize;
 use wavetap_analysis::{
     FlatProfile, Grouped, Hits, KernelKey, Location, Overview, Percent, Ranking, SampledKernel,
@@ -11,25 +10,26 @@ use wavetap_analysis::{
 };
 use wavetap_capture::Shortfall;
 
-use super::table::{Cell, Table};
-use super::{Format, Page, Verdict};
-use crate::input::Input;
+use crate::table::{Cell, Table};
+use crate::{Error, Reader};
+use crate::{Format, Page, Verdict};
 
 const SHOWN_INSTRUCTIONS: usize = 20;
 const SHOWN_LINES: usize = 8;
 
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
-    ensure!(
-        input.selection().dispatch_id.is_none(),
-        "samples are kept by instruction and not by dispatch; use --kernel, or record with --dispatch"
-    );
+pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
+    if reader.options.dispatch.is_some() {
+        return Err(Error::Unsuitable(
+            "samples are kept by instruction and not by dispatch; use `kernel`, or record with `dispatch`",
+        ));
+    }
     let mut profile = FlatProfile::default();
-    let mut overview = input.analyze(|analyzer, capture, _| {
+    let mut overview = reader.analyze::<Error>(|analyzer, capture, _| {
         analyzer.begin(capture).add_samples(&mut profile);
         Ok(())
     })?;
     if !profile.was_sampled {
-        overview.explain_absence("PC samples", "--samples");
+        overview.explain_absence("PC samples", "`samples`");
     }
     let kernels = profile.kernels();
     match page.format {
@@ -252,8 +252,7 @@ impl Start {
 impl SampledInstruction {
     fn new(location: &Location) -> Self {
         let Start { code_object, vaddr } = Start::new(Some(location));
-        let super::SampledInstruction { text, source, .. } =
-            super::SampledInstruction::new(location);
+        let crate::InstructionJson { text, source, .. } = crate::InstructionJson::new(location);
         Self { code_object, vaddr, text, source }
     }
 }

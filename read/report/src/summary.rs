@@ -12,10 +12,10 @@ use wavetap_analysis::{
 };
 use wavetap_capture::{Shortfall, Status};
 
-use super::rows::{self, Rows};
-use super::table::{Cell, Printable, Table};
-use super::{Format, InstructionJson, Page, Sums, Verdict, counters, instructions, samples};
-use crate::input::Input;
+use crate::rows::{self, Rows};
+use crate::table::{Cell, Printable, Table};
+use crate::{Error, Reader};
+use crate::{Format, InstructionJson, Page, Sums, Verdict, counters, instructions, samples};
 
 const HOTSPOTS: usize = 12;
 
@@ -28,12 +28,12 @@ struct Findings {
     counters: Counters,
 }
 
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     let (mut measures, mut samples) =
         <(((Summaries, Residencies), Counters), FlatProfile)>::default();
     let (format, top) = (page.format, *page.top.get_or_insert(HOTSPOTS));
     let mut rows = Rows::of::<Trace>(page);
-    let overview = input.analyze(|analyzer, capture, several| {
+    let overview = reader.analyze::<Error>(|analyzer, capture, several| {
         let mut write = |reports: &[TraceReport]| {
             reports.iter().try_for_each(|report| {
                 rows.push(&Trace::new(report, several.then(|| capture.run.label(report.input))))
@@ -123,7 +123,7 @@ fn closing(page: &mut Page, Findings { overview, samples: flat, .. }: &Findings)
         }
         table.write_text(page.out, 2)?;
         if let more @ 1.. = overview.incomplete_count - table.len() as u64 {
-            writeln!(page.out, "  and {more} more, which --format csv lists")?;
+            writeln!(page.out, "  and {more} more, which the CSV lists")?;
         }
         writeln!(page.out)?;
     }

@@ -5,10 +5,10 @@ use serde_json::json;
 use wavetap_analysis::plural;
 use wavetap_capture::{Outcome, Shortfall, StatusBuilder, Transition};
 
-use super::rows::{Row, Rows};
-use super::table::{Cell, Table};
-use super::{Format, Page, Verdict};
-use crate::input::Input;
+use crate::rows::{Row, Rows};
+use crate::table::{Cell, Table};
+use crate::{Error, Reader};
+use crate::{Format, Page, Verdict};
 
 /// Text is aligned, and so held in memory, this many rows at a time.
 const ROWS_PER_TABLE: usize = 10_000;
@@ -36,16 +36,16 @@ struct Log {
 }
 
 /// Decodes nothing, so its status is the recorded one.
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     if page.format != Format::Text {
         let mut rows = Rows::of::<Entry>(page);
-        let log = stream(input, |entry| rows.push(&entry))?;
+        let log = stream(reader, |entry| rows.push(&entry))?;
         let verdict = Verdict::new(&log.shortfalls, log.simulated);
         rows.finish(verdict, || json!({ "overwritten": log.overwritten }))?;
         return Ok(log.shortfalls);
     }
     let mut table = Table::new(Entry::HEADER);
-    let log = stream(input, |entry| {
+    let log = stream(reader, |entry| {
         if table.len() == ROWS_PER_TABLE {
             std::mem::replace(&mut table, Table::new(Entry::HEADER)).write_text(page.out, 0)?;
         }
@@ -63,11 +63,11 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
 }
 
 fn stream(
-    input: &Input,
+    reader: &Reader,
     mut write: impl FnMut(Entry) -> std::io::Result<()>,
-) -> anyhow::Result<Log> {
+) -> Result<Log, Error> {
     let (mut log, mut deciding, mut inputs) = (Log::default(), StatusBuilder::default(), 0);
-    let unreadable = input.for_each(|capture, several| {
+    let unreadable = reader.for_each::<Error>(|capture, several| {
         inputs += 1;
         for transition in capture.transitions.stream() {
             write(Entry::new(transition.into_owned(), several.then_some(inputs)))?;

@@ -9,16 +9,16 @@ use wavetap_analysis::{
 };
 use wavetap_capture::Shortfall;
 
-use super::table::{Cell, Table};
-use super::{Format, InstructionJson, Page, Verdict};
-use crate::input::Input;
+use crate::table::{Cell, Table};
+use crate::{Error, Reader};
+use crate::{Format, InstructionJson, Page, Verdict};
 
 const SHOWN_WAITS: usize = 20;
 const SHOWN_CAUSES: usize = 6;
 
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     let mut measures = <((Hotspots, Waits), (Barriers, Hidden))>::default();
-    let mut overview = input.measure(&mut measures)?;
+    let mut overview = reader.measure(&mut measures)?;
     overview.require_instructions();
     let ((hotspots, waits), (barriers, hidden)) = measures;
     let profiles = hotspots.finish();
@@ -171,7 +171,7 @@ impl Body {
         }
         let more = self.waits.len().saturating_sub(top) + self.barriers.len().saturating_sub(top);
         if more > 0 {
-            writeln!(page.out, "  and {more} shorter ones; --top shows more")?;
+            writeln!(page.out, "  and {more} shorter ones")?;
         }
         writeln!(page.out)
     }

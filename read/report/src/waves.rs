@@ -9,10 +9,10 @@ use wavetap_analysis::{Kernel, KernelId, Overview, WaveRow, Waves};
 use wavetap_capture::Shortfall;
 use wavetap_codeobj::shorten;
 
-use super::rows::{Row, Rows};
-use super::table::{Cell, Printable, Table};
-use super::{Format, Page, Verdict};
-use crate::input::Input;
+use crate::rows::{Row, Rows};
+use crate::table::{Cell, Printable, Table};
+use crate::{Error, Reader};
+use crate::{Format, Page, Verdict};
 
 const HEADER: &[&str] = &[
     "input",
@@ -37,16 +37,16 @@ const HEADER: &[&str] = &[
 /// The text view has the other columns in its headings.
 const TEXT_COLUMNS: Range<usize> = 4..HEADER.len() - 1;
 
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
+pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     let overview = match page.format {
         Format::Text => {
-            let overview = stream(input, |waves, simulated| text(page.out, waves, simulated))?;
+            let overview = stream(reader, |waves, simulated| text(page.out, waves, simulated))?;
             page.footer(&overview.shortfalls)?;
             overview
         }
         Format::Csv | Format::Json => {
             let mut rows = Rows::of::<Wave>(page);
-            let overview = stream(input, |waves, _| waves.iter().try_for_each(|w| rows.push(w)))?;
+            let overview = stream(reader, |waves, _| waves.iter().try_for_each(|w| rows.push(w)))?;
             rows.finish(Verdict::of(&overview), || ())?;
             overview
         }
@@ -56,10 +56,10 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
 
 /// Hands `write` each run of waves that share an engine and a kernel, and whether it is simulated.
 fn stream(
-    input: &Input,
+    reader: &Reader,
     mut write: impl FnMut(&[Wave], bool) -> io::Result<()>,
-) -> anyhow::Result<Overview> {
-    input.analyze(|analyzer, capture, _| {
+) -> Result<Overview, Error> {
+    reader.analyze::<Error>(|analyzer, capture, _| {
         let written = analyzer.run_each(capture, &mut Waves::default(), |_, _, waves| {
             waves.drain().try_for_each(|engine| {
                 let same_kernel = |a: &WaveRow, b: &WaveRow| Arc::ptr_eq(&a.kernel, &b.kernel);

@@ -52,7 +52,7 @@ impl CounterRun {
         order: &PendingResult,
     ) -> Result<Self, RecordingError> {
         let gpu = permit.gpu();
-        let impossible = |why: String| refusal(gpu, (why, "change --counters"));
+        let impossible = |why: String| refusal(gpu, (why, "change `counters`"));
         let selection = Selection::new(hardware.topology.target, &options.names)
             .map_err(|why| impossible(why.to_string()))?;
         let plan = selection

@@ -26,12 +26,12 @@ impl SampleOptions {
     pub fn interval_among(self, offers: &[Offer]) -> Result<u64, Explanation> {
         let Some(offer) = offers.iter().find(|offer| offer.method == self.method()) else {
             return Err(match offers.first().map(|offer| offer.method) {
-                None => ("it cannot be sampled".to_owned(), "use --trace, or --counters"),
+                None => ("it cannot be sampled".to_owned(), "use `trace`, or `counters`"),
                 Some(Method::HostTrap) => {
-                    ("it has no stochastic sampling".to_owned(), "use --samples=host-trap")
+                    ("it has no stochastic sampling".to_owned(), "use `samples=host-trap`")
                 }
                 Some(Method::Stochastic) => {
-                    ("it has no host-trap sampling".to_owned(), "use --samples=stochastic")
+                    ("it has no host-trap sampling".to_owned(), "use `samples=stochastic`")
                 }
             });
         };
@@ -42,7 +42,7 @@ impl SampleOptions {
         }
         Err((
             format!("the interval must be {offer}, and not {interval}"),
-            "change --sample-interval",
+            "change `sample_interval`",
         ))
     }
 }

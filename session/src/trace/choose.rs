@@ -34,17 +34,17 @@ pub enum Impossible {
 }
 
 impl Impossible {
-    /// The command-line option that is at fault.
-    pub fn option(&self) -> &'static str {
+    /// The setting that is at fault.
+    pub fn setting(&self) -> &'static str {
         match self {
-            Self::NoEngine | Self::Refused(Refusal::NoEngine { .. }) => "--se-mask",
-            Self::SeveralSimds { .. } | Self::Refused(Refusal::NoSimd(_)) => "--simd-mask",
-            Self::Refused(Refusal::NoSuchUnit(_)) => "--target-cu",
+            Self::NoEngine | Self::Refused(Refusal::NoEngine { .. }) => "`se_mask`",
+            Self::SeveralSimds { .. } | Self::Refused(Refusal::NoSimd(_)) => "`simd_mask`",
+            Self::Refused(Refusal::NoSuchUnit(_)) => "`target_cu`",
             Self::Refused(Refusal::BufferTooSmall { .. } | Refusal::BufferTooLarge { .. }) => {
-                "--buffer-size"
+                "`buffer_size`"
             }
             Self::Refused(Refusal::TooManyCounters(_) | Refusal::CountersUnsupported) => {
-                "--counters"
+                "`counters`"
             }
         }
     }

@@ -18,5 +18,5 @@ use crate::BackendError;
 use crate::service::refusal;
 
 pub(crate) fn not_started(gpu: GpuId, error: &BackendError) -> RecordingError {
-    refusal(gpu, (error.to_string(), "free some memory, or give a smaller --buffer-size"))
+    refusal(gpu, (error.to_string(), "free some memory, or give a smaller `buffer_size`"))
 }

@@ -65,7 +65,7 @@ impl TraceRun {
             .map_err(|why| RecordingError::NotStarted {
                 gpu: order.gpu.0.into(),
                 why: why.to_string(),
-                remedy: "change --counters".to_owned(),
+                remedy: "change `counters`".to_owned(),
             })?;
         let reach = Reach::of(order, hardware);
         let (plan, data) = allocate_data(backend, hardware, order, &reach, advice, settings)?;
@@ -218,7 +218,7 @@ fn allocate_data(
                 RecordingError::NotStarted {
                     gpu: order.gpu.0.into(),
                     why: why.to_string(),
-                    remedy: format!("change {}", why.option()),
+                    remedy: format!("change {}", why.setting()),
                 }
             })?;
         let half = plan.traced().next().map_or(0, |engine| engine.capacity / 2);

@@ -5,7 +5,8 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use wavetap_capture::{Bytes, Capture, Dispatch, Trace, Writer, open_input};
+use wavetap_capture::{Bytes, Capture, Dispatch, Trace, Writer};
+use wavetap_import::open_input;
 
 pub fn open(folder: &Path) -> Result<Capture> {
     open_input(folder)?.pop().context("the folder holds no capture")

@@ -133,7 +133,7 @@ fn run_with_variables(frame: &str, size: &str, script: &str) -> Option<(String, 
     let files = fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path());
     let files: Vec<_> = files.filter(|path| path.is_file()).collect();
     for file in &files {
-        let capture = wavetap_full::capture::open_input(file).unwrap().remove(0);
+        let capture = wavetap_full::open_input(file).unwrap().remove(0);
         let results = wavetap_full::Results::decode(capture, 0);
         assert_eq!(results.status(), wavetap_full::Status::Complete, "{}", finished.stderr);
     }

@@ -1,16 +1,15 @@
 //! `wavetap doctor`: checks that this machine can record, and says what to do if it cannot.
 
-mod checks;
-mod library;
 mod self_test;
-mod sendable;
-mod workload;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use wavetap_api::doctor::{self, Finding, Severity};
+
 use crate::exit::Exit;
+use crate::flags::with_flags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -47,40 +46,6 @@ pub struct Args {
     describe: bool,
 }
 
-/// What one check found.
-struct Finding {
-    topic: String,
-    text: String,
-    verdict: Verdict,
-}
-
-enum Verdict {
-    Good,
-    /// It is worth knowing, and does not keep the machine from recording.
-    Note,
-    Bad {
-        remedy: String,
-    },
-}
-
-impl Finding {
-    fn good(topic: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { topic: topic.into(), text: text.into(), verdict: Verdict::Good }
-    }
-
-    fn note(topic: impl Into<String>, text: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Note, ..Self::good(topic, text) }
-    }
-
-    fn bad(topic: impl Into<String>, text: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { verdict: Verdict::Bad { remedy: remedy.into() }, ..Self::good(topic, text) }
-    }
-
-    fn is_bad(&self) -> bool {
-        matches!(self.verdict, Verdict::Bad { .. })
-    }
-}
-
 /// Prints the findings, and remembers exactly what the user was shown.
 #[derive(Default)]
 struct Transcript {
@@ -90,14 +55,14 @@ struct Transcript {
 
 impl Transcript {
     fn finding(&mut self, finding: &Finding) -> io::Result<()> {
-        let Finding { topic, text, verdict } = finding;
+        let Finding { topic, text, severity } = finding;
         self.has_failure |= finding.is_bad();
-        match verdict {
-            Verdict::Good => self.line(&format!("ok    {topic:<17} {text}")),
-            Verdict::Note => self.line(&format!("note  {topic:<17} {text}")),
-            Verdict::Bad { remedy } => {
+        match severity {
+            Severity::Good => self.line(&format!("ok    {topic:<17} {text}")),
+            Severity::Note => self.line(&format!("note  {topic:<17} {text}")),
+            Severity::Bad { remedy } => {
                 self.line(&format!("FAIL  {topic:<17} {text}"))?;
-                self.line(&format!("{:23} remedy: {remedy}", ""))
+                self.line(&format!("{:23} remedy: {}", "", with_flags(remedy)))
             }
         }
     }
@@ -111,11 +76,14 @@ impl Transcript {
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
     if let Some(milliseconds) = args.workload {
-        workload::run(Duration::from_millis(milliseconds), args.describe)?;
+        doctor::run_workload(Duration::from_millis(milliseconds))?;
+        if args.describe {
+            doctor::describe_machine(&mut io::stdout())?;
+        }
         return Ok(Exit::DONE);
     }
     let mut transcript = Transcript::default();
-    let findings = if args.sim { vec![checks::runtime()] } else { checks::all() };
+    let findings = if args.sim { vec![doctor::runtime()] } else { doctor::all() };
     for finding in &findings {
         transcript.finding(finding)?;
     }

@@ -8,9 +8,9 @@ use std::{env, fs, thread};
 
 use anyhow::Context;
 use tempfile::TempDir;
-use wavetap_capture::Capture;
+use wavetap_api::{Capture, doctor};
 
-use super::{Finding, Transcript, checks, sendable};
+use super::{Finding, Transcript};
 
 /// One way of recording.
 struct Step {
@@ -102,7 +102,7 @@ pub fn run(transcript: &mut Transcript, simulated: bool, output: &Path) -> anyho
         captures.extend(capture.map(|capture| (topic, capture)));
     }
 
-    sendable::write(output, captures, &transcript.shown, simulated)
+    doctor::write_self_test(output, captures, &transcript.shown, simulated)
         .with_context(|| format!("cannot write {}", output.display()))?;
     Ok(writeln!(
         io::stdout(),
@@ -131,12 +131,10 @@ struct Ended {
 
 impl Runner {
     fn new(simulated: bool) -> io::Result<Self> {
-        let gpus = if simulated { None } else { checks::visible_gpus() };
-        let supported = gpus.into_iter().flatten().find(|(_, node)| checks::is_supported(node));
         Ok(Self {
             wavetap: env::current_exe()?,
             folder: tempfile::tempdir()?,
-            gpu: supported.map(|(number, _)| number),
+            gpu: if simulated { None } else { doctor::first_supported_gpu() },
         })
     }
 

@@ -5,14 +5,12 @@ pub mod rocprofv3;
 mod what;
 mod when;
 
-use anyhow::{Context, anyhow};
-use wavetap_capture::Status;
-use wavetap_session::{InvalidOptions, Mismatch, Options, When};
+use wavetap_api::{Options, Status};
 
 use self::what::What;
 use self::when::Timing;
-use crate::exit::Exit;
-use crate::launch::{self, Recording};
+use crate::exit::{Exit, say};
+use crate::launch;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,47 +35,19 @@ pub struct Args {
 
 pub fn run(Args { what, when, launch }: Args) -> anyhow::Result<Exit> {
     let (mut options, manual) = (Options::default(), when.manual);
-    let recording = when.apply(&mut options)?;
-    let mut contexts = what.apply(options, launch.machine.is_simulated())?;
-    for options in &contexts {
-        validate(options)?;
-        launch.machine.check(options)?;
+    let mut recording = when.apply(&mut options)?;
+    if !manual {
+        recording.contexts = what.apply(options, launch.simulator.machine().is_simulated())?;
     }
-    contexts.retain(|_| !manual);
-    let saves_at_signal = manual || contexts.iter().any(leaves_results_on_gpu);
-    let ended = launch::run(&launch, Recording { contexts, saves_at_signal, ..recording })?;
+    let ended = launch.run(Some(recording))?;
 
-    let mut captures = ended.captures();
-    if captures.is_empty() && !ended.was_passed_over() {
-        captures.push(ended.write_empty_capture().context("cannot write the capture")?);
+    for capture in &ended.captures {
+        outcome::describe(capture);
     }
-    let status = outcome::sum_up(&captures);
-    if status != Status::Complete && ended.has_background_jobs() {
-        crate::exit::say("the program has left background jobs, which go on recording");
+    if ended.status != Status::Complete && ended.has_background_jobs {
+        say("the program has left background jobs, which go on recording");
     }
     // Under a rank launcher, any failure would abort the other ranks.
-    let incomplete = status != Status::Complete && ended.who.rank.is_none();
-    Ok(ended.finish(if incomplete { Exit::INCOMPLETE } else { Exit::DONE }))
-}
-
-/// Only the trace of a single dispatch is on disk as soon as the program sees the kernel end.
-fn leaves_results_on_gpu(options: &Options) -> bool {
-    use wavetap_session::What::{CountedTrace, Trace};
-    let is_single = matches!(&options.when, When::Dispatches(it) if it.consecutive.is_none());
-    !(is_single && matches!(options.what, Trace | CountedTrace(_)))
-}
-
-fn validate(options: &Options) -> anyhow::Result<()> {
-    options.validate().map_err(|error| {
-        let option = match &error {
-            InvalidOptions::Pattern(_) => "--kernel or --exclude-kernel",
-            InvalidOptions::Dispatches => "--dispatch",
-            InvalidOptions::Gpu(_) => "--gpu",
-            InvalidOptions::Mismatch(Mismatch::Frames) => "--frame",
-            InvalidOptions::Mismatch(Mismatch::CountedDeviceTrace) => "--from-start",
-            InvalidOptions::Mismatch(_) => "--interval",
-            InvalidOptions::Trace(why) => why.option(),
-        };
-        anyhow!("{error}; change {option}")
-    })
+    let incomplete = ended.status != Status::Complete && ended.rank.is_none();
+    Ok(launch::end_like(&ended, if incomplete { Exit::INCOMPLETE } else { Exit::DONE }))
 }

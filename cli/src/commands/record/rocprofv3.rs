@@ -188,7 +188,7 @@ impl Translation {
             self.push("--sample-interval", (interval + self.unit.unwrap_or_default()).into());
         }
         if self.folder.is_some() || self.file.is_some() {
-            let file = self.file.take().unwrap_or(wavetap_handover::DEFAULT_OUTPUT.into());
+            let file = self.file.take().unwrap_or(wavetap_api::launch::DEFAULT_OUTPUT.into());
             let path = self.folder.take().unwrap_or_default().join(file);
             self.push("--output", path.into());
         }

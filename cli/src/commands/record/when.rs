@@ -3,10 +3,9 @@
 use std::num::NonZero;
 use std::path::{self, PathBuf};
 
+use wavetap_api::launch::{Recording, Triggers};
 use wavetap_api::{Frames, Options, Selection, When};
-use wavetap_handover::Triggers;
 
-use crate::launch::Recording;
 use crate::typed::{self, List};
 
 const BY_KERNEL: [&str; 4] = ["kernel", "exclude_kernel", "dispatch", "range"];

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::thread;
 
-use wavetap_capture::viewer::DecodedEngine;
+use wavetap_capture::DecodedEngine;
 use wavetap_capture::{Blob, Dispatch, RecordingError, Shortfall, Trace};
 use wavetap_decode::{Generation, NotATrace, Outcome, decode, excess_padding};
 

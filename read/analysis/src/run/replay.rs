@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use wavetap_capture::Shortfall;
-use wavetap_capture::viewer::{DecodedEngine, DecodedInstruction, DecodedTrace, WaveFile};
+use wavetap_capture::{DecodedEngine, DecodedTrace, WaveFile};
 use wavetap_decode::{
     Category, Generation, Instruction, Occupancy, Outcome, Pc, Sink, Site, State, StateSpan, Wave,
     WaveSlot,
 };
+use wavetap_import::viewer::{DecodedInstruction, DecodedWave};
 
 /// Waves take turns of this many cycles, since probes expect them to advance together.
 const TURN_CYCLES: u64 = 1 << 14;
@@ -90,7 +91,7 @@ impl<S: Sink> Running<S> {
 
 impl<S: Sink> Player<'_, S> {
     fn begin(&mut self, file: &WaveFile) -> Result<Running<S>, Shortfall> {
-        let decoded = file.read().map_err(|error| error.into_shortfall(&file.path))?;
+        let decoded = DecodedWave::read(file).map_err(|error| error.into_shortfall(&file.path))?;
         let instructions = decoded.instructions.unwrap_or_default();
         let wave = Wave {
             place: WaveSlot { cu: decoded.cu, simd: file.simd, slot: file.slot },

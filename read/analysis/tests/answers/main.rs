@@ -13,7 +13,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use wavetap_analysis::{Analyzer, Measure, Options, Overview, Summaries, Summary};
-use wavetap_capture::{Capture, open_input};
+use wavetap_capture::Capture;
+use wavetap_import::open_input;
 
 fn open(path: &Path) -> Capture {
     let [capture] = open_input(path).unwrap().try_into().unwrap();

@@ -11,7 +11,7 @@ use wavetap_decode_rig::Listing;
 use wavetap_isa::Arch;
 
 pub fn open(path: &Path) -> Result<Vec<Capture>> {
-    wavetap_capture::open_input(path).with_context(|| format!("cannot open {}", path.display()))
+    wavetap_import::open_input(path).with_context(|| format!("cannot open {}", path.display()))
 }
 
 /// The code objects that were loaded during one trace.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::kernels::Kernels;
 use super::{Sheet, TableError};
-use crate::impossible::VECTOR_INSTRUCTIONS;
-use crate::{Activity, Capture, Counts, Dispatch, RecordingError, Shortfall};
+use wavetap_capture::VECTOR_INSTRUCTIONS;
+use wavetap_capture::{Activity, Capture, Counts, Dispatch, RecordingError, Shortfall};
 
 pub const COUNTER_COLUMNS: [&str; 19] = [
     "Correlation_Id",

@@ -10,7 +10,7 @@ pub use samples::{ISSUED_PREFIX, SAMPLE_COLUMNS, STALLED_PREFIX};
 use sheet::Sheet;
 pub use sheet::TableError;
 
-use crate::{Bytes, Capture, OpenError};
+use wavetap_capture::{Bytes, Capture, OpenError};
 
 /// Whether rocprofv3 gives this name to such a file.
 pub(super) fn is_table_name(name: &str) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Sheet, TableError};
-use crate::{
+use wavetap_capture::{
     Bytes, Capture, Code, CodeFormat, CodeObject, ListedLine, Listing, RecordingError, SampleSite,
     Samples,
 };

@@ -165,3 +165,9 @@ fn plain_number(text: &str, is_decimal: impl Fn(char) -> Option<bool>) -> Option
         format!("{}{}{after}", before.replace([',', '.'], ""), if decimal { "." } else { "" })
     })
 }
+
+impl From<TableError> for wavetap_capture::OpenError {
+    fn from(error: TableError) -> Self {
+        Self::Table(error.into())
+    }
+}

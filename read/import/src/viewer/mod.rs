@@ -2,48 +2,20 @@
 
 mod occupancy;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::occupancy::OccupancyEvent;
 use self::occupancy::OccupancyFile;
 use super::folder::stray;
-use super::{ListedKernel, ListedLine, Listing, file_name, parse_json, read_json};
-use crate::{
-    Blob, Bytes, Capture, Code, CodeFormat, CodeObject, Dispatch, Gpu, OpenError, Shortfall, Trace,
+use super::{file_name, parse_json, read_json};
+use wavetap_capture::{
+    Blob, Bytes, Capture, Code, CodeFormat, CodeObject, DecodedEngine, DecodedTrace, Dispatch, Gpu,
+    ListedKernel, ListedLine, Listing, OpenError, Shortfall, Trace, WaveFile,
 };
-
-/// The waves of one trace, which stay on disk until they are read.
-#[derive(Clone, Debug, Default)]
-pub struct DecodedTrace {
-    /// 9 for gfx9, and so on.
-    pub generation: u32,
-    /// The code object and ELF address of each line that waves refer to.
-    pub lines: HashMap<i64, (u64, u64)>,
-    pub engines: Vec<DecodedEngine>,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct DecodedEngine {
-    pub index: u32,
-    /// In the order in which they began.
-    pub waves: Vec<WaveFile>,
-    /// Starts and ends on all compute units.
-    pub occupancy: Vec<OccupancyEvent>,
-}
-
-#[derive(Clone, Debug)]
-pub struct WaveFile {
-    pub path: PathBuf,
-    pub simd: u8,
-    pub slot: u8,
-    pub begin: u64,
-    pub end: u64,
-}
 
 /// The contents of a [`WaveFile`].
 #[derive(Clone, Debug, Deserialize)]
@@ -70,19 +42,17 @@ pub struct DecodedInstruction {
     pub line: i64,
 }
 
-impl WaveFile {
-    pub fn read(&self) -> Result<DecodedWave, OpenError> {
-        let bytes = Bytes::map(&self.path).map_err(OpenError::in_file(&self.path))?;
-        let wave = DecodedWave::parse(&bytes).map_err(OpenError::in_file(&self.path))?;
-        if wave.begin.is_some_and(|begin| begin != self.begin) {
+impl DecodedWave {
+    pub fn read(file: &WaveFile) -> Result<Self, OpenError> {
+        let bytes = Bytes::map(&file.path).map_err(OpenError::in_file(&file.path))?;
+        let wave = Self::parse(&bytes).map_err(OpenError::in_file(&file.path))?;
+        if wave.begin.is_some_and(|begin| begin != file.begin) {
             let error = format!("it holds another wave than {INDEX_NAME} says").into();
-            return Err(OpenError::InFile { path: self.path.clone(), error });
+            return Err(OpenError::InFile { path: file.path.clone(), error });
         }
         Ok(wave)
     }
-}
 
-impl DecodedWave {
     pub fn parse(json: &[u8]) -> serde_json::Result<Self> {
         #[derive(Deserialize)]
         struct File {

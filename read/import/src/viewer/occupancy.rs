@@ -6,23 +6,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use wavetap_codeobj::demangle;
 
-use crate::{Capture, CodeFormat};
+use wavetap_capture::{Capture, CodeFormat, OccupancyEvent};
 
 /// The packed form counts time in units of this many cycles.
 const PACKED_TIME_CYCLES: u64 = 8;
 /// The kernel number of a wave whose kernel is not known.
 const UNKNOWN_KERNEL: u64 = 0;
-
-#[derive(Clone, Copy, Debug)]
-pub struct OccupancyEvent {
-    pub time: u64,
-    pub cu: u8,
-    pub simd: u8,
-    pub slot: u8,
-    pub start: bool,
-    /// The code object and ELF address of the wave's kernel.
-    pub entry: Option<(u64, u64)>,
-}
 
 #[derive(Deserialize)]
 pub(super) struct OccupancyFile {

@@ -3,7 +3,8 @@
 use std::fs;
 
 use tempfile::TempDir;
-use wavetap_capture::{Capture, Listing, OpenError, open_input};
+use wavetap_capture::{Capture, OpenError};
+use wavetap_import::{open_input, read_listing};
 
 fn folder(files: &[(&str, &str)]) -> TempDir {
     let folder = TempDir::new().unwrap();
@@ -95,7 +96,7 @@ fn a_broken_file_is_named_and_an_unrelated_folder_refused() {
 
 #[test]
 fn a_listing_from_a_spreadsheet_equals_a_clean_one() {
-    let read = |csv: &str| Listing::from_csv(csv.as_bytes(), Vec::new()).unwrap();
+    let read = |csv: &str| read_listing(csv.as_bytes(), Vec::new()).unwrap();
     let clean = read("vaddr,size,text\n4,4,\"s_mov_b32 s0, 1\"\n8,4,s_endpgm\n");
     assert_eq!(clean.end(), 12);
     assert_eq!(

@@ -1,6 +1,7 @@
 //! rocprofv3's CSV files, as spreadsheets save them.
 
-use wavetap_capture::{Capture, Status, tables};
+use wavetap_capture::{Capture, Status};
+use wavetap_import::tables;
 
 fn read(csv: &str) -> Result<Capture, String> {
     let mut captures =

@@ -4,21 +4,22 @@ mod json;
 mod registers;
 pub mod text;
 
-use anyhow::ensure;
 use wavetap_analysis::fault::{Explanation, Saved};
 use wavetap_capture::{RecordingError, Shortfall, StatusBuilder};
 
 use self::text::Detail;
 use super::table::Printable;
 use super::{Format, Page, Verdict};
-use crate::input::{Input, Selection};
+use crate::{Error, Reader};
 
 /// Its status says whether the explanation is whole, whatever became of the capture's traces.
-pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
-    ensure!(page.format != Format::Csv, "the fault view is no table; give --format text or json");
+pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
+    if page.format == Format::Csv {
+        return Err(Error::Unsuitable("the fault view is no table; give `format=text` or json"));
+    }
     let (mut processes, mut deciding, mut simulated) =
         (Vec::new(), StatusBuilder::default(), false);
-    let unreadable = input.for_each(|capture, several| {
+    let unreadable = reader.for_each::<Error>(|capture, several| {
         deciding.set_input(capture.name.as_deref());
         for shortfall in capture.shortfalls.iter().filter(|shortfall| shortfall.is_loss()) {
             // A crash is expected to end its capture early.
@@ -32,7 +33,7 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
         }
         let saved = Saved::read(capture);
         let mut story = saved.explain();
-        select(&mut story, input.selection());
+        select(&mut story, &reader.options);
         let partial = |why: &String| RecordingError::FaultPartial { why: why.clone() }.into();
         deciding.add_result(true, &story.missing.iter().map(partial).collect::<Vec<_>>());
         if page.format == Format::Json {
@@ -63,11 +64,11 @@ pub fn show(input: &Input, page: &mut Page) -> anyhow::Result<Vec<Shortfall>> {
     Ok(shortfalls)
 }
 
-fn select(story: &mut Explanation, selection: &Selection) {
+fn select(story: &mut Explanation, selection: &wavetap_analysis::Options) {
     story.sites.retain_mut(|site| {
         let name = site.kernel.as_deref().unwrap_or_default();
         let is_named = selection.kernel.as_ref().is_none_or(|pattern| pattern.matches(name));
-        if let Some(id) = selection.dispatch_id {
+        if let Some(id) = selection.dispatch {
             site.waves.retain(|culprit| culprit.dispatch.is_some_and(|dispatch| dispatch.id == id));
         }
         is_named && !site.waves.is_empty()

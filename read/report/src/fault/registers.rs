@@ -25,7 +25,7 @@ pub fn write(out: &mut dyn Write, site: &Site, most: usize) -> io::Result<()> {
         0 => Ok(()),
         rest => writeln!(
             out,
-            "\n  and {}; `wavetap report --view fault --top N` shows N",
+            "\n  and {}, which the fault view shows when it is asked for more",
             plural(rest as u64, "more wave")
         ),
     }

@@ -8,7 +8,7 @@ use wavetap_capture::Dispatch;
 use wavetap_codeobj::{demangle, shorten};
 
 use super::registers;
-use crate::views::table::Printable;
+use crate::table::Printable;
 
 pub const DEFAULT_WAVES: usize = 32;
 

@@ -1,0 +1,44 @@
+//! Traces that another tool has already decoded.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+/// The waves of one trace, which stay on disk until they are read.
+#[derive(Clone, Debug, Default)]
+pub struct DecodedTrace {
+    /// 9 for gfx9, and so on.
+    pub generation: u32,
+    /// The code object and ELF address of each line that waves refer to.
+    pub lines: HashMap<i64, (u64, u64)>,
+    pub engines: Vec<DecodedEngine>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct DecodedEngine {
+    pub index: u32,
+    /// In the order in which they began.
+    pub waves: Vec<WaveFile>,
+    /// Starts and ends on all compute units.
+    pub occupancy: Vec<OccupancyEvent>,
+}
+
+#[derive(Clone, Debug)]
+pub struct WaveFile {
+    pub path: PathBuf,
+    pub simd: u8,
+    pub slot: u8,
+    pub begin: u64,
+    pub end: u64,
+}
+
+/// The start or the end of a wave.
+#[derive(Clone, Copy, Debug)]
+pub struct OccupancyEvent {
+    pub time: u64,
+    pub cu: u8,
+    pub simd: u8,
+    pub slot: u8,
+    pub start: bool,
+    /// The code object and ELF address of the wave's kernel.
+    pub entry: Option<(u64, u64)>,
+}

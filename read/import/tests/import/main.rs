@@ -1,0 +1,4 @@
+//! The readers of other tools' files.
+
+mod folders;
+mod tables;
