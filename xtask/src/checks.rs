@@ -1,9 +1,10 @@
 //! The `test`, `soak` and `lint` tasks.
 
-use std::fs;
+use std::env;
+use std::time::SystemTime;
 
-use anyhow::Result;
-use wavetap_testkit::{LEFT_OUT_VARIABLE, components, debian};
+use anyhow::{Context, Result};
+use wavetap_testkit::{components, debian};
 
 use crate::process::{cargo, run};
 
@@ -14,38 +15,38 @@ pub enum Counts {
 }
 
 pub fn test(counts: Counts) -> Result<()> {
-    if let Err(error) = components::install() {
-        eprintln!("cannot install the real runtime and compiler: {error}");
-    }
+    components::install().context("cannot install the real runtime and compiler")?;
     match debian::install() {
         Ok(()) => crate::rocm7::print_version(),
+        Err(error) if env::var_os("CI").is_some() => {
+            return Err(error).context("cannot install ROCm 7");
+        }
         Err(error) => eprintln!("cannot install ROCm 7: {error}"),
     }
     run(&mut cargo("build --locked --manifest-path core/link-check/Cargo.toml"))?;
 
-    let left_out = tempfile::NamedTempFile::new()?;
+    // This makes Cargo look again for the inputs of tests that were ignored for lack of them.
+    let this_run = format!("{:?}", SystemTime::now());
     let mut tests = cargo("test --locked --workspace --no-fail-fast");
-    tests.env(LEFT_OUT_VARIABLE, left_out.path());
+    tests.env("WAVETAP_RUN", &this_run);
     if counts == Counts::Full {
         tests.arg("--release").env("WAVETAP_SOAK", "1");
     }
     run(&mut tests)?;
     if counts == Counts::Full {
         let mut long = cargo("test --locked --workspace --release --test workloads -- --ignored");
-        run(long.env(LEFT_OUT_VARIABLE, left_out.path()))?;
+        run(long.env("WAVETAP_RUN", &this_run))?;
     }
     if debian::is_installed() {
         let mut tests = crate::rocm7::test_command(counts, None)?;
-        run(tests.env(LEFT_OUT_VARIABLE, left_out.path()))?;
+        run(tests.env("WAVETAP_RUN", &this_run))?;
     } else {
         eprintln!("The recording and driver tests did not run on ROCm 7.");
     }
     crate::proof::loom(counts, None)?;
     crate::fuzz::test(counts)?;
-
-    let left_out = fs::read_to_string(left_out.path())?;
-    if !left_out.is_empty() {
-        eprintln!("\nThese tests did not run:\n{left_out}");
+    if wavetap_testkit::corpus_folder().is_none() {
+        eprintln!("The comparisons with public test files did not run; set WAVETAP_CORPUS.");
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! The `bench-dispatch` task: what a dispatch that is not selected costs, on the real runtime.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use wavetap_testkit::{build, components};
 
 use crate::process::cargo;
@@ -8,15 +8,10 @@ use crate::process::cargo;
 const SOURCES: &str = "tests/programs/scenarios";
 
 pub fn bench(dispatches: u32) -> Result<()> {
-    let built = || {
-        let headers = format!("-isystem{}/include/hsa", components::rocm()?.display());
-        Some((
-            build::hsa(format!("{SOURCES}/dispatch_cost.cpp"), &["-rdynamic"])?,
-            build::hsa(format!("{SOURCES}/neighbour.cpp"), &["-shared", "-fPIC", &headers])?,
-            build::code_object(format!("{SOURCES}/kernels.hip"), "gfx942")?,
-        ))
-    };
-    let (program, neighbour, kernels) = built().context("run `cargo xtask test` first")?;
+    let headers = format!("-isystem{}/include/hsa", components::rocm().display());
+    let program = build::hsa(format!("{SOURCES}/dispatch_cost.cpp"), &["-rdynamic"]);
+    let neighbour = build::hsa(format!("{SOURCES}/neighbour.cpp"), &["-shared", "-fPIC", &headers]);
+    let kernels = build::code_object(format!("{SOURCES}/kernels.hip"), "gfx942");
     let scratch = tempfile::tempdir()?;
     let cases = [
         ("a kernel that is not wanted", "--kernel none"),

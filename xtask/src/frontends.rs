@@ -13,7 +13,7 @@ pub fn write_header() -> Result<()> {
 }
 
 pub fn lint() -> Result<()> {
-    let Some(tools) = components::tools() else { return Ok(()) };
+    let tools = components::tools();
     let mut deny = Command::new(tools.join("bin/cargo-deny"));
     run(deny
         .current_dir(workspace_root())

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
-use wavetap_testkit::{require, workspace_root};
+use wavetap_testkit::workspace_root;
 
 use crate::checks::Counts;
 use crate::process::{cargo, output, run, target_folder};
@@ -46,10 +46,6 @@ pub fn run_targets(Args { targets, seconds }: Args) -> Result<()> {
 }
 
 pub fn test(counts: Counts) -> Result<()> {
-    let has_compiler = Command::new("c++").arg("--version").output().is_ok();
-    if require(has_compiler, "a C++ compiler, to build libFuzzer").is_none() {
-        return Ok(());
-    }
     match counts {
         Counts::Quick => fuzz(&[], Effort::Runs(QUICK_RUNS)),
         Counts::Full => fuzz(&[], Effort::Seconds(SOAK_SECONDS)),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use wavetap_testkit::{build, components, require, workspace_root};
+use wavetap_testkit::{build, components, workspace_root};
 
 use crate::process::{cargo, output, run};
 
@@ -49,11 +49,9 @@ fn check_program(prefix: &Path) -> Result<()> {
     let user = User::new(prefix)?;
     expect(&mut user.wavetap("demo"), "matmul")?;
     expect(&mut user.wavetap("report demo.wavetap"), "matmul")?;
-    if let Some(program) = build::hip("tests/programs/reduce.hip", "gfx942") {
-        run(user.wavetap("record --sim -o run.wavetap --").arg(program))?;
-        expect(&mut user.wavetap("report run.wavetap --format json"), "\"complete\"")?;
-    }
-    Ok(())
+    let program = build::hip("tests/programs/reduce.hip", "gfx942");
+    run(user.wavetap("record --sim -o run.wavetap --").arg(program))?;
+    expect(&mut user.wavetap("report run.wavetap --format json"), "\"complete\"")
 }
 
 fn expect(command: &mut Command, words: &str) -> Result<()> {
@@ -98,7 +96,8 @@ impl User {
     fn test_example_under_valgrind(&self) -> Result<()> {
         let flags = output(&mut self.command("pkg-config", "--cflags --libs wavetap"))?;
         run(self.compile("simulated_test.c", &flags).args(["-o", "test"]))?;
-        if require(self.command("valgrind", "--version").output().is_ok(), "valgrind").is_none() {
+        if !wavetap_testkit::has_program("valgrind") {
+            eprintln!("The leak check did not run: it needs valgrind.");
             return run(&mut self.command("./test", ""));
         }
         let options = "--quiet --error-exitcode=9 --leak-check=full --show-leak-kinds=definite,indirect \
@@ -110,9 +109,7 @@ impl User {
     }
 
     fn build_example_with_cmake(&self) -> Result<()> {
-        let Some((tools, rocm)) = components::tools().zip(components::rocm()) else {
-            return Ok(());
-        };
+        let (tools, rocm) = (components::tools(), components::rocm());
         let cmake = |arguments| self.command(tools.join("bin/cmake"), arguments);
         let prefixes = format!("-DCMAKE_PREFIX_PATH={};{}", self.prefix.display(), rocm.display());
         run(cmake("-B build --log-level=WARNING -S").arg(&self.example).arg(prefixes))?;
@@ -122,7 +119,7 @@ impl User {
 
     /// The frontend is a shared library of its own, with ours inside it.
     fn trace_with_the_static_library(&self) -> Result<()> {
-        let Some(rocm) = components::rocm() else { return Ok(()) };
+        let rocm = components::rocm();
         let flags = output(&mut self.command("pkg-config", "--cflags --libs --static wavetap"))?;
         let mut cc = self.command("cc", "-shared -fPIC -o libfrontend.so");
         cc.arg(self.example.join("frontend.c"));

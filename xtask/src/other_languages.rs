@@ -3,15 +3,15 @@
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use wavetap_testkit::{components, workspace_root};
+use anyhow::{Result, ensure};
+use wavetap_testkit::{components, debian, workspace_root};
 
 use crate::process::{run, target_folder};
 
 pub fn lint() -> Result<()> {
-    let missing = "run `cargo xtask test` first, to install the compiler";
-    let (llvm, rocm) = components::llvm().zip(components::rocm()).context(missing)?;
-    let root = wavetap_testkit::debian::root().context(missing)?;
+    let (llvm, rocm) = (components::llvm(), components::rocm());
+    ensure!(debian::is_installed(), "run `cargo xtask test` first, to install ROCm 7's headers");
+    let root = debian::root();
     let tool = |program: &Path, arguments: &str| {
         let mut command = Command::new(program);
         command.current_dir(workspace_root()).args(arguments.split(' '));
@@ -46,7 +46,7 @@ pub fn lint() -> Result<()> {
             run(&mut tidy)?;
         }
     }
-    lint_python(&components::python().context(missing)?)?;
+    lint_python(&components::python())?;
     run(&mut tool("npx".as_ref(), "--yes --package typescript@5 tsc -p read/export/src/html/page"))
 }
 

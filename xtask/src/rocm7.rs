@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wavetap_testkit::debian;
 
 use crate::checks::Counts;
@@ -18,9 +18,7 @@ const SCENARIOS: &str = "--test recording --test driver";
 const NEED_THE_MACHINES_TOOLS: [&str; 3] = ["mpirun", "ctrl_c_on_a_terminal", "table::"];
 
 pub fn print_version() {
-    if let Some(root) = debian::root() {
-        eprintln!("The Debian root has ROCm {}.", root.rocm_version());
-    }
+    eprintln!("The Debian root has ROCm {}.", debian::root().rocm_version());
 }
 
 /// Runs the same test programs again, inside the root, where they find ROCm 7 and its compiler.
@@ -52,7 +50,8 @@ pub fn test_command(counts: Counts, filter: Option<&str>) -> Result<Command> {
 
 /// Replaces this process with `command`, inside the root.
 pub fn run_inside(command: &[OsString]) -> Result<()> {
-    let root = debian::root().context("there is no Debian root")?;
+    ensure!(debian::is_installed(), "there is no Debian root; `cargo xtask test` installs it");
+    let root = debian::root();
     let error = root.command(&command[0]).args(&command[1..]).exec();
     Err(error).context("cannot start bwrap")
 }

@@ -27,7 +27,7 @@ pub struct Args {
 pub fn bench(arguments: &Args) -> Result<()> {
     run(&mut cargo("build --release --package wavetap"))?;
     let wavetap = target_folder().join("release/wavetap");
-    let program = build::hip(SOURCE, "gfx942").context("run `cargo xtask test` first")?;
+    let program = build::hip(SOURCE, "gfx942");
     let scratch = tempfile::tempdir()?;
     let record = format!("record --sim --dispatch 1-{ROUNDS}");
     let modes =

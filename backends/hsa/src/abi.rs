@@ -356,7 +356,7 @@ mod tests {
         ] {
             equal(format!("offsetof({member})"), offset);
         }
-        let Some(rocm) = wavetap_testkit::components::rocm() else { return };
+        let rocm = wavetap_testkit::components::rocm();
         let file = tempfile::Builder::new().suffix(".cpp").tempfile().unwrap();
         std::fs::write(&file, source).unwrap();
         let headers = format!("-isystem{}/include/hsa", rocm.display());

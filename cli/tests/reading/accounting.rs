@@ -7,6 +7,7 @@ use std::process::Command;
 use serde_json::Value;
 use wavetap_capture::{Capture, Run, Writer};
 use wavetap_import::open_input;
+use wavetap_testkit::needs;
 
 use crate::Desk;
 
@@ -55,9 +56,10 @@ fn copy_folder(from: &Path, to: &Path) {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn an_engines_file_that_is_emptied_deleted_or_renamed_is_named() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let file = desk.path("run").join(BUSY_ENGINE);
     let stem = BUSY_ENGINE.trim_end_matches(".att");
     let rename = || fs::rename(&file, file.with_file_name(format!("{stem} (1).att"))).unwrap();
@@ -72,9 +74,10 @@ fn an_engines_file_that_is_emptied_deleted_or_renamed_is_named() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn without_a_manifest_the_other_dispatches_name_the_engines() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.copy("captures/gfx950/gemm-three", "run");
     fs::remove_file(desk.path("run/capture.json")).unwrap();
     desk.run("report run", 0);
@@ -82,9 +85,10 @@ fn without_a_manifest_the_other_dispatches_name_the_engines() {
     desk.truncated("run", "1000_1_shader_engine_9_2.att is missing");
 }
 
+#[needs(corpus)]
 #[test]
 fn a_cut_is_found_in_a_merge_and_in_an_export() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.copy(MFMA, "run");
     // This is a whole number of blocks, and ends before the first wave.
     desk.cut(format!("run/{BUSY_ENGINE}"), 1000);
@@ -95,9 +99,10 @@ fn a_cut_is_found_in_a_merge_and_in_an_export() {
     desk.truncated("again", "shader_engine_0_3.att");
 }
 
+#[needs(corpus)]
 #[test]
 fn an_export_states_the_length_of_each_recorded_file() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("demo -o demo.wavetap", 0);
     desk.run("export demo.wavetap --to att -o run", 0);
     let engine = open_input(&desk.path("run")).unwrap()[0].traces[0].engines[0].data.clone();
@@ -106,9 +111,10 @@ fn an_export_states_the_length_of_each_recorded_file() {
     desk.truncated("run", "cut short");
 }
 
+#[needs(corpus)]
 #[test]
 fn what_is_there_twice_counts_once() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let clean = desk.table(MFMA, 0);
     desk.copy(MFMA, "run/host");
     assert_eq!(desk.table(&format!("run run/host/{BUSY_ENGINE}"), 0), clean);
@@ -118,9 +124,10 @@ fn what_is_there_twice_counts_once() {
     assert!(desk.json("report run", 0)["notes"][0].as_str().unwrap().contains("copy.att"));
 }
 
+#[needs(corpus)]
 #[test]
 fn a_viewer_folder_stands_in_for_a_raw_trace_without_code() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.unpack_aiter();
     for input in ["aiter", "aiter/ui_output_agent_19237_dispatch_20"] {
         let kernel = &desk.json(&format!("report {input}"), 0)["kernels"][0];
@@ -140,9 +147,10 @@ fn a_viewer_folder_stands_in_for_a_raw_trace_without_code() {
     desk.run("merge aiter -o raw.wavetap", 3);
 }
 
+#[needs(corpus)]
 #[test]
 fn waves_of_a_viewer_folder_are_counted_however_it_names_their_kernel() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.copy(ATTENTION, "ui");
     let path = desk.path("ui/occupancy.json");
     let original = fs::read_to_string(&path).unwrap();
@@ -152,9 +160,10 @@ fn waves_of_a_viewer_folder_are_counted_however_it_names_their_kernel() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn a_half_written_viewer_folder_is_named() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("export captures/gfx1100/gemm-three --to viewer -o ui", 0);
     desk.run("report ui", 0);
     let half = "ui/ui_output_agent_1_dispatch_3";
@@ -164,7 +173,7 @@ fn a_half_written_viewer_folder_is_named() {
 
 #[test]
 fn two_cut_captures_are_truncated_as_one_is() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     for (name, pid) in [("a.wavetap", 1), ("b.wavetap", 2)] {
         let whole =
             Writer::new(Vec::new(), &Run { pid, ..Run::default() }).unwrap().finish().unwrap();
@@ -178,9 +187,10 @@ fn two_cut_captures_are_truncated_as_one_is() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn ranks_that_an_earlier_run_left_are_named_and_not_summed() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let [capture]: [Capture; 1] = open_input(&desk.path(MFMA)).unwrap().try_into().unwrap();
     let record = |stem: &str, ranks: u32, started_ns: u64| {
         for rank in 0..ranks {
@@ -205,9 +215,10 @@ fn ranks_that_an_earlier_run_left_are_named_and_not_summed() {
     assert_eq!(mixed["shortfalls"][0]["input"], "run.2.wavetap");
 }
 
+#[needs(corpus)]
 #[test]
 fn counts_that_the_power_state_gated_are_invalid() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let report = |name: &str, status| {
         let file = format!("samples/newer/gfx1201-counters/{name}_counter_collection.csv");
         desk.json(&format!("report {file} --view counters --dispatch-id 2"), status)

@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use wavetap_testkit::needs;
+
 use crate::{Desk, assert_says};
 
 /// Two real builds of one kernel.
@@ -11,16 +13,18 @@ const LARGE: &str = "captures/gfx950/fp4-gemm-large";
 const ALONE: &str = "captures/gfx1100/gemm-loop";
 const THIRD: &str = "captures/gfx1100/gemm-three";
 
+#[needs(corpus)]
 #[test]
 fn a_capture_against_itself_is_empty() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let same = desk.run(&format!("diff {SMALL} {SMALL} --fail-above 0"), 0);
     assert_eq!(same.stdout, "No difference in 1 kernel.\nStatus: complete\n");
 }
 
+#[needs(corpus)]
 #[test]
 fn the_threshold_decides_the_exit_status() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let change =
         |line: &str| desk.json(line, 0)["kernels"][0]["gate"]["change"].as_f64().unwrap() * 100.0;
     let (forward, backward) = (format!("diff {SMALL} {LARGE}"), format!("diff {LARGE} {SMALL}"));
@@ -34,17 +38,19 @@ fn the_threshold_decides_the_exit_status() {
     assert_says(&failed.stderr, &["_gemm_afp4_wfp4_kernel slowed by"]);
 }
 
+#[needs(corpus)]
 #[test]
 fn different_gpus_are_not_comparable_and_never_pass() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let diff = desk.json(&format!("diff {ALONE} captures/gfx1200/gemm-loop --fail-above 1000"), 3);
     assert_eq!([&diff["comparable"], &diff["regression"]], [false, false]);
     assert!(diff["reason"].as_str().unwrap().contains("gfx1100 and the other on gfx1201"));
 }
 
+#[needs(corpus)]
 #[test]
 fn the_same_code_is_joined_by_content_and_a_merge_changes_no_total() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let kernels =
         |inputs: &str| desk.json(&format!("report {inputs} --kernel ^r_"), 0)["kernels"].clone();
     let (alone, third, both) =
@@ -63,9 +69,10 @@ fn the_same_code_is_joined_by_content_and_a_merge_changes_no_total() {
     assert_eq!(kernels("both.wavetap"), both);
 }
 
+#[needs(corpus)]
 #[test]
 fn a_capture_given_twice_counts_once_even_inside_a_merge() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run(&format!("merge {ALONE} -o one.wavetap"), 0);
     fs::copy(desk.path("one.wavetap"), desk.path("copy.wavetap")).unwrap();
     assert!(
@@ -74,9 +81,10 @@ fn a_capture_given_twice_counts_once_even_inside_a_merge() {
     assert_eq!(desk.table(&format!("one.wavetap {ALONE}"), 0), desk.table(ALONE, 0));
 }
 
+#[needs(corpus)]
 #[test]
 fn a_damaged_input_is_named_and_the_rest_are_used() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     fs::write(desk.path("broken.wavetap"), "not a capture").unwrap();
     let merged = desk.run(&format!("merge broken.wavetap {ALONE} -o some.wavetap"), 3);
     assert!(merged.stderr.contains("cannot read broken.wavetap"));
@@ -86,9 +94,10 @@ fn a_damaged_input_is_named_and_the_rest_are_used() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn a_gate_never_passes_on_a_kernel_that_it_could_not_compare() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let whole = "captures/gfx950/gemm-three";
     desk.copy(whole, "run");
     desk.run(&format!("diff {whole} run --fail-above 1"), 0);

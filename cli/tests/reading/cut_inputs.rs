@@ -5,12 +5,14 @@ use std::io::Read;
 use std::process::Stdio;
 
 use wavetap_capture::{Capture, Trace, Writer};
+use wavetap_testkit::needs;
 
 use crate::{Desk, assert_says};
 
+#[needs(corpus)]
 #[test]
 fn an_input_that_is_cut_while_it_is_read_gives_an_error() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("demo", 0);
     let demo = Capture::open(desk.path("demo.wavetap")).unwrap();
     let mut writer = Writer::new(Vec::new(), &demo.run).unwrap();

@@ -2,11 +2,14 @@
 
 use std::fs;
 
+use wavetap_testkit::needs;
+
 use crate::{Desk, assert_says};
 
+#[needs(corpus)]
 #[test]
 fn raw_files_come_back_as_they_went_in() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     for (index, name) in
         ["captures/gfx950/fp4-gemm", "captures/gfx1200/gemm-three"].iter().enumerate()
     {
@@ -24,9 +27,10 @@ fn raw_files_come_back_as_they_went_in() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn csv_is_a_file_for_each_dispatch_or_their_sum() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let three = "captures/gfx1100/gemm-three";
     desk.run(&format!("export {three} --to csv -o each"), 0);
     for id in 1..=3 {
@@ -39,9 +43,10 @@ fn csv_is_a_file_for_each_dispatch_or_their_sum() {
     assert_eq!(fs::read_to_string(desk.path("all.csv")).unwrap(), desk.table(three, 0));
 }
 
+#[needs(corpus)]
 #[test]
 fn nothing_that_was_there_is_lost() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     fs::write(desk.path("mine.csv"), "precious").unwrap();
     desk.run("export absent --to csv -o mine.csv", 2);
     assert_says(&desk.run("export captures/gfx950/gemm --to att -o .", 2).stderr, &["not empty"]);
@@ -55,18 +60,20 @@ fn nothing_that_was_there_is_lost() {
     desk.run("report run", 0);
 }
 
+#[needs(corpus)]
 #[test]
 fn several_inputs_go_into_one_file_whose_ending_names_the_format() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let two = "captures/gfx950/gemm captures/gfx950/plus";
     desk.run(&format!("export {two} -o both.csv"), 0);
     assert_eq!(fs::read_to_string(desk.path("both.csv")).unwrap(), desk.table(two, 0));
     assert_says(&desk.run(&format!("export {two} -o both"), 2).stderr, &["--to"]);
 }
 
+#[needs(corpus)]
 #[test]
 fn an_export_of_a_cut_capture_stays_truncated() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("merge captures/gfx1100/gemm-three -o whole.wavetap", 0);
     let whole = fs::read(desk.path("whole.wavetap")).unwrap();
     fs::write(desk.path("cut.wavetap"), &whole[..whole.len() * 3 / 4]).unwrap();
@@ -79,9 +86,10 @@ fn an_export_of_a_cut_capture_stays_truncated() {
     );
 }
 
+#[needs(corpus)]
 #[test]
 fn an_interrupted_export_leaves_no_half_folder() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     // The second input is a pipe that nobody writes to, so the export stops half-way.
     wavetap_testkit::run(std::process::Command::new("mkfifo").arg(desk.path("pipe"))).expect(0);
     let line = "export captures/gfx950/gemm pipe --to viewer -o exports/half";
@@ -100,10 +108,11 @@ fn an_interrupted_export_leaves_no_half_folder() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn an_empty_folder_is_filled_and_not_replaced() {
     use std::os::unix::fs::MetadataExt;
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     fs::create_dir(desk.path("mine")).unwrap();
     let inode = || fs::metadata(desk.path("mine")).unwrap().ino();
     let before = inode();
@@ -112,9 +121,10 @@ fn an_empty_folder_is_filled_and_not_replaced() {
     assert_eq!((inode(), fs::read_dir(desk.path(".")).unwrap().count()), (before, 3));
 }
 
+#[needs(corpus)]
 #[test]
 fn escape_codes_in_names_do_not_reach_a_terminal_through_csv() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let table = fs::read_to_string(desk.path("samples/counter_collection.csv")).unwrap();
     let mut rows = csv::Reader::from_reader(table.as_bytes());
     let column = rows.headers().unwrap().iter().position(|name| name == "Kernel_Name").unwrap();

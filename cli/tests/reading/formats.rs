@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 
 use serde_json::Value;
+use wavetap_testkit::needs;
 
 use crate::{Desk, assert_says};
 
@@ -21,9 +22,10 @@ impl Desk {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn a_dump_has_each_engine_as_bytes_and_as_words() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let three = "captures/gfx1200/gemm-three";
     desk.run(&format!("export {three} --to sqtt-dump --dispatch-id 3 -o one"), 0);
     let bytes = fs::read(desk.path(format!("{three}/1000_1_shader_engine_1_3.att"))).unwrap();
@@ -37,9 +39,10 @@ fn a_dump_has_each_engine_as_bytes_and_as_words() {
     assert_says(&refusal.stderr, &["no raw trace"]);
 }
 
+#[needs(corpus)]
 #[test]
 fn the_viewers_folder_equals_the_one_that_rocprofv3_wrote() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run(&format!("export {SAMPLE} --to viewer -o ours"), 0);
     let names = fs::read_dir(desk.path(SAMPLE)).unwrap().map(|entry| entry.unwrap().file_name());
     // The sample has no source files, and its clock pairs are not read.
@@ -52,9 +55,10 @@ fn the_viewers_folder_equals_the_one_that_rocprofv3_wrote() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn the_viewers_folder_has_the_clocks_and_counters_of_a_raw_trace() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let capture = "captures/gfx950/mfma-gemm";
     desk.run(&format!("export {capture} --to viewer -o ours"), 0);
     let rows = |name| {
@@ -77,7 +81,7 @@ fn the_viewers_folder_has_the_clocks_and_counters_of_a_raw_trace() {
 
 #[test]
 fn viewer_folders_and_rgp_files_read_back_equal() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     for (index, capture) in ONE_OF_EACH_GENERATION.iter().enumerate() {
         for (format, output) in [("viewer", format!("{index}")), ("rgp", format!("{index}.rgp"))] {
             desk.run(&format!("export {capture} --to {format} --with-paths -o {output}"), 0);
@@ -86,9 +90,10 @@ fn viewer_folders_and_rgp_files_read_back_equal() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn what_is_simulated_or_unresolved_stays_so() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("demo -o demo.wavetap", 0);
     for (format, output) in [("viewer", "demo"), ("rgp", "demo.rgp")] {
         desk.run(&format!("export demo.wavetap --to {format} -o {output}"), 0);
@@ -98,9 +103,10 @@ fn what_is_simulated_or_unresolved_stays_so() {
     assert_eq!(desk.json("report unknown", 3)["traces"][0]["instructions"], 13_084);
 }
 
+#[needs(corpus)]
 #[test]
 fn an_rgp_file_holds_one_trace() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let three = "captures/gfx1100/gemm-three";
     assert_says(
         &desk.run(&format!("export {three} --to rgp -o x.rgp"), 2).stderr,
@@ -113,9 +119,10 @@ fn an_rgp_file_holds_one_trace() {
 }
 
 /// As tinygrad writes the dispatches of a run.
+#[needs(corpus)]
 #[test]
 fn buffers_that_an_rgp_file_joins_are_read_apart() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("export captures/gfx1200/gemm-loop --to rgp -o once.rgp", 0);
     let once = fs::read(desk.path("once.rgp")).unwrap();
     let word = |at: usize| u32::from_le_bytes(once[at..at + 4].try_into().unwrap()) as usize;
@@ -137,9 +144,10 @@ fn buffers_that_an_rgp_file_joins_are_read_apart() {
     assert_eq!([&traces[0]["instructions"], &traces[1]["instructions"]], [2744, 2744]);
 }
 
+#[needs(corpus)]
 #[test]
 fn a_cut_rgp_file_opens_as_far_as_it_goes() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("export captures/gfx950/fp4-gemm --to rgp -o whole.rgp", 0);
     let whole = fs::read(desk.path("whole.rgp")).unwrap();
     fs::write(desk.path("cut.rgp"), &whole[..whole.len() / 2]).unwrap();
@@ -167,9 +175,10 @@ fn fields(mut message: &[u8]) -> Vec<(u64, u64, &[u8])> {
     fields
 }
 
+#[needs(corpus)]
 #[test]
 fn perfettos_slices_nest_and_hold_every_instruction() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let capture = "captures/gfx1200/gemm-three";
     desk.run(&format!("export {capture} --to perfetto -o x.pftrace"), 0);
     let file = fs::read(desk.path("x.pftrace")).unwrap();
@@ -206,9 +215,10 @@ fn perfettos_slices_nest_and_hold_every_instruction() {
     assert_eq!((instructions, stall), (stalls.clone().count() as u64, stalls.sum()));
 }
 
+#[needs(corpus)]
 #[test]
 fn every_format_says_that_an_engine_is_missing() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("export captures/gfx950/mfma-gemm --to att -o raw", 0);
     let files = fs::read_dir(desk.path("raw")).unwrap().map(|entry| entry.unwrap().path());
     let engines = files.filter(|path| path.extension().is_some_and(|ending| ending == "att"));

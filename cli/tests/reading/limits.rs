@@ -29,7 +29,7 @@ fn number<const N: usize>(bytes: &[u8], at: usize) -> usize {
 
 #[test]
 fn a_chunk_of_a_capture_may_claim_any_length() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("demo", 0);
     let head = fs::read(desk.path("demo.wavetap")).unwrap()[..12].to_vec();
     for kind in [b"RUN ", b"DATA", b"INDX"] {
@@ -47,7 +47,7 @@ fn a_chunk_of_a_capture_may_claim_any_length() {
 #[test]
 fn a_section_of_a_code_object_may_claim_any_size_packed_or_not() {
     const COMPRESSED: u8 = 0x08;
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("demo", 0);
     desk.run("export demo.wavetap --to att -o att", 0);
     let files = fs::read_dir(desk.path("att")).unwrap().map(|file| file.unwrap().path());
@@ -71,7 +71,7 @@ fn a_section_of_a_code_object_may_claim_any_size_packed_or_not() {
 #[test]
 fn a_chunk_of_an_rgp_file_may_claim_any_size() {
     const FILE_HEADER: usize = 56;
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("demo", 0);
     desk.run("export demo.wavetap --to rgp -o demo.rgp", 0);
     let file = fs::read(desk.path("demo.rgp")).unwrap();
@@ -93,7 +93,7 @@ fn a_chunk_of_an_rgp_file_may_claim_any_size() {
 
 #[test]
 fn the_records_of_a_long_run_are_never_all_in_memory() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     // The names alone come to more than the cap, in the dispatches as in the log.
     let (dispatches, kernel) = (wavetap_testkit::count(5_000, 50_000) as u64, "k".repeat(3_500));
     let file = std::io::BufWriter::new(fs::File::create(desk.path("long")).unwrap());

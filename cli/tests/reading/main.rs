@@ -22,19 +22,21 @@ use serde_json::Value;
 use tempfile::TempDir;
 use wavetap_testkit::Finished;
 
-/// A scratch folder in which commands run, with the public files at `captures/` and `samples/`.
+/// A scratch folder in which commands run. It links to the public files, if there are any.
 struct Desk {
     folder: TempDir,
 }
 
 impl Desk {
-    fn new() -> Option<Self> {
-        let (corpus, folder) = (wavetap_testkit::corpus()?, TempDir::new().unwrap());
-        for name in ["captures", "samples"] {
-            let target = corpus.join(name).canonicalize().unwrap();
-            std::os::unix::fs::symlink(target, folder.path().join(name)).unwrap();
+    fn new() -> Self {
+        let folder = TempDir::new().unwrap();
+        if let Some(corpus) = wavetap_testkit::corpus_folder() {
+            for name in ["captures", "hardware", "samples"] {
+                let target = corpus.join(name).canonicalize().unwrap();
+                std::os::unix::fs::symlink(target, folder.path().join(name)).unwrap();
+            }
         }
-        Some(Self { folder })
+        Self { folder }
     }
 
     fn path(&self, name: impl AsRef<Path>) -> PathBuf {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use wavetap_capture::{
     CodeObject, Counts, Dispatch, Gpu, RecordingError, Run, SampleSite, Samples, Writer,
 };
+use wavetap_testkit::needs;
 
 use crate::{Desk, assert_says};
 
@@ -71,9 +72,10 @@ impl Desk {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn rocprofv3s_samples_add_up() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let host_trap = [
         ("samples/pc_sampling_host_trap.csv", 79),
         ("samples/pc_sampling_host_trap_debug.csv", 21),
@@ -102,9 +104,10 @@ fn rocprofv3s_samples_add_up() {
     );
 }
 
+#[needs(corpus)]
 #[test]
 fn rocprofv3s_counters_are_read_and_written_back() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let counters =
         desk.json("report samples/counter_collection.csv --view counters", 0)["counters"].take();
     let first = ["gpu", "dispatch", "name", "value"].map(|field| counters[0][field].clone());
@@ -125,9 +128,10 @@ fn rocprofv3s_counters_are_read_and_written_back() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn counters_inside_a_real_trace_equal_amds_sums() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let mut expected = [0; 8];
     let records =
         csv::Reader::from_path(desk.path("captures/gfx950/mfma-gemm/expected/perfcounters.csv"));
@@ -140,9 +144,10 @@ fn counters_inside_a_real_trace_equal_amds_sums() {
     assert_eq!(values, expected);
 }
 
+#[needs(corpus)]
 #[test]
 fn the_same_code_on_several_gpus_and_ranks_is_one_set_of_instructions() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     for (rank, scale) in [(0, 1), (1, 5), (2, 1)] {
         desk.write_samples(&format!("{rank}.wavetap"), rank, scale);
     }
@@ -163,9 +168,10 @@ fn the_same_code_on_several_gpus_and_ranks_is_one_set_of_instructions() {
     );
 }
 
+#[needs(corpus)]
 #[test]
 fn figures_are_derived_where_the_counts_give_one() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.write_counts("counts.wavetap");
     let found = desk.json("report counts.wavetap --view counters", 0);
     let rates = found["counters"].as_array().unwrap().iter().filter(|c| c["name"] == "L2CacheHit");
@@ -179,9 +185,10 @@ fn figures_are_derived_where_the_counts_give_one() {
     assert_eq!(second["counters"][0]["value"], 10);
 }
 
+#[needs(corpus)]
 #[test]
 fn trace_samples_and_counters_of_one_kernel_stand_side_by_side() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.write_samples("samples.wavetap", 0, 1);
     desk.write_counts("counts.wavetap");
     let all = format!("report {TRACED} samples.wavetap counts.wavetap");
@@ -190,9 +197,10 @@ fn trace_samples_and_counters_of_one_kernel_stand_side_by_side() {
     assert_eq!((sum(instructions, "hits"), sum(instructions, "samples")), (12, 10));
 }
 
+#[needs(corpus)]
 #[test]
 fn a_view_of_what_was_not_recorded_names_the_option() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.write_samples("samples.wavetap", 0, 1);
     desk.run("report samples.wavetap", 0);
     for (line, option) in [
@@ -205,9 +213,10 @@ fn a_view_of_what_was_not_recorded_names_the_option() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn lost_samples_truncate_and_impossible_counts_are_withheld() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.write("bad.wavetap", 0, |writer| {
         let sites = vec![SampleSite {
             code_object: 7,

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use fastrand::Rng;
 use wavetap_api::analysis::{Counters, FlatProfile, Summaries};
 use wavetap_api::{Reader, Status};
-use wavetap_testkit::count;
+use wavetap_testkit::{count, needs};
 
 use crate::Desk;
 use crate::accounting::ATTENTION;
@@ -90,9 +90,10 @@ fn mishandle(file: &Path, rng: &mut Rng) -> String {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn a_mishandled_folder_gives_the_clean_result_or_is_not_complete() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.unpack_aiter();
     desk.run("export captures/gfx1100/gemm-three --to viewer -o viewers", 0);
     desk.copy("captures/gfx1200/gemm-three", "both/host");
@@ -146,9 +147,10 @@ fn a_mishandled_folder_gives_the_clean_result_or_is_not_complete() {
 }
 
 /// A cut inside a block shows by the length alone, so these are the hard ones.
+#[needs(corpus)]
 #[test]
 fn no_cut_at_the_end_of_a_block_loses_a_wave_silently() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let mut silent = Vec::new();
     for folder in [
         "gfx950/mfma-gemm",

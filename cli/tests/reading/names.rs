@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use wavetap_testkit::needs;
+
 use crate::Desk;
 
 const HEADER: &str = "Dispatch_Id,Kernel_Id,Kernel_Name,VGPR_Count,Counter_Name,Counter_Value";
@@ -17,7 +19,7 @@ fn write_table(desk: &Desk, file: &str, kernels: &[(u32, &str, u32)]) {
 
 #[test]
 fn long_names_keep_what_tells_them_apart_and_a_copied_one_selects_its_kernel() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let name = |word: &str| {
         let filler = "detail::wrapped<int, float>, ".repeat(60);
         format!("void sort<{filler}{word}, {filler}int>(int*)")
@@ -43,9 +45,10 @@ fn long_names_keep_what_tells_them_apart_and_a_copied_one_selects_its_kernel() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn escape_codes_in_a_name_reach_no_terminal() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.copy("captures/gfx950/plus", "run");
     let manifest = r#"{"dispatches": [{"id": 1, "kernel": "red\u001b[31m\u009b2J"}]}"#;
     fs::write(desk.path("run/capture.json"), manifest).unwrap();
@@ -66,7 +69,7 @@ fn escape_codes_in_a_name_reach_no_terminal() {
 
 #[test]
 fn variants_in_a_table_have_ids_that_are_the_same_in_every_run() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let ids = |numbers: [u32; 3]| {
         let [a, b, c] = numbers;
         write_table(&desk, "t.csv", &[(a, "mm", 32), (b, "mm", 64), (c, "mm", 64), (a, "mm", 32)]);
@@ -78,9 +81,10 @@ fn variants_in_a_table_have_ids_that_are_the_same_in_every_run() {
     assert_eq!(ids([1, 2, 3]), ids([17, 12, 40]));
 }
 
+#[needs(corpus)]
 #[test]
 fn a_table_of_counters_stands_beside_the_only_traced_kernel_of_its_name() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let headings = |kernels: &[(u32, &str, u32)]| {
         write_table(&desk, "t.csv", kernels);
         let text = desk.run("report captures/gfx950/fp4-gemm t.csv", 0).stdout;

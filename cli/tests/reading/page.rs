@@ -3,6 +3,8 @@
 use std::fs;
 use std::process::Command;
 
+use wavetap_testkit::needs;
+
 use crate::Desk;
 
 const SAMPLE: &str = "samples/ui_output_agent_32235_dispatch_44";
@@ -18,10 +20,8 @@ new MutationObserver(() => {
 </script>"#;
 
 impl Desk {
-    /// What `steps` return in the page exported from `input`. `None` without a browser.
-    fn in_browser(&self, input: &str, steps: &str) -> Option<String> {
-        let is_present = Command::new("chromium").arg("--version").output().is_ok();
-        wavetap_testkit::require(is_present, "Chromium (Debian's package `chromium`)")?;
+    /// What `steps` return in the page exported from `input`.
+    fn in_browser(&self, input: &str, steps: &str) -> String {
         self.run(&format!("export {input} --to html -o page.html"), 0);
         let page = fs::read_to_string(self.path("page.html")).unwrap();
         let driver = DRIVER.replace("STEPS", steps) + "<header>";
@@ -37,7 +37,7 @@ impl Desk {
         let log = wavetap_testkit::run(&mut browser).stderr;
         let lines: Vec<_> = log.lines().filter(|line| line.contains("CONSOLE")).collect();
         assert!(lines.len() == 1 && lines[0].contains("RESULT "), "{log}");
-        Some(lines[0].to_owned())
+        lines[0].to_owned()
     }
 }
 
@@ -46,9 +46,10 @@ fn assert_shows(result: &str, parts: &[&str]) {
     parts.iter().for_each(|part| assert!(result.contains(part), "no `{part}` in {result}"));
 }
 
+#[needs(corpus, chromium)]
 #[test]
 fn the_page_has_the_known_answers_and_leads_from_a_wave_to_its_instruction() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     // The first wave of the sample waits at address 5900 from cycle 108,392 to 109,988.
     let steps = r##"
         const [canvas, before] = [$("#canvas"), $("#canvas").ariaLabel];
@@ -60,7 +61,7 @@ fn the_page_has_the_known_answers_and_leads_from_a_wave_to_its_instruction() {
         $("#zoom-in").click();
         return [text("#loops"), text("#waits"), text("#pointed"), text("#isa .chosen"),
             `colour ${pixel}`, `zoomed ${canvas.ariaLabel !== before}`, canvas.ariaLabel];"##;
-    let Some(result) = desk.in_browser(SAMPLE, steps) else { return };
+    let result = desk.in_browser(SAMPLE, steps);
     assert_shows(&result, &[" 20 8,526 ", "for 0x1700 s_load_dword", "4 waves", "zoomed true"]);
     assert_shows(&result, &["0x170c s_waitcnt lgkmcnt(0) (1,596 cycles, 1,596 stalled)"]);
     assert_shows(
@@ -69,9 +70,10 @@ fn the_page_has_the_known_answers_and_leads_from_a_wave_to_its_instruction() {
     );
 }
 
+#[needs(corpus, chromium)]
 #[test]
 fn names_and_source_stay_text_and_only_source_files_are_copied() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let markup = "</script><!--<script><img src=x onerror=console.log(1)>";
     fs::create_dir_all(desk.path("kernels")).unwrap();
     fs::write(desk.path("kernels/flash_attn_func.py"), format!("{markup}\n").repeat(999)).unwrap();
@@ -92,27 +94,29 @@ fn names_and_source_stay_text_and_only_source_files_are_copied() {
         files.selectedIndex = [...files.options].findIndex(({ text }) => text.endsWith(".py"));
         files.dispatchEvent(new Event("change"));
         return [`name ${text("#kernels")}`, `source ${text("#source .text")}`, `${document.images.length} images`];"##;
-    let Some(result) = desk.in_browser("odd", steps) else { return };
+    let result = desk.in_browser("odd", steps);
     assert_shows(&result, &[&format!("name {markup}"), &format!("source {markup}"), "0 images"]);
     assert!(!fs::read_to_string(desk.path("page.html")).unwrap().contains("not for sharing"));
 }
 
+#[needs(corpus, chromium)]
 #[test]
 fn the_page_shows_samples_and_counters() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let (samples, steps) = ("samples/pc_sampling_stochastic_debug.csv", "return [text('body')];");
-    let Some(result) = desk.in_browser(samples, steps) else { return };
+    let result = desk.in_browser(samples, steps);
     assert_shows(&result, &["97 samples of", "samples lanes issued stalled", "s_waitcnt"]);
 
-    let Some(result) = desk.in_browser("samples/counter_collection.csv", steps) else { return };
+    let result = desk.in_browser("samples/counter_collection.csv", steps);
     assert_shows(&result, &["Counters", "readings total mean min max SQ_WAVES"]);
 }
 
+#[needs(chromium)]
 #[test]
 fn the_demos_page_has_its_source_although_no_such_file_exists() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("demo", 0);
     let steps = "return [text('#source')];";
-    let Some(result) = desk.in_browser("demo.wavetap", steps) else { return };
+    let result = desk.in_browser("demo.wavetap", steps);
     assert_shows(&result, &["for (unsigned start = 0; start < n; start += kTile)"]);
 }

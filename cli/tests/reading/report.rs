@@ -4,21 +4,24 @@ use std::fs;
 use std::process::Stdio;
 
 use serde_json::json;
+use wavetap_testkit::needs;
 
 use crate::{Desk, assert_says};
 
 const ATTENTION: &str = "samples/ui_output_agent_32235_dispatch_44";
 
+#[needs(corpus)]
 #[test]
 fn the_csv_is_byte_for_byte_rocprofv3s() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let theirs = fs::read_to_string(desk.path("captures/gfx950/mfma-gemm/rocprofv3-stats.csv"));
     assert_eq!(desk.table("captures/gfx950/mfma-gemm", 0), theirs.unwrap());
 }
 
+#[needs(corpus)]
 #[test]
 fn the_text_views_read_well() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     for (name, line) in [
         ("summary", "report captures/gfx950/fp4-gemm --top 5"),
         ("loops", "report captures/gfx1200/gemm-loop --view loops"),
@@ -30,9 +33,10 @@ fn the_text_views_read_well() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn json_has_the_fields_that_scripts_depend_on() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let summary = desk.json("report captures/gfx942/mla-decode", 0);
     let verdict = ["status", "reason", "simulated"].map(|field| summary[field].clone());
     assert_eq!(verdict, [json!("complete"), json!(null), json!(false)]);
@@ -59,9 +63,10 @@ fn json_has_the_fields_that_scripts_depend_on() {
     );
 }
 
+#[needs(corpus)]
 #[test]
 fn every_view_is_well_formed_with_data_and_without() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     for view in ["summary", "instructions", "waves", "loops", "waits"] {
         for (capture, exit, status) in
             [("gfx1100/gemm-three", 0, "complete"), ("gfx950/plus", 3, "empty")]
@@ -77,9 +82,10 @@ fn every_view_is_well_formed_with_data_and_without() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn filters_select_and_say_when_nothing_matches() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let three = "captures/gfx950/gemm-three";
     let by_name = desk.table(&format!("{three} --kernel ^r_2"), 0);
     assert_eq!(by_name, desk.table(&format!("{three} --dispatch-id 3 --threads 1"), 0));
@@ -88,9 +94,10 @@ fn filters_select_and_say_when_nothing_matches() {
     assert_says(&nothing.stderr, &["empty", "--kernel softmax", "E_32_32_4"]);
 }
 
+#[needs(corpus)]
 #[test]
 fn a_report_on_one_dispatch_never_looks_at_another() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     let three = "captures/gfx1100/gemm-three";
     desk.run(&format!("merge {three} -o three.wavetap"), 0);
     let mut file = fs::read(desk.path("three.wavetap")).unwrap();
@@ -104,9 +111,10 @@ fn a_report_on_one_dispatch_never_looks_at_another() {
     assert_says(&desk.run("report three.wavetap", 3).stderr, &["damaged at byte"]);
 }
 
+#[needs(corpus)]
 #[test]
 fn bad_input_gets_one_line_and_status_2() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     fs::write(desk.path("empty.wavetap"), "").unwrap();
     fs::create_dir(desk.path("nothing")).unwrap();
     for (line, parts) in [
@@ -126,9 +134,10 @@ fn bad_input_gets_one_line_and_status_2() {
     );
 }
 
+#[needs(corpus)]
 #[test]
 fn a_closed_pipe_is_quiet() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     for format in ["text", "csv", "json"] {
         for view in ["instructions", "waves"] {
             let (reader, writer) = std::io::pipe().unwrap();
@@ -151,9 +160,10 @@ fn a_closed_pipe_is_quiet() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn a_kernels_name_stays_text_in_a_terminal_and_in_a_spreadsheet() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     desk.run("export captures/gfx942/fill --to att -o named", 0);
     let manifest = desk.path("named/capture.json");
     let mut described: serde_json::Value =

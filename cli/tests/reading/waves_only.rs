@@ -16,7 +16,7 @@ fn record(desk: &Desk, name: &str, waves_only: bool) {
 
 #[test]
 fn it_is_complete_and_gives_the_waves_that_a_full_trace_gives() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     record(&desk, "full", false);
     record(&desk, "waves", true);
     desk.run("export waves --to att -o folder", 0);
@@ -36,7 +36,7 @@ fn it_is_complete_and_gives_the_waves_that_a_full_trace_gives() {
 
 #[test]
 fn what_needs_instructions_says_how_to_get_them() {
-    let Some(desk) = Desk::new() else { return };
+    let desk = Desk::new();
     record(&desk, "waves", true);
     for view in ["instructions", "loops", "waits"] {
         let stderr = desk.run(&format!("report waves --view {view}"), 3).stderr;

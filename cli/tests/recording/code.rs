@@ -4,14 +4,14 @@ use std::fs;
 
 use wavetap_capture::Capture;
 use wavetap_codeobj::CodeObject;
-use wavetap_testkit::{build, count, debian, run};
+use wavetap_testkit::{build, count, debian, needs, run};
 
 use crate::life::SET_UP;
-use crate::rig::{Rig, WAVETAP, need};
+use crate::rig::{Rig, WAVETAP};
 
 #[test]
 fn a_counted_dispatch_has_its_kernels_id_although_no_code_is_stored() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let capture = rig
         .record(
             "--counters SQ_WAVES",
@@ -30,8 +30,8 @@ fn a_counted_dispatch_has_its_kernels_id_although_no_code_is_stored() {
     }
 }
 
-fn library() -> Option<Rig> {
-    build::hip("tests/programs/scenarios/library.hip", "gfx942").map(Rig::new)
+fn library() -> Rig {
+    Rig::new(build::hip("tests/programs/scenarios/library.hip", "gfx942"))
 }
 
 /// For each stored load of the program's own code object, the functions that the capture has.
@@ -49,7 +49,7 @@ fn stored_functions(capture: &Capture) -> Vec<Vec<String>> {
 
 #[test]
 fn a_trace_stores_what_its_waves_ran_and_nothing_else() {
-    let rig = need!(library());
+    let rig = library();
     for options in ["", "--from-start"] {
         let recorded = rig.record(options, "").ran_clean();
         assert_eq!(
@@ -67,7 +67,7 @@ fn a_trace_stores_what_its_waves_ran_and_nothing_else() {
 
 #[test]
 fn a_trace_without_instructions_stores_no_debug_information() {
-    let rig = need!(library());
+    let rig = library();
     let capture = rig.record("--kernel indirect --waves-only", "").exits(0).capture();
     assert_eq!(stored_functions(&capture), [["indirect"]]);
     let elf = capture.code.values().next().unwrap().contents.read().unwrap();
@@ -77,7 +77,7 @@ fn a_trace_without_instructions_stores_no_debug_information() {
 
 #[test]
 fn a_kernel_is_one_kernel_in_two_different_excerpts() {
-    let rig = need!(library());
+    let rig = library();
     rig.record("-o both.wavetap", "").exits(0);
     rig.record("-o one.wavetap --kernel ^direct", "").exits(0);
     let report = rig.report("both.wavetap one.wavetap --kernel ^direct");
@@ -87,7 +87,7 @@ fn a_kernel_is_one_kernel_in_two_different_excerpts() {
 
 #[test]
 fn loads_on_several_gpus_share_one_file() {
-    let rig = need!(library());
+    let rig = library();
     let code_chunks = |gpus: usize| {
         let capture = rig.record(&format!("--sim-gpus {gpus}"), "").ran_clean().capture();
         assert_eq!(
@@ -103,7 +103,7 @@ fn loads_on_several_gpus_share_one_file() {
 
 #[test]
 fn the_code_of_a_kernel_that_was_seen_to_end_outlives_a_kill() {
-    let rig = need!(library()).with("KILLED", 1);
+    let rig = library().with("KILLED", 1);
     let recorded = rig.record("", "");
     assert_eq!(recorded.decoded("unresolved"), [0, 0]);
     assert!(recorded.decoded("instructions").iter().all(|&instructions| instructions > 0));
@@ -111,7 +111,7 @@ fn the_code_of_a_kernel_that_was_seen_to_end_outlives_a_kill() {
 
 #[test]
 fn samples_store_the_functions_that_they_were_taken_in() {
-    let rig = need!(library());
+    let rig = library();
     let capture = rig.record("--samples --sample-interval 1us", "").exits(0).capture();
     let functions = stored_functions(&capture).concat();
     assert!(functions.iter().all(|name| !name.starts_with("never")), "{functions:?}");
@@ -121,7 +121,7 @@ fn samples_store_the_functions_that_they_were_taken_in() {
 
 #[test]
 fn a_fault_in_a_called_function_has_its_line_and_its_caller() {
-    let rig = need!(library());
+    let rig = library();
     rig.record("--kernel none", "fault");
     let site = &rig.report("capture.wavetap --view fault")["processes"][0]["sites"][0];
     assert!(site["source"].as_str().unwrap().contains("library.hip:"), "{site}");
@@ -130,7 +130,7 @@ fn a_fault_in_a_called_function_has_its_line_and_its_caller() {
 
 #[test]
 fn exports_of_an_excerpt_read_back_as_the_capture() {
-    let rig = need!(library());
+    let rig = library();
     let recorded = rig.record("--kernel indirect", "").ran_clean();
     for format in ["att", "viewer", "rgp"] {
         let output = format!("exported.{}", format.replace("att", "folder"));
@@ -142,11 +142,12 @@ fn exports_of_an_excerpt_read_back_as_the_capture() {
     }
 }
 
+#[needs(rocm7)]
 #[test]
 fn fifteen_small_gemms_of_rocblas_take_under_five_megabytes() {
-    let root = need!(debian::root());
+    let root = debian::root();
     let program = build::hipcc("tests/programs/scenarios/gemms.cpp", "gfx942", &["-lrocblas"]);
-    let (rig, gemms) = (Rig::new(need!(program)), count(1, 15));
+    let (rig, gemms) = (Rig::new(program), count(1, 15));
     let mut command = root.command(WAVETAP);
     command.current_dir(&rig.folder).args(["record", "--sim", "--target-cu=0", "--"]);
     let recorded = rig.finish(command.arg(&rig.program).arg(gemms.to_string())).exits(0);

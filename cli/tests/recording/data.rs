@@ -4,14 +4,14 @@ use wavetap_capture::Status;
 use wavetap_testkit::run;
 
 use crate::life::SET_UP;
-use crate::rig::{Rig, need};
+use crate::rig::Rig;
 
 /// Enough to fill the smallest buffer.
 const LONG: &str = "rounds 30000 launch churn";
 
 #[test]
 fn f12_each_kind_of_empty_trace_has_its_own_reason() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     for (options, script, reason, remedy) in [
         (
             "--kernel alpha --target-cu 1",
@@ -46,7 +46,7 @@ fn f12_each_kind_of_empty_trace_has_its_own_reason() {
 
 #[test]
 fn f12_the_unit_is_one_that_exists_and_that_the_queue_may_use() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let fused =
         rig.record("--kernel alpha --sim-faults fused-unit=1", "launch alpha check").ran_clean();
     assert_eq!(fused.traces()[0].settings.target_cu, 0);
@@ -58,7 +58,7 @@ fn f12_the_unit_is_one_that_exists_and_that_the_queue_may_use() {
 
 #[test]
 fn f13_a_full_buffer_is_truncated_and_the_next_trace_is_whole() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let recorded = rig.record("--buffer-size 380KiB", &format!("{LONG} launch alpha check"));
     let recorded =
         recorded.exits(3).says("shader engine 0 filled its trace buffer").says("--buffer-size");
@@ -73,7 +73,7 @@ fn f13_a_full_buffer_is_truncated_and_the_next_trace_is_whole() {
 
 #[test]
 fn f13_lost_data_a_wrong_write_pointer_and_a_write_error_are_named() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     for (fault, status, reason) in [
         ("lost-data", Status::Truncated, "lost trace packets"),
         ("write-pointer", Status::Invalid, "padding"),
@@ -88,7 +88,7 @@ fn f13_lost_data_a_wrong_write_pointer_and_a_write_error_are_named() {
 
 #[test]
 fn f15_code_at_a_reused_address_is_told_apart() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     for options in ["", "--from-start"] {
         // The runtime picks the addresses, so a run may happen to keep the two apart.
         assert!((0..20).any(|_| alternate_code_objects(&rig, options)), "no address was reused");

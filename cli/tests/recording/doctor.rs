@@ -5,22 +5,22 @@ use std::fs;
 use wavetap_import::open_input;
 use wavetap_testkit::{Finished, Simulator, components, count, run};
 
-use crate::rig::{Rig, WAVETAP, need};
+use crate::rig::{Rig, WAVETAP};
 
 /// Runs `doctor` with the simulated driver preloaded, which it takes for a real one.
-fn doctor(simulator: Simulator, variables: &[(&str, &str)]) -> Option<Finished> {
+fn doctor(simulator: Simulator, variables: &[(&str, &str)]) -> Finished {
     let mut command = simulator.command(WAVETAP);
-    command.arg("doctor").env("ROCM_PATH", components::rocm()?).envs(variables.iter().copied());
-    Some(run(&mut command))
+    command.arg("doctor").env("ROCM_PATH", components::rocm()).envs(variables.iter().copied());
+    run(&mut command)
 }
 
-fn self_test_rig() -> Option<Rig> {
-    Some(Rig::new("none".into()).with("ROCM_PATH", components::rocm()?.display()))
+fn self_test_rig() -> Rig {
+    Rig::new("none".into()).with("ROCM_PATH", components::rocm().display())
 }
 
 #[test]
 fn a_sound_machine_passes_and_each_fault_gets_its_remedy() {
-    let sound = need!(doctor(Simulator::new().set("GPUS", 2), &[])).expect(0).stdout;
+    let sound = doctor(Simulator::new().set("GPUS", 2), &[]).expect(0).stdout;
     assert!(sound.contains("GPU 1             gfx942, 4 compute units"), "{sound}");
 
     for (faults, variables, remedy) in [
@@ -29,8 +29,7 @@ fn a_sound_machine_passes_and_each_fault_gets_its_remedy() {
         ("", &[("ROCR_VISIBLE_DEVICES", "")], "unset it"),
         ("", &[("ROCP_TOOL_LIBRARIES", "tool.so")], "unset ROCP_TOOL_LIBRARIES"),
     ] {
-        let text =
-            need!(doctor(Simulator::new().set("FAULTS", faults), variables)).expect(1).stdout;
+        let text = doctor(Simulator::new().set("FAULTS", faults), variables).expect(1).stdout;
         assert!(text.contains(&format!("remedy: {remedy}")), "{text}");
     }
 }
@@ -42,7 +41,7 @@ fn gfx942_needs_firmware_186() {
     {
         let simulator =
             Simulator::new().set("TARGET", target).set("FAULTS", format!("firmware={firmware}"));
-        let text = need!(doctor(simulator, &[])).expect(status).stdout;
+        let text = doctor(simulator, &[]).expect(status).stdout;
         assert_eq!(text.contains("FAIL  GPU 0 firmware"), status == 1, "{text}");
     }
 }
@@ -51,16 +50,16 @@ fn gfx942_needs_firmware_186() {
 fn a_gpu_that_the_container_lacks_is_not_checked() {
     for fault in ["hidden-gpu@0", "denied-gpu@0"] {
         let simulator = Simulator::new().set("GPUS", 2).set("FAULTS", fault);
-        let text = need!(doctor(simulator, &[])).expect(0).stdout;
+        let text = doctor(simulator, &[]).expect(0).stdout;
         assert!(text.contains("ok    GPU 0") && !text.contains("GPU 1"), "{text}");
     }
 }
 
 #[test]
 fn an_integrated_gpu_is_left_alone_even_if_it_comes_first() {
-    let (rig, rocm) = (need!(self_test_rig()), need!(components::rocm()));
+    let (rig, rocm) = (self_test_rig(), components::rocm());
     let machine = || Simulator::new().set("GPUS", 2).set("FAULTS", "unknown-target@0");
-    let text = need!(doctor(machine(), &[])).expect(0).stdout;
+    let text = doctor(machine(), &[]).expect(0).stdout;
     assert!(text.contains("gfx1036 is not supported, and wavetap leaves it alone"), "{text}");
 
     let simulator = machine();
@@ -77,7 +76,7 @@ fn an_integrated_gpu_is_left_alone_even_if_it_comes_first() {
 
 #[test]
 fn the_self_test_passes_every_time() {
-    let rig = need!(self_test_rig());
+    let rig = self_test_rig();
     for _ in 0..count(1, 20) {
         let text = run(&mut rig.wavetap("doctor --self-test --sim")).expect(0).stdout;
         assert_eq!(text.matches("recorded whole").count(), 4, "{text}");
@@ -86,7 +85,7 @@ fn the_self_test_passes_every_time() {
 
 #[test]
 fn the_self_tests_file_holds_what_explains_a_failure_and_only_what_was_shown() {
-    let rig = need!(self_test_rig());
+    let rig = self_test_rig();
     let text = run(&mut rig.wavetap("doctor --self-test --sim")).expect(0).stdout;
     assert_eq!(rig.captures_in("."), ["self-test.wavetap"]);
     let mut processes = open_input(&rig.path("self-test.wavetap")).unwrap();

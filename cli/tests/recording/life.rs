@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use wavetap_capture::{Capture, Status};
 use wavetap_testkit::{Simulator, build, components, count, run};
 
-use crate::rig::{Rig, need};
+use crate::rig::Rig;
 
 pub const SET_UP: &str = "init prepare load kernels.co alpha queue";
 
-fn neighbour() -> Option<PathBuf> {
-    let headers = format!("-isystem{}/include/hsa", components::rocm()?.display());
+fn neighbour() -> PathBuf {
+    let headers = format!("-isystem{}/include/hsa", components::rocm().display());
     build::hsa("tests/programs/scenarios/neighbour.cpp", &["-shared", "-fPIC", &headers])
 }
 
 #[test]
 fn f01_a_start_before_init_is_replayed_once_on_each_of_8_gpus() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     for seed in 0..count(2, 100) {
         let recorded = rig
             .record(&format!("--from-start --sim-gpus 8 --sim-seed {seed}"), "launch alpha check")
@@ -29,7 +29,7 @@ fn f01_a_start_before_init_is_replayed_once_on_each_of_8_gpus() {
 
 #[test]
 fn f01_start_then_stop_before_init_programs_nothing() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     for seed in 0..count(2, 100) {
         let script = format!("device-context start stop {SET_UP} launch sync check");
         let recorded = rig.record(&format!("--manual --sim-gpus 8 --sim-seed {seed}"), &script);
@@ -41,7 +41,7 @@ fn f01_start_then_stop_before_init_programs_nothing() {
 
 #[test]
 fn f01_the_last_request_wins_even_from_another_thread() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let racing =
         (0..count(4, 40)).map(|ms| format!("thread {{ sleep {} start }} init join", ms * 5));
     for before in racing.chain(["start stop start".to_owned()]) {
@@ -53,7 +53,7 @@ fn f01_the_last_request_wins_even_from_another_thread() {
 
 #[test]
 fn f01_a_program_that_never_initialises_is_told_so() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     rig.record("--from-start", "say hello")
         .exits(3)
         .says("never started the GPU runtime")
@@ -62,7 +62,7 @@ fn f01_a_program_that_never_initialises_is_told_so() {
 
 #[test]
 fn f02_a_trace_that_is_left_on_is_stopped_once() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     for ending in ["", "shut-down"] {
         let recorded =
             rig.record("--from-start", &format!("{SET_UP} launch sync check {ending}")).ran_clean();
@@ -73,7 +73,7 @@ fn f02_a_trace_that_is_left_on_is_stopped_once() {
 /// Python loads HIP in this way. HIP then shuts the runtime down before our exit handler runs.
 #[test]
 fn f02_a_trace_of_a_runtime_that_was_loaded_with_dlopen_is_read_before_it_shuts_down() {
-    let rig = Rig::new(need!(build::hsa("tests/programs/scenarios/late_hip.cpp", &[])));
+    let rig = Rig::new(build::hsa("tests/programs/scenarios/late_hip.cpp", &[]));
     let recorded = rig.record("--from-start", "");
     let recorded = recorded.exits(0).left_hardware_in_order().has_status(Status::Complete);
     assert!(!recorded.traces()[0].engines.is_empty());
@@ -81,7 +81,7 @@ fn f02_a_trace_of_a_runtime_that_was_loaded_with_dlopen_is_read_before_it_shuts_
 
 #[test]
 fn f02_exit_from_a_second_thread_in_mid_kernel_keeps_its_status() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let script =
         "init prepare load kernels.co await_flag queue launch thread { sleep 300 exit 7 } sync";
     for options in ["--buffer-size 64MiB", "--from-start"] {
@@ -96,17 +96,17 @@ fn f02_exit_from_a_second_thread_in_mid_kernel_keeps_its_status() {
 
 #[test]
 fn f02_a_static_destructor_can_launch_and_a_callback_can_stop() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
 
     rig.record("--manual", "device-context start launch alpha callback { stop } check").ran_clean();
-    let raw = need!(Rig::hsa());
+    let raw = Rig::hsa();
     let script = format!("in-destructor {{ launch sync check }} {SET_UP}");
     raw.record("", &script).ran_clean().traced(&[("alpha", 1)]);
 }
 
 #[test]
 fn f03_every_life_of_the_runtime_is_recorded() {
-    let (rig, lives) = (need!(Rig::hsa()), count(3, 20));
+    let (rig, lives) = (Rig::hsa(), count(3, 20));
     let script = format!(
         "init shut-down repeat {lives} {{ {SET_UP} init shut-down launch sync check destroy-queue shut-down }}"
     );
@@ -117,7 +117,7 @@ fn f03_every_life_of_the_runtime_is_recorded() {
 
 #[test]
 fn f03_after_our_own_failure_the_program_runs_on() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let script = format!("{SET_UP} launch sync check");
     let refused = rig.record("--buffer-size 1GiB --sim-faults allocation-over=1000000000", &script);
     let refused =
@@ -127,7 +127,7 @@ fn f03_after_our_own_failure_the_program_runs_on() {
 
 #[test]
 fn f04_a_child_forked_after_init_is_inert() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let children = "repeat 5 { fork { try-start } fork-quietly { } fork { raise 15 } }";
     let script = format!(
         "dispatch-context 50 start {SET_UP} thread {{ queue repeat 50 {{ launch sync }} }} {children} join check"
@@ -139,7 +139,7 @@ fn f04_a_child_forked_after_init_is_inert() {
 
 #[test]
 fn f04_each_process_with_a_runtime_has_its_own_capture() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let work = format!("{SET_UP} launch sync check");
     for (folder, recorded) in [
         ("forked", rig.record("-o forked/run.wavetap", &format!("fork {{ {work} }} {work}"))),
@@ -162,7 +162,7 @@ fn f04_each_process_with_a_runtime_has_its_own_capture() {
 
 #[test]
 fn f04_what_was_recorded_before_an_exec_survives() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     rig.record("", "launch alpha check exec")
         .exits(3)
         .has_status(Status::Truncated)
@@ -171,7 +171,7 @@ fn f04_what_was_recorded_before_an_exec_survives() {
 
 #[test]
 fn f05_sudden_death_keeps_every_finished_trace() {
-    let (rig, dispatches) = (need!(Rig::hsa()), count(10, 100));
+    let (rig, dispatches) = (Rig::hsa(), count(10, 100));
     let deaths = [
         ("raise 2", 130),
         ("raise 15", 143),
@@ -194,7 +194,7 @@ fn f05_sudden_death_keeps_every_finished_trace() {
 
 #[test]
 fn f06_a_program_that_sheds_the_library_is_told_so() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     rig.record("", "unsetenv HSA_TOOLS_LIB launch alpha check").ran_clean();
     rig.record_shell("", "env -u LD_PRELOAD -u HSA_TOOLS_LIB $PROGRAM say hello")
         .exits(3)
@@ -207,7 +207,7 @@ fn f06_a_program_that_sheds_the_library_is_told_so() {
 
 #[test]
 fn a_program_with_address_sanitizer_runs_as_it_would_have() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     std::fs::write(rig.path("leak.c"), "#include <stdlib.h>\nint main() { return !malloc(9); }")
         .unwrap();
     run(rig.command("cc").args(["-fsanitize=address", "-fno-builtin", "leak.c", "-o", "leak"]))
@@ -220,8 +220,8 @@ fn a_program_with_address_sanitizer_runs_as_it_would_have() {
 
 #[test]
 fn f06_we_record_once_beside_another_tool_and_a_copy_of_ourselves() {
-    let neighbour = need!(neighbour());
-    let rig = need!(Rig::hip()).with("HSA_TOOLS_LIB", neighbour.display());
+    let neighbour = neighbour();
+    let rig = Rig::hip().with("HSA_TOOLS_LIB", neighbour.display());
     let line = r#"ours=${HSA_TOOLS_LIB##* }; cp $ours copy.so
         HSA_TOOLS_LIB="$HSA_TOOLS_LIB $ours $PWD/copy.so" $PROGRAM launch alpha check"#;
     let recorded = rig
@@ -235,9 +235,8 @@ fn f06_we_record_once_beside_another_tool_and_a_copy_of_ourselves() {
 /// No runtime at hand has `hsa_amd_queue_create`, so a neighbour adds it to the real one's table.
 #[test]
 fn a_queue_that_is_made_from_a_descriptor_is_traced_and_keeps_its_mask() {
-    let neighbour = need!(neighbour());
-    let rig =
-        need!(Rig::hsa()).with("HSA_TOOLS_LIB", neighbour.display()).with("NEIGHBOUR", "extend");
+    let neighbour = neighbour();
+    let rig = Rig::hsa().with("HSA_TOOLS_LIB", neighbour.display()).with("NEIGHBOUR", "extend");
     for (mask, unit) in [(0b0011, 0), (0b1100, 1)] {
         let script = format!(
             "init load-library {} prepare load kernels.co alpha described-queue {mask} launch sync check",
@@ -250,9 +249,8 @@ fn a_queue_that_is_made_from_a_descriptor_is_traced_and_keeps_its_mask() {
 
 #[test]
 fn f06_a_queue_that_cannot_be_intercepted_works_and_the_capture_names_it() {
-    let neighbour = need!(neighbour());
-    let rig =
-        need!(Rig::hsa()).with("HSA_TOOLS_LIB", neighbour.display()).with("NEIGHBOUR", "refuse");
+    let neighbour = neighbour();
+    let rig = Rig::hsa().with("HSA_TOOLS_LIB", neighbour.display()).with("NEIGHBOUR", "refuse");
     let recorded = rig.record("", &format!("{SET_UP} launch sync check")).exits(3);
     let recorded = recorded.says("could not be intercepted").says("OUT_OF_RESOURCES");
     assert_eq!(recorded.finished.stdout, "checked\n");
@@ -260,16 +258,15 @@ fn f06_a_queue_that_cannot_be_intercepted_works_and_the_capture_names_it() {
 
 #[test]
 fn f06_a_table_that_is_too_short_is_refused_and_not_overrun() {
-    let neighbour = need!(neighbour());
-    let rig =
-        need!(Rig::hip()).with("HSA_TOOLS_LIB", neighbour.display()).with("NEIGHBOUR", "shorten");
+    let neighbour = neighbour();
+    let rig = Rig::hip().with("HSA_TOOLS_LIB", neighbour.display()).with("NEIGHBOUR", "shorten");
     let recorded = rig.record("", "launch alpha check").exits(3).says("it lacks hsa_amd_");
     assert_eq!(recorded.finished.stdout, "checked\n");
 }
 
 #[test]
 fn f07_a_library_that_is_loaded_late_refuses_and_one_loaded_early_records() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     rig.record_shell("", "cp ${HSA_TOOLS_LIB##* } libwavetap.so").exits(3);
     let run_alone = |script: String| {
         let mut command = Simulator::new().command(&rig.program);

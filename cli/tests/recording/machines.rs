@@ -6,7 +6,7 @@ use wavetap_capture::Status;
 use wavetap_testkit::{Running, Simulator, run};
 
 use crate::life::SET_UP;
-use crate::rig::{Rig, WAVETAP, need};
+use crate::rig::{Rig, WAVETAP};
 
 #[test]
 fn f17_results_name_the_gpu_and_others_are_untouched() {
@@ -16,8 +16,7 @@ fn f17_results_name_the_gpu_and_others_are_untouched() {
         (&[("ROCR_VISIBLE_DEVICES", "3,1"), ("HIP_VISIBLE_DEVICES", "1")], "gpu 0", 1, 1),
         (&[("ROCR_VISIBLE_DEVICES", "GPU-0000000000001002")], "gpu 0", 0, 2),
     ] {
-        let rig =
-            variables.iter().fold(need!(Rig::hip()), |rig, (name, value)| rig.with(name, value));
+        let rig = variables.iter().fold(Rig::hip(), |rig, (name, value)| rig.with(name, value));
         let recorded =
             rig.record("--sim-gpus 4", &format!("{script} launch alpha check")).ran_clean();
         assert_eq!(recorded.traces()[0].gpu, gpu);
@@ -28,7 +27,7 @@ fn f17_results_name_the_gpu_and_others_are_untouched() {
 
 #[test]
 fn f17_one_kernel_on_several_gpus_is_traced_on_each_that_was_asked_for() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "gpu 0 launch alpha check gpu 1 launch alpha check gpu 2 launch alpha check";
     let recorded = rig.record("--sim-gpus 3 --gpu 0,2", script).ran_clean();
     assert_eq!(recorded.traces().iter().map(|trace| trace.gpu).collect::<Vec<_>>(), [0, 2]);
@@ -73,7 +72,7 @@ fn without_a_gpu_the_error_mentions_the_simulator() {
 
 #[test]
 fn f18_an_unknown_gpu_does_not_spoil_a_good_one() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let script = format!("{SET_UP} launch sync check");
     let recorded =
         rig.record("--from-start --sim-gpus 2 --sim-faults unknown-target@1", &script).ran_clean();
@@ -85,7 +84,7 @@ fn f18_an_unknown_gpu_does_not_spoil_a_good_one() {
 
 #[test]
 fn a_container_with_only_the_second_gpu_traces_and_samples_it() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     for fault in ["hidden-gpu", "denied-gpu"] {
         let machine = format!("--sim-gpus 2 --sim-faults {fault}@0");
         let traced = rig.record(&machine, "launch alpha check").ran_clean();
@@ -113,7 +112,7 @@ fn the_launcher_does_not_count_a_gpu_that_the_container_lacks() {
 
 #[test]
 fn a_gpu_that_is_given_another_name_still_gets_its_own_packets() {
-    let rig = need!(Rig::hsa()).with("HSA_OVERRIDE_GFX_VERSION", "11.0.0");
+    let rig = Rig::hsa().with("HSA_OVERRIDE_GFX_VERSION", "11.0.0");
     let recorded = rig.record("--sim=gfx1030 --from-start", "init").left_hardware_in_order();
     assert_eq!(recorded.capture().gpus[&0].target, "gfx1030");
     assert_eq!(recorded.journal().trace_starts(0), 1);
@@ -127,7 +126,7 @@ fn a_gpu_that_is_given_another_name_still_gets_its_own_packets() {
 
 #[test]
 fn f19_a_second_context_is_refused_and_the_first_is_not_disturbed() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let recorded =
         rig.record("--from-start", "init device-context try-start launch alpha check").ran_clean();
     assert!(recorded.finished.stdout.contains("another context is tracing that GPU"));
@@ -136,7 +135,7 @@ fn f19_a_second_context_is_refused_and_the_first_is_not_disturbed() {
 
 #[test]
 fn f20_a_wedged_gpu_gives_a_message_and_earlier_traces_survive() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     for (fault, action) in
         [("start-hangs=2", "start its trace"), ("stop-hangs=2", "stop its trace")]
     {
@@ -155,7 +154,7 @@ fn f20_a_wedged_gpu_gives_a_message_and_earlier_traces_survive() {
 
 #[test]
 fn f20_an_endless_kernel_is_the_programs_own_affair() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let script = "init prepare load kernels.co await_flag queue launch sync";
     let mut running =
         Running::start(rig.recorder("--deadline 1").arg(&rig.program).args(script.split(' ')));
@@ -170,8 +169,8 @@ fn the_oldest_runtime_traces_and_counts_and_says_that_it_cannot_sample() {
     if wavetap_testkit::debian::is_inside() {
         return;
     }
-    let runtime = need!(wavetap_testkit::components::oldest_rocr());
-    let rig = need!(Rig::hsa());
+    let runtime = wavetap_testkit::components::oldest_rocr();
+    let rig = Rig::hsa();
     let line = format!(
         "LD_PRELOAD=\"$LD_PRELOAD {}\" $PROGRAM init prepare load kernels.co alpha queue launch sync check",
         runtime.display()

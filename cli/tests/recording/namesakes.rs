@@ -5,10 +5,10 @@ use std::fs;
 use serde_json::Value;
 use wavetap_testkit::{build, run};
 
-use crate::rig::{Rig, need};
+use crate::rig::Rig;
 
 /// Records two builds of one kernel, and gives the kernel's name.
-fn record(rig: &Rig, options: &str) -> Option<String> {
+fn record(rig: &Rig, options: &str) -> String {
     let name = format!("tuned{}", "_MT128x64".repeat(40));
     let body = "for (int i = 0; i < STEPS; ++i) *(volatile unsigned *)count = i;";
     let source = format!(
@@ -18,12 +18,12 @@ fn record(rig: &Rig, options: &str) -> Option<String> {
     let mut script = "init prepare queue".to_owned();
     for steps in [1, 16] {
         let flag = format!("-DSTEPS={steps}");
-        let code = build::code_object_with(rig.path("tuned.hip"), "gfx942", &[&flag])?;
+        let code = build::code_object_with(rig.path("tuned.hip"), "gfx942", &[&flag]);
         fs::copy(code, rig.path(&format!("{steps}.co"))).unwrap();
         script += &format!(" load {steps}.co {name} launch sync");
     }
     rig.record(options, &script).exits(0);
-    Some(name)
+    name
 }
 
 fn export(rig: &Rig, file: &str) -> String {
@@ -41,8 +41,8 @@ fn ids(report: &Value) -> Vec<&str> {
 
 #[test]
 fn timelines_show_a_short_name_and_the_id() {
-    let rig = need!(Rig::hsa());
-    let name = need!(record(&rig, "--from-start"));
+    let rig = Rig::hsa();
+    let name = record(&rig, "--from-start");
     let report = rig.report("capture.wavetap");
     let (perfetto, page) = (export(&rig, "a.pftrace"), export(&rig, "a.html"));
     assert!(!perfetto.contains(&name));
@@ -59,8 +59,8 @@ fn timelines_show_a_short_name_and_the_id() {
 
 #[test]
 fn exported_counters_stay_apart() {
-    let rig = need!(Rig::hsa());
-    need!(record(&rig, "--counters SQ_INSTS_VALU"));
+    let rig = Rig::hsa();
+    record(&rig, "--counters SQ_INSTS_VALU");
     let (table, page) = (export(&rig, "a.csv"), export(&rig, "a.html"));
     for id in ids(&rig.report("capture.wavetap --view counters")) {
         assert!(table.contains(id) && page.contains(id), "{id}");

@@ -4,10 +4,10 @@ use std::fs;
 
 use wavetap_capture::{Capture, Status};
 use wavetap_sim_gpu::Event;
-use wavetap_testkit::{Running, count, debian, require, run};
+use wavetap_testkit::{Running, count, debian, needs, run};
 
 use crate::life::SET_UP;
-use crate::rig::{Rig, WAVETAP, need};
+use crate::rig::{Rig, WAVETAP};
 
 #[test]
 fn f21_a_bad_path_fails_before_the_launch_and_loses_no_file() {
@@ -35,7 +35,7 @@ fn f21_a_bad_path_fails_before_the_launch_and_loses_no_file() {
 #[test]
 fn f21_a_failed_write_spares_the_program_and_the_earlier_traces() {
     // The journal would meet the limit too.
-    let rig = need!(Rig::hsa()).with("WAVETAP_SIM_JOURNAL", "");
+    let rig = Rig::hsa().with("WAVETAP_SIM_JOURNAL", "");
     let script =
         format!("{SET_UP} launch sync limit-files 40000 repeat 100 {{ launch }} sync check");
     let recorded = rig.record("--dispatch 1-", &script).exits(3).says("cannot write the capture");
@@ -45,7 +45,7 @@ fn f21_a_failed_write_spares_the_program_and_the_earlier_traces() {
 
 #[test]
 fn f22_eight_ranks_with_one_name_do_not_collide() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let script = format!("{SET_UP} launch sync check");
     let expected =
         |suffix: &str| (0..8).map(|rank| format!("run.{rank}.wavetap{suffix}")).collect::<Vec<_>>();
@@ -69,13 +69,10 @@ fn f22_eight_ranks_with_one_name_do_not_collide() {
     assert_eq!((last.run.rank, last.status()), (Some(7), Status::Complete));
 }
 
+#[needs(mpirun)]
 #[test]
 fn f22_mpirun_selects_ranks_and_never_fails_a_job_for_a_shortfall() {
-    let rig = need!(Rig::hsa());
-    need!(require(
-        std::process::Command::new("mpirun").arg("--version").output().is_ok(),
-        "mpirun (openmpi-bin)"
-    ));
+    let rig = Rig::hsa();
     let mpirun = |options: &str| {
         let line =
             format!("--allow-run-as-root --oversubscribe -n 4 {WAVETAP} record --sim {options} --");
@@ -103,7 +100,7 @@ fn f22_mpirun_selects_ranks_and_never_fails_a_job_for_a_shortfall() {
 #[test]
 fn f23_nothing_spins_while_the_program_sleeps() {
     // With raw queues, ROCr 7.2's own event thread spins under any interceptor.
-    let rig = need!(if debian::is_inside() { Rig::hip() } else { Rig::hsa() });
+    let rig = if debian::is_inside() { Rig::hip() } else { Rig::hsa() };
     let set_up = if debian::is_inside() { "launch alpha" } else { &format!("{SET_UP} launch") };
     let script = format!("{set_up} sync say-cpu-ms sleep {} say-cpu-ms", count(1_000, 10_000));
     let recorded = rig.record("--kernel none", &script).exits(3);
@@ -113,7 +110,7 @@ fn f23_nothing_spins_while_the_program_sleeps() {
 
 #[test]
 fn f23_unselected_dispatches_get_no_packet_and_nothing_grows() {
-    let (rig, bursts) = (need!(Rig::hsa()), count(40, 1_000));
+    let (rig, bursts) = (Rig::hsa(), count(40, 1_000));
     // Bursts fit the ring: when it is full, the runtime adds packets of its own.
     let burst = format!("repeat {bursts} {{ repeat 50 {{ launch }} sync }} say-resident");
     let script = format!("{SET_UP} {burst} {burst} check");

@@ -7,11 +7,11 @@ use wavetap_capture::{Capture, Status};
 use wavetap_testkit::run;
 
 use crate::life::SET_UP;
-use crate::rig::{Rig, WAVETAP, need, wait_until};
+use crate::rig::{Rig, WAVETAP, wait_until};
 
 #[test]
 fn f21_failed_runs_never_push_out_the_last_good_capture() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     rig.record("-o x", &format!("{SET_UP} launch sync check")).exits(0);
     let good = fs::read(rig.path("x")).unwrap();
     for _ in 0..3 {
@@ -43,7 +43,7 @@ fn f21_no_command_overwrites_a_file_with_a_backups_name() {
 
 #[test]
 fn f07_a_trigger_file_with_data_is_never_deleted() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     fs::write(rig.path("notes"), "mine").unwrap();
     rig.record("--trigger-file notes", "launch alpha").exits(2).says("not an empty file");
 
@@ -70,7 +70,7 @@ fn f06_the_unpacked_library_is_private_whatever_the_umask() {
 #[test]
 fn f21_a_program_that_closes_every_descriptor_keeps_its_files_and_its_capture() {
     // The simulator's journal is one of those descriptors.
-    let rig = need!(Rig::hsa()).with("WAVETAP_SIM_JOURNAL", "");
+    let rig = Rig::hsa().with("WAVETAP_SIM_JOURNAL", "");
     let close = "close-descriptors fill-descriptors mine";
     // The runtime's own descriptors go too, so the GPU is used only after or before.
     for (options, script) in [
@@ -86,7 +86,7 @@ fn f21_a_program_that_closes_every_descriptor_keeps_its_files_and_its_capture() 
 
 #[test]
 fn f04_a_background_job_is_recorded_after_the_launcher_has_gone() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let scratch = rig.path("tmp");
     fs::create_dir(&scratch).unwrap();
     fs::set_permissions(&scratch, Permissions::from_mode(0o700)).unwrap();

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use wavetap_capture::Capture;
 use wavetap_testkit::{build, run};
 
-use crate::rig::{Rig, need};
+use crate::rig::Rig;
 
 const KERNEL: &str = r#"#include "hipmin.h"
 #include "taken.h"
@@ -21,8 +21,8 @@ extern "C" __global__ void alpha(unsigned *count, unsigned) {
 const FORMATS: [&str; 7] = ["html", "viewer", "csv", "perfetto", "att", "rgp", "sqtt-dump"];
 
 /// Builds a kernel in the folder `secret-project` with these flags, and records it.
-fn record(flags: &[&str]) -> Option<Rig> {
-    let rig = Rig::hsa()?.with("API_KEY", "secret-variable");
+fn record(flags: &[&str]) -> Rig {
+    let rig = Rig::hsa().with("API_KEY", "secret-variable");
     let project = rig.path("secret-project");
     fs::create_dir(&project).unwrap();
     fs::write(project.join("kernel.hip"), KERNEL).unwrap();
@@ -32,11 +32,11 @@ fn record(flags: &[&str]) -> Option<Rig> {
             format!("// text of {name}\n__device__ inline void {name}(unsigned *p) {body}\n");
         fs::write(project.join(format!("{name}.h")), text).unwrap();
     }
-    let code = build::code_object_with(project.join("kernel.hip"), "gfx942", flags)?;
+    let code = build::code_object_with(project.join("kernel.hip"), "gfx942", flags);
     fs::copy(code, rig.path("own.co")).unwrap();
     let script = "unsetenv secret-argument init prepare load own.co alpha queue launch sync";
     rig.record("", script).exits(0);
-    Some(rig)
+    rig
 }
 
 /// Gives what the command said, and the name and every byte of each file that it wrote.
@@ -57,7 +57,7 @@ fn export(rig: &Rig, format: &str, options: &str) -> (String, String) {
 #[test]
 fn no_format_holds_the_command_the_environment_the_host_or_a_folder() {
     for flags in [&[][..], &["-gdwarf-4"]] {
-        let rig = need!(record(flags));
+        let rig = record(flags);
         let host = Capture::open(rig.path("capture.wavetap")).unwrap().run.host;
         let folder = rig.folder.path().file_name().unwrap().to_str().unwrap();
         for format in FORMATS {
@@ -79,7 +79,7 @@ fn no_format_holds_the_command_the_environment_the_host_or_a_folder() {
 
 #[test]
 fn only_the_source_of_instructions_that_ran_is_copied_and_it_is_listed() {
-    let rig = need!(record(&[]));
+    let rig = record(&[]);
     for format in ["html", "viewer"] {
         let (said, bytes) = export(&rig, format, "");
         assert!(bytes.contains("the text that ran") && bytes.contains("text of taken"));
@@ -95,7 +95,7 @@ fn only_the_source_of_instructions_that_ran_is_copied_and_it_is_listed() {
 fn source_that_has_changed_is_left_out() {
     // Only DWARF 5 has checksums.
     for (flags, since) in [(&[][..], "the build"), (&["-gdwarf-4"], "the recording")] {
-        let rig = need!(record(flags));
+        let rig = record(flags);
         let source = rig.path("secret-project/kernel.hip");
         fs::write(&source, format!("// a new line\n{KERNEL}")).unwrap();
         // A checksum must notice the change even if the file looks old.

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use wavetap_testkit::{build, run};
 
-use crate::rig::{Rig, need};
+use crate::rig::Rig;
 
-fn program(name: &str, target: &str) -> Option<Rig> {
-    build::hip(format!("tests/programs/{name}.hip"), target).map(Rig::new)
+fn program(name: &str, target: &str) -> Rig {
+    Rig::new(build::hip(format!("tests/programs/{name}.hip"), target))
 }
 
 #[test]
 fn each_kind_of_program_is_traced_and_still_right() {
     for name in ["elementwise", "reduce", "divergent", "mfma", "atomics", "streams"] {
-        let rig = need!(program(name, "gfx942"));
+        let rig = program(name, "gfx942");
         rig.record("", "").ran_clean();
         let text = run(&mut rig.wavetap("report capture.wavetap")).expect(0).stdout;
         assert!(text.contains(&format!("{name}.hip:")) && text.contains("simulated"), "{text}");
@@ -22,17 +22,17 @@ fn each_kind_of_program_is_traced_and_still_right() {
 
 #[test]
 fn the_full_size_gpu_and_gfx90a_are_traced() {
-    let rig = need!(program("elementwise", "gfx942"));
+    let rig = program("elementwise", "gfx942");
     let recorded = rig.record("--sim-full", "").ran_clean();
     assert_eq!(recorded.capture().gpus[&0].compute_units, 304);
     // Its grid is small for this GPU, so every engine is traced.
     assert_eq!(recorded.traces()[0].engines.len(), 32);
-    need!(program("reduce", "gfx90a")).record("--sim=gfx90a", "").ran_clean();
+    program("reduce", "gfx90a").record("--sim=gfx90a", "").ran_clean();
 }
 
 #[test]
 fn hit_counts_equal_the_simulators_own_record() {
-    let rig = need!(program("divergent", "gfx942")).with("WAVETAP_SIM_WAVES", 1);
+    let rig = program("divergent", "gfx942").with("WAVETAP_SIM_WAVES", 1);
     let recorded = rig.record("", "").ran_clean();
     let delta = recorded.capture().code.values().next().unwrap().object.load_delta.unwrap();
     let mut executed = BTreeMap::new();
@@ -51,7 +51,7 @@ fn hit_counts_equal_the_simulators_own_record() {
 
 #[test]
 fn kernel_and_dispatch_choose_what_is_traced() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "repeat 200 { launch alpha launch beta } check";
     rig.record("", script).ran_clean().traced(&[("alpha", 1), ("beta", 2)]);
     rig.record("--kernel ^b --dispatch 2,150-151", script).ran_clean().traced(&[
@@ -80,7 +80,7 @@ fn the_demo_needs_nothing_and_leaves_a_whole_capture() {
 
 #[test]
 fn one_run_can_trace_and_sample() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let recorded =
         rig.record("--trace --samples --se-mask 3", "rounds 3000 repeat 2 { launch churn } check");
     let recorded = recorded.ran_clean().traced(&[("churn", 1)]);

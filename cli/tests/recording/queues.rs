@@ -6,7 +6,7 @@ use wavetap_capture::{RecordingError, Status};
 use wavetap_testkit::count;
 
 use crate::life::SET_UP;
-use crate::rig::{Recorded, Rig, need};
+use crate::rig::{Recorded, Rig};
 
 fn lost_isolation(recorded: &Recorded) -> bool {
     recorded
@@ -17,7 +17,7 @@ fn lost_isolation(recorded: &Recorded) -> bool {
 
 #[test]
 fn f08_batches_run_once_at_every_offset_of_a_small_ring() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     // One round moves the ring on by 129 slots, and holds 105 dispatches.
     let rounds = count(4, 64);
     let script =
@@ -28,7 +28,7 @@ fn f08_batches_run_once_at_every_offset_of_a_small_ring() {
 
 #[test]
 fn f08_graphs_and_long_backlogs_run_once() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let (nodes, replays, backlog) = count((100, 3, 1_000), (1_000, 20, 10_000));
     let graph = format!("stream 1 graph {replays} {{ repeat {nodes} {{ launch alpha }} }} check");
     let last = nodes * replays;
@@ -47,7 +47,7 @@ fn f08_graphs_and_long_backlogs_run_once() {
 
 #[test]
 fn f09_a_stream_that_waits_for_an_event_never_holds_the_turn() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "stream 1 callback { sleep 300 } launch alpha record-event stream 2 await-event launch beta check";
     let recorded = rig.record("", script).ran_clean().traced(&[("alpha", 1), ("beta", 2)]);
     assert!(!lost_isolation(&recorded));
@@ -55,7 +55,7 @@ fn f09_a_stream_that_waits_for_an_event_never_holds_the_turn() {
 
 #[test]
 fn f09_kernels_that_need_each_other_are_released_at_a_deadline() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "stream 2 stream 1 launch await_flag sleep 200 stream 2 launch set_flag check";
     for options in count(&[""][..], &["", "--kernel await"]) {
         assert!(lost_isolation(
@@ -66,7 +66,7 @@ fn f09_kernels_that_need_each_other_are_released_at_a_deadline() {
 
 #[test]
 fn f09_other_streams_are_kept_out_of_a_trace() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script =
         "stream 2 stream 1 rounds 2000 launch churn stream 2 repeat 20 { fill launch beta } check";
     let recorded = rig.record("--kernel churn", script).ran_clean();
@@ -75,13 +75,13 @@ fn f09_other_streams_are_kept_out_of_a_trace() {
 
 #[test]
 fn f09_a_copy_that_waits_for_the_traced_kernel_does_not_block_the_read_out() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     rig.record("--dispatch 1-3", "repeat 3 { launch alpha download } check").ran_clean();
 }
 
 #[test]
 fn f10_starts_and_stops_race_launches_on_four_threads() {
-    let (rig, cycles) = (need!(Rig::hsa()), count(40, 1_000));
+    let (rig, cycles) = (Rig::hsa(), count(40, 1_000));
     let launcher = format!("thread {{ queue repeat {cycles} {{ launch sync }} }}")
         .repeat(4)
         .replace("}t", "} t");
@@ -102,7 +102,7 @@ fn f10_starts_and_stops_race_launches_on_four_threads() {
 
 #[test]
 fn f10_a_selected_dispatch_is_followed_past_the_stop_and_an_idle_window_says_so() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "dispatch-context 0 start rounds 2000 launch churn stop destroy check";
     rig.record("--manual", script).ran_clean().traced(&[("churn", 1)]);
     let idle = rig.record("--manual", "device-context launch alpha sync start stop check");
@@ -111,7 +111,7 @@ fn f10_a_selected_dispatch_is_followed_past_the_stop_and_an_idle_window_says_so(
 
 #[test]
 fn f11_queues_come_and_go_and_each_is_new() {
-    let (rig, queues) = (need!(Rig::hsa()), count(15, 1_000));
+    let (rig, queues) = (Rig::hsa(), count(15, 1_000));
     let churn =
         format!("thread {{ repeat {queues} {{ queue launch sync destroy-queue }} }} ").repeat(4);
     let recorded = rig
@@ -124,13 +124,13 @@ fn f11_queues_come_and_go_and_each_is_new() {
 
 #[test]
 fn f11_a_queue_can_be_destroyed_under_its_dispatch_and_a_device_reset() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let script =
         "init prepare load kernels.co await_flag queue launch sleep 200 destroy-queue say survived";
     let recorded =
         rig.record("", script).exits(3).has_status(Status::Truncated).left_hardware_in_order();
     assert_eq!(recorded.finished.stdout, "survived\n");
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     rig.record("", "launch alpha check reset launch beta check")
         .ran_clean()
         .traced(&[("alpha", 1), ("beta", 2)]);
@@ -138,14 +138,14 @@ fn f11_a_queue_can_be_destroyed_under_its_dispatch_and_a_device_reset() {
 
 #[test]
 fn cooperative_launches_are_recorded_like_any_other() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "launch alpha launch-cooperative beta stream 1 launch-cooperative present check";
     rig.record("", script).ran_clean().traced(&[("alpha", 1), ("beta", 2), ("present", 3)]);
 }
 
 #[test]
 fn the_cooperative_queue_is_shared_and_outlives_each_of_its_users() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let user = "cooperative-queue launch sync destroy-queue";
     let life = format!(
         "init prepare load kernels.co alpha {user} cooperative-queue thread {{ {user} }} join \

@@ -14,17 +14,6 @@ use wavetap_testkit::{Finished, build, run};
 pub const WAVETAP: &str = env!("CARGO_BIN_EXE_wavetap");
 const SCENARIOS: &str = "tests/programs/scenarios";
 
-/// Gives the value, or ends a test that lacks its input, which the testkit has then reported.
-macro_rules! need {
-    ($input:expr) => {
-        match $input {
-            Some(value) => value,
-            None => return,
-        }
-    };
-}
-pub(crate) use need;
-
 /// A folder to record in, and a program to record.
 pub struct Rig {
     pub folder: TempDir,
@@ -44,26 +33,26 @@ impl Rig {
     }
 
     /// With `script.hip`.
-    pub fn hip() -> Option<Self> {
+    pub fn hip() -> Self {
         Self::hip_for("gfx942")
     }
 
-    pub fn hip_for(target: &str) -> Option<Self> {
-        build::hip(format!("{SCENARIOS}/script.hip"), target).map(Self::new)
+    pub fn hip_for(target: &str) -> Self {
+        Self::new(build::hip(format!("{SCENARIOS}/script.hip"), target))
     }
 
     /// With `raw.cpp`, and `kernels.co` and `other.co` in the folder.
-    pub fn hsa() -> Option<Self> {
+    pub fn hsa() -> Self {
         Self::hsa_for("gfx942")
     }
 
-    pub fn hsa_for(target: &str) -> Option<Self> {
-        let rig = Self::new(build::hsa(format!("{SCENARIOS}/raw.cpp"), &[])?);
+    pub fn hsa_for(target: &str) -> Self {
+        let rig = Self::new(build::hsa(format!("{SCENARIOS}/raw.cpp"), &[]));
         for name in ["kernels", "other"] {
-            let built = build::code_object(format!("{SCENARIOS}/{name}.hip"), target)?;
+            let built = build::code_object(format!("{SCENARIOS}/{name}.hip"), target);
             fs::copy(built, rig.path(&format!("{name}.co"))).unwrap();
         }
-        Some(rig)
+        rig
     }
 
     pub fn with(mut self, variable: &str, value: impl ToString) -> Self {

@@ -1,13 +1,12 @@
 //! All captures of one run have the same run id, and those of another run have another.
 
 use std::collections::BTreeSet;
-use std::process::Command;
 
 use wavetap_capture::Capture;
-use wavetap_testkit::{require, run};
+use wavetap_testkit::{needs, run};
 
 use crate::life::SET_UP;
-use crate::rig::{Rig, WAVETAP, need};
+use crate::rig::{Rig, WAVETAP};
 
 /// Runs a shell line that records two ranks as `run.wavetap`, and gives the one id that they have.
 #[track_caller]
@@ -22,7 +21,7 @@ fn id_of_two_ranks(rig: &Rig, line: &str) -> String {
 
 #[test]
 fn f22_ranks_under_one_launcher_share_a_run_id() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let ranks =
         format!("for r in 0 1; do RANK=$r WORLD_SIZE=2 $PROGRAM {SET_UP} launch sync; done");
     let line = format!("$RECORD sh -c '{ranks}'");
@@ -51,10 +50,9 @@ fn f22_ranks_with_a_launcher_each_share_the_id_of_their_job() {
     assert_eq!(ids.len(), jobs.len());
 }
 
+#[needs(mpirun)]
 #[test]
 fn f22_each_mpirun_has_a_run_id_of_its_own() {
-    let has_mpirun = Command::new("mpirun").arg("--version").output().is_ok();
-    need!(require(has_mpirun, "mpirun (openmpi-bin)"));
     let rig = Rig::new("true".into());
     let line = "mpirun --allow-run-as-root --oversubscribe -n 2 $RECORD true";
     assert_ne!(id_of_two_ranks(&rig, line), id_of_two_ranks(&rig, line));

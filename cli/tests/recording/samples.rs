@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use wavetap_capture::{Capture, Status};
 use wavetap_sim_gpu::{Event, Journal};
-use wavetap_testkit::{Running, build, count, debian};
+use wavetap_testkit::{Running, build, count, debian, needs};
 
-use crate::rig::{Rig, WAVETAP, need};
+use crate::rig::{Rig, WAVETAP};
 
 /// One launch of the loop that the long runs repeat.
 struct Launch {
@@ -49,7 +49,7 @@ fn long_run() -> LongRun {
 impl LongRun {
     /// The capture has the samples of the dispatches that `filter` keeps, and no others.
     fn keeps_exactly(&self, options: &str, filter: Filter) {
-        let rig = need!(Rig::hip()).with("ROC_AQL_QUEUE_SIZE", self.ring_slots);
+        let rig = Rig::hip().with("ROC_AQL_QUEUE_SIZE", self.ring_slots);
         let options =
             format!("--samples --sample-interval {} --sim-gpus 2 {options}", self.interval);
         let mut command = rig.recorder(&options);
@@ -168,7 +168,7 @@ fn at_the_hardwares_interval_samples_keep_their_kernel_though_hips_own_ring_wrap
 
 #[test]
 fn no_sample_is_lost_when_kernels_overfill_the_buffer_between_pauses() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "blocks 128 rounds 3000 repeat 9 { launch churn sync sleep 500 } check";
     let capture = rig.record("--samples", script).exits(0).has_status(Status::Complete).adds_up();
     // Each launch alone overfills the buffer that ROCr 6.3.3 is given, and all of them ROCr 7's.
@@ -177,7 +177,7 @@ fn no_sample_is_lost_when_kernels_overfill_the_buffer_between_pauses() {
 
 #[test]
 fn a_program_that_exits_while_its_kernel_runs_keeps_every_sample() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let script = format!(
         "{} repeat 20 {{ launch }} sync repeat 50 {{ launch }} exit 0",
         crate::life::SET_UP
@@ -186,16 +186,17 @@ fn a_program_that_exits_while_its_kernel_runs_keeps_every_sample() {
 }
 
 /// Records the scripted program for `target` on ROCm 7, whichever runtime the other tests use.
-fn record_on_rocm7(target: &str, options: &str, script: &str) -> Option<Capture> {
+fn record_on_rocm7(target: &str, options: &str, script: &str) -> Capture {
     let flags = ["-nogpuinc", "-nogpulib", "-std=c++17", "-O2"];
-    let rig = Rig::new(build::hipcc("tests/programs/scenarios/script.hip", target, &flags)?);
-    let mut command = debian::root()?.command(WAVETAP);
+    let rig = Rig::new(build::hipcc("tests/programs/scenarios/script.hip", target, &flags));
+    let mut command = debian::root().command(WAVETAP);
     command.current_dir(&rig.folder).env("WAVETAP_SIM_JOURNAL", rig.path("journal"));
     command.args(format!("record --sim={target} {options} --").split_whitespace());
     command.arg(&rig.program).args(script.split_whitespace());
-    Some(rig.finish(&mut command).exits(0).has_status(Status::Complete).adds_up())
+    rig.finish(&mut command).exits(0).has_status(Status::Complete).adds_up()
 }
 
+#[needs(rocm7)]
 #[test]
 fn rocm7_samples_each_target_by_each_of_its_methods() {
     for (target, method) in [
@@ -206,7 +207,7 @@ fn rocm7_samples_each_target_by_each_of_its_methods() {
     ] {
         let options = format!("--samples={method} --kernel diverge");
         let script = "blocks 32 rounds 2000 launch churn launch diverge check";
-        let capture = need!(record_on_rocm7(target, &options, script));
+        let capture = record_on_rocm7(target, &options, script);
         let sites: Vec<_> = capture.samples.iter().flat_map(|batch| &batch.sites).collect();
         assert!(sites.iter().any(|site| site.exec_masks.len() >= 4), "{target} {method}");
         assert_eq!(capture.dispatches.len(), 1);
@@ -219,9 +220,10 @@ fn rocm7_samples_each_target_by_each_of_its_methods() {
     }
 }
 
+#[needs(rocm7)]
 #[test]
 fn rocm7_samples_again_after_each_resume() {
     let script = "rounds 2000 repeat 4 { launch churn sync resume launch churn sync pause } check";
-    let capture = need!(record_on_rocm7("gfx942", "--samples --paused", script));
+    let capture = record_on_rocm7("gfx942", "--samples --paused", script);
     assert_eq!(capture.dispatches.len(), 4);
 }

@@ -5,14 +5,14 @@ use wavetap_sim_gpu::Event;
 use wavetap_testkit::count;
 
 use crate::life::SET_UP;
-use crate::rig::{Rig, need};
+use crate::rig::Rig;
 
 /// The session's first deadline for a dispatch, in milliseconds.
 const DEADLINE_MS: i64 = 5_000;
 
 #[test]
 fn f09_a_kernel_that_polls_while_another_stream_works_costs_one_wait() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let rounds = "repeat 4 { launch alpha launch beta sync-stream }";
     let script = format!(
         "stream 2 launch present sync stream 1 blocks 1 launch await_flag sleep 100 stream 2 \
@@ -31,7 +31,7 @@ fn f09_a_kernel_that_polls_while_another_stream_works_costs_one_wait() {
 
 #[test]
 fn f05_a_frame_is_on_disk_before_the_program_sees_it_end() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     for _ in 0..count(2, 16) {
         for (marker, boundary) in [("present", "launch present"), ("flip", "mark flip")] {
             let script = format!("{boundary} launch alpha launch alpha {boundary} sync _exit 0");
@@ -44,7 +44,7 @@ fn f05_a_frame_is_on_disk_before_the_program_sees_it_end() {
 
 #[test]
 fn f10_a_context_can_be_replaced_again_and_again_while_another_thread_launches() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let cycle = "dispatch-context 1000000 start sleep 5 stop destroy";
     let launcher = "thread { repeat 300 { launch alpha sync } }";
     let script = format!("launch alpha sync {launcher} repeat 50 {{ {cycle} }} join check");
@@ -58,7 +58,7 @@ fn f10_a_context_can_be_replaced_again_and_again_while_another_thread_launches()
 fn cycle_counters_hold_the_dispatch_and_no_wait_for_the_host() {
     // The packets around the dispatch take a step of 256 cycles each. The host needs 100,000.
     const MOST_CYCLES_OF_PACKETS: u64 = 5_000;
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let recorded =
         rig.record("--counters GRBM_COUNT,GRBM_GUI_ACTIVE", "repeat 20 { launch alpha } check");
     let (journal, capture) = (recorded.journal(), recorded.exits(0).capture());
@@ -79,7 +79,7 @@ fn cycle_counters_hold_the_dispatch_and_no_wait_for_the_host() {
 
 #[test]
 fn the_drivers_lock_is_taken_once_for_all_of_a_contexts_dispatches() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "repeat 5 { launch alpha sync pause resume } check";
     let recorded = rig.record("--counters SQ_WAVES", script).exits(0).left_hardware_in_order();
     let locks = recorded.journal().events().filter(|it| **it == Event::CountersLocked).count();
@@ -89,7 +89,7 @@ fn the_drivers_lock_is_taken_once_for_all_of_a_contexts_dispatches() {
 /// The driver has one lock for a package, and answers `EALREADY` for its second partition.
 #[test]
 fn every_partition_of_a_package_is_counted() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let options = "--sim-gpus 2 --sim-faults partition --counters SQ_WAVES";
     let script = "gpu 0 launch alpha sync gpu 1 launch alpha sync";
     let capture = rig.record(options, script).exits(0).left_hardware_in_order().capture();
@@ -99,7 +99,7 @@ fn every_partition_of_a_package_is_counted() {
 
 #[test]
 fn rdna_is_counted_in_a_stable_power_state_which_is_undone_afterwards() {
-    let rig = need!(Rig::hsa_for("gfx1100"));
+    let rig = Rig::hsa_for("gfx1100");
     let options = "--sim=gfx1100 --counters GRBM_COUNT,SQ_WAVES";
     let script = &format!("{SET_UP} launch sync launch sync");
     let recorded = rig.record(options, script).exits(0).says("stable power state");

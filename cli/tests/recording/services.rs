@@ -7,7 +7,7 @@ use wavetap_sim_gpu::Event;
 use wavetap_testkit::{build, debian};
 
 use crate::life::SET_UP;
-use crate::rig::{Recorded, Rig, need};
+use crate::rig::{Recorded, Rig};
 
 const CHURN: &str = "rounds 2000 launch churn check";
 
@@ -45,7 +45,7 @@ impl Recorded<'_> {
 
 #[test]
 fn samples_of_divergent_code_on_two_gpus_show_where_waves_spent_their_time() {
-    let rig = need!(Rig::hip()).with("WAVETAP_SIM_WAVES", 1);
+    let rig = Rig::hip().with("WAVETAP_SIM_WAVES", 1);
     let script = "blocks 32 rounds 8000 launch diverge check gpu 1 launch diverge check";
     let recorded = rig.record("--samples --sim-gpus 2", script).exits(0);
     let (journal, capture) = (recorded.journal(), recorded.adds_up());
@@ -75,7 +75,7 @@ fn samples_of_divergent_code_on_two_gpus_show_where_waves_spent_their_time() {
 
 #[test]
 fn the_kernel_filter_keeps_only_that_kernels_samples() {
-    let rig = Rig::new(need!(build::hip("tests/programs/divergent.hip", "gfx942")));
+    let rig = Rig::new(build::hip("tests/programs/divergent.hip", "gfx942"));
     let capture = rig.record("--samples --kernel machine", "").exits(0).adds_up();
     let dispatches = capture.samples.iter().flat_map(|samples| &samples.dispatches);
     assert!(dispatches.clone().all(|(id, _)| capture.dispatches[id].kernel.contains("machine")));
@@ -85,7 +85,7 @@ fn the_kernel_filter_keeps_only_that_kernels_samples() {
 
 #[test]
 fn f14_invalid_samples_are_counted_apart() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let capture = rig.record("--samples --sim-faults invalid-samples=2", CHURN).exits(0).adds_up();
     assert!(capture.samples.iter().map(|samples| samples.invalid).sum::<u64>() >= valid(&capture));
     rig.record("--samples --sim-faults invalid-samples=1", CHURN)
@@ -96,7 +96,7 @@ fn f14_invalid_samples_are_counted_apart() {
 
 #[test]
 fn f15_samples_follow_their_code_across_an_unload_and_a_new_runtime() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let work = "repeat 20 { launch } sync check";
     let script = format!(
         "{SET_UP} {work} unload load other.co other {work} destroy-queue shut-down {SET_UP} {work}"
@@ -114,7 +114,7 @@ fn f15_samples_follow_their_code_across_an_unload_and_a_new_runtime() {
 
 #[test]
 fn samples_and_counts_outlive_a_fork_and_a_kill() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     rig.record("--samples", &format!("{CHURN} fork {{ }} {CHURN}")).exits(0).adds_up();
     // Samples are written once a second.
     let killed = rig.record("--samples", &format!("{CHURN} sleep 2500 raise 9")).exits(137);
@@ -125,7 +125,7 @@ fn samples_and_counts_outlive_a_fork_and_a_kill() {
 
 #[test]
 fn f16_counts_follow_from_the_kernel_and_its_grid() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script =
         "blocks 5 rounds 8 launch churn rounds 808 launch churn blocks 70 launch alpha check";
     let recorded = rig.record("--counters SQ_INSTS_VALU,SQ_WAVES,L2CacheHit", script).exits(0);
@@ -142,7 +142,7 @@ fn f16_counts_follow_from_the_kernel_and_its_grid() {
 
 #[test]
 fn f01_both_services_wait_for_interposition_on_8_gpus() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let script = format!("{SET_UP} repeat 20 {{ launch }} sync check");
     rig.record("--samples --sim-gpus 8", &script).exits(0).adds_up();
     let recorded = rig.record("--counters SQ_WAVES --interval 5ms --sim-gpus 8", &script).exits(0);
@@ -156,7 +156,7 @@ fn f01_both_services_wait_for_interposition_on_8_gpus() {
 
 #[test]
 fn f19_a_gpu_that_is_denied_has_its_reason_and_the_other_is_recorded() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     for (options, reason) in [
         ("--samples --sim-faults sampler-errno=16@0", "debugger"),
         ("--samples --sim-faults sampler-errno=17@0", "another process"),
@@ -189,7 +189,7 @@ fn what_cannot_be_recorded_is_refused_before_the_program_runs() {
 
 #[test]
 fn a_runtime_before_rocm_7_says_what_it_cannot_sample_and_the_program_runs() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     for options in ["--samples=stochastic", "--samples --paused"] {
         let recorded = rig.record(options, &format!("init resume {CHURN}"));
         assert!(recorded.finished.stdout.contains("checked"), "{:?}", recorded.finished);

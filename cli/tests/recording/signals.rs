@@ -8,9 +8,9 @@ use std::process::{Command, Stdio};
 
 use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGUSR1};
 use wavetap_capture::Status;
-use wavetap_testkit::{Running, build, count, require, run};
+use wavetap_testkit::{Running, build, count, needs, run};
 
-use crate::rig::{Recorded, Rig, WAVETAP, need, wait_until};
+use crate::rig::{Recorded, Rig, WAVETAP, wait_until};
 
 const CHURN: &str = "rounds 2000 launch churn check";
 
@@ -20,8 +20,8 @@ fn send(receiver: i32, signal: i32) {
     assert_eq!(unsafe { libc::kill(receiver, signal) }, 0);
 }
 
-fn counting_rig() -> Option<Rig> {
-    build::hsa("tests/programs/scenarios/count_signals.cpp", &[]).map(Rig::new)
+fn counting_rig() -> Rig {
+    Rig::new(build::hsa("tests/programs/scenarios/count_signals.cpp", &[]))
 }
 
 /// Waits until the program has written its id to the file `pid`, and takes the file away.
@@ -34,7 +34,7 @@ fn program_id(rig: &Rig) -> i32 {
 
 #[test]
 fn f05_a_signal_arrives_once_whoever_it_is_sent_to() {
-    let rig = need!(counting_rig());
+    let rig = counting_rig();
     // Real-time signals never merge, so a second delivery cannot hide.
     for signal in [SIGTERM, SIGINT, SIGHUP, SIGUSR1, libc::SIGALRM, libc::SIGRTMIN()] {
         for receiver in ["group", "launcher", "program"].repeat(count(1, 15)) {
@@ -54,11 +54,10 @@ fn f05_a_signal_arrives_once_whoever_it_is_sent_to() {
     }
 }
 
+#[needs(script)]
 #[test]
 fn f05_ctrl_c_on_a_terminal_arrives_once_and_stops_a_shell_loop() {
-    let rig = need!(counting_rig());
-    let has_script = Command::new("script").arg("--version").output().is_ok();
-    need!(require(has_script, "script (Debian's package `bsdutils`)"));
+    let rig = counting_rig();
     let on_terminal = |line: &str| {
         let mut script = rig.command("script");
         script.env("SHELL", "/bin/bash").args(["-qec", line, "/dev/null"]);
@@ -136,7 +135,7 @@ fn interrupt_command<'a>(rig: &'a Rig, command: &mut Command, signal: i32) -> Re
 
 #[test]
 fn f05_a_server_that_a_signal_ends_keeps_its_trace_and_samples() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let clean = rig.record("--from-start", "launch alpha check").ran_clean().instructions();
     // What the program installs before and after the runtime starts, and how it then ends.
     for (before, after, signal, status) in [
@@ -162,7 +161,7 @@ fn f05_a_server_that_a_signal_ends_keeps_its_trace_and_samples() {
 
 #[test]
 fn f05_a_server_behind_a_wrapper_script_is_saved_before_the_launcher_ends() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let line = "$PROGRAM launch alpha check create ready sleep 100000; echo after";
     let mut command = rig.recorder("--from-start");
     let recorded = interrupt_command(&rig, command.args(["sh", "-c", line]), SIGTERM);
@@ -171,7 +170,7 @@ fn f05_a_server_behind_a_wrapper_script_is_saved_before_the_launcher_ends() {
 
 #[test]
 fn f05_a_busy_server_keeps_its_trace() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "launch alpha check create ready repeat 100000000 { launch alpha sync }";
     for _ in 0..count(3, 100) {
         let recorded = interrupt(&rig, "--from-start", script, SIGTERM).exits(143);
@@ -181,7 +180,7 @@ fn f05_a_busy_server_keeps_its_trace() {
 
 #[test]
 fn f05_a_signal_that_the_program_survives_leaves_the_recording_running() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "launch alpha check say-disposition 2 say-disposition 15 on-signal 2 carry-on \
         say-disposition 2 raise 2 fork { raise 15 say survived } launch beta check";
     let recorded = rig.record("--from-start", script).ran_clean();

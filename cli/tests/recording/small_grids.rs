@@ -1,6 +1,6 @@
 //! A kernel with few workgroups is traced on its first dispatch, on a unit that it reaches.
 
-use crate::rig::{Recorded, Rig, need};
+use crate::rig::{Recorded, Rig};
 
 /// Every launch of `script` is traced at once, and has instructions.
 #[track_caller]
@@ -21,7 +21,7 @@ fn launches(grids: &[u32]) -> String {
 #[test]
 fn f12_a_small_grid_is_traced_on_the_first_try() {
     let script = launches(&[1, 1, 2, 1, 3, 8, 1]);
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     trace_each_launch(&rig, "", &script);
     trace_each_launch(&rig, "--sim-faults fused-unit=0", &script);
     trace_each_launch(&rig, "--buffer-size 380KiB", &script);
@@ -31,7 +31,7 @@ fn f12_a_small_grid_is_traced_on_the_first_try() {
 fn f12_a_small_grid_is_traced_on_the_first_try_on_a_full_size_gpu() {
     let script = launches(&[1, 2, 3, 8, 33, 1, 1, 100, 1]);
     for seed in 0..wavetap_testkit::count(2, 20) {
-        let rig = need!(Rig::hip()).with("WAVETAP_SIM_FULL", 1).with("WAVETAP_SIM_SEED", seed);
+        let rig = Rig::hip().with("WAVETAP_SIM_FULL", 1).with("WAVETAP_SIM_SEED", seed);
         trace_each_launch(&rig, "", &script);
         trace_each_launch(&rig, "--sim-faults fused-unit=0", &script);
         // This mask has the first two units of the first XCC's engines 1 and 3, and two units of
@@ -43,14 +43,14 @@ fn f12_a_small_grid_is_traced_on_the_first_try_on_a_full_size_gpu() {
 
 #[test]
 fn a_grid_that_reaches_every_unit_is_traced_in_every_second_engine() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let traces = trace_each_launch(&rig, "--sim-full", &launches(&[304])).traces();
     assert_eq!(traces[0].settings.se_mask, 0x5555_5555);
 }
 
 #[test]
 fn the_queue_has_its_own_mask_again_after_a_small_grid() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = launches(&[1, 8]);
     // Eight workgroups of one wave share all four units, or the two of the first XCC.
     assert_eq!(trace_each_launch(&rig, "", &script).decoded("waves"), [1, 2]);
@@ -61,7 +61,7 @@ fn the_queue_has_its_own_mask_again_after_a_small_grid() {
 #[test]
 fn f12_a_miss_in_an_xcc_whose_units_are_not_known_is_retried() {
     // Bit 1 is the first working unit of the second XCC, and the driver does not say which that is.
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "masked-stream 2 blocks 1 repeat 3 { launch alpha } check";
     let recorded = rig.record("--kernel alpha --sim-faults fused-unit-everywhere=0", script);
     let recorded = recorded.ran_clean().traced(&[("alpha", 2)]);
@@ -70,7 +70,7 @@ fn f12_a_miss_in_an_xcc_whose_units_are_not_known_is_retried() {
 
 #[test]
 fn a_unit_that_the_user_chose_is_traced_even_if_the_grid_misses_it() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let recorded = rig.record("--target-cu 1", "launch beta blocks 1 launch alpha check");
     let recorded = recorded.ran_clean().traced(&[("beta", 1)]);
     recorded.says("too small to reach the traced compute unit: alpha");
@@ -79,7 +79,7 @@ fn a_unit_that_the_user_chose_is_traced_even_if_the_grid_misses_it() {
 #[test]
 fn f12_a_mask_skips_an_engine_that_has_run_out_of_units() {
     // Engine 0 has one unit, so the bits are for it, for unit 0 of engine 1, and then for unit 1.
-    let rig = need!(Rig::hip_for("gfx90a"));
+    let rig = Rig::hip_for("gfx90a");
     let options = "--sim=gfx90a --sim-faults fused-unit=0";
     let settings =
         trace_each_launch(&rig, options, "masked-stream 4 launch alpha").traces()[0].settings;
@@ -90,7 +90,7 @@ fn f12_a_mask_skips_an_engine_that_has_run_out_of_units() {
 fn f12_a_partition_does_not_take_the_fused_units_of_the_first_for_its_own() {
     // The driver's bitmap says that unit 0 works and unit 1 does not. On GPU 1 it is the reverse.
     let options = "--sim-gpus 2 --sim-faults partition,fused-unit=1@0,fused-unit=0@1";
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let traces = trace_each_launch(&rig, options, "launch alpha gpu 1 launch alpha").traces();
     let mut units: Vec<_> = traces.iter().map(|it| (it.gpu, it.settings.target_cu)).collect();
     units.sort();

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 
 use wavetap_capture::Status;
 use wavetap_hw::{Family, Target};
-use wavetap_testkit::corpus;
+use wavetap_testkit::{corpus, needs};
 
 use crate::life::SET_UP;
-use crate::rig::{Rig, need};
+use crate::rig::Rig;
 
 /// Each target, and the target whose real trace it replays. There is no real trace of gfx908 or
 /// gfx10, and to the registers one stream is as good as another.
@@ -27,18 +27,19 @@ const REPLAYS: [(Target, &str); 12] = [
     (Target::GFX1201, "gfx1200"),
 ];
 
-fn largest_real_trace(target: &str) -> Option<PathBuf> {
+fn largest_real_trace(target: &str) -> PathBuf {
     let entries = |folder| fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let captures = entries(corpus()?.join("captures").join(target)).filter(|path| path.is_dir());
+    let captures = entries(corpus().join("captures").join(target)).filter(|path| path.is_dir());
     let traces = captures.flat_map(entries).filter(|file| file.extension() == Some("att".as_ref()));
-    traces.max_by_key(|file| (fs::metadata(file).unwrap().len(), file.clone()))
+    traces.max_by_key(|file| (fs::metadata(file).unwrap().len(), file.clone())).unwrap()
 }
 
+#[needs(corpus)]
 #[test]
 fn real_bytes_come_through_start_stop_and_read_out_unchanged() {
     for (target, source) in REPLAYS {
-        let path = need!(largest_real_trace(source));
-        let rig = need!(Rig::hsa_for(target.name)).with("WAVETAP_SIM_REPLAY", path.display());
+        let path = largest_real_trace(source);
+        let rig = Rig::hsa_for(target.name).with("WAVETAP_SIM_REPLAY", path.display());
         let recorded =
             rig.record(&format!("--sim={target} --se-mask 1"), &format!("{SET_UP} launch sync"));
         let recorded = recorded.left_hardware_in_order();
@@ -54,25 +55,25 @@ fn real_bytes_come_through_start_stop_and_read_out_unchanged() {
 }
 
 /// What `SQ_WAVES` reads for one launch of 8 workgroups of one work-item.
-fn count_waves(target: Target, options: &str) -> Option<u64> {
-    let rig = Rig::hsa_for(target.name)?.with("WAVETAP_SIM_FULL", 1);
+fn count_waves(target: Target, options: &str) -> u64 {
+    let rig = Rig::hsa_for(target.name).with("WAVETAP_SIM_FULL", 1);
     let options = format!("--sim={target} --counters SQ_WAVES {options}");
     let recorded = rig.record(&options, &format!("{SET_UP} launch sync")).exits(0);
     let capture = recorded.left_hardware_in_order().has_status(Status::Complete).capture();
-    Some(capture.counts[0].values[0].1)
+    capture.counts[0].values[0].1
 }
 
 #[test]
 fn each_target_counts_the_waves_of_a_dispatch() {
     for (target, _) in REPLAYS {
-        assert_eq!(need!(count_waves(target, "")), 8, "{target}");
+        assert_eq!(count_waves(target, ""), 8, "{target}");
     }
 }
 
 #[test]
 fn a_desktops_waves_are_not_counted_on_gfx11() {
     let options = "--sim-faults desktop-waves=1000,fused-unit=0";
-    assert_eq!(need!(count_waves(Target::GFX1151, options)), 8);
+    assert_eq!(count_waves(Target::GFX1151, options), 8);
     // As with AMD's library, gfx12 counts every VMID.
-    assert_eq!(need!(count_waves(Target::GFX1201, options)), 1008);
+    assert_eq!(count_waves(Target::GFX1201, options), 1008);
 }

@@ -3,7 +3,7 @@
 use wavetap_capture::Status;
 use wavetap_testkit::build;
 
-use crate::rig::{Recorded, Rig, need};
+use crate::rig::{Recorded, Rig};
 
 /// Each launch has two waves on the traced unit.
 const WAVES: u64 = 2;
@@ -22,7 +22,7 @@ fn assert_frames(recorded: Recorded, frames: &[u64], dispatches: &[u64]) {
 
 #[test]
 fn a_range_selects_what_is_launched_inside_it() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     for inside in [
         "push step launch alpha push inner launch beta pop pop",
         "range step { launch alpha launch beta }",
@@ -38,9 +38,8 @@ fn a_range_selects_what_is_launched_inside_it() {
 
 #[test]
 fn roctx_is_heard_through_a_handle_from_dlopen_and_its_library_still_gets_each_call() {
-    let rig = need!(Rig::hip());
-    let library =
-        need!(build::hsa("tests/programs/scenarios/roctx_library.cpp", &["-shared", "-fPIC"]));
+    let rig = Rig::hip();
+    let library = build::hsa("tests/programs/scenarios/roctx_library.cpp", &["-shared", "-fPIC"]);
     let script = format!(
         "roctx-from {} launch alpha resume launch alpha push step launch beta pop check",
         library.display()
@@ -52,7 +51,7 @@ fn roctx_is_heard_through_a_handle_from_dlopen_and_its_library_still_gets_each_c
 
 #[test]
 fn consecutive_dispatches_share_a_trace_that_begins_at_the_selected_one() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "repeat 3 { launch alpha launch beta stream 1 launch present stream 0 launch present } check";
     for (selection, traces, dispatches) in [
         ("beta --att-consecutive-kernels 3", 1, &[2, 3, 4][..]),
@@ -70,7 +69,7 @@ fn consecutive_dispatches_share_a_trace_that_begins_at_the_selected_one() {
 
 #[test]
 fn a_frame_waits_for_earlier_work_that_one_of_its_streams_stands_behind() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "stream 1 launch alpha stream 2 launch alpha sync \
         stream 1 rounds 100000 repeat 3 { launch churn } \
         frame stream 2 launch alpha stream 1 launch beta frame check";
@@ -79,7 +78,7 @@ fn a_frame_waits_for_earlier_work_that_one_of_its_streams_stands_behind() {
 
 #[test]
 fn a_queue_that_is_destroyed_under_its_work_cuts_that_frame_and_no_other() {
-    let rig = need!(Rig::hsa());
+    let rig = Rig::hsa();
     let script = "init prepare queue load kernels.co alpha frame launch sync \
         load kernels.co await_flag launch sleep 200 destroy-queue \
         queue load kernels.co alpha frame launch sync frame wait _exit 0";
@@ -90,7 +89,7 @@ fn a_queue_that_is_destroyed_under_its_work_cuts_that_frame_and_no_other() {
 
 #[test]
 fn pause_and_resume_bound_the_recording() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script =
         "launch alpha pause launch beta resume launch alpha launch beta pause launch present check";
     rig.record("--dispatch 1-", script).ran_clean().traced(&[
@@ -103,7 +102,7 @@ fn pause_and_resume_bound_the_recording() {
 
 #[test]
 fn f07_a_file_or_a_signal_fires_again_and_again() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     for (option, fire) in [
         ("--trigger-file go", "touch go"),
         ("--trigger-signal USR1", "raise 10"),
@@ -123,7 +122,7 @@ fn f07_a_file_or_a_signal_fires_again_and_again() {
 
 #[test]
 fn a_frame_lies_between_two_boundaries_of_any_kind() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let frames = |boundary| format!("repeat 5 {{ launch alpha launch beta {boundary} }} check");
     assert_frames(
         rig.record("--frame 1 --frame-marker present", &frames("launch present")),
@@ -136,7 +135,7 @@ fn a_frame_lies_between_two_boundaries_of_any_kind() {
 
 #[test]
 fn a_frame_takes_in_every_stream_and_survives_waits_inside_it() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let frame = "stream 1 launch alpha record-event stream 2 await-event launch beta sync launch beta frame";
     assert_frames(
         rig.record("--frame 1", &format!("repeat 4 {{ {frame} }} check")),
@@ -147,14 +146,14 @@ fn a_frame_takes_in_every_stream_and_survives_waits_inside_it() {
 
 #[test]
 fn a_trigger_takes_the_next_whole_frame() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "repeat 2 { launch alpha mark flip launch alpha touch go launch alpha mark flip launch beta mark flip } check";
     assert_frames(rig.record("--trigger-file go --frame-marker flip", script), &[1, 4], &[4, 8]);
 }
 
 #[test]
 fn a_trigger_that_never_fires_says_what_was_seen() {
-    let rig = need!(Rig::hip());
+    let rig = Rig::hip();
     let script = "push warmup launch alpha pop mark flip launch alpha mark flip mark flip launch alpha check";
     for (options, reason, remedy) in [
         ("--range step", "no range named \"step\"", "flip, warmup"),

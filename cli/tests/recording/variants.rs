@@ -5,11 +5,11 @@ use std::fs;
 use serde_json::Value;
 use wavetap_testkit::{Finished, build, run};
 
-use crate::rig::{Rig, need};
+use crate::rig::Rig;
 
 /// With `N.co` for each number of steps, and `moved.co`, which has the kernel of `1.co` elsewhere.
-fn rig() -> Option<Rig> {
-    let rig = Rig::new(build::hip("tests/programs/variants/tune.hip", "gfx942")?);
+fn rig() -> Rig {
+    let rig = Rig::new(build::hip("tests/programs/variants/tune.hip", "gfx942"));
     for (name, flag) in [
         ("1", "-DSTEPS=1"),
         ("2", "-DSTEPS=2"),
@@ -17,11 +17,10 @@ fn rig() -> Option<Rig> {
         ("17", "-DSTEPS=17"),
         ("moved", "-DNEIGHBOUR"),
     ] {
-        let built =
-            build::code_object_with("tests/programs/variants/tuned.hip", "gfx942", &[flag])?;
+        let built = build::code_object_with("tests/programs/variants/tuned.hip", "gfx942", &[flag]);
         fs::copy(built, rig.path(&format!("{name}.co"))).unwrap();
     }
-    Some(rig)
+    rig
 }
 
 #[track_caller]
@@ -48,7 +47,7 @@ fn check_ids(value: &Value, ids: &[&Value]) -> usize {
 
 #[test]
 fn each_variants_counters_and_samples_stand_beside_its_own_trace() {
-    let rig = need!(rig());
+    let rig = rig();
     let launches = "1.co 16 256 0 16.co 16 256 0";
     rig.record("--trace --samples -o trace.wavetap", launches).exits(0);
     rig.record("--counters SQ_INSTS_VALU -o counts.wavetap", launches).exits(0);
@@ -82,7 +81,7 @@ fn each_variants_counters_and_samples_stand_beside_its_own_trace() {
 
 #[test]
 fn copies_of_one_kernel_in_two_code_objects_add_up() {
-    let rig = need!(rig());
+    let rig = rig();
     rig.record("-o one.wavetap", "1.co 16 256 0").exits(0);
     rig.record("-o moved.wavetap", "moved.co 16 256 0").exits(0);
     for (view, name, figure) in [
@@ -101,7 +100,7 @@ fn copies_of_one_kernel_in_two_code_objects_add_up() {
 
 #[test]
 fn a_figure_that_differs_between_launches_is_shown_for_each() {
-    let rig = need!(rig());
+    let rig = rig();
     let launches = "1.co 16 256 0 1.co 32 256 32768";
     rig.record("--dispatch 1-2 -o trace.wavetap", launches).exits(0);
     rig.record("--counters SQ_WAVES -o counts.wavetap", launches).exits(0);
@@ -121,7 +120,7 @@ fn a_figure_that_differs_between_launches_is_shown_for_each() {
 
 #[test]
 fn diff_pairs_variants_only_on_evidence() {
-    let rig = need!(rig());
+    let rig = rig();
     let ids = |name: &str, launches: &str| -> Vec<Value> {
         rig.record(&format!("-o {name}.wavetap"), launches).exits(0);
         let report = rig.report(&format!("{name}.wavetap"));

@@ -1,5 +1,7 @@
 //! rocBLAS and hipBLASLt through their own benchmarks, which compare with a BLAS on the CPU.
 
+use wavetap_testkit::needs;
+
 use crate::workload::{Profile, Workload};
 
 const ROCBLAS_BENCH: &str = "/usr/libexec/rocm/librocblas5-bench/rocblas-bench";
@@ -45,15 +47,15 @@ fn an_error_that_is_not_a_number_fails() {
     check_errors("N,us,norm_error_1\n64, 12.5,-nan\n", F16_ERROR);
 }
 
-fn benchmark(target: &str, program: &str, arguments: &str, tolerance: f64) -> Option<Workload> {
+fn benchmark(target: &str, program: &str, arguments: &str, tolerance: f64) -> Workload {
     let one_iteration = ["-i", "1", "-j", "0"];
-    let workload = Workload::new(target, program)?.arguments(arguments.split_whitespace());
-    Some(workload.arguments(one_iteration).output_check(move |out| check_errors(out, tolerance)))
+    let workload = Workload::new(target, program).arguments(arguments.split_whitespace());
+    workload.arguments(one_iteration).output_check(move |out| check_errors(out, tolerance))
 }
 
-fn rocblas(target: &str, arguments: &str, tolerance: f64, kernel: &str) -> Option<Profile> {
-    let workload = benchmark(target, ROCBLAS_BENCH, &format!("{arguments} -v 1"), tolerance)?;
-    Some(workload.passes_and_traces(&[kernel]))
+fn rocblas(target: &str, arguments: &str, tolerance: f64, kernel: &str) -> Profile {
+    let workload = benchmark(target, ROCBLAS_BENCH, &format!("{arguments} -v 1"), tolerance);
+    workload.passes_and_traces(&[kernel])
 }
 
 /// The arguments that select a GEMM of the usual shape with these types.
@@ -65,40 +67,44 @@ fn gemm_ex(input: &str, output: &str, sum: &str) -> String {
 }
 
 fn gemm_shows_its_main_loop(target: &str, arguments: &str, tolerance: f64) {
-    if let Some(profile) = rocblas(target, arguments, tolerance, TENSILE) {
-        profile.shows_matrix_loop_of(TENSILE);
-    }
+    rocblas(target, arguments, tolerance, TENSILE).shows_matrix_loop_of(TENSILE);
 }
 
+#[needs(rocm7)]
 #[test]
 fn rocblas_gemm_f16() {
     gemm_shows_its_main_loop("gfx942", &gemm_ex("f16_r", "f16_r", "f32_r"), F16_ERROR);
 }
 
+#[needs(rocm7)]
 #[test]
 #[ignore = "runs in the soak"]
 fn rocblas_gemm_f16_on_gfx90a() {
     gemm_shows_its_main_loop("gfx90a", &gemm_ex("f16_r", "f16_r", "f32_r"), F16_ERROR);
 }
 
+#[needs(rocm7)]
 #[test]
 #[ignore = "runs in the soak"]
 fn rocblas_gemm_bf16() {
     gemm_shows_its_main_loop("gfx942", &gemm_ex("bf16_r", "bf16_r", "f32_r"), BF16_ERROR);
 }
 
+#[needs(rocm7)]
 #[test]
 #[ignore = "runs in the soak"]
 fn rocblas_gemm_i8() {
     gemm_shows_its_main_loop("gfx942", &gemm_ex("i8_r", "i32_r", "i32_r"), 0.0);
 }
 
+#[needs(rocm7)]
 #[test]
 #[ignore = "runs in the soak"]
 fn rocblas_gemm_f32() {
     gemm_shows_its_main_loop("gfx942", &format!("-f gemm -r f32_r {SHAPE}"), F32_ERROR);
 }
 
+#[needs(rocm7)]
 #[test]
 #[ignore = "runs in the soak"]
 fn rocblas_gemm_f64() {
@@ -106,6 +112,7 @@ fn rocblas_gemm_f64() {
     gemm_shows_its_main_loop("gfx942", "-f gemm -r f64_r -m 64 -n 64 -k 4096", F64_ERROR);
 }
 
+#[needs(rocm7)]
 #[test]
 #[ignore = "runs in the soak"]
 fn rocblas_gemm_that_is_batched_transposed_and_ragged() {
@@ -114,6 +121,7 @@ fn rocblas_gemm_that_is_batched_transposed_and_ragged() {
     rocblas("gfx942", arguments, F32_ERROR, TENSILE);
 }
 
+#[needs(rocm7)]
 #[test]
 #[ignore = "runs in the soak"]
 fn rocblas_vector_routines() {
@@ -121,12 +129,11 @@ fn rocblas_vector_routines() {
     rocblas("gfx942", "-f gemv -r f32_r --transposeA T -m 100 -n 77 --lda 100", F32_ERROR, "gemv");
 }
 
+#[needs(rocm7)]
 #[test]
 fn hipblaslt_gemm_f16() {
     // Debian builds hipBLASLt for gfx90a alone.
     let arguments = format!("{SHAPE} -v");
-    let Some(workload) = benchmark("gfx90a", HIPBLASLT_BENCH, &arguments, F16_ERROR) else {
-        return;
-    };
+    let workload = benchmark("gfx90a", HIPBLASLT_BENCH, &arguments, F16_ERROR);
     workload.passes_and_traces(&[TENSILE]).shows_matrix_loop_of(TENSILE);
 }

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use wavetap_testkit::needs;
+
 use crate::workload::Workload;
 
 const TEST_BACKEND_OPS: &str = "/usr/libexec/x86_64-linux-gnu/llama.cpp-tests/test-backend-ops";
@@ -9,7 +11,7 @@ const TEST_BACKEND_OPS: &str = "/usr/libexec/x86_64-linux-gnu/llama.cpp-tests/te
 /// Runs the cases of each operator whose parameters match its pattern.
 fn operators_pass(operators: &'static [(&str, &str)], kernels: &[&str]) {
     // Debian builds llama.cpp for gfx90a, and for neither gfx942 nor gfx950.
-    let Some(workload) = Workload::new("gfx90a", TEST_BACKEND_OPS) else { return };
+    let workload = Workload::new("gfx90a", TEST_BACKEND_OPS);
     let (names, patterns): (Vec<_>, Vec<_>) = operators.iter().copied().unzip();
     workload
         .arguments(["test", "-b", "ROCm0", "-o", &names.join(","), "-p", &patterns.join("|")])
@@ -27,12 +29,14 @@ fn operators_with_a_passed_case(output: &str) -> BTreeSet<&str> {
     passed.filter_map(|line| Some(line.trim_start().split_once('(')?.0)).collect()
 }
 
+#[needs(rocm7)]
 #[test]
 fn quantised_matrix_products() {
     const CASES: &str = r"type_a=q4_K,type_b=f32,m=16,n=(1|9),k=256,bs=\[1,1\],nr=\[1,1\]";
     operators_pass(&[("MUL_MAT", CASES)], &["mul_mat_vec_q<", "mul_mat_q<"]);
 }
 
+#[needs(rocm7)]
 #[test]
 #[ignore = "runs in the soak"]
 fn matrix_products_of_every_type() {
@@ -40,6 +44,7 @@ fn matrix_products_of_every_type() {
     operators_pass(&[("MUL_MAT", CASES)], &["mul_mat_vec_f<", "mul_mat_vec_q<", "mul_mat_q<"]);
 }
 
+#[needs(rocm7)]
 #[test]
 #[ignore = "runs in the soak"]
 fn the_other_operators_of_a_transformer() {

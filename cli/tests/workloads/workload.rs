@@ -29,20 +29,20 @@ pub struct Profile {
 
 impl Workload {
     /// A program that exits with status 0 only if its results are right.
-    pub fn new(target: &str, program: impl AsRef<OsStr>) -> Option<Self> {
-        Some(Self {
-            root: debian::root()?,
+    pub fn new(target: &str, program: impl AsRef<OsStr>) -> Self {
+        Self {
+            root: debian::root(),
             options: vec![format!("--sim={target}")],
             command_line: vec![program.as_ref().to_owned()],
             variables: Vec::new(),
             output_check: None,
             folder: tempfile::tempdir().unwrap(),
-        })
+        }
     }
 
     /// A HIP program that is built from `source`, for gfx942, with `libraries` such as `-lrccl`.
-    pub fn from_hip_source(source: &str, libraries: &[&str]) -> Option<Self> {
-        Self::new("gfx942", build::hipcc(source, "gfx942", libraries)?)
+    pub fn from_hip_source(source: &str, libraries: &[&str]) -> Self {
+        Self::new("gfx942", build::hipcc(source, "gfx942", libraries))
     }
 
     pub fn arguments(mut self, arguments: impl IntoIterator<Item = impl Into<OsString>>) -> Self {

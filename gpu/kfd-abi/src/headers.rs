@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use wavetap_testkit::{Finished, components, debian, run};
+use wavetap_testkit::{Finished, components, debian, needs, run};
 
 use crate::{Request, drm, kfd, packaged};
 
@@ -40,7 +40,7 @@ fn packaged_layout_claims(c_type: &str) -> Vec<String> {
     layout_claims(packaged::STRUCTURES.iter().find(|it| it.c_type == c_type).unwrap())
 }
 
-fn compile(headers: &[&str], claims: &[String]) -> Option<Finished> {
+fn compile(headers: &[&str], claims: &[String]) -> Finished {
     let mut source = String::from("#include <cstddef>\n");
     for header in headers {
         source += &format!("#include <{header}>\n");
@@ -51,9 +51,10 @@ fn compile(headers: &[&str], claims: &[String]) -> Option<Finished> {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("claims.cpp");
     fs::write(&file, source).unwrap();
-    Some(run(debian::root()?.command("g++").arg("-fsyntax-only").arg(file)))
+    run(debian::root().command("g++").arg("-fsyntax-only").arg(file))
 }
 
+#[needs(rocm7)]
 #[test]
 fn kfd_abi_is_what_linuxs_headers_declare() {
     let mut claims = packaged_layout_claims("struct kfd_ioctl_pmc_settings");
@@ -68,19 +69,21 @@ fn kfd_abi_is_what_linuxs_headers_declare() {
         claims.push(format!("(__u32)({name}) == {value}u"));
     }
     claims.push(format!("KFD_EC_MASK(EC_QUEUE_NEW) == {}", kfd::exception_mask(kfd::EC_QUEUE_NEW)));
-    let Some(compiled) = compile(&LINUX_HEADERS, &claims) else { return };
+    let compiled = compile(&LINUX_HEADERS, &claims);
     compiled.expect(0);
 }
 
+#[needs(rocm7)]
 #[test]
 fn kfd_abi_has_the_sample_description_of_libhsakmt() {
-    let Some(rocm) = components::rocm() else { return };
+    let rocm = components::rocm();
     let header = rocm.join("include/hsakmt/hsakmttypes.h").display().to_string();
     let claims = packaged_layout_claims("HsaPcSamplingInfo");
-    let Some(compiled) = compile(&[&header], &claims) else { return };
+    let compiled = compile(&[&header], &claims);
     compiled.expect(0);
 }
 
+#[needs(rocm7)]
 #[test]
 fn kfd_abi_with_a_misplaced_field_is_refused() {
     let swapped = Structure {
@@ -88,6 +91,6 @@ fn kfd_abi_with_a_misplaced_field_is_refused() {
         bytes: 8,
         fields: &[Field { c_path: "minor_version", offset: 0, bytes: 4 }],
     };
-    let Some(compiled) = compile(&LINUX_HEADERS, &layout_claims(&swapped)) else { return };
+    let compiled = compile(&LINUX_HEADERS, &layout_claims(&swapped));
     assert!(compiled.expect(1).stderr.contains("static assertion failed"));
 }

@@ -61,7 +61,7 @@ fn counts_equal_what_the_kernel_and_its_grid_give() {
 #[test]
 fn the_caches_move_each_line_once_and_then_hit() {
     for target in [Target::GFX90A, Target::GFX942, Target::GFX950] {
-        let Some(elf) = kernels_for(target) else { return };
+        let elf = kernels_for(target);
         let mut rig = Rig::new(Config { target, ..Config::default() });
         // 256 KiB: too much for L1, and little for L2.
         let (code, values) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 64 << 10]));
@@ -81,7 +81,7 @@ fn the_caches_move_each_line_once_and_then_hit() {
 
 #[test]
 fn lanes_that_share_a_bank_conflict() {
-    let Some(elf) = kernels() else { return };
+    let elf = kernels();
     let mut rig = Rig::new(Config::default());
     let code = rig.machine.load(&elf).unwrap();
     for (stride, conflicts) in [(0, 0.), (1, 0.), (2, 2.), (32, 62.)] {
@@ -92,7 +92,7 @@ fn lanes_that_share_a_bank_conflict() {
 
 #[test]
 fn derived_shares_are_shares() {
-    let Some(elf) = kernels() else { return };
+    let elf = kernels();
     let mut rig = Rig::new(Config::default());
     let (code, values) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 64]));
     let names = "GPU_UTIL,OccupancyPercent,VALUBusy,VALUUtilization,SALUBusy,MfmaUtil";

@@ -36,7 +36,7 @@ fn a_barrier_holds_its_queue_until_the_host_releases_it() {
 
 #[test]
 fn no_workgroup_passes_a_global_barrier_before_all_have_reached_it() {
-    let Some(elf) = kernels() else { return };
+    let elf = kernels();
     let mut rig = Rig::new(Config::default());
     let (code, counts) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 18]));
     let prepare = rig.launch(&code, "prepare_meeting", 1, counts);
@@ -49,7 +49,7 @@ fn no_workgroup_passes_a_global_barrier_before_all_have_reached_it() {
 
 #[test]
 fn a_spinning_kernel_ends_unless_the_barrier_bit_holds_back_its_partner() {
-    let Some(elf) = kernels() else { return };
+    let elf = kernels();
     for (other_queue, bits, ends) in
         [(true, aql::BARRIER, true), (false, 0, true), (false, aql::BARRIER, false)]
     {
@@ -68,7 +68,7 @@ fn a_spinning_kernel_ends_unless_the_barrier_bit_holds_back_its_partner() {
 
 #[test]
 fn workgroups_go_round_robin_over_the_units_that_the_mask_allows() {
-    let Some(elf) = kernels() else { return };
+    let elf = kernels();
     for (mask, expected) in
         [(0xf, [0, 1, 0x100, 0x101, 0]), (0b1011, [0, 1, 0, 0x101, 0]), (0b0010, [1; 5])]
     {
@@ -101,7 +101,7 @@ fn the_seed_picks_the_fused_off_units_of_a_full_size_gpu() {
 
 #[test]
 fn a_page_fault_stops_the_gpu_and_a_trap_or_an_impossible_address_only_its_queue() {
-    let Some(elf) = kernels() else { return };
+    let elf = kernels();
     let cases =
         [("set_flag", 0x1230, false), ("set_flag", 0xdead_beef << 32, true), ("trap", 0, true)];
     for (kernel, address, others_go_on) in cases {
@@ -127,7 +127,7 @@ fn a_page_fault_stops_the_gpu_and_a_trap_or_an_impossible_address_only_its_queue
 
 #[test]
 fn destroying_a_queue_removes_its_waves() {
-    let Some(elf) = kernels() else { return };
+    let elf = kernels();
     let mut rig = Rig::new(Config::default());
     let (code, flag) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0]));
     let hog = rig.launch(&code, "await_flag", 1000, flag);

@@ -3,6 +3,7 @@ use std::fs;
 use wavetap_hw::Target;
 use wavetap_hw::trace::{Plan, Readout, Settings};
 use wavetap_sim_gpu::Config;
+use wavetap_testkit::needs;
 
 use crate::rig::{MATMUL, Rig};
 
@@ -18,9 +19,10 @@ fn replay(target: Target, bytes: &[u8], slice: u64, dispatches: bool) -> (Readou
     rig.stop(&trace).remove(0)
 }
 
+#[needs(corpus)]
 #[test]
 fn a_real_capture_comes_back_through_each_familys_registers() {
-    let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let corpus = wavetap_testkit::corpus();
     let path = corpus.join("captures/gfx1100/gemm-loop/1000_1_shader_engine_0_1.att");
     let real = fs::read(path).unwrap();
     for target in [Target::GFX1030, Target::GFX1100, Target::GFX1200] {

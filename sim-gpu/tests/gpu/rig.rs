@@ -8,14 +8,14 @@ use wavetap_testkit::build;
 
 pub const MATMUL: &[u8] = include_bytes!("../../../backends/sim/kernels/matmul.hsaco");
 
-pub fn kernels() -> Option<Vec<u8>> {
+pub fn kernels() -> Vec<u8> {
     kernels_for(Target::GFX942)
 }
 
-pub fn kernels_for(target: Target) -> Option<Vec<u8>> {
+pub fn kernels_for(target: Target) -> Vec<u8> {
     // clang 19 does not know gfx950, which runs gfx942's code.
     let target = if target == Target::GFX950 { Target::GFX942 } else { target };
-    Some(fs::read(build::code_object("sim-gpu/tests/gpu/kernels.hip", target.name)?).unwrap())
+    fs::read(build::code_object("sim-gpu/tests/gpu/kernels.hip", target.name)).unwrap()
 }
 
 /// One GPU with one queue, after interposition.

@@ -48,7 +48,7 @@ fn samples_fall_where_waves_spend_their_time() {
 
 #[test]
 fn a_stochastic_sample_describes_the_instruction_at_its_address() {
-    let Some(elf) = kernels() else { return };
+    let elf = kernels();
     let mut rig = Rig::new(Config::default());
     let (code, values) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 64]));
     let (samples, _) = sample(&mut rig, true, 1 << 20, |rig| {

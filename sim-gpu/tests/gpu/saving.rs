@@ -41,7 +41,7 @@ fn walk(area: &[u32], target: Target) -> Vec<Saved<'_>> {
 #[test]
 fn the_save_area_holds_every_wave_and_marks_the_one_that_faulted() {
     for target in [Target::GFX90A, Target::GFX942, Target::GFX950] {
-        let Some(elf) = kernels_for(target) else { return };
+        let elf = kernels_for(target);
         let mut rig = Rig::new(Config { target, ..Config::default() });
         let (code, arguments) = (rig.machine.load(&elf).unwrap(), rig.arguments(&[0x1000]));
         rig.submit(wavetap_hw::aql::Packet::barrier(0));

@@ -41,12 +41,12 @@ impl TracedEngine {
     }
 
     /// Two kernels that overlap.
-    fn varied() -> Option<Self> {
+    fn varied() -> Self {
         Self::of_kernels(&["varied", "locate"])
     }
 
-    fn of_kernels(names: &[&str]) -> Option<Self> {
-        let elf = kernels()?;
+    fn of_kernels(names: &[&str]) -> Self {
+        let elf = kernels();
         let mut rig = Rig::new(Config { record_waves: true, ..Config::default() });
         let (code, values) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 256]));
         let trace = rig.start(Settings::default(), &code);
@@ -56,7 +56,7 @@ impl TracedEngine {
         }
         let (readout, file) = rig.stop(&trace).remove(0);
         let record = rig.machine.journal().waves(0).cloned().collect();
-        Some(Self { elf, base: code.base, readout, file, record })
+        Self { elf, base: code.base, readout, file, record }
     }
 
     fn all() -> impl Iterator<Item = Self> {
@@ -69,7 +69,7 @@ impl TracedEngine {
             Self::matmul(full_size, far_engine, 96),
         ]
         .into_iter()
-        .chain(Self::varied())
+        .chain([Self::varied()])
     }
 
     fn told_by_simulator(&self) -> Vec<Story> {
@@ -110,7 +110,7 @@ fn assert_same(decoded: &[Story], recorded: &[Story]) {
 
 #[test]
 fn the_decoded_trace_equals_the_simulators_own_record() {
-    for run in TracedEngine::all().chain(TracedEngine::of_kernels(&["skipping"])) {
+    for run in TracedEngine::all().chain([TracedEngine::of_kernels(&["skipping"])]) {
         let (outcome, timelines, _) = run.decoded();
         assert!(outcome.is_complete(), "{outcome:?}");
         let stories = timelines.waves.iter().map(|timeline| {
@@ -152,7 +152,7 @@ fn amds_decoder_reads_the_same_waves() {
 
 #[test]
 fn a_trace_holds_the_whole_engines_waves_the_clocks_and_the_kernels_markers() {
-    let Some(run) = TracedEngine::varied() else { return };
+    let run = TracedEngine::varied();
     let (outcome, _, events) = run.decoded();
     assert_eq!(outcome.realtime_hz, Some(100_000_000));
     let [start, end] = events.realtime[..] else { panic!("{:?}", events.realtime) };

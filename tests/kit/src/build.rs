@@ -13,22 +13,22 @@ use std::{env, fs};
 use crate::{LONG_DEADLINE, Running, components, debian, workspace_root};
 
 /// A HIP program for `target`, such as `gfx942`. It can include `hipmin.h`.
-pub fn hip(source: impl AsRef<Path>, target: &str) -> Option<PathBuf> {
+pub fn hip(source: impl AsRef<Path>, target: &str) -> PathBuf {
     let mut flags = hip_flags(target);
     flags.extend(
         ["-fhip-new-launch-api", "-no-hip-rt", "-static-libgcc", "-lamdhip64"].map(String::from),
     );
-    flags.extend(runtime_flags()?);
+    flags.extend(runtime_flags());
     clang(source.as_ref(), &flags)
 }
 
 /// The bare code object of a HIP source.
-pub fn code_object(source: impl AsRef<Path>, target: &str) -> Option<PathBuf> {
+pub fn code_object(source: impl AsRef<Path>, target: &str) -> PathBuf {
     code_object_with(source, target, &[])
 }
 
 /// Like [`code_object`], with further flags such as `-gdwarf-4`.
-pub fn code_object_with(source: impl AsRef<Path>, target: &str, more: &[&str]) -> Option<PathBuf> {
+pub fn code_object_with(source: impl AsRef<Path>, target: &str, more: &[&str]) -> PathBuf {
     let mut flags = hip_flags(target);
     flags.extend(more.iter().map(|&flag| flag.to_owned()));
     flags.extend(["--offload-device-only", "--no-gpu-bundle-output"].map(String::from));
@@ -36,24 +36,24 @@ pub fn code_object_with(source: impl AsRef<Path>, target: &str, more: &[&str]) -
 }
 
 /// A C++ program that uses the HSA runtime, with further flags such as `-shared`.
-pub fn hsa(source: impl AsRef<Path>, flags: &[&str]) -> Option<PathBuf> {
-    let mut all = runtime_flags()?;
+pub fn hsa(source: impl AsRef<Path>, flags: &[&str]) -> PathBuf {
+    let mut all = runtime_flags();
     all.extend(flags.iter().map(|&flag| flag.to_owned()));
     clang(source.as_ref(), &all)
 }
 
 /// A program that ROCm 7's `hipcc` builds for `target`, with the real headers and device libraries.
 /// `flags` name its libraries, such as `-lrocblas`. It runs only inside the Debian root.
-pub fn hipcc(source: impl AsRef<Path>, target: &str, flags: &[&str]) -> Option<PathBuf> {
+pub fn hipcc(source: impl AsRef<Path>, target: &str, flags: &[&str]) -> PathBuf {
     let mut all = vec![format!("--offload-arch={target}")];
     all.extend(flags.iter().map(|&flag| flag.to_owned()));
-    Some(compile(debian::root()?.command("hipcc"), source.as_ref(), &all))
+    compile(debian::root().command("hipcc"), source.as_ref(), &all)
 }
 
 /// A C++ program that uses the Debian root's libraries, which `flags` name. It runs only there.
-pub fn debian_cpp(source: impl AsRef<Path>, flags: &[&str]) -> Option<PathBuf> {
+pub fn debian_cpp(source: impl AsRef<Path>, flags: &[&str]) -> PathBuf {
     let flags: Vec<_> = flags.iter().map(|&flag| flag.to_owned()).collect();
-    Some(compile(debian::root()?.command("g++"), source.as_ref(), &flags))
+    compile(debian::root().command("g++"), source.as_ref(), &flags)
 }
 
 /// The simulated kernel driver.
@@ -101,8 +101,8 @@ fn hip_flags(target: &str) -> Vec<String> {
     flags.map(String::from).into()
 }
 
-fn runtime_flags() -> Option<Vec<String>> {
-    let prefix = components::rocm()?;
+fn runtime_flags() -> Vec<String> {
+    let prefix = components::rocm();
     let prefix = prefix.display();
     let mut flags = vec![format!("-isystem{prefix}/include/hsa")];
     if !debian::is_inside() {
@@ -111,15 +111,15 @@ fn runtime_flags() -> Option<Vec<String>> {
         flags.push(format!("-Wl,-rpath,{prefix}/lib"));
     }
     flags.extend(["-lhsa-runtime64", "-pthread"].map(String::from));
-    Some(flags)
+    flags
 }
 
-fn clang(source: &Path, flags: &[String]) -> Option<PathBuf> {
+fn clang(source: &Path, flags: &[String]) -> PathBuf {
     let compiler = match debian::is_inside() {
         true => debian::clang(),
-        false => components::llvm()?.join("bin/clang++"),
+        false => components::llvm().join("bin/clang++"),
     };
-    Some(compile(Command::new(compiler), source, flags))
+    compile(Command::new(compiler), source, flags)
 }
 
 fn compile(mut compiler: Command, source: &Path, flags: &[String]) -> PathBuf {

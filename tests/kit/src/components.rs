@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::{env, io};
+use std::{fs, io};
+
+pub use crate::inputs::cache;
 
 /// A conda environment in the cache folder.
 struct Component {
@@ -51,39 +53,37 @@ const PYTHON: Component = Component {
 };
 
 /// The prefix that holds Python, with Triton, NumPy, ruff and mypy.
-pub fn python() -> Option<PathBuf> {
+pub fn python() -> PathBuf {
     PYTHON.find()
 }
 
 /// The prefix that holds `cargo-deny` and CMake.
-pub fn tools() -> Option<PathBuf> {
+pub fn tools() -> PathBuf {
     TOOLS.find()
 }
 
 /// The prefix that holds unmodified ROCr and HIP: 6.3.3, or ROCm 7 inside the Debian root.
-pub fn rocm() -> Option<PathBuf> {
+pub fn rocm() -> PathBuf {
     if crate::debian::is_inside() {
-        return Some(PathBuf::from("/usr"));
+        return PathBuf::from("/usr");
     }
     ROCM.find()
 }
 
 /// The library of the oldest ROCr that wavetap supports.
-pub fn oldest_rocr() -> Option<PathBuf> {
-    OLDEST_ROCR.find().map(|prefix| prefix.join(OLDEST_ROCR.witness))
+pub fn oldest_rocr() -> PathBuf {
+    OLDEST_ROCR.find().join(OLDEST_ROCR.witness)
 }
 
 /// The prefix that holds clang, lld and the LLVM tools.
-pub fn llvm() -> Option<PathBuf> {
+pub fn llvm() -> PathBuf {
     LLVM.find()
 }
 
 /// Installs whatever is missing, with `micromamba` and pip.
 pub fn install() -> io::Result<()> {
     for component in [ROCM, OLDEST_ROCR, LLVM, TOOLS, PYTHON] {
-        if !component.is_installed() {
-            component.install()?;
-        }
+        component.install_if_missing()?;
     }
     Ok(())
 }
@@ -98,12 +98,6 @@ pub(crate) fn run_installer(command: &mut Command) -> io::Result<()> {
         return Err(io::Error::other(format!("{name}: {status}")));
     }
     Ok(())
-}
-
-/// Where tools are kept between runs: `WAVETAP_CACHE`, or `~/.cache/wavetap`.
-pub fn cache() -> PathBuf {
-    let default = || env::home_dir().unwrap_or_else(env::temp_dir).join(".cache/wavetap");
-    env::var_os("WAVETAP_CACHE").map_or_else(default, PathBuf::from)
 }
 
 impl Component {
@@ -127,8 +121,18 @@ impl Component {
         run_installer(pip.args(self.python_packages))
     }
 
-    fn find(&self) -> Option<PathBuf> {
-        let input = format!("{} (`cargo xtask test` installs it with micromamba)", self.folder);
-        crate::require(self.is_installed(), &input).map(|()| self.prefix())
+    fn install_if_missing(&self) -> io::Result<()> {
+        // Several tests may ask at once, and none may use an environment that is half there.
+        fs::create_dir_all(cache())?;
+        let lock = fs::File::create(cache().join(format!("{}.lock", self.folder)))?;
+        lock.lock()?;
+        if self.is_installed() { Ok(()) } else { self.install() }
+    }
+
+    fn find(&self) -> PathBuf {
+        if let Err(error) = self.install_if_missing() {
+            panic!("cannot install {}: {error}", self.folder);
+        }
+        self.prefix()
     }
 }

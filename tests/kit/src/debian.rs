@@ -10,16 +10,9 @@ use std::process::Command;
 use std::sync::OnceLock;
 use std::{env, fs, io};
 
-use crate::components::{cache, run_installer};
-
-const PACKAGES: &str = "g++ hipcc libamdhip64-dev libhsa-runtime-dev libhiprtc7 libroctx-dev \
-    rocminfo rocm-opencl-icd ocl-icd-opencl-dev opencl-c-headers clinfo python3 \
-    libhsa-amd-aqlprofile64-1-dev librocm-dbgapi0 librocprofiler-register-0 linux-libc-dev \
-    librocblas-dev librocblas5-bench libhipblaslt1-bench librocfft-dev librocrand-dev \
-    librocthrust-dev libmiopen1 librccl-dev llama.cpp-tests libggml0-backend-hip";
-
-/// The file in the root that lists what has been installed. It is written last.
-const INSTALLED_LIST: &str = "wavetap-packages";
+use crate::components::run_installer;
+pub use crate::inputs::has_debian_root as is_installed;
+use crate::inputs::{DEBIAN_PACKAGES, debian_folder, debian_package_list};
 
 /// Set for every process that runs inside the root.
 const INSIDE_VARIABLE: &str = "WAVETAP_IN_DEBIAN_ROOT";
@@ -32,21 +25,15 @@ pub struct Root {
     folder: PathBuf,
 }
 
-/// The root, or `None` after reporting the running test as left out.
-pub fn root() -> Option<Root> {
-    let input = "ROCm 7 in a Debian root (`cargo xtask test` installs it with mmdebstrap)";
-    crate::require(is_installed(), input)?;
-    Some(Root { folder: folder() })
+#[track_caller]
+pub fn root() -> Root {
+    assert!(is_installed(), "this test must be marked with #[needs(rocm7)]");
+    Root { folder: debian_folder() }
 }
 
 /// Whether this process runs inside the root, as tests do under `cargo xtask test-rocm7`.
 pub fn is_inside() -> bool {
     env::var_os(INSIDE_VARIABLE).is_some()
-}
-
-pub fn is_installed() -> bool {
-    let installed = fs::read_to_string(folder().join(INSTALLED_LIST)).unwrap_or_default();
-    PACKAGES.split_whitespace().all(|package| installed.split_whitespace().any(|it| it == package))
 }
 
 /// The compiler behind `hipcc`, for a process inside the root. Its name holds its version.
@@ -101,13 +88,13 @@ pub fn install() -> io::Result<()> {
     if is_installed() {
         return Ok(());
     }
-    let (mirror, folder) = (mirror()?, folder());
+    let (mirror, folder) = (mirror()?, debian_folder());
     if folder.exists() {
         fs::remove_dir_all(&folder)?;
     }
     fs::create_dir_all(&folder)?;
     let install_rocm = format!(
-        "chroot \"$1\" apt-get install --yes --quiet --no-install-recommends -t experimental {PACKAGES}"
+        "chroot \"$1\" apt-get install --yes --quiet --no-install-recommends -t experimental {DEBIAN_PACKAGES}"
     );
     let mut mmdebstrap = Command::new("mmdebstrap");
     mmdebstrap
@@ -119,7 +106,7 @@ pub fn install() -> io::Result<()> {
         .arg(&folder)
         .args([format!("deb {mirror} sid main"), format!("deb {mirror} experimental main")]);
     run_installer(&mut mmdebstrap)?;
-    fs::write(folder.join(INSTALLED_LIST), PACKAGES)
+    fs::write(debian_package_list(), DEBIAN_PACKAGES)
 }
 
 /// The Debian mirror that this machine's own apt uses.
@@ -132,8 +119,4 @@ fn mirror() -> io::Result<String> {
         Some(mirror) => Ok(mirror.to_owned()),
         None => Err(io::Error::other("apt knows no Debian mirror; run `apt-get update` first")),
     }
-}
-
-fn folder() -> PathBuf {
-    cache().join("debian-rocm")
 }

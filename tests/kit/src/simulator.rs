@@ -14,7 +14,7 @@ use crate::build;
 /// ```no_run
 /// use wavetap_testkit::{Simulator, build, run};
 ///
-/// let Some(program) = build::hip("tests/programs/saxpy.hip", "gfx942") else { return };
+/// let program = build::hip("tests/programs/saxpy.hip", "gfx942");
 /// let simulator = Simulator::new().set("GPUS", 2);
 /// run(&mut simulator.command(program)).expect(0);
 /// assert!(simulator.journal().contains("dispatch-ended"));

@@ -51,7 +51,7 @@ pub fn bench(parts: &[Part]) -> Result<()> {
     let release = target_folder().join("release");
     run(&mut cargo("build --release --package wavetap-capi --package wavetap-sim-kfd"))?;
     run(cargo("build --release --package wavetap").env("WAVETAP_INJECTED", &release))?;
-    let corpus = wavetap_testkit::corpus().context("the real captures are needed")?;
+    let corpus = wavetap_testkit::corpus_folder().context("the real captures are needed")?;
     let scratch = TempDir::new_in(target_folder())?;
     for (name, folder) in [("real", "captures"), ("tables", "samples")] {
         std::os::unix::fs::symlink(corpus.join(folder).canonicalize()?, scratch.path().join(name))?;

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use wavetap_testkit::{build, components};
 
 use super::usage::{self, Usage};
@@ -69,7 +69,7 @@ impl Bench {
             );
         }
         let mut self_test = self.command("doctor --self-test --sim");
-        self_test.env("ROCM_PATH", components::rocm().context("this needs ROCm")?);
+        self_test.env("ROCM_PATH", components::rocm());
         let seconds = usage::measure(&mut self_test, 0)?.wall_seconds;
         self.judge(
             format!("the self-test, {seconds:.2} s, as a multiple of the shorter program"),
@@ -85,6 +85,5 @@ pub fn workload(kernels: u32, loops: u32) -> Result<PathBuf> {
     let source = target_folder().join(format!("workload_{kernels}_{loops}.hip"));
     let sizes = format!("#define KERNELS {kernels}\n#define LOOPS {loops}\n");
     fs::write(&source, sizes + include_str!("workload.hip"))?;
-    build::hip(source, "gfx942")
-        .context("this needs clang and ROCm, which `cargo xtask test` installs")
+    Ok(build::hip(source, "gfx942"))
 }

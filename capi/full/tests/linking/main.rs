@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use tempfile::TempDir;
-use wavetap_testkit::{Simulator, build, components, run, workspace_root};
+use wavetap_testkit::{Simulator, build, components, needs, run, workspace_root};
 
 const EXAMPLE: &str = "examples/c/frontend.c";
 const MATMUL: &str = "backends/sim/kernels/matmul.hsaco";
@@ -34,10 +34,10 @@ impl Linked {
         Self { folder }
     }
 
-    fn on_rocr() -> Option<Self> {
-        let rocm = components::rocm()?.display().to_string();
+    fn on_rocr() -> Self {
+        let rocm = components::rocm().display().to_string();
         let flags = ["-isystem@/include", "-L@/lib", "-Wl,-rpath,@/lib", "-lhsa-runtime64"];
-        Some(Self::new(&[EXAMPLE, "examples/c/on_rocr.c"], &flags.map(|f| f.replace('@', &rocm))))
+        Self::new(&[EXAMPLE, "examples/c/on_rocr.c"], &flags.map(|f| f.replace('@', &rocm)))
     }
 
     fn program(&self) -> PathBuf {
@@ -86,10 +86,11 @@ fn the_examples_tests_pass_and_leave_no_file() {
     assert_eq!(linked.files(), 2);
 }
 
+#[needs(corpus)]
 #[test]
 fn misuse_gets_a_code_and_a_message() {
     let linked = Linked::new(&["capi/full/tests/linking/misuse.c"], &[]);
-    let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let corpus = wavetap_testkit::corpus();
     let mut program = Command::new(linked.program());
     run(program.arg(corpus.join("captures/gfx950/gemm")).current_dir(&linked.folder)).expect(0);
     let saved = wavetap_full::Capture::open(linked.folder.path().join("saved.wavetap")).unwrap();
@@ -97,7 +98,7 @@ fn misuse_gets_a_code_and_a_message() {
 }
 
 fn assert_traces_on_rocr(injected: Option<&Path>) {
-    let Some(linked) = Linked::on_rocr() else { return };
+    let linked = Linked::on_rocr();
     let simulator = injected.into_iter().fold(Simulator::new(), Simulator::tool);
     let mut program = simulator.command(linked.program());
     if let Some(injected) = injected {
@@ -122,8 +123,8 @@ fn the_example_gets_its_results_from_an_injected_copy_too() {
 }
 
 /// Runs a scripted HIP program with the library preloaded, and gives its messages and its files.
-fn run_with_variables(frame: &str, size: &str, script: &str) -> Option<(String, Vec<PathBuf>)> {
-    let program = build::hip("tests/programs/scenarios/script.hip", "gfx942")?;
+fn run_with_variables(frame: &str, size: &str, script: &str) -> (String, Vec<PathBuf>) {
+    let program = build::hip("tests/programs/scenarios/script.hip", "gfx942");
     let (folder, simulator) = (tempfile::tempdir().unwrap(), Simulator::new());
     let mut command = simulator.command(program);
     command.env("LD_PRELOAD", format!("{} {}", build::driver().display(), library().display()));
@@ -137,19 +138,19 @@ fn run_with_variables(frame: &str, size: &str, script: &str) -> Option<(String, 
         let results = wavetap_full::Results::decode(capture, 0);
         assert_eq!(results.status(), wavetap_full::Status::Complete, "{}", finished.stderr);
     }
-    Some((finished.stderr, files))
+    (finished.stderr, files)
 }
 
 #[test]
 fn the_environment_asks_for_a_frame_and_gets_an_rgp_file() {
     let script = "repeat 3 { launch alpha mark flip } check";
-    let Some((said, files)) = run_with_variables("1", "", script) else { return };
+    let (said, files) = run_with_variables("1", "", script);
     let [file] = &files[..] else { panic!("{files:?}: {said}") };
     let name = file.file_name().unwrap().to_string_lossy();
     assert!(name.starts_with("script_2") && name.ends_with("_frame1.rgp") && said.contains(&*name));
 
     for (frame, words) in [("9", "frame boundaries"), ("x", "WAVETAP_THREAD_TRACE: give a")] {
-        let (said, files) = run_with_variables(frame, "", script).unwrap();
+        let (said, files) = run_with_variables(frame, "", script);
         assert!(files.is_empty() && said.contains(words), "{said}");
     }
 }
@@ -157,14 +158,14 @@ fn the_environment_asks_for_a_frame_and_gets_an_rgp_file() {
 #[test]
 fn the_frame_is_written_while_the_program_runs() {
     let script = "repeat 3 { launch alpha mark flip } check await-file script_*.rgp _exit 0";
-    let Some((said, files)) = run_with_variables("1", "", script) else { return };
+    let (said, files) = run_with_variables("1", "", script);
     assert_eq!(files.len(), 1, "{said}");
 }
 
 #[test]
 fn a_frame_that_overflows_is_replaced_by_a_later_one_with_a_larger_buffer() {
     let script = "mark flip repeat 4 { rounds 30000 launch churn sync mark flip } check";
-    let Some((said, files)) = run_with_variables("0", "128KiB", script) else { return };
+    let (said, files) = run_with_variables("0", "128KiB", script);
     let [file] = &files[..] else { panic!("{files:?}: {said}") };
     assert!(!file.to_string_lossy().ends_with("_frame0.rgp"), "{said}");
 }

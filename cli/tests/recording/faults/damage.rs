@@ -13,13 +13,10 @@ struct Edited {
 }
 
 impl Edited {
-    fn new() -> Option<Self> {
-        let scene = Scene::new("gfx942")?;
+    fn new() -> Self {
+        let scene = Scene::new("gfx942");
         scene.crash("overrun");
-        Some(Self {
-            original: Capture::from_bytes(fs::read(scene.capture()).unwrap()).unwrap(),
-            scene,
-        })
+        Self { original: Capture::from_bytes(fs::read(scene.capture()).unwrap()).unwrap(), scene }
     }
 
     fn write(&self, edit: impl FnOnce(&mut Capture)) {
@@ -47,7 +44,7 @@ fn edit_state(saved: &mut SavedFault, edit: impl FnOnce(&mut Vec<u8>)) {
 
 #[test]
 fn without_readable_waves_the_report_lists_candidates_and_says_what_is_missing() {
-    let Some(edited) = Edited::new() else { return };
+    let edited = Edited::new();
     assert_snapshot!(
         "other_target",
         edited.report(3, |capture| {
@@ -62,7 +59,7 @@ fn without_readable_waves_the_report_lists_candidates_and_says_what_is_missing()
 
 #[test]
 fn when_registers_do_not_confirm_an_access_the_report_says_that_the_pc_may_be_late() {
-    let Some(edited) = Edited::new() else { return };
+    let edited = Edited::new();
     let report = edited.report(0, |capture| {
         capture.faults[0].fault.cause = FaultCause::Memory { address: 0x1000, reasons: 1 };
     });
@@ -74,7 +71,7 @@ fn when_registers_do_not_confirm_an_access_the_report_says_that_the_pc_may_be_la
 
 #[test]
 fn no_damage_to_the_saved_waves_crashes_the_report() {
-    let Some(edited) = Edited::new() else { return };
+    let edited = Edited::new();
     let mut seed = 1_u64;
     let mut random = || {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);

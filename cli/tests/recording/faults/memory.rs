@@ -7,7 +7,7 @@ use super::{ABORTED, CAPTURE, Scene, has_the_snapshots_compiler, steady};
 
 #[test]
 fn each_bad_pointer_gets_its_kernel_line_and_buffer() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     for how in ["overrun", "freed", "null", "host", "leap", "read-only", "protected", "unmapped"] {
         assert_snapshot!(how, scene.crash(how));
     }
@@ -15,7 +15,7 @@ fn each_bad_pointer_gets_its_kernel_line_and_buffer() {
 
 #[test]
 fn a_short_overrun_faults_only_with_guard() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     scene.run("run --sim -- ./program short-overrun", 0);
     assert_snapshot!(steady(
         &scene.run("run --sim --guard -- ./program short-overrun", ABORTED).stderr
@@ -30,7 +30,7 @@ fn planted_registers_and_lds_are_read_back() {
         targets.push("gfx950");
     }
     for target in targets {
-        let Some(scene) = Scene::new(target) else { return };
+        let scene = Scene::new(target);
         scene.run(&format!("run --sim={target} -- ./program plant"), ABORTED);
         let process = scene.json();
         let [site] = &process["sites"].as_array().unwrap()[..] else { panic!("{process}") };
@@ -51,7 +51,7 @@ fn planted_registers_and_lds_are_read_back() {
 
 #[test]
 fn a_gfx90a_that_tells_its_waves_nothing_gives_no_workgroup_rather_than_a_wrong_one() {
-    let Some(scene) = Scene::new("gfx90a") else { return };
+    let scene = Scene::new("gfx90a");
     scene.run("HSA_ENABLE_DEBUG=0 run --sim=gfx90a -- ./program plant", ABORTED);
     let process = scene.json();
     let wave = &process["sites"][0]["waves"][0];
@@ -64,7 +64,7 @@ fn a_gfx90a_that_tells_its_waves_nothing_gives_no_workgroup_rather_than_a_wrong_
 
 #[test]
 fn analysis_adds_the_guilty_wave_however_it_is_asked_for() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     // The halves of pointers differ from run to run.
     let pointers = regex::Regex::new(r"(?m)^(    (s0|ttmp4) ).*$").unwrap();
     let text = |text: &str| pointers.replace_all(&steady(text), "$1").into_owned();
@@ -82,7 +82,7 @@ fn analysis_adds_the_guilty_wave_however_it_is_asked_for() {
 
 #[test]
 fn among_eight_busy_gpus_only_the_guilty_wave_is_shown() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     assert_snapshot!(steady(
         &scene.run("run --sim --sim-gpus 8 -- ./program crowd", ABORTED).stderr
     ));
@@ -90,7 +90,7 @@ fn among_eight_busy_gpus_only_the_guilty_wave_is_shown() {
 
 #[test]
 fn two_faults_at_once_give_one_short_report() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     // Sometimes the runtime aborts over the first before the second has happened.
     let has_both = |_| {
         let report =
@@ -105,7 +105,7 @@ fn two_faults_at_once_give_one_short_report() {
 
 #[test]
 fn waves_are_read_even_while_sampling() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     let recorded =
         steady(&scene.run("record --sim --samples -- ./program overrun", ABORTED).stderr);
     assert!(recorded.contains("in dispatch 2 on GPU 0\n  at crash.hip:<fill>"), "{recorded}");
@@ -113,7 +113,7 @@ fn waves_are_read_even_while_sampling() {
 
 #[test]
 fn a_container_with_only_the_second_gpu_still_gets_the_line() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     for fault in ["hidden-gpu", "denied-gpu"] {
         let line = format!("run --sim --sim-gpus 2 --sim-faults {fault}@0 -- ./program overrun");
         let report = steady(&scene.run(&line, ABORTED).stderr);
@@ -124,7 +124,7 @@ fn a_container_with_only_the_second_gpu_still_gets_the_line() {
 /// The runtime then does not announce itself to the driver, which refuses to suspend its queues.
 #[test]
 fn waves_are_read_with_firmware_that_does_not_support_a_debugger() {
-    let Some(scene) = Scene::new("gfx90a") else { return };
+    let scene = Scene::new("gfx90a");
     let line = "run --sim=gfx90a --sim-faults firmware=50 -- ./program overrun";
     let report = steady(&scene.run(line, ABORTED).stderr);
     assert!(report.contains("at crash.hip:<fill>"), "{report}");
@@ -132,7 +132,7 @@ fn waves_are_read_with_firmware_that_does_not_support_a_debugger() {
 
 #[test]
 fn what_was_traced_before_the_fault_is_kept() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     let recorded = steady(&scene.run("record --sim -- ./program overrun", ABORTED).stderr);
     assert!(recorded.contains("in dispatch 2 on GPU 0\n  at crash.hip:<fill>"), "{recorded}");
     let report = scene.run(&format!("report {CAPTURE} --format json"), 3).stdout;
@@ -142,7 +142,7 @@ fn what_was_traced_before_the_fault_is_kept() {
 
 #[test]
 fn each_switch_silences_its_own_kind_and_keeps_the_capture() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     let messages = |switch: &str, how: &str| {
         let line = format!("HSA_ENABLE_{switch}_FAULT_MESSAGE=0 run --sim -- ./program {how}");
         steady(&scene.run(&line, ABORTED).stderr)

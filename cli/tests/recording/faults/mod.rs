@@ -23,8 +23,8 @@ struct Scene {
 }
 
 impl Scene {
-    fn new(target: &str) -> Option<Self> {
-        build::hip(CRASH, target).map(Self::with)
+    fn new(target: &str) -> Self {
+        Self::with(build::hip(CRASH, target))
     }
 
     fn with(program: PathBuf) -> Self {
@@ -100,7 +100,7 @@ fn steady(text: &str) -> String {
 
 #[test]
 fn a_healthy_program_is_left_alone() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     let ran = scene.run("run --sim -- ./program", 0);
     assert_eq!(
         (&*ran.stdout, &*steady(&ran.stderr), scene.capture().exists()),
@@ -114,13 +114,13 @@ fn a_healthy_program_is_left_alone() {
 
 #[test]
 fn the_user_hears_when_faults_cannot_be_seen() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     insta::assert_snapshot!(scene.run("HSA_ENABLE_INTERRUPT=0 run --sim -- true", 0).stderr);
 }
 
 #[test]
 fn a_program_that_gets_an_error_from_hip_7_ends_by_itself_and_is_still_explained() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     // The program exits with 2 at any error of HIP's. HIP 6 does not have the variable.
     let status = if wavetap_testkit::debian::is_inside() { 2 } else { ABORTED };
     for (how, line) in [("overrun", "crash.hip:<fill>"), ("trap", "crash.hip:<insist>")] {

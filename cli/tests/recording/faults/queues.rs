@@ -5,16 +5,16 @@ use wavetap_testkit::{build, workspace_root};
 
 use super::{ABORTED, Scene, steady};
 
-fn plain_hsa() -> Option<Scene> {
-    let scene = Scene::with(build::hsa("cli/tests/recording/faults/programs/packets.cpp", &[])?);
+fn plain_hsa() -> Scene {
+    let scene = Scene::with(build::hsa("cli/tests/recording/faults/programs/packets.cpp", &[]));
     let code = workspace_root().join("backends/sim/kernels/matmul.hsaco");
     std::fs::copy(code, scene.folder.path().join("code")).unwrap();
-    Some(scene)
+    scene
 }
 
 #[test]
 fn a_trap_names_the_one_of_three_dispatches_that_raised_it() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     let report = scene.crash("trap");
     // How many of the other waves have ended by then depends on timing.
     let lines: Vec<_> = report.lines().filter(|line| !line.starts_with("Not at fault")).collect();
@@ -23,26 +23,26 @@ fn a_trap_names_the_one_of_three_dispatches_that_raised_it() {
 
 #[test]
 fn a_failed_assertion_gets_the_line_that_made_it() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     assert_snapshot!(scene.crash("assert"));
 }
 
 #[test]
 fn an_illegal_instruction_gets_its_line() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     assert_snapshot!(scene.crash("illegal"));
 }
 
 #[test]
 fn a_reset_after_a_hang_names_the_kernel_that_was_running() {
-    let Some(scene) = Scene::new("gfx942") else { return };
+    let scene = Scene::new("gfx942");
     let hang = "run --sim --sim-faults reset-after=1000 -- ./program hang";
     assert_snapshot!(steady(&scene.run(hang, ABORTED).stderr));
 }
 
 #[test]
 fn a_refused_packet_is_explained_and_the_runtimes_default_still_aborts() {
-    let Some(scene) = plain_hsa() else { return };
+    let scene = plain_hsa();
     for how in ["lds", "workgroup", "type"] {
         assert_snapshot!(how, scene.crash(&format!("code {how}")));
     }
@@ -50,7 +50,7 @@ fn a_refused_packet_is_explained_and_the_runtimes_default_still_aborts() {
 
 #[test]
 fn the_programs_own_callback_runs_and_decides_its_end() {
-    let Some(scene) = plain_hsa() else { return };
+    let scene = plain_hsa();
     let ran = scene.run("run --sim -- ./program code lds callback", 7);
     assert_eq!(ran.stdout, "callback: 0x1003 from my queue\n");
     assert!(steady(&ran.stderr).contains("The packet is dispatch 1 of matmul"), "{}", ran.stderr);
@@ -58,7 +58,7 @@ fn the_programs_own_callback_runs_and_decides_its_end() {
 
 #[test]
 fn with_no_callback_and_no_message_the_program_goes_on() {
-    let Some(scene) = plain_hsa() else { return };
+    let scene = plain_hsa();
     let ran = scene.run("HSA_ENABLE_QUEUE_FAULT_MESSAGE=0 run --sim -- ./program code lds", 0);
     assert_eq!(steady(&ran.stderr), "");
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use wavetap_codeobj::{CodeObject, Error, demangle, find_code_objects};
 use wavetap_testkit::debian::{self, Root};
-use wavetap_testkit::{count, run};
+use wavetap_testkit::{count, needs, run};
 
 /// Each symbol for which our name is not that of `c++filt`, with both names.
 fn disagreements(root: &Root, symbols: &[&str]) -> Vec<String> {
@@ -42,17 +42,19 @@ fn libraries(folder: &Path) -> Vec<PathBuf> {
     found
 }
 
+#[needs(rocm7)]
 #[test]
 fn each_part_of_the_grammar_is_spelled_as_cxxfilt_spells_it() {
-    let Some(root) = debian::root() else { return };
+    let root = debian::root();
     let symbols: Vec<_> = include_str!("symbols.txt").lines().collect();
     let found = disagreements(&root, &symbols);
     assert!(found.is_empty(), "{}", found.join("\n"));
 }
 
+#[needs(rocm7)]
 #[test]
 fn the_kernels_of_amds_libraries_are_spelled_as_cxxfilt_spells_them() {
-    let Some(root) = debian::root() else { return };
+    let root = debian::root();
     let mut files = libraries(&root.path("/usr/lib"));
     files.retain(|path| path.to_string_lossy().contains(count("librocrand.so", "")));
 

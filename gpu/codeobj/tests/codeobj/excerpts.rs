@@ -3,7 +3,7 @@
 use std::fs;
 
 use wavetap_codeobj::{CodeObject, Excerpt, Function, Patch, find_code_objects};
-use wavetap_testkit::debian;
+use wavetap_testkit::{debian, needs};
 
 use crate::llvm::llvm;
 use crate::variant;
@@ -51,7 +51,7 @@ fn assert_holds(excerpt: &[u8], original: &[u8], name: &str) {
 
 #[test]
 fn an_excerpt_grows_by_each_kernel_and_its_callees() {
-    let Some(original) = variant("gfx942", "-DLARGE -DNEIGHBOURS -g") else { return };
+    let original = variant("gfx942", "-DLARGE -DNEIGHBOURS -g");
     let object = CodeObject::parse(&original).unwrap();
     let (mut excerpt, mut file) = (Excerpt::default(), vec![0; original.len()]);
     let mut add = |vaddrs: &[u64]| {
@@ -79,7 +79,7 @@ fn an_excerpt_grows_by_each_kernel_and_its_callees() {
 
 #[test]
 fn callees_are_found_without_their_symbols() {
-    let Some(original) = variant("gfx1100", "-DLARGE -Xoffload-linker --strip-all") else { return };
+    let original = variant("gfx1100", "-DLARGE -Xoffload-linker --strip-all");
     let object = CodeObject::parse(&original).unwrap();
     let mut file = vec![0; original.len()];
     apply(Excerpt::default().add(&object, &[kernel(&object, "subject").vaddr]), &mut file);
@@ -88,7 +88,7 @@ fn callees_are_found_without_their_symbols() {
 
 #[test]
 fn a_kernel_that_names_a_whole_library_takes_only_a_mebibyte_of_it() {
-    let Some(original) = variant("gfx942", "-DLARGE_CALLEES") else { return };
+    let original = variant("gfx942", "-DLARGE_CALLEES");
     let object = CodeObject::parse(&original).unwrap();
     let mut file = vec![0; original.len()];
     apply(Excerpt::default().add(&object, &[kernel(&object, "generic").vaddr]), &mut file);
@@ -97,11 +97,10 @@ fn a_kernel_that_names_a_whole_library_takes_only_a_mebibyte_of_it() {
 }
 
 /// Tensile's kernels have labels, and symbols without a size.
+#[needs(rocm7)]
 #[test]
 fn a_kernel_of_rocblas_keeps_its_labels_and_its_extent() {
-    let (Some(root), Some(_)) = (debian::root(), wavetap_testkit::components::llvm()) else {
-        return;
-    };
+    let root = debian::root();
     let rocblas = root.path(&format!("/usr/lib/{}-linux-gnu/rocblas", std::env::consts::ARCH));
     let versions = fs::read_dir(rocblas).unwrap().map(|entry| entry.unwrap().path());
     let name = "library/TensileLibrary_Type_I8I_HPA_Contraction_l_Ailk_Bljk_Cijk_Dijk_gfx942.co";

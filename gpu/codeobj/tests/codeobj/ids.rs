@@ -19,15 +19,15 @@ fn subject(elf: &[u8]) -> (KernelId, Vec<u8>) {
 #[test]
 fn an_id_is_the_same_beside_other_kernels_and_with_or_without_symbols() {
     for target in ["gfx942", "gfx1100", "gfx1201"] {
-        let Some(alone) = variant(target, "") else { return };
+        let alone = variant(target, "");
         let (id, code) = subject(&alone);
 
-        let (moved_id, moved_code) = subject(&variant(target, "-DNEIGHBOURS").unwrap());
+        let (moved_id, moved_code) = subject(&variant(target, "-DNEIGHBOURS"));
         assert_ne!(moved_code, code, "the linker should have changed the distances");
         assert_eq!(moved_id, id, "{target}");
 
-        assert_eq!(subject(&variant(target, "-g").unwrap()).0, id, "{target}");
-        let stripped = variant(target, "-DNEIGHBOURS -Xoffload-linker --strip-all").unwrap();
+        assert_eq!(subject(&variant(target, "-g")).0, id, "{target}");
+        let stripped = variant(target, "-DNEIGHBOURS -Xoffload-linker --strip-all");
         let object = CodeObject::parse(&stripped).unwrap();
         assert_eq!(object.functions().len(), 2, "only the kernels should have symbols");
         assert_eq!(subject(&stripped).0, id, "{target}");
@@ -39,7 +39,7 @@ fn an_id_changes_with_the_code_its_callees_its_constants_and_its_descriptor() {
     let changes = ["", "-DFACTOR=7", "-DLEAF_FACTOR=7", "-DFIRST_WEIGHT=7", "-DTILE=4096"];
     let mut ids = BTreeSet::new();
     for flags in changes {
-        let Some(elf) = variant("gfx942", flags) else { return };
+        let elf = variant("gfx942", flags);
         assert!(ids.insert(subject(&elf).0), "{flags} changed nothing");
     }
 }

@@ -11,7 +11,7 @@ use wavetap_testkit::{build, components, run};
 const SOURCE: &str = "tests/programs/reduce.hip";
 
 pub fn llvm(tool: &str, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
-    let tool = components::llvm().unwrap().join("bin").join(tool);
+    let tool = components::llvm().join("bin").join(tool);
     run(Command::new(tool).args(arguments)).expect(0).stdout
 }
 
@@ -24,7 +24,7 @@ fn targets_kernels_and_wave_sizes_are_those_that_were_built() {
     let targets = "gfx900 gfx908 gfx90a gfx942 gfx1030 gfx1031 gfx1032 gfx1100 gfx1101 gfx1102 \
         gfx1103 gfx1150 gfx1151 gfx1201";
     for target in targets.split(' ') {
-        let Some(path) = build::code_object(SOURCE, target) else { return };
+        let path = build::code_object(SOURCE, target);
         let elf = fs::read(&path).unwrap();
         let object = CodeObject::parse(&elf).unwrap();
         assert_eq!(object.target(), Some(target));
@@ -54,7 +54,7 @@ fn targets_kernels_and_wave_sizes_are_those_that_were_built() {
 
 #[test]
 fn source_lines_and_inlined_frames_equal_the_symbolizers() {
-    let Some(path) = build::code_object("tests/programs/integer.hip", "gfx942") else { return };
+    let path = build::code_object("tests/programs/integer.hip", "gfx942");
     let elf = fs::read(&path).unwrap();
     let object = CodeObject::parse(&elf).unwrap();
     let addresses: Vec<u64> =
@@ -79,7 +79,7 @@ fn source_lines_and_inlined_frames_equal_the_symbolizers() {
 
 #[test]
 fn a_host_executable_and_its_bundle_hold_the_code_object() {
-    let Some(program) = build::hip(SOURCE, "gfx90a") else { return };
+    let program = build::hip(SOURCE, "gfx90a");
     let program = fs::read(program).unwrap();
     let [found] = find_code_objects(&program).unwrap().try_into().unwrap();
     assert_eq!(found.target, Some("gfx90a"));
@@ -94,18 +94,18 @@ fn a_host_executable_and_its_bundle_hold_the_code_object() {
 }
 
 /// A code object, and the compressed bundle that clang's bundler makes of it.
-fn compressed() -> Option<(Vec<u8>, Vec<u8>)> {
+fn compressed() -> (Vec<u8>, Vec<u8>) {
     let (elf, bundle) =
-        (build::code_object(SOURCE, "gfx90a")?, tempfile::NamedTempFile::new().ok()?);
+        (build::code_object(SOURCE, "gfx90a"), tempfile::NamedTempFile::new().unwrap());
     let targets = "--targets=host-x86_64-unknown-linux,hipv4-amdgcn-amd-amdhsa--gfx90a";
     let files = ["--input=/dev/null", "--input", name(&elf), "--output", name(bundle.path())];
     llvm("clang-offload-bundler", ["--type=o", "--compress", targets].iter().chain(&files));
-    Some((fs::read(elf).unwrap(), fs::read(bundle.path()).unwrap()))
+    (fs::read(elf).unwrap(), fs::read(bundle.path()).unwrap())
 }
 
 #[test]
 fn a_compressed_bundle_of_any_version_holds_the_code_object() {
-    let Some((elf, second)) = compressed() else { return };
+    let (elf, second) = compressed();
     assert_eq!(second[..6], *b"CCOB\x02\0");
     let (method, length, size, rest) =
         (&second[6..8], second.len(), &second[12..16], &second[16..]);
@@ -120,7 +120,7 @@ fn a_compressed_bundle_of_any_version_holds_the_code_object() {
 /// This clang packs with zstd, and one that was built without it with zlib.
 #[test]
 fn a_bundle_may_be_packed_with_zlib() {
-    let Some(program) = build::hip(SOURCE, "gfx90a") else { return };
+    let program = build::hip(SOURCE, "gfx90a");
     let program = fs::read(program).unwrap();
     let start = program.windows(24).position(|bytes| bytes == b"__CLANG_OFFLOAD_BUNDLE__").unwrap();
     let size = ((program.len() - start) as u32).to_le_bytes();
@@ -132,7 +132,7 @@ fn a_bundle_may_be_packed_with_zlib() {
 
 #[test]
 fn a_compressed_bundle_that_is_cut_or_claims_too_much_is_refused() {
-    let Some((_, bundle)) = compressed() else { return };
+    let (_, bundle) = compressed();
     for length in [5, 20, 30, bundle.len() - 1] {
         assert!(matches!(find_code_objects(&bundle[..length]), Err(Error::Bundle { offset: 0 })));
     }

@@ -12,12 +12,12 @@ use std::process::Command;
 use wavetap_testkit::{components, run, workspace_root};
 
 /// The code object of `variants.hip`, built with further `flags`.
-fn variant(target: &str, flags: &str) -> Option<Vec<u8>> {
+fn variant(target: &str, flags: &str) -> Vec<u8> {
     let output = tempfile::NamedTempFile::new().unwrap();
-    let mut clang = Command::new(components::llvm()?.join("bin/clang++"));
+    let mut clang = Command::new(components::llvm().join("bin/clang++"));
     clang.current_dir(workspace_root()).arg(format!("--offload-arch={target}"));
     clang.args("-xhip -O2 -nogpuinc -nogpulib -Itests/programs".split(' '));
     clang.args(["--offload-device-only", "--no-gpu-bundle-output"]).args(flags.split_whitespace());
     run(clang.arg("gpu/codeobj/tests/codeobj/variants.hip").arg("-o").arg(output.path())).expect(0);
-    Some(fs::read(output.path()).unwrap())
+    fs::read(output.path()).unwrap()
 }

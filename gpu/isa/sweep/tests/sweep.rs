@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use wavetap_codeobj::CodeObject;
-use wavetap_testkit::{Finished, Running, count, debian, workspace_root};
+use wavetap_testkit::{Finished, Running, count, debian, needs, workspace_root};
 
 /// Hand-written assembly that has the SDWA forms of the FP8 conversions.
 const FP8_KERNELS: &str =
@@ -18,9 +18,10 @@ fn sweep(path: &Path) -> Command {
     command
 }
 
+#[needs(rocm7)]
 #[test]
 fn nothing_in_amds_libraries_is_beyond_us() {
-    let Some(root) = debian::root() else { return };
+    let root = debian::root();
     let libraries = root.path("/usr/lib/x86_64-linux-gnu");
     let path = count(libraries.join(FP8_KERNELS), libraries);
     let finished = Running::start(&mut sweep(&path)).wait(Duration::from_secs(1800));

@@ -21,11 +21,10 @@ pub struct Verdict {
     pub differences: Vec<String>,
 }
 
-pub fn llvm(arch: Arch) -> Option<Disassembler> {
+pub fn llvm(arch: Arch) -> Disassembler {
     let features = if arch.is_wave64() { "+wavefrontsize64" } else { "" };
-    let llvm = Disassembler::new(arch.name(), features).ok();
-    let llvm = llvm.filter(|llvm| llvm.version() == wavetap_llvm::VERSION);
-    wavetap_testkit::require(llvm.is_some(), "a Rust toolchain with a shared LLVM 22")?;
+    let llvm = Disassembler::new(arch.name(), features).expect("the toolchain has a shared LLVM");
+    assert_eq!(llvm.version(), wavetap_llvm::VERSION, "use the toolchain that Cargo.toml names");
     llvm
 }
 

@@ -14,7 +14,7 @@ fn random_encodings_have_llvms_size_and_text() {
     let count = wavetap_testkit::count(20_000, 500_000);
     let mut verdict = Verdict::default();
     for (seed, arch) in (0..).zip(Arch::all()) {
-        let Some(mut llvm) = judge::llvm(arch) else { return };
+        let mut llvm = judge::llvm(arch);
         let mut random = Rng::with_seed(seed);
         let codes: Vec<Code> = (0..count).map(|_| encoding(arch, &mut random)).collect();
         let before = verdict.equal;
@@ -29,7 +29,7 @@ fn random_encodings_have_llvms_size_and_text() {
 fn every_one_source_opcode_with_sdwa_has_llvms_size_and_text() {
     let mut verdict = Verdict::default();
     for arch in [Arch::GFX90A, Arch::GFX942, Arch::GFX950, Arch::GFX1030] {
-        let Some(mut llvm) = judge::llvm(arch) else { return };
+        let mut llvm = judge::llvm(arch);
         let codes: Vec<Code> = (0..256)
             .map(|opcode| [0x7e04_00f9 | opcode << 9, 0x0001_0003 | SDWA_WHOLE_DESTINATION])
             .map(|words| judge::code(words.map(u32::to_le_bytes).as_flattened()))

@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use wavetap_codeobj::CodeObject;
 use wavetap_isa::{Arch, Encoding};
+use wavetap_testkit::needs;
 
 use crate::judge::{self, Verdict};
 
+#[needs(corpus)]
 #[test]
 fn the_code_of_the_captures_has_llvms_size_and_text() {
-    let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let corpus = wavetap_testkit::corpus();
     let mut files = files(&corpus, ".out");
     // gfx1250 has an instruction set of its own, for which we have no tables.
     files.retain(|path| !path.to_string_lossy().contains("_gfx1250_"));
@@ -22,7 +24,7 @@ fn the_code_of_the_captures_has_llvms_size_and_text() {
 /// ROCr carries its image kernels and trap handlers, built for every target up to gfx12.
 #[test]
 fn the_runtimes_own_kernels_have_llvms_size_and_text() {
-    let Some(rocm) = wavetap_testkit::components::rocm() else { return };
+    let rocm = wavetap_testkit::components::rocm();
     let library = fs::read(rocm.join("lib/libhsa-runtime64.so")).unwrap();
     let starts = (1..library.len()).filter(|&at| library[at..].starts_with(b"\x7fELF"));
     let objects = starts.filter_map(|at| CodeObject::parse(&library[at..]).ok());
@@ -32,7 +34,7 @@ fn the_runtimes_own_kernels_have_llvms_size_and_text() {
 fn judge_all<'a>(objects: impl Iterator<Item = (Arch, CodeObject<'a>)>) {
     let mut verdict = Verdict::default();
     for (arch, object) in objects {
-        let Some(mut llvm) = judge::llvm(arch) else { return };
+        let mut llvm = judge::llvm(arch);
         for section in object.text() {
             let offsets = arch.instructions(section.bytes, 0).map(|(offset, _)| offset as usize);
             let codes: Vec<_> = offsets.map(|at| judge::code(&section.bytes[at..])).collect();
@@ -45,9 +47,10 @@ fn judge_all<'a>(objects: impl Iterator<Item = (Arch, CodeObject<'a>)>) {
 }
 
 /// LLVM refuses much of the `ops` kernels, which fill unused fields, but the hardware ran them.
+#[needs(corpus)]
 #[test]
 fn instructions_that_hardware_ran_have_the_size_that_their_authors_gave() {
-    let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let corpus = wavetap_testkit::corpus();
     for capture in ["captures/gfx1100/ops", "captures/gfx1200/ops"].map(|name| corpus.join(name)) {
         let path = &files(&capture, ".out")[0];
         let bytes = fs::read(path).unwrap();

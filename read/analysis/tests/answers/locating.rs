@@ -4,6 +4,7 @@ use std::fs;
 
 use wavetap_analysis::{Analyzer, Hotspots, Options, Overview, Totals};
 use wavetap_capture::{Bytes, Capture, Shortfall, Status};
+use wavetap_testkit::needs;
 
 use crate::{measure, open, read_json, real, real_folders};
 
@@ -30,9 +31,10 @@ fn with_spare(capture: &Capture, spare: &[Bytes]) -> (Vec<(u64, Totals)>, Overvi
     (rows(hotspots), analyzer.finish())
 }
 
+#[needs(corpus)]
 #[test]
 fn load_addresses_follow_from_markers_or_from_where_waves_start() {
-    let Some(folders) = real_folders() else { return };
+    let folders = real_folders();
     for folder in folders {
         if read_json(&folder.join("expected/summary.json"))["instructions"].as_u64() > Some(200_000)
         {
@@ -45,10 +47,11 @@ fn load_addresses_follow_from_markers_or_from_where_waves_start() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn missing_code_is_named_and_can_be_supplied() {
     for (name, has_markers) in [("gfx950/mfma-gemm", true), ("gfx1100/gemm-loop", false)] {
-        let Some(whole) = real(name) else { return };
+        let whole = real(name);
         let mut capture = bare(whole.clone());
         let (id, code) = capture.code.pop_first().unwrap();
         let (none, overview) = with_spare(&capture, &[]);
@@ -63,16 +66,17 @@ fn missing_code_is_named_and_can_be_supplied() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn no_other_kernel_of_the_corpus_passes_for_the_one_that_ran() {
-    let Some(folders) = real_folders() else { return };
+    let folders = real_folders();
     let files =
         folders.iter().flat_map(|folder| fs::read_dir(folder).unwrap()).map(|e| e.unwrap().path());
     let all: Vec<_> =
         files.filter(|path| path.extension().is_some_and(|end| end == "out")).collect();
     for name in ["gfx950/gemm", "gfx1100/plus", "gfx1100/gemm", "gfx1151/plus", "gfx1200/gemm-loop"]
     {
-        let mut capture = bare(real(name).unwrap());
+        let mut capture = bare(real(name));
         let right = rows(measure(&capture).0);
         let own = capture.code.pop_first().unwrap().1.contents.read().unwrap();
         for path in &all {
@@ -85,18 +89,18 @@ fn no_other_kernel_of_the_corpus_passes_for_the_one_that_ran() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn a_stated_load_address_does_not_make_the_wrong_code_right() {
-    let Some((mut capture, other)) = real("gfx950/gemm").zip(real("gfx950/mfma-gemm")) else {
-        return;
-    };
+    let (mut capture, other) = (real("gfx950/gemm"), real("gfx950/mfma-gemm"));
     capture.code.get_mut(&1).unwrap().contents = other.code[&3].contents.clone();
     assert_ne!(with_spare(&capture, &[]).1.status(), Status::Complete);
 }
 
+#[needs(corpus)]
 #[test]
 fn two_kernels_that_both_fit_are_not_guessed_between() {
-    let Some(capture) = real("gfx1100/plus") else { return };
+    let capture = real("gfx1100/plus");
     let mut capture = bare(capture);
     let mut twin = capture.code[&1].clone();
     twin.object.id = 2;

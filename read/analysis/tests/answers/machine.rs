@@ -9,8 +9,8 @@ use wavetap_decode::Generation;
 use wavetap_testkit::{components, run};
 
 /// Compiles `source` to assembly and to a code object, and gives the first with the second's kernels.
-fn compile(source: &str, target: &str, flags: &[&str]) -> Option<(String, Vec<Kernel>)> {
-    let (clang, folder) = (components::llvm()?.join("bin/clang++"), tempfile::tempdir().unwrap());
+fn compile(source: &str, target: &str, flags: &[&str]) -> (String, Vec<Kernel>) {
+    let (clang, folder) = (components::llvm().join("bin/clang++"), tempfile::tempdir().unwrap());
     fs::write(folder.path().join("kernels.hip"), source).unwrap();
     let build = |more: &[&str]| {
         let mut command = Command::new(&clang);
@@ -36,7 +36,7 @@ fn compile(source: &str, target: &str, flags: &[&str]) -> Option<(String, Vec<Ke
     let kernels = named.map(|function| {
         Kernel::holding(&Location { image: images[0].clone(), vaddr: function.vaddr }, None)
     });
-    Some((assembly, kernels.collect()))
+    (assembly, kernels.collect())
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn occupancy_is_what_the_compiler_reports() {
         ("gfx1201", &[]),
     ];
     for (target, flags) in targets {
-        let Some((assembly, kernels)) = compile(&source, target, flags) else { return };
+        let (assembly, kernels) = compile(&source, target, flags);
         let theirs =
             assembly.lines().filter_map(|line| line.strip_prefix("; Occupancy: ")?.parse().ok());
         let ours = kernels.iter().map(|kernel| Occupancy::of(kernel, None).unwrap().waves_per_simd);
@@ -97,14 +97,14 @@ fn matrix_instructions_take_as_long_as_the_scheduler_expects() {
     for (target, code) in [("gfx90a", &gfx90a[..]), ("gfx942", &gfx942)] {
         let source =
             format!("__attribute__((global)) void k() {{ asm volatile({:?}); }}", code.join("\n"));
-        let Some((_, kernels)) = compile(&source, target, &[]) else { return };
+        let (_, kernels) = compile(&source, target, &[]);
         let Location { image, vaddr } = kernels[0].start.as_ref().unwrap();
         let ops = image.ops(*vaddr..image.end());
         let ours: Vec<_> = ops.filter_map(|op| op.matrix_cycles(image, Generation::Gfx9)).collect();
 
         let listing = tempfile::NamedTempFile::new().unwrap();
         fs::write(&listing, code.join("\n")).unwrap();
-        let mut mca = Command::new(components::llvm().unwrap().join("bin/llvm-mca"));
+        let mut mca = Command::new(components::llvm().join("bin/llvm-mca"));
         mca.args(["-mtriple=amdgcn", "-resource-pressure=false", &format!("-mcpu={target}")]);
         let table = run(mca.arg(listing.path())).expect(0).stdout;
         // Its third column is the issue interval, in passes of four cycles.

@@ -22,12 +22,12 @@ fn open(path: &Path) -> Capture {
 }
 
 /// A real capture, such as `gfx950/gemm`.
-fn real(name: &str) -> Option<Capture> {
-    Some(open(&wavetap_testkit::corpus()?.join("captures").join(name)))
+fn real(name: &str) -> Capture {
+    open(&wavetap_testkit::corpus().join("captures").join(name))
 }
 
 /// The folder of every real capture.
-fn real_folders() -> Option<Vec<PathBuf>> {
+fn real_folders() -> Vec<PathBuf> {
     let subfolders = |folder: PathBuf| {
         fs::read_dir(folder)
             .unwrap()
@@ -35,9 +35,9 @@ fn real_folders() -> Option<Vec<PathBuf>> {
             .filter(|path| path.is_dir())
     };
     let folders: Vec<_> =
-        subfolders(wavetap_testkit::corpus()?.join("captures")).flat_map(subfolders).collect();
+        subfolders(wavetap_testkit::corpus().join("captures")).flat_map(subfolders).collect();
     assert!(folders.len() >= 30);
-    Some(folders)
+    folders
 }
 
 fn measure_with<M: Measure + Default>(capture: &Capture, options: Options) -> (M, Overview) {

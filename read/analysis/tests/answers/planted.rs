@@ -18,13 +18,13 @@ const SOURCE: &str = include_str!("planted.hip");
 const WORKGROUPS: u32 = 8;
 
 /// Builds the kernels with `preamble` before them, and launches each of `kernels` once.
-fn record(preamble: &str, kernels: &[&str], passes: u64, when: When) -> Option<Capture> {
+fn record(preamble: &str, kernels: &[&str], passes: u64, when: When) -> Capture {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("planted-{}", preamble.len()));
     let draft = tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     fs::write(&draft, format!("{preamble}{SOURCE}")).unwrap();
     fs::create_dir_all(&path).unwrap();
     draft.persist(path.join("planted.hip")).unwrap();
-    let elf = fs::read(build::code_object(path.join("planted.hip"), "gfx942")?).unwrap();
+    let elf = fs::read(build::code_object(path.join("planted.hip"), "gfx942")).unwrap();
 
     let output = Arc::new(MemoryOutput::default());
     let run = Run { simulated: true, ..Run::default() };
@@ -51,10 +51,10 @@ fn record(preamble: &str, kernels: &[&str], passes: u64, when: When) -> Option<C
         runtime.wait(done).unwrap();
     }
     runtime.shut_down();
-    Some(Capture::from_bytes(output.bytes()).unwrap())
+    Capture::from_bytes(output.bytes()).unwrap()
 }
 
-fn trace(kernel: &str, passes: u64) -> Option<Capture> {
+fn trace(kernel: &str, passes: u64) -> Capture {
     record("", &[kernel], passes, When::Dispatches(Default::default()))
 }
 
@@ -66,7 +66,7 @@ fn line_of(comment: &str, lines_before: usize) -> String {
 
 #[test]
 fn nested_loops_have_their_trip_counts() {
-    let Some(capture) = trace("nested", 5) else { return };
+    let capture = trace("nested", 5);
     let (summaries, overview) = summarize(&capture);
     let (summary, waves) = (&summaries[0], summaries[0].coverage.tally.waves);
     let loops: Vec<_> =
@@ -83,7 +83,7 @@ fn nested_loops_have_their_trip_counts() {
 
 #[test]
 fn the_slow_load_gets_the_stall_and_the_first_sentence_on_costs() {
-    let Some(capture) = trace("slow_load", 20) else { return };
+    let capture = trace("slow_load", 20);
     let (summaries, overview) = summarize(&capture);
     let wait = &summaries[0].waits[0];
     let cause = &wait.causes[0];
@@ -95,7 +95,7 @@ fn the_slow_load_gets_the_stall_and_the_first_sentence_on_costs() {
 
 #[test]
 fn the_wave_with_more_work_comes_last_to_the_barrier() {
-    let Some(capture) = trace("straggler", 4) else { return };
+    let capture = trace("straggler", 4);
     let (((hotspots, barriers), mut waves), _) = measure::<((Hotspots, Barriers), Waves)>(&capture);
     let [barrier] = &barriers.of(&hotspots.finish()[0])[..] else { panic!("one barrier") };
     let (last, waves) = (barrier.last.unwrap(), waves.drain().flatten().collect::<Vec<_>>());
@@ -109,9 +109,7 @@ fn the_wave_with_more_work_comes_last_to_the_barrier() {
 
 #[test]
 fn a_shared_function_is_charged_to_the_kernel_that_called_it() {
-    let Some(capture) = record("", &["calls_once", "calls_often"], 6, When::Always) else {
-        return;
-    };
+    let capture = record("", &["calls_once", "calls_often"], 6, When::Always);
     let (summaries, overview) = summarize(&capture);
     assert_eq!((overview.status(), overview.traces.len()), (Status::Complete, 2));
     for (summary, calls) in summaries.iter().zip([6, 1]) {
@@ -135,10 +133,9 @@ fn diff(before: &Capture, after: &Capture) -> Diff {
 
 #[test]
 fn diff_finds_a_slowdown_although_addresses_and_lines_moved() {
-    let Some(before) = trace("nested", 5) else { return };
+    let before = trace("nested", 5);
     let after =
-        record("#define EXTRA_STEPS 6\n\n\n", &["nested"], 5, When::Dispatches(Default::default()))
-            .unwrap();
+        record("#define EXTRA_STEPS 6\n\n\n", &["nested"], 5, When::Dispatches(Default::default()));
     let slower = diff(&before, &after);
     let (kernel, gate) = slower.worst().unwrap();
     assert!(gate.change > 0.3 && gate.loop_start == kernel.loops[1].start[1], "{gate:?}");
@@ -153,12 +150,12 @@ fn diff_finds_a_slowdown_although_addresses_and_lines_moved() {
 
 #[test]
 fn diff_does_not_take_more_passes_for_slower_code_or_other_kernels_for_the_same() {
-    let Some(short) = trace("nested", 20) else { return };
-    let longer = diff(&short, &trace("nested", 60).unwrap());
+    let short = trace("nested", 20);
+    let longer = diff(&short, &trace("nested", 60));
     let (kernel, gate) = longer.worst().unwrap();
     assert!(gate.change.abs() < 0.05, "{gate:?}");
     assert!(kernel.notes[0].contains("different number of passes"));
 
-    let unrelated = diff(&short, &trace("slow_load", 20).unwrap());
+    let unrelated = diff(&short, &trace("slow_load", 20));
     assert_eq!(unrelated.obstacles, ["they have no traced kernel in common"]);
 }

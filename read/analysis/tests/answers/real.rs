@@ -6,6 +6,7 @@ use std::path::Path;
 
 use wavetap_analysis::diff::{Diff, Side};
 use wavetap_analysis::{Barriers, Class, Hidden, Hotspots, Options, Row, Totals, Waves};
+use wavetap_testkit::needs;
 
 use crate::{measure, measure_with, open, read_csv, read_json, real, real_folders, summarize};
 
@@ -17,9 +18,10 @@ fn numbers(row: &HashMap<String, String>, columns: &str) -> Vec<u64> {
     columns.split(' ').map(|column| row[column].parse().unwrap()).collect()
 }
 
+#[needs(corpus)]
 #[test]
 fn each_dispatch_has_amds_totals_for_every_instruction() {
-    let Some(folders) = real_folders() else { return };
+    let folders = real_folders();
     for folder in folders.iter().filter(|folder| is_trusted(folder)) {
         let (capture, mut ours) = (open(folder), Vec::new());
         for &dispatch in capture.dispatches.keys() {
@@ -40,9 +42,10 @@ fn each_dispatch_has_amds_totals_for_every_instruction() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn each_wave_has_amds_place_times_and_totals() {
-    let Some(folders) = real_folders() else { return };
+    let folders = real_folders();
     for folder in folders.iter().filter(|folder| is_trusted(folder)) {
         let ours = measure::<Waves>(&open(folder)).0.drain().flatten().map(|row| {
             let (wave, totals) = (row.wave, row.totals);
@@ -58,9 +61,10 @@ fn each_wave_has_amds_place_times_and_totals() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn charges_add_up_to_the_waits_and_parts_to_the_kernel() {
-    let Some(folders) = real_folders() else { return };
+    let folders = real_folders();
     let mut charged = 0;
     for folder in &folders {
         for summary in summarize(&open(folder)).0 {
@@ -94,9 +98,10 @@ fn charges_add_up_to_the_waits_and_parts_to_the_kernel() {
     assert!(charged > 1_000_000);
 }
 
+#[needs(corpus)]
 #[test]
 fn the_number_of_threads_changes_nothing() {
-    let Some(capture) = real("gfx950/fp4-gemm-staged") else { return };
+    let capture = real("gfx950/fp4-gemm-staged");
     let [one, four] = [1, 4].map(|threads| {
         let options = Options { threads: NonZero::new(threads), ..Options::default() };
         let ((hotspots, barriers), _) = measure_with::<(Hotspots, Barriers)>(&capture, options);
@@ -107,9 +112,10 @@ fn the_number_of_threads_changes_nothing() {
 }
 
 /// The slow way: every cycle of every wait, against every other wave's instructions.
+#[needs(corpus)]
 #[test]
 fn hidden_stall_equals_a_count_over_amds_timeline() {
-    let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let corpus = wavetap_testkit::corpus();
     let folder = corpus.join("captures/gfx1200/gemm");
     let timeline = read_csv(&folder.join("expected/timeline.csv"));
     let events = timeline
@@ -136,10 +142,11 @@ fn hidden_stall_equals_a_count_over_amds_timeline() {
     assert!(total > 0);
 }
 
+#[needs(corpus)]
 #[test]
 fn a_capture_does_not_differ_from_itself() {
     for name in ["gfx950/gemm-three", "gfx1200/gemm-loop", "gfx942/fill"] {
-        let Some(capture) = real(name) else { return };
+        let capture = real(name);
         let sides = [summarize(&capture), summarize(&capture)];
         let [before, after] =
             sides.each_ref().map(|(summaries, overview)| Side { overview, summaries });

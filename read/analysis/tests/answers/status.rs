@@ -2,6 +2,7 @@
 
 use wavetap_analysis::{Barriers, Engine, Hidden, Measure, Options, StatusOnly, Summaries, Waves};
 use wavetap_capture::{Bytes, Capture, RecordingError, Shortfall, Status};
+use wavetap_testkit::needs;
 
 use crate::{measure, measure_with, real};
 
@@ -18,17 +19,19 @@ fn shortfalls(capture: &Capture) -> Vec<Shortfall> {
     measure::<StatusOnly>(capture).1.shortfalls
 }
 
+#[needs(corpus)]
 #[test]
 fn a_recorded_shortfall_stays_although_the_trace_decodes() {
-    let Some(mut capture) = real("gfx950/gemm") else { return };
+    let mut capture = real("gfx950/gemm");
     assert_eq!(shortfalls(&capture), []);
     capture.traces[0].shortfalls.push(Shortfall::BufferFull { engine: 0, buffer_bytes: 4096 });
     assert_eq!(shortfalls(&capture), capture.traces[0].shortfalls);
 }
 
+#[needs(corpus)]
 #[test]
 fn a_cut_engine_is_truncated_and_keeps_its_first_instructions() {
-    let Some(capture) = real("gfx942/fill") else { return };
+    let capture = real("gfx942/fill");
     let whole = measure::<StatusOnly>(&capture).1.traces[0].tally.instructions;
     let (_, cut) =
         measure::<StatusOnly>(&with_engine(capture, |bytes| bytes.truncate(bytes.len() * 2 / 3)));
@@ -36,10 +39,11 @@ fn a_cut_engine_is_truncated_and_keeps_its_first_instructions() {
     assert!((1..whole).contains(&cut.traces[0].tally.instructions));
 }
 
+#[needs(corpus)]
 #[test]
 fn megabytes_of_padding_and_foreign_bytes_are_invalid() {
     for name in ["gfx950/gemm", "gfx1100/gemm"] {
-        let Some(capture) = real(name) else { return };
+        let capture = real(name);
         let padding = with_engine(capture.clone(), |bytes| {
             *bytes = [&bytes[..8], &vec![0; 2 << 20]].concat()
         });
@@ -52,18 +56,20 @@ fn megabytes_of_padding_and_foreign_bytes_are_invalid() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn a_kernel_that_missed_the_traced_unit_is_empty() {
-    let Some(capture) = real("gfx950/plus") else { return };
+    let capture = real("gfx950/plus");
     assert!(matches!(
         shortfalls(&capture)[..],
         [Shortfall::Recorder(RecordingError::MissedUnit { .. })]
     ));
 }
 
+#[needs(corpus)]
 #[test]
 fn an_empty_trace_among_others_counts_only_when_it_was_asked_for() {
-    let Some(mut capture) = real("gfx1200/sync") else { return };
+    let mut capture = real("gfx1200/sync");
     let (_, all) = measure::<StatusOnly>(&capture);
     assert_eq!((all.status(), all.traces[1].status()), (Status::Complete, Status::Empty));
 
@@ -73,9 +79,10 @@ fn an_empty_trace_among_others_counts_only_when_it_was_asked_for() {
     assert_eq!(shortfalls(&capture), [Shortfall::NoInstructions]);
 }
 
+#[needs(corpus)]
 #[test]
 fn waves_of_the_runtimes_kernels_are_left_out_with_a_note() {
-    let Some(mut capture) = real("gfx1100/gemm-three") else { return };
+    let mut capture = real("gfx1100/gemm-three");
     let (_, whole) = measure::<StatusOnly>(&capture);
     // As with the runtime's kernels, there is an address and no code.
     let first = capture.code.remove(&1).unwrap().object.load_delta.unwrap() + 0x1600;
@@ -91,20 +98,22 @@ fn waves_of_the_runtimes_kernels_are_left_out_with_a_note() {
     assert_eq!(overview.traces[0].tally, Default::default());
 }
 
+#[needs(corpus)]
 #[test]
 fn a_filter_that_matches_nothing_lists_what_there_is() {
-    let Some(capture) = real("gfx950/gemm-three") else { return };
+    let capture = real("gfx950/gemm-three");
     let options = Options { dispatch: Some(9), ..Options::default() };
     let (_, overview) = measure_with::<StatusOnly>(&capture, options);
     assert_eq!(overview.status(), Status::Empty);
     assert!(overview.shortfalls[0].remedy().contains("dispatch 2 of E_8_8_16_4"));
 }
 
+#[needs(corpus)]
 #[test]
 fn random_damage_to_traces_and_code_keeps_the_sums_consistent() {
     let mut rng = fastrand::Rng::with_seed(1);
     for name in ["gfx950/mfma-gemm", "gfx1100/gemm-loop", "gfx1200/handwritten"] {
-        let Some(mut whole) = real(name) else { return };
+        let mut whole = real(name);
         whole.traces[0].engines.sort_by_key(|engine| std::cmp::Reverse(engine.data.len()));
         whole.traces[0].engines.truncate(1);
         for _ in 0..wavetap_testkit::count(40, 3000) {
@@ -146,17 +155,19 @@ impl Measure for PanicsAtEngineZero {
     fn absorb(&mut self, _: StatusOnly) {}
 }
 
+#[needs(corpus)]
 #[test]
 fn a_panic_while_decoding_is_a_shortfall_and_the_other_engines_are_kept() {
-    let Some(capture) = real("gfx950/mfma-gemm") else { return };
+    let capture = real("gfx950/mfma-gemm");
     let (_, overview) = measure::<PanicsAtEngineZero>(&capture);
     assert_eq!(overview.shortfalls, [RecordingError::Bug.into()]);
     assert_eq!(overview.traces[0].tally.instructions, 1776);
 }
 
+#[needs(corpus)]
 #[test]
 fn no_whole_real_capture_is_taken_for_a_damaged_one() {
-    for folder in crate::real_folders().unwrap_or_default() {
+    for folder in crate::real_folders() {
         let found = shortfalls(&crate::open(&folder));
         assert!(!found.iter().any(Shortfall::is_loss), "{found:?}");
     }

@@ -5,22 +5,24 @@ use std::path::PathBuf;
 
 use wavetap_analysis::{Barriers, Hotspots, Summary, Totals};
 use wavetap_capture::Status;
+use wavetap_testkit::needs;
 
 use crate::{measure, open, read_json, summarize};
 
-fn folder() -> Option<PathBuf> {
-    Some(wavetap_testkit::corpus()?.join("samples/ui_output_agent_32235_dispatch_44"))
+fn folder() -> PathBuf {
+    wavetap_testkit::corpus().join("samples/ui_output_agent_32235_dispatch_44")
 }
 
-fn attention() -> Option<Summary> {
-    let (mut summaries, overview) = summarize(&open(&folder()?));
+fn attention() -> Summary {
+    let (mut summaries, overview) = summarize(&open(&folder()));
     assert_eq!((overview.status(), overview.traces[0].dispatch), (Status::Complete, Some(44)));
-    summaries.pop()
+    summaries.pop().unwrap()
 }
 
+#[needs(corpus)]
 #[test]
 fn its_totals_are_those_that_rocprofv3_wrote() {
-    let Some(Summary { profile, coverage, .. }) = attention() else { return };
+    let Summary { profile, coverage, .. } = attention();
     assert_eq!(
         profile.total,
         Totals { hits: 26_412, latency: 208_060, stall: 107_884, idle: 12_312 }
@@ -28,9 +30,10 @@ fn its_totals_are_those_that_rocprofv3_wrote() {
     assert_eq!((coverage.tally.waves, coverage.tally.started), (4, 64));
 }
 
+#[needs(corpus)]
 #[test]
 fn its_one_loop_is_found_although_it_is_entered_in_the_middle() {
-    let Some(Summary { outline, .. }) = attention() else { return };
+    let Summary { outline, .. } = attention();
     let [found] = &outline.loops[..] else { panic!("{:?}", outline.loops) };
     assert_eq!((found.start.vaddr, found.header, found.end), (8312, 11260, 16440));
     assert_eq!((found.entries, found.iterations), (4, 20));
@@ -39,9 +42,10 @@ fn its_one_loop_is_found_although_it_is_entered_in_the_middle() {
     assert!((found.matrix_use() - 64.0 * 32.0 / 8526.0).abs() < 1e-9);
 }
 
+#[needs(corpus)]
 #[test]
 fn each_wait_has_the_causes_that_rocprofv3_found() {
-    let Some((folder, Summary { waits, .. })) = folder().zip(attention()) else { return };
+    let (folder, Summary { waits, .. }) = (folder(), attention());
     let code = read_json(&folder.join("code.json"));
     let vaddr = |line: &serde_json::Value| {
         code["code"][line.as_u64().unwrap() as usize][5].as_u64().unwrap()
@@ -65,9 +69,10 @@ fn each_wait_has_the_causes_that_rocprofv3_found() {
     assert_eq!(longest, [(5900, 6396, 1), (15492, 5124, 4), (11448, 5028, 4)]);
 }
 
+#[needs(corpus)]
 #[test]
 fn its_four_waves_leave_each_barrier_together() {
-    let Some(folder) = folder() else { return };
+    let folder = folder();
     let ((hotspots, barriers), _) = measure::<(Hotspots, Barriers)>(&open(&folder));
     let barriers = barriers.of(&hotspots.finish()[0]);
     assert_eq!(barriers.iter().map(|b| (b.hits, b.releases)).collect::<Vec<_>>(), [(20, 5); 4]);

@@ -38,7 +38,7 @@ pub fn run(amd: &Library, inputs: &[PathBuf], only: &str) -> Result<()> {
     if !inputs.is_empty() {
         return Ok(());
     }
-    let corpus = wavetap_testkit::corpus().context("the public captures are missing")?;
+    let corpus = wavetap_testkit::corpus_folder().context("the public captures are missing")?;
     for name in PUBLIC_CAPTURES.iter().filter(|name| name.contains(only)) {
         bench_capture(amd, name, &corpus.join("captures").join(name))?;
     }

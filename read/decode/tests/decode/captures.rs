@@ -6,6 +6,7 @@ use wavetap_decode::{
     Events, Instruction, Pc, Program, Statistics, Timeline, Timelines, Totals, WaveSlot, decode,
     survey,
 };
+use wavetap_testkit::needs;
 
 use crate::corpus::Capture;
 
@@ -91,11 +92,12 @@ fn assert_statistics(capture: &Capture, program: &Program) {
 }
 
 fn trusted_captures() -> Vec<Capture> {
-    let mut captures = Capture::all().unwrap_or_default();
+    let mut captures = Capture::all();
     captures.retain(Capture::addresses_trusted);
     captures
 }
 
+#[needs(corpus)]
 #[test]
 fn timelines_and_waves_equal_amds() {
     let differences: Vec<_> = trusted_captures()
@@ -105,6 +107,7 @@ fn timelines_and_waves_equal_amds() {
     assert!(differences.is_empty(), "{differences:#?}");
 }
 
+#[needs(corpus)]
 #[test]
 fn statistics_from_listings_equal_amds() {
     for capture in trusted_captures() {
@@ -112,6 +115,7 @@ fn statistics_from_listings_equal_amds() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn statistics_from_machine_code_equal_amds() {
     for capture in trusted_captures() {
@@ -121,10 +125,11 @@ fn statistics_from_machine_code_equal_amds() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn occupancy_clocks_and_counters_equal_amds() {
     let mut differences = Vec::new();
-    for capture in Capture::all().unwrap_or_default() {
+    for capture in Capture::all() {
         let (mut occupancy, mut realtime, mut counters) = (Vec::new(), Vec::new(), Vec::new());
         for buffer in capture.buffers() {
             let mut events = Events::default();
@@ -148,9 +153,10 @@ fn occupancy_clocks_and_counters_equal_amds() {
     assert!(differences.is_empty(), "{differences:#?}");
 }
 
+#[needs(corpus)]
 #[test]
 fn a_survey_counts_what_amds_decoder_lists() {
-    for capture in Capture::all().unwrap_or_default() {
+    for capture in Capture::all() {
         let (occupancy, waves) = (capture.expected("occupancy.csv"), capture.expected("waves.csv"));
         for buffer in capture.buffers() {
             let key = format!("{},{},", buffer.dispatch, buffer.engine);
@@ -171,7 +177,7 @@ fn a_survey_counts_what_amds_decoder_lists() {
 
 /// Asserts that each wave of a straight-line kernel runs its instructions once each, in order.
 fn assert_runs_straight_through(name: &str, waves: usize) {
-    let Some(capture) = Capture::named(name) else { return };
+    let capture = Capture::named(name);
     let listing = capture.listing();
     let leaves_record =
         |text: &str| !["s_delay_alu", "s_wait_alu"].iter().any(|s| text.contains(s));
@@ -193,11 +199,13 @@ fn assert_runs_straight_through(name: &str, waves: usize) {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn barriers_that_mislead_amds_decoder_are_followed() {
     assert_runs_straight_through("gfx1200/wave-sync", 64);
 }
 
+#[needs(corpus)]
 #[test]
 fn prefetches_that_mislead_amds_decoder_are_followed() {
     assert_runs_straight_through("gfx1200/ops", 1);

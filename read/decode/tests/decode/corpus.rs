@@ -37,15 +37,15 @@ fn number(value: &Value) -> u64 {
 }
 
 impl Capture {
-    pub fn all() -> Option<Vec<Self>> {
-        let families = subfolders(&wavetap_testkit::corpus()?.join("captures"));
+    pub fn all() -> Vec<Self> {
+        let families = subfolders(&wavetap_testkit::corpus().join("captures"));
         let all: Vec<_> = families.iter().flat_map(|f| subfolders(f)).map(Self::read).collect();
         assert!(!all.is_empty());
-        Some(all)
+        all
     }
 
-    pub fn named(name: &str) -> Option<Self> {
-        Some(Self::read(wavetap_testkit::corpus()?.join("captures").join(name)))
+    pub fn named(name: &str) -> Self {
+        Self::read(wavetap_testkit::corpus().join("captures").join(name))
     }
 
     fn read(folder: PathBuf) -> Self {

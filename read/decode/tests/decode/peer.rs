@@ -5,6 +5,7 @@
 use wavetap_decode::Generation;
 use wavetap_decode_rig::generate::Recipe;
 use wavetap_decode_rig::{Library, Listing};
+use wavetap_testkit::needs;
 
 use crate::corpus::Capture;
 use crate::generated::GENERATIONS;
@@ -15,12 +16,13 @@ fn amds_decoder() -> Library {
     Library::open(path.as_ref()).unwrap()
 }
 
+#[needs(corpus)]
 #[test]
 #[ignore = "needs AMD's decoder"]
 fn real_captures_give_amds_records() {
     let (amd, ours) = (amds_decoder(), Library::ours());
     let mut differences = Vec::new();
-    for capture in Capture::all().unwrap_or_default().iter().filter(|c| c.addresses_trusted()) {
+    for capture in Capture::all().iter().filter(|c| c.addresses_trusted()) {
         let mut listing = Listing::default();
         listing.loads = capture.loads();
         listing.insert_table(&capture.expected("isa.tsv")).unwrap();

@@ -6,15 +6,15 @@ use wavetap_testkit::{Simulator, build, run, workspace_root};
 use crate::journal;
 
 /// Runs a self-checking program, and returns how many waves the GPUs ran for it.
-fn passes(source: &str, target: &str, simulator: Simulator) -> Option<u64> {
-    let program = build::hip(source, target)?;
+fn passes(source: &str, target: &str, simulator: Simulator) -> u64 {
+    let program = build::hip(source, target);
     let simulator = simulator.set("TARGET", target);
     run(&mut simulator.command(program)).expect(0);
     let journal = journal(&simulator);
     assert_eq!(journal.violations(), [], "{source}");
     let waves =
         |event: &Event| if let Event::DispatchEnded { waves, .. } = event { *waves } else { 0 };
-    Some(journal.events().map(waves).sum())
+    journal.events().map(waves).sum()
 }
 
 #[test]
@@ -24,7 +24,7 @@ fn every_test_program_passes() {
     for entry in fs::read_dir(workspace_root().join("tests/programs")).unwrap() {
         let source = entry.unwrap().path().to_string_lossy().into_owned();
         if source.ends_with(".hip") && !longest.iter().any(|name| source.ends_with(name)) {
-            let Some(waves) = passes(&source, "gfx942", Simulator::new()) else { return };
+            let waves = passes(&source, "gfx942", Simulator::new());
             assert!(waves > 0, "{source}");
         }
     }
@@ -33,18 +33,18 @@ fn every_test_program_passes() {
 #[test]
 fn a_program_passes_on_the_full_size_gpu() {
     let waves = passes("tests/programs/reduce.hip", "gfx942", Simulator::new().set("FULL", 1));
-    assert_ne!(waves, Some(0));
+    assert_ne!(waves, 0);
 }
 
 #[test]
 fn a_program_passes_on_gfx90a() {
-    assert_ne!(passes("tests/programs/mfma.hip", "gfx90a", Simulator::new()), Some(0));
+    assert_ne!(passes("tests/programs/mfma.hip", "gfx90a", Simulator::new()), 0);
 }
 
 #[test]
 fn amds_device_libraries_compute_allocate_and_print() {
     let source = "sim-gpu/kfd/tests/programs/libraries.hip";
-    let Some(program) = build::hip(source, "gfx942") else { return };
+    let program = build::hip(source, "gfx942");
     let all = [("gfx942", "-O3"), ("gfx942", "-O0"), ("gfx90a", "-O3"), ("gfx90a", "-O0")];
     for (target, level) in wavetap_testkit::count(&all[..1], &all) {
         let simulator = Simulator::new().set("TARGET", target);
@@ -54,9 +54,7 @@ fn amds_device_libraries_compute_allocate_and_print() {
 }
 
 fn exercise(simulator: &Simulator, names: &[&str]) {
-    let Some(program) = build::hip("sim-gpu/kfd/tests/programs/features.hip", "gfx942") else {
-        return;
-    };
+    let program = build::hip("sim-gpu/kfd/tests/programs/features.hip", "gfx942");
     let output = run(simulator.command(program).args(names)).expect(0);
     print!("{}", output.stdout);
     assert_eq!(journal(simulator).violations(), []);

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use wavetap_sim_gpu::Journal;
 use wavetap_testkit::{Simulator, build};
 
-fn barriers() -> Option<PathBuf> {
+fn barriers() -> PathBuf {
     build::hsa("sim-gpu/kfd/tests/programs/barriers.cpp", &[])
 }
 

@@ -26,7 +26,7 @@ fn hangs(program: &Path, seed: u64, order: &str) -> (bool, Journal) {
 
 #[test]
 fn programming_before_interposition_hangs_about_one_run_in_four() {
-    let Some(program) = barriers() else { return };
+    let program = barriers();
     let mut hung = 0;
     for seed in 0..100 {
         let (did_hang, journal) = hangs(&program, seed, "early");
@@ -40,7 +40,7 @@ fn programming_before_interposition_hangs_about_one_run_in_four() {
 
 #[test]
 fn the_same_tool_never_hangs_when_it_interposes_first() {
-    let Some(program) = barriers() else { return };
+    let program = barriers();
     for seed in 0..wavetap_testkit::count(20, 100) {
         let (did_hang, journal) = hangs(&program, seed, "interposed");
         assert!(!did_hang, "seed {seed}");

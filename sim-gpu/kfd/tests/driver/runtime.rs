@@ -4,7 +4,7 @@ use crate::{barriers, journal};
 
 #[test]
 fn the_runtime_sees_each_target_in_both_sizes() {
-    let Some(program) = barriers() else { return };
+    let program = barriers();
     let mut machines = vec![
         ("gfx942", 0, "2 XCCs, 2 engines, 4 CUs"),
         ("gfx942", 1, "8 XCCs, 32 engines, 304 CUs"),
@@ -31,7 +31,7 @@ fn the_runtime_sees_each_target_in_both_sizes() {
 
 #[test]
 fn the_runtime_restarts_on_eight_gpus() {
-    let Some(program) = barriers() else { return };
+    let program = barriers();
     let simulator = Simulator::new().set("GPUS", 8);
     let output = run(simulator.command(program).arg("5")).expect(0);
     assert_eq!(output.stdout.lines().count(), 40);
@@ -40,7 +40,7 @@ fn the_runtime_restarts_on_eight_gpus() {
 
 #[test]
 fn an_unknown_target_can_stand_beside_a_good_one() {
-    let Some(program) = barriers() else { return };
+    let program = barriers();
     let simulator = Simulator::new().set("GPUS", 2).set("FAULTS", "unknown-target@1");
     let output = run(&mut simulator.command(program)).expect(0);
     let names: Vec<_> = output.stdout.lines().flat_map(|line| line.split(':').next()).collect();
@@ -49,7 +49,7 @@ fn an_unknown_target_can_stand_beside_a_good_one() {
 
 #[test]
 fn a_bad_setting_is_named_and_leaves_no_gpu() {
-    let Some(program) = barriers() else { return };
+    let program = barriers();
     for (name, value) in [("TARGET", "gfx1"), ("GPUS", "0"), ("FULL", "yes"), ("FAULTS", "fire")] {
         let output = run(&mut Simulator::new().set(name, value).command(&program)).expect(2);
         assert!(

@@ -9,17 +9,17 @@ const ABORTED: i32 = 134;
 /// HIP 7 returns an error where HIP 6 aborts, unless this says otherwise.
 const HIP_ABORTS: [(&str, &str); 1] = [("HIP_SKIP_ABORT_ON_GPU_ERROR", "0")];
 
-fn crash() -> Option<PathBuf> {
+fn crash() -> PathBuf {
     build::hip("sim-gpu/kfd/tests/programs/crash.hip", "gfx942")
 }
 
-fn probe_tool() -> Option<PathBuf> {
+fn probe_tool() -> PathBuf {
     build::hsa("sim-gpu/kfd/tests/programs/probe_tool.cpp", &["-shared", "-fPIC"])
 }
 
 #[test]
 fn the_runtime_aborts_with_its_own_message_for_each_crash() {
-    let Some(program) = crash() else { return };
+    let program = crash();
     for (kind, message) in [
         ("null", "on address (nil). Reason: Page not present"),
         ("freed", "Memory access fault by GPU node-1"),
@@ -34,7 +34,7 @@ fn the_runtime_aborts_with_its_own_message_for_each_crash() {
 
 #[test]
 fn saved_waves_appear_only_on_request_and_by_either_way() {
-    let Some((program, tool)) = crash().zip(probe_tool()) else { return };
+    let (program, tool) = (crash(), probe_tool());
     let output = run(Simulator::new().tool(tool).command(program).arg("null").envs(HIP_ABORTS))
         .expect(ABORTED);
     // Two of the three workgroups are on the first XCC.
@@ -42,9 +42,9 @@ fn saved_waves_appear_only_on_request_and_by_either_way() {
 }
 
 /// How many samples the GPU took, how many the tool got, and how many it was told were lost.
-fn samples(faults: &str, reading: &str) -> Option<[u64; 3]> {
-    let program = build::hip("sim-gpu/kfd/tests/programs/features.hip", "gfx942")?;
-    let simulator = Simulator::new().set("FAULTS", faults).tool(probe_tool()?);
+fn samples(faults: &str, reading: &str) -> [u64; 3] {
+    let program = build::hip("sim-gpu/kfd/tests/programs/features.hip", "gfx942");
+    let simulator = Simulator::new().set("FAULTS", faults).tool(probe_tool());
     let output =
         run(simulator.command(program).arg("chain").env("PROBE_SAMPLES", reading)).expect(0);
     let (delivered, lost) =
@@ -55,19 +55,19 @@ fn samples(faults: &str, reading: &str) -> Option<[u64; 3]> {
         Event::SamplingStopped { samples, .. } => Some(*samples),
         _ => None,
     });
-    Some([taken.unwrap(), delivered.parse().unwrap(), lost.trim().parse().unwrap()])
+    [taken.unwrap(), delivered.parse().unwrap(), lost.trim().parse().unwrap()]
 }
 
 #[test]
 fn every_sample_reaches_a_tool_through_the_runtimes_small_buffers() {
-    let Some([taken, delivered, lost]) = samples("", "prompt") else { return };
+    let [taken, delivered, lost] = samples("", "prompt");
     assert!(taken > 500, "{taken}");
     assert_eq!([delivered, lost], [taken, 0]);
 }
 
 #[test]
 fn a_late_reader_loses_samples_and_is_told() {
-    let Some([taken, delivered, lost]) = samples("sample-overflow", "late") else { return };
+    let [taken, delivered, lost] = samples("sample-overflow", "late");
     // The runtime's count of lost samples is a lower bound.
     assert!(lost > 0 && delivered + lost <= taken, "{taken} {delivered} {lost}");
 }
@@ -76,7 +76,7 @@ fn a_late_reader_loses_samples_and_is_told() {
 #[test]
 fn the_sampling_ioctl_refuses_what_the_real_driver_refuses() {
     let source = "sim-gpu/kfd/tests/programs/sampler_errors.cpp";
-    let Some(program) = build::hsa(source, &[]) else { return };
+    let program = build::hsa(source, &[]);
     let output = run(&mut Simulator::new().command(program)).expect(0);
     let expected = [
         "too short: EOPNOTSUPP",

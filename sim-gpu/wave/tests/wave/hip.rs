@@ -32,7 +32,7 @@ pub struct Executable {
 
 impl Executable {
     /// The compiler in `llvm` does not know gfx950, so ROCm 7's compiles for that.
-    pub fn build(llvm: &Path, source: &Path, target: &str, flags: &str) -> Option<Self> {
+    pub fn build(llvm: &Path, source: &Path, target: &str, flags: &str) -> Self {
         let clang = || Command::new(llvm.join("bin/clang++"));
         static CLIENT: OnceLock<Vec<u8>> = OnceLock::new();
         let client = CLIENT.get_or_init(|| {
@@ -45,12 +45,12 @@ impl Executable {
         let hip =
             format!("-x hip --offload-arch={target} -nogpuinc -nogpulib -fhip-new-launch-api");
         let compile = format!("{hip} {flags} -Wall -Wno-psabi -Werror -c -o program.o");
-        let root = if target == "gfx950" { Some(debian::root()?) } else { None };
+        let root = if target == "gfx950" { Some(debian::root()) } else { None };
         let compiler = || root.as_ref().map_or_else(clang, |root| root.command("hipcc"));
         succeed(compiler().args(compile.split(' ')).arg(source).current_dir(&folder));
         let link = "program.o client.o -pthread -static-libgcc -no-hip-rt -o program";
         succeed(compiler().args(link.split(' ')).current_dir(&folder));
-        Some(Self { folder, root })
+        Self { folder, root }
     }
 
     pub fn code_object(&self) -> Vec<u8> {

@@ -25,7 +25,7 @@ fn a_load_of_half_a_register_clears_the_other_half() {
                 let load = load.replace("KIND", &format!("{size}_{half}"));
                 text += &format!("v_mov_b32 v{to}, -1; {};", load.replace("TO", &to.to_string()));
             }
-            let Some(v) = registers(arch, &text, &[[0x1234_5687; 64]]) else { return };
+            let v = registers(arch, &text, &[[0x1234_5687; 64]]);
             assert_eq!([v[2][9], v[3][9], v[4][9]], [0x5687, 0x5687_0000, 0xff87], "{load}");
         }
     }
@@ -33,7 +33,7 @@ fn a_load_of_half_a_register_clears_the_other_half() {
 
 /// The registers after `load`, through a resource with these last three words. The buffer's dword
 /// n holds 100 + n, v0 the lane's number and v63 four times that.
-fn through_resource(words: [u32; 3], load: &str) -> Option<Vec<Row>> {
+fn through_resource(words: [u32; 3], load: &str) -> Vec<Row> {
     let [stride_and_flags, records, format] = words;
     let text = format!(
         "s_or_b32 s1, s1, {stride_and_flags}; s_mov_b32 s2, {records}; s_mov_b32 s3, {format}; {load}"
@@ -48,7 +48,7 @@ const ADD_TID_ENABLE: u32 = 1 << 23;
 #[test]
 fn a_structured_buffer_checks_its_index() {
     let load = "buffer_load_dword v3, v0, s[0:3], 0 idxen offset:4";
-    let Some(v) = through_resource([8 << 16, 20, DWORD_FORMAT], load) else { return };
+    let v = through_resource([8 << 16, 20, DWORD_FORMAT], load);
     assert_eq!(v[3], row(|lane| if lane < 20 { 101 + 2 * lane } else { 0 }));
 }
 
@@ -56,14 +56,14 @@ fn a_structured_buffer_checks_its_index() {
 fn without_an_index_the_limit_is_in_bytes_whatever_the_stride() {
     let load = "buffer_load_dword v3, v63, s[0:3], 0 offen";
     let words = [CACHE_SWIZZLE | 4096 << 16, 40, DWORD_FORMAT];
-    let Some(v) = through_resource(words, load) else { return };
+    let v = through_resource(words, load);
     assert_eq!(v[3], row(|lane| if lane < 10 { 100 + lane } else { 0 }));
 }
 
 #[test]
 fn the_scalar_offset_counts_toward_the_limit_of_each_dword() {
     let load = "buffer_load_dwordx2 v[4:5], v63, s[0:3], 16 offen offset:4";
-    let Some(v) = through_resource([0, 42, DWORD_FORMAT], load) else { return };
+    let v = through_resource([0, 42, DWORD_FORMAT], load);
     assert_eq!(v[4], row(|lane| if lane < 5 { 105 + lane } else { 0 }));
     assert_eq!(v[5], row(|lane| if lane < 4 { 106 + lane } else { 0 }));
 }
@@ -71,14 +71,14 @@ fn the_scalar_offset_counts_toward_the_limit_of_each_dword() {
 #[test]
 fn a_buffer_that_adds_the_lane_has_no_limit() {
     let load = "buffer_load_dword v3, off, s[0:3], 0";
-    let Some(v) = through_resource([8 << 16, 1, ADD_TID_ENABLE], load) else { return };
+    let v = through_resource([8 << 16, 1, ADD_TID_ENABLE], load);
     assert_eq!(v[3], row(|lane| 100 + 2 * lane));
 }
 
 #[test]
 fn a_resource_without_a_format_is_unbound() {
     let load = "buffer_load_dword v1, v63, s[0:3], 0 offen";
-    let Some(v) = through_resource([0, 256, 0], load) else { return };
+    let v = through_resource([0, 256, 0], load);
     assert_eq!(v[1], [0; 64]);
 }
 
@@ -86,6 +86,6 @@ fn a_resource_without_a_format_is_unbound() {
 fn lanes_past_the_limit_load_zeros_into_lds() {
     let load = "ds_write_b32 v63, v2; s_mov_b32 m0, 0;
         buffer_load_dword v63, s[0:3], 0 offen lds; ds_read_b32 v3, v63";
-    let Some(v) = through_resource([0, 40, DWORD_FORMAT], load) else { return };
+    let v = through_resource([0, 40, DWORD_FORMAT], load);
     assert_eq!(v[3], row(|lane| if lane < 10 { 100 + lane } else { 0 }));
 }

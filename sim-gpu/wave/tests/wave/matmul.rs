@@ -16,7 +16,7 @@ fn folder() -> PathBuf {
 
 #[test]
 fn the_committed_code_object_is_what_clang_makes_of_its_source() {
-    let Some(llvm) = components::llvm() else { return };
+    let llvm = components::llvm();
     let built =
         tempfile::NamedTempFile::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap().into_temp_path();
     // Nothing of this machine goes in: no folder, no hash of a path, no linker's version.

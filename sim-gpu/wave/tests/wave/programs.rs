@@ -1,7 +1,7 @@
 //! The self-checking programs of `tests/programs`, whose judge is the CPU.
 
 use wavetap_sim_wave::Arch;
-use wavetap_testkit::{components, count};
+use wavetap_testkit::{components, count, needs};
 
 use crate::hip::{Executable, programs_folder};
 
@@ -26,11 +26,11 @@ fn check(program: &str, further_levels: &[&str]) {
 
 /// Each build is a target and the compiler's flags.
 fn check_builds(program: &str, builds: &[(Target, &str)]) {
-    let Some(llvm) = components::llvm() else { return };
+    let llvm = components::llvm();
     let source = programs_folder().join(program).with_extension("hip");
     let mut failures = Vec::new();
     for &((target, archs), flags) in builds {
-        let Some(executable) = Executable::build(&llvm, &source, target, flags) else { continue };
+        let executable = Executable::build(&llvm, &source, target, flags);
         let samples = if flags == "-O0" { 128 } else { count(512, 4096) };
         for &arch in archs {
             if let Err(failure) = executable.run(arch, samples) {
@@ -42,76 +42,91 @@ fn check_builds(program: &str, builds: &[(Target, &str)]) {
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
+#[needs(rocm7)]
 #[test]
 fn an_element_wise_kernel_agrees_with_the_cpu() {
     check("elementwise", &["-O0"]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn workgroups_cooperate_through_lds_and_barriers() {
     check("reduce", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn layers_of_a_network_agree_with_the_cpu() {
     check("layers", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn a_histogram_a_sort_and_a_scan_agree_with_the_cpu() {
     check("algorithms", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn divergent_lanes_each_take_their_own_path() {
     check("divergent", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn launches_from_several_threads_agree_with_the_cpu() {
     check("streams", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn matrix_instructions_agree_with_the_cpu() {
     check("mfma", &["-O1"]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn atomics_agree_with_the_cpu() {
     check("atomics", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn integer_arithmetic_agrees_with_the_cpu() {
     check("integer", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn floating_point_arithmetic_agrees_with_the_cpu() {
     check("floating", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn cross_lane_operations_agree_with_the_cpu() {
     check("cross_lane", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn stacks_calls_and_flat_pointers_agree_with_the_cpu() {
     check("memory", &["-O0"]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn intrinsics_agree_with_their_definitions() {
     check("intrinsics", &[]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn scaled_conversions_agree_with_those_of_amds_headers_for_the_host() {
     check_builds("gfx950/conversions", &[(GFX950, "-O2")]);
 }
 
+#[needs(rocm7)]
 #[test]
 fn scaled_and_sparse_products_and_transposing_reads_agree_with_the_cpu() {
     check_builds("gfx950/matrices", &[(GFX950, "-O2")]);

@@ -27,11 +27,11 @@ pub struct Rig {
 
 impl Rig {
     /// `text` has instructions between semicolons. `inputs` are in memory, and in v1, v2 and so on.
-    pub fn new(arch: Arch, text: &str, inputs: &[Row]) -> Option<Self> {
+    pub fn new(arch: Arch, text: &str, inputs: &[Row]) -> Self {
         let load =
             |n: usize| format!("global_load_dword v{}, v63, s[0:1] offset:{};", n + 1, 256 * n);
         let loads: String = (0..inputs.len()).map(load).collect();
-        let code = assemble(arch, &format!("v_lshlrev_b32 v63, 2, v0; {loads} {text}; s_endpgm"))?;
+        let code = assemble(arch, &format!("v_lshlrev_b32 v63, 2, v0; {loads} {text}; s_endpgm"));
 
         let mut memory = FlatMemory { base: DATA, bytes: vec![0; 4096] };
         let data = inputs.as_flattened().iter().flat_map(|value| value.to_le_bytes());
@@ -57,7 +57,7 @@ impl Rig {
             rig.step().unwrap();
         }
         rig.start = rig.wave.pc();
-        Some(rig)
+        rig
     }
 
     pub fn step(&mut self) -> Result<Step, Exception> {
@@ -79,10 +79,10 @@ impl Rig {
 }
 
 /// The vector registers after `text` has run.
-pub fn registers(arch: Arch, text: &str, inputs: &[Row]) -> Option<Vec<Row>> {
-    let mut rig = Rig::new(arch, text, inputs)?;
+pub fn registers(arch: Arch, text: &str, inputs: &[Row]) -> Vec<Row> {
+    let mut rig = Rig::new(arch, text, inputs);
     rig.finish().unwrap();
-    Some(rig.wave.vgprs())
+    rig.wave.vgprs()
 }
 
 pub fn row(value: impl Fn(u32) -> u32) -> Row {
@@ -96,12 +96,12 @@ pub fn gfx950(text: &str, words: &[u32]) -> String {
     words.iter().map(|word| format!(".long {word};")).collect()
 }
 
-fn assemble(arch: Arch, text: &str) -> Option<Vec<u8>> {
+fn assemble(arch: Arch, text: &str) -> Vec<u8> {
     let mut source = tempfile::NamedTempFile::new().unwrap();
     source.write_all(text.replace(';', "\n").as_bytes()).unwrap();
     let target = if arch == Arch::Gfx90a { "-mcpu=gfx90a" } else { "-mcpu=gfx942" };
-    let mut assembler = Command::new(wavetap_testkit::components::llvm()?.join("bin/llvm-mc"));
+    let mut assembler = Command::new(wavetap_testkit::components::llvm().join("bin/llvm-mc"));
     assembler.args(["-triple=amdgcn-amd-amdhsa", target, "-filetype=obj"]).arg(source.path());
     let elf = succeed(&mut assembler);
-    Some(wavetap_codeobj::CodeObject::parse(&elf).unwrap().text()[0].bytes.to_vec())
+    wavetap_codeobj::CodeObject::parse(&elf).unwrap().text()[0].bytes.to_vec()
 }

@@ -42,7 +42,7 @@ fn each_step_says_what_the_instruction_was() {
         ("s_endpgm", 4, Class::Internal, Event::End),
     ];
     let text = expected.map(|(text, ..)| text).join(";");
-    let Some(mut rig) = Rig::new(Gfx942, &text, &[]) else { return };
+    let mut rig = Rig::new(Gfx942, &text, &[]);
     let mut pc = rig.start;
     for (text, size, class, event) in expected {
         let step = rig.step().unwrap();
@@ -59,7 +59,7 @@ fn each_step_says_what_the_instruction_was() {
 fn neighbouring_lanes_make_one_access() {
     let text =
         "s_mov_b64 exec, 0xf3; global_load_dword v1, v63, s[0:1]; ds_write_b32 v63, v1 offset:512";
-    let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };
+    let mut rig = Rig::new(Gfx942, text, &[]);
     rig.step().unwrap();
     for (space, base) in [(Space::Global, DATA), (Space::Lds, 512)] {
         rig.step().unwrap();
@@ -94,7 +94,7 @@ fn an_exception_names_its_cause_and_keeps_the_pc() {
         ("ds_gws_sema_v gds", Exception::Unsupported { name: "ds_gws_sema_v".into() }),
     ];
     for (text, exception) in cases {
-        let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };
+        let mut rig = Rig::new(Gfx942, text, &[]);
         assert_eq!((rig.step(), rig.wave.pc()), (Err(exception), rig.start), "{text}");
     }
 }
@@ -103,7 +103,7 @@ fn an_exception_names_its_cause_and_keeps_the_pc() {
 fn a_stretch_follows_a_short_loop_and_ends_where_time_matters() {
     let text = "s_mov_b32 s2, 4; again: s_sub_u32 s2, s2, 1; s_cbranch_scc0 again;
         s_nop 0; s_memtime s[2:3]; s_barrier; s_nop 0; ds_add_u32 v63, v0; s_mov_b64 exec, 1; s_trap 2";
-    let Some(mut rig) = Rig::new(Gfx942, text, &[]) else { return };
+    let mut rig = Rig::new(Gfx942, text, &[]);
     let (taken, atomic) = (|taken| Event::Branch { taken }, Event::Memory(AccessKind::Atomic));
     let nop = Event::Nop { slots: 1 };
     let expected = [(3, taken(true)), (8, taken(false)), (1, nop), (2, Event::Barrier), (1, nop)];
@@ -119,14 +119,14 @@ fn a_stretch_follows_a_short_loop_and_ends_where_time_matters() {
 
 #[test]
 fn a_jump_into_nothing_faults_on_the_fetch() {
-    let Some(mut rig) = Rig::new(Gfx942, "s_setpc_b64 s[4:5]", &[]) else { return };
+    let mut rig = Rig::new(Gfx942, "s_setpc_b64 s[4:5]", &[]);
     let fault = MemoryFault { address: 0, cause: FaultCause::NotPresent };
     assert_eq!(rig.finish(), Err(Exception::Memory { fault, kind: AccessKind::Fetch }));
 }
 
 #[test]
 fn changed_code_is_seen_only_after_invalidation() {
-    let Some(mut rig) = Rig::new(Gfx942, "again: s_branch again", &[]) else { return };
+    let mut rig = Rig::new(Gfx942, "again: s_branch again", &[]);
     rig.step().unwrap();
     let s_endpgm = 0xbf81_0000_u32.to_le_bytes();
     rig.memory.bytes[(rig.start - DATA) as usize..][..4].copy_from_slice(&s_endpgm);

@@ -59,10 +59,10 @@ pub struct CounterValue {
 
 impl Library {
     /// `None` after reporting the running test as left out.
-    pub fn find() -> Option<Self> {
+    pub fn find() -> Self {
         let source = "xtask/src/packets/tests/aqlprofile.cpp";
-        let program = build::debian_cpp(source, &["-lhsa-amd-aqlprofile64"])?;
-        Some(Self { root: debian::root()?, program })
+        let program = build::debian_cpp(source, &["-lhsa-amd-aqlprofile64"]);
+        Self { root: debian::root(), program }
     }
 
     /// An answer for each request, or `None` where the library refused it.

@@ -3,6 +3,7 @@
 
 use wavetap_hw::Target;
 use wavetap_hw::aql::Packet;
+use wavetap_testkit::needs;
 
 use super::departures;
 use crate::packets::*;
@@ -25,8 +26,8 @@ fn read(path: &Path) -> Value {
 }
 
 /// Every golden of the given kinds, with its name.
-fn goldens(kinds: &[&str]) -> Option<Vec<(String, Value)>> {
-    let folder = wavetap_testkit::corpus()?.join("pm4-golden");
+fn goldens(kinds: &[&str]) -> Vec<(String, Value)> {
+    let folder = wavetap_testkit::corpus().join("pm4-golden");
     let mut found = Vec::new();
     for target in TARGETS {
         let files = fs::read_dir(folder.join(target.name)).unwrap();
@@ -39,16 +40,17 @@ fn goldens(kinds: &[&str]) -> Option<Vec<(String, Value)>> {
         );
         assert!(found.len() > before, "no goldens for {target}");
     }
-    Some(found)
+    found
 }
 
 fn hex(value: &Value) -> u64 {
     Hex::deserialize(value).unwrap().0
 }
 
+#[needs(corpus)]
 #[test]
 fn marker_and_counter_streams_equal_the_goldens() {
-    for (name, golden) in goldens(&["marker", "counters"]).unwrap_or_default() {
+    for (name, golden) in goldens(&["marker", "counters"]) {
         let case = Case::deserialize(&golden).unwrap();
         let (built, target) = (build(&case).unwrap(), case.agent.topology().unwrap().target);
         for (stream, amds) in golden["streams"].as_object().unwrap() {
@@ -61,9 +63,10 @@ fn marker_and_counter_streams_equal_the_goldens() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn vendor_packets_equal_the_goldens() {
-    for (name, golden) in goldens(&KINDS).unwrap_or_default() {
+    for (name, golden) in goldens(&KINDS) {
         let family = Case::deserialize(&golden).unwrap().agent.topology().unwrap().target.family;
         for stream in golden["streams"].as_object().unwrap().values() {
             let dwords = stream["dword_count"].as_u64().unwrap() as u32;
@@ -73,9 +76,10 @@ fn vendor_packets_equal_the_goldens() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn what_amd_refuses_is_refused() {
-    let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let corpus = wavetap_testkit::corpus();
     let folder = corpus.join("pm4-golden");
     let rejected = read(&folder.join("rejected.json"));
     let rejected = rejected.get("cases").unwrap_or(&rejected).as_array().unwrap();
@@ -94,9 +98,10 @@ fn what_amd_refuses_is_refused() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn counter_results_and_names_equal_the_goldens() {
-    for (name, golden) in goldens(&["counters"]).unwrap_or_default() {
+    for (name, golden) in goldens(&["counters"]) {
         let case = Case::deserialize(&golden).unwrap();
         let (plan, target) = (case.counter_plan().unwrap(), case.agent.topology().unwrap().target);
         for (index, event) in golden["params"]["events"].as_array().unwrap().iter().enumerate() {
@@ -118,10 +123,11 @@ fn counter_results_and_names_equal_the_goldens() {
     }
 }
 
+#[needs(corpus)]
 #[test]
 fn counter_blocks_equal_amds_table() {
     use counters::Scope;
-    let Some(corpus) = wavetap_testkit::corpus() else { return };
+    let corpus = wavetap_testkit::corpus();
     let table = read(&corpus.join("pm4-golden/counter-blocks.json"));
     let spelt = |number: u32| format!("{number:#x}");
     for (target, block) in

@@ -6,6 +6,7 @@ use wavetap_hw::aql::Packet;
 use wavetap_hw::counters::{self, Accumulate, Block, Counter, Event};
 use wavetap_hw::trace::{Buffers, Counters, Marker, Plan, Settings};
 use wavetap_hw::{Family, Target, Topology};
+use wavetap_testkit::needs;
 
 use super::aqlprofile::{Answer, Library, Request, event_numbers};
 use super::departures::{self, DEPARTURES};
@@ -158,9 +159,10 @@ fn compare_counters(library: &Library, gpu: &Topology) -> Vec<&'static str> {
     applied
 }
 
+#[needs(rocm7)]
 #[test]
 fn trace_and_counter_streams_equal_amds_but_for_the_listed_departures() {
-    let Some(library) = Library::find() else { return };
+    let library = Library::find();
     let mut applied = BTreeSet::new();
     for gpu in gpus() {
         applied.extend(compare_traces(&library, &gpu));
@@ -170,9 +172,10 @@ fn trace_and_counter_streams_equal_amds_but_for_the_listed_departures() {
     assert_eq!(applied, DEPARTURES.iter().map(|departure| departure.name).collect());
 }
 
+#[needs(rocm7)]
 #[test]
 fn markers_equal_amds() {
-    let Some(library) = Library::find() else { return };
+    let library = Library::find();
     let mut markers = Vec::new();
     for id in [1, (1 << 30) - 1, 1 << 30, 0x1234_5678_9abc] {
         for from_start in [false, true] {
@@ -190,9 +193,10 @@ fn markers_equal_amds() {
     }
 }
 
+#[needs(rocm7)]
 #[test]
 fn amd_knows_every_named_event_and_as_many_instances_of_each_block() {
-    let Some(library) = Library::find() else { return };
+    let library = Library::find();
     let mut gpus = gpus();
     gpus.dedup_by_key(|gpu| gpu.target);
     for gpu in gpus {
