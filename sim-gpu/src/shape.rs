@@ -1,5 +1,6 @@
 //! Which shader engines and compute units a GPU has.
 
+use wavetap_hw::chip::{Chip, Layout};
 use wavetap_hw::{Family, Target, Topology};
 
 use crate::random::Random;
@@ -26,48 +27,31 @@ pub struct UnitPosition {
     pub unit: u32,
 }
 
-/// XCCs, engines per XCC, arrays per engine, units per array, and fused-off units per XCC.
-type Dimensions = [u32; 5];
-
-/// One product of each target.
-const FULL_SIZES: [(Target, Dimensions); Target::ALL.len()] = [
-    (Target::GFX900, [1, 4, 1, 16, 0]),  // Vega 64
-    (Target::GFX908, [1, 8, 1, 16, 8]),  // MI100
-    (Target::GFX90A, [1, 8, 1, 14, 8]),  // MI210
-    (Target::GFX942, [8, 4, 1, 10, 2]),  // MI300X
-    (Target::GFX950, [8, 4, 1, 9, 4]),   // MI350X
-    (Target::GFX1030, [1, 4, 2, 10, 0]), // RX 6900 XT
-    (Target::GFX1031, [1, 2, 2, 10, 0]), // RX 6700 XT
-    (Target::GFX1032, [1, 2, 2, 8, 0]),  // RX 6600 XT
-    (Target::GFX1100, [1, 6, 2, 8, 0]),  // RX 7900 XTX
-    (Target::GFX1101, [1, 3, 2, 10, 0]), // RX 7800 XT
-    (Target::GFX1102, [1, 2, 2, 8, 0]),  // RX 7600
-    (Target::GFX1103, [1, 1, 2, 6, 0]),  // Radeon 780M
-    (Target::GFX1150, [1, 1, 2, 8, 0]),  // Radeon 890M
-    (Target::GFX1151, [1, 2, 2, 10, 0]), // Radeon 8060S
-    (Target::GFX1200, [1, 2, 2, 8, 0]),  // RX 9060 XT
-    (Target::GFX1201, [1, 4, 2, 8, 0]),  // RX 9070 XT
-];
-
-fn dimensions(target: Target, full_size: bool) -> Dimensions {
-    let row = FULL_SIZES.into_iter().find(|&(listed, _)| listed == target);
-    let (_, full @ [xccs, engines, ..]) = row.expect("every target has a size");
+/// The real part's layout, or a small one of the same kind.
+fn layout(target: Target, full_size: bool) -> Layout {
+    let full = Chip::of(target).layout;
+    let small = Layout { units_per_array: 2, fused_per_xcc: 0, ..full };
     if full_size {
         full
-    } else if xccs > 1 {
-        [2, 1, 1, 2, 0]
+    } else if full.xccs > 1 {
+        Layout { xccs: 2, engines_per_xcc: 1, ..small }
     } else if target.family == Family::Gfx9 {
-        [1, 2, 1, 2, 0]
+        Layout { engines_per_xcc: 2, ..small }
     } else {
-        [1, engines.min(2), 2, 4, 0]
+        Layout { engines_per_xcc: full.engines_per_xcc.min(2), units_per_array: 4, ..small }
     }
 }
 
 impl Shape {
     /// The layout of the machine's GPU number `gpu`. The seed picks the fused-off units.
     pub fn new(config: &Config, gpu: usize) -> Self {
-        let [xcc_count, engines, sa_per_se, units_per_array, fused] =
-            dimensions(config.target, config.full_size);
+        let Layout {
+            xccs: xcc_count,
+            engines_per_xcc: engines,
+            arrays_per_engine: sa_per_se,
+            units_per_array,
+            fused_per_xcc: fused,
+        } = layout(config.target, config.full_size);
         let mut random = Random::new(config.seed, !(gpu as u64));
         let mut working = vec![(1u32 << units_per_array) - 1; (xcc_count * engines) as usize];
         for xcc in working.chunks_mut(engines as usize) {

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod aql;
+pub mod chip;
 pub mod copy;
 pub mod counters;
 pub mod pm4;

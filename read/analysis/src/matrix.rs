@@ -1,9 +1,7 @@
 //! How long a matrix instruction keeps a SIMD's matrix unit busy.
-//!
-//! The figures are the pass counts of the CDNA instruction set manuals, at four cycles a pass,
-//! and for RDNA the peak rates of AMD's data sheets.
 
 use wavetap_decode::Generation;
+use wavetap_hw::chip;
 use wavetap_isa::Processor;
 
 use crate::{Class, Image, Op};
@@ -11,36 +9,18 @@ use crate::{Class, Image, Op};
 impl Op<'_> {
     /// How long it keeps the matrix unit busy, if it is a matrix instruction of a known shape.
     pub fn matrix_cycles(&self, image: &Image, generation: Generation) -> Option<u32> {
-        busy_cycles(self, image, generation)
+        if self.class() != Class::Matrix {
+            return None;
+        }
+        // A listing names no processor, so the trace's generation stands in for it.
+        let usual = match generation {
+            Generation::Gfx9 => Processor::Gfx942,
+            Generation::Gfx12 => Processor::Gfx1200,
+            _ => Processor::Gfx1100,
+        };
+        let processor = image.arch().map_or(usual, |arch| arch.processor());
+        chip::matrix_cycles(processor, self.mnemonic(), has_8_bit_input(self))
     }
-}
-
-fn busy_cycles(op: &Op, image: &Image, generation: Generation) -> Option<u32> {
-    if op.class() != Class::Matrix {
-        return None;
-    }
-    let name = op.mnemonic().trim_end_matches("_e64");
-    let (before, after) = name.split_once('x')?;
-    let rows: u32 = before.rsplit('_').next()?.parse().ok()?;
-    // What follows the shape: `_2b_f16`, `_bf8_fp8`, or before gfx940 `f16`.
-    let inputs = after.trim_start_matches(|c: char| c.is_ascii_digit() || c == 'x');
-    if generation != Generation::Gfx9 {
-        return Some(rdna_cycles(inputs, generation));
-    }
-    let full = match rows {
-        4 => 8,
-        16 => 32,
-        32 => 64,
-        _ => return None,
-    };
-    let is_gfx950 = image.arch().is_some_and(|arch| arch.processor() == Processor::Gfx950);
-    Some(match inputs {
-        _ if inputs.ends_with("f64") => full.max(16) << u32::from(is_gfx950),
-        "_f8f6f4" if has_8_bit_input(op) => full,
-        "_f32" => full,
-        _ if !inputs.starts_with('_') || inputs.contains("b_") => full,
-        _ => full / 2,
-    })
 }
 
 /// `cbsz` and `blgp` give the formats of the two inputs; 0 and 1 have eight bits.
@@ -50,13 +30,4 @@ fn has_8_bit_input(op: &Op) -> bool {
         operands.iter().any(|word| matches!(word.strip_prefix(modifier), Some("2" | "3" | "4")))
     };
     !(is_narrow("cbsz:") && is_narrow("blgp:"))
-}
-
-fn rdna_cycles(inputs: &str, generation: Generation) -> u32 {
-    match (generation, inputs) {
-        (Generation::Gfx12, "_f16" | "_bf16") => 16,
-        (Generation::Gfx12, _) => 8,
-        (_, "_iu4") => 16,
-        _ => 32,
-    }
 }

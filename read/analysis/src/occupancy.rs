@@ -1,9 +1,8 @@
 //! How many waves of a kernel fit on a SIMD, and which resource decides that.
-//!
-//! The sizes are those of AMD's instruction set manuals and of LLVM's AMDGPU back end.
 
 use serde::Serialize;
-use wavetap_isa::{Generation, Processor};
+use wavetap_hw::chip::ComputeUnit;
+use wavetap_isa::Generation;
 
 use crate::{ByLaunch, Grouped, Kernel, LaunchShape};
 
@@ -33,29 +32,16 @@ pub enum Limit {
     Lds,
 }
 
-/// What one SIMD has, and the LDS that it shares with three others.
-struct Simd {
-    wave_slots: u32,
-    vgprs: u32,
-    /// The unit of the descriptor's register count, and that of allocation.
-    encoding_granule: u32,
-    allocation_granule: u32,
-    lds_bytes: u32,
-    lds_granule: u32,
-}
-
-const SIMDS_PER_LDS: u32 = 4;
-
 impl Occupancy {
     /// `None` if the kernel has no descriptor.
     pub fn of(kernel: &Kernel, launch: Option<LaunchShape>) -> Option<Self> {
         let (image, descriptor) = (&kernel.start.as_ref()?.image, kernel.function()?.descriptor?);
         let (arch, wave_size) = (image.arch()?, kernel.wave_size()?);
         let metadata = image.metadata(&kernel.symbol);
-        let simd = Simd::of(arch.processor(), image.target()?, wave_size);
+        let unit = ComputeUnit::of(image.target()?)?.for_wave_size(wave_size);
 
-        let vgprs = descriptor.vgpr_granules() * simd.encoding_granule;
-        let vgprs = vgprs.next_multiple_of(simd.allocation_granule);
+        let vgprs = descriptor.vgpr_granules() * unit.vgpr_encoding_granule;
+        let vgprs = vgprs.next_multiple_of(unit.vgpr_allocation_granule);
         let sgprs = metadata.and_then(|metadata| metadata.sgpr_count);
         let lds_bytes =
             descriptor.group_segment_fixed_size.max(launch.map_or(0, |it| it.lds_bytes));
@@ -71,13 +57,12 @@ impl Occupancy {
         });
         let by_lds = threads.filter(|_| lds_bytes > 0).map(|threads| {
             let workgroups =
-                simd.lds_bytes / simd.lds_granule / lds_bytes.div_ceil(simd.lds_granule);
-            f64::from(workgroups) * f64::from(threads.div_ceil(wave_size))
-                / f64::from(SIMDS_PER_LDS)
+                unit.lds_bytes / unit.lds_granule / lds_bytes.div_ceil(unit.lds_granule);
+            f64::from(workgroups) * f64::from(threads.div_ceil(wave_size)) / f64::from(unit.simds)
         });
         let bounds = [
-            (Some(f64::from(simd.wave_slots)), Limit::WaveSlots),
-            (Some(f64::from((simd.vgprs / vgprs).max(1))), Limit::Vgprs),
+            (Some(f64::from(unit.wave_slots)), Limit::WaveSlots),
+            (Some(f64::from((unit.vgprs / vgprs).max(1))), Limit::Vgprs),
             (by_sgprs.map(f64::from), Limit::Sgprs),
             (by_lds, Limit::Lds),
         ];
@@ -85,7 +70,7 @@ impl Occupancy {
         let (waves_per_simd, limit) = bounds.min_by(|a, b| a.0.total_cmp(&b.0))?;
         Some(Self {
             waves_per_simd,
-            max_waves_per_simd: simd.wave_slots,
+            max_waves_per_simd: unit.wave_slots,
             limit,
             vgprs,
             sgprs,
@@ -116,35 +101,5 @@ impl Occupancy {
             Limit::Lds => format!("{} bytes of LDS a workgroup", Grouped(self.lds_bytes.into())),
         };
         format!("{cause} limit occupancy to {waves} of {max} waves per SIMD.{lds}")
-    }
-}
-
-impl Simd {
-    fn of(processor: Processor, target: &str, wave_size: u32) -> Self {
-        use Processor::*;
-        let has_more_vgprs =
-            ["gfx1100", "gfx1101", "gfx1151", "gfx1200", "gfx1201"].contains(&target);
-        // From gfx10 on, these count registers of 32 lanes.
-        let (wave_slots, vgprs, encoding_granule, allocation_granule) = match processor {
-            Gfx900 | Gfx906 | Gfx908 => (10, 256, 4, 4),
-            Gfx90a | Gfx942 | Gfx950 => (8, 512, 8, 8),
-            Gfx1010 => (20, 1024, 8, 8),
-            _ if has_more_vgprs => (16, 1536, 8, 24),
-            _ => (16, 1024, 8, 16),
-        };
-        let (lds_bytes, lds_granule) = match processor {
-            Gfx950 => (160 << 10, 1280),
-            Gfx900 | Gfx906 | Gfx908 | Gfx90a | Gfx942 => (64 << 10, 512),
-            _ => (128 << 10, 512),
-        };
-        let width = if processor >= Gfx1010 { wave_size / 32 } else { 1 };
-        Self {
-            wave_slots,
-            vgprs: vgprs / width,
-            encoding_granule: encoding_granule / width,
-            allocation_granule: allocation_granule / width,
-            lds_bytes,
-            lds_granule,
-        }
     }
 }

@@ -1,11 +1,13 @@
 //! What a compute unit has to give: four SIMDs of eight wave slots, their registers, and LDS.
 
+use wavetap_hw::chip::ComputeUnit;
 use wavetap_sim_wave::Launch;
 
-pub(super) const SIMDS: usize = 4;
+/// The chips whose kernels execute differ only in their LDS.
+const UNIT: ComputeUnit = ComputeUnit::GFX90A;
+pub(super) const SIMDS: usize = UNIT.simds as usize;
 /// Slot `n` is on SIMD `n % SIMDS`.
-pub(super) const SLOTS: usize = SIMDS * 8;
-const VGPRS_PER_SIMD: u32 = 512;
+pub(super) const SLOTS: usize = SIMDS * UNIT.wave_slots as usize;
 
 /// What is free.
 #[derive(Clone, Copy, Debug)]
@@ -20,7 +22,7 @@ pub(super) struct Resources {
 
 impl Resources {
     pub fn new(lds_bytes: usize) -> Self {
-        Self { slots: [u8::MAX; SIMDS], vgprs: [VGPRS_PER_SIMD; SIMDS], lds_bytes, cursor: 0 }
+        Self { slots: [u8::MAX; SIMDS], vgprs: [UNIT.vgprs; SIMDS], lds_bytes, cursor: 0 }
     }
 
     /// Takes all that a workgroup needs, or nothing. Returns a bit for each slot taken.

@@ -25,6 +25,8 @@ mod value;
 mod vector;
 mod wave;
 
+use wavetap_hw::chip::ComputeUnit;
+
 pub use global_sync::GlobalSync;
 pub use launch::{Dispatch, Launch, LaunchError, read_descriptor};
 pub use memory::{FaultCause, FlatMemory, Memory, MemoryFault};
@@ -83,7 +85,8 @@ impl Arch {
 
     /// The LDS of one compute unit.
     pub fn lds_bytes(self) -> u32 {
-        if self == Self::Gfx950 { 160 << 10 } else { 64 << 10 }
+        let unit = if self == Self::Gfx950 { ComputeUnit::GFX950 } else { ComputeUnit::GFX90A };
+        unit.lds_bytes
     }
 }
 

@@ -69,7 +69,7 @@ impl Matrix {
             sparsity: None,
             scales: None,
             clamps: fields.mode.clamps_overflow() && !double,
-            passes: passes(shape, [a, b], fields),
+            passes: passes([a, b], fields)?,
         };
         if sparse {
             let first_bit = if cbsz % 4 == 0 { abid * shape.per_lane() as u32 % 32 } else { 0 };

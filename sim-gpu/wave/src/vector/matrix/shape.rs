@@ -1,5 +1,7 @@
 //! What a matrix instruction's name says: its dimensions, their layout over the lanes, and its time.
 
+use wavetap_hw::chip;
+
 use super::input::Element;
 use crate::instruction::Fields;
 use crate::{Arch, LANES};
@@ -71,17 +73,9 @@ pub fn has_free_formats(fields: &Fields) -> bool {
     fields.name.ends_with("_f8f6f4")
 }
 
-/// From the instruction tables of the CDNA 2, 3 and 4 manuals.
-pub fn passes(shape: Shape, [element, b]: [Element; 2], fields: &Fields) -> u8 {
-    let arch = fields.arch;
-    if has_free_formats(fields) {
-        let has_bytes = element.width() == 8 || b.width() == 8;
-        return shape.size as u8 / if has_bytes { 2 } else { 4 };
-    }
-    let double_rate = arch != Arch::Gfx90a && shape.blocks == 1 && element != Element::F32;
-    match (shape.size, element) {
-        (size, Element::F64) => (if size == 4 { 4 } else { 8 }) << u8::from(arch == Arch::Gfx950),
-        (4, _) => 2,
-        (size, _) => size as u8 / if double_rate { 4 } else { 2 },
-    }
+/// For how many passes of 4 cycles the instruction keeps the matrix unit busy.
+pub fn passes(inputs: [Element; 2], fields: &Fields) -> Option<u8> {
+    let has_8_bit_input = inputs.iter().any(|element| element.width() == 8);
+    let cycles = chip::matrix_cycles(fields.arch.isa().processor(), fields.name, has_8_bit_input)?;
+    Some((cycles / 4) as u8)
 }

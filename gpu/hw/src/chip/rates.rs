@@ -1,0 +1,125 @@
+//! How fast the units of the CDNA 2, 3 and 4 chips work. The parent module names the sources.
+
+/// The rates of one chip.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Rates {
+    /// Of the four vector ALUs of a compute unit, with packed instructions where there are any.
+    pub vector_flops: Flops,
+    /// Of the four matrix units of a compute unit, without sparsity.
+    pub matrix_flops: Flops,
+    pub lds: Lds,
+    /// Two compute units share one.
+    pub scalar_cache: Cache,
+    /// Two compute units share one.
+    pub instruction_cache: Cache,
+    /// Each compute unit has one.
+    pub l1: Cache,
+    /// Each XCC has one. Its bandwidth is that of all its channels.
+    pub l2: Cache,
+    pub l2_channels: u32,
+    /// The Infinity Cache, which all XCCs share. It is 0 where there is none.
+    pub last_level_bytes: u64,
+    pub memory: Memory,
+}
+
+/// Peak operations in a cycle by the type of the inputs, a multiply-add counting as two. It is 0
+/// for a type that the unit lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flops {
+    pub f64: u32,
+    pub f32: u32,
+    pub xf32: u32,
+    pub f16: u32,
+    pub bf16: u32,
+    pub i8: u32,
+    pub f8: u32,
+    pub f6_f4: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lds {
+    /// The peak of one compute unit.
+    pub bytes_per_cycle: u64,
+    /// Of a dependent load of one dword.
+    pub latency: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cache {
+    pub bytes: u64,
+    pub line_bytes: u64,
+    /// Of a dependent load that hits here, on an idle GPU.
+    pub latency: u64,
+    /// The peak.
+    pub bytes_per_cycle: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Memory {
+    /// Of a dependent load that misses every cache, on an idle GPU.
+    pub latency: u64,
+    /// What a streaming read reaches.
+    pub sustained_gb_per_s: u64,
+}
+
+const NO_FLOPS: Flops = Flops { f64: 0, f32: 0, xf32: 0, f16: 0, bf16: 0, i8: 0, f8: 0, f6_f4: 0 };
+
+/// Operation rates and sizes are the data sheet's, bytes a cycle are from the peaks, and latencies
+/// are mt4g's medians.
+pub(super) const MI210: Rates = Rates {
+    vector_flops: Flops { f64: 128, f32: 256, f16: 256, ..NO_FLOPS },
+    matrix_flops: Flops { f64: 256, f32: 256, f16: 1024, bf16: 1024, i8: 1024, ..NO_FLOPS },
+    lds: Lds { bytes_per_cycle: 128, latency: 48 },
+    scalar_cache: Cache { bytes: 16 << 10, line_bytes: 64, latency: 48, bytes_per_cycle: 16 },
+    // Nobody has published its latency. A wave fetches ahead, which hides that of a hit.
+    instruction_cache: Cache { bytes: 32 << 10, line_bytes: 64, latency: 0, bytes_per_cycle: 32 },
+    l1: Cache { bytes: 16 << 10, line_bytes: 64, latency: 124, bytes_per_cycle: 64 },
+    l2: Cache { bytes: 8 << 20, line_bytes: 128, latency: 292, bytes_per_cycle: 32 * 64 },
+    l2_channels: 32,
+    last_level_bytes: 0,
+    // The bandwidth is the roofline's.
+    memory: Memory { latency: 684, sustained_gb_per_s: 1389 },
+};
+
+/// The sources are those of [`MI210`].
+pub(super) const MI300X: Rates = Rates {
+    vector_flops: MI210.vector_flops,
+    matrix_flops: Flops {
+        f64: 256,
+        f32: 256,
+        xf32: 1024,
+        f16: 2048,
+        bf16: 2048,
+        i8: 4096,
+        f8: 4096,
+        f6_f4: 0,
+    },
+    lds: Lds { bytes_per_cycle: 128, latency: 52 },
+    scalar_cache: MI210.scalar_cache,
+    instruction_cache: Cache { bytes: 64 << 10, ..MI210.instruction_cache },
+    l1: Cache { bytes: 32 << 10, line_bytes: 128, latency: 116, bytes_per_cycle: 128 },
+    l2: Cache { bytes: 4 << 20, line_bytes: 128, latency: 288, bytes_per_cycle: 16 * 128 },
+    l2_channels: 16,
+    last_level_bytes: 256 << 20,
+    // The bandwidth is mt4g's 3,690 GiB/s.
+    memory: Memory { latency: 876, sustained_gb_per_s: 3962 },
+};
+
+/// Operation rates and the LDS rate are the data sheet's. Nobody has published latencies, so they
+/// are those of [`MI300X`].
+pub(super) const MI350X: Rates = Rates {
+    matrix_flops: Flops {
+        f64: 128,
+        f32: 256,
+        xf32: 0,
+        f16: 4096,
+        bf16: 4096,
+        i8: 8192,
+        f8: 8192,
+        f6_f4: 16384,
+    },
+    lds: Lds { bytes_per_cycle: 256, ..MI300X.lds },
+    // Not measured: the same 75% of the peak as on the MI300X.
+    memory: Memory { sustained_gb_per_s: 5980, ..MI300X.memory },
+    ..MI300X
+};
