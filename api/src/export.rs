@@ -7,7 +7,7 @@ use wavetap_analysis::{Analyzer, FlatProfile, Hotspots, Overview, Prefer, ReadEr
 use wavetap_capture::{Capture, Shortfall};
 pub use wavetap_export::{Disclosure, SourceState};
 use wavetap_export::{
-    Folder, NewFile, NewFolder, Stream, att, dump, html, perfetto, rgp, stats, tables, viewer,
+    Folder, NewFile, NewFolder, Stream, att, dump, perfetto, rgp, stats, tables, viewer,
 };
 
 /// A format to export to.
@@ -111,7 +111,7 @@ pub fn export(
         Format::Viewer => to_folder(&reader, path, disclosure, viewer::write)?,
         Format::Rgp if is_one_file => to_stream::<rgp::Writer<_>>(&reader, path, disclosure)?,
         Format::Rgp => to_folder(&reader, path, disclosure, rgp::write)?,
-        Format::Html => to_stream::<html::Writer<_>>(&reader, path, disclosure)?,
+        Format::Html => to_stream::<wavetap_page::Writer<_>>(&reader, path, disclosure)?,
         Format::Perfetto => to_stream::<perfetto::Writer<_>>(&reader, path, disclosure)?,
     };
     if format == Format::Csv {

@@ -47,7 +47,7 @@ pub fn lint() -> Result<()> {
         }
     }
     lint_python(&components::python())?;
-    run(&mut tool("npx".as_ref(), "--yes --package typescript@5 tsc -p read/export/src/html/page"))
+    run(&mut tool("npx".as_ref(), "--yes --package typescript@5 tsc -p read/page/web"))
 }
 
 fn lint_python(prefix: &Path) -> Result<()> {

@@ -21,7 +21,7 @@ pub struct Disclosure {
     /// The name that each path goes by in the export. Different files get different names.
     names: HashMap<String, String>,
     taken_names: HashSet<String>,
-    pub(crate) sources: SourceFiles,
+    pub sources: SourceFiles,
 }
 
 impl Disclosure {
@@ -47,12 +47,12 @@ impl Disclosure {
         self.sources.states()
     }
 
-    pub(crate) fn command(&self, run: &Run) -> Option<String> {
+    pub fn command(&self, run: &Run) -> Option<String> {
         self.with_command.then(|| run.command.join(" "))
     }
 
     /// A path within a project stays as it is. Any other is cut to the file's name.
-    pub(crate) fn path(&mut self, path: &str) -> String {
+    pub fn path(&mut self, path: &str) -> String {
         if self.with_paths {
             return path.to_owned();
         }
@@ -71,7 +71,7 @@ impl Disclosure {
     }
 
     /// An instruction's source, such as `inner.h:3 -> outer.hip:40`.
-    pub(crate) fn source(&mut self, source: &str) -> String {
+    pub fn source(&mut self, source: &str) -> String {
         let mut frames = Vec::new();
         for frame in source.split(" -> ") {
             frames.push(match frame.rsplit_once(':') {
@@ -83,7 +83,7 @@ impl Disclosure {
     }
 
     /// A sentence that may name files, as a shortfall does.
-    pub(crate) fn message(&self, message: &str) -> String {
+    pub fn message(&self, message: &str) -> String {
         if self.with_paths {
             return message.to_owned();
         }

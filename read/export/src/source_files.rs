@@ -34,7 +34,7 @@ pub enum SourceState {
 
 /// Reads source files for one export, and remembers which.
 #[derive(Default)]
-pub(crate) struct SourceFiles {
+pub struct SourceFiles {
     /// When the earliest of the exported recordings began, in nanoseconds since 1970.
     recorded_ns: Option<u64>,
     checksums: HashMap<Arc<Image>, HashMap<String, Md5>>,

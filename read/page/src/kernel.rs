@@ -8,9 +8,9 @@ use wavetap_analysis::{FlatProfile, Grouped, Image, Loop, Overview, Percent, Sam
 use wavetap_analysis::{Summary, Totals, Wait, plural, short_source};
 
 use super::Sites;
-use crate::listing::{self, Line};
-use crate::traces::kernel_label;
-use crate::{Disclosure, source_files};
+use wavetap_export::listing::{self, Line};
+use wavetap_export::traces::kernel_label;
+use wavetap_export::{Disclosure, source_files};
 
 /// The source files that the listings name, numbered.
 pub struct SourceFiles<'a> {

@@ -1,6 +1,6 @@
 //! One HTML page that loads nothing: source beside ISA, a wave timeline, and tables.
 //!
-//! The page's own files are in `page/`, and `page/data.d.ts` describes the data that they read.
+//! The page's own files are in `web/`, and `web/data.d.ts` describes the data that they read.
 
 mod kernel;
 mod timeline;
@@ -17,18 +17,18 @@ use wavetap_capture::Capture;
 
 use self::kernel::SourceFiles;
 use self::timeline::Budget;
-use crate::timelines::Timelines;
-use crate::{Disclosure, Stream, traces};
+use wavetap_export::timelines::Timelines;
+use wavetap_export::{Disclosure, Stream, traces};
 
-const STYLE: &str = include_str!("page/style.css");
-const MARKUP: &str = include_str!("page/page.html");
+const STYLE: &str = include_str!("../web/style.css");
+const MARKUP: &str = include_str!("../web/page.html");
 const SCRIPTS: [&str; 6] = [
-    include_str!("page/dom.js"),
-    include_str!("page/code.js"),
-    include_str!("page/tables.js"),
-    include_str!("page/steps.js"),
-    include_str!("page/timeline.js"),
-    include_str!("page/main.js"),
+    include_str!("../web/dom.js"),
+    include_str!("../web/code.js"),
+    include_str!("../web/tables.js"),
+    include_str!("../web/steps.js"),
+    include_str!("../web/timeline.js"),
+    include_str!("../web/main.js"),
 ];
 
 /// Writes each engine's timeline as it is decoded, and the sums over all of them at the end.

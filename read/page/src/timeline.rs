@@ -10,8 +10,8 @@ use serde::Serialize;
 use wavetap_analysis::{Grouped, plural};
 
 use super::{Sites, embed};
-use crate::timelines::Timeline;
-use crate::traces::kernel_label;
+use wavetap_export::timelines::Timeline;
+use wavetap_export::traces::kernel_label;
 
 /// What a browser can hold. A timeline instruction takes about 21 bytes there while it is shown.
 const MAX_INSTRUCTIONS: u64 = 25_000_000;
