@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wavetap_capture::RecordingError;
 use wavetap_core::machines::context::State::Active;
 use wavetap_core::{GpuId, Permit, Service};
-use wavetap_hw::Family;
+use wavetap_hw::Generation;
 
 use crate::pending_result::PendingResult;
 use crate::recorder::Recorder;
@@ -33,7 +33,7 @@ impl Claims {
         let (gpu, service) = (permit.gpu(), permit.service());
         // RDNA's automatic power state gates most counters, and can leave a trace empty.
         let is_gated =
-            hardware.topology.target.family != Family::Gfx9 && service != Service::Sampling;
+            hardware.topology.target.generation != Generation::Gfx9 && service != Service::Sampling;
         if is_gated && !self.stable_power.contains(&gpu) {
             match backend.stabilize_power(permit) {
                 Ok(has_changed) => {

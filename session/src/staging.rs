@@ -50,9 +50,9 @@ pub(crate) fn stage(
         memory.free();
         return Err(error);
     }
-    let (family, base) = (hardware.topology.target.family, memory.address());
+    let (generation, base) = (hardware.topology.target.generation, memory.address());
     let run =
-        |(offset, dwords)| Packet::pm4(family, base + offset, dwords).with_header_bits(BARRIER);
+        |(offset, dwords)| Packet::pm4(generation, base + offset, dwords).with_header_bits(BARRIER);
     let fence =
         Packet::barrier(0).with_header_bits(BARRIER | SYSTEM_FENCES).with_completion_signal(done.0);
     Ok((memory, places.into_iter().map(run).chain([fence]).collect()))

@@ -1,6 +1,6 @@
 //! The profiling hardware of one GPU: trace units, counters and the sampler.
 
-use wavetap_hw::Family;
+use wavetap_hw::Generation;
 
 use crate::counters::{Counters, Quantity, UNITS_PER_ENGINE};
 use crate::gpu::Clock;
@@ -38,7 +38,7 @@ impl Instruments {
             counters: (0..shape.topology.xcc_count).map(|_| Counters::new(config.target)).collect(),
             counts_all_queues: false,
             has_stable_power: false,
-            needs_stable_power: config.target.family != Family::Gfx9,
+            needs_stable_power: config.target.generation != Generation::Gfx9,
             sampler: None,
             shape: shape.clone(),
         }
@@ -51,7 +51,7 @@ impl Instruments {
     /// Counts the waves of a kernel that is not executed, all on the first unit.
     pub fn count_skipped_waves(&mut self, waves: u64) {
         const DESKTOP_VMID: u32 = 7;
-        let is_gfx9 = self.shape.topology.target.family == Family::Gfx9;
+        let is_gfx9 = self.shape.topology.target.generation == Generation::Gfx9;
         let first_cu = self.shape.working_units(0).trailing_zeros() as usize;
         let row = if is_gfx9 { first_cu } else { first_cu / 2 };
         let counters = &mut self.counters[0];

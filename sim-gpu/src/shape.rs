@@ -1,7 +1,7 @@
 //! Which shader engines and compute units a GPU has.
 
 use wavetap_hw::chip::{Chip, Layout};
-use wavetap_hw::{Family, Target, Topology};
+use wavetap_hw::{Generation, Target, Topology};
 
 use crate::random::Random;
 use crate::{Config, Fault, REALTIME_HZ};
@@ -35,7 +35,7 @@ fn layout(target: Target, full_size: bool) -> Layout {
         full
     } else if full.xccs > 1 {
         Layout { xccs: 2, engines_per_xcc: 1, ..small }
-    } else if target.family == Family::Gfx9 {
+    } else if target.generation == Generation::Gfx9 {
         Layout { engines_per_xcc: 2, ..small }
     } else {
         Layout { engines_per_xcc: full.engines_per_xcc.min(2), units_per_array: 4, ..small }
@@ -66,7 +66,7 @@ impl Shape {
                 Fault::FusedUnitEverywhere(unit @ 0..16) => (&mut working[..], unit),
                 _ => continue,
             };
-            let is_gfx9 = config.target.family == Family::Gfx9;
+            let is_gfx9 = config.target.generation == Generation::Gfx9;
             let compute_units = if is_gfx9 { 1 << unit } else { 0b11 << (2 * unit) };
             for engine in engines {
                 *engine &= !compute_units;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::{env, fs, io};
 
 use wavetap_hsa::kfd::{self, Node};
-use wavetap_hw::{Family, Target, Topology};
+use wavetap_hw::{Generation, Target, Topology};
 use wavetap_session::Hardware;
 
 use super::{Finding, library};
@@ -183,7 +183,7 @@ fn firmware(topic: &str, target: Target, node: &Node) -> Finding {
 
 fn power(topic: &str, target: Target, node: &Node) -> Finding {
     let level = node.power_level().unwrap_or_else(|error| format!("unreadable ({error})"));
-    if target.family == Family::Gfx9 || level.starts_with("profile_") {
+    if target.generation == Generation::Gfx9 || level.starts_with("profile_") {
         return Finding::good(topic, format!("the performance level is {level}"));
     }
     let file = node.power_level_file();

@@ -60,8 +60,8 @@ impl DirectTrace {
             let (address, done) =
                 (machine.allocate(bytes.len() as u64)?, machine.create_signal(1)?);
             machine.write(address, &bytes)?;
-            let family = machine.gpus()[self.queue.gpu].shape().topology.target.family;
-            let packet = Packet::pm4(family, address, stream.len() as u32);
+            let generation = machine.gpus()[self.queue.gpu].shape().topology.target.generation;
+            let packet = Packet::pm4(generation, address, stream.len() as u32);
             let packet = packet.with_header_bits(BARRIER | SYSTEM_FENCES);
             machine.submit(self.queue, packet.with_completion_signal(done))?;
             if !machine.wait(done)? {

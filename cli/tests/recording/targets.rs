@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use wavetap_capture::Status;
-use wavetap_hw::{Family, Target};
+use wavetap_hw::{Generation, Target};
 use wavetap_testkit::{corpus, needs};
 
 use crate::life::SET_UP;
@@ -49,7 +49,7 @@ fn real_bytes_come_through_start_stop_and_read_out_unchanged() {
         let read_out = capture.traces[0].engines[0].data.read().unwrap();
         let (real, length) = (fs::read(path).unwrap(), read_out.len());
         // On gfx9 the recorder, and not the GPU, writes the first 8 bytes.
-        let header = if target.family == Family::Gfx9 { 8 } else { 0 };
+        let header = if target.generation == Generation::Gfx9 { 8 } else { 0 };
         assert!(read_out[header..] == real[header..], "{target}: {length} bytes were read");
     }
 }

@@ -1,6 +1,6 @@
 //! AQL: the 64-byte packets of a user-mode queue.
 
-use crate::Family;
+use crate::Generation;
 use crate::pm4::{self, opcode};
 
 /// Values of a header's low byte.
@@ -44,10 +44,10 @@ impl Packet {
     const COMPLETION_SIGNAL: usize = 56;
 
     /// Has the command processor run the `dwords` of PM4 at `address`.
-    pub fn pm4(family: Family, address: u64, dwords: u32) -> Self {
+    pub fn pm4(generation: Generation, address: u64, dwords: u32) -> Self {
         const VALID: u32 = 1 << 23;
         const DWORDS_LEFT_IN_PACKET: u32 = 10;
-        let cache_policy = if family == Family::Gfx12 { 3 } else { 1 };
+        let cache_policy = if generation == Generation::Gfx12 { 3 } else { 1 };
         Self::of_kind(kind::VENDOR)
             .put(2, [FORMAT_PM4])
             .put(4, pm4::header(opcode::INDIRECT_BUFFER, 3).to_le_bytes())

@@ -4,7 +4,7 @@
 //! buffers the same way.
 
 use crate::pm4::{Stream, halves, opcode};
-use crate::{Family, Topology};
+use crate::{Generation, Topology};
 
 const TO_L2: u32 = 3 << 20;
 const FROM_L2: u32 = 3 << 29;
@@ -14,7 +14,7 @@ const CP_SYNC: u32 = 1 << 31;
 /// The stream that copies `bytes` between two GPU addresses.
 pub fn stream(gpu: &Topology, from: u64, to: u64, bytes: u64) -> Vec<u32> {
     // The count has 26 bits, but Mesa keeps it below 32 KiB from gfx11 on.
-    let piece: u64 = if gpu.target.family >= Family::Gfx11 { 16 << 10 } else { 16 << 20 };
+    let piece: u64 = if gpu.target.generation >= Generation::Gfx11 { 16 << 10 } else { 16 << 20 };
     let mut stream = Stream::new(gpu);
     stream.on_xcc(0, |stream| {
         for done in (0..bytes).step_by(piece as usize) {

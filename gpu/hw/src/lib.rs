@@ -17,5 +17,6 @@ mod target;
 pub mod trace;
 mod units;
 
-pub use target::{Family, Target, Topology, UnknownTarget};
+pub use target::{Target, Topology, UnknownTarget};
 pub use units::{CuBitmap, MaskEntry, Units};
+pub use wavetap_isa::Generation;

@@ -1,7 +1,7 @@
 //! PM4: the commands that a GPU's command processor runs.
 
 use crate::reg::{self, gfx_index};
-use crate::{Family, Topology};
+use crate::{Generation, Topology};
 
 /// Type 3 opcodes.
 pub mod opcode {
@@ -59,8 +59,8 @@ impl<'a> Stream<'a> {
         self.dwords
     }
 
-    pub fn family(&self) -> Family {
-        self.gpu.target.family
+    pub fn generation(&self) -> Generation {
+        self.gpu.target.generation
     }
 
     pub fn packet(&mut self, opcode: u8, payload: &[u32]) -> &mut Self {
@@ -79,10 +79,10 @@ impl<'a> Stream<'a> {
 
     /// Writes a register that `SET_UCONFIG_REG` may not.
     pub fn set_privileged(&mut self, register: u32, value: u32) -> &mut Self {
-        let control = match self.family() {
-            Family::Gfx9 | Family::Gfx11 => 0x5,
-            Family::Gfx10 => 0x405,
-            Family::Gfx12 => 0x0600_6005,
+        let control = match self.generation() {
+            Generation::Gfx9 | Generation::Gfx11 => 0x5,
+            Generation::Gfx10 => 0x405,
+            Generation::Gfx12 => 0x0600_6005,
         };
         self.copy(control, value.into(), register.into())
     }
@@ -93,15 +93,15 @@ impl<'a> Stream<'a> {
 
     /// Copies a trace register to memory, and waits until it is there.
     pub fn read_trace_register(&mut self, register: u32, address: u64) -> &mut Self {
-        let privileged = if self.family() == Family::Gfx10 { 4 } else { 0 };
+        let privileged = if self.generation() == Generation::Gfx10 { 4 } else { 0 };
         self.copy(self.register_to_memory() | privileged | COPY_CONFIRM, register.into(), address)
     }
 
     fn register_to_memory(&self) -> u32 {
-        match self.family() {
-            Family::Gfx9 => 0x0200_2500,
-            Family::Gfx10 | Family::Gfx11 => 0x200,
-            Family::Gfx12 => 0x0600_6200,
+        match self.generation() {
+            Generation::Gfx9 => 0x0200_2500,
+            Generation::Gfx10 | Generation::Gfx11 => 0x200,
+            Generation::Gfx12 => 0x0600_6200,
         }
     }
 
@@ -129,7 +129,7 @@ impl<'a> Stream<'a> {
     /// Waits until the bits of `mask` are clear in `register`.
     pub fn wait_clear(&mut self, register: u32, mask: u32) -> &mut Self {
         const EQUAL: u32 = 3;
-        let poll_interval = if self.family() == Family::Gfx11 { 0x10 } else { 4 };
+        let poll_interval = if self.generation() == Generation::Gfx11 { 0x10 } else { 4 };
         self.packet(opcode::WAIT_REG_MEM, &[EQUAL, register, 0, 0, mask, poll_interval])
     }
 
@@ -138,8 +138,8 @@ impl<'a> Stream<'a> {
         let [size, size_high] = halves((address % 256 + bytes).div_ceil(256));
         let [base, base_high] = halves(address >> 8);
         let opcode = opcode::ACQUIRE_MEM;
-        match self.family() {
-            Family::Gfx9 => {
+        match self.generation() {
+            Generation::Gfx9 => {
                 self.packet(opcode, &[0x28c4_0000, size, size_high, base, base_high, 0x10])
             }
             _ => self.packet(opcode, &[0, size, size_high, base, base_high, 0x10, 0x1_8000]),

@@ -1,7 +1,7 @@
 //! Absolute dword addresses of registers, and their fields, from Linux's `gc_*_offset.h` and
 //! `gc_*_sh_mask.h`.
 
-use crate::Family;
+use crate::Generation;
 
 pub const UCONFIG_BASE: u32 = 0xc000;
 pub const SH_BASE: u32 = 0x2c00;
@@ -66,7 +66,7 @@ pub mod rdna {
     pub const STATUS2_PACKET_LOST: u32 = 1 << 4;
 }
 
-/// The `SQ_THREAD_TRACE_` registers that every family has, and their shared fields.
+/// The `SQ_THREAD_TRACE_` registers that every generation has, and their shared fields.
 #[derive(Clone, Copy, Debug)]
 pub struct Trace {
     /// Holds bits 43:12 of the buffer's address.
@@ -91,7 +91,7 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub const fn of(family: Family) -> &'static Self {
+    pub const fn of(generation: Generation) -> &'static Self {
         const GFX9: Trace = Trace {
             base: 0xc330,
             base_high: Some(0xc337),
@@ -138,11 +138,11 @@ impl Trace {
         };
         const GFX12: Trace =
             Trace { base: 0xd9e7, base_high: Some(0xd9e8), size: 0xd9e6, size_shift: 0, ..GFX11 };
-        match family {
-            Family::Gfx9 => &GFX9,
-            Family::Gfx10 => &GFX10,
-            Family::Gfx11 => &GFX11,
-            Family::Gfx12 => &GFX12,
+        match generation {
+            Generation::Gfx9 => &GFX9,
+            Generation::Gfx10 => &GFX10,
+            Generation::Gfx11 => &GFX11,
+            Generation::Gfx12 => &GFX12,
         }
     }
 }

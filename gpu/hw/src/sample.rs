@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{Family, Target};
+use crate::{Generation, Target};
 
 pub const RECORD_BYTES: usize = 64;
 
@@ -247,7 +247,7 @@ impl<'a> Record<'a> {
 
     #[inline]
     fn is_gfx9(&self) -> bool {
-        self.target.family == Family::Gfx9
+        self.target.generation == Generation::Gfx9
     }
 
     #[inline]

@@ -3,17 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use self::CounterSet::*;
-use self::Family::*;
+use wavetap_isa::Generation::{self, *};
 
-/// GPUs whose profiling hardware is programmed alike.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Family {
-    Gfx9,
-    Gfx10,
-    Gfx11,
-    Gfx12,
-}
+use self::CounterSet::*;
 
 /// GPUs that number their counter events alike, and for which AMD defines the same figures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,7 +27,7 @@ pub(crate) enum CounterSet {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub name: &'static str,
-    pub family: Family,
+    pub generation: Generation,
     pub(crate) counter_set: CounterSet,
     /// Instances of the L2 cache's counter block in one XCC.
     pub(crate) l2_channels: u32,
@@ -82,11 +74,11 @@ impl Target {
 
     const fn new(
         name: &'static str,
-        family: Family,
+        generation: Generation,
         counter_set: CounterSet,
         l2_channels: u32,
     ) -> Self {
-        Self { name, family, counter_set, l2_channels }
+        Self { name, generation, counter_set, l2_channels }
     }
 
     /// Whether a trace's write pointer is an address, and not an offset into the buffer. That is

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::trace::Unit;
-use crate::{Family, Topology};
+use crate::{Generation, Topology};
 
 /// `cu_bitmap` of the driver's `AMDGPU_INFO_DEV_INFO`. It shows only the first XCC of the package,
 /// so it says nothing about a partition that does not have that XCC.
@@ -62,7 +62,7 @@ impl Units {
     /// run out of units takes no bit (`mqd_symmetrically_map_cu_mask` in Linux).
     pub fn in_mask_order(&self, xcc: u32, cu_mask: Option<&[u32]>) -> Vec<MaskEntry> {
         let Topology { xcc_count, sa_per_se, target, .. } = self.gpu;
-        let cus_per_unit = if target.family == Family::Gfx9 { 1 } else { 2 };
+        let cus_per_unit = if target.generation == Generation::Gfx9 { 1 } else { 2 };
         let engines = xcc * self.gpu.se_per_xcc()..(xcc + 1) * self.gpu.se_per_xcc();
 
         // Each unit comes with its rank among the working units of its array.
@@ -91,10 +91,10 @@ impl Units {
     /// A bit for each working compute unit of one array.
     fn working(&self, se: u32, array: u32) -> u32 {
         let Topology { se_count, sa_per_se, cu_count, target, .. } = self.gpu;
-        let (row, column) = match target.family {
-            Family::Gfx9 => (se % 4, array + se / 4),
-            Family::Gfx10 => (se, array),
-            Family::Gfx11 | Family::Gfx12 => (se % 4, array + 2 * (se / 4)),
+        let (row, column) = match target.generation {
+            Generation::Gfx9 => (se % 4, array + se / 4),
+            Generation::Gfx10 => (se, array),
+            Generation::Gfx11 | Generation::Gfx12 => (se % 4, array + 2 * (se / 4)),
         };
         if self.is_known(se)
             && let Some(bitmap) = self.bitmap

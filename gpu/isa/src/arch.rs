@@ -25,13 +25,14 @@ pub enum Processor {
     Gfx1200,
 }
 
-/// Processors of one generation share their encodings.
+/// GPUs of one generation share their instruction encodings, the way in which their profiling
+/// hardware is programmed, and the format of their traces. The value is the major version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Generation {
-    Gfx9,
-    Gfx10,
-    Gfx11,
-    Gfx12,
+    Gfx9 = 9,
+    Gfx10 = 10,
+    Gfx11 = 11,
+    Gfx12 = 12,
 }
 
 /// Each processor with the targets that use its instruction set, its own name first.

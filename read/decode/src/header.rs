@@ -1,20 +1,12 @@
 //! The first eight bytes of a buffer, which say how to read the rest.
 
+use crate::Generation;
 use crate::bits::field;
 
 pub(crate) const HEADER_BYTES: usize = 8;
 
 /// The hardware writes whole blocks of this size.
 pub(crate) const BLOCK_BYTES: usize = 32;
-
-/// A family of GPUs that share a token format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Generation {
-    Gfx9 = 9,
-    Gfx10 = 10,
-    Gfx11 = 11,
-    Gfx12 = 12,
-}
 
 /// Why bytes cannot be decoded at all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,25 +17,24 @@ pub enum NotATrace {
     UnknownHeader { header: u64 },
 }
 
-impl Generation {
-    /// Whether a buffer of `bytes` is as long as the hardware could have left it.
-    pub fn ends_on_a_block(self, bytes: usize) -> bool {
-        // The header of a gfx9 buffer is the recorder's, and no part of a block.
-        bytes % BLOCK_BYTES == if self == Self::Gfx9 { HEADER_BYTES } else { 0 }
-    }
+/// Whether a buffer of `bytes` is as long as the hardware could have left it.
+pub fn ends_on_a_block(generation: Generation, bytes: usize) -> bool {
+    // The header of a gfx9 buffer is the recorder's, and no part of a block.
+    let before_blocks = if generation == Generation::Gfx9 { HEADER_BYTES } else { 0 };
+    bytes % BLOCK_BYTES == before_blocks
+}
 
-    /// The generation that wrote `bytes`. A gfx9 buffer must begin with its recorder's header.
-    pub fn of(bytes: &[u8]) -> Result<Self, NotATrace> {
-        let header = bytes.first_chunk().ok_or(NotATrace::TooShort { bytes: bytes.len() })?;
-        let header = u64::from_le_bytes(*header);
-        if matches!(field(header, 0, 12), 0 | 0x11) && matches!(field(header, 13, 15), 4..=6) {
-            return Ok(Self::Gfx9);
-        }
-        match (field(header, 0, 6), field(header, 7, 12)) {
-            (0x11, 1 | 2) => Ok(Self::Gfx10),
-            (0x11, 3) => Ok(Self::Gfx11),
-            (0x11, 4) => Ok(Self::Gfx12),
-            _ => Err(NotATrace::UnknownHeader { header }),
-        }
+/// The generation that wrote `bytes`. A gfx9 buffer must begin with its recorder's header.
+pub fn generation_of(bytes: &[u8]) -> Result<Generation, NotATrace> {
+    let header = bytes.first_chunk().ok_or(NotATrace::TooShort { bytes: bytes.len() })?;
+    let header = u64::from_le_bytes(*header);
+    if matches!(field(header, 0, 12), 0 | 0x11) && matches!(field(header, 13, 15), 4..=6) {
+        return Ok(Generation::Gfx9);
+    }
+    match (field(header, 0, 6), field(header, 7, 12)) {
+        (0x11, 1 | 2) => Ok(Generation::Gfx10),
+        (0x11, 3) => Ok(Generation::Gfx11),
+        (0x11, 4) => Ok(Generation::Gfx12),
+        _ => Err(NotATrace::UnknownHeader { header }),
     }
 }

@@ -51,7 +51,7 @@ mod track;
 
 pub use address::{AddressMap, Load, Pc};
 pub use code::{Code, CodeTable, Line, Program};
-pub use header::{Generation, NotATrace};
+pub use header::{NotATrace, ends_on_a_block, generation_of};
 pub use model::{
     Category, CounterSample, Instruction, Occupancy, OtherSimdOp, Realtime, ShaderData, Site,
     State, StateSpan, Wave, WaveSlot,
@@ -59,6 +59,7 @@ pub use model::{
 pub use outcome::{Damage, DamageKind, Outcome};
 pub use sinks::{Events, Sink, Statistics, Timeline, Timelines, Totals, WaveTotals};
 pub use survey::{Survey, excess_padding, survey};
+pub use wavetap_isa::Generation;
 
 /// Decodes the buffer of one shader engine into `sink`.
 ///
@@ -71,7 +72,7 @@ pub fn decode<S: Sink>(
     loads: &AddressMap,
     sink: &mut S,
 ) -> Result<Outcome, NotATrace> {
-    let generation = Generation::of(bytes)?;
+    let generation = generation_of(bytes)?;
     let mut engine = engine::Engine::new(generation, code, loads, sink);
     match generation {
         Generation::Gfx9 => gfx9::decode(bytes, &mut engine),

@@ -65,7 +65,7 @@ pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
 /// write pointer was then wrong, and nothing says that the tokens are all there.
 pub fn excess_padding(bytes: &[u8]) -> Option<u64> {
     const MOST_BYTES: usize = 1 << 20;
-    let length = padding(bytes, Generation::of(bytes).ok()?);
+    let length = padding(bytes, crate::generation_of(bytes).ok()?);
     (length > MOST_BYTES).then_some(length as u64)
 }
 

@@ -118,8 +118,10 @@ impl Contents {
         disclosure: &mut Disclosure,
     ) -> Self {
         let engines = trace.engines.iter().filter_map(|e| Some((e.index, e.data.read().ok()?)));
-        let engines: Vec<_> = engines.filter(|(_, data)| Generation::of(data).is_ok()).collect();
-        let generation = engines.first().and_then(|(_, data)| Generation::of(data).ok());
+        let engines: Vec<_> =
+            engines.filter(|(_, data)| wavetap_decode::generation_of(data).is_ok()).collect();
+        let generation =
+            engines.first().and_then(|(_, data)| wavetap_decode::generation_of(data).ok());
 
         let objects = capture.code_during(trace).filter(|code| code.format == CodeFormat::Elf);
         let objects: BTreeMap<_, _> = objects.map(|code| (code.object.id, code)).collect();

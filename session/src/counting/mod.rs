@@ -46,7 +46,7 @@ impl QueueSwitch {
             memory.free();
             return Err(error);
         }
-        let packet = Packet::pm4(topology.target.family, memory.address(), stream.len() as u32);
+        let packet = Packet::pm4(topology.target.generation, memory.address(), stream.len() as u32);
         Ok(Self { packet, memory })
     }
 }

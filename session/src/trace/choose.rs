@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use wavetap_hw::trace::{Counters, Plan, Refusal, Settings, Unit};
-use wavetap_hw::{Family, Target, Topology, Units};
+use wavetap_hw::{Generation, Target, Topology, Units};
 
 use super::steer::Reach;
 use crate::{Hardware, TraceOptions};
@@ -138,8 +138,8 @@ impl TraceOptions {
     }
 
     fn simd(&self, target: Target) -> Result<u32, Impossible> {
-        match (target.family, self.simd_mask) {
-            (Family::Gfx9, mask) => Ok(mask.or(self.simd_select).unwrap_or(ALL_SIMDS)),
+        match (target.generation, self.simd_mask) {
+            (Generation::Gfx9, mask) => Ok(mask.or(self.simd_select).unwrap_or(ALL_SIMDS)),
             // rocprofv3's default, 0xf, also comes down to its low two bits.
             (_, None) => Ok(self.simd_select.unwrap_or(0) & 3),
             (_, Some(mask @ (1 | 2 | 4 | 8))) => Ok(mask.trailing_zeros()),

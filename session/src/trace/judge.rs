@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use wavetap_capture::{Engine, RecordingError, Shortfall, Trace, TraceSettings};
 use wavetap_decode::{Pc, excess_padding, survey};
-use wavetap_hw::Family;
+use wavetap_hw::Generation;
 use wavetap_hw::trace::{Plan, Readout};
 
 use super::reading::reached_in;
@@ -69,7 +69,7 @@ pub(super) fn judge(
         own.map_or(code.used.load(Relaxed), |own| own == Some(id))
             || !reached_in(code, &found.reached).is_empty()
     });
-    let is_gfx9 = hardware.topology.target.family == Family::Gfx9;
+    let is_gfx9 = hardware.topology.target.generation == Generation::Gfx9;
     let trace = Trace {
         settings: TraceSettings {
             target_cu,
@@ -168,8 +168,9 @@ fn advise(
     if found.full && options.buffer_size.is_none() {
         let slice = plan.traced().next()?.capacity;
         let room = LARGEST_RETRY / plan.traced().count() as u64;
-        let larger =
-            (slice * GROWTH).min(room).min(Plan::largest_slice(hardware.topology.target.family));
+        let larger = (slice * GROWTH)
+            .min(room)
+            .min(Plan::largest_slice(hardware.topology.target.generation));
         advice.slice = Some(larger).filter(|&larger| larger > slice).or(advice.slice);
     } else if found.traced_waves == 0 && found.shortfalls.is_empty() {
         match found.busiest_units().first() {

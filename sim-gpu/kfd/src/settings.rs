@@ -6,7 +6,7 @@ use std::path::Path;
 use std::str::FromStr;
 use std::{env, io};
 
-use wavetap_hw::Family;
+use wavetap_hw::Generation;
 use wavetap_sim_gpu::Config;
 
 /// The set of GPUs that a buffer is mapped on is one word.
@@ -27,7 +27,7 @@ impl Settings {
         if !(1..=MOST_GPUS).contains(&gpus) {
             return Err(format!("WAVETAP_SIM_GPUS is {gpus}, and must be from 1 to {MOST_GPUS}"));
         }
-        let skipped = if target.family == Family::Gfx9 { GFX9_HEADER_BYTES } else { 0 };
+        let skipped = if target.generation == Generation::Gfx9 { GFX9_HEADER_BYTES } else { 0 };
         let mut replay = Vec::new();
         for path in variable("REPLAY").iter().flat_map(env::split_paths) {
             let trace = fs::read(&path).map_err(|error| unusable("REPLAY", &path, error))?;

@@ -1,6 +1,6 @@
 //! The machine as the driver describes it. Node 0 is the CPU, and GPU n is node n + 1.
 
-use wavetap_hw::{Family, Target};
+use wavetap_hw::{Generation, Target};
 use wavetap_kfd_abi::kfd;
 use wavetap_sim_gpu::{CLOCK_MHZ, Config, Fault, Shape};
 
@@ -108,7 +108,7 @@ impl Card {
             capability |= kfd::HSA_CAP_TRAP_DEBUG_FIRMWARE_SUPPORTED;
         }
         // This is the `sramecc+` in a GPU's name.
-        if target.family == Family::Gfx9 && target != Target::GFX900 {
+        if target.generation == Generation::Gfx9 && target != Target::GFX900 {
             capability |= kfd::HSA_CAP_SRAM_EDCSUPPORTED;
         }
         capability
@@ -135,7 +135,7 @@ pub fn gpu_properties(cards: &[Card], gpu: usize) -> Properties {
     let card = &cards[gpu];
     let (topology, number) = (card.shape.topology, gpu as u64);
     let (simds, waves, lanes) =
-        if topology.target.family == Family::Gfx9 { (4, 8, 64) } else { (2, 16, 32) };
+        if topology.target.generation == Generation::Gfx9 { (4, 8, 64) } else { (2, 16, 32) };
     vec![
         ("cpu_cores_count", 0),
         ("simd_count", u64::from(topology.cu_count) * simds),

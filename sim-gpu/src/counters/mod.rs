@@ -9,7 +9,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use wavetap_hw::counters::Block;
 use wavetap_hw::reg::{self, gfx_index, perfmon, sq_ctrl2};
-use wavetap_hw::{Family, Target};
+use wavetap_hw::{Generation, Target};
 
 pub(crate) use self::event_counts::{EventCounts, UNITS_PER_ENGINE};
 pub(crate) use self::events::Quantity;
@@ -35,7 +35,7 @@ impl Address {
         let one = |row: usize| row..row + 1;
         match block {
             // Each workgroup processor has its own, and each of two arrays has half of the rows.
-            Block::Sq if target.family >= Family::Gfx11 => {
+            Block::Sq if target.generation >= Generation::Gfx11 => {
                 one(engine + self.array * UNITS_PER_ENGINE / 2 + (self.instance >> 2))
             }
             Block::Sq => engine..engine + UNITS_PER_ENGINE,

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wavetap_hw::reg::{self, rdna};
-use wavetap_hw::{Family, Target};
+use wavetap_hw::{Generation, Target};
 use wavetap_sim_wave::Arch;
 
 pub(crate) use self::gfx9::{Op, Slot, Token, has_flat_encoding};
@@ -65,7 +65,7 @@ impl Tracer {
     }
 
     pub fn layout(&self) -> &'static reg::Trace {
-        reg::Trace::of(self.target.family)
+        reg::Trace::of(self.target.generation)
     }
 
     /// A bit for each engine that is tracing.
@@ -100,7 +100,7 @@ impl Tracer {
     }
 
     pub fn note_dispatch(&mut self) {
-        let is_gfx9 = self.target.family == Family::Gfx9;
+        let is_gfx9 = self.target.generation == Generation::Gfx9;
         for engine in &mut self.engines {
             engine.saw_dispatch |= is_gfx9 || engine.get(reg::COMPUTE_THREAD_TRACE_ENABLE) == 1;
         }
@@ -127,7 +127,7 @@ impl Tracer {
         value: u32,
         cycle: u64,
     ) -> Option<Switch> {
-        let (layout, is_gfx9) = (self.layout(), self.target.family == Family::Gfx9);
+        let (layout, is_gfx9) = (self.layout(), self.target.generation == Generation::Gfx9);
         let executes = self.executes();
         let engine = &mut self.engines[index as usize];
         engine.registers.insert(register, value);
@@ -180,7 +180,8 @@ impl Tracer {
     }
 
     fn stop(&mut self, host: &mut dyn Host, index: u32, cycle: u64) -> Option<Switch> {
-        let (layout, family, executes) = (self.layout(), self.target.family, self.executes());
+        let (layout, generation, executes) =
+            (self.layout(), self.target.generation, self.executes());
         let engine = &mut self.engines[index as usize];
         let mut session = engine.session.take()?;
         if !executes && engine.saw_dispatch {
@@ -193,7 +194,7 @@ impl Tracer {
         let pointer = ((origin + result.length) / session::BLOCK) as u32 & layout.wptr_offset;
         let flag = |is_set: bool, bits: u32| if is_set { bits } else { 0 };
         let status = flag(result.write_error, layout.status_error)
-            | flag(result.full && family == Family::Gfx9, reg::gfx9::STATUS_FULL);
+            | flag(result.full && generation == Generation::Gfx9, reg::gfx9::STATUS_FULL);
         let status2 = flag(result.full, 1) | flag(result.lost, rdna::STATUS2_PACKET_LOST);
         engine.registers.extend([(layout.wptr, pointer), (layout.status, status)]);
         engine.registers.extend(layout.status2.map(|register| (register, status2)));

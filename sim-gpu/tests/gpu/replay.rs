@@ -21,7 +21,7 @@ fn replay(target: Target, bytes: &[u8], slice: u64, dispatches: bool) -> (Readou
 
 #[needs(corpus)]
 #[test]
-fn a_real_capture_comes_back_through_each_familys_registers() {
+fn a_real_capture_comes_back_through_each_generations_registers() {
     let corpus = wavetap_testkit::corpus();
     let path = corpus.join("captures/gfx1100/gemm-loop/1000_1_shader_engine_0_1.att");
     let real = fs::read(path).unwrap();

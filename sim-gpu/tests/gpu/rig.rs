@@ -81,8 +81,8 @@ impl Rig {
     }
 
     pub fn send(&mut self, stream: &[u32]) -> u64 {
-        let family = self.machine.gpus()[0].shape().topology.target.family;
-        let packet = Packet::pm4(family, self.upload(stream), stream.len() as u32);
+        let generation = self.machine.gpus()[0].shape().topology.target.generation;
+        let packet = Packet::pm4(generation, self.upload(stream), stream.len() as u32);
         self.submit(packet.with_header_bits(aql::BARRIER))
     }
 

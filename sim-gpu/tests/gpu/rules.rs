@@ -73,7 +73,7 @@ fn hangs(seed: u64, interposed_first: bool) -> bool {
         let bytes: Vec<u8> = stream.iter().flat_map(|dword| dword.to_le_bytes()).collect();
         machine.write(commands, &bytes).unwrap();
         let queue = machine.create_queue(gpu).unwrap();
-        let packet = Packet::pm4(topology.target.family, commands, stream.len() as u32);
+        let packet = Packet::pm4(topology.target.generation, commands, stream.len() as u32);
         machine.submit(queue, packet).unwrap();
     }
     machine.set_queues_interposed(true);

@@ -116,10 +116,10 @@ impl Block {
     }
 
     pub fn layout(self, target: Target) -> Option<Layout> {
-        use crate::Family::{Gfx9, Gfx10, Gfx11, Gfx12};
+        use crate::Generation::{Gfx9, Gfx10, Gfx11, Gfx12};
         use Scope::{Array, Engine, Wgp, Xcc};
         let l2_channels = target.l2_channels;
-        let (instances, scope, event_mask, fixed_bits, slots) = match (self, target.family) {
+        let (instances, scope, event_mask, fixed_bits, slots) = match (self, target.generation) {
             (Self::Cpc, _) => (1, Xcc, 0x3ff, 0, CPC),
             (Self::Cpf, _) => (1, Xcc, 0x3ff, 0, CPF),
             (Self::Grbm, Gfx12) => (1, Xcc, 0x3ff, 0, GRBM),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Block, Layout, Refusal, Scope, Slot};
 use crate::reg::gfx_index::{INSTANCE_BROADCAST, SA_BROADCAST, SA_SHIFT, SE_BROADCAST, SE_SHIFT};
-use crate::{CuBitmap, Family, Target, Topology, Units};
+use crate::{CuBitmap, Generation, Target, Topology, Units};
 
 /// One thing to count, in one instance of a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -125,7 +125,9 @@ fn programming_order(
         order.push((event, Some(index)));
     }
     // gfx10 reads a GRBM counter before any other.
-    if target.family == Family::Gfx10 && events.iter().all(|event| event.block != Block::Grbm) {
+    if target.generation == Generation::Gfx10
+        && events.iter().all(|event| event.block != Block::Grbm)
+    {
         order.push((
             Event { block: Block::Grbm, instance: 0, number: 0, accumulate: Accumulate::No },
             None,
@@ -145,7 +147,7 @@ fn check(target: Target, event: Event) -> Result<(Layout, u32), Refusal> {
         return Err(Refusal::NoSuchEvent { block, number });
     }
     let can_accumulate =
-        block == Block::Sq && target != Target::GFX900 && target.family != Family::Gfx12;
+        block == Block::Sq && target != Target::GFX900 && target.generation != Generation::Gfx12;
     // `SQ_ACCUM_PREV_HIRES` and `SQ_ACCUM_PREV`.
     let number = match (accumulate, target) {
         (Accumulate::No, _) => number,

@@ -1,7 +1,7 @@
 //! Turns the names that a user gives into events.
 
 use super::{Accumulate, Block, Counter, Event, Figure, Plan, Refusal};
-use crate::{CuBitmap, Family, Target, Topology};
+use crate::{CuBitmap, Generation, Target, Topology};
 
 /// Counters that a target can count in one pass.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,8 +60,8 @@ impl Selection {
     /// The same counters as the events of a thread trace's [`Counters`](crate::trace::Counters).
     pub fn trace_events(&self) -> Result<Vec<(u32, u32)>, Refusal> {
         const ALL_SIMDS: u32 = 0xf;
-        let event = |counter: &Counter| match (counter.block, self.target.family) {
-            (Block::Sq, Family::Gfx9) => Ok((counter.number, ALL_SIMDS)),
+        let event = |counter: &Counter| match (counter.block, self.target.generation) {
+            (Block::Sq, Generation::Gfx9) => Ok((counter.number, ALL_SIMDS)),
             (Block::Sq, _) => {
                 Err(Refusal::NotOnTarget { name: "counting in a trace", target: self.target })
             }

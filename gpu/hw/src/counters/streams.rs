@@ -4,7 +4,7 @@ use super::plan::Assigned;
 use super::{Block, Plan, Scope};
 use crate::pm4::Stream;
 use crate::reg::{self, gfx_index, perfmon, sq_ctrl2};
-use crate::{Family, Topology};
+use crate::{Generation, Topology};
 
 /// The stream that lets SQ count the waves of the queue that runs it, whenever counters are on.
 pub fn count_this_queue(gpu: &Topology) -> Vec<u32> {
@@ -17,28 +17,28 @@ impl Plan {
     /// Zeroes the counters and starts them. SQ counts only the waves of the queue that runs this,
     /// unless the driver's profiler lock extends it to all.
     pub fn start(&self) -> Vec<u32> {
-        let family = self.gpu.target.family;
+        let generation = self.gpu.target.generation;
         // `SQ_PERFCOUNTER_CTRL`: the shader stages that the caches, and then SQ, count.
-        let [cache_stages, sq_stages] = match family {
-            Family::Gfx9 => [0xffff_007f, 0xffff_0057],
-            Family::Gfx10 => [0x7f, 0x57],
-            Family::Gfx11 | Family::Gfx12 => [0x55, 0x55],
+        let [cache_stages, sq_stages] = match generation {
+            Generation::Gfx9 => [0xffff_007f, 0xffff_0057],
+            Generation::Gfx10 => [0x7f, 0x57],
+            Generation::Gfx11 | Generation::Gfx12 => [0x55, 0x55],
         };
         let has = |wanted: fn(Block) -> bool| self.counters.iter().any(|it| wanted(it.event.block));
 
         let mut stream = Stream::new(&self.gpu);
         stream.wait_idle().broadcast();
-        if family == Family::Gfx9 {
+        if generation == Generation::Gfx9 {
             stream.set(reg::RLC_PERFMON_CLK_CNTL, 1);
         }
         stream.set(reg::CP_PERFMON_CNTL, perfmon::RESET);
         if has(Block::is_cache) {
             stream.set(reg::SQ_PERFCOUNTER_CTRL, cache_stages);
         }
-        if family >= Family::Gfx11 && has(|block| block.is_cache() || block == Block::Sq) {
+        if generation >= Generation::Gfx11 && has(|block| block.is_cache() || block == Block::Sq) {
             // The driver gives compute processes the address spaces (VMIDs) 8 to 15. With the
             // others, gfx11 also counts the waves that draw the desktop.
-            let vmids = if family == Family::Gfx11 { 0xff00 } else { 0xffff };
+            let vmids = if generation == Generation::Gfx11 { 0xff00 } else { 0xffff };
             stream.set(reg::SQ_PERFCOUNTER_CTRL2, vmids << sq_ctrl2::VMID_SHIFT | sq_ctrl2::FORCE);
         }
         for Assigned { event, layout, slot, select, .. } in &self.counters {
@@ -48,7 +48,7 @@ impl Plan {
             };
             stream.set(reg::GRBM_GFX_INDEX, steering).set(slot.select, *select);
             if event.block == Block::Sq {
-                if family == Family::Gfx9 {
+                if generation == Generation::Gfx9 {
                     stream.set(reg::SQ_PERFCOUNTER_MASK, u32::MAX);
                 }
                 stream.set(reg::SQ_PERFCOUNTER_CTRL, sq_stages);
@@ -72,11 +72,11 @@ impl Plan {
     }
 
     pub fn stop(&self) -> Vec<u32> {
-        let family = self.gpu.target.family;
-        let sample = if family == Family::Gfx12 { perfmon::SAMPLE } else { 0 };
+        let generation = self.gpu.target.generation;
+        let sample = if generation == Generation::Gfx12 { perfmon::SAMPLE } else { 0 };
         let mut stream = Stream::new(&self.gpu);
         stream.broadcast().set(reg::CP_PERFMON_CNTL, sample | perfmon::STOP);
-        if family == Family::Gfx9 {
+        if generation == Generation::Gfx9 {
             stream.set(reg::RLC_PERFMON_CLK_CNTL, 0);
         }
         stream.wait_idle();
@@ -91,7 +91,7 @@ impl Plan {
             }
         };
         stream.broadcast();
-        if self.gpu.target.family == Family::Gfx10 {
+        if self.gpu.target.generation == Generation::Gfx10 {
             // The first value is overwritten below.
             let grbm = self.counters.iter().find(|counter| counter.event.block == Block::Grbm);
             grbm.into_iter().for_each(|counter| copy(stream, counter, output));

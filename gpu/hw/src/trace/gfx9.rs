@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use super::plan::COUNTER_SLOTS;
 use super::readout::{self, END_CLOCK, START_CLOCK};
 use super::{Buffers, Counters, Plan, Unit, userdata};
-use crate::Family;
+use crate::Generation;
 use crate::pm4::{Stream, halves};
 use crate::reg::{self, gfx9, perfmon};
 
-const REG: &reg::Trace = reg::Trace::of(Family::Gfx9);
+const REG: &reg::Trace = reg::Trace::of(Generation::Gfx9);
 /// Trace the compute stage and flush automatically.
 const MODE_OFF: u32 = 0x0204_0000;
 /// Stall the shaders, not lose tokens, when the trace unit falls behind.

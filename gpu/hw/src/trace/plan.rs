@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{gfx9, rdna};
-use crate::{Family, Topology};
+use crate::{Generation, Topology};
 
 /// Trace buffers are aligned to, and counted in, pages of this size.
 pub const PAGE: u64 = 4096;
@@ -118,7 +118,7 @@ impl Plan {
         if settings.se_mask == 0 {
             return Err(Refusal::NoEngine { mask, valid });
         }
-        check_units_and_counters(gpu.target.family, &settings)?;
+        check_units_and_counters(gpu.target.generation, &settings)?;
         let slice = slice_size(&gpu, &settings)?;
 
         let mut engines = Vec::new();
@@ -145,9 +145,9 @@ impl Plan {
     }
 
     /// The largest slice that one engine can be given.
-    pub fn largest_slice(family: Family) -> u64 {
+    pub fn largest_slice(generation: Generation) -> u64 {
         // gfx11's write pointer includes the base and wraps at 512 MiB.
-        (if family == Family::Gfx11 { 512 << 20 } else { 16 << 30 }) - PAGE
+        (if generation == Generation::Gfx11 { 512 << 20 } else { 16 << 30 }) - PAGE
     }
 
     /// The settings, with the engine mask clipped to the GPU.
@@ -160,33 +160,33 @@ impl Plan {
     }
 
     pub fn start(&self, buffers: Buffers) -> Vec<u32> {
-        match self.gpu.target.family {
-            Family::Gfx9 => gfx9::start(self, buffers),
+        match self.gpu.target.generation {
+            Generation::Gfx9 => gfx9::start(self, buffers),
             _ => rdna::start(self, buffers),
         }
     }
 
     /// On RDNA this leaves the data in L2: follow it with a barrier that has a system-scope fence.
     pub fn stop(&self, buffers: Buffers) -> Vec<u32> {
-        match self.gpu.target.family {
-            Family::Gfx9 => gfx9::stop(self, buffers),
+        match self.gpu.target.generation {
+            Generation::Gfx9 => gfx9::stop(self, buffers),
             _ => rdna::stop(self, buffers),
         }
     }
 }
 
-fn check_units_and_counters(family: Family, settings: &Settings) -> Result<(), Refusal> {
+fn check_units_and_counters(generation: Generation, settings: &Settings) -> Result<(), Refusal> {
     if settings.target_cu > HIGHEST_UNIT {
         return Err(Refusal::NoSuchUnit(settings.target_cu));
     }
-    if family == Family::Gfx9 && !(1..=0xf).contains(&settings.simd) {
+    if generation == Generation::Gfx9 && !(1..=0xf).contains(&settings.simd) {
         return Err(Refusal::NoSimd(settings.simd));
     }
     match &settings.counters {
         Some(Counters { events, .. }) if events.len() > COUNTER_SLOTS => {
             Err(Refusal::TooManyCounters(events.len()))
         }
-        Some(_) if family != Family::Gfx9 => Err(Refusal::CountersUnsupported),
+        Some(_) if generation != Generation::Gfx9 => Err(Refusal::CountersUnsupported),
         _ => Ok(()),
     }
 }
@@ -195,7 +195,7 @@ fn slice_size(gpu: &Topology, settings: &Settings) -> Result<u64, Refusal> {
     let (size, engines) = (settings.buffer_size, settings.se_mask.count_ones());
     let shared = size.saturating_sub(Plan::buffer_size_for(engines, 0));
     let slice = shared / u64::from(engines) / PAGE * PAGE;
-    let largest = Plan::largest_slice(gpu.target.family);
+    let largest = Plan::largest_slice(gpu.target.generation);
     if slice < SMALLEST_SLICE {
         Err(Refusal::BufferTooSmall { size, least: Plan::buffer_size_for(engines, SMALLEST_SLICE) })
     } else if slice > largest {

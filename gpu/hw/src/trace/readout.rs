@@ -3,7 +3,7 @@
 use super::{Buffers, Engine, Plan};
 use crate::pm4::Stream;
 use crate::reg::{self, gfx9, rdna};
-use crate::{Family, Target};
+use crate::{Generation, Target};
 
 /// Bytes of control record for each shader engine.
 pub const CONTROL_RECORD: u64 = 32;
@@ -35,8 +35,8 @@ impl Plan {
 
     /// Reads `engine`'s record in `control`, a copy of the control buffer after the stop.
     pub fn readout(&self, buffers: Buffers, control: &[u8], engine: &Engine) -> Readout {
-        let family = self.gpu.target.family;
-        let registers = reg::Trace::of(family);
+        let generation = self.gpu.target.generation;
+        let registers = reg::Trace::of(generation);
         let [status, wptr, status2] = [STATUS, WPTR, STATUS2].map(|field| {
             let at = (CONTROL_RECORD * u64::from(engine.se) + field) as usize;
             u32::from_le_bytes(std::array::from_fn(|byte| control[at + byte]))
@@ -47,8 +47,8 @@ impl Plan {
             let written = length.wrapping_sub(buffers.data + engine.offset) % (1 << 29);
             length = if wptr == 0 && written > engine.capacity { 0 } else { written };
         }
-        let flagged = match family {
-            Family::Gfx9 => status & gfx9::STATUS_FULL != 0,
+        let flagged = match generation {
+            Generation::Gfx9 => status & gfx9::STATUS_FULL != 0,
             _ => status2 & rdna::STATUS2_FULL != 0,
         };
         Readout {
@@ -73,7 +73,7 @@ impl Plan {
             | engine.unit.index << 20
             | engine.unit.array << 25
             | engine.se << 26;
-        (target.family == Family::Gfx9).then_some(word.into())
+        (target.generation == Generation::Gfx9).then_some(word.into())
     }
 }
 
@@ -83,11 +83,11 @@ pub(super) fn record_address(buffers: Buffers, index: u32) -> u64 {
 
 /// Copies the selected engine's registers to its record.
 pub(super) fn save_registers(stream: &mut Stream, buffers: Buffers, se: u32) {
-    let (registers, record) = (reg::Trace::of(stream.family()), record_address(buffers, se));
+    let (registers, record) = (reg::Trace::of(stream.generation()), record_address(buffers, se));
     stream.read_trace_register(registers.status, record + STATUS);
     stream.read_trace_register(registers.cntr, record + CNTR);
     stream.read_trace_register(registers.wptr, record + WPTR);
-    if let (Family::Gfx12, Some(status2)) = (stream.family(), registers.status2) {
+    if let (Generation::Gfx12, Some(status2)) = (stream.generation(), registers.status2) {
         stream.read_trace_register(status2, record + STATUS2);
     }
 }

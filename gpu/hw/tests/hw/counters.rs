@@ -128,7 +128,7 @@ fn fetch_size_counts_the_largest_requests_of_gfx950_and_gfx12() {
 }
 
 #[test]
-fn occupancy_allows_for_the_unit_in_which_each_family_counts_wave_cycles() {
+fn occupancy_allows_for_the_unit_in_which_each_generation_counts_wave_cycles() {
     // The 16 compute units hold 8 waves each for all of 100 cycles.
     let counts =
         |unit: f64| [("GRBM_GUI_ACTIVE", 100.), ("SQ_WAVE_CYCLES", 16. * 8. * 100. / unit)];

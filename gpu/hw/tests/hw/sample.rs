@@ -13,7 +13,7 @@ fn stochastic(bytes: &[u8], target: Target) -> Record<'_> {
 }
 
 #[test]
-fn each_family_has_its_own_fields() {
+fn each_generation_has_its_own_fields() {
     let gfx9 = bytes([0x503, 0x6925, 1 | 2 << 7, 12]);
     let record = stochastic(&gfx9, Target::GFX942);
     assert_eq!(

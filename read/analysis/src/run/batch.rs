@@ -10,7 +10,7 @@ use std::thread;
 
 use wavetap_capture::DecodedEngine;
 use wavetap_capture::{Blob, Dispatch, RecordingError, Shortfall, Trace};
-use wavetap_decode::{Generation, NotATrace, Outcome, decode, excess_padding};
+use wavetap_decode::{NotATrace, Outcome, decode, excess_padding};
 
 use super::cuts::{self, Ending};
 use super::process::{Launched, Placed, Placement, Process};
@@ -158,7 +158,7 @@ impl Batch<'_> {
             Ok(bytes) => bytes,
             Err(error) => return only(error.into()),
         };
-        let generation = match Generation::of(&bytes) {
+        let generation = match wavetap_decode::generation_of(&bytes) {
             Ok(generation) => generation,
             // A cut header is no sign of a foreign file.
             Err(NotATrace::TooShort { .. }) => {

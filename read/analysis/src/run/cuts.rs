@@ -1,7 +1,7 @@
 //! Finds the engines whose files were cut. A raw trace states neither its length nor its end.
 
 use wavetap_capture::{Shortfall, Trace};
-use wavetap_decode::{Generation, Outcome};
+use wavetap_decode::{Generation, Outcome, ends_on_a_block};
 
 use super::Testimony;
 
@@ -24,7 +24,7 @@ impl Ending {
         // Where the traced unit's own waves are cut, decoding has said so, and the cause may be a
         // full buffer. After a loss of packets, the end of a wave may be among those lost.
         let is_explained = outcome.unfinished_waves > 0 || outcome.packet_losses > 0;
-        if !outcome.generation.ends_on_a_block(bytes) {
+        if !ends_on_a_block(outcome.generation, bytes) {
             Self::Cut
         } else if is_explained {
             Self::NotJudged

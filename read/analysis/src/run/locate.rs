@@ -138,14 +138,8 @@ impl Search<'_> {
 
     /// One source gives much the same tokens on every GPU, so a trial cannot tell its builds apart.
     fn can_run(&self, image: &Image) -> bool {
-        use wavetap_isa::Generation as Isa;
         let Some(arch) = image.arch() else { return true };
-        let generation = match arch.generation() {
-            Isa::Gfx9 => Generation::Gfx9,
-            Isa::Gfx10 => Generation::Gfx10,
-            Isa::Gfx11 => Generation::Gfx11,
-            Isa::Gfx12 => Generation::Gfx12,
-        };
+        let generation = arch.generation();
         let gpu = self.process.capture.gpus.get(&self.trace.gpu);
         let is_generic = image.target().is_some_and(|target| target.ends_with("generic"));
         let is_same =

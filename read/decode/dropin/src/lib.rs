@@ -39,7 +39,7 @@ pub unsafe extern "C" fn rocprof_trace_decoder_parse_data(
 fn parse(client: &Client) -> abi::Status {
     let (mut delivery, mut first) = (Delivery::new(client), true);
     let mut parse_buffer = |bytes: &[u8]| {
-        let generation = Generation::of(bytes).ok()?;
+        let generation = wavetap_decode::generation_of(bytes).ok()?;
         // AMD's decoder refuses a recorder's header with nothing after it.
         if generation == Generation::Gfx9 && bytes.len() == 8 {
             return None;

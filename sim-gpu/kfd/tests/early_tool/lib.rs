@@ -129,7 +129,7 @@ impl Tracer {
         assert!(mem::size_of_val(stream) as u64 <= PAGE);
         let mut done = 0;
         check(hsa_signal_create(1, 0, 0, &mut done));
-        let packet = Packet::pm4(Target::GFX942.family, self.commands, stream.len() as u32);
+        let packet = Packet::pm4(Target::GFX942.generation, self.commands, stream.len() as u32);
         let packet = packet.with_header_bits(aql::BARRIER).with_completion_signal(done);
         let index = hsa_queue_add_write_index_relaxed(self.queue, 1);
         // SAFETY: the stream fits in its page, and two packets never wrap the ring.

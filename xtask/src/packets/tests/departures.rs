@@ -1,12 +1,12 @@
 //! Where our streams differ from those of aqlprofile 7.2. `docs/support.md` gives the reasons.
 
 use wavetap_hw::pm4::{self, opcode};
-use wavetap_hw::{Family, Target};
+use wavetap_hw::{Generation, Target};
 
 /// One difference, as an edit to a packet of AMD's.
 pub struct Departure {
     pub name: &'static str,
-    families: &'static [Family],
+    generations: &'static [Generation],
     /// Gives what we send in place of a packet, or `None` if the packet is not concerned.
     edit: fn(&[u32]) -> Option<Vec<u32>>,
 }
@@ -14,7 +14,7 @@ pub struct Departure {
 pub const DEPARTURES: [Departure; 6] = [
     Departure {
         name: "the stop waits until the busy bit equals 0",
-        families: &[Family::Gfx9],
+        generations: &[Generation::Gfx9],
         edit: |packet| match *packet {
             [header, 4, 0x338, 0, 1, busy, interval] if is(header, opcode::WAIT_REG_MEM) => {
                 Some(vec![header, 3, 0x338, 0, 0, busy, interval])
@@ -24,22 +24,22 @@ pub const DEPARTURES: [Departure; 6] = [
     },
     Departure {
         name: "an occupancy trace keeps register tokens",
-        families: &[Family::Gfx11],
+        generations: &[Generation::Gfx11],
         edit: |packet| edit_write(packet, TOKEN_MASK, |old| swap(old, 0x0308_07cf, 0x831f_032f)),
     },
     Departure {
         name: "an occupancy trace keeps wave and register tokens",
-        families: &[Family::Gfx12],
+        generations: &[Generation::Gfx12],
         edit: |packet| edit_write(packet, TOKEN_MASK, |old| swap(old, 0x0308_07ff, 0x831f_432f)),
     },
     Departure {
         name: "shader data comes from every SIMD",
-        families: &[Family::Gfx11, Family::Gfx12],
+        generations: &[Generation::Gfx11, Generation::Gfx12],
         edit: |packet| edit_write(packet, MASK, |old| old & !EXCLUDE_NONDETAIL_SHADERDATA),
     },
     Departure {
         name: "the stop reads STATUS2",
-        families: &[Family::Gfx12],
+        generations: &[Generation::Gfx12],
         edit: |packet| match *packet {
             [header, control, WPTR, 0, low, high] if is(header, opcode::COPY_DATA) => {
                 Some([packet, &[header, control, STATUS2, 0, low + 4, high]].concat())
@@ -49,7 +49,7 @@ pub const DEPARTURES: [Departure; 6] = [
     },
     Departure {
         name: "only VMIDs 8 to 15 are counted",
-        families: &[Family::Gfx11],
+        generations: &[Generation::Gfx11],
         edit: |packet| edit_write(packet, PERFCOUNTER_CTRL2, |old| swap(old, 0x1_ffff, 0x1_fe01)),
     },
 ];
@@ -70,7 +70,7 @@ pub fn apply(target: Target, stream: &[u32]) -> (Vec<u32>, Vec<&'static str>) {
     for packet in pm4::packets(stream) {
         let mut replacement = packet.to_vec();
         for departure in &DEPARTURES {
-            if departure.families.contains(&target.family)
+            if departure.generations.contains(&target.generation)
                 && let Some(ours) = (departure.edit)(packet)
                 && ours != packet
             {

@@ -67,10 +67,11 @@ fn marker_and_counter_streams_equal_the_goldens() {
 #[test]
 fn vendor_packets_equal_the_goldens() {
     for (name, golden) in goldens(&KINDS) {
-        let family = Case::deserialize(&golden).unwrap().agent.topology().unwrap().target.family;
+        let generation =
+            Case::deserialize(&golden).unwrap().agent.topology().unwrap().target.generation;
         for stream in golden["streams"].as_object().unwrap().values() {
             let dwords = stream["dword_count"].as_u64().unwrap() as u32;
-            let Packet(bytes) = Packet::pm4(family, hex(&stream["ib_address"]), dwords);
+            let Packet(bytes) = Packet::pm4(generation, hex(&stream["ib_address"]), dwords);
             assert_eq!(bytes.map(|byte| format!("{byte:02x}")).concat(), stream["aql"], "{name}");
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::counters::{self, Accumulate, Block, Counter, Event};
 use wavetap_hw::trace::{Buffers, Counters, Marker, Plan, Settings};
-use wavetap_hw::{Family, Target, Topology};
+use wavetap_hw::{Generation, Target, Topology};
 use wavetap_testkit::needs;
 
 use super::aqlprofile::{Answer, Library, Request, event_numbers};
@@ -20,11 +20,11 @@ const OUTPUT: u64 = 0x5123_4567_8000;
 fn gpus() -> Vec<Topology> {
     let mut gpus = Vec::new();
     for target in Target::ALL {
-        let shapes: &[[u32; 4]] = match (target, target.family) {
+        let shapes: &[[u32; 4]] = match (target, target.generation) {
             (Target::GFX942 | Target::GFX950, _) => {
                 &[[8, 32, 1, 304], [6, 24, 1, 228], [1, 4, 1, 32]]
             }
-            (_, Family::Gfx9) => &[[1, 8, 1, 120], [1, 4, 1, 64]],
+            (_, Generation::Gfx9) => &[[1, 8, 1, 120], [1, 4, 1, 64]],
             _ => &[[1, 6, 2, 96], [1, 3, 2, 60], [1, 1, 2, 12]],
         };
         for &[xcc_count, se_count, sa_per_se, cu_count] in shapes {
@@ -41,7 +41,7 @@ fn compare(gpu: &Topology, answer: &Answer, name: &str, ours: &[u32]) -> Vec<&'s
     let amds = &answer.streams[name];
     let (expected, applied) = departures::apply(gpu.target, &amds.dwords);
     assert_eq!(spell(ours), spell(&expected), "the {name} stream on {gpu:?}");
-    let Packet(packet) = Packet::pm4(gpu.target.family, amds.address, amds.dwords.len() as u32);
+    let Packet(packet) = Packet::pm4(gpu.target.generation, amds.address, amds.dwords.len() as u32);
     assert_eq!(packet[..], amds.packet, "the {name} packet on {gpu:?}");
     applied
 }
@@ -56,10 +56,10 @@ fn trace_settings(gpu: &Topology) -> Vec<Settings> {
         Settings { buffer_size: 123_456_789, rt_timestamp: false, ..usual() },
         Settings { occupancy_only: true, ..usual() },
     ];
-    if gpu.target.family != Family::Gfx11 {
+    if gpu.target.generation != Generation::Gfx11 {
         all.push(Settings { se_mask: 1, buffer_size: 5 << 30, ..usual() });
     }
-    if gpu.target.family == Family::Gfx9 {
+    if gpu.target.generation == Generation::Gfx9 {
         for (count, rate, cu_mask) in [(1, 0, u32::MAX), (5, 7, 0b10), (8, 31, 0xff)] {
             let events = (0..count).map(|index| (25 + index, 0xf >> (index % 4))).collect();
             all.push(Settings { counters: Some(Counters { events, rate, cu_mask }), ..usual() });
@@ -132,7 +132,7 @@ fn event_sets(target: Target) -> Vec<Vec<Event>> {
         mixed.insert(0, event(block, layout.instances - 1, 3));
     }
     sets.push(mixed);
-    if target != Target::GFX900 && target.family != Family::Gfx12 {
+    if target != Target::GFX900 && target.generation != Generation::Gfx12 {
         for accumulate in [Accumulate::EveryFourCycles, Accumulate::EveryCycle] {
             sets.push(vec![Event { accumulate, ..event(Block::Sq, 0, 5) }, event(Block::Sq, 0, 4)]);
         }
