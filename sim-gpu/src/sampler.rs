@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use wavetap_hw::Target;
 use wavetap_hw::sample::{Method, Offer};
-use wavetap_sim_wave::{Class, Event, Step};
+use wavetap_sim_wave::{Event, Pipe, Step};
 
 use crate::random::Random;
 use crate::{Config, Fault, QueueId};
@@ -130,27 +130,27 @@ fn snapshot(wave: &Glimpse) -> u32 {
     const ISSUED: u32 = 1 << 1;
     let Some(step) = wave.step else { return NO_TYPE << 3 };
     // The instruction's type, and the bit of its pipe.
-    let (kind, pipe) = match (step.class, step.event) {
+    let (kind, pipe) = match (step.pipe, step.event) {
         (_, Event::Barrier) => (8, 0),
         (_, Event::End | Event::Message(_)) => (7, 0),
-        (Class::Internal, _) => (12, 0),
-        (Class::Vector | Class::Transcendental, _) => (0, 7),
-        (Class::Matrix, _) => (1, 6),
-        (Class::Scalar | Class::ScalarMemory, _) => (2, 5),
-        (Class::Lds, _) => (4, 3),
-        (Class::Branch, Event::Branch { taken: true }) => (10, 0),
-        (Class::Branch, _) => (9, 0),
-        (Class::Jump, _) => (11, 5),
+        (Pipe::Internal, _) => (12, 0),
+        (Pipe::Vector | Pipe::Transcendental, _) => (0, 7),
+        (Pipe::Matrix, _) => (1, 6),
+        (Pipe::Scalar | Pipe::ScalarMemory, _) => (2, 5),
+        (Pipe::Lds, _) => (4, 3),
+        (Pipe::Branch, Event::Branch { taken: true }) => (10, 0),
+        (Pipe::Branch, _) => (9, 0),
+        (Pipe::Jump, _) => (11, 5),
         _ if crate::trace::has_flat_encoding(step) => (5, 2),
-        (Class::VectorMemory | Class::Flat, _) => (3, 4),
+        (Pipe::VectorMemory | Pipe::Flat, _) => (3, 4),
     };
-    let (reason, stalled_pipes) = match (step.class, step.event) {
+    let (reason, stalled_pipes) = match (step.pipe, step.event) {
         (_, Event::Wait { .. }) => (2, 0),
         (_, Event::Barrier) => (4, 0),
-        (Class::Internal, _) => (3, 0),
+        (Pipe::Internal, _) => (3, 0),
         _ if wave.is_issuing => return ISSUED | kind << 3 | 1 << (10 + pipe),
         // Another wave has the pipe for this one slot, or for longer.
-        (Class::Scalar | Class::ScalarMemory | Class::Jump | Class::Vector, _) => (5, 0),
+        (Pipe::Scalar | Pipe::ScalarMemory | Pipe::Jump | Pipe::Vector, _) => (5, 0),
         _ => (6, 1 << pipe),
     };
     NO_TYPE << 3 | reason << 7 | stalled_pipes << 18

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::encoding::{Layout, VOPD_Y, Words};
 use crate::syntax::Fields;
 use crate::table::Row;
-use crate::{Arch, Encoding, Extension};
+use crate::{Arch, Class, Encoding, Extension, Flow, Operation};
 
 /// A decoded instruction. `Display` gives its text as `llvm-objdump` prints it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,25 +17,6 @@ pub struct Instruction {
     encoding: Encoding,
     extension: Extension,
     opcode: u16,
-}
-
-/// Where a wave goes after an instruction.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Flow {
-    /// To the next instruction.
-    Next,
-    /// To the branch target or the next instruction: `s_cbranch_*`.
-    Branch,
-    /// To the branch target: `s_branch`.
-    Jump,
-    /// To the branch target, saving the return address: `s_call_b64`.
-    Call,
-    /// To an address in registers: `s_setpc_b64`, `s_rfe_b64`.
-    IndirectJump,
-    /// To an address in registers, saving the return address: `s_swappc_b64`.
-    IndirectCall,
-    /// Nowhere: `s_endpgm`.
-    End,
 }
 
 impl Instruction {
@@ -117,25 +98,16 @@ impl Instruction {
         self.opcode
     }
 
+    pub fn operation(&self) -> Operation {
+        Operation::of(self.mnemonic())
+    }
+
+    pub fn class(&self) -> Class {
+        self.operation().class()
+    }
+
     pub fn flow(&self) -> Flow {
-        let mnemonic = self.mnemonic();
-        match self.encoding {
-            Encoding::Sopp if mnemonic == "s_branch" => Flow::Jump,
-            Encoding::Sopp if mnemonic.starts_with("s_endpgm") => Flow::End,
-            Encoding::Sopp | Encoding::Sopk
-                if mnemonic.starts_with("s_cbranch_") || mnemonic.starts_with("s_subvector_") =>
-            {
-                Flow::Branch
-            }
-            Encoding::Sopk if mnemonic == "s_call_b64" => Flow::Call,
-            Encoding::Sop1 | Encoding::Sop2 => match mnemonic {
-                "s_swappc_b64" => Flow::IndirectCall,
-                "s_setpc_b64" | "s_rfe_b64" | "s_rfe_restore_b64" | "s_cbranch_join"
-                | "s_cbranch_g_fork" => Flow::IndirectJump,
-                _ => Flow::Next,
-            },
-            _ => Flow::Next,
-        }
+        Flow::of(self.mnemonic())
     }
 
     /// Where a direct branch, jump or call at `address` leads.

@@ -1,4 +1,4 @@
-//! AMD GPU instructions: decode and print.
+//! AMD GPU instructions: decode, classify and print.
 //!
 //! ```
 //! use wavetap_isa::{Arch, Flow};
@@ -18,10 +18,12 @@
 mod arch;
 mod encoding;
 mod instruction;
+mod operation;
 #[doc(hidden)]
 pub mod syntax;
 mod table;
 
 pub use arch::{Arch, Generation, Processor};
 pub use encoding::{Encoding, Extension};
-pub use instruction::{Flow, Instruction};
+pub use instruction::Instruction;
+pub use operation::{Class, Flow, Operation, Path, Transfer};

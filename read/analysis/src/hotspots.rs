@@ -7,6 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use wavetap_codeobj::{Function, demangle};
 use wavetap_decode::{Instruction, Sink, StateSpan, Totals, Wave};
+use wavetap_isa::Operation;
 
 use crate::{Engine, Histogram, Image, Kernel, Location, Measure, Op, SiteTable, Slot, Spread};
 
@@ -166,7 +167,7 @@ impl<'a> Listed<'a> {
         // A symbol without a size reaches to the end of the padding.
         while all
             .pop_if(|(op, totals)| {
-                totals.hits == 0 && matches!(op.mnemonic(), "s_code_end" | "s_nop")
+                totals.hits == 0 && matches!(op.operation(), Operation::Padding | Operation::Nop)
             })
             .is_some()
         {}

@@ -42,7 +42,7 @@ mod titles;
 mod waits;
 mod waves;
 
-pub use code::{Class, CodeError, Image, Kernel, KernelKey, Location, Op};
+pub use code::{Class, ClassGroup, CodeError, Image, Kernel, KernelKey, Location, Op};
 pub use counters::{Amount, CountedKernel, CounterSummary, Counters, Reading, Value};
 pub use coverage::{Coverage, Traced};
 pub use histogram::{Histogram, Spread};

@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::{
-    Cause, Class, Coverage, Engine, Grouped, Hotspots, Location, Loop, Loops, Measure, Occupancy,
-    Outline, Overview, Percent, Profile, Row, Wait, Waits, plural, short_source,
+    Cause, ClassGroup, Coverage, Engine, Grouped, Hotspots, Location, Loop, Loops, Measure,
+    Occupancy, Outline, Overview, Percent, Profile, Row, Wait, Waits, plural, short_source,
 };
 
 /// A smaller share of a kernel's time gets no sentence.
@@ -149,9 +149,9 @@ impl Summary {
         let charges = || self.waits.iter().flat_map(|wait| &wait.causes);
         let sums = Cause::sum(charges().map(|cause| (&cause.location, cause.stall)));
         let kinds = [
-            (Class::VectorMemory, "Waiting for vector memory"),
-            (Class::ScalarMemory, "Waiting for scalar memory"),
-            (Class::Lds, "Waiting for LDS"),
+            (ClassGroup::VectorMemory, "Waiting for vector memory"),
+            (ClassGroup::ScalarMemory, "Waiting for scalar memory"),
+            (ClassGroup::Lds, "Waiting for LDS"),
         ];
         let cost = |(class, what)| {
             let of_class: Vec<_> =
@@ -166,11 +166,11 @@ impl Summary {
 
     fn stalled_at(&self) -> Vec<Cost<'_>> {
         let kinds = [
-            (Class::Barrier, "Waiting at barriers"),
-            (Class::Matrix, "Waiting to issue matrix instructions"),
-            (Class::Vector, "Waiting to issue vector instructions"),
-            (Class::VectorMemory, "Waiting to issue vector memory instructions"),
-            (Class::Lds, "Waiting to issue LDS instructions"),
+            (ClassGroup::Barrier, "Waiting at barriers"),
+            (ClassGroup::Matrix, "Waiting to issue matrix instructions"),
+            (ClassGroup::Vector, "Waiting to issue vector instructions"),
+            (ClassGroup::VectorMemory, "Waiting to issue vector memory instructions"),
+            (ClassGroup::Lds, "Waiting to issue LDS instructions"),
         ];
         let stalled = self.profile.rows.iter().filter(|row| row.totals.stall > 0);
         let stalled: Vec<_> = stalled.map(|row| (class_of(&row.location), row)).collect();
@@ -207,8 +207,8 @@ impl<'a> Cost<'a> {
     }
 }
 
-fn class_of(location: &Location) -> Class {
-    location.op().map_or(Class::Other, |op| op.class())
+fn class_of(location: &Location) -> ClassGroup {
+    location.op().map_or(ClassGroup::Other, |op| op.group())
 }
 
 fn bracketed(source: &str) -> String {

@@ -5,8 +5,8 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    Class, Grouped, Hotspots, KernelKey, Loops, Outline, Overview, Percent, Profile, Split, Spread,
-    Totals, plural, short_source,
+    ClassGroup, Grouped, Hotspots, KernelKey, Loops, Outline, Overview, Percent, Profile, Split,
+    Spread, Totals, plural, short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -81,7 +81,7 @@ struct Part {
     share: f64,
     #[serde(flatten)]
     total: Cycles,
-    classes: BTreeMap<Class, Cycles>,
+    classes: BTreeMap<ClassGroup, Cycles>,
 }
 
 #[derive(Clone, Copy, Serialize)]

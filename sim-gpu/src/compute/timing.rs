@@ -3,7 +3,7 @@
 //! All times are in cycles, and multiples of 4. An execution unit serves waves in the order in
 //! which they ask for it.
 
-use wavetap_sim_wave::{Access, AccessKind, Class, Event, Space, Step, Stretch};
+use wavetap_sim_wave::{Access, AccessKind, Event, Pipe, Space, Step, Stretch};
 
 use super::cache::{self, Cache, L2, LINE_BYTES};
 use super::lds::BankUse;
@@ -103,23 +103,23 @@ impl Pipes {
         let Request { now, turn_end, simd, step, .. } = request;
         let joins = |free: u64| (now <= turn_end.max(free)).then_some(());
         let take = |free: &mut u64, cycles| joins(*free).map(|()| occupy(free, now, cycles));
-        let issue = match step.class {
-            Class::Scalar | Class::Jump => take(&mut self.scalar[simd], ISSUE)?,
-            Class::Vector => take(&mut self.vector[simd], ISSUE)?,
-            Class::Transcendental => take(&mut self.vector[simd], TRANSCENDENTAL)?,
-            Class::ScalarMemory => {
+        let issue = match step.pipe {
+            Pipe::Scalar | Pipe::Jump => take(&mut self.scalar[simd], ISSUE)?,
+            Pipe::Vector => take(&mut self.vector[simd], ISSUE)?,
+            Pipe::Transcendental => take(&mut self.vector[simd], TRANSCENDENTAL)?,
+            Pipe::ScalarMemory => {
                 joins(self.scalar[simd])?;
                 self.scalar_memory(&mut request)
             }
-            Class::Lds => {
+            Pipe::Lds => {
                 joins(self.lds)?;
                 self.lds(&mut request)
             }
-            Class::VectorMemory | Class::Flat => {
+            Pipe::VectorMemory | Pipe::Flat => {
                 joins(self.memory)?;
                 self.vector_memory(&mut request)
             }
-            Class::Internal | Class::Branch | Class::Matrix => match step.event {
+            Pipe::Internal | Pipe::Branch | Pipe::Matrix => match step.event {
                 Event::Wait { vmcnt, lgkmcnt } => {
                     let Outstanding { vmcnt: vector, lgkmcnt: scalar } = request.outstanding;
                     now.max(vector.down_to(vmcnt.into())).max(scalar.down_to(lgkmcnt.into()))
@@ -194,7 +194,7 @@ impl Pipes {
         let room = request.outstanding.vmcnt.room(request.now);
         let issue = occupy(&mut self.memory, room, busy);
         request.outstanding.vmcnt.expect(issue + busy + latency);
-        if request.step.class == Class::Flat {
+        if request.step.pipe == Pipe::Flat {
             request.outstanding.lgkmcnt.expect(issue + busy + LDS_LATENCY);
         }
         issue

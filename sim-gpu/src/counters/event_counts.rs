@@ -1,6 +1,6 @@
 //! What one XCC has counted.
 
-use wavetap_sim_wave::{AccessKind, Class, Event, Step};
+use wavetap_sim_wave::{AccessKind, Event, Pipe, Step};
 
 use super::events::{QUANTITIES, Quantity};
 
@@ -45,25 +45,25 @@ impl EventCounts {
         use Quantity::*;
         let mut add = |quantity, amount| self.add(row, quantity, amount);
         add(Instructions, 1);
-        add(if step.class == Class::Internal { WaitQuads } else { StallQuads }, waited / 4);
-        match step.class {
-            Class::Internal => {}
-            Class::Scalar | Class::Jump | Class::ScalarMemory => {
-                add(if step.class == Class::ScalarMemory { ScalarMemory } else { Scalar }, 1);
+        add(if step.pipe == Pipe::Internal { WaitQuads } else { StallQuads }, waited / 4);
+        match step.pipe {
+            Pipe::Internal => {}
+            Pipe::Scalar | Pipe::Jump | Pipe::ScalarMemory => {
+                add(if step.pipe == Pipe::ScalarMemory { ScalarMemory } else { Scalar }, 1);
                 add(ScalarQuads, 1);
             }
-            Class::Branch => add(Branch, 1),
-            Class::Lds => {
+            Pipe::Branch => add(Branch, 1),
+            Pipe::Lds => {
                 add(Lds, 1);
                 add(LdsStallQuads, waited / 4);
             }
-            Class::Vector | Class::Transcendental | Class::Matrix => {
-                let quads = if step.class == Class::Transcendental { 4 } else { 1 };
+            Pipe::Vector | Pipe::Transcendental | Pipe::Matrix => {
+                let quads = if step.pipe == Pipe::Transcendental { 4 } else { 1 };
                 add(Vector, 1);
                 add(VectorQuads, quads);
                 add(VectorLaneQuads, quads * u64::from(lanes));
             }
-            Class::VectorMemory | Class::Flat => {
+            Pipe::VectorMemory | Pipe::Flat => {
                 let loads = step.event == Event::Memory(AccessKind::Read);
                 add(VectorMemory, 1);
                 add(if loads { VectorLoad } else { VectorStore }, 1);

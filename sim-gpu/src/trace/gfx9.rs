@@ -1,6 +1,6 @@
 //! gfx9's trace tokens, and their encoding as whole 16-bit words.
 
-use wavetap_sim_wave::{AccessKind, Class, Event, Step};
+use wavetap_sim_wave::{AccessKind, Event, Pipe, Step};
 
 use crate::UnitPosition;
 
@@ -87,19 +87,19 @@ impl Op {
     pub fn of(step: &Step) -> Option<Self> {
         let stores = matches!(step.event, Event::Memory(AccessKind::Write | AccessKind::Atomic));
         let either = |load, store| if stores { store } else { load };
-        Some(match (step.class, step.event) {
+        Some(match (step.pipe, step.event) {
             (_, Event::Barrier | Event::End | Event::Message(_)) => Self::Message,
-            (Class::Internal, _) => return None,
-            (Class::Scalar, _) => Self::Scalar,
-            (Class::ScalarMemory, _) => either(Self::ScalarLoad, Self::ScalarStore),
-            (Class::Branch, Event::Branch { taken: true }) => Self::Taken,
-            (Class::Branch, _) => Self::NotTaken,
-            (Class::Jump, _) => Self::PcWrite,
-            (Class::Vector | Class::Transcendental, _) => Self::Vector,
-            (Class::Matrix, _) => Self::Matrix,
-            (Class::Lds, _) => Self::Lds,
+            (Pipe::Internal, _) => return None,
+            (Pipe::Scalar, _) => Self::Scalar,
+            (Pipe::ScalarMemory, _) => either(Self::ScalarLoad, Self::ScalarStore),
+            (Pipe::Branch, Event::Branch { taken: true }) => Self::Taken,
+            (Pipe::Branch, _) => Self::NotTaken,
+            (Pipe::Jump, _) => Self::PcWrite,
+            (Pipe::Vector | Pipe::Transcendental, _) => Self::Vector,
+            (Pipe::Matrix, _) => Self::Matrix,
+            (Pipe::Lds, _) => Self::Lds,
             _ if has_flat_encoding(step) => either(Self::FlatLoad, Self::FlatStore),
-            (Class::VectorMemory | Class::Flat, _) => either(Self::BufferLoad, Self::BufferStore),
+            (Pipe::VectorMemory | Pipe::Flat, _) => either(Self::BufferLoad, Self::BufferStore),
         })
     }
 }

@@ -7,7 +7,7 @@ use crate::global_sync::{GlobalSync, GlobalSyncInstruction};
 use crate::mode::Mode;
 use crate::scalar::{Control, ScalarAlu};
 use crate::vector::{Conversion, CrossLane, Matrix, VectorAlu, Workspace};
-use crate::{Access, AccessKind, Arch, Class, Event, Exception, Memory, MemoryFault, Step, Wave};
+use crate::{Access, AccessKind, Arch, Event, Exception, Memory, MemoryFault, Pipe, Step, Wave};
 
 pub struct Instruction {
     /// As far as it is known without a wave.
@@ -56,14 +56,15 @@ impl Instruction {
             extension: known.extension(),
             bits,
         };
-        let Some((class, operation)) = Operation::decode(&fields) else {
+        let Some(operation) = Operation::decode(&fields) else {
             let is_mode_at_fault =
                 Operation::decode(&Fields { mode: Mode::USUAL, ..fields }).is_some();
             let condition = if is_mode_at_fault { " with a directed rounding mode" } else { "" };
             return Err(Exception::Unsupported { name: [fields.name, condition].concat().into() });
         };
         let (words, size) = (crate::split(bits as u64), known.size() as u8);
-        Ok(Self { step: Step { pc, size, words, class, event: operation.event() }, operation })
+        let pipe = Pipe::of(known.operation());
+        Ok(Self { step: Step { pc, size, words, pipe, event: operation.event() }, operation })
     }
 
     /// The size of the instruction that starts `code`, if it is one that `s_setvskip` can skip.
@@ -150,32 +151,29 @@ impl Operation {
         Ok(false)
     }
 
-    fn decode(fields: &Fields) -> Option<(Class, Self)> {
+    fn decode(fields: &Fields) -> Option<Self> {
         use Encoding::*;
         Some(match fields.encoding {
             Sop1 | Sop2 | Sopc | Sopk | Sopp => match Control::decode(fields) {
-                Some(control) => (control.class(), Self::Control(control)),
-                None => (Class::Scalar, Self::Scalar(ScalarAlu::decode(fields)?)),
+                Some(control) => Self::Control(control),
+                None => Self::Scalar(ScalarAlu::decode(fields)?),
             },
-            Smem => (Class::ScalarMemory, Self::ScalarAccess(ScalarAccess::decode(fields)?)),
+            Smem => Self::ScalarAccess(ScalarAccess::decode(fields)?),
             Vop3p | Vop3px2 if fields.name.contains("mfma") => {
-                (Class::Matrix, Self::Matrix(Matrix::decode(fields)?))
+                Self::Matrix(Matrix::decode(fields)?)
             }
             Vop3 if let Some(conversion) = Conversion::decode(fields) => {
-                (Class::Vector, Self::Conversion(conversion))
+                Self::Conversion(conversion)
             }
             Vop1 | Vop2 | Vopc | Vop3 | Vop3p => match CrossLane::decode(fields) {
-                Some(operation) => (Class::Vector, Self::CrossLane(operation)),
-                None => (VectorAlu::class(fields.name), Self::Vector(VectorAlu::decode(fields)?)),
+                Some(operation) => Self::CrossLane(operation),
+                None => Self::Vector(VectorAlu::decode(fields)?),
             },
             Ds if let Some(instruction) = GlobalSyncInstruction::decode(fields) => {
-                (Class::Lds, Self::GlobalSync(instruction))
+                Self::GlobalSync(instruction)
             }
-            Ds => (Class::Lds, Self::Lds(LdsAccess::decode(fields)?)),
-            Flat => (Class::Flat, Self::VectorAccess(VectorAccess::decode(fields)?)),
-            Global | Scratch | Mubuf => {
-                (Class::VectorMemory, Self::VectorAccess(VectorAccess::decode(fields)?))
-            }
+            Ds => Self::Lds(LdsAccess::decode(fields)?),
+            Flat | Global | Scratch | Mubuf => Self::VectorAccess(VectorAccess::decode(fields)?),
             _ => return None,
         })
     }

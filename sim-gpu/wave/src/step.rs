@@ -1,5 +1,7 @@
 //! What executing an instruction tells the rest of the GPU.
 
+use wavetap_isa::{Operation, Path};
+
 use crate::{GlobalSync, MemoryFault};
 
 /// One executed instruction.
@@ -10,7 +12,7 @@ pub struct Step {
     pub size: u8,
     /// Its first two dwords; the second is zero if it has only one.
     pub words: [u32; 2],
-    pub class: Class,
+    pub pipe: Pipe,
     pub event: Event,
 }
 
@@ -24,7 +26,7 @@ impl Step {
 
 /// The part of a compute unit that executes an instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Class {
+pub enum Pipe {
     Scalar,
     ScalarMemory,
     /// `s_branch` and `s_cbranch_*`.
@@ -44,7 +46,25 @@ pub enum Class {
     Flat,
 }
 
-/// What a scheduler must know about an instruction beyond its class.
+impl Pipe {
+    pub(crate) fn of(operation: Operation) -> Self {
+        match operation {
+            Operation::Scalar => Self::Scalar,
+            Operation::ScalarMemory(_) => Self::ScalarMemory,
+            Operation::Branch => Self::Branch,
+            Operation::Jump => Self::Jump,
+            Operation::Vector => Self::Vector,
+            Operation::Transcendental => Self::Transcendental,
+            Operation::Matrix | Operation::ScaledMatrix => Self::Matrix,
+            Operation::Lds => Self::Lds,
+            Operation::VectorMemory(Path::Flat, _) => Self::Flat,
+            Operation::VectorMemory(..) => Self::VectorMemory,
+            _ => Self::Internal,
+        }
+    }
+}
+
+/// What a scheduler must know about an instruction beyond its pipe.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Event {
     None,

@@ -93,7 +93,7 @@ impl Default for Stretch {
                 pc: 0,
                 size: 0,
                 words: [0; 2],
-                class: crate::Class::Internal,
+                pipe: crate::Pipe::Internal,
                 event: Event::None,
             },
             accesses: Vec::new(),

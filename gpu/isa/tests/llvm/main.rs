@@ -1,5 +1,6 @@
 //! Judges sizes and text against the Rust toolchain's LLVM.
 
+mod classes;
 mod departures;
 mod flow;
 mod judge;

@@ -9,4 +9,5 @@ pub use image::{CodeError, Image, Location};
 pub use kernel::{Kernel, KernelKey};
 pub(crate) use library::Library;
 pub(crate) use op::parse_integer;
-pub use op::{Class, Op};
+pub use op::{ClassGroup, Op};
+pub use wavetap_isa::Class;

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
-use wavetap_isa::{Flow, Instruction};
+use wavetap_isa::{Class, Flow, Instruction, Operation, Transfer};
 
 /// An instruction of an [`Image`](crate::Image). `Display` gives its disassembly.
 #[derive(Clone, Copy, Debug)]
@@ -19,10 +19,10 @@ enum Spelling<'a> {
     Listed(&'a str),
 }
 
-/// The kinds of instruction that reports tell apart.
+/// The few groups of [`Class`]es by which a table splits cycles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Class {
+pub enum ClassGroup {
     Matrix,
     Vector,
     Scalar,
@@ -64,18 +64,7 @@ impl<'a> Op<'a> {
     }
 
     pub fn flow(&self) -> Flow {
-        if let Spelling::Decoded(instruction) = self.spelling {
-            return instruction.flow();
-        }
-        match self.mnemonic() {
-            "s_branch" => Flow::Jump,
-            "s_call_b64" => Flow::Call,
-            "s_swappc_b64" => Flow::IndirectCall,
-            "s_setpc_b64" | "s_rfe_b64" => Flow::IndirectJump,
-            name if name.starts_with("s_cbranch_") => Flow::Branch,
-            name if name.starts_with("s_endpgm") => Flow::End,
-            _ => Flow::Next,
-        }
+        Flow::of(self.mnemonic())
     }
 
     /// Where a direct branch, jump or call leads.
@@ -92,30 +81,37 @@ impl<'a> Op<'a> {
 
     /// False for the hints, messages and barriers that some GPUs run without leaving a token.
     pub(crate) fn is_always_traced(&self) -> bool {
-        !matches!(self.class(), Class::Other | Class::Barrier)
-            && !self.mnemonic().contains("prefetch")
+        !matches!(self.group(), ClassGroup::Other | ClassGroup::Barrier)
+            && self.operation().transfer() != Some(Transfer::Prefetch)
+    }
+
+    pub fn operation(&self) -> Operation {
+        Operation::of(self.mnemonic())
     }
 
     pub fn class(&self) -> Class {
-        let mut words = self.mnemonic().split('_');
-        let mut word = || words.next().unwrap_or_default();
-        match (word(), word(), word()) {
-            ("v", "mfma" | "smfmac" | "wmma" | "swmmac", third) if third != "ld" => Class::Matrix,
-            ("v", ..) => Class::Vector,
-            ("ds" | "lds", ..) => Class::Lds,
-            ("buffer" | "tbuffer" | "global" | "flat" | "scratch" | "image", ..) => {
-                Class::VectorMemory
-            }
-            ("s", "waitcnt", "depctr") | ("s", "wait", "alu" | "event") => Class::Other,
-            ("s", "waitcnt" | "wait", _) => Class::Wait,
-            ("s", "barrier", _) => Class::Barrier,
-            ("s", "branch" | "cbranch" | "setpc" | "swappc" | "call", _) => Class::Branch,
-            ("s", "load" | "store" | "buffer" | "atomic" | "scratch" | "dcache", _)
-            | ("s", "memtime" | "memrealtime" | "prefetch" | "atc", _) => Class::ScalarMemory,
-            ("s", "nop" | "sleep" | "endpgm" | "sendmsg" | "setprio" | "delay" | "clause", _)
-            | ("s", "ttracedata" | "trap" | "code", _) => Class::Other,
-            ("s", ..) => Class::Scalar,
-            _ => Class::Other,
+        self.operation().class()
+    }
+
+    pub fn group(&self) -> ClassGroup {
+        self.class().into()
+    }
+}
+
+impl From<Class> for ClassGroup {
+    fn from(class: Class) -> Self {
+        use Class::*;
+        match class {
+            Matrix => Self::Matrix,
+            Vector | Transcendental => Self::Vector,
+            Scalar => Self::Scalar,
+            ScalarMemory => Self::ScalarMemory,
+            VectorLoad | VectorStore | VectorAtomic | CacheControl | Scratch => Self::VectorMemory,
+            Lds => Self::Lds,
+            Wait => Self::Wait,
+            Barrier => Self::Barrier,
+            Branch => Self::Branch,
+            Nop | End | Other => Self::Other,
         }
     }
 }
@@ -129,7 +125,7 @@ impl fmt::Display for Op<'_> {
     }
 }
 
-impl fmt::Display for Class {
+impl fmt::Display for ClassGroup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
             Self::Matrix => "matrix",

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use serde::Serialize;
 use wavetap_hw::save::{LANES, Wave};
-use wavetap_isa::{Encoding, Flow, Instruction};
+use wavetap_isa::{Encoding, Flow, Instruction, Operation, Transfer};
 
 use super::listing::Placed;
 
@@ -26,12 +26,12 @@ pub enum AccessKind {
 impl AccessKind {
     /// `None` unless the instruction reaches memory through the page tables.
     pub(super) fn of(instruction: &Instruction) -> Option<Self> {
-        use Encoding::*;
-        let paged =
-            matches!(instruction.encoding(), Smem | Flat | Global | Scratch | Mubuf | Mtbuf | Mimg);
-        let kinds = [("_atomic", Self::Atomic), ("_store", Self::Write), ("_load", Self::Read)];
-        let found = kinds.into_iter().find(|(word, _)| instruction.mnemonic().contains(word));
-        found.map(|(_, kind)| kind).filter(|_| paged)
+        match instruction.operation().transfer()? {
+            Transfer::Load => Some(Self::Read),
+            Transfer::Store => Some(Self::Write),
+            Transfer::Atomic => Some(Self::Atomic),
+            _ => None,
+        }
     }
 }
 
@@ -65,13 +65,14 @@ pub fn outstanding(function: &[Placed], pc: u64) -> Vec<Placed> {
             continue;
         }
         let instruction = function[index].1;
-        if instruction.mnemonic() == "s_waitcnt" {
+        if instruction.operation() == Operation::Wait {
             let counts = instruction.words()[0];
             vector = vector.min(counts & 0xf | counts >> 10 & 0x30);
             scalar &= counts >> 8 & 0xf != 0;
         } else if AccessKind::of(&instruction).is_some() {
             let is_scalar = instruction.encoding() == Encoding::Smem;
-            if if is_scalar { scalar } else { vector > 0 } && listed.insert(index) {
+            let may_be_unfinished = if is_scalar { scalar } else { vector > 0 };
+            if may_be_unfinished && listed.insert(index) {
                 found.push(function[index]);
             }
             vector = vector.saturating_sub(u32::from(!is_scalar));

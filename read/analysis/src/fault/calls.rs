@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use wavetap_capture::Fault;
 use wavetap_hw::save::Wave;
-use wavetap_isa::Instruction;
+use wavetap_isa::{Flow, Instruction};
 
 use super::listing::{Line, Loaded, Placed};
 
@@ -69,7 +69,7 @@ impl<'a> Unwinder<'a> {
     fn call_at(&mut self, pc: u64) -> Option<Placed> {
         let (vaddr, function) = (self.holder(pc)?.vaddr(pc), self.function(pc));
         let found = function[function.binary_search_by_key(&vaddr, |&(at, _)| at).ok()?];
-        matches!(found.1.mnemonic(), "s_swappc_b64" | "s_call_b64").then_some(found)
+        matches!(found.1.flow(), Flow::Call | Flow::IndirectCall).then_some(found)
     }
 
     fn function(&mut self, pc: u64) -> Rc<[Placed]> {

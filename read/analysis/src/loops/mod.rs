@@ -14,7 +14,9 @@ use wavetap_decode::Totals;
 pub(crate) use nest::Nest;
 use nest::Shape;
 
-use crate::{Class, Engine, Histogram, Image, Kernel, Location, Measure, Profile, Row, Spread};
+use crate::{
+    ClassGroup, Engine, Histogram, Image, Kernel, Location, Measure, Profile, Row, Spread,
+};
 
 /// The [`Measure`] that gives each kernel's [`Outline`]. Pair it with [`Hotspots`](crate::Hotspots).
 #[derive(Debug, Default)]
@@ -76,7 +78,7 @@ pub struct SimdUse {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Split {
     pub total: Totals,
-    pub classes: BTreeMap<Class, Totals>,
+    pub classes: BTreeMap<ClassGroup, Totals>,
 }
 
 /// A loop, as its position in the [`Nest`] of one of an image's functions.
@@ -116,7 +118,7 @@ impl Loops {
             let after_loops = nest.after_loops();
             for row in profile.rows_in(image, vaddr..listed.function.end()) {
                 let vaddr = row.location.vaddr;
-                let class = row.location.op().map_or(Class::Other, |op| op.class());
+                let class = row.location.op().map_or(ClassGroup::Other, |op| op.group());
                 for shape in nest.loops_at(vaddr) {
                     if let Some(&index) = positions.get(&(image.sort_key(), function, shape)) {
                         outline.loops[index].split.add(class, row.totals);
@@ -205,7 +207,7 @@ impl Split {
         self.total.latency.saturating_add(self.total.idle)
     }
 
-    fn add(&mut self, class: Class, totals: Totals) {
+    fn add(&mut self, class: ClassGroup, totals: Totals) {
         self.total += totals;
         *self.classes.entry(class).or_default() += totals;
     }

@@ -7,6 +7,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 use wavetap_decode::{Category, Instruction, Outcome, Pc, Sink, Wave, WaveSlot};
+use wavetap_isa::Operation;
 
 use crate::{Class, Engine, Kernel, Location, Measure, Profile, SiteTable, Slot};
 
@@ -133,10 +134,11 @@ impl Sink for Probe<'_> {
             return;
         };
         let position = *self.positions.entry(kernel, site, |kernel, pc| {
-            matches!(self.engine.op(pc)?.mnemonic(), "s_barrier" | "s_barrier_wait").then(|| {
-                self.sites.push((kernel, pc));
-                self.sites.len() as u32 - 1
-            })
+            matches!(self.engine.op(pc)?.operation(), Operation::Barrier | Operation::BarrierWait)
+                .then(|| {
+                    self.sites.push((kernel, pc));
+                    self.sites.len() as u32 - 1
+                })
         });
         if let Some(barrier) = position {
             let release = time.saturating_add(duration);

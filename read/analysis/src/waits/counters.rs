@@ -2,10 +2,10 @@
 //!
 //! They follow the "Data Dependency Resolution" chapters of AMD's instruction set manuals.
 
-use wavetap_decode::Generation;
+use wavetap_isa::{Generation, Operation, Path, Transfer};
 
+use crate::Op;
 use crate::code::parse_integer;
-use crate::{Class, Op};
 
 /// A count of a wave's outstanding memory operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,21 +49,18 @@ const LDS_CYCLES: u16 = 64;
 pub fn effect(op: &Op, generation: Generation) -> Effect {
     let issue = |counters: u8, typical_cycles| Effect::Issue { counters, typical_cycles };
     let scalar = if generation == Generation::Gfx12 { Counter::Scalar } else { Counter::Lgkm };
-    let name = op.mnemonic();
-    match op.class() {
-        Class::Wait => Effect::Wait { limits: limits(op) },
-        Class::VectorMemory => {
-            let lds = if name.starts_with("flat_") { Counter::Lgkm.bit() } else { 0 };
-            let counter = vector_counter(op, generation).map_or(0, Counter::bit);
+    match op.operation() {
+        Operation::Wait | Operation::NamedWait => Effect::Wait { limits: limits(op) },
+        Operation::VectorMemory(path, transfer) => {
+            let lds = if path == Path::Flat { Counter::Lgkm.bit() } else { 0 };
+            let counter = vector_counter(op, path, transfer, generation).map_or(0, Counter::bit);
             issue(counter | lds, VECTOR_MEMORY_CYCLES)
         }
-        // Parameter loads count under `expcnt`, with exports.
-        Class::Lds if name.contains("param_load") || name.contains("direct_load") => Effect::None,
-        Class::Lds if name != "ds_nop" => issue(Counter::Lgkm.bit(), LDS_CYCLES),
-        Class::ScalarMemory if !name.contains("prefetch") => {
+        Operation::Lds if op.mnemonic() != "ds_nop" => issue(Counter::Lgkm.bit(), LDS_CYCLES),
+        Operation::ScalarMemory(transfer) if transfer != Transfer::Prefetch => {
             issue(scalar.bit(), SCALAR_MEMORY_CYCLES)
         }
-        Class::Other if name.starts_with("s_sendmsg") => issue(scalar.bit(), LDS_CYCLES),
+        Operation::Message => issue(scalar.bit(), LDS_CYCLES),
         _ => Effect::None,
     }
 }
@@ -74,22 +71,27 @@ impl Counter {
     }
 }
 
-fn vector_counter(op: &Op, generation: Generation) -> Option<Counter> {
-    let name = op.mnemonic();
+fn vector_counter(
+    op: &Op,
+    path: Path,
+    transfer: Transfer,
+    generation: Generation,
+) -> Option<Counter> {
     let returns = || {
         let marks = ["glc", "sc0"];
         op.operands().iter().any(|word| marks.contains(&&**word) || word.contains("_RETURN"))
     };
-    let is_store =
-        name.contains("_store") || name.contains("_wb") || name.contains("_atomic") && !returns();
+    let is_store = match transfer {
+        Transfer::Store | Transfer::WriteBack => true,
+        Transfer::Atomic => !returns(),
+        _ => false,
+    };
     Some(match generation {
         Generation::Gfx9 => Counter::Load,
-        Generation::Gfx10 | Generation::Gfx11 if name.ends_with("_inv") => return None,
+        Generation::Gfx10 | Generation::Gfx11 if transfer == Transfer::Invalidate => return None,
         _ if is_store => Counter::Store,
-        Generation::Gfx12 if name.contains("_bvh") => Counter::Bvh,
-        Generation::Gfx12 if ["_sample", "_gather", "_msaa"].iter().any(|s| name.contains(s)) => {
-            Counter::Sample
-        }
+        Generation::Gfx12 if path == Path::RayTracing => Counter::Bvh,
+        Generation::Gfx12 if path == Path::Sampler => Counter::Sample,
         _ => Counter::Load,
     })
 }

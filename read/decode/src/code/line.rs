@@ -1,19 +1,20 @@
-//! Classifies an instruction by the tokens that it leaves in a trace.
+//! Which tokens an instruction leaves in a trace.
 
-use wavetap_isa::{Encoding, Instruction};
+use wavetap_isa::{Encoding, Instruction, Operation, Path, Transfer};
 
 /// What the decoder needs to know about one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Line {
-    pub(crate) class: Class,
+    pub(crate) traced_as: TracedAs,
     pub(crate) role: Role,
     pub(crate) size: u8,
     /// For a branch with a known target: dwords from the next instruction.
     pub(crate) branch: Option<i16>,
 }
 
+/// The kind of token that an instruction leaves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Class {
+pub(crate) enum TracedAs {
     /// It leaves no record.
     Silent,
     Branch,
@@ -27,7 +28,7 @@ pub(crate) enum Class {
     Bvh,
 }
 
-/// What sets an instruction apart within its class.
+/// What sets an instruction apart from others that leave the same kind of token.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
     Plain,
@@ -57,14 +58,14 @@ impl Line {
     /// From disassembly as LLVM prints it. `None` if no instruction has `size` bytes.
     pub fn from_text(text: &[u8], size: u32) -> Option<Self> {
         let text = text.trim_ascii_start();
-        // Most instructions are told by their first two letters.
+        // Most instructions are vector arithmetic, all of which but one leaves the same token.
         if text.starts_with(b"v_") && !text.starts_with(b"v_mfma_scale_") {
-            return Self::new((Class::Valu, Role::Plain), size);
+            return Self::new((TracedAs::Valu, Role::Plain), size);
         }
         let length = text.iter().position(|&byte| byte <= b' ').unwrap_or(text.len());
         let (mnemonic, operands) = text.split_at(length);
-        let mut line = Self::new(classify(str::from_utf8(mnemonic).ok()?), size)?;
-        if line.class == Class::Branch {
+        let mut line = Self::new(tokens_of(Operation::of(str::from_utf8(mnemonic).ok()?)), size)?;
+        if line.traced_as == TracedAs::Branch {
             line.branch = branch_operand(&String::from_utf8_lossy(operands));
         }
         if line.role == Role::MayStartSkipping && operands.trim_ascii_start().starts_with(b"0,") {
@@ -81,7 +82,7 @@ impl Line {
         }
         let size = instruction.size() as u32;
         let mut line = Self::from_text(instruction.mnemonic().as_bytes(), size)?;
-        if line.class == Class::Branch {
+        if line.traced_as == TracedAs::Branch {
             let target = instruction.branch_target(0);
             line.branch = target.map(|target| ((target as i64 - i64::from(size)) / 4) as i16);
         } else if line.role == Role::MayStartSkipping {
@@ -92,58 +93,40 @@ impl Line {
 
     /// Whether the decoder knows which records the instruction leaves, and where a wave goes next.
     pub fn can_be_followed(&self) -> bool {
-        self.role != Role::Unknown && (self.class != Class::Branch || self.branch.is_some())
+        self.role != Role::Unknown && (self.traced_as != TracedAs::Branch || self.branch.is_some())
     }
 
-    fn new((class, role): (Class, Role), size: u32) -> Option<Self> {
+    fn new((traced_as, role): (TracedAs, Role), size: u32) -> Option<Self> {
         let size = u8::try_from(size).ok().filter(|&size| size > 0)?;
-        Some(Self { class, role, size, branch: None })
+        Some(Self { traced_as, role, size, branch: None })
     }
 }
 
-fn classify(mnemonic: &str) -> (Class, Role) {
-    if mnemonic.starts_with("v_mfma_scale_") {
-        return (Class::Valu, Role::ScaledMatrix);
-    }
-    if let Some(name) = mnemonic.strip_prefix("s_") {
-        return classify_scalar(name);
-    }
-    let (family, name) = mnemonic.split_once('_').unwrap_or_default();
-    let class = match family {
-        "image" if name.starts_with("bvh") => Class::Bvh,
-        "buffer" | "tbuffer" | "global" | "image" => Class::Vmem,
-        "scratch" => return (Class::Vmem, Role::Plain),
-        "flat" => Class::Flat,
-        "ds" => Class::Lds,
-        _ => return (Class::Silent, Role::Unknown),
-    };
-    (class, if name.starts_with("load_") { Role::Load } else { Role::Plain })
-}
-
-fn classify_scalar(name: &str) -> (Class, Role) {
-    let (word, rest) = name.split_once('_').unwrap_or((name, ""));
-    match (word, rest) {
-        ("branch" | "cbranch", _) => (Class::Branch, Role::Plain),
-        ("delay", _) | ("wait", "alu" | "dep" | "depctr") => (Class::Silent, Role::Plain),
-        ("waitcnt", _) => (Class::Immed, Role::Waitcnt),
-        ("setvskip", _) => (Class::Immed, Role::MayStartSkipping),
-        ("endpgm", _) => (Class::Immed, Role::Exit),
-        ("barrier", "wait") => (Class::Immed, Role::BarrierWait),
-        ("barrier", "signal" | "signal_isfirst" | "join") | ("sendmsg" | "sendmsghalt", _) => {
-            (Class::Immed, Role::Message)
-        }
-        ("wait" | "nop" | "sleep" | "wakeup" | "barrier", _)
-        | ("setprio" | "setkill" | "sethalt" | "version" | "trap" | "clause", _)
-        | ("icache" | "incperflevel" | "decperflevel" | "ttracedata", _)
-        | ("set", "inst_prefetch_distance")
-        | ("inst", "prefetch") => (Class::Immed, Role::Plain),
-        ("load", _) => (Class::Smem, Role::Load),
-        ("buffer", _) if rest.starts_with("load_") => (Class::Smem, Role::Load),
-        ("prefetch", _) => (Class::Smem, Role::Prefetch),
-        ("store" | "buffer" | "atomic" | "atc" | "scratch" | "dcache", _)
-        | ("memtime" | "memrealtime", _) => (Class::Smem, Role::Plain),
-        ("setpc" | "swappc" | "call" | "rfe", _) | ("code", "end") => (Class::Salu, Role::Exit),
-        _ => (Class::Salu, Role::Plain),
+fn tokens_of(operation: Operation) -> (TracedAs, Role) {
+    use Operation::*;
+    let load_or_plain =
+        |transfer| if transfer == Transfer::Load { Role::Load } else { Role::Plain };
+    match operation {
+        Matrix | Vector | Transcendental => (TracedAs::Valu, Role::Plain),
+        ScaledMatrix => (TracedAs::Valu, Role::ScaledMatrix),
+        Scalar => (TracedAs::Salu, Role::Plain),
+        Jump | Padding => (TracedAs::Salu, Role::Exit),
+        Branch => (TracedAs::Branch, Role::Plain),
+        ScalarMemory(Transfer::Prefetch) => (TracedAs::Smem, Role::Prefetch),
+        ScalarMemory(transfer) => (TracedAs::Smem, load_or_plain(transfer)),
+        VectorMemory(Path::Scratch, _) => (TracedAs::Vmem, Role::Plain),
+        VectorMemory(Path::RayTracing, _) => (TracedAs::Bvh, Role::Plain),
+        VectorMemory(Path::Flat, transfer) => (TracedAs::Flat, load_or_plain(transfer)),
+        VectorMemory(_, transfer) => (TracedAs::Vmem, load_or_plain(transfer)),
+        Lds | LdsParameter => (TracedAs::Lds, Role::Plain),
+        Wait | DependencyWait => (TracedAs::Immed, Role::Waitcnt),
+        NamedWait | Barrier | BarrierSetup | Nop | Internal => (TracedAs::Immed, Role::Plain),
+        BarrierWait => (TracedAs::Immed, Role::BarrierWait),
+        BarrierSignal | Message => (TracedAs::Immed, Role::Message),
+        SetSkipping => (TracedAs::Immed, Role::MayStartSkipping),
+        End => (TracedAs::Immed, Role::Exit),
+        DependencyHint => (TracedAs::Silent, Role::Plain),
+        Unknown => (TracedAs::Silent, Role::Unknown),
     }
 }
 

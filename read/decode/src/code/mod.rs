@@ -6,7 +6,7 @@ mod table;
 use std::collections::BTreeMap;
 
 pub use line::Line;
-pub(crate) use line::{Class, Role};
+pub(crate) use line::{Role, TracedAs};
 pub use table::CodeTable;
 
 use crate::Pc;

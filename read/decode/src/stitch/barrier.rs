@@ -6,7 +6,7 @@
 use super::graph::{Graph, Node};
 use super::walk::can_be_skipped;
 use crate::Category;
-use crate::code::{Class, Role};
+use crate::code::{Role, TracedAs};
 
 /// Each barrier on the way doubles the readings; the rest are dropped.
 const READING_LIMIT: usize = 16;
@@ -79,16 +79,16 @@ impl Readings {
     fn advance(&mut self, mut reading: Reading, category: Category, graph: &mut Graph) {
         for _ in 0..READING_LIMIT {
             let node = graph.fetch(reading.node);
-            let Some((class, role)) = node.kind else { return };
+            let Some((traced_as, role)) = node.kind else { return };
             reading.node = node.after(category);
-            let fits = match (class, role) {
-                (Class::Immed, Role::Message | Role::Exit) => category == Category::Message,
-                (Class::Immed, _) => category == Category::Immed,
-                _ => class.matches(category),
+            let fits = match (traced_as, role) {
+                (TracedAs::Immed, Role::Message | Role::Exit) => category == Category::Message,
+                (TracedAs::Immed, _) => category == Category::Immed,
+                _ => traced_as.matches(category),
             };
             if fits {
                 self.add(reading);
-            } else if category == Category::Immed && can_be_skipped(class, role) {
+            } else if category == Category::Immed && can_be_skipped(traced_as, role) {
                 self.add(Reading { skips: reading.skips + 1, ..reading });
             }
             if role != Role::BarrierWait {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::code::{Class, Role};
+use crate::code::{Role, TracedAs};
 use crate::{Category, Code, Generation, Line, Pc, Site};
 
 /// The node of a wave whose position is not known. It accepts nothing.
@@ -25,7 +25,7 @@ pub(crate) struct Node {
     /// The categories, as bits, that match with no further thought. None until it is fetched.
     pub accepts: u16,
     /// `None` until it is fetched, and where there is no code.
-    pub kind: Option<(Class, Role)>,
+    pub kind: Option<(TracedAs, Role)>,
 }
 
 impl Node {
@@ -96,7 +96,7 @@ impl<'a> Graph<'a> {
     fn fetch_new(&mut self, id: u32, silent_left: usize) {
         let pc = self.pcs[id as usize];
         self.nodes[id as usize] = match self.code.line(pc) {
-            Some(line) if line.class != Class::Silent => self.link(id, pc, line),
+            Some(line) if line.traced_as != TracedAs::Silent => self.link(id, pc, line),
             Some(line) if silent_left > 0 => {
                 let next = self.node_at(pc.offset(line.size.into()));
                 if self.nodes[next as usize].site == UNFETCHED {
@@ -113,20 +113,20 @@ impl<'a> Graph<'a> {
         let next = if line.role == Role::Exit { NOWHERE } else { self.node_at(following) };
         let target = match line.branch {
             Some(dwords) => self.node_at(following.offset(4 * i64::from(dwords))),
-            None if line.class == Class::Branch => NOWHERE,
+            None if line.traced_as == TracedAs::Branch => NOWHERE,
             None => next,
         };
         let needs_thought = matches!(
             line.role,
             Role::BarrierWait | Role::ScaledMatrix | Role::MayStartSkipping | Role::StopsSkipping
         );
-        let accepts = if needs_thought { 0 } else { line.class.categories() };
-        Node { next: [next, target], site: id, accepts, kind: Some((line.class, line.role)) }
+        let accepts = if needs_thought { 0 } else { line.traced_as.categories() };
+        Node { next: [next, target], site: id, accepts, kind: Some((line.traced_as, line.role)) }
     }
 }
 
-impl Class {
-    /// The categories, as bits, that the hardware reports for instructions of this class.
+impl TracedAs {
+    /// The categories, as bits, that the hardware reports for instructions traced in this way.
     pub(super) fn categories(self) -> u16 {
         let bit = |category: Category| 1 << category as u16;
         match self {
@@ -151,7 +151,7 @@ impl Class {
         matches!(self, Self::Valu | Self::Vmem | Self::Flat | Self::Lds)
     }
 
-    /// Whether `category` is this class's own, and not merely one that it also matches.
+    /// Whether `category` is this kind's own, and not merely one that it also matches.
     pub(super) fn is(self, category: Category) -> bool {
         match self {
             Self::Branch => false,

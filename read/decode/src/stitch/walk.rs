@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::anchors::{Anchors, Target};
 use super::barrier;
 use super::graph::{Graph, NOWHERE, Node};
-use crate::code::{Class, Role};
+use crate::code::{Role, TracedAs};
 use crate::records::{KEPT, Record, Records};
 use crate::{Category, Generation, Instruction, Pc, Site};
 
@@ -116,9 +116,9 @@ impl Walk {
         index: usize,
         generation: Generation,
     ) -> bool {
-        let Some((class, role)) = node.kind else { return false };
+        let Some((traced_as, role)) = node.kind else { return false };
         if generation != Generation::Gfx9 {
-            return self.was_skipped(class, role, run[index].category);
+            return self.was_skipped(traced_as, role, run[index].category);
         }
         match run.get_mut(index.wrapping_sub(1)..index + 2) {
             Some([previous, record, next])
@@ -132,8 +132,8 @@ impl Walk {
     }
 
     #[inline(always)]
-    fn was_skipped(&mut self, class: Class, role: Role, category: Category) -> bool {
-        let skipped = category == Category::Immed && can_be_skipped(class, role);
+    fn was_skipped(&mut self, traced_as: TracedAs, role: Role, category: Category) -> bool {
+        let skipped = category == Category::Immed && can_be_skipped(traced_as, role);
         self.credits = self.credits.saturating_add(skipped.into());
         skipped
     }
@@ -178,9 +178,9 @@ impl Walk {
             }
             _ if anchored && !is_barrier_wait(&graph.fetch(self.node)) => {
                 let node = graph.fetch(self.node);
-                let fits = |(class, role): (Class, _)| {
-                    class.matches(category)
-                        || category == Category::Immed && can_be_skipped(class, role)
+                let fits = |(traced_as, role): (TracedAs, _)| {
+                    traced_as.matches(category)
+                        || category == Category::Immed && can_be_skipped(traced_as, role)
                 };
                 self.misfits += u64::from(!node.kind.is_none_or(fits));
                 node
@@ -206,7 +206,7 @@ impl Walk {
                 id = past_skipped_vectors(id, category, graph);
             }
             let node = graph.fetch(id);
-            let (class, role) = node.kind?;
+            let (traced_as, role) = node.kind?;
             if role == Role::BarrierWait && graph.silent_barriers {
                 let until = records.len.min(index + KEPT).min(self.anchors.next_index());
                 let ahead = (index..until).map(|index| records[index].category);
@@ -216,25 +216,25 @@ impl Walk {
                     continue;
                 }
             }
-            if class.matches(category) {
+            if traced_as.matches(category) {
                 if role == Role::ScaledMatrix && graph.generation == Generation::Gfx9 {
                     let next = records.get(index + 1).map_or(self.wave_end, |next| next.time);
                     retime_scaled_matrix(&mut records[index], self.previous_end..next);
                 }
                 return Some(node);
             }
-            if class == Class::Branch {
+            if traced_as == TracedAs::Branch {
                 return None;
             }
             if graph.generation == Generation::Gfx9 {
                 // Two instructions that issue together can be reported in the wrong order.
-                if records.get(index + 1).is_some_and(|next| class.is(next.category))
+                if records.get(index + 1).is_some_and(|next| traced_as.is(next.category))
                     && graph.fetch(node.next[0]).kind.is_some_and(|next| next.0.is(category))
                 {
                     records.swap_with_next(index);
                     continue;
                 }
-            } else if self.was_skipped(class, role, category) {
+            } else if self.was_skipped(traced_as, role, category) {
                 return Some(node);
             }
             match role {
@@ -283,7 +283,9 @@ fn past_skipped_vectors(mut id: u32, category: Category, graph: &mut Graph) -> u
     loop {
         let node = graph.fetch(id);
         match node.kind {
-            Some((class, _)) if class.is_vector() && !class.matches(category) => id = node.next[0],
+            Some((traced_as, _)) if traced_as.is_vector() && !traced_as.matches(category) => {
+                id = node.next[0]
+            }
             _ => return id,
         }
     }
@@ -295,8 +297,8 @@ fn is_barrier_wait(node: &Node) -> bool {
 
 /// From gfx10 on, an instruction with nothing to do is reported as an immediate.
 #[inline]
-pub(super) fn can_be_skipped(class: Class, role: Role) -> bool {
-    class.is_vector() || role == Role::Prefetch
+pub(super) fn can_be_skipped(traced_as: TracedAs, role: Role) -> bool {
+    traced_as.is_vector() || role == Role::Prefetch
 }
 
 #[inline(always)]

@@ -5,7 +5,7 @@ use crate::mode::{GPR_IDX_EN, VSKIP};
 use crate::operand::Uniform;
 use crate::value::Kind;
 use crate::wave::M0;
-use crate::{Class, Event, Exception, PRIVATE_APERTURE, SHARED_APERTURE, Wave, bits};
+use crate::{Event, Exception, PRIVATE_APERTURE, SHARED_APERTURE, Wave, bits};
 
 pub enum Control {
     /// Changes nothing in the wave.
@@ -151,17 +151,6 @@ impl Control {
             "set_gpr_idx_mode" => indexing(None, None, Some(fields.get(0, 4))),
             _ => return None,
         })
-    }
-
-    pub fn class(&self) -> Class {
-        match self {
-            Self::Announce(_) | Self::End | Self::Trap(_) | Self::TraceData => Class::Internal,
-            // AMD's decoder expects it among the instructions that need no execution unit.
-            Self::SetSkipping { .. } => Class::Internal,
-            Self::Branch { .. } => Class::Branch,
-            Self::Jump { .. } => Class::Jump,
-            _ => Class::Scalar,
-        }
     }
 
     /// Whether a branch is taken, and what is traced, are filled in once they are known.

@@ -7,7 +7,7 @@ use crate::mode::{GPR_IDX_EN, Mode};
 use crate::operand::{Register, ZEROS};
 use crate::value::{Kind, sign_extend};
 use crate::wave::AlignedRow;
-use crate::{Class, Row, Wave, mask};
+use crate::{Row, Wave, mask};
 
 pub struct VectorAlu {
     pub(super) kernel: Kernel,
@@ -70,13 +70,6 @@ fn temporary(index: usize) -> RegisterRow {
 }
 
 impl VectorAlu {
-    pub fn class(name: &str) -> Class {
-        match name.split('_').nth(1) {
-            Some("rcp" | "rsq" | "sqrt" | "exp" | "log" | "sin" | "cos") => Class::Transcendental,
-            _ => Class::Vector,
-        }
-    }
-
     pub(super) fn as_plain(&self) -> Option<Plain> {
         let is_plain = self.sources.iter().all(|source| source.select == Select::Whole)
             && self.high_sources.is_none()

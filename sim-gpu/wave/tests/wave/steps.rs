@@ -1,7 +1,7 @@
 //! What a wave tells the scheduler, and how it stops.
 
 use wavetap_sim_wave::{
-    Access, AccessKind, Arch::Gfx942, Class, Event, Exception, FaultCause, MemoryFault, Space,
+    Access, AccessKind, Arch::Gfx942, Event, Exception, FaultCause, MemoryFault, Pipe, Space,
     Stretch,
 };
 
@@ -10,47 +10,43 @@ use crate::rig::{DATA, Rig};
 #[test]
 fn each_step_says_what_the_instruction_was() {
     let expected = [
-        ("s_mov_b32 m0, 0x1234", 8, Class::Scalar, Event::None),
-        ("s_ttracedata", 4, Class::Internal, Event::TraceData(0x1234)),
-        ("s_load_dword s2, s[0:1], 0", 8, Class::ScalarMemory, Event::Memory(AccessKind::Read)),
+        ("s_mov_b32 m0, 0x1234", 8, Pipe::Scalar, Event::None),
+        ("s_ttracedata", 4, Pipe::Internal, Event::TraceData(0x1234)),
+        ("s_load_dword s2, s[0:1], 0", 8, Pipe::ScalarMemory, Event::Memory(AccessKind::Read)),
         (
             "s_waitcnt vmcnt(35) lgkmcnt(2)",
             4,
-            Class::Internal,
+            Pipe::Internal,
             Event::Wait { vmcnt: 35, lgkmcnt: 2 },
         ),
-        ("v_rcp_f32 v1, v0", 4, Class::Transcendental, Event::None),
+        ("v_rcp_f32 v1, v0", 4, Pipe::Transcendental, Event::None),
         (
             "v_mfma_f32_32x32x8_f16 v[0:15], v[0:1], v[2:3], 0",
             8,
-            Class::Matrix,
+            Pipe::Matrix,
             Event::Matrix { passes: 8 },
         ),
-        ("ds_add_u32 v63, v0", 8, Class::Lds, Event::Memory(AccessKind::Atomic)),
+        ("ds_add_u32 v63, v0", 8, Pipe::Lds, Event::Memory(AccessKind::Atomic)),
         (
             "global_store_dword v63, v0, s[0:1]",
             8,
-            Class::VectorMemory,
+            Pipe::VectorMemory,
             Event::Memory(AccessKind::Write),
         ),
-        ("s_cbranch_execz 5", 4, Class::Branch, Event::Branch { taken: false }),
-        ("s_cbranch_execnz 0", 4, Class::Branch, Event::Branch { taken: true }),
-        ("s_call_b64 s[4:5], 0", 4, Class::Jump, Event::Branch { taken: true }),
-        ("s_nop 2", 4, Class::Internal, Event::Nop { slots: 3 }),
-        ("s_sleep 2", 4, Class::Internal, Event::Sleep { cycles: 128 }),
-        ("s_barrier", 4, Class::Internal, Event::Barrier),
-        ("s_endpgm", 4, Class::Internal, Event::End),
+        ("s_cbranch_execz 5", 4, Pipe::Branch, Event::Branch { taken: false }),
+        ("s_cbranch_execnz 0", 4, Pipe::Branch, Event::Branch { taken: true }),
+        ("s_call_b64 s[4:5], 0", 4, Pipe::Jump, Event::Branch { taken: true }),
+        ("s_nop 2", 4, Pipe::Internal, Event::Nop { slots: 3 }),
+        ("s_sleep 2", 4, Pipe::Internal, Event::Sleep { cycles: 128 }),
+        ("s_barrier", 4, Pipe::Internal, Event::Barrier),
+        ("s_endpgm", 4, Pipe::Internal, Event::End),
     ];
     let text = expected.map(|(text, ..)| text).join(";");
     let mut rig = Rig::new(Gfx942, &text, &[]);
     let mut pc = rig.start;
-    for (text, size, class, event) in expected {
+    for (text, size, pipe, event) in expected {
         let step = rig.step().unwrap();
-        assert_eq!(
-            (step.pc, step.size, step.class, step.event),
-            (pc, size, class, event),
-            "{text}"
-        );
+        assert_eq!((step.pc, step.size, step.pipe, step.event), (pc, size, pipe, event), "{text}");
         pc += u64::from(size);
     }
 }
