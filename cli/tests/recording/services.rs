@@ -87,7 +87,10 @@ fn the_kernel_filter_keeps_only_that_kernels_samples() {
 fn f14_invalid_samples_are_counted_apart() {
     let rig = Rig::hip();
     let capture = rig.record("--samples --sim-faults invalid-samples=2", CHURN).exits(0).adds_up();
-    assert!(capture.samples.iter().map(|samples| samples.invalid).sum::<u64>() >= valid(&capture));
+    // Every second sample is invalid, and the first is valid.
+    let invalid: u64 = capture.samples.iter().map(|samples| samples.invalid).sum();
+    assert!(invalid > 0);
+    assert_eq!(invalid, (valid(&capture) + invalid) / 2);
     rig.record("--samples --sim-faults invalid-samples=1", CHURN)
         .exits(3)
         .says("no valid sample")
