@@ -53,7 +53,7 @@ enum Task {
     Loom { filter: Option<String> },
     /// Run fuzz targets.
     Fuzz(fuzz::Args),
-    /// Change the core in every small way, and list the changes that its tests miss.
+    /// Change the core and the scheduler in every small way, and list the changes that tests miss.
     Mutants,
     /// Derive the instruction tables from LLVM.
     IsaTables {
