@@ -6,6 +6,7 @@ use wavetap_testkit::needs;
 
 use crate::{Desk, assert_says};
 
+const SIMULATED: &str = "simulated/one";
 /// Two real builds of one kernel.
 const SMALL: &str = "captures/gfx950/fp4-gemm";
 const LARGE: &str = "captures/gfx950/fp4-gemm-large";
@@ -13,11 +14,10 @@ const LARGE: &str = "captures/gfx950/fp4-gemm-large";
 const ALONE: &str = "captures/gfx1100/gemm-loop";
 const THIRD: &str = "captures/gfx1100/gemm-three";
 
-#[needs(corpus)]
 #[test]
 fn a_capture_against_itself_is_empty() {
-    let desk = Desk::new();
-    let same = desk.run(&format!("diff {SMALL} {SMALL} --fail-above 0"), 0);
+    let desk = Desk::with_simulated_traces();
+    let same = desk.run("diff simulated/one simulated/one --fail-above 0", 0);
     assert_eq!(same.stdout, "No difference in 1 kernel.\nStatus: complete\n");
 }
 
@@ -69,27 +69,25 @@ fn the_same_code_is_joined_by_content_and_a_merge_changes_no_total() {
     assert_eq!(kernels("both.wavetap"), both);
 }
 
-#[needs(corpus)]
 #[test]
 fn a_capture_given_twice_counts_once_even_inside_a_merge() {
-    let desk = Desk::new();
-    desk.run(&format!("merge {ALONE} -o one.wavetap"), 0);
+    let desk = Desk::with_simulated_traces();
+    desk.run(&format!("merge {SIMULATED} -o one.wavetap"), 0);
     fs::copy(desk.path("one.wavetap"), desk.path("copy.wavetap")).unwrap();
     assert!(
         desk.run("merge one.wavetap copy.wavetap -o one.wavetap", 0).stderr.contains("counts once")
     );
-    assert_eq!(desk.table(&format!("one.wavetap {ALONE}"), 0), desk.table(ALONE, 0));
+    assert_eq!(desk.table(&format!("one.wavetap {SIMULATED}"), 0), desk.table(SIMULATED, 0));
 }
 
-#[needs(corpus)]
 #[test]
 fn a_damaged_input_is_named_and_the_rest_are_used() {
-    let desk = Desk::new();
+    let desk = Desk::with_simulated_traces();
     fs::write(desk.path("broken.wavetap"), "not a capture").unwrap();
-    let merged = desk.run(&format!("merge broken.wavetap {ALONE} -o some.wavetap"), 3);
+    let merged = desk.run(&format!("merge broken.wavetap {SIMULATED} -o some.wavetap"), 3);
     assert!(merged.stderr.contains("cannot read broken.wavetap"));
-    for inputs in ["some.wavetap".to_owned(), format!("broken.wavetap {ALONE}")] {
-        assert_eq!(desk.table(&inputs, 3), desk.table(ALONE, 0));
+    for inputs in ["some.wavetap".to_owned(), format!("broken.wavetap {SIMULATED}")] {
+        assert_eq!(desk.table(&inputs, 3), desk.table(SIMULATED, 0));
         assert_says(&desk.run(&format!("report {inputs}"), 3).stderr, &["broken.wavetap"]);
     }
 }

@@ -5,11 +5,9 @@ use std::io::Read;
 use std::process::Stdio;
 
 use wavetap_capture::{Capture, Trace, Writer};
-use wavetap_testkit::needs;
 
 use crate::{Desk, assert_says};
 
-#[needs(corpus)]
 #[test]
 fn an_input_that_is_cut_while_it_is_read_gives_an_error() {
     let desk = Desk::new();

@@ -27,15 +27,14 @@ fn raw_files_come_back_as_they_went_in() {
     }
 }
 
-#[needs(corpus)]
 #[test]
 fn csv_is_a_file_for_each_dispatch_or_their_sum() {
-    let desk = Desk::new();
-    let three = "captures/gfx1100/gemm-three";
+    let desk = Desk::with_simulated_traces();
+    let three = "simulated/three";
     desk.run(&format!("export {three} --to csv -o each"), 0);
     for id in 1..=3 {
         let file = fs::read_to_string(
-            desk.path(format!("each/stats_ui_output_agent_1_dispatch_{id}.csv")),
+            desk.path(format!("each/stats_ui_output_agent_0_dispatch_{id}.csv")),
         );
         assert_eq!(file.unwrap(), desk.table(&format!("{three} --dispatch-id {id}"), 0));
     }
@@ -43,38 +42,36 @@ fn csv_is_a_file_for_each_dispatch_or_their_sum() {
     assert_eq!(fs::read_to_string(desk.path("all.csv")).unwrap(), desk.table(three, 0));
 }
 
-#[needs(corpus)]
 #[test]
 fn nothing_that_was_there_is_lost() {
-    let desk = Desk::new();
+    let desk = Desk::with_simulated_traces();
     fs::write(desk.path("mine.csv"), "precious").unwrap();
+    let files_before = desk.file_count(".");
     desk.run("export absent --to csv -o mine.csv", 2);
-    assert_says(&desk.run("export captures/gfx950/gemm --to att -o .", 2).stderr, &["not empty"]);
-    assert_eq!(fs::read_dir(desk.path(".")).unwrap().count(), 3);
+    assert_says(&desk.run("export simulated/one --to att -o .", 2).stderr, &["not empty"]);
+    assert_eq!(desk.file_count("."), files_before);
 
-    desk.run("export captures/gfx950/gemm --to csv -o mine.csv", 0);
+    desk.run("export simulated/one --to csv -o mine.csv", 0);
     assert_eq!(fs::read_to_string(desk.path("mine.csv.old")).unwrap(), "precious");
 
-    desk.run("merge captures/gfx950/gemm -o run", 0);
+    desk.run("merge simulated/one -o run", 0);
     assert_says(&desk.run("export run --to html -o ./run", 2).stderr, &["is an input"]);
     desk.run("report run", 0);
 }
 
-#[needs(corpus)]
 #[test]
 fn several_inputs_go_into_one_file_whose_ending_names_the_format() {
-    let desk = Desk::new();
-    let two = "captures/gfx950/gemm captures/gfx950/plus";
+    let desk = Desk::with_simulated_traces();
+    let two = "simulated/one simulated/three";
     desk.run(&format!("export {two} -o both.csv"), 0);
     assert_eq!(fs::read_to_string(desk.path("both.csv")).unwrap(), desk.table(two, 0));
     assert_says(&desk.run(&format!("export {two} -o both"), 2).stderr, &["--to"]);
 }
 
-#[needs(corpus)]
 #[test]
 fn an_export_of_a_cut_capture_stays_truncated() {
-    let desk = Desk::new();
-    desk.run("merge captures/gfx1100/gemm-three -o whole.wavetap", 0);
+    let desk = Desk::with_simulated_traces();
+    desk.run("merge simulated/three -o whole.wavetap", 0);
     let whole = fs::read(desk.path("whole.wavetap")).unwrap();
     fs::write(desk.path("cut.wavetap"), &whole[..whole.len() * 3 / 4]).unwrap();
 
@@ -86,13 +83,12 @@ fn an_export_of_a_cut_capture_stays_truncated() {
     );
 }
 
-#[needs(corpus)]
 #[test]
 fn an_interrupted_export_leaves_no_half_folder() {
-    let desk = Desk::new();
+    let desk = Desk::with_simulated_traces();
     // The second input is a pipe that nobody writes to, so the export stops half-way.
     wavetap_testkit::run(std::process::Command::new("mkfifo").arg(desk.path("pipe"))).expect(0);
-    let line = "export captures/gfx950/gemm pipe --to viewer -o exports/half";
+    let line = "export simulated/one pipe --to viewer -o exports/half";
     let exports = || fs::read_dir(desk.path("exports")).into_iter().flatten().flatten();
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
         let running = wavetap_testkit::Running::start(&mut desk.command(line.split(' ')));
@@ -108,17 +104,16 @@ fn an_interrupted_export_leaves_no_half_folder() {
     }
 }
 
-#[needs(corpus)]
 #[test]
 fn an_empty_folder_is_filled_and_not_replaced() {
     use std::os::unix::fs::MetadataExt;
-    let desk = Desk::new();
+    let desk = Desk::with_simulated_traces();
     fs::create_dir(desk.path("mine")).unwrap();
     let inode = || fs::metadata(desk.path("mine")).unwrap().ino();
-    let before = inode();
-    desk.run("export captures/gfx950/gemm --to viewer -o mine", 0);
+    let before = (inode(), desk.file_count("."));
+    desk.run("export simulated/one --to viewer -o mine", 0);
     desk.run("report mine", 0);
-    assert_eq!((inode(), fs::read_dir(desk.path(".")).unwrap().count()), (before, 3));
+    assert_eq!((inode(), desk.file_count(".")), before);
 }
 
 #[needs(corpus)]

@@ -79,6 +79,7 @@ fn the_viewers_folder_has_the_clocks_and_counters_of_a_raw_trace() {
     assert_eq!(samples.sum::<usize>(), rows("perfcounters"));
 }
 
+#[needs(corpus)]
 #[test]
 fn viewer_folders_and_rgp_files_read_back_equal() {
     let desk = Desk::new();
@@ -103,11 +104,10 @@ fn what_is_simulated_or_unresolved_stays_so() {
     assert_eq!(desk.json("report unknown", 3)["traces"][0]["instructions"], 13_084);
 }
 
-#[needs(corpus)]
 #[test]
 fn an_rgp_file_holds_one_trace() {
-    let desk = Desk::new();
-    let three = "captures/gfx1100/gemm-three";
+    let desk = Desk::with_simulated_traces();
+    let three = "simulated/three";
     assert_says(
         &desk.run(&format!("export {three} --to rgp -o x.rgp"), 2).stderr,
         &["--dispatch-id"],
@@ -115,7 +115,7 @@ fn an_rgp_file_holds_one_trace() {
     assert!(!desk.path("x.rgp").exists());
     desk.run(&format!("export {three} --to rgp -o each"), 0);
     let third = desk.table(&format!("{three} --dispatch-id 3"), 0);
-    assert_eq!(desk.table("each/agent_1_dispatch_3.rgp", 0), third);
+    assert_eq!(desk.table("each/agent_0_dispatch_3.rgp", 0), third);
 }
 
 /// As tinygrad writes the dispatches of a run.

@@ -12,6 +12,7 @@ mod mishandling;
 mod names;
 mod page;
 mod report;
+mod simulated;
 mod waves_only;
 
 use std::ffi::OsStr;

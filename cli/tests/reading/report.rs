@@ -94,15 +94,19 @@ fn filters_select_and_say_when_nothing_matches() {
     assert_says(&nothing.stderr, &["empty", "--kernel softmax", "E_32_32_4"]);
 }
 
-#[needs(corpus)]
 #[test]
 fn a_report_on_one_dispatch_never_looks_at_another() {
-    let desk = Desk::new();
-    let three = "captures/gfx1100/gemm-three";
+    let desk = Desk::with_simulated_traces();
+    let three = "simulated/three";
     desk.run(&format!("merge {three} -o three.wavetap"), 0);
     let mut file = fs::read(desk.path("three.wavetap")).unwrap();
-    let third = fs::read(desk.path(three).join("1000_1_shader_engine_0_3.att")).unwrap();
-    let start = file.windows(third.len()).position(|bytes| bytes == third).unwrap();
+    let third = wavetap_capture::Capture::open(desk.path("three.wavetap")).unwrap().traces[2]
+        .engines[0]
+        .data
+        .read()
+        .unwrap()
+        .to_vec();
+    let start = file.windows(third.len()).rposition(|bytes| bytes == third).unwrap();
     file[start + 100] ^= 1;
     fs::write(desk.path("three.wavetap"), file).unwrap();
 
@@ -111,45 +115,36 @@ fn a_report_on_one_dispatch_never_looks_at_another() {
     assert_says(&desk.run("report three.wavetap", 3).stderr, &["damaged at byte"]);
 }
 
-#[needs(corpus)]
 #[test]
 fn bad_input_gets_one_line_and_status_2() {
-    let desk = Desk::new();
+    let desk = Desk::with_simulated_traces();
     fs::write(desk.path("empty.wavetap"), "").unwrap();
+    fs::write(desk.path("README.md"), "This file is no recording of any kind.").unwrap();
     fs::create_dir(desk.path("nothing")).unwrap();
     for (line, parts) in [
         ("report absent", ["absent", "No such file"]),
-        ("report captures/README.md", ["not a wavetap capture", "rocprofv3 --att"]),
+        ("report README.md", ["not a wavetap capture", "rocprofv3 --att"]),
         ("report empty.wavetap", ["is empty", "record it again"]),
         ("report nothing", ["neither", "rocprofv3"]),
         ("report /dev/zero", ["/dev/zero", "not a wavetap capture"]),
-        ("report captures/gfx950/gemm --code captures/README.md", ["as code", "ELF"]),
+        ("report simulated/one --code README.md", ["as code", "ELF"]),
     ] {
         let refused = desk.run(line, 2);
         assert_says(&refused.stderr, &parts);
         assert_eq!(refused.stdout, "");
     }
-    assert!(
-        desk.run("report captures/gfx950/gemm --kernel f(", 2).stderr.contains("unclosed group")
-    );
+    assert!(desk.run("report simulated/one --kernel f(", 2).stderr.contains("unclosed group"));
 }
 
-#[needs(corpus)]
 #[test]
 fn a_closed_pipe_is_quiet() {
-    let desk = Desk::new();
+    let desk = Desk::with_simulated_traces();
     for format in ["text", "csv", "json"] {
         for view in ["instructions", "waves"] {
             let (reader, writer) = std::io::pipe().unwrap();
             drop(reader);
-            let mut command = desk.command([
-                "report",
-                "captures/gfx942/fill",
-                "--view",
-                view,
-                "--format",
-                format,
-            ]);
+            let mut command =
+                desk.command(["report", "simulated/three", "--view", view, "--format", format]);
             let ended = command.stdout(writer).stderr(Stdio::piped()).output().unwrap();
             assert_eq!(
                 (ended.status.code(), &ended.stderr[..]),
