@@ -1,8 +1,8 @@
 //! The Rust API for profiler frontends.
 //!
 //! A [`Profiler`] records one process. A frontend makes [`Context`]s on it, starts and stops them
-//! at any time from any thread, and asks for [`Results`]. The profiler of the real runtime comes
-//! from `wavetap_full::profiler`; a [`Simulation`] has one of its own, so the same frontend can be
+//! at any time from any thread, and asks for [`Results`]. [`Profiler::of_this_process`] records on
+//! the real runtime; a [`Simulation`] has one of its own, so the same frontend can be
 //! tested without a GPU. A [`Reader`] reads captures from disk.
 //!
 //! | to | use |
@@ -44,6 +44,7 @@ pub mod doctor;
 pub mod export;
 #[cfg(feature = "launch")]
 mod interrupt;
+mod local;
 #[cfg(feature = "full")]
 mod merge;
 mod profiler;
@@ -51,9 +52,12 @@ mod profiler;
 mod results;
 #[cfg(feature = "full")]
 mod simulation;
+#[cfg(feature = "full")]
+mod tool_library;
 
 #[cfg(feature = "launch")]
 pub use interrupt::remove_drafts_when_signalled;
+pub use local::LocalRecorder;
 #[cfg(feature = "full")]
 pub use merge::{Merged, merge};
 pub use profiler::{Context, Profiler};
@@ -102,6 +106,12 @@ pub enum Error {
     /// The capture cannot be read.
     #[error(transparent)]
     Open(#[from] wavetap_capture::OpenError),
+    /// The runtime started before wavetap was loaded, or the process is ending or was forked.
+    #[error("{0}")]
+    TooLate(String),
+    /// The library that records for this process refused the call, or cannot be used.
+    #[error("{0}")]
+    Library(String),
     /// The simulated program failed, as a real one would have.
     #[cfg(feature = "full")]
     #[error(transparent)]

@@ -8,7 +8,7 @@ use wavetap_capture::{
     Bytes, Capture, Growth, OpenError, Outcome, Shortfall, Status, TailReader, Transition,
 };
 
-use crate::{Error, Profiler};
+use crate::{Error, Profiler, Reader};
 
 /// What was recorded, how far it can be trusted, and where the cycles went.
 #[non_exhaustive]
@@ -88,6 +88,11 @@ impl Results {
         let overview = analyzer.finish();
         let (profiles, counters) = (hotspots.finish(), counters.readings);
         Self { capture, overview, profiles, samples, counters, last_trace, log: OnceLock::new() }
+    }
+
+    /// Reads these results again, for a [`View`](crate::View), a comparison or an export.
+    pub fn reader(&self) -> Reader<'_> {
+        Reader::of_capture(&self.capture)
     }
 
     /// The worst status of the results that count, and `Empty` if none holds data.

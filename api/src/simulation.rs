@@ -10,7 +10,7 @@ use wavetap_session::{BackendError, GpuId, Session};
 use wavetap_sim::{Config, Hardware, Matmul, Product, Queue, Runtime};
 use wavetap_sim_gpu::{Event, Faults};
 
-use crate::{Error, Profiler};
+use crate::{Error, LocalRecorder, Profiler};
 
 const UNMAPPED: u64 = 0x1000;
 
@@ -20,6 +20,7 @@ const UNMAPPED: u64 = 0x1000;
 /// where the frontend's calls fall, and the same seed gives the same run.
 pub struct Simulation {
     config: SimulationConfig,
+    recorder: LocalRecorder,
     profiler: Profiler,
     hardware: Hardware,
     schedule: fastrand::Rng,
@@ -84,13 +85,15 @@ impl Simulation {
     }
 
     fn create(config: SimulationConfig, naming: Naming, keeps_capture: bool) -> Self {
-        let profiler = Profiler::new(&Handover { simulated: true, ..Handover::new(naming) });
+        let recorder = LocalRecorder::new(&Handover { simulated: true, ..Handover::new(naming) });
+        let profiler = recorder.profiler();
         let gpu = Config { seed: config.seed, faults: config.faults.clone(), ..Config::default() };
         Self {
             profiler: if keeps_capture { profiler } else { profiler.keeping_no_capture() },
             hardware: Hardware::new(&gpu, config.gpus),
             schedule: fastrand::Rng::with_seed(config.seed),
             config,
+            recorder,
             stage: Stage::NotStarted,
             runtime: None,
             gpus: Vec::new(),
@@ -101,6 +104,11 @@ impl Simulation {
     /// The profiler of the simulated process.
     pub fn profiler(&self) -> &Profiler {
         &self.profiler
+    }
+
+    #[doc(hidden)]
+    pub fn recorder(&self) -> &LocalRecorder {
+        &self.recorder
     }
 
     /// Where the program stands.
@@ -136,7 +144,7 @@ impl Simulation {
     }
 
     fn session(&self) -> &Arc<Session> {
-        self.profiler.session()
+        &self.recorder.session
     }
 
     fn step(&mut self) -> Result<(), Error> {
@@ -175,7 +183,7 @@ impl Simulation {
             let failure = BackendError::new("attach to the runtime", "an injected failure");
             self.session().runtime_loaded(Err(failure));
         }
-        let runtime = self.runtime.insert(Runtime::init(self.profiler.session(), &self.hardware));
+        let runtime = self.runtime.insert(Runtime::init(&self.recorder.session, &self.hardware));
         for gpu in 0..self.config.gpus {
             self.gpus.push((runtime.create_queue(gpu)?, Matmul::load(runtime, gpu)?));
         }

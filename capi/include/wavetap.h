@@ -118,6 +118,11 @@ typedef struct wavetap_options {
   // Between samples: microseconds, or cycles if stochastic. Between readings of device-wide
   // counters: microseconds; by default they are read once, at the stop.
   uint64_t interval;
+  // Only dispatches that are launched while a range of this name is open.
+  const char *range;
+  // If not 0, nothing is recorded before `wavetap_trigger`. After each call the dispatches are
+  // counted from 1 again, or the next whole frame is taken.
+  uint64_t waits_for_trigger;
 } wavetap_options;
 
 // A handle is never 0, and is never used again.
@@ -214,7 +219,7 @@ typedef struct wavetap_sim_options {
   uint32_t gpus;
   // Decides the GPUs' timing and the steps of `wavetap_sim_wander`.
   uint64_t seed;
-  // Failures of the GPUs, as `wavetap record --sim-faults` takes them: `stop-hangs=2@1,lost-data`.
+  // Failures of the GPUs, with commas between: `stop-hangs=2@1,lost-data`.
   const char *faults;
   // Rows and columns of the matrices that the program multiplies: 48 by default, at most 1024.
   uint32_t order;
@@ -249,6 +254,15 @@ enum wavetap_status wavetap_context_get_stage(wavetap_context context,
 // A call that ends a traced frame returns when that frame's result is stored.
 enum wavetap_status wavetap_frame(void);
 
+// Opens a named range, as ROCTx does. A context with that `range` selects dispatches inside it.
+enum wavetap_status wavetap_range_begin(const char *name);
+
+// Closes a range of this name.
+enum wavetap_status wavetap_range_end(const char *name);
+
+// Has each started context that `waits_for_trigger` record once more.
+enum wavetap_status wavetap_trigger(void);
+
 // Waits until each dispatch and frame that has been selected has its result, or else for
 // `milliseconds`, after which it gives `WAVETAP_BUSY`. A frame has none before its closing boundary.
 enum wavetap_status wavetap_wait(uint32_t milliseconds);
@@ -262,7 +276,7 @@ enum wavetap_status wavetap_capture_open(int *descriptor, uint64_t *length);
 // A trace that is still running is not among them. Recording goes on. Free the results.
 enum wavetap_status wavetap_results_collect(uint64_t last_trace, wavetap_results *results);
 
-// Decodes a capture file, or a folder that `rocprofv3 --att` left, of one process.
+// Opens a capture of one process, or any other input that `wavetap report` takes.
 enum wavetap_status wavetap_results_open(const char *path, wavetap_results *results);
 
 enum wavetap_status wavetap_results_summary(wavetap_results results,
@@ -293,6 +307,23 @@ enum wavetap_status wavetap_results_counters(wavetap_results results,
 enum wavetap_status wavetap_results_save(wavetap_results results, const char *path);
 
 enum wavetap_status wavetap_results_free(wavetap_results results);
+
+// Gives the JSON that `wavetap report` gives for `view`, such as "summary" or "loops".
+//
+// Free it with `wavetap_text_free`.
+enum wavetap_status wavetap_results_view(wavetap_results results, const char *view, char **json);
+
+// Gives the JSON that `wavetap diff` gives. Its `regression` is true if a kernel slowed by more
+// than `fail_above` percent; a negative number sets no limit.
+//
+// Free it with `wavetap_text_free`.
+enum wavetap_status wavetap_results_diff(wavetap_results before,
+                                         wavetap_results after,
+                                         double fail_above,
+                                         char **json);
+
+// Frees the JSON of a view or a comparison. Null is ignored.
+void wavetap_text_free(char *text);
 
 // Until `wavetap_sim_end`, contexts, frames and results are those of a new simulated process.
 //

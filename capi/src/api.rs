@@ -7,8 +7,8 @@ use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
 use wavetap_api::{
-    Context, ContextState, CounterOptions, Frames, Options, Refusal, SampleOptions, Selection,
-    TraceOptions, What, When,
+    Context, ContextState, CounterOptions, Frames, LocalRecorder, Options, Profiler, Refusal,
+    SampleOptions, Selection, TraceOptions, What, When,
 };
 use wavetap_session as session;
 
@@ -64,6 +64,11 @@ pub struct wavetap_options {
     /// Between samples: microseconds, or cycles if stochastic. Between readings of device-wide
     /// counters: microseconds; by default they are read once, at the stop.
     pub interval: u64,
+    /// Only dispatches that are launched while a range of this name is open.
+    pub range: *const c_char,
+    /// If not 0, nothing is recorded before `wavetap_trigger`. After each call the dispatches are
+    /// counted from 1 again, or the next whole frame is taken.
+    pub waits_for_trigger: u64,
 }
 
 /// A handle is never 0, and is never used again.
@@ -148,6 +153,31 @@ pub extern "C" fn wavetap_frame() -> wavetap_status {
     })
 }
 
+/// Opens a named range, as ROCTx does. A context with that `range` selects dispatches inside it.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_range_begin(name: *const c_char) -> wavetap_status {
+    // SAFETY: the header asks for null or valid pointers.
+    annotate_range(unsafe { read_text(name) }, Profiler::begin_range)
+}
+
+/// Closes a range of this name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn wavetap_range_end(name: *const c_char) -> wavetap_status {
+    // SAFETY: the header asks for null or valid pointers.
+    annotate_range(unsafe { read_text(name) }, Profiler::end_range)
+}
+
+/// Has each started context that `waits_for_trigger` record once more.
+#[unsafe(no_mangle)]
+pub extern "C" fn wavetap_trigger() -> wavetap_status {
+    answer(|| {
+        Process::addressed(|process| {
+            process.profiler.trigger();
+            Ok(())
+        })
+    })
+}
+
 /// Waits until each dispatch and frame that has been selected has its result, or else for
 /// `milliseconds`, after which it gives `WAVETAP_BUSY`. A frame has none before its closing boundary.
 #[unsafe(no_mangle)]
@@ -172,9 +202,19 @@ pub unsafe extern "C" fn wavetap_capture_open(
         let (descriptor, length) = unsafe { (place(descriptor)?, place(length)?) };
         Process::addressed(|process| {
             let cannot = |error| Error::File(format!("cannot open the capture: {error}"));
-            let profiler = &process.profiler;
-            let (file, sealed) = profiler.file().snapshot(profiler.session()).map_err(cannot)?;
+            let LocalRecorder { session, file } = &process.recorder;
+            let (file, sealed) = file.snapshot(session).map_err(cannot)?;
             (*descriptor, *length) = (file.into_raw_fd(), sealed);
+            Ok(())
+        })
+    })
+}
+
+fn annotate_range(name: Option<String>, annotate: fn(&Profiler, &str)) -> wavetap_status {
+    answer(|| {
+        let name = name.ok_or(Error::Argument("the range's name is null"))?;
+        Process::addressed(|process| {
+            annotate(&process.profiler, &name);
             Ok(())
         })
     })
@@ -190,7 +230,7 @@ fn act(
 impl wavetap_options {
     /// # Safety
     ///
-    /// `kernel` and `counters` are null or C strings.
+    /// `kernel`, `counters` and `range` are null or C strings.
     unsafe fn convert(&self) -> Result<Options, Error> {
         let trace = TraceOptions {
             target_cu: self.target_cu_plus_one.checked_sub(1),
@@ -201,9 +241,14 @@ impl wavetap_options {
         };
         let gpus = (0..u64::BITS).filter(|gpu| self.gpu_mask >> gpu & 1 == 1).collect();
         // SAFETY: as the caller says.
-        let (kernel, counters) = unsafe { (read_text(self.kernel), read_text(self.counters)) };
-        let (when, what) = (self.when(kernel)?, self.what(&counters.unwrap_or_default())?);
-        Ok(Options { gpus, what, when, trace, ..Default::default() })
+        let [kernel, counters, range] =
+            [self.kernel, self.counters, self.range].map(|text| unsafe { read_text(text) });
+        let (when, what) = (self.when(kernel, range)?, self.what(&counters.unwrap_or_default())?);
+        let trigger = (self.waits_for_trigger != 0).then(|| "wavetap_trigger".to_owned());
+        if trigger.is_some() && when == When::Always {
+            return Err(Error::Argument("a trigger needs WAVETAP_SCOPE_DISPATCH or _FRAME"));
+        }
+        Ok(Options { gpus, what, when, trace, trigger })
     }
 
     fn what(&self, counters: &str) -> Result<What, Error> {
@@ -225,23 +270,32 @@ impl wavetap_options {
         }
     }
 
-    fn when(&self, kernel: Option<String>) -> Result<When, Error> {
+    fn when(&self, kernel: Option<String>, range: Option<String>) -> Result<When, Error> {
         use wavetap_scope::*;
-        let range = |first, last| first..=if last == 0 { first } else { last };
+        let span = |first, last| first..=if last == 0 { first } else { last };
         let numbered = self.first_dispatch | self.last_dispatch != 0;
         let is = |scope| self.scope == scope as u32;
-        if (kernel.is_some() || numbered) && !is(WAVETAP_SCOPE_DISPATCH) {
-            Err(Error::Argument("a kernel or a dispatch number needs WAVETAP_SCOPE_DISPATCH"))
+        if (kernel.is_some() || range.is_some() || numbered) && !is(WAVETAP_SCOPE_DISPATCH) {
+            Err(Error::Argument(
+                "a kernel, a range or a dispatch number needs WAVETAP_SCOPE_DISPATCH",
+            ))
         } else if self.first_frame | self.last_frame != 0 && !is(WAVETAP_SCOPE_FRAME) {
             Err(Error::Argument("a frame number needs WAVETAP_SCOPE_FRAME"))
         } else if is(WAVETAP_SCOPE_DEVICE) {
             Ok(When::Always)
         } else if is(WAVETAP_SCOPE_DISPATCH) {
-            let wanted = numbered.then(|| range(self.first_dispatch, self.last_dispatch));
+            let wanted = numbered.then(|| span(self.first_dispatch, self.last_dispatch));
             let dispatches = wanted.into_iter().collect();
-            Ok(When::Dispatches(Selection { kernel, dispatches, ..Selection::default() }))
+            Ok(When::Dispatches(Selection { kernel, dispatches, range, ..Selection::default() }))
         } else if is(WAVETAP_SCOPE_FRAME) {
-            let numbers = vec![range(self.first_frame, self.last_frame)];
+            // Frame 0 is the default only for a context that has no trigger to choose its frames.
+            let is_chosen_by_trigger =
+                self.waits_for_trigger != 0 && self.first_frame | self.last_frame == 0;
+            let numbers = if is_chosen_by_trigger {
+                Vec::new()
+            } else {
+                vec![span(self.first_frame, self.last_frame)]
+            };
             Ok(When::Frames(Frames { numbers, ..Frames::default() }))
         } else {
             Err(Error::Argument("options.scope is not a wavetap_scope"))

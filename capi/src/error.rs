@@ -67,10 +67,10 @@ pub enum Error {
 
 impl From<wavetap_api::Error> for Error {
     fn from(error: wavetap_api::Error) -> Self {
-        use wavetap_api::Error::{File, Open, Session};
+        use wavetap_api::Error::{File, Library, Open, Session};
         match error {
             Session(error) => error.into(),
-            File(_) | Open(_) => Self::File(error.to_string()),
+            File(_) | Open(_) | Library(_) => Self::File(error.to_string()),
             _ => Self::Program(error.to_string()),
         }
     }

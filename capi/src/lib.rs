@@ -8,6 +8,7 @@
 
 mod api;
 mod error;
+mod for_rust;
 mod handles;
 mod marshal;
 mod process;
@@ -17,8 +18,7 @@ mod termination;
 mod tool;
 mod trigger;
 
-pub use api::wavetap_capture_open;
-pub use error::{Error, answer, call_back, wavetap_last_error, wavetap_status};
+pub use error::{Error, answer, call_back, wavetap_status};
 pub use handles::Handles;
 pub use marshal::{c_text, place, read_sized, read_text, write_sized};
 pub use process::Process;

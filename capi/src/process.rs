@@ -7,7 +7,7 @@ use std::sync::atomic::{
 use std::sync::{Arc, Mutex, OnceLock};
 use std::{process, ptr};
 
-use wavetap_api::{Context, Profiler};
+use wavetap_api::{Context, LocalRecorder, Profiler};
 use wavetap_handover::{Handover, Identity};
 use wavetap_session::{Refusal, lock};
 
@@ -23,6 +23,7 @@ static SIMULATING: AtomicU32 = AtomicU32::new(0);
 
 pub struct Process {
     pid: u32,
+    pub recorder: LocalRecorder,
     pub profiler: Profiler,
     /// A runtime was already up, or starting, when the library was loaded.
     pub loaded_late: bool,
@@ -54,15 +55,17 @@ impl Process {
             if inherited.pid == process::id() {
                 return Ok(inherited);
             }
-            inherited.profiler.session().forked();
+            inherited.recorder.session.forked();
             if wavetap_hsa::is_attached() {
                 return Ok(inherited);
             }
         }
         let handover =
             Handover::from_environment().map_err(|error| Error::Handover(error.to_string()))?;
-        let fresh: &'static Self =
-            Box::leak(Box::new(Self::new(Profiler::new(&handover), wavetap_hsa::runtime_is_up())));
+        let fresh: &'static Self = Box::leak(Box::new(Self::new(
+            LocalRecorder::new(&handover),
+            wavetap_hsa::runtime_is_up(),
+        )));
         let before = inherited.map_or(ptr::null_mut(), |old| ptr::from_ref(old).cast_mut());
         if CURRENT
             .compare_exchange(before, ptr::from_ref(fresh).cast_mut(), AcqRel, Acquire)
@@ -73,7 +76,7 @@ impl Process {
         handover.folder.iter().for_each(|folder| folder.note_loaded());
         let who = Identity::of_this_process();
         fresh.saves_at_signal.store(handover.saves_at_signal && handover.selects(&who), Relaxed);
-        crate::trigger::listen(fresh.profiler.session(), &handover, &who);
+        crate::trigger::listen(&fresh.recorder.session, &handover, &who);
         if handover.selects(&who) && !handover.contexts.is_empty() {
             let contexts =
                 handover.contexts.iter().map(|options| fresh.profiler.context(options.clone()));
@@ -105,12 +108,12 @@ impl Process {
         }
     }
 
-    pub fn begin_stand_in(profiler: Profiler) -> Result<(), Error> {
+    pub fn begin_stand_in(recorder: LocalRecorder, profiler: Profiler) -> Result<(), Error> {
         let mut stand_in = lock(&STAND_IN);
         if stand_in.is_some() {
             return Err(Error::Simulating);
         }
-        *stand_in = Some(Arc::new(Self::new(profiler, false)));
+        *stand_in = Some(Arc::new(Self { profiler, ..Self::new(recorder, false) }));
         SIMULATING.store(process::id(), Release);
         Ok(())
     }
@@ -131,10 +134,11 @@ impl Process {
         unsafe { CURRENT.load(Acquire).as_ref() }
     }
 
-    fn new(profiler: Profiler, loaded_late: bool) -> Self {
+    fn new(recorder: LocalRecorder, loaded_late: bool) -> Self {
         Self {
             pid: process::id(),
-            profiler,
+            profiler: recorder.profiler(),
+            recorder,
             loaded_late,
             met_runtime: false.into(),
             saves_at_signal: false.into(),

@@ -44,7 +44,7 @@ pub(crate) fn function_named(name: &CStr) -> Option<(*mut c_void, &'static NextF
 /// A forked child does nothing, and a panic stays on this side.
 fn observe<T>(work: impl FnOnce(&Process) -> T) -> Option<T> {
     let live = |process: &&Process| {
-        process.profiler.session().registration() != registration::State::ForkedChild
+        process.recorder.session.registration() != registration::State::ForkedChild
     };
     catch_unwind(AssertUnwindSafe(|| Process::get().ok().filter(live).map(work))).ok().flatten()
 }
@@ -61,7 +61,7 @@ unsafe fn text(name: *const c_char) -> String {
 unsafe extern "C" fn roctxMarkA(name: *const c_char) {
     // SAFETY: the argument is the program's own, and the signature is ROCTx's.
     unsafe {
-        observe(|process| process.profiler.session().annotate(Annotation::Mark(&text(name))));
+        observe(|process| process.recorder.session.annotate(Annotation::Mark(&text(name))));
         NEXT_MARK.get::<unsafe extern "C" fn(*const c_char)>().inspect(|next| next(name));
     }
 }
@@ -76,7 +76,7 @@ unsafe extern "C" fn roctxRangePushA(name: *const c_char) -> c_int {
         )
     };
     let depth = observe(|process| {
-        process.profiler.session().annotate(Annotation::RangeBegin(&name));
+        process.recorder.session.annotate(Annotation::RangeBegin(&name));
         PUSHED.try_with(|pushed| {
             pushed.borrow_mut().push(name);
             pushed.borrow().len() as c_int - 1
@@ -94,7 +94,7 @@ extern "C" fn roctxRangePop() -> c_int {
                 (pushed.pop(), pushed.len())
             })
             .ok()?;
-        process.profiler.session().annotate(Annotation::RangeEnd(&name?));
+        process.recorder.session.annotate(Annotation::RangeEnd(&name?));
         Some(depth as c_int)
     });
     // SAFETY: as in `roctxMarkA`.
@@ -115,7 +115,7 @@ unsafe extern "C" fn roctxRangeStartA(name: *const c_char) -> u64 {
     };
     let id = theirs.unwrap_or_else(|| LAST.fetch_add(1, Relaxed) + 1);
     observe(|process| {
-        process.profiler.session().annotate(Annotation::RangeBegin(&name));
+        process.recorder.session.annotate(Annotation::RangeBegin(&name));
         lock(&STARTED).insert(id, name);
     });
     id
@@ -125,7 +125,7 @@ unsafe extern "C" fn roctxRangeStartA(name: *const c_char) -> u64 {
 extern "C" fn roctxRangeStop(id: u64) {
     observe(|process| {
         let name = lock(&STARTED).remove(&id);
-        name.inspect(|name| process.profiler.session().annotate(Annotation::RangeEnd(name)));
+        name.inspect(|name| process.recorder.session.annotate(Annotation::RangeEnd(name)));
     });
     // SAFETY: as in `roctxMarkA`.
     unsafe { NEXT_STOP.get::<unsafe extern "C" fn(u64)>().inspect(|next| next(id)) };

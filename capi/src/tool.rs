@@ -48,7 +48,7 @@ fn end_session() {
         if std::mem::replace(&mut *has_ended, true) {
             return;
         }
-        let (session, file) = (process.profiler.session(), process.profiler.file());
+        let (session, file) = (&process.recorder.session, &process.recorder.file);
         let met_runtime = process.met_runtime.load(Relaxed);
         let bypassed = !met_runtime && wavetap_hsa::runtime_is_up();
         if !met_runtime && !bypassed {
@@ -75,7 +75,7 @@ unsafe extern "C" fn OnLoad(table: *mut c_void, _: u64, _: u64, _: *const *const
         let Some(process) = is_first_copy().then(current).flatten() else { return };
         let is_first = !process.met_runtime.swap(true, Relaxed);
         // SAFETY: this is `OnLoad`, and that is its table.
-        unsafe { wavetap_hsa::attach(process.profiler.session(), table) };
+        unsafe { wavetap_hsa::attach(&process.recorder.session, table) };
         if is_first && process.saves_at_signal.load(Relaxed) {
             termination::arm(end_session);
         }
@@ -91,7 +91,7 @@ extern "C" fn OnUnload() {
         if wavetap_hsa::is_attached() {
             current()
                 .into_iter()
-                .for_each(|process| wavetap_hsa::detach(process.profiler.session()));
+                .for_each(|process| wavetap_hsa::detach(&process.recorder.session));
         }
     });
 }

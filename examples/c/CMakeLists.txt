@@ -7,6 +7,9 @@ find_package(wavetap 0.1 REQUIRED)
 add_library(frontend STATIC frontend.c)
 target_link_libraries(frontend PUBLIC wavetap::wavetap)
 
+add_executable(compare compare.c)
+target_link_libraries(compare wavetap::wavetap)
+
 enable_testing()
 add_executable(simulated_test simulated_test.c)
 target_link_libraries(simulated_test frontend)

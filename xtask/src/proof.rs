@@ -21,7 +21,8 @@ pub fn lint_loom() -> Result<()> {
 }
 
 pub fn mutants() -> Result<()> {
-    run(&mut cargo("mutants --version")).context("run `cargo install cargo-mutants cargo-nextest` first")?;
+    run(&mut cargo("mutants --version"))
+        .context("run `cargo install cargo-mutants cargo-nextest` first")?;
     run(&mut cargo("mutants --package wavetap-core --package wavetap-schedule"))
 }
 

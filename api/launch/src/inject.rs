@@ -2,8 +2,14 @@
 
 use std::env;
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::IntoRawFd;
 use std::path::Path;
 use std::process::Command;
+
+use libloading::os::unix;
+use rustix::fs::{MemfdFlags, memfd_create};
 
 use crate::{Error, scratch};
 
@@ -19,6 +25,18 @@ const SIMULATED_DRIVER: Library = Library {
 struct Library {
     name: &'static str,
     bytes: &'static [u8],
+}
+
+/// Loads the recording library into this process, where a runtime that starts later will find it.
+pub fn load_tool_library() -> io::Result<()> {
+    let mut file = File::from(memfd_create(TOOL.name, MemfdFlags::CLOEXEC)?);
+    file.write_all(TOOL.bytes)?;
+    // The runtime opens the library again by this name, so the descriptor is never closed.
+    let path = format!("/proc/self/fd/{}", file.into_raw_fd());
+    // SAFETY: the library's constructor only sets up its own state, and one environment variable.
+    let library = unsafe { unix::Library::open(Some(&path), unix::RTLD_NOW | unix::RTLD_GLOBAL) };
+    library.map_err(io::Error::other)?.into_raw();
+    Ok(())
 }
 
 /// The simulator is the first tool, so that it sees the runtime's table unedited. We are the last,

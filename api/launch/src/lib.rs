@@ -34,6 +34,7 @@ use wavetap_handover::{Handover, Identity, Naming, RunFolder};
 use wavetap_session::Deadlines;
 
 pub use crate::ended::{CaptureSummary, Ended};
+pub use crate::inject::load_tool_library;
 pub use crate::machine::{Machine, SimulatedGpus, visible};
 pub use crate::recording::Recording;
 use crate::scratch::Scratch;

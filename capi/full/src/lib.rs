@@ -1,8 +1,8 @@
 //! The library that frontends link, installed as `libwavetap.so`.
 //!
 //! It holds all of the library that `wavetap record` injects, and adds decoding and the simulator.
-//! A frontend in Rust that is itself a shared library can depend on this crate and call
-//! [`profiler`].
+//! A frontend in Rust that is to be the runtime's tool itself can depend on this crate and call
+//! [`profiler`]. Any other needs only `wavetap-api`.
 
 #![allow(non_camel_case_types, reason = "the header is generated from these names")]
 #![allow(clippy::missing_safety_doc, reason = "the header's opening states the one contract")]
@@ -10,6 +10,7 @@
 mod environment;
 mod results;
 mod simulation;
+mod views;
 
 use wavetap::Process;
 pub use wavetap_api::*;
@@ -19,6 +20,9 @@ pub use wavetap_api::*;
 /// The runtime finds its tools among shared libraries only, so this crate must be part of one
 /// that is loaded before `hsa_init`.
 pub fn profiler() -> Result<Profiler, wavetap::Error> {
+    if !wavetap::is_first_copy() {
+        return Ok(Profiler::of_tool_library()?);
+    }
     let process = Process::get()?;
     process.check_in_time()?;
     Ok(process.profiler.clone())

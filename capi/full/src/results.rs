@@ -1,18 +1,18 @@
 //! Decoded results.
 
-use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::fs::File;
 use std::io::Write;
-use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use wavetap::{Error, Handles, answer, c_text, call_back, place, wavetap_status, write_sized};
+use wavetap::{
+    Error, Handles, Process, answer, c_text, call_back, place, wavetap_status, write_sized,
+};
 use wavetap_api::analysis::{Kernel, Location, Totals};
 use wavetap_api::capture::Bytes;
-use wavetap_api::open_input;
-use wavetap_api::{Capture, Collector, Results, Shortfall, Status};
+use wavetap_api::{Capture, Collector, Profiler, Results, Shortfall, Status, open_input};
 
 /// A decoded capture. A handle is never 0, and is never used again.
 pub type wavetap_results = u64;
@@ -114,15 +114,38 @@ pub type wavetap_trace_callback =
 pub type wavetap_instruction_callback =
     Option<unsafe extern "C" fn(instruction: *const wavetap_instruction, user: *mut c_void)>;
 
-struct Held {
-    results: Results,
+pub(crate) struct Held {
+    pub capture: Capture,
     /// The capture file, unless the results were read from disk.
     bytes: Option<Bytes>,
+    /// A view decodes for itself, so results from disk are decoded only for the other calls.
+    decoded: OnceLock<Decoded>,
+}
+
+struct Decoded {
+    results: Results,
+    /// The reason and the remedy of the worst shortfall.
     explanation: [CString; 2],
 }
 
+impl Held {
+    fn decoded(&self) -> &Decoded {
+        self.decoded.get_or_init(|| Decoded::new(Results::decode(self.capture.clone(), 0)))
+    }
+
+    fn results(&self) -> &Results {
+        &self.decoded().results
+    }
+}
+
+impl Decoded {
+    fn new(results: Results) -> Self {
+        Self { explanation: explain(results.shortfalls()), results }
+    }
+}
+
 static COLLECTOR: LazyLock<Collector> = LazyLock::new(Collector::default);
-static HELD: Handles<Arc<Held>> = Handles::new(|| Error::UnknownResults);
+pub(crate) static HELD: Handles<Arc<Held>> = Handles::new(|| Error::UnknownResults);
 
 /// Decodes the traces of this process whose numbers are above `last_trace`; 0 takes all.
 ///
@@ -137,11 +160,14 @@ pub unsafe extern "C" fn wavetap_results_collect(
         let results = unsafe { place(results) }?;
         let bytes = capture_so_far()?;
         let collected = COLLECTOR.collect(bytes.clone(), last_trace);
-        hold(collected.map_err(|error| Error::File(error.to_string()))?, Some(bytes), results)
+        let collected = collected.map_err(|error| Error::File(error.to_string()))?;
+        let (capture, decoded) = (collected.capture.clone(), Decoded::new(collected).into());
+        *results = HELD.insert(Arc::new(Held { capture, bytes: Some(bytes), decoded }))?;
+        Ok(())
     })
 }
 
-/// Decodes a capture file, or a folder that `rocprofv3 --att` left, of one process.
+/// Opens a capture of one process, or any other input that `wavetap report` takes.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn wavetap_results_open(
     path: *const c_char,
@@ -154,7 +180,9 @@ pub unsafe extern "C" fn wavetap_results_open(
         let captures = open_input(path).map_err(|error| cannot(error.to_string()))?;
         let [capture] = <[Capture; 1]>::try_from(captures)
             .map_err(|all| cannot(format!("it holds {} processes", all.len())))?;
-        hold(Results::decode(capture, 0), None, results)
+        *results =
+            HELD.insert(Arc::new(Held { capture, bytes: None, decoded: OnceLock::new() }))?;
+        Ok(())
     })
 }
 
@@ -167,15 +195,15 @@ pub unsafe extern "C" fn wavetap_results_summary(
         let held = HELD.get(results)?;
         let whole = wavetap_summary {
             size: 0,
-            quality: quality(held.results.status()),
-            reason: held.explanation[0].as_ptr(),
-            remedy: held.explanation[1].as_ptr(),
-            transition_log: held.results.terminated_log().as_ptr().cast(),
-            last_trace: held.results.last_trace,
-            simulated: held.results.overview.simulated,
-            valid_samples: held.results.samples.valid,
-            invalid_samples: held.results.samples.invalid,
-            lost_samples: held.results.samples.lost,
+            quality: quality(held.results().status()),
+            reason: held.decoded().explanation[0].as_ptr(),
+            remedy: held.decoded().explanation[1].as_ptr(),
+            transition_log: held.results().terminated_log().as_ptr().cast(),
+            last_trace: held.results().last_trace,
+            simulated: held.results().overview.simulated,
+            valid_samples: held.results().samples.valid,
+            invalid_samples: held.results().samples.invalid,
+            lost_samples: held.results().samples.lost,
         };
         // SAFETY: as in `wavetap_results_collect`, and the struct begins with its size.
         unsafe { write_sized(summary, whole) }
@@ -191,7 +219,7 @@ pub unsafe extern "C" fn wavetap_results_traces(
 ) -> wavetap_status {
     answer(|| {
         let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
-        for report in &held.results.overview.traces {
+        for report in &held.results().overview.traces {
             let [reason, remedy] = explain(&report.shortfalls);
             let kernel = c_text(report.kernel.as_deref().unwrap_or_default());
             let trace = wavetap_trace {
@@ -223,7 +251,7 @@ pub unsafe extern "C" fn wavetap_results_instructions(
 ) -> wavetap_status {
     answer(|| {
         let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
-        for profile in &held.results.profiles {
+        for profile in &held.results().profiles {
             let rows = profile.rows.iter().map(|row| (&row.location, row.totals, 0));
             // SAFETY: as in `wavetap_results_traces`.
             describe(&profile.kernel, rows, |row| unsafe { callback(row, user) });
@@ -241,7 +269,7 @@ pub unsafe extern "C" fn wavetap_results_samples(
 ) -> wavetap_status {
     answer(|| {
         let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
-        for sampled in held.results.samples.kernels() {
+        for sampled in held.results().samples.kernels() {
             let rows = sampled
                 .instructions
                 .iter()
@@ -262,7 +290,7 @@ pub unsafe extern "C" fn wavetap_results_counters(
 ) -> wavetap_status {
     answer(|| {
         let (held, callback) = (HELD.get(results)?, callback.ok_or(NO_CALLBACK)?);
-        for reading in &held.results.counters {
+        for reading in &held.results().counters {
             let kernel = c_text(reading.kernel.as_deref().unwrap_or_default());
             for value in &reading.values {
                 let name = c_text(&value.name);
@@ -335,36 +363,11 @@ const NO_CALLBACK: Error = Error::Argument("the callback is null");
 
 /// Under `wavetap record`, the copy of the library that records is the injected one and not this.
 fn capture_so_far() -> Result<Bytes, Error> {
-    type Open = unsafe extern "C" fn(*mut c_int, *mut u64) -> wavetap_status;
-    type LastError = extern "C" fn() -> *const c_char;
-    let (mut descriptor, mut length) = (-1, 0);
-    // SAFETY: these names have these types in every release. A call that succeeds hands over its
-    // descriptor, and the message of one that fails is a C string.
-    let file = unsafe {
-        let (open, last_error): (Open, LastError) = if wavetap::is_first_copy() {
-            (wavetap::wavetap_capture_open, wavetap::wavetap_last_error)
-        } else {
-            let find = |name: &CStr| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-            let pair = [find(c"wavetap_capture_open"), find(c"wavetap_last_error")];
-            let [open, last_error] = pair.map(|address| (!address.is_null()).then_some(address));
-            let (open, last_error) = open.zip(last_error).ok_or(Error::OtherCopy)?;
-            (
-                std::mem::transmute::<*mut c_void, Open>(open),
-                std::mem::transmute::<*mut c_void, LastError>(last_error),
-            )
-        };
-        if open(&mut descriptor, &mut length) != wavetap_status::WAVETAP_OK {
-            return Err(Error::File(CStr::from_ptr(last_error()).to_string_lossy().into_owned()));
-        }
-        File::from_raw_fd(descriptor)
-    };
-    Bytes::start_of(file, length).map_err(|error| Error::File(error.to_string()))
-}
-
-fn hold(results: Results, bytes: Option<Bytes>, handle: &mut wavetap_results) -> Result<(), Error> {
-    let explanation = explain(results.shortfalls());
-    *handle = HELD.insert(Arc::new(Held { results, bytes, explanation }))?;
-    Ok(())
+    if wavetap::is_first_copy() {
+        Process::addressed(|process| Ok(process.profiler.capture_bytes()?))
+    } else {
+        Ok(Profiler::of_tool_library()?.capture_bytes()?)
+    }
 }
 
 /// The reason and the remedy of the worst shortfall.

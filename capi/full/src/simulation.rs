@@ -19,7 +19,7 @@ pub struct wavetap_sim_options {
     pub gpus: u32,
     /// Decides the GPUs' timing and the steps of `wavetap_sim_wander`.
     pub seed: u64,
-    /// Failures of the GPUs, as `wavetap record --sim-faults` takes them: `stop-hangs=2@1,lost-data`.
+    /// Failures of the GPUs, with commas between: `stop-hangs=2@1,lost-data`.
     pub faults: *const c_char,
     /// Rows and columns of the matrices that the program multiplies: 48 by default, at most 1024.
     pub order: u32,
@@ -77,7 +77,7 @@ pub unsafe extern "C" fn wavetap_sim_begin(options: *const wavetap_sim_options) 
         });
         let mut current = current()?;
 
-        Process::begin_stand_in(simulation.profiler().clone())?;
+        Process::begin_stand_in(simulation.recorder().clone(), simulation.profiler().clone())?;
         *current = Some(simulation);
         Ok(())
     })

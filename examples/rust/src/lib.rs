@@ -1,7 +1,7 @@
 //! A small profiler frontend: it traces a stretch of a program and names its costliest instruction.
 //!
-//! It takes any [`Profiler`]. In a tool's shared library that is `wavetap_full::profiler()`, and in
-//! the tests it is that of a simulation.
+//! It takes any [`Profiler`]. On a real GPU that is [`Profiler::of_this_process`], and in the
+//! tests it is that of a simulation.
 
 use wavetap_api::{
     Context, Error, Options, Profiler, Results, SampleOptions, Status, TraceOptions, What,

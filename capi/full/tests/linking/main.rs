@@ -5,6 +5,8 @@ use std::process::Command;
 use std::{env, fs};
 
 use tempfile::TempDir;
+use wavetap_full::export::{Disclosure, Format, export};
+use wavetap_full::{Options, Simulation, SimulationConfig, Stage};
 use wavetap_testkit::{Simulator, build, components, needs, run, workspace_root};
 
 const EXAMPLE: &str = "examples/c/frontend.c";
@@ -63,7 +65,13 @@ fn assert_current(path: &str, text: &str) {
 fn the_header_is_current() {
     let capi = workspace_root().join("capi");
     let config = cbindgen::Config::from_file(capi.join("cbindgen.toml")).unwrap();
-    let sources = ["src/error.rs", "src/api.rs", "full/src/results.rs", "full/src/simulation.rs"];
+    let sources = [
+        "src/error.rs",
+        "src/api.rs",
+        "full/src/results.rs",
+        "full/src/views.rs",
+        "full/src/simulation.rs",
+    ];
     let builder = cbindgen::Builder::new().with_config(config);
     let builder = sources.iter().fold(builder, |builder, file| builder.with_src(capi.join(file)));
     let mut header = Vec::new();
@@ -86,15 +94,58 @@ fn the_examples_tests_pass_and_leave_no_file() {
     assert_eq!(linked.files(), 2);
 }
 
-#[needs(corpus)]
+#[test]
+fn the_example_of_reports_prints_loops_and_a_comparison_as_json() {
+    let linked = Linked::new(&["examples/c/compare.c"], &[]);
+    let finished = run(Command::new(linked.program()).current_dir(&linked.folder)).expect(0);
+    let documents = serde_json::Deserializer::from_str(&finished.stdout).into_iter();
+    let documents: Vec<serde_json::Value> = documents.map(Result::unwrap).collect();
+    let [loops, diff] = &documents[..] else { panic!("{}", finished.stdout) };
+    assert_eq!(
+        (&loops["status"], &loops["loops"][0]["kernel"]),
+        (&"complete".into(), &"matmul".into())
+    );
+    assert_eq!((&diff["comparable"], &diff["regression"]), (&true.into(), &true.into()));
+}
+
+#[test]
+fn ranges_and_triggers_select_dispatches() {
+    let linked = Linked::new(&["capi/full/tests/linking/selecting.c"], &[]);
+    run(Command::new(linked.program()).current_dir(&linked.folder)).expect(0);
+}
+
 #[test]
 fn misuse_gets_a_code_and_a_message() {
+    let inputs = tempfile::tempdir().unwrap();
+    let folder = inputs.path().join("att");
+    let hits = export_a_simulated_trace(&folder);
+    misuse_and_open(&folder, hits);
+}
+
+#[needs(corpus)]
+#[test]
+fn a_real_folder_has_the_hits_that_amds_decoder_finds() {
+    misuse_and_open(&wavetap_testkit::corpus().join("captures/gfx950/gemm"), 232);
+}
+
+fn misuse_and_open(folder: &Path, hits: u64) {
     let linked = Linked::new(&["capi/full/tests/linking/misuse.c"], &[]);
-    let corpus = wavetap_testkit::corpus();
     let mut program = Command::new(linked.program());
-    run(program.arg(corpus.join("captures/gfx950/gemm")).current_dir(&linked.folder)).expect(0);
+    run(program.arg(folder).arg(hits.to_string()).current_dir(&linked.folder)).expect(0);
     let saved = wavetap_full::Capture::open(linked.folder.path().join("saved.wavetap")).unwrap();
     assert_eq!(saved.traces.len(), 2);
+}
+
+/// Writes a folder such as rocprofv3 leaves, and gives the number of its instructions.
+fn export_a_simulated_trace(folder: &Path) -> u64 {
+    let mut simulation = Simulation::new(SimulationConfig::default());
+    let context = simulation.profiler().context(Options::default()).unwrap();
+    context.start().unwrap();
+    simulation.run_to(Stage::Finished).unwrap();
+    context.stop().unwrap();
+    let results = simulation.profiler().results().unwrap();
+    export(&results.reader(), Format::Att, folder, &mut Disclosure::default()).unwrap();
+    results.profiles[0].total.hits
 }
 
 fn assert_traces_on_rocr(injected: Option<&Path>) {

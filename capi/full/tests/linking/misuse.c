@@ -176,19 +176,18 @@ static void samples_and_counters_arrive(void) {
   OK(wavetap_results_free(results));
 }
 
-static void another_tools_capture_opens(const char *folder) {
-  const uint64_t hits_by_amds_decoder = 232;
+static void another_tools_capture_opens(const char *folder, uint64_t expected_hits) {
   wavetap_results results = 0;
   uint64_t hits = 0;
   OK(wavetap_results_open(folder, &results));
   OK(wavetap_results_instructions(results, add_hits, &hits));
-  CHECK(hits == hits_by_amds_decoder);
+  CHECK(hits == expected_hits);
   OK(wavetap_results_free(results));
 }
 
 int main(int argc, char **argv) {
   const wavetap_sim_options misspelt = {.size = sizeof misspelt, .faults = "stop-hang"};
-  CHECK(argc == 2);
+  CHECK(argc == 3);
   FAILS(wavetap_sim_wander(), WAVETAP_INVALID_ARGUMENT, "wavetap_sim_begin");
   FAILS(wavetap_sim_begin(&misspelt), WAVETAP_INVALID_ARGUMENT, "stop-hangs");
 
@@ -202,7 +201,7 @@ int main(int argc, char **argv) {
   FAILS(wavetap_context_start(of_an_ended_simulation), WAVETAP_UNKNOWN_CONTEXT, "context");
   threads_call_at_once();
   OK(wavetap_sim_end());
-  another_tools_capture_opens(argv[1]);
+  another_tools_capture_opens(argv[1], strtoull(argv[2], NULL, 10));
   samples_and_counters_arrive();
   return 0;
 }
