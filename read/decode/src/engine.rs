@@ -2,10 +2,20 @@
 
 use crate::markers::{Markers, PIPES};
 use crate::stitch::Graph;
-use crate::{AddressMap, Code, Generation, Occupancy, Outcome, Pc, Sink, WaveSlot};
+use crate::{AddressMap, Code, Generation, Launch, Occupancy, Outcome, Pc, Sink, WaveSlot};
 
+pub(crate) const COMPUTE_DISPATCH_INITIATOR: u64 = 0x0;
+const COMPUTE_NUM_THREAD_X: u64 = 0x7;
+const COMPUTE_NUM_THREAD_Z: u64 = 0x9;
 const COMPUTE_PGM_LO: u64 = 0xC;
 const COMPUTE_PGM_HI: u64 = 0xD;
+const COMPUTE_DISPATCH_PKT_ADDR_LO: u64 = 0xE;
+const COMPUTE_DISPATCH_PKT_ADDR_HI: u64 = 0xF;
+const COMPUTE_PGM_RSRC1: u64 = 0x12;
+const COMPUTE_PGM_RSRC2: u64 = 0x13;
+/// gfx10 moved it from the first of these numbers to the second.
+const GFX9_COMPUTE_PGM_RSRC3: u64 = 0x2D;
+const GFX10_COMPUTE_PGM_RSRC3: u64 = 0x28;
 /// The command processor writes to this when it flushes a pipe. From gfx10 on, its number is 0xFF.
 const COMPUTE_NOWHERE: [u64; 2] = [0x7F, 0xFF];
 
@@ -30,10 +40,17 @@ pub(crate) struct Engine<'a, S> {
     running: rustc_hash::FxHashMap<WaveSlot, Option<Pc>>,
 }
 
+/// The compute registers of one pipe, as they were last written.
 #[derive(Clone, Copy, Default)]
 struct Pipe {
     pgm_lo: u32,
     pgm_hi: u32,
+    workgroup: [u32; 3],
+    packet_lo: u32,
+    packet_hi: u32,
+    rsrc1: u32,
+    rsrc2: u32,
+    rsrc3: u32,
 }
 
 /// Numbers the pipes of the two micro engines.
@@ -60,6 +77,7 @@ impl<'a, S: Sink> Engine<'a, S> {
     }
 
     pub fn write_compute_register(&mut self, pipe: usize, register: u64, value: u32) {
+        let is_gfx9 = self.outcome.generation == Generation::Gfx9;
         match register {
             COMPUTE_PGM_LO => {
                 self.pipes[pipe].pgm_lo = value;
@@ -67,11 +85,44 @@ impl<'a, S: Sink> Engine<'a, S> {
                 self.outcome.reaches_flush = false;
             }
             COMPUTE_PGM_HI => self.pipes[pipe].pgm_hi = value,
+            COMPUTE_NUM_THREAD_X..=COMPUTE_NUM_THREAD_Z => {
+                // The upper half is the size of a partial workgroup, at the edge of the grid.
+                let axis = (register - COMPUTE_NUM_THREAD_X) as usize;
+                self.pipes[pipe].workgroup[axis] = value & 0xffff;
+            }
+            COMPUTE_DISPATCH_PKT_ADDR_LO => self.pipes[pipe].packet_lo = value,
+            COMPUTE_DISPATCH_PKT_ADDR_HI => self.pipes[pipe].packet_hi = value,
+            COMPUTE_PGM_RSRC1 => self.pipes[pipe].rsrc1 = value,
+            COMPUTE_PGM_RSRC2 => self.pipes[pipe].rsrc2 = value,
+            GFX9_COMPUTE_PGM_RSRC3 if is_gfx9 => self.pipes[pipe].rsrc3 = value,
+            GFX10_COMPUTE_PGM_RSRC3 if !is_gfx9 => self.pipes[pipe].rsrc3 = value,
             _ if COMPUTE_NOWHERE.contains(&register) => {
                 self.outcome.reaches_flush = self.pipes.iter().any(|pipe| pipe.pgm_lo != 0);
             }
             _ => {}
         }
+    }
+
+    /// A write to `COMPUTE_DISPATCH_INITIATOR`. It launches waves only if its lowest bit is set:
+    /// the command processor also writes it to save and restore a queue.
+    pub fn initiate(&mut self, pipe: usize, initiator: u32, time: i64) {
+        if initiator & 1 == 0 {
+            return;
+        }
+        let registers = self.pipes[pipe];
+        let launch = Launch {
+            time: time as u64,
+            me: pipe as u8 >> 2,
+            pipe: pipe as u8 & 3,
+            entry: self.entry(pipe),
+            workgroup: registers.workgroup,
+            initiator,
+            rsrc1: registers.rsrc1,
+            rsrc2: registers.rsrc2,
+            rsrc3: registers.rsrc3,
+            packet: u64::from(registers.packet_hi) << 32 | u64::from(registers.packet_lo),
+        };
+        self.sink.launch(launch);
     }
 
     pub fn write_marker(&mut self, pipe: usize, word: u32) {
@@ -86,7 +137,7 @@ impl<'a, S: Sink> Engine<'a, S> {
 
     /// Where the waves that `pipe` launches begin.
     pub fn entry(&self, pipe: usize) -> Option<Pc> {
-        let Pipe { pgm_lo, pgm_hi } = self.pipes[pipe];
+        let Pipe { pgm_lo, pgm_hi, .. } = self.pipes[pipe];
         let address = u64::from(pgm_hi & 0xff) << 40 | u64::from(pgm_lo) << 8;
         (address != 0).then(|| self.translate(address))
     }

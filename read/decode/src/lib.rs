@@ -37,6 +37,7 @@ mod code;
 mod engine;
 mod gfx9;
 mod header;
+mod launch;
 mod markers;
 mod model;
 mod outcome;
@@ -52,6 +53,7 @@ mod track;
 pub use address::{AddressMap, Load, Pc};
 pub use code::{Code, CodeTable, Line, Program};
 pub use header::{NotATrace, ends_on_a_block, generation_of};
+pub use launch::Launch;
 pub use model::{
     Category, CounterSample, Instruction, Occupancy, OtherSimdOp, Realtime, ShaderData, Site,
     State, StateSpan, Wave, WaveSlot,

@@ -4,8 +4,8 @@ use std::ops::AddAssign;
 
 use wavetap_capture::Shortfall;
 use wavetap_decode::{
-    CounterSample, Instruction, Load, Occupancy, OtherSimdOp, Outcome, Realtime, ShaderData, Sink,
-    StateSpan, Wave,
+    CounterSample, Instruction, Launch, Load, Occupancy, OtherSimdOp, Outcome, Realtime,
+    ShaderData, Sink, StateSpan, Wave,
 };
 
 use super::cuts::Ending;
@@ -134,6 +134,7 @@ impl<S: Sink> Sink for WaveCounter<'_, S> {
     }
 
     hand_on! {
+        launch(Launch);
         realtime(Realtime);
         counters(CounterSample);
         shader_data(ShaderData);

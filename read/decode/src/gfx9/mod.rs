@@ -11,7 +11,7 @@ use tokens::Tokens;
 use wave::{Gfx9, Mode};
 
 use crate::bits::{field, flag, ones, padded};
-use crate::engine::{Engine, Token, pipe_index};
+use crate::engine::{COMPUTE_DISPATCH_INITIATOR, Engine, Token, pipe_index};
 use crate::markers::USERDATA_2;
 use crate::track::Tracks;
 use crate::{Realtime, ShaderData, Sink, WaveSlot};
@@ -110,7 +110,11 @@ impl<S: Sink> Unit<'_, '_, S> {
                 _ => {}
             },
             tokens::REG_CS | tokens::REG_CS_PRIV => {
-                self.engine.write_compute_register(pipe, field(bits, 9, 15), (bits >> 16) as u32);
+                let value = (bits >> 16) as u32;
+                match field(bits, 9, 15) {
+                    COMPUTE_DISPATCH_INITIATOR => self.engine.initiate(pipe, value, time),
+                    register => self.engine.write_compute_register(pipe, register, value),
+                }
             }
             tokens::WAVE_START => self.wave_start(token),
             tokens::WAVE_END => self.wave_end(token),

@@ -20,6 +20,7 @@ pub enum Kind {
     ShaderDataImm,
     NewPc,
     Reg,
+    RegInit,
     Header,
     Timestamp,
     Unknown,
@@ -96,7 +97,7 @@ const SHARED: &[Row] = &[
     Row(0x15, 5, token(WaveEnd, 20, 5, 3)),
     Row(0x05, 5, token(Ignored, 20, 5, 3)), // WAVE_ALLOC
     Row(0x09, 4, token(Reg, 64, 4, 3)),
-    Row(0x71, 7, token(Ignored, 64, 7, 3)), // REG_INIT
+    Row(0x71, 7, token(RegInit, 64, 7, 3)),
     Row(0x51, 7, token(Misc, 24, 7, 9)),
     Row(0x61, 8, token(Ignored, 24, 8, 3)), // EVENT
     Row(0xe1, 8, token(Ignored, 32, 8, 3)), // EVENT_SYNC

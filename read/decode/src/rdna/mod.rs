@@ -147,6 +147,7 @@ impl<S: Sink> Unit<'_, '_, S> {
             Kind::WaveStart => self.wave_start(token),
             Kind::WaveEnd => self.wave_end(token),
             Kind::Reg => self.register(bits),
+            Kind::RegInit => self.initiator(token),
             Kind::Misc => self.misc(bits),
             Kind::ShaderData => self.shader_data(token, false),
             Kind::ShaderDataImm => self.shader_data(token, true),
@@ -202,6 +203,15 @@ impl<S: Sink> Unit<'_, '_, S> {
             self.engine.write_marker(pipe, value);
         } else if compute {
             self.engine.write_compute_register(pipe, register, value);
+        }
+    }
+
+    /// A write to one of the registers that start work: a draw, an event or a dispatch.
+    fn initiator(&mut self, Token { bits, time }: Token) {
+        const DISPATCH: u64 = 2;
+        if field(bits, 18, 19) == DISPATCH {
+            let pipe = pipe_index(field(bits, 16, 17), field(bits, 14, 15));
+            self.engine.initiate(pipe, field(bits, 20, 43) as u32, time);
         }
     }
 

@@ -1,10 +1,11 @@
 //! Everything in a buffer that is not a wave's instruction.
 
-use crate::{CounterSample, Occupancy, OtherSimdOp, Outcome, Realtime, ShaderData, Sink};
+use crate::{CounterSample, Launch, Occupancy, OtherSimdOp, Outcome, Realtime, ShaderData, Sink};
 
 /// Keeps the events of one buffer, each kind in the order of the stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Events {
+    pub launches: Vec<Launch>,
     /// Inferred starts come first.
     pub occupancy: Vec<Occupancy>,
     pub realtime: Vec<Realtime>,
@@ -17,6 +18,10 @@ pub struct Events {
 impl Sink for Events {
     type Wave = ();
     const INSTRUCTIONS: bool = false;
+
+    fn launch(&mut self, launch: Launch) {
+        self.launches.push(launch);
+    }
 
     fn occupancy(&mut self, event: Occupancy) {
         if event.inferred { &mut self.inferred_starts } else { &mut self.occupancy }.push(event);
@@ -41,7 +46,9 @@ impl Sink for Events {
     fn finish(&mut self, outcome: &Outcome) {
         self.occupancy.splice(..0, self.inferred_starts.drain(..).rev());
         // A wave can start before the markers of code that was loaded long ago.
-        for entry in self.occupancy.iter_mut().filter_map(|event| event.entry.as_mut()) {
+        let of_waves = self.occupancy.iter_mut().map(|event| &mut event.entry);
+        let of_launches = self.launches.iter_mut().map(|launch| &mut launch.entry);
+        for entry in of_waves.chain(of_launches).flatten() {
             if entry.code_object == 0 {
                 *entry = outcome.preloaded.translate(entry.address).unwrap_or(*entry);
             }

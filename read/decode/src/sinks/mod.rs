@@ -9,8 +9,8 @@ pub use statistics::{Statistics, Totals, WaveTotals};
 pub use timelines::{Timeline, Timelines};
 
 use crate::{
-    CounterSample, Instruction, Load, Occupancy, OtherSimdOp, Outcome, Pc, Realtime, ShaderData,
-    StateSpan, Wave,
+    CounterSample, Instruction, Launch, Load, Occupancy, OtherSimdOp, Outcome, Pc, Realtime,
+    ShaderData, StateSpan, Wave,
 };
 
 /// Receives a buffer as it is decoded. What a sink ignores costs nothing.
@@ -45,6 +45,9 @@ pub trait Sink {
     fn skipped_jump(&mut self, target: Pc) {}
 
     fn end_wave(&mut self, kept: Self::Wave, wave: &Wave, states: &[StateSpan]) {}
+
+    /// A dispatch begins, on any compute unit of the engine.
+    fn launch(&mut self, launch: Launch) {}
 
     fn occupancy(&mut self, event: Occupancy) {}
 
@@ -99,6 +102,7 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
     to_both! {
         skipped_instruction();
         skipped_jump(target: Pc);
+        launch(launch: Launch);
         occupancy(event: Occupancy);
         realtime(pair: Realtime);
         counters(sample: CounterSample);

@@ -3,6 +3,7 @@
 mod captures;
 mod corpus;
 mod generated;
+mod launches;
 mod memory;
 mod peer;
 mod recovery;
