@@ -40,6 +40,8 @@ mod runs;
 mod shortfall;
 mod status_builder;
 mod tail_reader;
+mod time_rows;
+mod times;
 mod writer;
 
 pub use blob::{Blob, BlobError};
@@ -62,4 +64,5 @@ pub use runs::EarlierRuns;
 pub use shortfall::{Shortfall, Status};
 pub use status_builder::StatusBuilder;
 pub use tail_reader::{Growth, TailReader};
+pub use times::{DispatchTime, RangeKind, TimedKernel, TimedRange, Times};
 pub use writer::{StoredElf, Writer};

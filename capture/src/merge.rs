@@ -43,6 +43,10 @@ impl Capture {
             (counts.dispatch, &counts.values).hash(&mut hasher);
             counts.figures.iter().for_each(|(name, x)| (name, x.to_bits()).hash(&mut hasher));
         }
+        for times in self.times.stream() {
+            times.dispatches.iter().for_each(|dispatch| dispatch.hash(&mut hasher));
+            times.ranges.iter().for_each(|range| range.hash(&mut hasher));
+        }
         Fingerprint(hasher.finish())
     }
 
@@ -73,6 +77,8 @@ impl<W: Write> Writer<W> {
             faults,
             samples,
             counts,
+            timed_kernels,
+            times,
             shortfalls,
             transitions,
             transitions_overwritten,
@@ -101,6 +107,12 @@ impl<W: Write> Writer<W> {
         }
         samples.stream().try_for_each(|samples| self.samples(&samples))?;
         counts.stream().try_for_each(|counts| self.counts(&counts))?;
+        timed_kernels.values().try_for_each(|kernel| self.timed_kernel(kernel))?;
+        for batch in times.stream() {
+            let is_damage = |lack: &&Shortfall| matches!(lack, Shortfall::Damaged { .. });
+            lost.extend(batch.shortfalls.iter().filter(is_damage).cloned());
+            self.times(&batch)?;
+        }
         for saved in faults {
             let mut fault = saved.fault.clone();
             let state = saved.state.read().unwrap_or_else(|error| {

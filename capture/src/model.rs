@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::DecodedTrace;
 use crate::{
     Blob, CodeObject, Counts, Dispatch, Dispatches, Gpu, Listing, Records, Run, Samples, Shortfall,
-    Status, StatusBuilder, Trace, Transition,
+    Status, StatusBuilder, TimedKernel, Times, Trace, Transition,
 };
 
 /// One process's recording. Bytes and long lists stay on disk until they are read.
@@ -27,6 +27,9 @@ pub struct Capture {
     pub decoded: BTreeMap<u64, DecodedTrace>,
     pub samples: Records<Samples>,
     pub counts: Records<Counts>,
+    /// By number, the kernels that `times` refers to.
+    pub timed_kernels: BTreeMap<u64, TimedKernel>,
+    pub times: Records<Times>,
     /// In the order in which the runtime reported them.
     pub faults: Vec<crate::SavedFault>,
     /// Those of the capture as a whole; each trace has its own.
@@ -86,11 +89,14 @@ impl Capture {
         deciding.finish()
     }
 
-    /// For each result of sampling or counting, whether it counts and what it lacks.
+    /// For each result of sampling, counting or timing, whether it counts and what it lacks.
     pub fn measured_results(&self) -> impl Iterator<Item = (bool, Vec<Shortfall>)> {
         let samples =
             self.samples.stream().filter(|it| !it.sites.is_empty() || !it.shortfalls.is_empty());
         let samples = samples.map(|it| (!it.only_listed, it.shortfalls.clone()));
-        samples.chain(self.counts.stream().map(|it| (!it.only_listed, it.shortfalls.clone())))
+        let counts = self.counts.stream().map(|it| (!it.only_listed, it.shortfalls.clone()));
+        let times =
+            self.times.stream().filter(|it| !it.dispatches.is_empty() || !it.shortfalls.is_empty());
+        samples.chain(counts).chain(times.map(|it| (true, it.shortfalls.clone())))
     }
 }

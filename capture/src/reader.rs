@@ -7,9 +7,10 @@ use serde::de::DeserializeOwned;
 use crate::chunk::{self, HEADER_LEN, Header};
 use crate::fault::{SavedFault, StoredFault};
 use crate::record::{StoredCode, TransitionBatch};
+use crate::time_rows::StoredTimes;
 use crate::{
     Blob, Bytes, Capture, Code, CodeFormat, Counts, Dispatch, Gpu, OpenError, Records, Samples,
-    Shortfall, Trace, Unload,
+    Shortfall, TimedKernel, Trace, Unload,
 };
 
 impl Capture {
@@ -78,6 +79,9 @@ impl<'a> Reader<'a> {
             lying.serve(&mut capture.dispatches.stored, self.file, parse_one);
             lying.serve(&mut capture.samples, self.file, parse_one);
             lying.serve(&mut capture.counts, self.file, parse_one);
+            lying.serve(&mut capture.times, self.file, |json, file, data_at| {
+                Some(vec![parse::<StoredTimes>(json)?.read(file, data_at)])
+            });
             lying.serve(&mut capture.traces, self.file, |json, file, data_at| {
                 Some(vec![with_data(file, &parse(json)?, data_at)])
             });
@@ -193,6 +197,11 @@ impl<'a> Reader<'a> {
             chunk::TRACE => capture.traces.note(parse::<Trace<u64>>(json)?.id, at),
             chunk::SAMPLES => parse::<Samples>(json).map(|_| capture.samples.note(0, at))?,
             chunk::COUNTS => parse::<Counts>(json).map(|_| capture.counts.note(0, at))?,
+            chunk::TIMED_KERNEL => {
+                let kernel: TimedKernel = parse(json)?;
+                capture.timed_kernels.insert(kernel.number, kernel);
+            }
+            chunk::TIMES => parse::<StoredTimes>(json).map(|_| capture.times.note(0, at))?,
             chunk::FAULT => {
                 let StoredFault { fault, state_bytes } = parse(json)?;
                 let state =

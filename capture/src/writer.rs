@@ -11,8 +11,10 @@ use crate::chunk::{self, Header, Kind};
 use crate::fault::{Fault, StoredFault};
 use crate::packed;
 use crate::record::{StoredCode, TransitionBatch};
+use crate::time_rows::{self, MOST_ROWS, StoredTimes};
 use crate::{
-    CodeObject, Counts, Dispatch, Gpu, Run, Samples, Shortfall, Trace, Transition, Unload,
+    CodeObject, Counts, Dispatch, Gpu, Run, Samples, Shortfall, TimedKernel, Times, Trace,
+    Transition, Unload,
 };
 
 /// The pending index is written out at this size, so that memory stays flat in a long run.
@@ -123,6 +125,33 @@ impl<W: Write> Writer<W> {
     /// Records counts. Write their dispatch first.
     pub fn counts(&mut self, counts: &Counts) -> io::Result<()> {
         self.record(chunk::COUNTS, counts)
+    }
+
+    pub fn timed_kernel(&mut self, kernel: &TimedKernel) -> io::Result<()> {
+        self.record(chunk::TIMED_KERNEL, kernel)
+    }
+
+    /// Records times. Write their kernels first.
+    pub fn times(&mut self, times: &Times) -> io::Result<()> {
+        let mut dispatch_batches = times.dispatches.chunks(MOST_ROWS);
+        let mut range_batches = times.ranges.chunks(MOST_ROWS);
+        let mut shortfalls = times.shortfalls.clone();
+        loop {
+            let dispatches = dispatch_batches.next().unwrap_or_default();
+            let ranges = range_batches.next().unwrap_or_default();
+            if dispatches.is_empty() && ranges.is_empty() && shortfalls.is_empty() {
+                return Ok(());
+            }
+            let rows = time_rows::pack(dispatches, ranges);
+            let stored = StoredTimes {
+                dispatches: dispatches.len(),
+                ranges: ranges.len(),
+                bytes: rows.len() as u64,
+                shortfalls: std::mem::take(&mut shortfalls),
+            };
+            self.record(chunk::TIMES, &stored)?;
+            self.payload(chunk::DATA, &rows)?;
+        }
     }
 
     /// Records a fault with its saved waves. Write its code objects first.

@@ -19,6 +19,10 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
         let copy = Capture::from_bytes(writer.finish().unwrap()).unwrap();
         assert_eq!(copy.traces.len(), capture.traces.len());
         assert_eq!(*copy.dispatches, *capture.dispatches);
+        let times = |capture: &Capture| -> Vec<_> {
+            capture.times.iter().flat_map(|batch| batch.dispatches.clone()).collect()
+        };
+        assert_eq!(times(&copy), times(&capture));
         assert!(copy.status() >= capture.status());
     }
 });

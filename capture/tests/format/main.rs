@@ -7,6 +7,7 @@ mod large;
 mod merging;
 mod packed;
 mod stored;
+mod times;
 
 use wavetap_capture::{
     Capture, CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Shortfall, Trace, Transition, Unload,

@@ -34,6 +34,16 @@ impl Histogram {
         }
     }
 
+    pub(crate) fn distinct_values(&self) -> usize {
+        self.counts.len()
+    }
+
+    pub(crate) fn replace_values(&mut self, replace: impl Fn(u64) -> u64) {
+        for (value, count) in std::mem::take(&mut self.counts) {
+            *self.counts.entry(replace(value)).or_default() += count;
+        }
+    }
+
     /// `None` if it is empty.
     pub fn spread(&self) -> Option<Spread> {
         let mut ranks: Vec<(u64, u64)> = self.counts.iter().map(|(&k, &v)| (k, v)).collect();

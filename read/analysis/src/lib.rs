@@ -38,6 +38,7 @@ mod run;
 mod samples;
 mod summary;
 mod text;
+mod times;
 mod titles;
 mod waits;
 mod waves;
@@ -57,6 +58,7 @@ pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, V
 pub use samples::{FlatProfile, Hits, SampledKernel};
 pub use summary::{Summaries, Summary};
 pub use text::{Grouped, Percent, plural, short_source};
+pub use times::{Durations, KernelTime, KernelTimes, Nanoseconds};
 pub use titles::Titles;
 pub use waits::{Barrier, Barriers, Cause, Hidden, Straggler, Wait, Waits};
 pub use waits::{COUNTERS, Effect, effect};

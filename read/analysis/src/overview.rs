@@ -41,7 +41,7 @@ pub struct Overview {
     names: FxHashMap<String, String>,
     /// Each kernel that has a [`TraceReport`].
     reported: FxHashMap<KernelKey, Reported>,
-    /// Some input has samples or counts, and none has a trace.
+    /// Some input has samples, counts or times, and none has a trace.
     has_only_others: Option<bool>,
     /// The first few things that a filter could have matched, and how many there are.
     hints: Vec<String>,
@@ -150,7 +150,10 @@ impl Overview {
         }
         if !capture.traces.is_empty() {
             self.has_only_others = Some(false);
-        } else if !capture.samples.is_empty() || !capture.counts.is_empty() {
+        } else if !capture.samples.is_empty()
+            || !capture.counts.is_empty()
+            || !capture.times.is_empty()
+        {
             self.has_only_others.get_or_insert(true);
         }
         self.inputs.push(capture.run.clone());

@@ -52,6 +52,13 @@ impl Titles {
         }
     }
 
+    /// Adds a kernel that was timed in `dispatch`, unless a trace or a reading has told more of it.
+    pub(crate) fn add_timed(&mut self, name: &str, kernel: &Kernel, dispatch: &Dispatch) {
+        if !self.kernels.get(name).is_some_and(|variants| variants.contains_key(&kernel.id)) {
+            self.add_counted(name, kernel, dispatch);
+        }
+    }
+
     /// The kernel of a table of counters that goes with `key`. Only the name can join the two, so
     /// there is none if a third kernel has that name.
     pub fn namesake_in_table(&self, key: &KernelKey) -> Option<KernelKey> {

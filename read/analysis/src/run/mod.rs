@@ -9,6 +9,7 @@ mod measure;
 mod process;
 mod replay;
 mod visit;
+mod visit_times;
 mod wave_counter;
 
 pub use analyzer::{Analyzer, Options};
