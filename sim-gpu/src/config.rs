@@ -6,8 +6,6 @@ use wavetap_hw::Target;
 
 use crate::Faults;
 
-/// The shader clock.
-pub const CLOCK_MHZ: u64 = 2100;
 /// The clock that stamps signals and samples.
 pub const REALTIME_HZ: u64 = 100_000_000;
 

@@ -3,18 +3,22 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::clock::Clock;
 use crate::compute::{Compute, Outcome};
 use crate::instruments::Instruments;
 use crate::processor::{CopyQueue, Halt, Queue, Registers};
 use crate::random::Random;
 use crate::sampler::Sampler;
 use crate::{
-    CLOCK_MHZ, Config, CopyRing, Event, FaultCause, Host, QueueId, REALTIME_HZ, Ring, Sampling,
-    SaveArea, SaveError, Shape, Violation,
+    Config, CopyRing, Event, FaultCause, Host, QueueId, REALTIME_HZ, Ring, Sampling, SaveArea,
+    SaveError, Shape, Violation,
 };
 
 /// Cycles in one step. Compute units see each other's stores, and get new work, this often.
 const STEP_CYCLES: u64 = 256;
+/// Cycles in a step in which no wave runs. They are few, so that the time between two markers is
+/// that of the kernels between them.
+const PACKET_CYCLES: u64 = 32;
 /// In how many of a million GPUs early programming wedges: one machine of eight in four.
 const WEDGE_PER_MILLION: u32 = 35_321;
 
@@ -61,24 +65,6 @@ pub(crate) struct Hardware {
     pub wedges_if_early: bool,
 }
 
-/// The shader clock stands still while the GPU has nothing to do.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Clock {
-    pub cycle: u64,
-    /// The real-time clock at cycle 0.
-    origin: u64,
-}
-
-impl Clock {
-    pub fn at(self, cycle: u64) -> Self {
-        Self { cycle, ..self }
-    }
-
-    pub fn realtime(self) -> u64 {
-        self.origin + self.cycle / (CLOCK_MHZ * 1_000_000 / REALTIME_HZ)
-    }
-}
-
 impl Gpu {
     /// The machine's GPU number `index`.
     pub fn new(config: &Config, index: usize) -> Self {
@@ -86,7 +72,7 @@ impl Gpu {
         let mut random = Random::new(config.seed, index as u64);
         let hardware = Hardware {
             wedges_if_early: random.below(1_000_000) < WEDGE_PER_MILLION,
-            clock: Clock { cycle: 0, origin: REALTIME_HZ },
+            clock: Clock::new(shape.chip().clock_mhz),
             compute: Compute::new(&shape, random),
             instruments: Instruments::new(config, &shape, index),
             registers: Registers::new(&shape),
@@ -129,18 +115,17 @@ impl Gpu {
         self.hardware.clock.realtime()
     }
 
-    /// Moves the real-time clock forward to the host's, unless that would stretch a kernel or a
-    /// trace.
+    /// Moves the real-time clock forward, unless that would stretch a kernel or a trace.
     pub fn catch_up(&mut self, realtime: u64) {
         if !self.is_tracing() && !self.hardware.compute.has_work() {
-            self.hardware.clock.origin += realtime.saturating_sub(self.realtime());
+            self.hardware.clock.skip_to(realtime);
         }
     }
 
     /// Lets the cycle counters run on for `ticks` of the real-time clock in which nothing advanced.
     /// A queue that is waiting on a barrier keeps the command processor, and so the GPU, active.
     pub fn count_waiting_time(&mut self, ticks: u64) {
-        let cycles = ticks * (CLOCK_MHZ * 1_000_000 / REALTIME_HZ);
+        let cycles = ticks * self.shape().chip().clock_mhz / (REALTIME_HZ / 1_000_000);
         let is_active = self.queues.values().any(Queue::has_work);
         self.hardware.instruments.count_cycles(cycles, if is_active { cycles } else { 0 });
     }
@@ -156,7 +141,7 @@ impl Gpu {
     /// Creates an SDMA queue, which leaves no mark in the journal.
     pub fn create_copy_queue(&mut self, ring: CopyRing) -> QueueId {
         let queue = self.free_id();
-        self.copy_queues.insert(queue, CopyQueue::new(ring));
+        self.copy_queues.insert(queue, CopyQueue::new(ring, self.shape().chip()));
         queue
     }
 
@@ -288,7 +273,7 @@ impl Gpu {
     }
 
     fn advance(&mut self, host: &mut dyn Host, with_waves: bool) -> Progress {
-        let mut advanced = false;
+        let (mut advanced, mut waves_ran) = (false, false);
         let mut halts = Vec::new();
         if self.condition == Condition::Working {
             let mut note = |id, result| match result {
@@ -301,15 +286,20 @@ impl Gpu {
             for (&id, queue) in &mut self.queues {
                 note(id, queue.advance(&mut self.hardware, host));
             }
-            advanced |= with_waves && self.run_waves(host, &mut halts);
+            waves_ran = with_waves && self.run_waves(host, &mut halts);
         }
-        advanced |= !halts.is_empty();
+        advanced |= waves_ran || !halts.is_empty();
         for (queue, halt) in halts {
             self.halt(host, queue, halt);
         }
         if advanced {
+            let cycles = if with_waves { self.step_length(waves_ran) } else { 0 };
+            for queue in self.copy_queues.values_mut() {
+                // While the clock is held, a copy must not wait for it.
+                let passed = if with_waves { cycles } else { u64::MAX };
+                queue.cycles_left = queue.cycles_left.saturating_sub(passed);
+            }
             let Hardware { clock, instruments, .. } = &mut self.hardware;
-            let cycles = if with_waves { STEP_CYCLES } else { 0 };
             clock.cycle += cycles;
             instruments.finish_step(host, *clock, cycles);
             Progress::Advanced
@@ -320,6 +310,16 @@ impl Gpu {
         } else {
             Progress::Idle
         }
+    }
+
+    /// With no wave to run, the clock goes straight to the end of the first copy.
+    fn step_length(&self, waves_ran: bool) -> u64 {
+        if waves_ran {
+            return STEP_CYCLES;
+        }
+        let copies = self.copy_queues.values().map(|queue| queue.cycles_left);
+        let first_end = copies.filter(|&cycles| cycles > 0).min();
+        first_end.unwrap_or(1).next_multiple_of(PACKET_CYCLES)
     }
 
     fn free_id(&self) -> QueueId {

@@ -2,8 +2,8 @@
 
 use wavetap_hw::Generation;
 
+use crate::clock::Clock;
 use crate::counters::{Counters, Quantity, UNITS_PER_ENGINE};
-use crate::gpu::Clock;
 use crate::sampler::{Glimpse, Sampler};
 use crate::trace::Tracer;
 use crate::{Config, Fault, Host, Shape};

@@ -18,6 +18,7 @@
 
 #![forbid(unsafe_code)]
 
+mod clock;
 mod compute;
 mod config;
 mod counters;
@@ -35,7 +36,7 @@ pub mod signal;
 mod trace;
 
 pub use compute::{SaveArea, SaveError};
-pub use config::{CLOCK_MHZ, Config, REALTIME_HZ};
+pub use config::{Config, REALTIME_HZ};
 pub use counters::modelled_counters;
 pub use fault::{Fault, Faults, UnknownFault};
 pub use gpu::{Gpu, Progress};

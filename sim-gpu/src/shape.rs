@@ -83,6 +83,11 @@ impl Shape {
         Self { topology, units_per_array, working }
     }
 
+    /// The real part, whose clock and rates a small GPU has too.
+    pub fn chip(&self) -> &'static Chip {
+        Chip::of(self.topology.target)
+    }
+
     /// A bit for each working unit of any one array of `engine`.
     pub fn working_units(&self, engine: u32) -> u32 {
         self.working.get(engine as usize).copied().unwrap_or(0)

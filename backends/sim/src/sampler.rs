@@ -4,7 +4,7 @@ use std::sync::Weak;
 
 use wavetap_hw::sample::Method;
 use wavetap_session::{BackendError, Denial, Permit, Placement, SampleSink, Sampler, Session};
-use wavetap_sim_gpu::{self as sim, CLOCK_MHZ, Fault, Machine, Marker, Sampling};
+use wavetap_sim_gpu::{self as sim, Fault, Machine, Marker, Sampling};
 
 use crate::Hardware;
 
@@ -28,7 +28,8 @@ impl SimSampler {
         sink: SampleSink,
     ) -> Result<Self, Denial> {
         let (gpu, stochastic) = (permit.gpu().index(), method == Method::Stochastic);
-        let interval_cycles = interval.saturating_mul(if stochastic { 1 } else { CLOCK_MHZ });
+        let clock_mhz = hardware.with(|machine| machine.gpus()[gpu].shape().chip().clock_mhz);
+        let interval_cycles = interval.saturating_mul(if stochastic { 1 } else { clock_mhz });
         let overflows = hardware.faults.on(gpu).any(|fault| fault == Fault::SampleOverflow);
         let capacity = if overflows { TINY_CAPACITY } else { CAPACITY };
         let sampling = Sampling { stochastic, interval_cycles };

@@ -60,7 +60,7 @@ impl Host for Bus<'_> {
     }
 
     fn deliver(&mut self, mut sample: Sample) {
-        // A busy GPU's clock falls behind the host's, and tools order samples among host events.
+        // The GPU's clock falls behind the host's, and tools order samples among host events.
         sample[TIMESTAMP..][..8].copy_from_slice(&realtime(nanoseconds()).to_le_bytes());
         self.samples.push(sample);
     }

@@ -88,7 +88,7 @@ impl Queue {
     }
 }
 
-/// `CLOCK_BOOTTIME`, from which the GPUs' real-time clocks are set.
+/// `CLOCK_BOOTTIME`, at which the GPUs' real-time clocks start.
 pub fn nanoseconds() -> u64 {
     let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `now` is a valid place for the result.
@@ -172,6 +172,11 @@ impl Devices {
     /// Reads the doorbells, and advances every GPU by a step.
     pub fn step(&mut self) -> Progress {
         let now = realtime(nanoseconds());
+        // Time passes for an idle GPU while another works, since the one may wait for the other.
+        let latest = self.devices.iter().map(|device| device.gpu.realtime()).max().unwrap_or(0);
+        for device in &mut self.devices {
+            device.gpu.catch_up(latest);
+        }
         let steps = (0..self.devices.len()).flat_map(|index| {
             self.device(index).map(|(device, mut bus)| device.step(&mut bus, now))
         });
@@ -209,6 +214,14 @@ impl Devices {
 
     pub fn create_queue(&mut self, request: &mut kfd::CreateQueue) -> Result<(), Errno> {
         let (index, lacks_ttmp_setup) = (gpu_of(request.gpu_id), self.runtime.ttmp_setup == 0);
+        // The runtime cannot translate a time stamp from before it started. After this, the clocks
+        // never follow the host's again: the time between two events would hold the host's delays.
+        if !self.has_queues() {
+            let now = realtime(nanoseconds());
+            for device in &mut self.devices {
+                device.gpu.catch_up(now + 1);
+            }
+        }
         let (device, mut bus) = self.device(index)?;
         if device.queues.len() == DOORBELLS as usize {
             return Err(libc::ENOMEM);
@@ -336,7 +349,6 @@ impl Device {
                 self.gpu.ring_doorbell(bus, id, rung.max(last));
             }
         }
-        self.gpu.catch_up(now);
         let has_room = self.trap_handler.backlog.is_empty();
         let progress = if has_room { self.gpu.step(bus) } else { self.gpu.step_queues(bus) };
         self.trap_handler.backlog.extend(bus.samples.drain(..));

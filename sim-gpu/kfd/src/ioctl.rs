@@ -118,9 +118,11 @@ fn event_id(call: &mut Call) -> u32 {
     call.arguments::<kfd::EventId>().event_id
 }
 
+/// The runtime translates time stamps by the ratio of the GPU's counter to the system's. Both are
+/// given as the host's time, in whole ticks, so that this ratio is exact and never changes.
 fn read_clocks(request: &mut kfd::ClockCounters) {
-    let now = device::nanoseconds();
-    request.gpu_clock_counter = device::realtime(now);
+    request.gpu_clock_counter = device::realtime(device::nanoseconds());
+    let now = request.gpu_clock_counter * (1_000_000_000 / wavetap_sim_gpu::REALTIME_HZ);
     request.cpu_clock_counter = now;
     request.system_clock_counter = now;
     request.system_clock_freq = 1_000_000_000;

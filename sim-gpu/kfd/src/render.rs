@@ -1,7 +1,7 @@
 //! Answers the ioctls of a render node.
 
 use wavetap_kfd_abi::{Pointer, drm};
-use wavetap_sim_gpu::{CLOCK_MHZ, REALTIME_HZ};
+use wavetap_sim_gpu::REALTIME_HZ;
 
 use crate::abi::{Call, Items};
 use crate::driver::{Driver, Node};
@@ -116,7 +116,7 @@ fn device_info(cards: &[Card], gpu: usize) -> drm::DeviceInfo {
         num_shader_engines: topology.se_per_xcc(),
         num_shader_arrays_per_engine: topology.sa_per_se,
         gpu_counter_freq: (REALTIME_HZ / 1000) as u32,
-        max_engine_clock: CLOCK_MHZ * 1000,
+        max_engine_clock: shape.chip().clock_mhz * 1000,
         max_memory_clock: 1_300_000,
         cu_active_number: package.iter().map(|card| card.shape.topology.cu_count).sum(),
         cu_bitmap: package[0].shape.cu_bitmap(),

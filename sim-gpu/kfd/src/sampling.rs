@@ -9,9 +9,7 @@ use wavetap_kfd_abi::packaged::{
     KFD_IOCTL_PCS_OP_DESTROY as DESTROY, KFD_IOCTL_PCS_OP_QUERY_CAPABILITIES as QUERY,
     KFD_IOCTL_PCS_OP_START as START, KFD_IOCTL_PCS_OP_STOP as STOP, PcSample, SampleInfo,
 };
-use wavetap_sim_gpu::{
-    CLOCK_MHZ, Fault, Host, MemoryFault, Sample, Sampling, sampling_offers, signal,
-};
+use wavetap_sim_gpu::{Fault, Host, MemoryFault, Sample, Sampling, sampling_offers, signal};
 
 use crate::Errno;
 use crate::abi::Items;
@@ -131,7 +129,8 @@ fn control(devices: &mut Devices, request: &PcSample) -> Result<(), Errno> {
     match (request.op, device.gpu.is_sampling()) {
         (START, false) => {
             let stochastic = method == STOCHASTIC;
-            let interval_cycles = interval.saturating_mul(if stochastic { 1 } else { CLOCK_MHZ });
+            let clock_mhz = device.gpu.shape().chip().clock_mhz;
+            let interval_cycles = interval.saturating_mul(if stochastic { 1 } else { clock_mhz });
             device.gpu.start_sampling(&mut bus, Sampling { stochastic, interval_cycles });
         }
         (STOP, true) => {

@@ -2,7 +2,7 @@
 
 use wavetap_hw::{Generation, Target};
 use wavetap_kfd_abi::kfd;
-use wavetap_sim_gpu::{CLOCK_MHZ, Config, Fault, Shape};
+use wavetap_sim_gpu::{Config, Fault, Shape};
 
 pub const FIRST_RENDER_MINOR: usize = 128;
 pub const VRAM_BYTES: u64 = 16 << 30;
@@ -165,7 +165,7 @@ pub fn gpu_properties(cards: &[Card], gpu: usize) -> Properties {
         ("num_sdma_xgmi_engines", 0),
         ("num_sdma_queues_per_engine", 8),
         ("num_cp_queues", 24),
-        ("max_engine_clk_fcompute", CLOCK_MHZ),
+        ("max_engine_clk_fcompute", card.shape.chip().clock_mhz),
         ("fw_version", card.firmware),
         ("capability", card.capability().into()),
         ("unique_id", 0x1000 + number),

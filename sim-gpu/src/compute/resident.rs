@@ -8,7 +8,7 @@ use wavetap_sim_wave::{Context, Event, Exception, Program, Step, Stretch, Wave};
 use super::global_sync::{GlobalBarriers, Ticket};
 use super::probe::Probe;
 use super::timing::Outstanding;
-use crate::gpu::Clock;
+use crate::clock::Clock;
 use crate::{Host, QueueId};
 
 /// A wave's state, which it gives up once it has executed `s_endpgm`.

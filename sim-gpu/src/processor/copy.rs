@@ -1,5 +1,7 @@
 //! An SDMA queue: the copy engine. Its pointers count bytes.
 
+use wavetap_hw::chip::Chip;
+
 use super::{Halt, join, unsupported};
 use crate::{Host, MemoryFault, signal};
 
@@ -33,30 +35,33 @@ pub(crate) struct CopyQueue {
     read: u64,
     pub written: u64,
     pub failed: bool,
+    /// How long its latest copy still takes. The bytes have moved already.
+    pub cycles_left: u64,
+    chip: &'static Chip,
 }
 
 impl CopyQueue {
-    pub fn new(ring: CopyRing) -> Self {
-        Self { ring, read: 0, written: 0, failed: false }
+    pub fn new(ring: CopyRing, chip: &'static Chip) -> Self {
+        Self { ring, read: 0, written: 0, failed: false, cycles_left: 0, chip }
     }
 
     pub fn has_work(&self) -> bool {
         self.read < self.written
     }
 
-    /// Runs packets until one has to wait, and says whether any ran.
+    /// Runs packets until one has to wait, and says whether any ran or a copy is under way.
     pub fn advance(&mut self, host: &mut dyn Host, realtime: u64) -> Result<bool, Halt> {
         let before = self.read;
-        while self.has_work() && !self.failed {
+        while self.has_work() && !self.failed && self.cycles_left == 0 {
             let Some(dwords) = self.execute(host, realtime)? else { break };
             self.read += 4 * dwords;
             host.write(self.ring.read_pointer, &self.read.to_le_bytes())?;
         }
-        Ok(self.read > before)
+        Ok(self.read > before || self.cycles_left > 0)
     }
 
     /// Returns the packet's length in dwords, or `None` if it has to wait.
-    fn execute(&self, host: &mut dyn Host, realtime: u64) -> Result<Option<u64>, Halt> {
+    fn execute(&mut self, host: &mut dyn Host, realtime: u64) -> Result<Option<u64>, Halt> {
         let [header] = self.dwords(host)?;
         Ok(Some(match (header as u8, (header >> 8) as u8) {
             (NOP, _) => 1 + u64::from(header >> 16 & 0x3fff),
@@ -64,11 +69,13 @@ impl CopyQueue {
                 let [_, last, _, from_low, from_high, to_low, to_high] = self.dwords(host)?;
                 let bytes = u64::from(last & 0x3fff_ffff) + 1;
                 copy(host, join(from_low, from_high), join(to_low, to_high), bytes)?;
+                self.take_time_for(bytes);
                 7
             }
             (COPY, 4) => {
                 let packet = self.dwords(host)?;
-                copy_box(host, packet)?;
+                let bytes = copy_box(host, packet)?;
+                self.take_time_for(bytes);
                 13
             }
             (FENCE, _) => {
@@ -112,6 +119,11 @@ impl CopyQueue {
         }))
     }
 
+    /// The runtime gives the copy engine only copies that leave the GPU.
+    fn take_time_for(&mut self, bytes: u64) {
+        self.cycles_left = bytes * self.chip.clock_mhz / (1000 * self.chip.host_link_gb_per_s);
+    }
+
     fn dwords<const N: usize>(&self, host: &mut dyn Host) -> Result<[u32; N], MemoryFault> {
         let mut bytes = [[0; 4]; N];
         host.read(self.ring.base + self.read % self.ring.bytes, bytes.as_flattened_mut())?;
@@ -130,7 +142,8 @@ pub(super) fn copy(host: &mut dyn Host, from: u64, to: u64, bytes: u64) -> Resul
 }
 
 /// `COPY_LINEAR_RECT`, as laid out before gfx12. Sizes and pitches are stored less one.
-fn copy_box(host: &mut dyn Host, packet: [u32; 13]) -> Result<(), MemoryFault> {
+/// Returns how many bytes it copied.
+fn copy_box(host: &mut dyn Host, packet: [u32; 13]) -> Result<u64, MemoryFault> {
     let element = packet[0] >> 29;
     let field = |dword: usize, low: u32, width: u32| u64::from(packet[dword] >> low) % (1 << width);
     let row = |side: usize, y: u64, z: u64| {
@@ -139,10 +152,12 @@ fn copy_box(host: &mut dyn Host, packet: [u32; 13]) -> Result<(), MemoryFault> {
         let offset = field(side + 2, 0, 14) + y * pitch + z * slice;
         join(packet[side], packet[side + 1]).wrapping_add(offset << element)
     };
+    let (row_bytes, mut copied) = ((field(11, 0, 14) + 1) << element, 0);
     for z in 0..=field(12, 0, 11) {
         for y in 0..=field(11, 16, 14) {
-            copy(host, row(1, y, z), row(6, y, z), (field(11, 0, 14) + 1) << element)?;
+            copy(host, row(1, y, z), row(6, y, z), row_bytes)?;
+            copied += row_bytes;
         }
     }
-    Ok(())
+    Ok(copied)
 }

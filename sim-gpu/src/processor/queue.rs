@@ -7,8 +7,9 @@ use wavetap_sim_wave::Dispatch;
 
 use super::stream::Stream;
 use super::{Halt, QueueId, Ring, blit};
+use crate::clock::Clock;
 use crate::compute::{Grid, Owner};
-use crate::gpu::{Clock, Hardware};
+use crate::gpu::Hardware;
 use crate::{Event, Host, MemoryFault, QueueError, signal};
 
 /// The format of AMD's vendor packet that waits for a signal to meet a condition.

@@ -31,6 +31,8 @@ pub struct Chip {
     pub layout: Layout,
     /// The peak bandwidth of its memory.
     pub memory_gb_per_s: u64,
+    /// The peak in one direction of sixteen lanes of its PCIe generation. An APU counts as PCIe 4.
+    pub host_link_gb_per_s: u64,
     /// Known for gfx90a, gfx942 and gfx950.
     pub rates: Option<&'static Rates>,
 }
@@ -48,11 +50,11 @@ pub struct Layout {
 
 /// From the data sheets. A layout is XCCs, engines, arrays, units and fused-off units.
 static CHIPS: [Chip; Target::ALL.len()] = [
-    chip(Target::GFX900, "RX Vega 64", 1546, [1, 4, 1, 16, 0], 484),
+    chip(Target::GFX900, "RX Vega 64", 1546, [1, 4, 1, 16, 0], 484).pcie(3),
     chip(Target::GFX908, "MI100", 1502, [1, 8, 1, 16, 8], 1229),
     chip(Target::GFX90A, "MI210", 1700, [1, 8, 1, 14, 8], 1638).with(&rates::MI210),
-    chip(Target::GFX942, "MI300X", 2100, [8, 4, 1, 10, 2], 5300).with(&rates::MI300X),
-    chip(Target::GFX950, "MI350X", 2200, [8, 4, 1, 9, 4], 8000).with(&rates::MI350X),
+    chip(Target::GFX942, "MI300X", 2100, [8, 4, 1, 10, 2], 5300).pcie(5).with(&rates::MI300X),
+    chip(Target::GFX950, "MI350X", 2200, [8, 4, 1, 9, 4], 8000).pcie(5).with(&rates::MI350X),
     chip(Target::GFX1030, "RX 6900 XT", 2250, [1, 4, 2, 10, 0], 512),
     chip(Target::GFX1031, "RX 6700 XT", 2581, [1, 2, 2, 10, 0], 384),
     chip(Target::GFX1032, "RX 6600 XT", 2589, [1, 2, 2, 8, 0], 256),
@@ -62,8 +64,8 @@ static CHIPS: [Chip; Target::ALL.len()] = [
     chip(Target::GFX1103, "Radeon 780M", 2700, [1, 1, 2, 6, 0], 120),
     chip(Target::GFX1150, "Radeon 890M", 2900, [1, 1, 2, 8, 0], 128),
     chip(Target::GFX1151, "Radeon 8060S", 2900, [1, 2, 2, 10, 0], 256),
-    chip(Target::GFX1200, "RX 9060 XT", 3130, [1, 2, 2, 8, 0], 320),
-    chip(Target::GFX1201, "RX 9070 XT", 2970, [1, 4, 2, 8, 0], 640),
+    chip(Target::GFX1200, "RX 9060 XT", 3130, [1, 2, 2, 8, 0], 320).pcie(5),
+    chip(Target::GFX1201, "RX 9070 XT", 2970, [1, 4, 2, 8, 0], 640).pcie(5),
 ];
 
 const fn chip(
@@ -75,7 +77,15 @@ const fn chip(
 ) -> Chip {
     let layout =
         Layout { xccs, engines_per_xcc, arrays_per_engine, units_per_array, fused_per_xcc };
-    Chip { target, product, clock_mhz, layout, memory_gb_per_s, rates: None }
+    Chip {
+        target,
+        product,
+        clock_mhz,
+        layout,
+        memory_gb_per_s,
+        host_link_gb_per_s: 32,
+        rates: None,
+    }
 }
 
 impl Chip {
@@ -88,6 +98,11 @@ impl Chip {
         let layout = self.layout;
         let per_xcc = layout.engines_per_xcc * layout.arrays_per_engine * layout.units_per_array;
         layout.xccs * (per_xcc - layout.fused_per_xcc)
+    }
+
+    /// Sixteen lanes of this generation, in place of the fourth.
+    const fn pcie(self, generation: u32) -> Self {
+        Self { host_link_gb_per_s: 2 << generation, ..self }
     }
 
     const fn with(self, rates: &'static Rates) -> Self {

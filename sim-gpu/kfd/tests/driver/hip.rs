@@ -71,6 +71,28 @@ fn pinned_memory_events_and_streams_that_need_each_other_work() {
 }
 
 #[test]
+fn events_time_the_gpus_work_and_none_of_the_hosts_delays() {
+    let program = build::hip("sim-gpu/kfd/tests/programs/features.hip", "gfx942");
+    let simulator = Simulator::new();
+    let output = run(simulator.command(program).arg("timed")).expect(0);
+    let printed: Vec<f64> = output.stdout.lines().flat_map(str::parse).collect();
+    let [copy_ms, kernel_ms] = printed[..] else { panic!("{}", output.stdout) };
+
+    let (mut start, mut end) = (0, 0);
+    for event in journal(&simulator).events() {
+        match event {
+            Event::DispatchStarted { cycle, .. } => start = *cycle,
+            Event::DispatchEnded { cycle, .. } => end = *cycle,
+            _ => {}
+        }
+    }
+    let simulated_ms = (end - start) as f64 / 2.1e6;
+    assert!((1.0..1.05).contains(&(kernel_ms / simulated_ms)), "{kernel_ms} for {simulated_ms}");
+    let at_64_gb_per_s = f64::from(4 << 20) / 64e6;
+    assert!((1.0..1.05).contains(&(copy_ms / at_64_gb_per_s)), "{copy_ms}");
+}
+
+#[test]
 fn a_fork_harms_neither_side() {
     exercise(&Simulator::new(), &["fork-early", "fork-late"]);
 }

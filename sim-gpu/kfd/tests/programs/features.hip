@@ -77,6 +77,35 @@ void pinned() {
   expect("block", block, [](size_t i) { return i / 64 * 256 + i % 64 + 3 + 5; });
 }
 
+// Prints the milliseconds between two events around `work`, with the host asleep on either side.
+template <class Work> void print_event_time(Work work) {
+  void *events[2];
+  for (void *&event : events)
+    CHECK(hipEventCreate(&event));
+  CHECK(hipEventRecord(events[0], nullptr));
+  usleep(50000);
+  work();
+  CHECK(hipDeviceSynchronize());
+  usleep(50000);
+  CHECK(hipEventRecord(events[1], nullptr));
+  CHECK(hipEventSynchronize(events[1]));
+  float milliseconds = 0;
+  CHECK(hipEventElapsedTime(&milliseconds, events[0], events[1]));
+  printf("%.6f\n", milliseconds);
+}
+
+// Times a copy of 4 MiB to the GPU, and then a kernel, which is the program's last dispatch.
+void timed() {
+  constexpr size_t kBytes = 4 << 20;
+  unsigned *host = nullptr;
+  unsigned *values = nullptr;
+  CHECK(hipHostMalloc(reinterpret_cast<void **>(&host), kBytes, 0));
+  CHECK(hipMalloc(reinterpret_cast<void **>(&values), kBytes));
+  one_kernel();
+  print_event_time([&] { CHECK(hipMemcpy(values, host, kBytes, hipMemcpyHostToDevice)); });
+  print_event_time([&] { add<<<1024, 256>>>(values, 1); });
+}
+
 void handshake() {
   Array<unsigned> flag(1, zero);
   hipStream_t streams[2];
@@ -134,6 +163,7 @@ int main(int argc, char **argv) {
   } exercises[] = {
       {"chain", chain},
       {"pinned", pinned},
+      {"timed", timed},
       {"handshake", handshake},
       {"fork-early", [] { forked(true); }},
       {"fork-late", [] { forked(false); }},
