@@ -1,91 +1,94 @@
-//! Decides whether an access hits. Data always comes from memory.
+//! Remembers which lines a cache holds. Data always comes from memory.
 
-use wavetap_sim_wave::AccessKind;
+/// The real L2 has 16 ways and the real L1 more. Eight keep a look-up to two host vectors.
+const WAYS: usize = 8;
+/// The bits of a way that are left to the cache's user. They are zero in a new line.
+pub(super) const STATE: u32 = 0x3f;
+const OCCUPIED: u32 = STATE + 1;
 
-use crate::counters::{EventCounts, Quantity};
-
-pub(super) const LINE_BYTES: u64 = 128;
-pub(super) const SCALAR_BYTES: u64 = 16 << 10;
-pub(super) const L1_BYTES: u64 = 32 << 10;
-const L2_BYTES: u64 = 4 << 20;
-
-/// A direct-mapped cache with a hashed index.
-#[derive(Debug)]
+/// A set-associative cache that evicts the line that was used least recently.
+#[derive(Clone, Debug)]
 pub(super) struct Cache {
-    lines: u64,
-    /// Allocated at the first access, since most GPUs of a test stay idle.
-    tags: Vec<u32>,
+    set_count: usize,
+    /// Each has its latest line first. They are allocated at the first access, since most GPUs of a
+    /// test stay idle.
+    sets: Vec<[u32; WAYS]>,
+}
+
+/// A line that has just been used.
+pub(super) struct Touched<'a> {
+    pub was_present: bool,
+    /// Only the bits of [`STATE`] may be changed.
+    pub way: &'a mut u32,
 }
 
 impl Cache {
-    pub fn new(bytes: u64) -> Self {
-        Self { lines: bytes / LINE_BYTES, tags: Vec::new() }
+    pub fn new(size: wavetap_hw::chip::Cache) -> Self {
+        let set_count = (size.bytes / size.line_bytes) as usize / WAYS;
+        assert!(set_count.is_power_of_two() && set_count > 1);
+        Self { set_count, sets: Vec::new() }
     }
 
     /// Says whether `line` was present, and makes it so.
     #[inline(always)]
     pub fn touch(&mut self, line: u64) -> bool {
-        if self.tags.is_empty() {
+        self.touch_with_state(line).was_present
+    }
+
+    #[inline(always)]
+    pub fn touch_with_state(&mut self, line: u64) -> Touched<'_> {
+        if self.sets.is_empty() {
             self.allocate();
         }
-        let tag = (line >> self.lines.trailing_zeros()) as u32;
-        // Without the hash, arrays a power of two apart would always evict each other.
-        let index = (line ^ u64::from(tag.wrapping_mul(0x9e37_79b1) >> 16)) & (self.lines - 1);
-        let tag = tag.wrapping_add(1);
-        std::mem::replace(&mut self.tags[index as usize], tag) == tag
+        // Neighbouring lines go to neighbouring sets. The hash of the higher bits spreads arrays and
+        // strides that are a power of two apart, and its first 25 bits serve as the tag.
+        let set_bits = self.set_count.trailing_zeros();
+        let hash = (line >> set_bits).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let index = line.wrapping_add(hash >> (64 - set_bits)) as usize & (self.set_count - 1);
+        let tag = (hash >> 32) as u32 & !STATE | OCCUPIED;
+
+        let set = &mut self.sets[index];
+        if set[0] & !STATE == tag {
+            return Touched { was_present: true, way: &mut set[0] };
+        }
+        let mut was_present = false;
+        for way in &*set {
+            was_present |= way & !STATE == tag;
+        }
+        if was_present {
+            move_to_front(set, tag);
+        } else {
+            set.copy_within(..WAYS - 1, 1);
+            set[0] = tag;
+        }
+        Touched { was_present, way: &mut set[0] }
+    }
+
+    pub fn invalidate(&mut self) {
+        self.sets.clear();
+    }
+
+    /// Clears `bits` in the state of every line.
+    pub fn clear_state(&mut self, bits: u32) {
+        for way in self.sets.as_flattened_mut() {
+            *way &= !bits;
+        }
     }
 
     #[cold]
     fn allocate(&mut self) {
-        self.tags = vec![0; self.lines as usize];
+        self.sets.resize(self.set_count, [0; WAYS]);
     }
 }
 
-/// The cache that the units of an XCC share. It writes back, at the latest when a kernel ends.
-#[derive(Debug)]
-pub(super) struct L2 {
-    present: Cache,
-    /// Kept only while counters run.
-    dirty: Cache,
-}
-
-impl L2 {
-    pub fn new() -> Self {
-        Self { present: Cache::new(L2_BYTES), dirty: Cache::new(L2_BYTES) }
-    }
-
-    /// Says whether the access hits.
-    #[inline(always)]
-    pub fn access(&mut self, line: u64, kind: AccessKind, tally: &mut EventCounts) -> bool {
-        let hits = self.present.touch(line);
-        if tally.is_running {
-            self.count(line, kind, hits, tally);
-        }
-        hits
-    }
-
-    fn count(&mut self, line: u64, kind: AccessKind, hits: bool, tally: &mut EventCounts) {
-        let channel = line as usize % tally.channels;
-        let mut add = |quantity, amount| tally.add(channel, quantity, amount);
-        let request = match kind {
-            AccessKind::Write => Quantity::L2Writes,
-            AccessKind::Atomic => Quantity::L2Atomics,
-            AccessKind::Read | AccessKind::Fetch => Quantity::L2Reads,
-        };
-        add(Quantity::L2Requests, 1);
-        add(request, 1);
-        add(if hits { Quantity::L2Hits } else { Quantity::L2Misses }, 1);
-        if !hits && kind != AccessKind::Write {
-            add(Quantity::LinesFetched, 1);
-            add(Quantity::HalfLinesFetched, 2);
-        }
-        // A line's write to memory is counted when it becomes certain.
-        if request != Quantity::L2Reads && !self.dirty.touch(line) {
-            add(Quantity::HalfLinesWritten, 2);
+#[inline(always)]
+fn move_to_front(set: &mut [u32; WAYS], tag: u32) {
+    let mut moving = set[0];
+    for way in &mut set[1..] {
+        std::mem::swap(way, &mut moving);
+        if moving & !STATE == tag {
+            break;
         }
     }
-
-    pub fn write_back(&mut self) {
-        self.dirty.tags.clear();
-    }
+    set[0] = moving;
 }

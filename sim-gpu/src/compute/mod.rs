@@ -1,8 +1,11 @@
 //! The shader array: hands the workgroups of running dispatches to compute units.
 
+mod access_log;
 mod cache;
+mod caches;
+mod coalescer;
 mod global_sync;
-mod lds;
+mod l2;
 mod placement;
 mod probe;
 mod resident;
@@ -15,9 +18,12 @@ mod waves;
 
 use std::ops::Range;
 
+use wavetap_hw::chip::Chip;
+use wavetap_hw::trace::accesses::AccessRow;
 use wavetap_sim_wave::{Arch, Dispatch, Launch, Program};
 
-use self::cache::L2;
+use self::access_log::AccessLog;
+use self::caches::Caches;
 use self::placement::Placement;
 use self::resident::Executor;
 pub(crate) use self::resident::Owner;
@@ -41,8 +47,8 @@ pub(crate) struct Compute {
     units: Vec<Unit>,
     /// For each XCC, the index of the unit whose turn it is to get a workgroup.
     cursors: Vec<usize>,
-    /// One for each XCC.
-    l2: Vec<L2>,
+    /// One for each XCC, on a target whose code is executed.
+    caches: Vec<Caches>,
     /// Oldest first.
     grids: Vec<Grid>,
     random: Random,
@@ -76,7 +82,7 @@ impl Compute {
             executor: arch.map(Program::new).map(Executor::new),
             units: shape.places().into_iter().map(|at| Unit::new(shape, at, lds_bytes)).collect(),
             cursors: vec![0; shape.topology.xcc_count as usize],
-            l2: (0..shape.topology.xcc_count).map(|_| L2::new()).collect(),
+            caches: Caches::of_each_xcc(Chip::of(shape.topology.target), shape.topology.xcc_count),
             grids: Vec::new(),
             random,
         }
@@ -108,6 +114,27 @@ impl Compute {
 
     pub fn forget_instructions(&mut self) {
         self.executor.iter_mut().for_each(|executor| executor.program.invalidate());
+    }
+
+    /// What the fence at the start of a dispatch does to the data caches.
+    pub fn invalidate_caches(&mut self, instruments: &mut Instruments) {
+        for (xcc, caches) in self.caches.iter_mut().enumerate() {
+            let units = self.units.iter().filter(|unit| unit.place.xcc as usize == xcc);
+            caches.begin_dispatch(units.map(Unit::row), &mut instruments.counters[xcc].tally);
+        }
+    }
+
+    /// Adds up the accesses of each memory instruction from now on, unless it does already.
+    pub fn log_accesses(&mut self) {
+        for caches in &mut self.caches {
+            caches.log.get_or_insert_default();
+        }
+    }
+
+    /// Ends the log of accesses, if there is one.
+    pub fn take_accesses(&mut self) -> Option<Vec<AccessRow>> {
+        let logs: Vec<_> = self.caches.iter_mut().filter_map(|caches| caches.log.take()).collect();
+        (!logs.is_empty()).then(|| AccessLog::rows(logs))
     }
 
     pub fn launch(
@@ -178,7 +205,6 @@ impl Compute {
         outcome.finished.extend(self.grids.extract_if(.., is_finished));
         if !outcome.finished.is_empty() {
             outcome.advanced = true;
-            self.l2.iter_mut().for_each(L2::write_back);
             instruments.drain_into_trace(clock.at(end));
         }
         outcome
@@ -212,7 +238,7 @@ impl Compute {
                 host,
                 executor,
                 clock,
-                l2: &mut self.l2[xcc],
+                caches: &mut self.caches[xcc],
                 random: &mut self.random,
                 session: tracer.session(unit.place.engine),
                 tally: &mut counters[xcc].tally,

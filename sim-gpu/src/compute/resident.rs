@@ -60,7 +60,11 @@ impl Occupant {
     /// and misses overlap only if they come together.
     #[inline(always)]
     pub fn warm(&self) {
-        let access = self.stretch.accesses_from(self.timed).first().map_or(0, |it| it.address);
+        let access = self
+            .stretch
+            .accesses_from(self.timed)
+            .first()
+            .map_or(0, |it| it.run().map_or(0, |run| run.address));
         let returned = self.outstanding.all_returned(0);
         std::hint::black_box(access ^ returned ^ self.stretch.len() as u64);
     }

@@ -69,7 +69,7 @@ impl Compute {
         area: SaveArea,
     ) -> Result<[u32; 2], SaveError> {
         let mut used = [0; 2];
-        for xcc in (0..self.l2.len() as u32).rev() {
+        for xcc in (0..self.caches.len() as u32).rev() {
             let (stack, records) = self.describe(host, queue, xcc, area);
             let stack_end = area.control_stack_bytes as usize;
             // Records are walked downward, from the end of the wave state.

@@ -3,12 +3,11 @@
 //! All times are in cycles, and multiples of 4. An execution unit serves waves in the order in
 //! which they ask for it.
 
-use wavetap_sim_wave::{Access, AccessKind, Event, Pipe, Space, Step, Stretch};
+use wavetap_sim_wave::{Event, Pipe, Step, Stretch};
 
-use super::cache::{self, Cache, L2, LINE_BYTES};
-use super::lds::BankUse;
+use super::caches::{Caches, Issued, Level};
 use super::resources::SIMDS;
-use crate::counters::{EventCounts, Quantity};
+use crate::counters::EventCounts;
 use crate::random::Random;
 
 /// The least time between two instructions of a wave.
@@ -39,8 +38,6 @@ pub(super) struct Pipes {
     matrix: [u64; SIMDS],
     lds: u64,
     memory: u64,
-    scalar_cache: Cache,
-    l1: Cache,
 }
 
 /// When a wave's memory operations return.
@@ -68,7 +65,7 @@ pub(super) struct Request<'a> {
     pub stretch: &'a Stretch,
     pub index: usize,
     pub outstanding: &'a mut Outstanding,
-    pub l2: &'a mut L2,
+    pub caches: &'a mut Caches,
     pub random: &'a mut Random,
     pub tally: &'a mut EventCounts,
     /// The unit's row in `tally`, and whether the SQ counters see this wave.
@@ -85,15 +82,7 @@ pub(super) struct Schedule {
 
 impl Pipes {
     pub fn new() -> Self {
-        Self {
-            scalar: [0; _],
-            vector: [0; _],
-            matrix: [0; _],
-            lds: 0,
-            memory: 0,
-            scalar_cache: Cache::new(cache::SCALAR_BYTES),
-            l1: Cache::new(cache::L1_BYTES),
-        }
+        Self { scalar: [0; _], vector: [0; _], matrix: [0; _], lds: 0, memory: 0 }
     }
 
     /// `None` if the instruction must wait for the wave's next turn: it comes after the end of this
@@ -143,28 +132,17 @@ impl Pipes {
     fn scalar_memory(&mut self, request: &mut Request) -> u64 {
         let room = request.outstanding.lgkmcnt.room(request.now);
         let issue = occupy(&mut self.scalar[request.simd], room, ISSUE);
-        let mut latency = SCALAR_HIT;
-        for_each_line(
-            request.accesses(),
-            #[inline(always)]
-            |line| {
-                if !self.scalar_cache.touch(line) {
-                    latency = latency.max(request.go_to_l2(line));
-                }
-            },
-        );
+        let (caches, issued) = request.issued();
+        let level = caches.scalar(issued).level;
+        let latency = request.latency(level, SCALAR_HIT);
         request.outstanding.lgkmcnt.expect(issue + latency);
         issue
     }
 
     #[inline(always)]
     fn lds(&mut self, request: &mut Request) -> u64 {
-        let banks = BankUse::of(request.accesses());
-        if request.is_counted {
-            request.tally.add(request.row, Quantity::LdsCycles, banks.cycles);
-            request.tally.add(request.row, Quantity::LdsConflictCycles, banks.conflicts);
-        }
-        let busy = banks.cycles.max(1).next_multiple_of(ISSUE);
+        let (caches, issued) = request.issued();
+        let busy = u64::from(caches.lds(issued).actual).max(1).next_multiple_of(ISSUE);
         let room = request.outstanding.lgkmcnt.room(request.now);
         let issue = occupy(&mut self.lds, room, busy);
         request.outstanding.lgkmcnt.expect(issue + busy + LDS_LATENCY);
@@ -173,24 +151,10 @@ impl Pipes {
 
     #[inline(always)]
     fn vector_memory(&mut self, request: &mut Request) -> u64 {
-        // L1 writes through, and does no atomics.
-        let is_read = request.step.event == Event::Memory(AccessKind::Read);
-        let (mut latency, mut count) = (L1_HIT, 0);
-        for_each_line(
-            request.accesses(),
-            #[inline(always)]
-            |line| {
-                count += 1;
-                request.tally.add(request.row, Quantity::L1Accesses, 1);
-                if !(is_read && self.l1.touch(line)) {
-                    let passed_on =
-                        if is_read { Quantity::L1ReadMisses } else { Quantity::L1Writes };
-                    request.tally.add(request.row, passed_on, 1);
-                    latency = latency.max(request.go_to_l2(line));
-                }
-            },
-        );
-        let busy = ADDRESSING.max(ISSUE * count);
+        let (caches, issued) = request.issued();
+        let traffic = caches.vector(issued);
+        let latency = request.latency(traffic.level, L1_HIT);
+        let busy = ADDRESSING.max(ISSUE * u64::from(traffic.lines));
         let room = request.outstanding.vmcnt.room(request.now);
         let issue = occupy(&mut self.memory, room, busy);
         request.outstanding.vmcnt.expect(issue + busy + latency);
@@ -201,19 +165,20 @@ impl Pipes {
     }
 }
 
-impl<'a> Request<'a> {
-    fn accesses(&self) -> &'a [Access] {
-        self.stretch.accesses(self.index)
+impl Request<'_> {
+    #[inline(always)]
+    fn issued(&mut self) -> (&mut Caches, Issued<'_>) {
+        let Self { stretch, index, row, is_counted, .. } = *self;
+        (self.caches, Issued { stretch, index, row, is_counted, tally: self.tally })
     }
 
-    /// Returns the latency.
     #[inline(always)]
-    fn go_to_l2(&mut self, line: u64) -> u64 {
-        let kind = if let Event::Memory(kind) = self.step.event { kind } else { AccessKind::Read };
-        if self.l2.access(line, kind, self.tally) {
-            return L2_HIT;
+    fn latency(&mut self, level: Level, first_cache_latency: u64) -> u64 {
+        match level {
+            Level::L1 => first_cache_latency,
+            Level::L2 => L2_HIT,
+            Level::Memory => L2_MISS + ISSUE * u64::from(self.random.below(MISS_JITTER)),
         }
-        L2_MISS + ISSUE * u64::from(self.random.below(MISS_JITTER))
     }
 }
 
@@ -261,18 +226,4 @@ fn occupy(free: &mut u64, now: u64, cycles: u64) -> u64 {
     let start = now.max(*free);
     *free = start + cycles;
     start
-}
-
-/// Visits the cache lines of an instruction's global accesses. Neighbouring lanes share a line.
-#[inline(always)]
-fn for_each_line(accesses: &[Access], mut visit: impl FnMut(u64)) {
-    let mut last = None;
-    for access in accesses.iter().filter(|access| access.space == Space::Global) {
-        let end = access.address.saturating_add(access.bytes.into());
-        for line in access.address / LINE_BYTES..end.div_ceil(LINE_BYTES) {
-            if last.replace(line) != Some(line) {
-                visit(line);
-            }
-        }
-    }
 }

@@ -3,7 +3,7 @@
 use wavetap_sim_wave::Event;
 
 use super::Grid;
-use super::cache::L2;
+use super::caches::Caches;
 use super::resident::{Executor, Group, Occupant, Owner};
 use super::resources::{Resources, SIMDS, slots_of};
 use super::timing::{ISSUE, Pipes, Request, Schedule, TURN};
@@ -33,7 +33,7 @@ pub(super) struct Surroundings<'a> {
     pub host: &'a mut dyn Host,
     pub executor: &'a mut Executor,
     pub clock: Clock,
-    pub l2: &'a mut L2,
+    pub caches: &'a mut Caches,
     pub random: &'a mut Random,
     pub session: Option<&'a mut Session>,
     pub tally: &'a mut EventCounts,
@@ -83,7 +83,7 @@ impl Waves {
                 stretch,
                 index,
                 outstanding: &mut occupant.outstanding,
-                l2: around.l2,
+                caches: around.caches,
                 random: around.random,
                 tally: around.tally,
                 row,

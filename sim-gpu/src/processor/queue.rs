@@ -175,6 +175,7 @@ impl Queue {
         let is_counted = self.is_counted || hardware.instruments.counts_all_queues;
         let owner = Owner { queue, index, ring_slot: (index % self.ring.slots) as u32, is_counted };
         hardware.compute.launch(host, owner, dispatch, self.cu_mask.as_deref(), cycle)?;
+        hardware.compute.invalidate_caches(&mut hardware.instruments);
         if !hardware.compute.executes() && !blit::imitate(host, &fields)? {
             hardware.instruments.tracer.note_dispatch();
             if is_counted && hardware.instruments.is_counting() {

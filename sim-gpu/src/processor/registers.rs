@@ -69,8 +69,15 @@ impl Hardware {
         let steering = self.registers.steering[xcc as usize];
         self.instruments.counters[xcc as usize].write(steering, register, value);
         for engine in self.selected_engines(xcc) {
-            match self.instruments.tracer.write(host, engine, register, value, self.clock.cycle) {
-                Some(Switch::On) => effects.started |= 1 << engine,
+            let (tracer, cycle) = (&mut self.instruments.tracer, self.clock.cycle);
+            let take_accesses = || self.compute.take_accesses();
+            match tracer.write(host, engine, register, value, cycle, take_accesses) {
+                Some(Switch::On) => {
+                    effects.started |= 1 << engine;
+                    if tracer.session(engine).is_some_and(|it| it.selection.takes_instructions()) {
+                        self.compute.log_accesses();
+                    }
+                }
                 Some(Switch::OnAgain) => effects.restarted = true,
                 Some(Switch::Off) => effects.stopped |= 1 << engine,
                 None => {}

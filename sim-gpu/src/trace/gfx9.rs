@@ -125,7 +125,11 @@ impl Selection {
     pub fn details(&self, place: UnitPosition, simd: u8) -> bool {
         self.mask & 0x3f == place.array << 5 | place.unit
             && self.mask >> (8 + simd) & 1 == 1
-            && self.tokens >> kind::ISSUE & 1 == 1
+            && self.takes_instructions()
+    }
+
+    pub fn takes_instructions(&self) -> bool {
+        self.tokens >> kind::ISSUE & 1 == 1
     }
 
     pub(super) fn takes_counters(&self) -> bool {

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wavetap_hw::reg::{self, rdna};
+use wavetap_hw::trace::accesses::AccessRow;
 use wavetap_hw::{Generation, Target};
 use wavetap_sim_wave::Arch;
 
@@ -119,6 +120,7 @@ impl Tracer {
         engine.get(register) | if is_busy { self.layout().status_busy } else { 0 }
     }
 
+    /// The first engine that stops ends its trace with the table that `take_accesses` gives.
     pub fn write(
         &mut self,
         host: &mut dyn Host,
@@ -126,6 +128,7 @@ impl Tracer {
         register: u32,
         value: u32,
         cycle: u64,
+        take_accesses: impl FnOnce() -> Option<Vec<AccessRow>>,
     ) -> Option<Switch> {
         let (layout, is_gfx9) = (self.layout(), self.target.generation == Generation::Gfx9);
         let executes = self.executes();
@@ -152,7 +155,7 @@ impl Tracer {
             _ if register != switch => None,
             (true, true) => Some(Switch::OnAgain),
             (true, false) => Some(self.start(index, cycle)),
-            (false, true) => self.stop(host, index, cycle),
+            (false, true) => self.stop(host, index, cycle, take_accesses()),
             (false, false) => None,
         }
     }
@@ -179,7 +182,13 @@ impl Tracer {
         Switch::On
     }
 
-    fn stop(&mut self, host: &mut dyn Host, index: u32, cycle: u64) -> Option<Switch> {
+    fn stop(
+        &mut self,
+        host: &mut dyn Host,
+        index: u32,
+        cycle: u64,
+        accesses: Option<Vec<AccessRow>>,
+    ) -> Option<Switch> {
         let (layout, generation, executes) =
             (self.layout(), self.target.generation, self.executes());
         let engine = &mut self.engines[index as usize];
@@ -188,7 +197,7 @@ impl Tracer {
             session.replay(self.replay.get(index as usize).map_or(&[], Vec::as_slice));
         }
         let base = session.buffer().start;
-        let result = session.finish(host, cycle);
+        let result = session.finish(host, cycle, accesses);
 
         let origin = if self.target.write_pointer_includes_base() { base } else { 0 };
         let pointer = ((origin + result.length) / session::BLOCK) as u32 & layout.wptr_offset;

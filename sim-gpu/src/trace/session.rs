@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use wavetap_hw::trace::accesses::{self, AccessRow};
+
 use super::gfx9::{Encoder, Selection};
 use super::pending::Pending;
 use super::{Injected, Token};
@@ -24,6 +26,8 @@ pub(crate) struct Session {
     pending: Pending,
     instruction_tokens: u64,
     encoder: Encoder,
+    /// A few hundred offsets in the buffer at which a token starts, ascending.
+    token_starts: Vec<u64>,
     result: Ending,
 }
 
@@ -55,6 +59,7 @@ impl Session {
             pending: Pending::default(),
             instruction_tokens: 0,
             encoder: Encoder::default(),
+            token_starts: vec![0],
             result: Ending::default(),
         }
     }
@@ -95,9 +100,20 @@ impl Session {
             self.encoder.encode(time, token);
         });
         self.write_blocks(host);
+
+        let next_token = self.result.length + self.encoder.bytes.len() as u64;
+        let latest = self.token_starts[self.token_starts.len() - 1];
+        if !self.result.full && next_token > latest + self.capacity() / 256 {
+            self.token_starts.push(next_token);
+        }
     }
 
-    pub(super) fn finish(mut self, host: &mut dyn Host, cycle: u64) -> Ending {
+    pub(super) fn finish(
+        mut self,
+        host: &mut dyn Host,
+        cycle: u64,
+        accesses: Option<Vec<AccessRow>>,
+    ) -> Ending {
         // Counters that were sampled before the stop are still on their way.
         let stop = cycle - self.start_cycle;
         self.pending.cut_after(stop, |token| matches!(token, Token::Counters { .. }));
@@ -108,11 +124,43 @@ impl Session {
         let padded = self.encoder.bytes.len().next_multiple_of(BLOCK as usize);
         self.encoder.bytes.resize(padded, 0);
         self.write_blocks(host);
+        if let Some(rows) = accesses {
+            self.write_accesses(host, &rows);
+        }
         if self.injected.write_pointer {
-            self.result.length = (self.buffer.end - self.buffer.start) / 2;
+            self.result.length = self.capacity() / 2;
         }
         self.result.write_error |= self.injected.write_error;
         self.result
+    }
+
+    fn capacity(&self) -> u64 {
+        self.buffer.end - self.buffer.start
+    }
+
+    /// Ends the trace with the table of accesses. In a buffer that has no room left, the table takes
+    /// the place of the last tokens, unless it would take more than a quarter of the buffer.
+    fn write_accesses(&mut self, host: &mut dyn Host, rows: &[AccessRow]) {
+        let mut table = Encoder::default();
+        for value in accesses::table_words(rows) {
+            table.encode(0, Token::Userdata { register: accesses::REGISTER, value });
+        }
+        let table_bytes = (table.bytes.len() as u64).next_multiple_of(BLOCK);
+        let room = self.capacity().saturating_sub(BLOCK);
+        let mut start = self.result.length;
+        if start + table_bytes <= room {
+            self.result.length += table_bytes;
+        } else if table_bytes <= room / 4 {
+            let fitting = self.token_starts.iter().rfind(|&&start| start + table_bytes <= room);
+            start = fitting.copied().unwrap_or(0);
+            (self.result.length, self.result.full) = (room, true);
+        } else {
+            return;
+        }
+        table.bytes.resize((self.result.length - start) as usize, 0);
+        if !self.injected.write_pointer && !self.injected.write_error {
+            self.result.write_error |= host.write(self.buffer.start + start, &table.bytes).is_err();
+        }
     }
 
     fn write_blocks(&mut self, host: &mut dyn Host) {

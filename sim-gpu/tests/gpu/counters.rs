@@ -74,8 +74,11 @@ fn the_caches_move_each_line_once_and_then_hit() {
         else {
             panic!()
         };
-        assert_eq!([written, lookups], [256., 4096.], "{target}");
-        assert!(hits > 90., "{target}: {hits}");
+        // Each wave loads and stores, and L1 looks up 16 lanes at a time.
+        assert_eq!([written, lookups], [256., 1024. * 2. * 4.], "{target}");
+        // A line is read once and written in two halves. Only gfx90a's L2 outlives a dispatch.
+        let expected = if target == Target::GFX90A { 100. } else { 100. * 2. / 3. };
+        assert!((hits - expected).abs() < 0.1, "{target}: {hits}");
     }
 }
 

@@ -1,5 +1,6 @@
 //! The simulated GPU on the threadless machine.
 
+mod accesses;
 mod counters;
 mod queues;
 mod replay;

@@ -31,7 +31,7 @@ pub use global_sync::GlobalSync;
 pub use launch::{Dispatch, Launch, LaunchError, read_descriptor};
 pub use memory::{FaultCause, FlatMemory, Memory, MemoryFault};
 pub use program::Program;
-pub use step::{Access, AccessKind, Event, Exception, Pipe, Space, Step};
+pub use step::{Access, AccessKind, Event, Exception, LdsPasses, Pipe, Run, Space, Step};
 pub use stretch::{Context, Stretch};
 pub use wave::Wave;
 
@@ -73,6 +73,12 @@ impl Arch {
 
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|arch| arch.name() == name)
+    }
+
+    /// The units and rates of the chip that has this instruction set.
+    pub(crate) fn rates(self) -> &'static wavetap_hw::chip::Rates {
+        let target = self.name().parse().expect("each instruction set is a target");
+        wavetap_hw::chip::Chip::of(target).rates.expect("the chips that execute have rates")
     }
 
     /// Whether the interpreter has the instruction that starts `code`, with those operands.

@@ -12,7 +12,7 @@ use crate::mode::Mode;
 use crate::vector::Workspace;
 use crate::{AccessKind, Arch, Event, Exception, Memory, MemoryFault, Step, Stretch};
 
-/// Bounds the accesses that a stretch has to list, at 128 for an instruction.
+/// Bounds the accesses that a stretch has to list, at 256 for an instruction.
 const MOST_MEMORY_INSTRUCTIONS: usize = 16;
 
 /// Code that waves have reached, decoded.
@@ -28,7 +28,8 @@ pub struct Program {
 
 impl Program {
     pub fn new(arch: Arch) -> Self {
-        Self { code: Code::new(arch), workspace: Box::default(), staging: Box::default() }
+        let staging = Box::new(Staging::new(arch));
+        Self { code: Code::new(arch), workspace: Box::default(), staging }
     }
 
     pub fn arch(&self) -> Arch {

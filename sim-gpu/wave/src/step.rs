@@ -117,19 +117,70 @@ pub enum Exception {
     Unsupported { name: Box<str> },
 }
 
-/// Neighbouring bytes that one or more lanes touched.
+/// A part of what one instruction touched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Access {
-    pub space: Space,
+pub enum Access {
+    Memory(Run),
+    /// All lanes that reach LDS. An instruction with two addresses, such as `ds_read2_b32`, has two.
+    Lds(LdsPasses),
+}
+
+impl Access {
+    #[inline]
+    pub fn run(&self) -> Option<&Run> {
+        match self {
+            Self::Memory(run) => Some(run),
+            Self::Lds(_) => None,
+        }
+    }
+}
+
+/// Neighbouring lanes whose bytes follow one another in memory. A scalar access is one lane.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Run {
     pub address: u64,
-    pub bytes: u32,
+    pub first_lane: u8,
+    pub lanes: u8,
+    pub bytes_per_lane: u8,
+    /// The address is made up. Scratch is laid out as on hardware, at a place for each wave slot.
+    pub is_scratch: bool,
+}
+
+impl Run {
+    #[inline]
+    pub fn bytes(&self) -> u32 {
+        u32::from(self.lanes) * u32::from(self.bytes_per_lane)
+    }
+}
+
+/// How long an instruction keeps the banks of LDS busy. A pass takes one cycle.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct LdsPasses {
+    pub actual: u16,
+    /// One for each phase that has an active lane.
+    pub ideal: u16,
+    /// The further passes that different dwords of one bank need. Any others are an atomic's, whose
+    /// lanes cannot share a pass even if they share an address.
+    pub bank_conflicts: u16,
+    /// The lanes of an atomic whose address an earlier lane of their phase has too.
+    pub collisions: u16,
+}
+
+impl std::ops::AddAssign for LdsPasses {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        self.actual += other.actual;
+        self.ideal += other.ideal;
+        self.bank_conflicts += other.bank_conflicts;
+        self.collisions += other.collisions;
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Space {
     Global,
     Lds,
-    /// The wave's own scratch memory. No [`Access`] lists it.
+    /// The wave's own scratch memory.
     Private,
 }
 

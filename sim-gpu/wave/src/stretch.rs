@@ -36,6 +36,7 @@ pub struct Stretch {
     /// The first execution mask, and each later one with the first instruction that had it.
     exec: u64,
     exec_changes: Vec<(usize, u64)>,
+    entry: u64,
 }
 
 impl Stretch {
@@ -77,6 +78,12 @@ impl Stretch {
         &self.accesses[self.bounds[index].into()..]
     }
 
+    /// The address at which the wave started.
+    #[inline]
+    pub fn entry(&self) -> u64 {
+        self.entry
+    }
+
     /// The execution mask that instruction `index` ran with.
     pub fn exec(&self, index: usize) -> u64 {
         let change = self.exec_changes.iter().rfind(|&&(first, _)| first <= index);
@@ -100,6 +107,7 @@ impl Default for Stretch {
             bounds: [0; _],
             exec: 0,
             exec_changes: Vec::new(),
+            entry: 0,
         }
     }
 }
@@ -117,6 +125,7 @@ impl Wave {
         stretch: &mut Stretch,
     ) -> Result<(), Exception> {
         stretch.clear();
+        stretch.entry = self.entry;
         let Program { code, workspace, staging } = context.program;
         let block = code.at(self.pc, Mode::of_register(self.mode), most, context.memory)?;
         if !Arc::ptr_eq(&stretch.steps, &block.steps) {

@@ -23,6 +23,8 @@ pub struct Wave {
     /// What `s_getreg_b32` reads from `HW_REG_XCC_ID`.
     pub xcc_id: u32,
     pub(crate) pc: u64,
+    /// The first instruction of its kernel.
+    pub(crate) entry: u64,
     /// Indexed by operand code, so VCC, M0 and EXEC are among them.
     pub(crate) sgprs: [u32; 128],
     pub(crate) scc: bool,
@@ -39,6 +41,7 @@ impl Default for Wave {
             hw_id: 0,
             xcc_id: 0,
             pc: 0,
+            entry: 0,
             sgprs: [0; 128],
             scc: false,
             mode: 0,
@@ -95,6 +98,7 @@ impl Wave {
 
     pub(crate) fn reset(&mut self, descriptor: &Descriptor, vgprs: u32) {
         self.pc = descriptor.preload_entry().unwrap_or(descriptor.entry());
+        self.entry = self.pc;
         self.sgprs = [0; 128];
         self.scc = false;
         self.mode = Mode::initial_register(descriptor);

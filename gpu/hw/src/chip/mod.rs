@@ -12,10 +12,12 @@
 //! | mt4g | The sample results of the mt4g benchmarks (github.com/caps-tum/mt4g) |
 //! | traces | Public thread traces of real GPUs, which docs/simulator.md lists |
 
+mod banks;
 mod compute_unit;
 mod matrix;
 mod rates;
 
+pub use self::banks::{LdsBanks, Phases};
 pub use self::compute_unit::ComputeUnit;
 pub use self::matrix::matrix_cycles;
 pub use self::rates::{Cache, Flops, Lds, Memory, Rates};

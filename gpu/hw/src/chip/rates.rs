@@ -1,5 +1,7 @@
 //! How fast the units of the CDNA 2, 3 and 4 chips work. The parent module names the sources.
 
+use super::banks::{self, LdsBanks};
+
 /// The rates of one chip.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Rates {
@@ -7,6 +9,7 @@ pub struct Rates {
     pub vector_flops: Flops,
     /// Of the four matrix units of a compute unit, without sparsity.
     pub matrix_flops: Flops,
+    pub lds_banks: LdsBanks,
     pub lds: Lds,
     /// Two compute units share one.
     pub scalar_cache: Cache,
@@ -67,6 +70,7 @@ const NO_FLOPS: Flops = Flops { f64: 0, f32: 0, xf32: 0, f16: 0, bf16: 0, i8: 0,
 /// Operation rates and sizes are the data sheet's, bytes a cycle are from the peaks, and latencies
 /// are mt4g's medians.
 pub(super) const MI210: Rates = Rates {
+    lds_banks: banks::GFX90A,
     vector_flops: Flops { f64: 128, f32: 256, f16: 256, ..NO_FLOPS },
     matrix_flops: Flops { f64: 256, f32: 256, f16: 1024, bf16: 1024, i8: 1024, ..NO_FLOPS },
     lds: Lds { bytes_per_cycle: 128, latency: 48 },
@@ -83,6 +87,7 @@ pub(super) const MI210: Rates = Rates {
 
 /// The sources are those of [`MI210`].
 pub(super) const MI300X: Rates = Rates {
+    lds_banks: MI210.lds_banks,
     vector_flops: MI210.vector_flops,
     matrix_flops: Flops {
         f64: 256,
@@ -108,6 +113,7 @@ pub(super) const MI300X: Rates = Rates {
 /// Operation rates and the LDS rate are the data sheet's. Nobody has published latencies, so they
 /// are those of [`MI300X`].
 pub(super) const MI350X: Rates = Rates {
+    lds_banks: banks::GFX950,
     matrix_flops: Flops {
         f64: 128,
         f32: 256,

@@ -19,6 +19,7 @@
 //! # Ok::<(), wavetap_hw::trace::Refusal>(())
 //! ```
 
+pub mod accesses;
 mod gfx9;
 mod plan;
 mod rdna;

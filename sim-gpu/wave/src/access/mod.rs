@@ -4,8 +4,10 @@
 //! data between registers and whichever of the three spaces they lie in.
 
 mod atomic;
+mod banks;
 mod buffer;
 mod lds;
+mod listing;
 mod private;
 mod scalar;
 mod spaces;
@@ -19,7 +21,7 @@ pub use scalar::ScalarAccess;
 pub use spaces::Staging;
 pub use vector::VectorAccess;
 
-use crate::{Access, LANES, Space};
+use crate::{LANES, Run, Space};
 
 /// Where each lane of an instruction reads or writes.
 #[repr(C, align(64))]
@@ -51,7 +53,7 @@ impl Addresses {
 
     /// The access of all 64 lanes, if each has `bytes` of global memory just after the lane before.
     #[inline(always)]
-    fn as_one_run(&self, bytes: usize) -> Option<Access> {
+    fn as_one_run(&self, bytes: usize) -> Option<Run> {
         let (Group { space, lanes, max_bytes }, address) = (self.groups[0], self.of_lane[0]);
         if space != Space::Global || lanes != u64::MAX || max_bytes < bytes {
             return None;
@@ -60,7 +62,9 @@ impl Addresses {
         for lane in 0..LANES {
             strays |= self.of_lane[lane].wrapping_sub((lane * bytes) as u64) ^ address;
         }
-        (strays == 0).then_some(Access { space, address, bytes: (LANES * bytes) as u32 })
+        let (lanes, bytes_per_lane) = (LANES as u8, bytes as u8);
+        let run = Run { address, first_lane: 0, lanes, bytes_per_lane, is_scratch: false };
+        (strays == 0).then_some(run)
     }
 
     #[inline]

@@ -3,11 +3,22 @@
 
 use std::ops::Range;
 
-use crate::{FaultCause, LANES, MemoryFault, PRIVATE_APERTURE, mask};
+use crate::{FaultCause, LANES, MemoryFault, PRIVATE_APERTURE, Wave, mask};
 
 /// The most scratch that the hardware can give a lane.
 const MAX_BYTES_PER_LANE: u64 = 128 << 10;
 const ROW_BYTES: usize = 4 * LANES;
+
+/// The address by which the caches know byte `offset` of a lane's stack. As on hardware, the waves
+/// that use one slot in turn use the same addresses.
+#[inline(always)]
+pub fn cached_address(wave: &Wave, lane: usize, offset: u64) -> u64 {
+    // These bits of HW_ID name the slot, the SIMD, the unit and its engine.
+    let slot = u64::from(wave.hw_id & 0xffff);
+    let start = PRIVATE_APERTURE + slot * MAX_BYTES_PER_LANE * LANES as u64;
+    let offset = offset % MAX_BYTES_PER_LANE;
+    start + offset / 4 * ROW_BYTES as u64 + 4 * lane as u64 + offset % 4
+}
 
 /// Splits `length` bytes at `offset` of a lane's stack at each dword. Each piece is where it
 /// starts in the wave's scratch, and which of the bytes it holds.

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::banks::Banks;
+use super::listing::list;
 use super::{Addresses, Group, private};
 use crate::instruction::Machine;
-use crate::{Access, FaultCause, LANES, Memory, MemoryFault, Space, Wave, mask};
+use crate::{Access, AccessKind, Arch, FaultCause, LANES, Memory, MemoryFault, Space, Wave, mask};
 
 const MAX_BYTES_PER_LANE: usize = 16;
 
@@ -18,11 +20,12 @@ pub struct Staging {
     /// The data of lane 0, then of lane 1, with no gaps.
     pub data: [u8; LANES * MAX_BYTES_PER_LANE],
     window: [u8; WINDOW_BYTES],
+    pub(super) banks: Banks,
 }
 
-impl Default for Staging {
-    fn default() -> Self {
-        Self { data: [0; _], window: [0; _] }
+impl Staging {
+    pub fn new(arch: Arch) -> Self {
+        Self { data: [0; _], window: [0; _], banks: Banks::new(&arch.rates().lds_banks) }
     }
 }
 
@@ -34,10 +37,10 @@ pub fn read<const N: usize>(
     machine: &mut Machine,
 ) -> Result<(), MemoryFault> {
     let Some(run) = addresses.as_one_run(N) else {
-        record(addresses, N, machine.accesses);
+        list(addresses, N, AccessKind::Read, wave, machine);
         return read_scattered::<N>(addresses, wave, machine);
     };
-    machine.accesses.push(run);
+    machine.accesses.push(Access::Memory(run));
     machine.memory.read(run.address, &mut machine.staging.data[..N * LANES])
 }
 
@@ -49,10 +52,10 @@ pub fn write<const N: usize>(
     machine: &mut Machine,
 ) -> Result<(), MemoryFault> {
     let Some(run) = addresses.as_one_run(N) else {
-        record(addresses, N, machine.accesses);
+        list(addresses, N, AccessKind::Write, wave, machine);
         return write_scattered::<N>(addresses, wave, machine);
     };
-    machine.accesses.push(run);
+    machine.accesses.push(Access::Memory(run));
     machine.memory.write(run.address, &machine.staging.data[..N * LANES])
 }
 
@@ -62,7 +65,7 @@ fn read_scattered<const N: usize>(
     wave: &Wave,
     machine: &mut Machine,
 ) -> Result<(), MemoryFault> {
-    let Staging { data, window } = machine.staging;
+    let Staging { data, window, .. } = machine.staging;
     let data = &mut data.as_chunks_mut::<N>().0[..LANES];
     let of_lane = &addresses.of_lane;
     let first = addresses.groups[0];
@@ -153,19 +156,6 @@ pub fn update(
     Ok(u64::from_le_bytes(old))
 }
 
-/// Lists what `bytes` at each address amount to. Scratch is left out, since it is in no cache.
-pub fn record(addresses: &Addresses, bytes: usize, accesses: &mut Vec<Access>) {
-    let groups = addresses.groups().filter(|group| group.space != Space::Private);
-    for Group { space, lanes, max_bytes } in groups {
-        let bytes = bytes.min(max_bytes);
-        accesses.extend(runs(&addresses.of_lane, lanes, bytes).map(|run| Access {
-            space,
-            address: addresses.of_lane[run.start],
-            bytes: (run.len() * bytes) as u32,
-        }));
-    }
-}
-
 #[inline(always)]
 fn read_global<const N: usize>(
     memory: &mut dyn Memory,
@@ -204,7 +194,11 @@ fn gather<const N: usize>(
 
 /// The ranges of active lanes whose addresses follow one another.
 #[inline(always)]
-fn runs(of_lane: &[u64; LANES], lanes: u64, bytes: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn runs(
+    of_lane: &[u64; LANES],
+    lanes: u64,
+    bytes: usize,
+) -> impl Iterator<Item = Range<usize>> {
     let follows =
         |lane: usize| of_lane[lane] == of_lane[lane.max(1) - 1].wrapping_add(bytes as u64);
     let continuing = mask::of(follows) & lanes & lanes << 1;

@@ -1,7 +1,7 @@
 //! Moves data between vector registers and memory, whatever the format that gave the addresses.
 
 use super::atomic::Atomic;
-use super::{Addresses, spaces};
+use super::{Addresses, listing, spaces};
 use crate::instruction::Machine;
 use crate::operand::{Register, ZEROS};
 use crate::value::sign_extend;
@@ -208,7 +208,7 @@ fn update(
     wave: &mut Wave,
     machine: &mut Machine,
 ) -> Result<(), MemoryFault> {
-    spaces::record(addresses, bytes, machine.accesses);
+    listing::list(addresses, bytes, AccessKind::Atomic, wave, machine);
     let mut old = [ZEROS; 2];
     for group in addresses.groups().filter(|group| group.max_bytes >= bytes) {
         for lane in mask::lanes(group.lanes) {

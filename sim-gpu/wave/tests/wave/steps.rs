@@ -1,8 +1,8 @@
 //! What a wave tells the scheduler, and how it stops.
 
 use wavetap_sim_wave::{
-    Access, AccessKind, Arch::Gfx942, Event, Exception, FaultCause, MemoryFault, Pipe, Space,
-    Stretch,
+    Access, AccessKind, Arch::Gfx942, Event, Exception, FaultCause, LdsPasses, MemoryFault, Pipe,
+    Run, Stretch,
 };
 
 use crate::rig::{DATA, Rig};
@@ -57,11 +57,15 @@ fn neighbouring_lanes_make_one_access() {
         "s_mov_b64 exec, 0xf3; global_load_dword v1, v63, s[0:1]; ds_write_b32 v63, v1 offset:512";
     let mut rig = Rig::new(Gfx942, text, &[]);
     rig.step().unwrap();
-    for (space, base) in [(Space::Global, DATA), (Space::Lds, 512)] {
-        rig.step().unwrap();
-        let access = |offset, bytes| Access { space, address: base + offset, bytes };
-        assert_eq!(rig.stretch.accesses(0), [access(0, 8), access(16, 16)]);
-    }
+    rig.step().unwrap();
+    let run = |first_lane: u8, lanes| {
+        let address = DATA + 4 * u64::from(first_lane);
+        Access::Memory(Run { address, first_lane, lanes, bytes_per_lane: 4, is_scratch: false })
+    };
+    assert_eq!(rig.stretch.accesses(0), [run(0, 2), run(4, 4)]);
+    rig.step().unwrap();
+    let one_pass = LdsPasses { actual: 1, ideal: 1, ..LdsPasses::default() };
+    assert_eq!(rig.stretch.accesses(0), [Access::Lds(one_pass)]);
 }
 
 #[test]
