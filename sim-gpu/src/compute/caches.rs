@@ -22,6 +22,9 @@ pub(super) struct Caches {
     l1_line_bytes: u64,
     scalar: Vec<Cache>,
     l2: L2,
+    /// See [`Rates::unjoined_reads_per_mille`]. A pair stays apart whenever the sum passes 1,000.
+    unjoined_per_mille: u32,
+    unjoined_sum: u32,
     /// Kept only while a trace of instructions runs.
     pub log: Option<AccessLog>,
     /// Those of the latest instruction. They are kept here so that none has to allocate.
@@ -96,6 +99,8 @@ impl Caches {
             l1_line_bytes: rates.l1.line_bytes,
             scalar: vec![Cache::new(rates.scalar_cache); rows / UNITS_PER_SCALAR_CACHE],
             l2: L2::new(chip, rates),
+            unjoined_per_mille: rates.unjoined_reads_per_mille,
+            unjoined_sum: 0,
             log: None,
             lines: Vec::new(),
             is_gfx90a: chip.target == wavetap_hw::Target::GFX90A,
@@ -293,10 +298,23 @@ impl Caches {
             missing = 0;
             traffic.l1_hits += 1;
         }
-        // On their way to L2, gfx90a joins the requests for the two halves of a line.
+        if has_short_lines && missing == 0b11 && self.stay_apart(issued) {
+            self.l2.read(line.number, 0b01, traffic, issued.tally);
+            missing = 0b10;
+        }
         if missing != 0 {
             self.l2.read(line.number, missing, traffic, issued.tally);
         }
+    }
+
+    /// Whether the requests for the two halves of a line reach L2 as two, and not joined.
+    #[inline(always)]
+    fn stay_apart(&mut self, issued: &Issued) -> bool {
+        if !matches!(issued.accesses()[0], Access::Memory(Run { bytes_per_lane: 5.., .. })) {
+            return false;
+        }
+        self.unjoined_sum = self.unjoined_sum % 1000 + self.unjoined_per_mille;
+        self.unjoined_sum >= 1000
     }
 
     #[inline(never)]

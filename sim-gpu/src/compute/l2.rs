@@ -44,7 +44,8 @@ impl L2 {
         }
     }
 
-    /// One request for `halves` of line `number`.
+    /// One request for `halves` of line `number`. As in the hardware's counters, it hits if the line has
+    /// any data, even if the other half must be fetched.
     #[inline(always)]
     pub fn read(
         &mut self,
@@ -54,9 +55,10 @@ impl L2 {
         tally: &mut EventCounts,
     ) {
         let way = self.cache.touch_with_state(number).way;
+        let misses = u32::from(*way & BOTH_HALVES == 0);
         let fetched = fetch(way, halves, self.always_fetched);
         traffic.l2_read_bytes += count_halves(halves) * HALF_BYTES as u32;
-        let outcome = Outcome { requests: 1, misses: u32::from(fetched > 0), fetched, ..NOTHING };
+        let outcome = Outcome { requests: 1, misses, fetched, ..NOTHING };
         outcome.report(number, Quantity::L2Reads, traffic, tally);
     }
 

@@ -20,6 +20,9 @@ pub struct Rates {
     /// Each XCC has one. Its bandwidth is that of all its channels.
     pub l2: Cache,
     pub l2_channels: u32,
+    /// Where L1's lines are half as long as L2's, the requests for the two halves are joined on their
+    /// way. With lanes wider than a dword, this many pairs in a thousand stay apart.
+    pub unjoined_reads_per_mille: u32,
     /// The Infinity Cache, which all XCCs share. It is 0 where there is none.
     pub last_level_bytes: u64,
     pub memory: Memory,
@@ -80,6 +83,9 @@ pub(super) const MI210: Rates = Rates {
     l1: Cache { bytes: 16 << 10, line_bytes: 64, latency: 124, bytes_per_cycle: 64 },
     l2: Cache { bytes: 8 << 20, line_bytes: 128, latency: 292, bytes_per_cycle: 32 * 64 },
     l2_channels: 32,
+    // The 66 kernels of mixbench that load 8 bytes a lane, in Omniperf's test data for the MI200, make
+    // 0.5485 L2 reads for each request of L1. Those that load dwords make 0.501.
+    unjoined_reads_per_mille: 97,
     last_level_bytes: 0,
     // The bandwidth is the roofline's.
     memory: Memory { latency: 684, sustained_gb_per_s: 1389 },
@@ -105,6 +111,7 @@ pub(super) const MI300X: Rates = Rates {
     l1: Cache { bytes: 32 << 10, line_bytes: 128, latency: 116, bytes_per_cycle: 128 },
     l2: Cache { bytes: 4 << 20, line_bytes: 128, latency: 288, bytes_per_cycle: 16 * 128 },
     l2_channels: 16,
+    unjoined_reads_per_mille: 0,
     last_level_bytes: 256 << 20,
     // The bandwidth is mt4g's 3,690 GiB/s.
     memory: Memory { latency: 876, sustained_gb_per_s: 3962 },
