@@ -103,6 +103,8 @@ pub fn export(
         reader.prefer = Prefer::Raw;
     }
     let is_one_file = Format::of_path(path) == Some(format);
+    let adds_inputs_up = format == Format::Html || format == Format::Csv && is_one_file;
+    reader.prefers_real = adds_inputs_up;
     let mut overview = match format {
         Format::Att => to_folder(&reader, path, disclosure, att::write)?,
         Format::Csv if is_one_file => one_table(&reader, path, disclosure)?,

@@ -60,7 +60,7 @@ pub use record::{
     CodeObject, Dispatch, Engine, Gpu, Outcome, Run, Trace, TraceSettings, Transition, Unload,
 };
 pub use recording_error::RecordingError;
-pub use runs::EarlierRuns;
+pub use runs::{EarlierRuns, first_run};
 pub use shortfall::{Shortfall, Status};
 pub use status_builder::StatusBuilder;
 pub use tail_reader::{Growth, TailReader};

@@ -51,7 +51,8 @@ impl EarlierRuns {
     }
 }
 
-fn first_run(path: &Path) -> Option<Run> {
+/// The first process of the capture at `path`, without reading the rest.
+pub fn first_run(path: &Path) -> Option<Run> {
     // A pipe can be read only once.
     if !path.is_file() {
         return None;

@@ -111,6 +111,13 @@ pub enum Shortfall {
     #[error("{kernel} could not be compared: {why}")]
     NotCompared { kernel: String, why: String },
 
+    #[error("it is simulated and other inputs are real, so only its accesses count")]
+    OnlyAccesses,
+    #[error("{traces} of the traces lack their table of accesses")]
+    AccessesMissing { traces: u64 },
+    #[error("no kernel of the real trace has the code of a simulated one")]
+    NoCodeInCommon,
+
     /// A shortfall of one among several inputs.
     #[error("{input}: {cause}")]
     In { input: String, cause: Box<Shortfall> },
@@ -154,6 +161,9 @@ impl Shortfall {
             Self::NoWaves | Self::NoInstructions | Self::NoMatch { .. } => Status::Empty,
 
             Self::RuntimeWaves { .. } => Status::Complete,
+
+            Self::OnlyAccesses => Status::Complete,
+            Self::AccessesMissing { .. } | Self::NoCodeInCommon => Status::Truncated,
 
             Self::In { cause, .. } => cause.status(),
             Self::Unknown { status, .. } => *status,
@@ -251,6 +261,10 @@ impl Shortfall {
             Self::NotCompared { .. } => {
                 "trace it in both runs, or choose the kernels to judge with `kernel`".into()
             }
+
+            Self::OnlyAccesses => "report on it alone to see its simulated timings".into(),
+            Self::AccessesMissing { .. } => "record again with a larger `buffer_size`".into(),
+            Self::NoCodeInCommon => "simulate the same build, for the same target".into(),
 
             Self::In { cause, .. } => cause.remedy(),
             Self::Unknown { remedy, .. } => remedy.clone(),

@@ -2,6 +2,7 @@
 //!
 //! `docs/scenarios.md` says which failure each test stands for.
 
+mod accesses;
 mod backlog;
 mod code;
 mod data;

@@ -19,6 +19,7 @@
 
 #![forbid(unsafe_code)]
 
+mod accesses;
 mod code;
 mod counters;
 mod coverage;
@@ -43,6 +44,7 @@ mod titles;
 mod waits;
 mod waves;
 
+pub use accesses::{Access, Accesses};
 pub use code::{Class, ClassGroup, CodeError, Image, Kernel, KernelKey, Location, Op};
 pub use counters::{Amount, CountedKernel, CounterSummary, Counters, Reading, Value};
 pub use coverage::{Coverage, Traced};
@@ -65,4 +67,5 @@ pub use waits::{COUNTERS, Effect, effect};
 pub use waves::{WaveRow, Waves};
 pub use wavetap_codeobj::{KernelId, KernelPattern, shorten_all};
 pub use wavetap_decode::Totals;
+pub use wavetap_hw::trace::accesses::{AccessTotals, Space};
 pub use wavetap_import::{Prefer, open_input};

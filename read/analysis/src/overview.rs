@@ -1,11 +1,11 @@
 //! What was traced, and how far it can be trusted.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use wavetap_capture::{Capture, RecordingError, Run, Shortfall, Status, StatusBuilder, Trace};
 use wavetap_codeobj::{KernelId, short_name, shorten};
 
-use crate::run::Decoded;
-use crate::{Coverage, Kernel, KernelKey, LaunchShape, Options, Titles, WaveCounts};
+use crate::run::{Decoded, Process};
+use crate::{Accesses, Coverage, Kernel, KernelKey, LaunchShape, Options, Titles, WaveCounts};
 
 /// How many kernels and dispatches are named when a filter matches none.
 const HINTS: usize = 8;
@@ -24,6 +24,8 @@ pub struct Overview {
     pub trace_count: u64,
     pub incomplete_count: u64,
     pub kernels: FxHashMap<Kernel, Coverage>,
+    /// Empty unless [`Options::accesses`] is set.
+    pub accesses: Accesses,
     /// What to call the kernels of all traces, samples and counters.
     pub titles: Titles,
     /// Those that decide [`Self::status`], the worst first.
@@ -160,6 +162,15 @@ impl Overview {
         self.inputs.len() - 1
     }
 
+    pub(crate) fn add_accesses(&mut self, process: &Process, options: &Options) {
+        if options.accesses
+            && process.capture.run.simulated
+            && let Some(shortfall) = self.accesses.add(process, options)
+        {
+            self.deciding.add(&shortfall);
+        }
+    }
+
     /// Adds a trace to the sums, and gives its reports: none if it holds only other kernels.
     pub(crate) fn add_trace(
         &mut self,
@@ -270,6 +281,14 @@ impl Overview {
     }
 
     pub(crate) fn finish(mut self, options: &Options) -> Self {
+        let joined: FxHashSet<_> =
+            self.kernels.keys().filter_map(|traced| self.accesses.simulated_as(traced)).collect();
+        for kernel in self.accesses.kernels() {
+            // Beside a real listing of the same code, it would pass for another variant.
+            if !joined.contains(kernel) {
+                self.titles.add(&kernel.name(), kernel, None);
+            }
+        }
         self.titles.finish();
         let mut deciding = std::mem::take(&mut self.deciding);
         deciding.set_input(None);
@@ -300,6 +319,12 @@ impl Overview {
         }
         let absence = Shortfall::NotRecorded { what: what.into(), option: option.into() };
         self.shortfalls = deciding.finish_or(absence);
+    }
+
+    /// Adds what one view finds lacking, and keeps the worst first.
+    pub fn add_shortfall(&mut self, shortfall: Shortfall) {
+        let place = self.shortfalls.partition_point(|other| other.status() >= shortfall.status());
+        self.shortfalls.insert(place, shortfall);
     }
 
     /// For a result that is made of instructions: says so if no trace recorded them.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wavetap_capture::{
-    Bytes, Capture, CutWatch, EarlierRuns, FileCut, OpenError, RecordingError, Shortfall,
+    Bytes, Capture, CutWatch, EarlierRuns, FileCut, OpenError, RecordingError, Shortfall, first_run,
 };
 use wavetap_import::{Prefer, open_preferring};
 
@@ -34,6 +34,9 @@ pub struct Reader<'a> {
     pub code: &'a [PathBuf],
     /// Which to read where a folder has a dispatch both raw and as a viewer folder.
     pub prefer: Prefer,
+    /// Whether simulated inputs give only their accesses if there are real ones too. It is true unless
+    /// each input is written out by itself, since no sum may mix the two kinds of cycles.
+    pub prefers_real: bool,
     /// Hears of each input that repeats an earlier one, and so is left out.
     pub on_repeat: fn(&Path),
     /// Hears how many bytes of each capture will be decoded, before [`Options::progress`] does.
@@ -89,6 +92,13 @@ impl<'a> Reader<'a> {
         reader
     }
 
+    /// The same inputs, read so that the overview has [their accesses](Overview::accesses).
+    pub fn with_accesses(&self) -> Self {
+        let mut reader = self.clone();
+        reader.options.accesses = true;
+        reader
+    }
+
     /// What a message calls the inputs.
     pub fn name(&self) -> Option<String> {
         let Source::Paths(paths) = self.source else { return None };
@@ -122,12 +132,32 @@ impl<'a> Reader<'a> {
             let mut add = || Ok(analyzer.add_code(&Bytes::map(path)?)?);
             add().map_err(|cause| ReadError::Code { path: path.clone(), cause })?;
         }
-        let unreadable = self.for_each(|capture, several| {
+        let mut analyze = |analyzer: &mut Analyzer, capture: &Capture, several| {
             if let Some(on_open) = &self.on_open {
                 on_open(self.options.bytes_to_decode(capture));
             }
-            visit(&mut analyzer, capture, several)
+            visit(analyzer, capture, several)
+        };
+
+        // A simulated capture waits until it is known whether a real one follows.
+        let may_have_real = self.may_have_real_input();
+        let (mut has_real, mut waiting) = (false, Vec::new());
+        let unreadable = self.for_each(|capture, several| {
+            has_real |= !capture.run.simulated;
+            if self.prefers_real && several && capture.run.simulated && (may_have_real || has_real)
+            {
+                waiting.push(capture.clone());
+                return Ok(());
+            }
+            analyze(&mut analyzer, capture, several)
         })?;
+        for capture in waiting {
+            if has_real {
+                analyzer.add_beside_real_inputs(&capture);
+            } else {
+                analyze(&mut analyzer, &capture, true)?;
+            }
+        }
         watch.check().map_err(ReadError::from)?;
         unreadable.into_iter().for_each(|shortfall| analyzer.note(shortfall));
         Ok(analyzer.finish())
@@ -205,9 +235,23 @@ impl<'a> Reader<'a> {
         Ok(shortfalls)
     }
 
+    /// False for many files that each begin with a simulated run, which are then read one at a time.
+    fn may_have_real_input(&self) -> bool {
+        let Source::Paths(paths @ [_, _, ..]) = self.source else { return true };
+        !paths.iter().all(|path| first_run(path).is_some_and(|run| run.simulated))
+    }
+
     fn of(source: Source<'a>) -> Self {
         let (options, prefer) = Default::default();
-        Self { source, options, code: &[], prefer, on_repeat: |_| {}, on_open: None }
+        Self {
+            source,
+            options,
+            code: &[],
+            prefer,
+            prefers_real: true,
+            on_repeat: |_| {},
+            on_open: None,
+        }
     }
 }
 

@@ -14,6 +14,7 @@
 
 #![forbid(unsafe_code)]
 
+mod accesses;
 mod comparison;
 mod counters;
 mod diff;

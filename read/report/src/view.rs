@@ -16,6 +16,7 @@ pub enum View {
     Waves,
     Loops,
     Waits,
+    Accesses,
     Samples,
     Counters,
     Fault,
@@ -59,6 +60,12 @@ const VIEWS: &[Entry] = &[
         name: "waits",
         about: "What each wait and barrier waited for",
         show: crate::waits::show,
+    },
+    Entry {
+        view: View::Accesses,
+        name: "accesses",
+        about: "Bank conflicts and coalescing of each memory instruction, from a simulated run",
+        show: crate::accesses::show,
     },
     Entry {
         view: View::Samples,

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use wavetap_capture::{Engine, RecordingError, Shortfall, Trace, TraceSettings};
 use wavetap_decode::{Pc, excess_padding, survey};
 use wavetap_hw::Generation;
-use wavetap_hw::trace::{Plan, Readout};
+use wavetap_hw::trace::{Plan, Readout, accesses};
 
 use super::reading::reached_in;
 use super::run::Fetched;
@@ -123,6 +123,10 @@ impl Findings {
         self.overlapped |= seen.waves_ended > seen.waves_started;
         self.reached.extend(seen.entries.keys().chain(seen.traced_entries.keys()));
         self.reached.extend(seen.jump_targets);
+        // A simulated trace also tells of the waves that no traced unit ran, whose code is needed too.
+        for (site, _) in accesses::read_table(&data.data).unwrap_or_default() {
+            self.reached.extend([site.entry, site.pc].map(Pc::absolute));
+        }
         for entry in seen.entries.into_keys() {
             *self.entries.entry(entry).or_default() +=
                 seen.traced_entries.get(&entry).unwrap_or(&0);

@@ -18,6 +18,7 @@ const OF_TRACES: &[&str] = &[
     "report @ --view loops",
     "report @ --view waits",
     "report @ --view waves",
+    "report @ --view accesses",
     "diff @ @",
     "merge @ -o out/merged",
     "export @ --to csv -o out",

@@ -22,6 +22,8 @@ pub struct Options {
     /// Keep only sums, and no entry for each trace and reading, so that memory does not grow with
     /// their number. [`Visit::stream_traces`] and [`Visit::stream_counts`] still show each.
     pub sums_only: bool,
+    /// Also fill [`Overview::accesses`].
+    pub accesses: bool,
     /// Told the size of each engine's data once that is decoded.
     pub progress: Option<Arc<dyn Fn(u64) + Send + Sync>>,
 }
@@ -103,7 +105,22 @@ impl Analyzer {
     pub fn begin<'a>(&'a mut self, capture: &'a Capture) -> Visit<'a> {
         let Self { options, library, spare, overview } = self;
         let input = overview.begin_input(capture, options);
-        Visit { input, process: Process::new(capture, library, spare), options, overview }
+        let process = Process::new(capture, library, spare);
+        overview.add_accesses(&process, options);
+        Visit { input, process, options, overview }
+    }
+
+    /// Takes only the accesses of a simulated capture, so that its cycles stay out of real ones.
+    pub(crate) fn add_beside_real_inputs(&mut self, capture: &Capture) {
+        let Self { options, library, spare, overview } = self;
+        overview.deciding.set_input(capture.name.as_deref());
+        overview.deciding.add(&Shortfall::OnlyAccesses);
+        if options.accesses {
+            for shortfall in capture.shortfalls.iter().filter(|lack| lack.is_loss()) {
+                overview.deciding.add(shortfall);
+            }
+        }
+        overview.add_accesses(&Process::new(capture, library, spare), options);
     }
 
     /// Adds the selected traces of `capture` to `measure` and to the overview.

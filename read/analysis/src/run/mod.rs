@@ -16,6 +16,7 @@ pub use analyzer::{Analyzer, Options};
 pub(crate) use batch::Decoded;
 pub use engine::{Engine, Slot};
 pub use measure::{Measure, SiteTable, StatusOnly};
+pub(crate) use process::Process;
 pub use visit::Visit;
 use wave_counter::Testimony;
 pub use wave_counter::WaveCounts;

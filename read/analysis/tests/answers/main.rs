@@ -1,5 +1,6 @@
 //! The analyses, against real captures, AMD's own figures, LLVM, and kernels with known answers.
 
+mod accesses;
 mod generated;
 mod locating;
 mod machine;
