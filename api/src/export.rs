@@ -97,6 +97,7 @@ pub fn export(
     if reader.reads_file(path) {
         return Err(Error::IsInput(path.to_owned()));
     }
+    disclosure.use_source_map(reader.source_map);
     let mut reader = reader.keeping_only_sums();
     // These formats copy the bytes of traces, which a viewer folder does not have.
     if matches!(format, Format::Att | Format::SqttDump | Format::Rgp) {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use wavetap_api::analysis::KernelPattern;
+use wavetap_api::analysis::{KernelPattern, SourceMove};
 use wavetap_api::capture::OpenError;
 use wavetap_api::{ReadError, Reader, export, report};
 
@@ -30,6 +30,10 @@ pub struct Selection {
     #[arg(long, value_name = "FILE")]
     pub code: Vec<PathBuf>,
 
+    /// Read the source files that were built in OLD from NEW; may be given several times
+    #[arg(long, value_name = "OLD=NEW")]
+    pub source_map: Vec<SourceMove>,
+
     /// Decode on this many threads [default: one for each processor]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZero<usize>>,
@@ -43,6 +47,7 @@ impl Selection {
         reader.options.dispatch = self.dispatch_id;
         reader.options.threads = self.threads;
         reader.code = &self.code;
+        reader.source_map = &self.source_map;
         reader.on_repeat =
             |path| say(format_args!("{} repeats an earlier input; it counts once", path.display()));
         if let Some(bar) = progress_bar() {

@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    /// How many instructions the summary ranks, waits the waits view, or waves the fault view
+    /// How many rows a ranked list shows as text: instructions, lines, waits or waves
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use object::elf::{EM_AMDGPU, PT_LOAD};
+use object::elf::{EM_AMDGPU, PT_LOAD, STT_NOTYPE};
 use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
@@ -106,6 +106,26 @@ impl<'a> CodeObject<'a> {
     pub fn function_at(&self, vaddr: u64) -> Option<&Function> {
         let after = self.functions.partition_point(|function| function.vaddr <= vaddr);
         self.functions[..after].last().filter(|function| vaddr < function.end())
+    }
+
+    /// The labels that an assembler left in the code, such as Tensile's `label_LoopBeginL`, by
+    /// address. Compilers leave none.
+    pub fn labels(&self) -> Vec<(u64, &'a str)> {
+        let mut labels = Vec::new();
+        for symbol in self.file.symbols() {
+            let is_label =
+                symbol.elf_symbol().st_type() == STT_NOTYPE && symbol.section_index().is_some();
+            if is_label
+                && let Ok(name) = symbol.name()
+                && let Some(function) = self.function_at(symbol.address())
+                && !name.is_empty()
+                && name != function.name
+            {
+                labels.push((symbol.address(), name));
+            }
+        }
+        labels.sort_by_key(|&(vaddr, _)| vaddr);
+        labels
     }
 
     /// Parses the compiler's notes on the kernels. Damaged or absent notes give none.

@@ -2,7 +2,7 @@
 
 use wavetap_capture::Dispatch;
 
-use crate::{ByLaunch, Grouped, Kernel, LaunchShape, Occupancy, WaveCounts, plural};
+use crate::{ByLaunch, Kernel, LaunchShape, WaveCounts};
 
 /// How much of a kernel's work the traces hold.
 #[derive(Clone, Debug, Default)]
@@ -42,33 +42,6 @@ impl Coverage {
         self.launched = before.zip(launched).and_then(|(before, now)| before.checked_add(now));
         self.tally += tally;
         self.traces += 1;
-    }
-
-    /// What limits occupancy; and if the kernel was launched in several shapes, how each fared.
-    pub(crate) fn launch_sentences(&self, kernel: &Kernel) -> Vec<String> {
-        let common = Occupancy::of_all(kernel, &self.launches);
-        let mut sentences = Vec::from_iter(common.map(|occupancy| occupancy.sentence()));
-        if self.launches.shapes.len() < 2 {
-            return sentences;
-        }
-        for &(shape, traced) in &self.launches.shapes {
-            let mut sentence = format!("With {shape}: {}", plural(traced.traces, "trace"));
-            if let Some(cycles) = traced.cycles_per_wave() {
-                sentence += &format!(", {} cycles a wave on average", Grouped(cycles));
-            }
-            sentence += ".";
-            if common.is_none()
-                && let Some(own) = Occupancy::of(kernel, Some(shape))
-            {
-                sentence += &format!(" {}", own.sentence());
-            }
-            sentences.push(sentence);
-        }
-        if self.launches.others > 0 {
-            sentences
-                .push(format!("With other shapes: {}.", plural(self.launches.others, "trace")));
-        }
-        sentences
     }
 }
 

@@ -6,10 +6,14 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use wavetap_codeobj::{Function, demangle};
-use wavetap_decode::{Instruction, Sink, StateSpan, Totals, Wave};
+use wavetap_decode::{Category, Generation, Instruction, Sink, StateSpan, Totals, Wave};
 use wavetap_isa::Operation;
 
-use crate::{Engine, Histogram, Image, Kernel, Location, Measure, Op, SiteTable, Slot, Spread};
+use crate::spent::Front;
+use crate::{
+    Engine, Histogram, Image, Kernel, Location, Measure, Op, SiteTable, Slot, Spent, Spread,
+    Unplaced,
+};
 
 /// The [`Measure`] that gives each kernel's [`Profile`].
 #[derive(Debug, Default)]
@@ -21,17 +25,26 @@ pub struct Hotspots {
 #[derive(Clone, Debug)]
 pub struct Profile {
     pub kernel: Kernel,
+    pub generation: Generation,
     /// The instructions that were hit, by address.
     pub rows: Vec<Row>,
     pub total: Totals,
     /// From begin to end, over the waves that were traced whole.
     pub wave_cycles: Option<Spread>,
+    /// The same for each kind of wave, the shortest first. Most kernels have one kind.
+    pub wave_kinds: Vec<Spread>,
+    /// How many waves ran its instructions.
+    pub waves: u64,
+    pub unplaced: Unplaced,
+    wave_time: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Row {
     pub location: Location,
+    /// rocprofv3's columns.
     pub totals: Totals,
+    pub spent: Spent,
 }
 
 /// A function that was hit, as part of a full listing.
@@ -44,32 +57,62 @@ pub struct Listed<'a> {
 
 #[derive(Debug, Default)]
 struct Sums {
-    rows: FxHashMap<Location, Totals>,
-    wave_cycles: Histogram,
+    generation: Option<Generation>,
+    rows: FxHashMap<Location, SiteSums>,
+    waves: WaveSums,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct SiteSums {
+    totals: Totals,
+    spent: Spent,
+}
+
+#[derive(Debug, Default)]
+struct WaveSums {
+    count: u64,
+    cycles: Histogram,
+    unplaced: Unplaced,
 }
 
 impl Hotspots {
     /// The kernels that have an instruction, the costliest first.
     pub fn finish(self) -> Vec<Profile> {
-        let with_rows = self.kernels.into_iter().filter(|(_, sums)| !sums.rows.is_empty());
-        let mut profiles: Vec<_> = with_rows.map(|(kernel, sums)| sums.profile(kernel)).collect();
+        let kernels = self.kernels.into_iter();
+        let mut profiles: Vec<_> =
+            kernels.filter_map(|(kernel, sums)| sums.profile(kernel)).collect();
         profiles.sort_by_cached_key(|p| (Reverse(p.cycles()), p.kernel.sort_key()));
         profiles
     }
 }
 
 impl Sums {
-    fn profile(self, kernel: Kernel) -> Profile {
-        let rows = self.rows.into_iter().map(|(location, totals)| Row { location, totals });
-        let rows = Row::sorted(rows.collect());
-        Profile { kernel, total: Row::sum(&rows), rows, wave_cycles: self.wave_cycles.spread() }
+    /// `None` if no instruction was hit.
+    fn profile(self, kernel: Kernel) -> Option<Profile> {
+        if self.rows.is_empty() {
+            return None;
+        }
+        let row = |(location, SiteSums { totals, spent })| Row { location, totals, spent };
+        let rows = Row::sorted(self.rows.into_iter().map(row).collect());
+        let unplaced = self.waves.unplaced;
+        Some(Profile {
+            kernel,
+            generation: self.generation?,
+            total: Row::sum(&rows),
+            wave_cycles: self.waves.cycles.spread(),
+            wave_kinds: self.waves.cycles.kinds(),
+            waves: self.waves.count,
+            unplaced,
+            wave_time: rows.iter().map(Row::cycles).fold(unplaced.cycles(), u64::saturating_add),
+            rows,
+        })
     }
 }
 
 impl Profile {
-    /// The time of its waves: latency plus idle.
+    /// Wave time: the cycles from begin to end, summed over the waves with instructions.
     pub fn cycles(&self) -> u64 {
-        cycles(self.total)
+        self.wave_time
     }
 
     /// `cycles` as a fraction of [`Self::cycles`].
@@ -93,15 +136,25 @@ impl Profile {
         &self.rows[position(range.start)..position(range.end.max(range.start))]
     }
 
+    /// `None` if the instruction was never hit.
+    pub fn row_at(&self, location: &Location) -> Option<&Row> {
+        self.rows_in(&location.image, location.vaddr..location.vaddr.saturating_add(1)).first()
+    }
+
     pub fn totals_at(&self, location: &Location) -> Totals {
-        Row::sum(self.rows_in(&location.image, location.vaddr..location.vaddr.saturating_add(1)))
+        Row::sum(self.row_at(location))
+    }
+
+    /// The part of wave time that the instruction at `location` took.
+    pub fn cycles_at(&self, location: &Location) -> u64 {
+        self.row_at(location).map_or(0, Row::cycles)
     }
 }
 
 impl Row {
-    /// Latency plus idle.
+    /// Its part of wave time.
     pub fn cycles(&self) -> u64 {
-        cycles(self.totals)
+        self.spent.cycles()
     }
 
     pub fn sum<'a>(rows: impl IntoIterator<Item = &'a Self>) -> Totals {
@@ -117,6 +170,7 @@ impl Row {
         rows.dedup_by(|row, kept| {
             if row.location == kept.location {
                 kept.totals += row.totals;
+                kept.spent += row.spent;
             }
             row.location == kept.location
         });
@@ -175,56 +229,104 @@ impl<'a> Listed<'a> {
     }
 }
 
-fn cycles(totals: Totals) -> u64 {
-    totals.latency.saturating_add(totals.idle)
-}
-
 pub struct Probe<'a> {
     engine: &'a Engine<'a>,
-    table: SiteTable<Totals>,
-    wave_cycles: FxHashMap<Slot, Histogram>,
+    table: SiteTable<SiteSums>,
+    waves: FxHashMap<Slot, WaveSums>,
+}
+
+#[derive(Default)]
+pub struct RunningWave {
+    kernel: Slot,
+    front: Front,
+    /// The `Site::index` of the instruction that ends last so far.
+    last_site: Option<u32>,
+    unplaced: Unplaced,
 }
 
 impl Measure for Hotspots {
     type Probe<'a> = Probe<'a>;
 
     fn probe<'a>(engine: &'a Engine<'a>) -> Probe<'a> {
-        Probe { engine, table: SiteTable::default(), wave_cycles: FxHashMap::default() }
+        Probe { engine, table: SiteTable::default(), waves: FxHashMap::default() }
     }
 
-    fn absorb(&mut self, Probe { engine, table, wave_cycles }: Probe) {
+    fn absorb(&mut self, Probe { engine, table, waves }: Probe) {
         let entries: Vec<_> = table.into_entries().collect();
         for run in entries.chunk_by(|a, b| a.0 == b.0) {
             let sums = self.kernels.entry(engine.kernel(run[0].0)).or_default();
-            for &(_, pc, totals) in run {
+            sums.generation = Some(engine.generation);
+            for &(_, pc, new) in run {
                 if let Some(location) = engine.location(pc) {
-                    *sums.rows.entry(location).or_default() += totals;
+                    let row = sums.rows.entry(location).or_default();
+                    row.totals += new.totals;
+                    row.spent += new.spent;
                 }
             }
         }
-        for (slot, histogram) in wave_cycles {
-            self.kernels.entry(engine.kernel(slot)).or_default().wave_cycles.merge(histogram);
+        for (slot, new) in waves {
+            let sums = &mut self.kernels.entry(engine.kernel(slot)).or_default().waves;
+            sums.count += new.count;
+            sums.cycles.merge(new.cycles);
+            sums.unplaced += new.unplaced;
         }
     }
 }
 
 impl Sink for Probe<'_> {
-    type Wave = Slot;
+    type Wave = RunningWave;
 
-    fn begin_wave(&mut self, wave: &Wave) -> Slot {
-        self.engine.slot(wave.entry)
+    fn begin_wave(&mut self, wave: &Wave) -> RunningWave {
+        let (kernel, front) = (self.engine.slot(wave.entry), Front::at(wave.begin));
+        RunningWave { kernel, front, ..RunningWave::default() }
     }
 
     #[inline(always)]
-    fn instruction(&mut self, kernel: &mut Slot, instruction: &Instruction) {
-        if let Some(site) = &instruction.site {
-            *self.table.entry(*kernel, site, |_, _| Totals::default()) += Totals::from(instruction);
+    fn instruction(&mut self, wave: &mut RunningWave, instruction: &Instruction) {
+        let spent = wave.front.advance(instruction);
+        let Some(site) = &instruction.site else {
+            return wave.add_unplaced(instruction.category, spent);
+        };
+        let sums = self.table.entry(wave.kernel, site, |_, _| SiteSums::default());
+        sums.totals += Totals::from(instruction);
+        sums.spent += spent;
+        if spent.stall | spent.issue != 0 {
+            wave.last_site = Some(site.index);
         }
     }
 
-    fn end_wave(&mut self, kernel: Slot, wave: &Wave, _: &[StateSpan]) {
-        if wave.finished && wave.entry.is_some() && wave.instructions > 0 {
-            self.wave_cycles.entry(kernel).or_default().add(wave.end.saturating_sub(wave.begin));
+    fn end_wave(&mut self, mut running: RunningWave, wave: &Wave, _: &[StateSpan]) {
+        if wave.instructions == 0 {
+            return;
         }
+        let rest = running.front.distance_to(wave.end);
+        let cycles = rest.unsigned_abs();
+        match running.last_site.and_then(|index| self.table.get_mut(running.kernel, index)) {
+            Some(last) if rest < 0 => last.spent.cut_short(cycles),
+            Some(last) if wave.finished => {
+                last.spent += Spent { drain: cycles, ..Spent::default() }
+            }
+            _ => {
+                let unresolved = &mut running.unplaced.unresolved;
+                *unresolved = unresolved.saturating_add_signed(rest);
+            }
+        }
+        let sums = self.waves.entry(running.kernel).or_default();
+        sums.count += 1;
+        sums.unplaced += running.unplaced;
+        if wave.finished && wave.entry.is_some() {
+            sums.cycles.add(wave.end.saturating_sub(wave.begin));
+        }
+    }
+}
+
+impl RunningWave {
+    #[cold]
+    fn add_unplaced(&mut self, category: Category, spent: Spent) {
+        self.last_site = None;
+        self.unplaced += match category {
+            Category::Context => Unplaced { switched_out: spent.cycles(), unresolved: 0 },
+            _ => Unplaced { unresolved: spent.cycles(), switched_out: 0 },
+        };
     }
 }

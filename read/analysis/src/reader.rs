@@ -10,7 +10,7 @@ use wavetap_capture::{
 use wavetap_import::{Prefer, open_preferring};
 
 use crate::repeats::Repeats;
-use crate::{Analyzer, Measure, Options, Overview};
+use crate::{Analyzer, Measure, Options, Overview, SourceMove};
 
 /// The inputs of a report, a comparison, an export or a merge, and which of their traces count.
 ///
@@ -32,6 +32,8 @@ pub struct Reader<'a> {
     pub options: Options,
     /// Programs, offload bundles or code objects with code that the inputs lack.
     pub code: &'a [PathBuf],
+    /// Where source files are now, if they have moved since the build.
+    pub source_map: &'a [SourceMove],
     /// Which to read where a folder has a dispatch both raw and as a viewer folder.
     pub prefer: Prefer,
     /// Whether simulated inputs give only their accesses if there are real ones too. It is true unless
@@ -247,6 +249,7 @@ impl<'a> Reader<'a> {
             source,
             options,
             code: &[],
+            source_map: &[],
             prefer,
             prefers_real: true,
             on_repeat: |_| {},

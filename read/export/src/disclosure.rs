@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
+use wavetap_analysis::SourceMove;
 use wavetap_capture::{CodeFormat, Run};
 use wavetap_codeobj::{CodeObject, hide_folders};
 
@@ -32,6 +33,11 @@ impl Disclosure {
     /// For output that stays with the user, as a report does.
     pub fn everything() -> Self {
         Self::new(true, true)
+    }
+
+    /// Source files are read from where `moves` say that they are now.
+    pub fn use_source_map(&mut self, moves: &[SourceMove]) {
+        self.sources.use_map(moves);
     }
 
     /// Call this before a process's results are exported.

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use wavetap_analysis::Image;
+use wavetap_analysis::{Image, SourceMove};
 use wavetap_codeobj::CodeObject;
 
 /// A capture may come from anyone and name any path, and exports get passed on. So only files
@@ -37,6 +37,7 @@ pub enum SourceState {
 pub struct SourceFiles {
     /// When the earliest of the exported recordings began, in nanoseconds since 1970.
     recorded_ns: Option<u64>,
+    moves: Vec<SourceMove>,
     checksums: HashMap<Arc<Image>, HashMap<String, Md5>>,
     states: BTreeSet<(String, SourceState)>,
 }
@@ -67,6 +68,11 @@ impl SourceState {
 }
 
 impl SourceFiles {
+    /// Files are looked for where `moves` say that they are now.
+    pub fn use_map(&mut self, moves: &[SourceMove]) {
+        self.moves = moves.to_vec();
+    }
+
     /// 0 stands for an unknown time.
     pub fn note_recording(&mut self, started_ns: u64) {
         if started_ns != 0 {
@@ -96,23 +102,35 @@ impl SourceFiles {
 
     /// The text of the file at `path`, unless it is known not to be what `image` was built from.
     pub fn read(&mut self, image: &Arc<Image>, path: &str) -> (Option<Vec<u8>>, SourceState) {
-        let (text, state) = self.find(image, path);
+        let moved = SourceMove::apply(&self.moves, Path::new(path));
+        let (text, state) = self.find(image, path, moved.as_deref());
         if state != SourceState::Unavailable {
-            self.states.insert((path.to_owned(), state));
+            let read_from = match moved {
+                Some(moved) if state != SourceState::Embedded => moved.display().to_string(),
+                _ => path.to_owned(),
+            };
+            self.states.insert((read_from, state));
         }
         (state.is_copied().then_some(text), state)
     }
 
-    fn find(&mut self, image: &Arc<Image>, path: &str) -> (Vec<u8>, SourceState) {
+    fn find(
+        &mut self,
+        image: &Arc<Image>,
+        path: &str,
+        moved: Option<&Path>,
+    ) -> (Vec<u8>, SourceState) {
         if let Some(text) = image.embedded_source(path)
             && text.len() as u64 <= MAX_BYTES
         {
             return (text.to_vec(), SourceState::Embedded);
         }
-        let Some((text, changed_ns)) = read_file(path) else {
+        let Some((text, changed_ns)) = read_file(moved.unwrap_or(Path::new(path))) else {
             return (Vec::new(), SourceState::Unavailable);
         };
-        let is_newer = self.recorded_ns.is_some_and(|recorded| changed_ns > recorded.into());
+        // The time of a copy or a fresh checkout says nothing about its text.
+        let is_newer = moved.is_none()
+            && self.recorded_ns.is_some_and(|recorded| changed_ns > recorded.into());
         let state = match self.checksum(image, path) {
             Some(checksum) if checksum == md5::compute(&text).0 => SourceState::Verified,
             Some(_) => SourceState::ChangedSinceBuild,
@@ -124,8 +142,8 @@ impl SourceFiles {
 }
 
 /// Gives the text, and when it was last written in nanoseconds since 1970.
-fn read_file(path: &str) -> Option<(Vec<u8>, i128)> {
-    let path = Path::new(path).canonicalize().ok()?;
+fn read_file(path: &Path) -> Option<(Vec<u8>, i128)> {
+    let path = path.canonicalize().ok()?;
     let ending = path.extension()?;
     let is_source = ENDINGS.split(' ').any(|known| ending.eq_ignore_ascii_case(known));
     let file = path.metadata().ok()?;

@@ -4,7 +4,8 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    FlatProfile, Hits, Hotspots, KernelKey, Op, Overview, Profile, Row, Totals, short_source,
+    FlatProfile, Hits, Hotspots, KernelKey, Location, Op, Overview, Profile, Row, Totals,
+    short_source,
 };
 use wavetap_capture::Shortfall;
 
@@ -39,16 +40,10 @@ pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
 }
 
 /// The cells under [`HEADER`]. Those of an instruction that never ran are left blank.
-pub fn cells(
-    profile: &Profile,
-    op: Op,
-    totals: Totals,
-    hits: Option<&Hits>,
-    source: &str,
-) -> Vec<Cell> {
+pub fn cells(profile: &Profile, op: Op, location: &Location, hits: Option<&Hits>) -> Vec<Cell> {
     let samples = hits.map_or(Cell::Empty, |hits| Cell::Count(hits.samples));
-    let Totals { hits, latency, stall, idle } = totals;
-    let mut cells = vec![Cell::Fraction(profile.share(latency.saturating_add(idle)))];
+    let Totals { hits, latency, stall, idle } = profile.totals_at(location);
+    let mut cells = vec![Cell::Fraction(profile.share(profile.cycles_at(location)))];
     cells.extend([hits, latency, stall, idle].map(Cell::Count));
     if hits == 0 {
         cells.fill(Cell::Empty);
@@ -57,7 +52,7 @@ pub fn cells(
         samples,
         Cell::Address(op.vaddr),
         Cell::text(op),
-        Cell::Text(short_source(source)),
+        Cell::Text(short_source(&location.source())),
     ]);
     cells
 }
@@ -76,9 +71,9 @@ fn text(
                 label.push(Cell::Text(format!("; {}", overview.titles.short_name(&listed.name()))));
                 table.push(label);
             }
-            for (op, totals) in listed.instructions() {
-                let hits = samples.at(&listed.location(op.vaddr));
-                table.push(cells(profile, op, totals, hits, &listed.image.source(op.vaddr)));
+            for (op, _) in listed.instructions() {
+                let location = listed.location(op.vaddr);
+                table.push(cells(profile, op, &location, samples.at(&location)));
             }
         }
         page.heading(&profile.kernel, overview)?;

@@ -6,7 +6,7 @@ use std::io;
 use serde::Serialize;
 use wavetap_analysis::{
     ClassGroup, Grouped, Hotspots, KernelKey, Loops, Outline, Overview, Percent, Profile, Split,
-    Spread, Totals, plural, short_source,
+    Spread, Totals, plural,
 };
 use wavetap_capture::Shortfall;
 
@@ -64,6 +64,11 @@ struct Loop {
     header: u64,
     depth: u32,
     source: String,
+    /// The assembly label at its start, and the called function that holds it.
+    label: Option<String>,
+    function: Option<String>,
+    #[serde(skip)]
+    place: String,
     entries: u64,
     iterations: u64,
     cycles_per_iteration: Option<f64>,
@@ -103,6 +108,9 @@ impl Kernel {
             header: found.header,
             depth: found.depth,
             source: found.source(),
+            label: found.start.label().map(str::to_owned),
+            function: profile.kernel.callee_at(&found.start),
+            place: found.place(&profile.kernel),
             entries: found.entries,
             iterations: found.iterations,
             cycles_per_iteration: found.pass_cycles.map(|spread| spread.median),
@@ -141,10 +149,13 @@ impl Kernel {
 impl Loop {
     fn text(&self, page: &mut Page) -> io::Result<()> {
         let Self { start, end, iterations, entries, .. } = *self;
-        let (pad, source) = ("  ".repeat(self.depth as usize), short_source(&self.source));
-        let source = if source.is_empty() { source } else { format!(" ({})", Printable(&source)) };
+        let pad = "  ".repeat(self.depth as usize);
+        let place = match &*self.place {
+            "" => String::new(),
+            place => format!(" ({})", Printable(place)),
+        };
         let share = Percent(self.part.share);
-        writeln!(page.out, "{pad}loop {start:#x} to {end:#x}{source}: {share} of the time")?;
+        writeln!(page.out, "{pad}loop {start:#x} to {end:#x}{place}: {share} of the time")?;
         write!(page.out, "{pad}  {} in {}", plural(iterations, "pass"), plural(entries, "visit"))?;
         if let Some(Spread { min, p10, median, p90, max, .. }) = self.spread {
             let [min, p10, median, p90, max] = [min, p10, median, p90, max].map(Grouped::rounded);

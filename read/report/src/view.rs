@@ -13,6 +13,7 @@ pub enum View {
     #[default]
     Summary,
     Instructions,
+    Lines,
     Waves,
     Loops,
     Waits,
@@ -34,7 +35,7 @@ const VIEWS: &[Entry] = &[
     Entry {
         view: View::Summary,
         name: "summary",
-        about: "Each kernel's largest costs",
+        about: "How long each kernel took, and what limits it",
         show: crate::summary::show,
     },
     Entry {
@@ -42,6 +43,12 @@ const VIEWS: &[Entry] = &[
         name: "instructions",
         about: "Every instruction, in the order of the code",
         show: crate::instructions::show,
+    },
+    Entry {
+        view: View::Lines,
+        name: "lines",
+        about: "Cost by source line",
+        show: crate::lines::show,
     },
     Entry {
         view: View::Waves,

@@ -24,6 +24,7 @@ pub struct Image {
     function_ids: Vec<OnceLock<KernelId>>,
     metadata: OnceLock<FxHashMap<String, KernelMetadata>>,
     lines: OnceLock<OwnedLines>,
+    labels: OnceLock<Vec<(u64, String)>>,
     embedded: OnceLock<FxHashMap<String, Vec<u8>>>,
     id: AtomicU64,
     checksum: u32,
@@ -125,6 +126,7 @@ impl Image {
             function_ids,
             metadata,
             lines,
+            labels: OnceLock::new(),
             embedded,
             id: u64::MAX.into(),
             checksum,
@@ -242,6 +244,16 @@ impl Image {
         self.embedded.get_or_init(files).get(path).map(Vec::as_slice)
     }
 
+    /// The last assembly label at or before `vaddr` in the same function.
+    pub fn label(&self, vaddr: u64) -> Option<&str> {
+        let elf = self.parsed()?;
+        let labels = self.labels.get_or_init(|| {
+            elf.object.labels().into_iter().map(|(at, name)| (at, name.to_owned())).collect()
+        });
+        let (at, name) = labels[..labels.partition_point(|(at, _)| *at <= vaddr)].last()?;
+        if self.function_index(*at) == self.function_index(vaddr) { Some(name) } else { None }
+    }
+
     /// What the compiler says of the kernel with this mangled name.
     pub fn metadata(&self, name: &str) -> Option<&KernelMetadata> {
         let elf = self.parsed()?;
@@ -301,6 +313,16 @@ impl Location {
     /// As [`Image::source`].
     pub fn source(&self) -> String {
         self.image.source(self.vaddr)
+    }
+
+    /// As [`Image::label`].
+    pub fn label(&self) -> Option<&str> {
+        self.image.label(self.vaddr)
+    }
+
+    /// The function that holds it.
+    pub fn function(&self) -> Option<&Function> {
+        Some(&self.image.functions()[self.image.function_index(self.vaddr)?])
     }
 
     pub(crate) fn sort_key(&self) -> ((u64, u32), u64) {

@@ -2,9 +2,10 @@
 
 use serde::Serialize;
 use wavetap_capture::Dispatch;
-use wavetap_codeobj::{Function, KernelId, demangle, short_name};
+use wavetap_codeobj::{Function, KernelId, demangle, short_name, shorten};
 
 use super::Location;
+use crate::short_source;
 
 /// The code at which waves begin.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -78,8 +79,37 @@ impl Kernel {
     }
 
     pub fn function(&self) -> Option<&Function> {
-        let Location { image, vaddr } = self.start.as_ref()?;
-        Some(&image.functions()[image.function_index(*vaddr)?])
+        self.start.as_ref()?.function()
+    }
+
+    /// The short name of the function that holds `location`, if that is one that the kernel calls.
+    pub fn callee_at(&self, location: &Location) -> Option<String> {
+        let function = location.function()?;
+        if function.name.is_empty() || self.function() == Some(function) {
+            return None;
+        }
+        Some(shorten(&short_name(&function.name)))
+    }
+
+    /// Where `location` is, as the kernel's author knows it: its source line, its assembly
+    /// label, and the function if that is not the kernel. It is empty if none of those is known.
+    pub fn place(&self, location: &Location) -> String {
+        self.place_with(&location.source(), location)
+    }
+
+    pub(crate) fn place_with(&self, source: &str, location: &Location) -> String {
+        let mut parts = Vec::new();
+        let source = short_source(source);
+        if !source.is_empty() {
+            parts.push(source);
+        }
+        if let Some(label) = location.label() {
+            parts.push(label.to_owned());
+        }
+        if let Some(callee) = self.callee_at(location) {
+            parts.push(format!("in {callee}"));
+        }
+        parts.join(", ")
     }
 
     /// How many work-items one of its waves has, if its code object says.

@@ -3,6 +3,7 @@
 mod image;
 mod kernel;
 mod library;
+mod memory;
 mod op;
 
 pub use image::{CodeError, Image, Location};

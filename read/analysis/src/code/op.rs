@@ -85,6 +85,10 @@ impl<'a> Op<'a> {
             && self.operation().transfer() != Some(Transfer::Prefetch)
     }
 
+    pub(crate) fn is_sleep(&self) -> bool {
+        self.mnemonic().starts_with("s_sleep")
+    }
+
     pub fn operation(&self) -> Operation {
         Operation::of(self.mnemonic())
     }

@@ -15,7 +15,7 @@ pub(crate) use nest::Nest;
 use nest::Shape;
 
 use crate::{
-    ClassGroup, Engine, Histogram, Image, Kernel, Location, Measure, Profile, Row, Spread,
+    ClassGroup, Engine, Histogram, Image, Kernel, Location, Measure, Profile, Row, Spent, Spread,
 };
 
 /// The [`Measure`] that gives each kernel's [`Outline`]. Pair it with [`Hotspots`](crate::Hotspots).
@@ -74,7 +74,8 @@ pub struct SimdUse {
     pub cycles: u64,
 }
 
-/// The cycles of some code, by instruction class.
+/// The wave time of some code, by instruction class. No cycle counts twice, so the sums can be
+/// less than rocprofv3's.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Split {
     pub total: Totals,
@@ -121,7 +122,7 @@ impl Loops {
                 let class = row.location.op().map_or(ClassGroup::Other, |op| op.group());
                 for shape in nest.loops_at(vaddr) {
                     if let Some(&index) = positions.get(&(image.sort_key(), function, shape)) {
-                        outline.loops[index].split.add(class, row.totals);
+                        outline.loops[index].split.add(class, row);
                     }
                 }
                 let part = match (nest.loop_at(vaddr), is_own) {
@@ -130,7 +131,7 @@ impl Loops {
                     _ if after_loops(vaddr) && !outline.loops.is_empty() => &mut outline.epilogue,
                     _ => &mut outline.prologue,
                 };
-                part.add(class, row.totals);
+                part.add(class, row);
             }
         }
         outline
@@ -164,6 +165,11 @@ impl Loop {
         let places = exit.into_iter().chain([self.end, self.header]);
         let mut known = places.map(|vaddr| image.source(vaddr));
         known.find(|source| !source.ends_with(":0")).unwrap_or_default()
+    }
+
+    /// Where it is, as the author of `kernel` knows it. It is empty if only addresses are known.
+    pub fn place(&self, kernel: &Kernel) -> String {
+        kernel.place_with(&self.source(), &self.start)
     }
 
     /// How busy a SIMD's matrix unit is while passes take their median time, as a fraction.
@@ -207,7 +213,9 @@ impl Split {
         self.total.latency.saturating_add(self.total.idle)
     }
 
-    fn add(&mut self, class: ClassGroup, totals: Totals) {
+    fn add(&mut self, class: ClassGroup, row: &Row) {
+        let Spent { idle, stall, .. } = row.spent;
+        let totals = Totals { hits: row.totals.hits, latency: row.cycles() - idle, stall, idle };
         self.total += totals;
         *self.classes.entry(class).or_default() += totals;
     }

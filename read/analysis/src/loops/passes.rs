@@ -1,15 +1,11 @@
 //! Follows each wave into, round and out of loops.
 
-use std::ops::Range;
-
 use rustc_hash::FxHashMap;
 use wavetap_decode::{Category, Instruction, Pc, Sink, StateSpan, Wave};
 
 use super::{Key, Passes};
+use crate::presence::Presence;
 use crate::{Engine, Kernel, SiteTable, Slot};
-
-/// Above this many separate stays on one SIMD, the older half is reduced to its length.
-const MAX_SPANS: usize = 4096;
 
 pub struct Probe<'a> {
     marks: SiteTable<Mark>,
@@ -237,37 +233,6 @@ impl<'a> Tracker<'a> {
                 region.passes.simds.entry(wave.simd).or_default().busy += busy;
                 region.presence.entry(wave.simd).or_default().add(stay.entered..end);
             }
-        }
-    }
-}
-
-/// The length of a union of time spans that arrive roughly in order.
-#[derive(Default)]
-struct Presence {
-    spans: Vec<Range<u64>>,
-    /// The length of the part before `horizon`.
-    settled: u64,
-    horizon: u64,
-}
-
-impl Presence {
-    fn add(&mut self, span: Range<u64>) {
-        self.spans.push(span);
-        if self.spans.len() >= MAX_SPANS {
-            self.settle(MAX_SPANS / 2);
-        }
-    }
-
-    fn total(mut self) -> u64 {
-        self.settle(self.spans.len());
-        self.settled
-    }
-
-    fn settle(&mut self, count: usize) {
-        self.spans.sort_unstable_by_key(|span| span.start);
-        for span in self.spans.drain(..count) {
-            self.settled += span.end.saturating_sub(span.start.max(self.horizon));
-            self.horizon = self.horizon.max(span.end);
         }
     }
 }

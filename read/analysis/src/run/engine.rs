@@ -107,7 +107,7 @@ impl<'a> Engine<'a> {
         self.image(pc.code_object)?.op(pc.address)
     }
 
-    pub(super) fn is_selected(&self, slot: Slot) -> bool {
+    pub(crate) fn is_selected(&self, slot: Slot) -> bool {
         self.kernels.borrow().all[slot.index()].1
     }
 

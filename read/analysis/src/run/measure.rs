@@ -99,6 +99,14 @@ impl<T> SiteTable<T> {
         }
     }
 
+    /// The value that [`Self::entry`] has made for the site with this `index`.
+    pub fn get_mut(&mut self, kernel: Slot, index: u32) -> Option<&mut T> {
+        match self.cells.get_mut(index as usize)? {
+            Some((owner, _, value)) if *owner == kernel => Some(value),
+            _ => self.shared.get_mut(&(kernel, index)).map(|(_, value)| value),
+        }
+    }
+
     pub fn into_entries(self) -> impl Iterator<Item = (Slot, Pc, T)> {
         let shared = self.shared.into_iter().map(|((kernel, _), (pc, value))| (kernel, pc, value));
         self.cells.into_iter().flatten().chain(shared)

@@ -1,4 +1,4 @@
-//! How much of each wait other waves filled with work.
+//! How much of each stall other waves filled with work.
 
 use std::mem::replace;
 use std::ops::Range;
@@ -15,44 +15,77 @@ const WINDOW_TICKS: u64 = WINDOW_WORDS * 64;
 /// Nothing real issues for longer, and a damaged clock must not cost time.
 const MAX_BUSY_TICKS: u64 = 1024;
 
-/// The [`Measure`] of the stall at waits and barriers during which the same SIMD issued for
+/// A gap before an instruction, or a stall before a memory instruction issues, is judged only if
+/// it is longer than this. Shorter ones are so frequent that they would double the time to decode.
+const SHORT_CYCLES: u64 = 16;
+
+/// The [`Measure`] of the cycles in which a wave stood still while the same SIMD issued for
 /// another wave, or was held up by its matrix unit.
 #[derive(Debug, Default)]
 pub struct Hidden {
-    kernels: FxHashMap<Kernel, FxHashMap<Location, u64>>,
+    kernels: FxHashMap<Kernel, FxHashMap<(Location, Pause), u64>>,
+}
+
+/// Where a wave stands still, as seen from one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Pause {
+    At,
+    Before,
 }
 
 impl Hidden {
-    /// The hidden cycles of the wait or barrier at `location`.
+    /// The hidden cycles of the wait, barrier or other stall at `location`.
     pub fn at(&self, kernel: &Kernel, location: &Location) -> u64 {
-        self.kernels.get(kernel).and_then(|sums| sums.get(location)).copied().unwrap_or(0)
+        self.cycles(kernel, location, Pause::At)
+    }
+
+    /// The hidden cycles of the gap before the instruction at `location`.
+    pub fn before(&self, kernel: &Kernel, location: &Location) -> u64 {
+        self.cycles(kernel, location, Pause::Before)
+    }
+
+    fn cycles(&self, kernel: &Kernel, location: &Location, pause: Pause) -> u64 {
+        let sums = self.kernels.get(kernel);
+        sums.and_then(|sums| sums.get(&(location.clone(), pause))).copied().unwrap_or(0)
     }
 }
 
 pub struct Probe<'a> {
     /// A tick is `1 << tick_shift` cycles.
     tick_shift: u32,
-    roles: SiteTable<Role>,
+    /// With the position in `Stalls::sums` of the pause at the instruction. That of the pause
+    /// before it comes next.
+    roles: SiteTable<(Role, u32)>,
     stalls: Stalls<'a>,
     simds: [Simd; 4],
 }
 
 struct Stalls<'a> {
     engine: &'a Engine<'a>,
-    /// Each wait or barrier, with its hidden ticks.
-    sums: Vec<(Slot, Pc, u64)>,
+    sums: Vec<PauseSum>,
     /// While stalls are judged, the busy ticks before each word of the stretch that they cover.
     running: Vec<u32>,
+}
+
+struct PauseSum {
+    kernel: Slot,
+    pc: Pc,
+    pause: Pause,
+    hidden_ticks: u64,
 }
 
 #[derive(Clone, Copy)]
 enum Role {
     /// It keeps the SIMD busy once it has issued.
     Plain,
+    /// So does this, and its stall is judged.
+    Memory,
     /// The SIMD is busy while it stalls, too.
     Matrix,
-    /// With its position in `Stalls::sums`.
-    Stall(u32),
+    /// Its stall is judged.
+    Wait,
+    /// All of its time is judged, since some GPUs report none of it as a stall.
+    Standstill,
 }
 
 #[derive(Default)]
@@ -75,10 +108,10 @@ impl Measure for Hidden {
     }
 
     fn absorb(&mut self, Probe { stalls: Stalls { engine, sums, .. }, tick_shift, .. }: Probe) {
-        for (kernel, pc, ticks) in sums.into_iter().filter(|&(.., ticks)| ticks > 0) {
-            let Some(location) = engine.location(pc) else { continue };
-            let sums = self.kernels.entry(engine.kernel(kernel)).or_default();
-            *sums.entry(location).or_default() += ticks << tick_shift;
+        for sum in sums.into_iter().filter(|sum| sum.hidden_ticks > 0) {
+            let Some(location) = engine.location(sum.pc) else { continue };
+            let sums = self.kernels.entry(engine.kernel(sum.kernel)).or_default();
+            *sums.entry((location, sum.pause)).or_default() += sum.hidden_ticks << tick_shift;
         }
     }
 }
@@ -93,22 +126,31 @@ impl Sink for Probe<'_> {
 
     #[inline(always)]
     fn instruction(&mut self, &mut (kernel, simd): &mut Self::Wave, instruction: &Instruction) {
-        let Instruction { site: Some(ref site), category, time, stall, duration, .. } =
+        let Instruction { site: Some(ref site), category, time, stall, duration, idle } =
             *instruction
         else {
             return;
         };
-        let role = *self.roles.entry(kernel, site, |kernel, pc| self.stalls.role(kernel, pc));
+        let (role, position) =
+            *self.roles.entry(kernel, site, |kernel, pc| self.stalls.role(kernel, pc));
         let simd = &mut self.simds[usize::from(simd % 4)];
         let tick = |offset: u64| time.wrapping_add(offset) >> self.tick_shift;
         if tick(0) >= simd.deadline {
             simd.judge(tick(0), &mut self.stalls);
         }
+        if idle > SHORT_CYCLES {
+            simd.pending.push((position + 1, tick(idle.wrapping_neg())..tick(0)));
+        }
         let lead = match role {
-            Role::Stall(position) => return simd.pending.push((position, tick(0)..tick(stall))),
-            Role::Plain if matches!(category, Category::Immed | Category::Message) => return,
-            Role::Plain => stall,
+            Role::Wait => return simd.pending.push((position, tick(0)..tick(stall))),
+            Role::Standstill => return simd.pending.push((position, tick(0)..tick(duration))),
             Role::Matrix => 0,
+            _ if matches!(category, Category::Immed | Category::Message) => return,
+            Role::Memory if stall > SHORT_CYCLES => {
+                simd.pending.push((position, tick(0)..tick(stall)));
+                stall
+            }
+            Role::Memory | Role::Plain => stall,
         };
         simd.mark(tick(lead), tick(duration).wrapping_sub(tick(lead)));
     }
@@ -119,15 +161,21 @@ impl Sink for Probe<'_> {
 }
 
 impl Stalls<'_> {
-    fn role(&mut self, kernel: Slot, pc: Pc) -> Role {
-        match self.engine.op(pc).map(|op| op.class()) {
-            Some(Class::Matrix) => Role::Matrix,
-            Some(Class::Wait | Class::Barrier) => {
-                self.sums.push((kernel, pc, 0));
-                Role::Stall(self.sums.len() as u32 - 1)
-            }
-            _ => Role::Plain,
+    fn role(&mut self, kernel: Slot, pc: Pc) -> (Role, u32) {
+        let position = self.sums.len() as u32;
+        for pause in [Pause::At, Pause::Before] {
+            self.sums.push(PauseSum { kernel, pc, pause, hidden_ticks: 0 });
         }
+        let Some(op) = self.engine.op(pc) else { return (Role::Plain, position) };
+        let role = match op.class() {
+            Class::Matrix => Role::Matrix,
+            Class::Wait => Role::Wait,
+            Class::Barrier | Class::Nop | Class::End => Role::Standstill,
+            Class::Other if op.is_sleep() => Role::Standstill,
+            class if class == Class::Lds || class.is_vector_memory() => Role::Memory,
+            _ => Role::Plain,
+        };
+        (role, position)
     }
 }
 
@@ -198,7 +246,7 @@ impl Simd {
                 + (bits(tick / 64) & below(tick % 64)).count_ones()
         };
         for (position, ticks) in self.pending.extract_if(.., |(_, ticks)| is_due(ticks)) {
-            sums[position as usize].2 +=
+            sums[position as usize].hidden_ticks +=
                 u64::from(busy_before(ticks.end).saturating_sub(busy_before(ticks.start)));
         }
     }

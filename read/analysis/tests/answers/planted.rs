@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use wavetap_analysis::diff::{Diff, Side};
-use wavetap_analysis::{Barriers, Hotspots, Options, Row, Waves};
+use wavetap_analysis::{Barriers, CostKind, Hotspots, Options, Row, Waves};
 use wavetap_capture::{Capture, Run, Status};
 use wavetap_hw::aql::{BARRIER, SYSTEM_FENCES};
 use wavetap_session::{Deadlines, MemoryOutput, Session, When};
@@ -77,20 +77,24 @@ fn nested_loops_have_their_trip_counts() {
     let [outer, inner] = [0, 1].map(|index| summary.outline.loops[index].pass_cycles.unwrap());
     assert_eq!((outer.samples, inner.samples), (waves * 4, waves * 30));
     assert!(outer.median > 7.0 * inner.min && outer.median < 12.0 * inner.median);
-    let traced = &summary.sentences(&overview)[0];
-    assert!(traced.starts_with(&format!("Traced {waves} of 32 waves")), "{traced}");
+    let text = summary.sentences(&overview).join(" ");
+    assert!(text.contains(&format!("Traced {waves} of 32 waves")), "{text}");
 }
 
 #[test]
-fn the_slow_load_gets_the_stall_and_the_first_sentence_on_costs() {
+fn the_slow_load_gets_the_stall_and_is_the_place_of_the_largest_cost() {
     let capture = trace("slow_load", 20);
-    let (summaries, overview) = summarize(&capture);
+    let (summaries, _) = summarize(&capture);
     let wait = &summaries[0].waits[0];
     let cause = &wait.causes[0];
     assert!(cause.location.op().unwrap().mnemonic().starts_with("global_load"));
     assert!(cause.location.source().ends_with(&line_of("// slow", 0)));
     assert!(cause.stall * 10 > wait.stall * 9 && summaries[0].profile.share(cause.stall) > 0.5);
-    assert!(summaries[0].sentences(&overview)[2].contains(&line_of("// slow", 0)));
+    let largest = &summaries[0].account.costs[0];
+    assert_eq!(largest.kind, CostKind::MemoryWait);
+    assert!(
+        largest.place(&summaries[0].profile.kernel).unwrap().text.contains(&line_of("// slow", 0))
+    );
 }
 
 #[test]
