@@ -67,8 +67,9 @@ impl Float for f16 {
     const FRACTION_BITS: u32 = 10;
     const EXPONENT_BITS: u32 = 5;
 
+    #[inline(always)]
     fn widen(self) -> f64 {
-        self.to_f32().into()
+        half_to_single(self).into()
     }
 
     fn narrow(value: f64) -> Self {
@@ -82,6 +83,18 @@ impl Float for f16 {
     fn fma(self, factor: Self, addend: Self) -> Self {
         Self::narrow(self.widen() * factor.widen() + addend.widen())
     }
+}
+
+/// Gives what `f16::to_f32` gives. It has no branches, so that a loop over lanes is vectorised.
+#[inline(always)]
+pub fn half_to_single(value: f16) -> f32 {
+    let raw = u32::from(value.to_bits());
+    let magnitude = raw & 0x7fff;
+    let normal = (magnitude << 13) + ((127 - 15) << 23);
+    let denormal = (magnitude as i32 as f32 / (1 << 24) as f32).to_bits();
+    let not_finite = magnitude << 13 | 0x7f80_0000 | u32::from(magnitude > 0x7c00) << 22;
+    let finite = if magnitude < 0x400 { denormal } else { normal };
+    f32::from_bits((raw & 0x8000) << 16 | if magnitude < 0x7c00 { finite } else { not_finite })
 }
 
 macro_rules! native_float {
@@ -156,6 +169,7 @@ pub fn class<F: Float>(value: F) -> u32 {
 }
 
 /// 2 to the power `exponent`, which lies in the range of normal doubles.
+#[inline(always)]
 pub fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
@@ -199,4 +213,16 @@ pub fn cosine(turns: f64) -> f64 {
 pub fn round_toward_zero(value: f32) -> f16 {
     let near = f16::from_f32(value);
     f16::from_bits(near.to_bits() - u16::from(near.to_f32().abs() > value.abs()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_half_widens_as_the_half_crate_has_it() {
+        for value in (0..=u16::MAX).map(f16::from_bits) {
+            assert_eq!(half_to_single(value).to_bits(), value.to_f32().to_bits());
+        }
+    }
 }

@@ -6,7 +6,7 @@ use crate::access::{LdsAccess, ScalarAccess, Staging, VectorAccess};
 use crate::global_sync::{GlobalSync, GlobalSyncInstruction};
 use crate::mode::Mode;
 use crate::scalar::{Control, ScalarAlu};
-use crate::vector::{Conversion, CrossLane, Matrix, VectorAlu, Workspace};
+use crate::vector::{Conversion, CrossLane, Matrices, Matrix, VectorAlu, Workspace};
 use crate::{Access, AccessKind, Arch, Event, Exception, Memory, MemoryFault, Pipe, Step, Wave};
 
 pub struct Instruction {
@@ -38,6 +38,7 @@ pub struct Machine<'a> {
     pub realtime: u64,
     pub accesses: &'a mut Vec<Access>,
     pub workspace: &'a mut Workspace,
+    pub matrices: &'a mut Matrices,
     pub staging: &'a mut Staging,
 }
 
@@ -136,7 +137,7 @@ impl Operation {
             Self::Vector(alu) => alu.execute(wave, machine.workspace),
             Self::Conversion(conversion) => conversion.execute(wave),
             Self::CrossLane(operation) => operation.execute(wave),
-            Self::Matrix(matrix) => matrix.execute(wave),
+            Self::Matrix(matrix) => matrix.execute(wave, machine.matrices),
             Self::GlobalSync(_) => {}
             Self::ScalarAccess(access) => {
                 access.execute(wave, machine).map_err(|fault| faulted(fault, access.kind()))?

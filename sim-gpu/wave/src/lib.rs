@@ -109,6 +109,19 @@ macro_rules! vectorised {
 }
 use vectorised;
 
+/// Like `array::map`, which is not always inlined, and then not compiled for the wider vector units.
+#[inline(always)]
+fn each_lane<T: Copy, U: Copy + Default>(
+    values: &[T; LANES],
+    change: impl Fn(T) -> U,
+) -> [U; LANES] {
+    let mut changed = [U::default(); LANES];
+    for lane in 0..LANES {
+        changed[lane] = change(values[lane]);
+    }
+    changed
+}
+
 /// The `width` bits of `word` that start at bit `low`.
 const fn bits(word: u32, low: u32, width: u32) -> u32 {
     word >> low & ((1 << width) - 1)

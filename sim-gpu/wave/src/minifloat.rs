@@ -59,6 +59,7 @@ impl Minifloat {
         })
     }
 
+    #[inline(always)]
     pub fn width(self) -> u32 {
         1 + self.exponent_bits + self.fraction_bits
     }
@@ -68,6 +69,7 @@ impl Minifloat {
     }
 
     /// The value of the code in the low bits of `code`.
+    #[inline(always)]
     pub fn decode(self, code: u32) -> f64 {
         let (is_negative, magnitude) = (code & self.sign() != 0, code & (self.sign() - 1));
         let is_negative_zero = is_negative && magnitude == 0;
@@ -133,11 +135,13 @@ impl Minifloat {
         self.largest() + u32::from(!clamps && self.specials != Specials::None)
     }
 
+    #[inline(always)]
     fn sign(self) -> u32 {
         1 << (self.width() - 1)
     }
 
     /// The code of the largest finite number.
+    #[inline(always)]
     fn largest(self) -> u32 {
         let special_codes = match self.specials {
             Specials::None | Specials::NegativeZero => 0,
@@ -160,6 +164,7 @@ impl Rounding {
 }
 
 /// The factor that an 8-bit exponent stands for: the E8M0 format of block scales.
+#[inline(always)]
 pub fn block_scale(exponent: u32) -> f64 {
     if exponent == 0xff { f64::NAN } else { power_of_two(exponent as i32 - 127) }
 }

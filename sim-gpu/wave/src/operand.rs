@@ -4,7 +4,7 @@ use half::f16;
 
 use crate::mode::GPR_IDX_EN;
 use crate::value::{Kind, Value};
-use crate::{LANES, PRIVATE_APERTURE, Row, SHARED_APERTURE, Wave, bits, join, split};
+use crate::{LANES, PRIVATE_APERTURE, Row, SHARED_APERTURE, Wave, bits, each_lane, join, split};
 
 pub static ZEROS: Row = [0; LANES];
 
@@ -115,6 +115,7 @@ impl Operand {
     }
 
     /// The operand `offset` registers further on, if it is a vector register.
+    #[inline(always)]
     pub fn plus(self, offset: usize) -> Self {
         match self {
             Self::Vector(register) => Self::Vector(register.plus(offset)),
@@ -122,6 +123,7 @@ impl Operand {
         }
     }
 
+    #[inline(always)]
     pub fn row(self, wave: &Wave) -> Row {
         match self {
             Self::Vector(register) => *wave.row(register),
@@ -133,14 +135,16 @@ impl Operand {
     /// A scalar operand has the same dword in place of each register.
     #[inline(always)]
     pub fn field(self, wave: &Wave, first_bit: u32, width: u32) -> Row {
-        let dword = |index: u32| self.plus(index as usize).row(wave);
         let (index, shift, mask) = (first_bit / 32, first_bit % 32, u32::MAX >> (32 - width));
-        let low = dword(index);
+        let mut low = self.plus(index as usize).row(wave);
         if shift + width <= 32 {
-            return low.map(|low| low >> shift & mask);
+            return each_lane(&low, |low| low >> shift & mask);
         }
-        let high = dword(index + 1);
-        std::array::from_fn(|lane| (join(low[lane], high[lane]) >> shift) as u32 & mask)
+        let high = self.plus(index as usize + 1).row(wave);
+        for lane in 0..LANES {
+            low[lane] = (low[lane] >> shift | high[lane] << (32 - shift)) & mask;
+        }
+        low
     }
 }
 

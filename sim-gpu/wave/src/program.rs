@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::access::Staging;
 use crate::instruction::Instruction;
 use crate::mode::Mode;
-use crate::vector::Workspace;
+use crate::vector::{Matrices, Workspace};
 use crate::{AccessKind, Arch, Event, Exception, Memory, MemoryFault, Step, Stretch};
 
 /// Bounds the accesses that a stretch has to list, at 256 for an instruction.
@@ -23,13 +23,14 @@ pub struct Program {
     pub(crate) code: Code,
     // Kept here so that no instruction has to allocate or clear its temporaries.
     pub(crate) workspace: Box<Workspace>,
+    pub(crate) matrices: Box<Matrices>,
     pub(crate) staging: Box<Staging>,
 }
 
 impl Program {
     pub fn new(arch: Arch) -> Self {
         let staging = Box::new(Staging::new(arch));
-        Self { code: Code::new(arch), workspace: Box::default(), staging }
+        Self { code: Code::new(arch), workspace: Box::default(), matrices: Box::default(), staging }
     }
 
     pub fn arch(&self) -> Arch {

@@ -126,7 +126,7 @@ impl Wave {
     ) -> Result<(), Exception> {
         stretch.clear();
         stretch.entry = self.entry;
-        let Program { code, workspace, staging } = context.program;
+        let Program { code, workspace, matrices, staging } = context.program;
         let block = code.at(self.pc, Mode::of_register(self.mode), most, context.memory)?;
         if !Arc::ptr_eq(&stretch.steps, &block.steps) {
             stretch.steps = block.steps.clone();
@@ -137,7 +137,8 @@ impl Wave {
         *exec = self.exec();
         let Context { cycle, realtime, .. } = *context;
         let (memory, lds) = (&mut *context.memory, &mut *context.lds);
-        let mut machine = Machine { memory, lds, cycle, realtime, accesses, workspace, staging };
+        let mut machine =
+            Machine { memory, lds, cycle, realtime, accesses, workspace, matrices, staging };
         let (length, jumped) = execute(block, most, self, &mut machine, bounds, exec_changes)
             .map_err(|exception| *exception)?;
 

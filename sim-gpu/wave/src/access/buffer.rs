@@ -4,7 +4,7 @@ use super::{Addresses, Group};
 use crate::instruction::Fields;
 use crate::operand::{Register, Uniform, ZEROS};
 use crate::value::Kind;
-use crate::{LANES, Space, Wave, bits, join, mask};
+use crate::{LANES, Row, Space, Wave, bits, each_lane, join, mask};
 
 const SWIZZLE_ENABLE: u32 = 1 << 31;
 const ADD_TID_ENABLE: u32 = 1 << 23;
@@ -35,6 +35,7 @@ pub struct Resource {
 }
 
 impl Resource {
+    #[inline]
     pub fn read(wave: &Wave, first: usize) -> Self {
         let words = [0, 1, 2, 3].map(|index| wave.sgprs[(first + index) % 128]);
         let adds_lane = words[3] & ADD_TID_ENABLE != 0;
@@ -104,11 +105,12 @@ impl BufferAddress {
         })
     }
 
+    #[inline(always)]
     pub fn addresses(&self, bytes: usize, wave: &Wave) -> Addresses {
         let resource = Resource::read(wave, self.resource);
         let row =
             |register: Option<Register>| register.map_or(&ZEROS, |register| wave.row(register));
-        let offsets = row(self.offset).map(|offset| offset.wrapping_add(self.immediate));
+        let offsets = each_lane(row(self.offset), |offset| offset.wrapping_add(self.immediate));
         let scalar_offset = u64::from(self.scalar_offset.read(wave) as u32);
         let base = resource.base + scalar_offset;
 
@@ -120,26 +122,46 @@ impl BufferAddress {
             return Addresses::all_in(Space::Private, wave.exec(), of_lane);
         }
 
-        let indices = row(self.index);
-        let of_lane = |lane: usize| {
-            let own_index = if resource.adds_lane { lane as u64 } else { 0 };
-            base + resource.position(u64::from(indices[lane]) + own_index, offsets[lane].into())
-        };
-        let room = |lane: usize| {
-            let index = self.index.is_some().then_some(indices[lane]);
-            resource.room(index, scalar_offset + u64::from(offsets[lane]))
-        };
-
-        // The range is checked dword by dword, so a lane at the end may get part of its item.
-        let with_room = |bytes: usize| wave.exec() & mask::of(|lane| room(lane) >= bytes as u64);
-        let mut addresses = Addresses::all_in(Space::Global, with_room(bytes), of_lane);
-        if addresses.groups[0].lanes != wave.exec() {
-            for dwords in 1..bytes / 4 {
-                let lanes = with_room(4 * dwords) & !with_room(4 * dwords + 4);
-                addresses.groups[dwords] =
-                    Group { space: Space::Global, lanes, max_bytes: 4 * dwords };
-            }
+        // Most buffers are plain arrays of bytes.
+        if self.index.is_none()
+            && resource.is_bound
+            && !resource.adds_lane
+            && resource.interleaved.is_none()
+        {
+            let limit = resource.records.saturating_sub(scalar_offset) as u32;
+            let rooms = each_lane(&offsets, |offset| limit.saturating_sub(offset));
+            return in_range(
+                &each_lane(&offsets, |offset| base + u64::from(offset)),
+                &rooms,
+                bytes,
+                wave,
+            );
         }
-        addresses
+
+        let indices = row(self.index);
+        let (mut of_lane, mut rooms) = ([0; LANES], [0; LANES]);
+        for lane in 0..LANES {
+            let own_index = if resource.adds_lane { lane as u64 } else { 0 };
+            let offset = u64::from(offsets[lane]);
+            of_lane[lane] = base + resource.position(u64::from(indices[lane]) + own_index, offset);
+            let index = self.index.is_some().then_some(indices[lane]);
+            rooms[lane] = resource.room(index, scalar_offset + offset).min(u32::MAX.into()) as u32;
+        }
+        in_range(&of_lane, &rooms, bytes, wave)
     }
+}
+
+/// Groups the active lanes by how many of their `bytes` lie in the buffer, which has `rooms` bytes from
+/// each address on. The range is checked dword by dword, so a lane at the end may get part of its item.
+#[inline(always)]
+fn in_range(of_lane: &[u64; LANES], rooms: &Row, bytes: usize, wave: &Wave) -> Addresses {
+    let with_room = |bytes: usize| wave.exec() & mask::of(|lane| rooms[lane] >= bytes as u32);
+    let mut addresses = Addresses::all_in(Space::Global, with_room(bytes), |lane| of_lane[lane]);
+    if addresses.groups[0].lanes != wave.exec() {
+        for dwords in 1..bytes / 4 {
+            let lanes = with_room(4 * dwords) & !with_room(4 * dwords + 4);
+            addresses.groups[dwords] = Group { space: Space::Global, lanes, max_bytes: 4 * dwords };
+        }
+    }
+    addresses
 }

@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use crate::float::Float;
+use crate::float::{Float, half_to_single};
 use crate::operand::{Operand, Register, Uniform};
 use crate::value::{Kind, sign_extend};
 use crate::wave::AlignedRow;
@@ -106,7 +106,7 @@ impl Select {
             Self::Field { low, width, signed: false } => map(row, |x| bits(x, low, width)),
             Self::Field { low, width, .. } => map(row, |x| sign_extend(x >> low, width) as u32),
             Self::Widened { low } => {
-                map(row, |x| f16::from_bits((x >> low) as u16).to_f32().to_bits());
+                map(row, |x| half_to_single(f16::from_bits((x >> low) as u16)).to_bits());
             }
             Self::Halves([low, high]) => map(row, |x| bits(x, low, 16) | (x >> high) << 16),
         }

@@ -1,13 +1,13 @@
 //! Reads the elements of a matrix, and their block scales, out of registers.
 
-use half::{bf16, f16};
+use half::f16;
 
 use crate::float::Float;
 use crate::instruction::Fields;
 use crate::minifloat::{Minifloat, block_scale};
 use crate::operand::Operand;
 use crate::value::Kind;
-use crate::{Arch, LANES, Wave, join, split};
+use crate::{Arch, LANES, Row, Wave, each_lane, join, split};
 
 #[derive(Clone, Copy)]
 pub struct Input {
@@ -42,35 +42,60 @@ pub struct Scale {
 const SCALE_BLOCK: usize = 32;
 
 impl Input {
-    /// Element `item` of every lane.
-    pub fn read(self, wave: &Wave, item: usize) -> [f64; LANES] {
-        let width = self.element.width() as u32;
+    /// Puts element `item` of every lane into `values`.
+    #[inline]
+    pub fn read(&self, wave: &Wave, item: usize, values: &mut [f64; LANES]) {
+        read(self, wave, item, values);
+    }
+}
+
+crate::vectorised! {
+    fn read(input: &Input, wave: &Wave, item: usize, values: &mut [f64; LANES]) {
+        let width = input.element.width() as u32;
         let first_bit = item as u32 * width;
-        let raw = self.operand.field(wave, first_bit, width.min(32));
-        let values = match self.element {
+        let mut raw = input.operand.field(wave, first_bit, width.min(32));
+        if input.flushed {
+            raw = match input.element {
+                Element::F32 => each_lane(&raw, |raw| f32::from_bits(raw).flush().to_bits()),
+                Element::Bf16 => each_lane(&raw, |raw| f32::from_bits(raw << 16).flush().to_bits() >> 16),
+                Element::F16 => each_lane(&raw, |raw| f16::from_bits(raw as u16).flush().to_bits().into()),
+                _ => raw,
+            };
+        }
+        match input.element {
             Element::F64 => {
-                let high = match self.operand {
+                let high = match input.operand {
                     Operand::Uniform(uniform) => [split(uniform.read(wave))[1]; LANES],
                     vector => vector.field(wave, first_bit + 32, 32),
                 };
-                std::array::from_fn(|lane| f64::from_bits(join(raw[lane], high[lane])))
+                for lane in 0..LANES {
+                    values[lane] = f64::from_bits(join(raw[lane], high[lane]));
+                }
             }
-            Element::F32 if self.flushed => raw.map(|raw| f32::from_bits(raw).flush().into()),
-            Element::F16 if self.flushed => {
-                raw.map(|raw| f16::from_bits(raw as u16).flush().widen())
+            Element::F32 => convert(&raw, values, |raw| f32::from_bits(raw).into()),
+            Element::Xf32 => convert(&raw, values, |raw| f32::from_bits(raw & !0x1fff).into()),
+            Element::F16 => convert(&raw, values, |raw| f16::from_bits(raw as u16).widen()),
+            Element::Bf16 => convert(&raw, values, |raw| f32::from_bits(raw << 16).into()),
+            Element::Small(format) => {
+                for lane in 0..LANES {
+                    values[lane] = format.decode(raw[lane]);
+                }
             }
-            Element::Bf16 if self.flushed => {
-                raw.map(|raw| f32::from_bits(raw << 16).flush().into())
+            Element::I32 => convert(&raw, values, |raw| (raw as i32).into()),
+            Element::I8 => convert(&raw, values, |raw| (raw as i8).into()),
+        }
+        if input.negated {
+            for value in values {
+                *value = -*value;
             }
-            Element::F32 => raw.map(|raw| f32::from_bits(raw).into()),
-            Element::Xf32 => raw.map(|raw| f32::from_bits(raw & !0x1fff).into()),
-            Element::F16 => raw.map(|raw| f16::from_bits(raw as u16).to_f32().into()),
-            Element::Bf16 => raw.map(|raw| bf16::from_bits(raw as u16).to_f32().into()),
-            Element::Small(format) => raw.map(|raw| format.decode(raw)),
-            Element::I32 => raw.map(|raw| (raw as i32).into()),
-            Element::I8 => raw.map(|raw| (raw as i8).into()),
-        };
-        if self.negated { values.map(|value| -value) } else { values }
+        }
+    }
+}
+
+#[inline(always)]
+fn convert(raw: &Row, values: &mut [f64; LANES], value_of: impl Fn(u32) -> f64) {
+    for lane in 0..LANES {
+        values[lane] = value_of(raw[lane]);
     }
 }
 
@@ -88,6 +113,7 @@ impl Element {
         })
     }
 
+    #[inline(always)]
     pub fn width(self) -> usize {
         match self {
             Self::F64 => 64,
@@ -113,13 +139,15 @@ impl Scale {
         Some(Self { operand, first_bit })
     }
 
-    /// Scales `factors`, which are indexed by k and then by one of `size` rows or columns.
-    pub fn apply(self, factors: &mut [f64], size: usize, wave: &Wave) {
-        let scales = self.operand.field(wave, self.first_bit, 8).map(block_scale);
-        for (k, factors) in factors.chunks_exact_mut(size).enumerate() {
-            let first_lane = k / SCALE_BLOCK * size;
-            for (factor, scale) in factors.iter_mut().zip(&scales[first_lane..]) {
-                *factor *= scale;
+    /// Scales `factors`, which are indexed by k and then by the row or column.
+    #[inline(always)]
+    pub fn apply<const SIZE: usize>(self, factors: &mut [[f64; SIZE]], wave: &Wave) {
+        let scales = each_lane(&self.operand.field(wave, self.first_bit, 8), block_scale);
+        for (block, scales) in factors.chunks_mut(SCALE_BLOCK).zip(scales.as_chunks::<SIZE>().0) {
+            for row in block {
+                for column in 0..SIZE {
+                    row[column] *= scales[column];
+                }
             }
         }
     }

@@ -12,7 +12,27 @@ use self::shape::{Shape, has_free_formats, parse_name, passes};
 use crate::float::Float;
 use crate::instruction::Fields;
 use crate::operand::{Operand, Register};
-use crate::{Arch, LANES, Wave, bits, split};
+use crate::{Arch, LANES, Wave, bits, each_lane, split};
+
+/// Room for the largest operands, so that no instruction has to allocate.
+#[repr(C, align(64))]
+pub struct Matrices {
+    /// Indexed by block, then k, then the row of A or the column of B.
+    a: [f64; MOST_ELEMENTS],
+    b: [f64; MOST_ELEMENTS],
+    /// Indexed by block, row and column.
+    sums: [f64; MOST_ELEMENTS],
+    /// One element of each lane, on its way from or to a register.
+    lanes: [f64; LANES],
+}
+
+const MOST_ELEMENTS: usize = 32 * LANES;
+
+impl Default for Matrices {
+    fn default() -> Self {
+        Self { a: [0.0; _], b: [0.0; _], sums: [0.0; _], lanes: [0.0; _] }
+    }
+}
 
 pub struct Matrix {
     shape: Shape,
@@ -84,112 +104,139 @@ impl Matrix {
     }
 
     /// Matrix instructions ignore EXEC.
-    pub fn execute(&self, wave: &mut Wave) {
-        let Shape { size, depth, blocks } = self.shape;
-        // Indexed by block, then k, then the row of A or the column of B.
-        let (a, b) = (self.read_a(wave), self.read_b(wave));
-
-        // Indexed by block, row and column.
-        let mut sums = vec![0.0; blocks * size * size];
-        let results_per_lane = blocks * size * size / LANES;
-        for item in 0..results_per_lane {
-            for (lane, value) in self.c.read(wave, item).into_iter().enumerate() {
-                sums[self.result_index(item, lane)] = value;
-            }
-        }
-
-        for (row, sums) in sums.chunks_exact_mut(size).enumerate() {
-            let (block, i) = (row / size, row % size);
-            let a_block = block & !self.shared_a.0 | self.shared_a.1;
-            for k in 0..depth {
-                let factor = a[(a_block * depth + k) * size + i];
-                let terms = sums.iter_mut().zip(&b[(block * depth + k) * size..]);
-                match self.a.element {
-                    Element::F64 => terms.for_each(|(sum, b)| *sum = factor.mul_add(*b, *sum)),
-                    Element::F32 => {
-                        terms.for_each(|(sum, b)| *sum = f64::from((factor * b + *sum) as f32));
-                    }
-                    _ => terms.for_each(|(sum, b)| *sum += factor * b),
-                }
-            }
-        }
-
-        for item in 0..results_per_lane {
-            let values = std::array::from_fn(|lane| sums[self.result_index(item, lane)]);
-            self.write(wave, item, values);
-        }
-    }
-
-    fn read_a(&self, wave: &Wave) -> Vec<f64> {
-        let shape = self.shape;
-        let mut a = vec![0.0; shape.per_lane() * LANES];
-        if let Some((indices, first_bit)) = self.sparsity {
-            // A lane holds two values out of each four, and two bits say where each belongs.
-            for item in 0..shape.per_lane() / 2 {
-                let columns = indices.field(wave, first_bit + 2 * item as u32, 2);
-                for (lane, value) in self.a.read(wave, item).into_iter().enumerate() {
-                    let dense_item = item / 2 * 4 + columns[lane] as usize;
-                    a[shape.factor_index(dense_item, lane, shape.per_lane())] += value;
-                }
-            }
-            return a;
-        }
-        let run = shape.run(self.a.element);
-        for item in 0..shape.per_lane() {
-            for (lane, value) in self.a.read(wave, item).into_iter().enumerate() {
-                a[shape.factor_index(item, lane, run)] = value;
-            }
-        }
-        if let Some([scale, _]) = self.scales {
-            scale.apply(&mut a, shape.size, wave);
-        }
-        a
-    }
-
-    fn read_b(&self, wave: &Wave) -> Vec<f64> {
-        let shape = self.shape;
-        let mut b = vec![0.0; shape.per_lane() * LANES];
-        let run = shape.run(self.b.element);
-        for item in 0..shape.per_lane() {
-            let values = self.b.read(wave, item);
-            for lane in 0..LANES {
-                b[shape.factor_index(item, lane, run)] = values[b_lane(self.b_pattern, lane)];
-            }
-        }
-        if let Some([_, scale]) = self.scales {
-            scale.apply(&mut b, shape.size, wave);
-        }
-        b
-    }
-
-    /// Where the element that is `item` of `lane` lies among the blocks of D.
     #[inline]
-    fn result_index(&self, item: usize, lane: usize) -> usize {
-        let size = self.shape.size;
-        let shift = size.trailing_zeros();
-        let (group, column) = (lane >> shift, lane & (size - 1));
-        // Rows are counted through all blocks. A lane holds runs of four rows, or for doubles one.
-        let row = match self.c.element {
-            Element::F64 if size == 4 => group % 4 * 4 + group / 4,
-            Element::F64 => item * 4 + group,
-            _ => (item / 4 * (LANES >> shift) + group) * 4 + item % 4,
-        };
-        row << shift | column
+    pub fn execute(&self, wave: &mut Wave, matrices: &mut Matrices) {
+        match self.shape.size {
+            4 => execute::<4>(self, wave, matrices),
+            16 => execute::<16>(self, wave, matrices),
+            _ => execute::<32>(self, wave, matrices),
+        }
     }
 
-    fn write(&self, wave: &mut Wave, item: usize, values: [f64; LANES]) {
+    /// `SIZE` neighbouring lanes hold one row of a matrix, so elements move in vectors of that length.
+    #[inline(always)]
+    fn execute_with_size<const SIZE: usize>(&self, wave: &mut Wave, matrices: &mut Matrices) {
+        let Matrices { a, b, sums, lanes } = matrices;
+        let (a, b) = (a.as_chunks_mut::<SIZE>().0, b.as_chunks_mut::<SIZE>().0);
+        let sums = sums.as_chunks_mut::<SIZE>().0;
+        let Shape { depth, blocks, .. } = self.shape;
+
+        match self.sparsity {
+            Some(sparsity) => self.read_sparse_a(sparsity, wave, lanes, a.as_flattened_mut()),
+            None => self.read_factors(&self.a, 0, wave, lanes, a),
+        }
+        self.read_factors(&self.b, self.b_pattern, wave, lanes, b);
+        if let Some([of_a, of_b]) = self.scales {
+            of_a.apply(&mut a[..blocks * depth], wave);
+            of_b.apply(&mut b[..blocks * depth], wave);
+        }
+        let results_per_lane = blocks * SIZE * SIZE / LANES;
+        for item in 0..results_per_lane {
+            self.c.read(wave, item, lanes);
+            for (group, values) in lanes.as_chunks::<SIZE>().0.iter().enumerate() {
+                sums[self.result_row(item, group)] = *values;
+            }
+        }
+
+        for (block, sums) in sums.chunks_exact_mut(SIZE).take(blocks).enumerate() {
+            let a_block = block & !self.shared_a.0 | self.shared_a.1;
+            let (a, b) = (&a[a_block * depth..][..depth], &b[block * depth..][..depth]);
+            match self.a.element {
+                Element::F64 => add_products(a, b, sums, |a, b, sum| a.mul_add(b, sum)),
+                Element::F32 => {
+                    add_products(a, b, sums, |a, b, sum| f64::from((a * b + sum) as f32))
+                }
+                _ => add_products(a, b, sums, |a, b, sum| sum + a * b),
+            }
+        }
+
+        for item in 0..results_per_lane {
+            for (group, values) in lanes.as_chunks_mut::<SIZE>().0.iter_mut().enumerate() {
+                *values = sums[self.result_row(item, group)];
+            }
+            self.write(wave, item, lanes);
+        }
+    }
+
+    /// Fills `factors` with A or B. `pattern` says which lanes supply it.
+    #[inline(always)]
+    fn read_factors<const SIZE: usize>(
+        &self,
+        input: &Input,
+        pattern: usize,
+        wave: &Wave,
+        lanes: &mut [f64; LANES],
+        factors: &mut [[f64; SIZE]],
+    ) {
+        let run = self.shape.run(input.element);
+        for item in 0..self.shape.per_lane() {
+            input.read(wave, item, lanes);
+            if pattern != 0 {
+                let own = *lanes;
+                for (lane, value) in lanes.iter_mut().enumerate() {
+                    *value = own[b_lane(pattern, lane)];
+                }
+            }
+            for (group, values) in lanes.as_chunks::<SIZE>().0.iter().enumerate() {
+                factors[self.shape.factor_row(item, group, run)] = *values;
+            }
+        }
+    }
+
+    /// A lane holds two values out of each four, and two bits say where each belongs.
+    fn read_sparse_a(
+        &self,
+        (indices, first_bit): (Operand, u32),
+        wave: &Wave,
+        lanes: &mut [f64; LANES],
+        a: &mut [f64],
+    ) {
+        let (shape, per_lane) = (self.shape, self.shape.per_lane());
+        let size_shift = shape.size.trailing_zeros();
+        a[..per_lane * LANES].fill(0.0);
+        for item in 0..per_lane / 2 {
+            let columns = indices.field(wave, first_bit + 2 * item as u32, 2);
+            self.a.read(wave, item, lanes);
+            for (lane, value) in lanes.iter().enumerate() {
+                let dense_item = item / 2 * 4 + columns[lane] as usize;
+                let row = shape.factor_row(dense_item, lane >> size_shift, per_lane);
+                a[row << size_shift | lane & (shape.size - 1)] += value;
+            }
+        }
+    }
+
+    /// The row of D that is `item` of a group of lanes. Rows are counted through all blocks.
+    #[inline(always)]
+    fn result_row(&self, item: usize, group: usize) -> usize {
+        let groups = LANES >> self.shape.size.trailing_zeros();
+        // A lane holds runs of four rows, or for doubles one.
+        match self.c.element {
+            Element::F64 if self.shape.size == 4 => group % 4 * 4 + group / 4,
+            Element::F64 => item * 4 + group,
+            _ => (item / 4 * groups + group) * 4 + item % 4,
+        }
+    }
+
+    #[inline(always)]
+    fn write(&self, wave: &mut Wave, item: usize, values: &[f64; LANES]) {
         let mut write = |register, row| wave.write_row(self.d.plus(register), &row, u64::MAX);
         match self.c.element {
             Element::F64 => {
-                write(2 * item, values.map(|value| split(value.to_bits())[0]));
-                write(2 * item + 1, values.map(|value| split(value.to_bits())[1]));
+                write(2 * item, each_lane(values, |value| split(value.to_bits())[0]));
+                write(2 * item + 1, each_lane(values, |value| split(value.to_bits())[1]));
             }
-            Element::I32 if self.clamps => write(item, values.map(|value| value as i32 as u32)),
-            Element::I32 => write(item, values.map(|value| value as i64 as u32)),
-            _ => write(item, values.map(|value| self.single(value).to_bits())),
+            Element::I32 if self.clamps => {
+                write(item, each_lane(values, |value| value as i32 as u32))
+            }
+            Element::I32 => write(item, each_lane(values, wrap_to_dword)),
+            _ if self.clamps || self.c.flushed => {
+                write(item, each_lane(values, |value| self.single(value).to_bits()));
+            }
+            _ => write(item, each_lane(values, |value| (value as f32).to_bits())),
         }
     }
 
+    #[inline(always)]
     fn single(&self, sum: f64) -> f32 {
         let value = sum as f32;
         if self.clamps && sum.is_finite() {
@@ -202,6 +249,41 @@ impl Matrix {
     }
 }
 
+crate::vectorised! {
+    fn execute<const SIZE: usize>(matrix: &Matrix, wave: &mut Wave, matrices: &mut Matrices) {
+        matrix.execute_with_size::<SIZE>(wave, matrices);
+    }
+}
+
+/// Adds the products of one block to its `sums`, in the order of k. `a` and `b` are indexed by k.
+/// Two rows of sums at a time stay in the host's registers, and share each load of B.
+#[inline(always)]
+fn add_products<const SIZE: usize>(
+    a: &[[f64; SIZE]],
+    b: &[[f64; SIZE]],
+    sums: &mut [[f64; SIZE]],
+    multiply_add: impl Fn(f64, f64, f64) -> f64,
+) {
+    for (pair, rows) in sums.as_chunks_mut::<2>().0.iter_mut().take(SIZE / 2).enumerate() {
+        let [mut upper, mut lower] = *rows;
+        for (a, b) in a.iter().zip(b) {
+            for column in 0..SIZE {
+                upper[column] = multiply_add(a[2 * pair], b[column], upper[column]);
+                lower[column] = multiply_add(a[2 * pair + 1], b[column], lower[column]);
+            }
+        }
+        *rows = [upper, lower];
+    }
+}
+
+/// The low 32 bits of a whole number below 2^51. The sum puts them at the end of a double's fraction,
+/// which vectorises where `as i64` does not.
+#[inline(always)]
+fn wrap_to_dword(whole: f64) -> u32 {
+    (whole + (3u64 << 51) as f64).to_bits() as u32
+}
+
+#[inline(always)]
 fn b_lane(pattern: usize, lane: usize) -> usize {
     match pattern {
         0 => lane,

@@ -27,14 +27,14 @@ impl Shape {
         if has_eight_registers { self.per_lane() / 2 } else { self.per_lane() }
     }
 
-    /// Where `item` of `lane` lies in A or B, if lanes hold values of k in runs of `run`.
-    #[inline]
-    pub fn factor_index(self, item: usize, lane: usize, run: usize) -> usize {
-        let (group, place) = (lane >> self.size.trailing_zeros(), lane & (self.size - 1));
+    /// The block and k of `item` in a group of `size` lanes, as `block * depth + k`, if lanes hold
+    /// values of k in runs of `run`.
+    #[inline(always)]
+    pub fn factor_row(self, item: usize, group: usize, run: usize) -> usize {
         let block = group & (self.blocks - 1);
         let run_start = (group >> self.blocks.trailing_zeros()) * run;
         let within = if item < run { item } else { self.depth / 2 + item - run };
-        (block * self.depth + run_start + within) * self.size + place
+        block * self.depth + run_start + within
     }
 }
 

@@ -2,7 +2,7 @@
 
 use half::{bf16, f16};
 
-use crate::float::{Float, round_toward_zero};
+use crate::float::{Float, half_to_single, round_toward_zero};
 use crate::minifloat::Minifloat;
 use crate::value::{pack, sign_extend};
 use crate::vector::kernel::{Kernel, binary, ternary, unary};
@@ -14,7 +14,7 @@ pub fn kernel(name: &str, arch: Arch) -> Option<Kernel> {
         "f16_f32" => unary(f16::from_f32),
         "f16_i16" => unary(|a: i16| f16::from_f32(a.into())),
         "f16_u16" => unary(|a: u16| f16::from_f32(a.into())),
-        "f32_f16" => unary(f16::to_f32),
+        "f32_f16" => unary(half_to_single),
         "f32_bf16" => unary(|a: u16| bf16::from_bits(a).to_f32()),
         "f32_f64" => unary(|a: f64| a as f32),
         "f32_i32" => unary(|a: i32| a as f32),
