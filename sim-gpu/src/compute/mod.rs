@@ -29,6 +29,7 @@ use self::resident::Executor;
 pub(crate) use self::resident::Owner;
 use self::resources::Resources;
 pub use self::save::{SaveArea, SaveError};
+use self::timing::Xcc;
 use self::unit::{Arrival, Unit};
 use self::waves::Surroundings;
 use crate::clock::Clock;
@@ -49,9 +50,9 @@ pub(crate) struct Compute {
     cursors: Vec<usize>,
     /// One for each XCC, on a target whose code is executed.
     caches: Vec<Caches>,
+    xccs: Vec<Xcc>,
     /// Oldest first.
     grids: Vec<Grid>,
-    random: Random,
 }
 
 /// A dispatch that has started.
@@ -75,16 +76,21 @@ pub(crate) struct Outcome {
 }
 
 impl Compute {
-    pub fn new(shape: &Shape, random: Random) -> Self {
+    pub fn new(shape: &Shape, mut random: Random) -> Self {
+        let (places, seed) = (shape.places(), random.next());
+        let xccs = (0..shape.topology.xcc_count).filter_map(|xcc| {
+            let units = places.iter().filter(|place| place.xcc == xcc).count();
+            Xcc::new(shape.chip(), units, Random::new(seed, xcc.into()))
+        });
         let arch = Arch::from_name(shape.topology.target.name);
         let lds_bytes = arch.map_or(0, Arch::lds_bytes) as usize;
         Self {
             executor: arch.map(Program::new).map(Executor::new),
-            units: shape.places().into_iter().map(|at| Unit::new(shape, at, lds_bytes)).collect(),
+            units: places.iter().map(|&at| Unit::new(shape, at, lds_bytes)).collect(),
             cursors: vec![0; shape.topology.xcc_count as usize],
             caches: Caches::of_each_xcc(Chip::of(shape.topology.target), shape.topology.xcc_count),
+            xccs: xccs.collect(),
             grids: Vec::new(),
-            random,
         }
     }
 
@@ -191,8 +197,11 @@ impl Compute {
         if self.grids.is_empty() {
             return outcome;
         }
-        self.place(host, instruments, clock);
-        outcome.advanced = self.units.iter().any(Unit::is_active);
+        for xcc in &mut self.xccs {
+            xcc.step_start = clock.cycle;
+        }
+        let is_launching = self.place(host, instruments, clock, cycles);
+        outcome.advanced = is_launching || self.units.iter().any(Unit::is_active);
         self.count_busy_time(instruments, cycles);
         let (mut now, end) = (clock.cycle, clock.cycle + cycles);
         while outcome.advanced && now < end {
@@ -210,17 +219,38 @@ impl Compute {
         outcome
     }
 
-    fn place(&mut self, host: &mut dyn Host, instruments: &mut Instruments, clock: Clock) {
-        let Some(executor) = &mut self.executor else { return };
+    /// Starts the workgroups that fit within the next `cycles`. Returns whether any has to wait only
+    /// because workgroups cannot be launched faster.
+    fn place(
+        &mut self,
+        host: &mut dyn Host,
+        instruments: &mut Instruments,
+        clock: Clock,
+        cycles: u64,
+    ) -> bool {
+        let Some(executor) = &mut self.executor else { return false };
+        let mut is_launching = false;
         for grid in self.grids.iter_mut().filter(|grid| !grid.is_suspended) {
             let Grid { owner, launch: Some(ref launch), .. } = *grid else { continue };
             grid.placement.place(&mut self.cursors, |unit, id| {
                 let unit = &mut self.units[unit];
+                let xcc = &mut self.xccs[unit.place.xcc as usize];
+                let start = xcc.next_launch();
+                if start >= clock.cycle + cycles {
+                    is_launching = true;
+                    return false;
+                }
                 let session = instruments.tracer.session(unit.place.engine);
                 let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
-                unit.admit(&Arrival { owner, launch, id, clock }, host, executor, session, tally)
+                let arrival = Arrival { owner, launch, id, clock: clock.at(start) };
+                let is_admitted = unit.admit(&arrival, host, executor, session, tally);
+                if is_admitted {
+                    xcc.launch_workgroup(launch.waves_in(id));
+                }
+                is_admitted
             });
         }
+        is_launching
     }
 
     fn run_units(
@@ -239,7 +269,7 @@ impl Compute {
                 executor,
                 clock,
                 caches: &mut self.caches[xcc],
-                random: &mut self.random,
+                xcc: &mut self.xccs[xcc],
                 session: tracer.session(unit.place.engine),
                 tally: &mut counters[xcc].tally,
                 sampler: sampler.as_mut(),

@@ -2,6 +2,7 @@
 
 use wavetap_sim_wave::{Event as Action, Step};
 
+use super::timing::{ISSUE, Schedule};
 use crate::trace::{Op, Session, Slot, Token};
 use crate::{Event, Executed, Host, UnitPosition, WaveRecord};
 
@@ -44,13 +45,13 @@ impl Probe {
         &mut self,
         session: &mut Session,
         step: &Step,
-        times: [u64; 2],
+        schedule: Schedule,
         next_pc: impl FnOnce() -> u64,
     ) {
         if session.trace != self.trace {
             return;
         }
-        let (slot, [reached, issued]) = (self.slot, times);
+        let (slot, reached, issued) = (self.slot, schedule.ready, schedule.issue);
         if let Action::TraceData(value) = step.event {
             session.push(issued, Token::ShaderData { slot, value });
         }
@@ -63,14 +64,23 @@ impl Probe {
                 if issued > reached {
                     session.push(reached, Token::Stall(slot));
                 }
-                session.push(issued, Token::Issue { slot, op });
+                // The hardware reports an instruction's kind when the instruction leaves its port.
+                if schedule.done == issued + ISSUE {
+                    session.push(issued, Token::Issue { slot, op });
+                } else if step.event == Action::End {
+                    // It reports `s_endpgm` only once the wave's stores have been answered.
+                    session.push(schedule.done - ISSUE, Token::Issue { slot, op });
+                } else {
+                    session.push(issued, Token::LongIssue(slot));
+                    session.push(schedule.done - ISSUE, Token::LongIssueEnd { slot, op });
+                }
                 if op == Op::PcWrite {
                     session.push(issued, Token::NewPc { slot, pc: next_pc() });
                 }
             }
         }
         if let Some(record) = &mut self.record {
-            let [reached, issued] = times.map(|cycle| cycle - session.start_cycle);
+            let [reached, issued] = [reached, issued].map(|cycle| cycle - session.start_cycle);
             record.instructions.push(Executed { pc: step.pc, reached, issued });
         }
     }

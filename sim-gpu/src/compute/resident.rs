@@ -7,7 +7,7 @@ use wavetap_sim_wave::{Context, Event, Exception, Program, Step, Stretch, Wave};
 
 use super::global_sync::{GlobalBarriers, Ticket};
 use super::probe::Probe;
-use super::timing::Outstanding;
+use super::timing::{Interlocks, Outstanding};
 use crate::clock::Clock;
 use crate::{Host, QueueId};
 
@@ -30,6 +30,9 @@ pub(super) struct Occupant {
     /// When the instruction before the latest was done, and when the latest is.
     pub since: u64,
     pub done: u64,
+    pub interlocks: Interlocks,
+    /// The block of code that it has fetched last.
+    pub code_block: u64,
 
     pub is_counted: bool,
     pub resident: Option<Box<Resident>>,

@@ -5,7 +5,7 @@ use wavetap_sim_wave::Launch;
 use super::probe::Probe;
 use super::resident::{Executor, Group, Moment, Occupant, Owner, Resident};
 use super::resources::{Resources, SIMDS, slots_of};
-use super::timing::{self, ISSUE, Pipes};
+use super::timing::{FIRST_INSTRUCTION, ISSUE, Pipes};
 use super::turns::{NEVER, Turns};
 use super::waves::{Surroundings, Waves};
 use crate::clock::Clock;
@@ -39,7 +39,7 @@ impl Unit {
             occupants: Vec::new(),
             groups: Vec::new(),
             free: Resources::new(lds_bytes),
-            pipes: Pipes::new(),
+            pipes: Pipes::default(),
         };
         Self { place, local_engine, turns: Turns::new(), waves }
     }
@@ -98,12 +98,13 @@ impl Unit {
                 session.as_mut().map(|it| Probe::start(it, place, slot, wave.pc(), start));
             occupant.resident = Some(resident);
             occupant.outstanding.clear();
+            occupant.code_block = u64::MAX;
             occupant.is_counted = owner.is_counted;
             (occupant.group, occupant.index, occupant.executed) = (number, index, 0);
             (occupant.since, occupant.done) = (start, start);
             // A short wave is over with this, and the next gets its registers. If the first
             // instruction fails, it does so again in its turn.
-            let first_turn = clock.at(start + timing::LAUNCH);
+            let first_turn = clock.at(start + FIRST_INSTRUCTION);
             let _ = executor.advance(host, occupant, &mut group.lds, first_turn);
             self.turns.start(at, first_turn.cycle);
         }

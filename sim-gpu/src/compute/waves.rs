@@ -6,12 +6,11 @@ use super::Grid;
 use super::caches::Caches;
 use super::resident::{Executor, Group, Occupant, Owner};
 use super::resources::{Resources, SIMDS, slots_of};
-use super::timing::{ISSUE, Pipes, Request, Schedule, TURN};
+use super::timing::{CODE_BLOCK_BYTES, ISSUE, Pipes, Request, Schedule, TURN, Xcc};
 use super::turns::{Agenda, NEVER};
 use crate::clock::Clock;
 use crate::counters::{EventCounts, Quantity};
 use crate::processor::Halt;
-use crate::random::Random;
 use crate::sampler::Sampler;
 use crate::trace::Session;
 use crate::{Host, QueueId};
@@ -34,7 +33,7 @@ pub(super) struct Surroundings<'a> {
     pub executor: &'a mut Executor,
     pub clock: Clock,
     pub caches: &'a mut Caches,
-    pub random: &'a mut Random,
+    pub xcc: &'a mut Xcc,
     pub session: Option<&'a mut Session>,
     pub tally: &'a mut EventCounts,
     pub sampler: Option<&'a mut Sampler>,
@@ -67,6 +66,14 @@ impl Waves {
             }
         }
         let (occupant, row, simd) = (&mut self.occupants[at], self.row, at % SIMDS);
+        if occupant.timed == 0
+            && let block = occupant.stretch.step(0).pc / CODE_BLOCK_BYTES
+            && std::mem::replace(&mut occupant.code_block, block) != block
+            && let fetched = self.pipes.fetch(around.xcc, block, now)
+            && fetched > now
+        {
+            return agenda.set(at, fetched);
+        }
         let ending = occupant.stretch.ending();
         let is_watched = is_watched || matches!(ending, Event::TraceData(_));
         let is_counted = is_watched && occupant.is_counted && around.tally.is_running;
@@ -75,32 +82,44 @@ impl Waves {
         let length = occupant.stretch.len();
         while index < length {
             let stretch = &occupant.stretch;
+            let run = usize::from(stretch.step(index).vector_run).min(length - 1 - index);
+            if run > 0 && !is_watched {
+                let interlocks = &occupant.interlocks;
+                let Some(next) =
+                    self.pipes.schedule_vector_run(simd, [now, reached], interlocks, run)
+                else {
+                    return agenda.set(at, reached);
+                };
+                (reached, done) = (next, next);
+                index += run;
+            }
             let request = Request {
                 now: reached,
-                turn_end: now + TURN,
+                turn_start: now,
                 simd,
                 step: stretch.step(index),
                 stretch,
                 index,
+                interlocks: &mut occupant.interlocks,
                 outstanding: &mut occupant.outstanding,
                 caches: around.caches,
-                random: around.random,
+                xcc: around.xcc,
                 tally: around.tally,
                 row,
                 is_counted,
             };
-            let Some(Schedule { issue, next }) = self.pipes.schedule(request) else {
+            let Some(schedule) = self.pipes.schedule(request) else {
                 return agenda.set(at, reached);
             };
             index += 1;
-            (occupant.timed, occupant.since, occupant.done) = (index, done, issue + ISSUE);
+            (occupant.timed, occupant.since, occupant.done) = (index, done, schedule.done);
             if is_watched {
-                around.watch(occupant, row, [reached, issue]);
+                around.watch(occupant, row, schedule);
                 if index < length {
-                    return agenda.set(at, next);
+                    return agenda.set(at, schedule.next);
                 }
             }
-            (reached, done) = (next, issue + ISSUE);
+            (reached, done) = (schedule.next, schedule.done);
         }
         match ending {
             Event::Barrier | Event::End => self.arrive(around, agenda, at, reached),
@@ -137,7 +156,6 @@ impl Waves {
             occupant.done = NEVER;
         } else {
             group.running &= !(1 << at);
-            occupant.done = occupant.outstanding.all_returned(cycle);
             around.note_time_spent(occupant, self.row);
         }
         agenda.set(at, occupant.done);
@@ -200,16 +218,16 @@ pub(super) struct Departure {
 impl Surroundings<'_> {
     /// Tells the instruments of the instruction that `occupant` has just issued.
     #[inline(never)]
-    fn watch(&mut self, occupant: &mut Occupant, row: usize, [reached, issued]: [u64; 2]) {
+    fn watch(&mut self, occupant: &mut Occupant, row: usize, schedule: Schedule) {
         let index = occupant.timed - 1;
         let step = occupant.stretch.step(index);
         if occupant.is_counted && self.tally.is_running {
             let lanes = occupant.stretch.exec(index).count_ones();
-            self.tally.add_instruction(row, step, lanes, issued - reached);
+            self.tally.add_instruction(row, step, lanes, schedule.issue - schedule.ready);
         }
         if let (Some(probe), Some(session)) = (&mut occupant.probe, &mut self.session) {
             let next_pc = || occupant.resident.as_ref().map_or(0, |resident| resident.wave.pc());
-            probe.execute(session, step, [reached, issued], next_pc);
+            probe.execute(session, step, schedule, next_pc);
         }
 
         if !matches!(step.event, Event::Barrier | Event::End) {

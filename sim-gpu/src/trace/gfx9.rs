@@ -43,6 +43,12 @@ pub(crate) enum Token {
         slot: Slot,
         op: Op,
     },
+    /// The two halves of `Issue`, for an instruction that holds its wave for several issue slots.
+    LongIssue(Slot),
+    LongIssueEnd {
+        slot: Slot,
+        op: Op,
+    },
     /// A wait, barrier or other instruction that needs no execution unit has ended.
     Immediate(Slot),
     /// Where a jump went.
@@ -143,7 +149,7 @@ impl Selection {
             Token::WaveStart { .. } => kind::WAVE_START,
             Token::WaveEnd(_) => kind::WAVE_END,
             Token::Stall(_) | Token::Immediate(_) => kind::ISSUE,
-            Token::Issue { .. } => kind::INST,
+            Token::Issue { .. } | Token::LongIssue(_) | Token::LongIssueEnd { .. } => kind::INST,
             Token::NewPc { .. } => kind::INST_PC,
             Token::ShaderData { .. } => kind::SHADERDATA,
             Token::Counters { .. } => kind::PERF,
@@ -184,8 +190,10 @@ impl Encoder {
             Token::Stall(slot) => self.issue(slot, 1),
             Token::Issue { slot, op } => {
                 self.issue(slot, 2);
-                self.put(2, kind::INST | slot.within_unit() | (op as u64) << 11);
+                self.instruction(slot, op);
             }
+            Token::LongIssue(slot) => self.issue(slot, 2),
+            Token::LongIssueEnd { slot, op } => self.instruction(slot, op),
             Token::Immediate(slot) => self.issue(slot, 3),
             Token::NewPc { slot, pc } => {
                 self.put(8, kind::INST_PC | slot.within_unit() | (pc / 4) << 16);
@@ -237,6 +245,11 @@ impl Encoder {
     #[inline(always)]
     fn issue(&mut self, slot: Slot, code: u64) {
         self.put(4, kind::ISSUE | u64::from(slot.simd) << 5 | code << (8 + 2 * slot.index));
+    }
+
+    #[inline(always)]
+    fn instruction(&mut self, slot: Slot, op: Op) {
+        self.put(2, kind::INST | slot.within_unit() | (op as u64) << 11);
     }
 
     #[inline(always)]

@@ -1,5 +1,6 @@
 //! An instruction, decoded into the form in which it executes.
 
+use wavetap_hw::chip::pipeline;
 use wavetap_isa::{Encoding, Extension};
 
 use crate::access::{LdsAccess, ScalarAccess, Staging, VectorAccess};
@@ -64,8 +65,21 @@ impl Instruction {
             return Err(Exception::Unsupported { name: [fields.name, condition].concat().into() });
         };
         let (words, size) = (crate::split(bits as u64), known.size() as u8);
-        let pipe = Pipe::of(known.operation());
-        Ok(Self { step: Step { pc, size, words, pipe, event: operation.event() }, operation })
+        let (pipe, event) = (Pipe::of(known.operation()), operation.event());
+        let passes = if let Event::Matrix { passes } = event { passes } else { 0 };
+        let matrix_cycles = pipeline::ISSUE * u64::from(passes);
+        let port_cycles = pipeline::port_cycles(arch.isa().processor(), fields.name, matrix_cycles);
+        let step = Step {
+            pc,
+            size,
+            words,
+            pipe,
+            event,
+            port_cycles: port_cycles as u8,
+            writes_scalar_register: pipeline::writes_scalar_register(fields.name),
+            vector_run: 0,
+        };
+        Ok(Self { step, operation })
     }
 
     /// The size of the instruction that starts `code`, if it is one that `s_setvskip` can skip.

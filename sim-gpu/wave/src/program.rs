@@ -10,7 +10,7 @@ use crate::access::Staging;
 use crate::instruction::Instruction;
 use crate::mode::Mode;
 use crate::vector::{Matrices, Workspace};
-use crate::{AccessKind, Arch, Event, Exception, Memory, MemoryFault, Step, Stretch};
+use crate::{AccessKind, Arch, Event, Exception, Memory, MemoryFault, Pipe, Step, Stretch};
 
 /// Bounds the accesses that a stretch has to list, at 256 for an instruction.
 const MOST_MEMORY_INSTRUCTIONS: usize = 16;
@@ -110,8 +110,19 @@ impl Block {
                 _ => break,
             }
         }
-        let steps = instructions.iter().map(|instruction| instruction.step).collect();
-        Ok(Self { instructions, steps })
+        let mut steps: Vec<_> = instructions.iter().map(|instruction| instruction.step).collect();
+        measure_vector_runs(&mut steps);
+        Ok(Self { instructions, steps: steps.into() })
+    }
+}
+
+fn measure_vector_runs(steps: &mut [Step]) {
+    for index in (1..steps.len()).rev() {
+        let next = steps[index];
+        let step = &mut steps[index - 1];
+        if step.pipe == Pipe::Vector && !step.writes_scalar_register && next.pipe == Pipe::Vector {
+            step.vector_run = next.vector_run + 1;
+        }
     }
 }
 

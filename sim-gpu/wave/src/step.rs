@@ -14,6 +14,13 @@ pub struct Step {
     pub words: [u32; 2],
     pub pipe: Pipe,
     pub event: Event,
+    /// For how long it holds the port through which it issues.
+    pub port_cycles: u8,
+    /// Whether it is a vector instruction that writes a scalar register.
+    pub writes_scalar_register: bool,
+    /// How many instructions from this one on use only the vector ALU and its registers, and have
+    /// another vector instruction after them. A scheduler can time those all at once.
+    pub vector_run: u8,
 }
 
 impl Step {

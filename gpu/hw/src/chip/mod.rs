@@ -15,12 +15,13 @@
 mod banks;
 mod compute_unit;
 mod matrix;
+pub mod pipeline;
 mod rates;
 
 pub use self::banks::{LdsBanks, Phases};
 pub use self::compute_unit::ComputeUnit;
 pub use self::matrix::matrix_cycles;
-pub use self::rates::{Cache, Flops, Lds, Memory, Rates};
+pub use self::rates::{Bandwidth, Cache, Flops, Lds, Memory, Rates};
 use crate::Target;
 
 /// One product that has a target's instruction set.

@@ -23,6 +23,8 @@ pub struct Rates {
     /// Where L1's lines are half as long as L2's, the requests for the two halves are joined on their
     /// way. With lanes wider than a dword, this many pairs in a thousand stay apart.
     pub unjoined_reads_per_mille: u32,
+    /// What the L2s of all XCCs together reach.
+    pub l2_sustained: Bandwidth,
     /// The Infinity Cache, which all XCCs share. It is 0 where there is none.
     pub last_level_bytes: u64,
     pub memory: Memory,
@@ -61,9 +63,17 @@ pub struct Cache {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bandwidth {
+    pub read_gb_per_s: u64,
+    pub write_gb_per_s: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Memory {
     /// Of a dependent load that misses every cache, on an idle GPU.
     pub latency: u64,
+    /// One such load in twenty takes longer than this.
+    pub latency_p95: u64,
     /// What a streaming read reaches.
     pub sustained_gb_per_s: u64,
 }
@@ -86,9 +96,11 @@ pub(super) const MI210: Rates = Rates {
     // The 66 kernels of mixbench that load 8 bytes a lane, in Omniperf's test data for the MI200, make
     // 0.5485 L2 reads for each request of L1. Those that load dwords make 0.501.
     unjoined_reads_per_mille: 97,
+    // mt4g's 4,014 and 2,404 GiB/s.
+    l2_sustained: Bandwidth { read_gb_per_s: 4310, write_gb_per_s: 2581 },
     last_level_bytes: 0,
     // The bandwidth is the roofline's.
-    memory: Memory { latency: 684, sustained_gb_per_s: 1389 },
+    memory: Memory { latency: 684, latency_p95: 1208, sustained_gb_per_s: 1389 },
 };
 
 /// The sources are those of [`MI210`].
@@ -112,13 +124,15 @@ pub(super) const MI300X: Rates = Rates {
     l2: Cache { bytes: 4 << 20, line_bytes: 128, latency: 288, bytes_per_cycle: 16 * 128 },
     l2_channels: 16,
     unjoined_reads_per_mille: 0,
+    // mt4g's 14,365 and 6,562 GiB/s.
+    l2_sustained: Bandwidth { read_gb_per_s: 15424, write_gb_per_s: 7046 },
     last_level_bytes: 256 << 20,
     // The bandwidth is mt4g's 3,690 GiB/s.
-    memory: Memory { latency: 876, sustained_gb_per_s: 3962 },
+    memory: Memory { latency: 876, latency_p95: 1115, sustained_gb_per_s: 3962 },
 };
 
-/// Operation rates and the LDS rate are the data sheet's. Nobody has published latencies, so they
-/// are those of [`MI300X`].
+/// Operation rates and the LDS rate are the data sheet's. Nobody has published latencies, so those
+/// of its caches are the ones of [`MI300X`]. The traces agree with them for LDS and for stores to L2.
 pub(super) const MI350X: Rates = Rates {
     lds_banks: banks::GFX950,
     matrix_flops: Flops {
@@ -132,7 +146,10 @@ pub(super) const MI350X: Rates = Rates {
         f6_f4: 16384,
     },
     lds: Lds { bytes_per_cycle: 256, ..MI300X.lds },
-    // Not measured: the same 75% of the peak as on the MI300X.
-    memory: Memory { sustained_gb_per_s: 5980, ..MI300X.memory },
+    // Not measured: the bytes a cycle of the MI300X.
+    l2_sustained: Bandwidth { read_gb_per_s: 16158, write_gb_per_s: 7382 },
+    // The latency is that of lone loads in the traces, and its spread is the MI300X's. The bandwidth
+    // is not measured: it is the same 75% of the peak as on the MI300X.
+    memory: Memory { latency: 720, latency_p95: 959, sustained_gb_per_s: 5980 },
     ..MI300X
 };
