@@ -66,6 +66,8 @@ enum Task {
     Bench(process::Forwarded),
     /// Time a HIP program's kernels on the simulated GPU beside the same loops on the host.
     BenchWave(simulator::Args),
+    /// Print what the simulator gives beside what real GPUs were measured to do.
+    Calibrate(process::Forwarded),
     /// Time the adding up of PC samples beside a locked ordered map.
     BenchSamples,
     /// Time a dispatch that is not selected beside one through an empty interceptor.
@@ -103,6 +105,7 @@ fn main() -> ExitCode {
         Task::Sweep(arguments) => isa_tables::sweep(arguments),
         Task::Bench(arguments) => decoder::compare("bench", arguments),
         Task::BenchWave(arguments) => simulator::bench(&arguments),
+        Task::Calibrate(arguments) => simulator::calibrate(arguments),
         Task::BenchSamples => process::run(&mut process::cargo(
             "run --quiet --release --package wavetap-session --example aggregation",
         )),

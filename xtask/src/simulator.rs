@@ -1,4 +1,4 @@
-//! The `bench-wave` task: a HIP program's kernels on the simulated GPU, beside loops on the host.
+//! The simulator's tasks. `bench-wave` times a HIP program's kernels beside loops on the host.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use wavetap_testkit::build;
 
-use crate::process::{cargo, output, run, target_folder};
+use crate::process::{Forwarded, cargo, optimised_tool, output, run, target_folder};
 
 const SOURCE: &str = "tests/programs/speed/elementwise_speed.hip";
 const ROUNDS: usize = 5;
@@ -22,6 +22,10 @@ pub struct Args {
     /// The lengths of the arrays.
     #[arg(long, default_values_t = [1 << 24, 1 << 16])]
     elements: Vec<usize>,
+}
+
+pub fn calibrate(forwarded: Forwarded) -> Result<()> {
+    run(optimised_tool("wavetap-sim-calibrate")?.args(forwarded.arguments))
 }
 
 pub fn bench(arguments: &Args) -> Result<()> {
