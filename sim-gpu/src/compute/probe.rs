@@ -51,7 +51,10 @@ impl Probe {
         if session.trace != self.trace {
             return;
         }
-        let (slot, reached, issued) = (self.slot, schedule.ready, schedule.issue);
+        let (slot, reached) = (self.slot, schedule.ready);
+        // The hardware reports `s_endpgm` only once the wave's stores have been answered.
+        let is_end = step.event == Action::End;
+        let issued = if is_end { schedule.done - ISSUE } else { schedule.issue };
         if let Action::TraceData(value) = step.event {
             session.push(issued, Token::ShaderData { slot, value });
         }
@@ -61,15 +64,12 @@ impl Probe {
         match Op::of(step) {
             None => session.push(issued, Token::Immediate(slot)),
             Some(op) => {
-                if issued > reached {
+                if schedule.issue > reached {
                     session.push(reached, Token::Stall(slot));
                 }
                 // The hardware reports an instruction's kind when the instruction leaves its port.
                 if schedule.done == issued + ISSUE {
                     session.push(issued, Token::Issue { slot, op });
-                } else if step.event == Action::End {
-                    // It reports `s_endpgm` only once the wave's stores have been answered.
-                    session.push(schedule.done - ISSUE, Token::Issue { slot, op });
                 } else {
                     session.push(issued, Token::LongIssue(slot));
                     session.push(schedule.done - ISSUE, Token::LongIssueEnd { slot, op });

@@ -97,9 +97,14 @@ fn lanes_that_share_a_bank_conflict() {
 fn derived_shares_are_shares() {
     let elf = kernels();
     let mut rig = Rig::new(Config::default());
-    let (code, values) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 64]));
+    let (code, values) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 256]));
     let names = "GPU_UTIL,OccupancyPercent,VALUBusy,VALUUtilization,SALUBusy,MfmaUtil";
-    let shares = count(&mut rig, names, launch(&code, "varied", 1000, values));
+    // Workgroups of one short wave could not be launched fast enough to fill the units.
+    let shares = count(&mut rig, names, |rig| {
+        let arguments = rig.arguments(&[values]);
+        let kernel = code.kernel("varied").unwrap();
+        rig.submit(kernel.dispatch([256 * 250, 1, 1], [256, 1, 1], arguments));
+    });
     assert!(shares.iter().all(|&share| 0. < share && share < 100.), "{shares:?}");
     assert!(shares[1] > 50., "a large grid keeps the units full: {shares:?}");
 }

@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
 use wavetap_codeobj::CodeObject;
-use wavetap_decode::{AddressMap, CodeTable, Events, Pc, Program, Timelines, decode, survey};
+use wavetap_decode::{
+    AddressMap, Category, CodeTable, Events, Pc, Program, Timelines, decode, survey,
+};
 use wavetap_decode_rig::{Library, Listing};
 use wavetap_hw::trace::{Plan, Readout, Settings};
 use wavetap_isa::Arch;
@@ -99,6 +101,12 @@ fn sorted(stories: impl Iterator<Item = Story>) -> Vec<Story> {
     stories
 }
 
+/// When a decoded instruction issued. For a wait or `s_endpgm`, that is its last slot.
+fn issue_time(category: u8, [time, stall, duration]: [u64; 3]) -> u64 {
+    let waits = category == Category::Immed as u8 || category == Category::Message as u8;
+    if waits { time + duration - 4 } else { time + stall }
+}
+
 fn assert_same(decoded: &[Story], recorded: &[Story]) {
     assert!(recorded.len() >= 4);
     assert_eq!(decoded.len(), recorded.len());
@@ -116,8 +124,10 @@ fn the_decoded_trace_equals_the_simulators_own_record() {
         let stories = timelines.waves.iter().map(|timeline| {
             let (wave, place) = (timeline.wave, timeline.wave.place);
             let steps = timeline.instructions.iter();
-            let steps =
-                steps.map(|step| (step.site.unwrap().pc.address, step.time + step.duration - 4));
+            let steps = steps.map(|step| {
+                let times = [step.time, step.stall, step.duration];
+                (step.site.unwrap().pc.address, issue_time(step.category as u8, times))
+            });
             (
                 [wave.begin, place.cu.into(), place.simd.into(), place.slot.into(), wave.end],
                 steps.collect(),
@@ -142,8 +152,14 @@ fn amds_decoder_reads_the_same_waves() {
         let stories = transcript.waves().map(|wave| {
             let [unit, simd, slot] = wave.place.map(u64::from);
             let steps = wave.instructions.iter();
-            let steps = steps
-                .map(|step| (step.pc.address, (step.time + i64::from(step.duration) - 4) as u64));
+            let steps = steps.map(|step| {
+                let times = [
+                    step.time as u64,
+                    u64::from(step.category_and_stall >> 8),
+                    step.duration as u64,
+                ];
+                (step.pc.address, issue_time(step.category_and_stall as u8, times))
+            });
             ([wave.begin as u64, unit, simd, slot, wave.end as u64], steps.collect())
         });
         assert_same(&sorted(stories), &run.told_by_simulator());

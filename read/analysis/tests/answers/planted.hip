@@ -42,7 +42,8 @@ KERNEL slow_load(float *data, unsigned passes) {
 
 KERNEL straggler(float *data, unsigned passes) {
   float sum = data[THREAD];
-  const unsigned own = THREAD / 64 == 2 ? passes * 50 : 1;
+  // Workgroups that left their barriers in the same cycle could not be told apart.
+  const unsigned own = THREAD / 64 == 2 ? (passes * 50) + __builtin_amdgcn_workgroup_id_x() : 1;
 #pragma nounroll
   for (unsigned pass = 0; pass < own; pass++) {
     sum = sum * 0.5F + 1;

@@ -113,15 +113,15 @@ fn the_wave_with_more_work_comes_last_to_the_barrier() {
 
 #[test]
 fn a_shared_function_is_charged_to_the_kernel_that_called_it() {
-    let capture = record("", &["calls_once", "calls_often"], 6, When::Always);
+    let capture = record("", &["calls_once", "calls_often"], 60, When::Always);
     let (summaries, overview) = summarize(&capture);
     assert_eq!((overview.status(), overview.traces.len()), (Status::Complete, 2));
-    for (summary, calls) in summaries.iter().zip([6, 1]) {
+    for (summary, calls) in summaries.iter().zip([60, 1]) {
         let helper = Row::functions(&summary.profile.rows).find(|f| f.name() == "helper(float)");
         assert_eq!(helper.unwrap().instructions()[0].1.hits, calls * summary.coverage.tally.waves);
     }
     let found = &summaries[0].outline.loops[0];
-    assert_eq!(found.iterations, found.entries * 6, "a call must not end its caller's loop");
+    assert_eq!(found.iterations, found.entries * 60, "a call must not end its caller's loop");
 
     let options = Options { kernel: "once".parse().ok(), ..Options::default() };
     let profiles = measure_with::<Hotspots>(&capture, options).0.finish();
@@ -137,12 +137,19 @@ fn diff(before: &Capture, after: &Capture) -> Diff {
 
 #[test]
 fn diff_finds_a_slowdown_although_addresses_and_lines_moved() {
-    let before = trace("nested", 5);
-    let after =
-        record("#define EXTRA_STEPS 6\n\n\n", &["nested"], 5, When::Dispatches(Default::default()));
+    // There are enough passes to outweigh the first load, which misses every cache.
+    let before = trace("nested", 100);
+    let after = record(
+        "#define EXTRA_STEPS 6\n\n\n",
+        &["nested"],
+        100,
+        When::Dispatches(Default::default()),
+    );
     let slower = diff(&before, &after);
     let (kernel, gate) = slower.worst().unwrap();
-    assert!(gate.change > 0.3 && gate.loop_start == kernel.loops[1].start[1], "{gate:?}");
+    // The outer loop holds little but the inner one, so either can have slowed the most.
+    let is_a_loop = kernel.loops.iter().any(|found| found.start[1] == gate.loop_start);
+    assert!(gate.change > 0.3 && is_a_loop, "{gate:?}");
     assert!(kernel.loops.iter().all(|found| found.start.iter().all(Option::is_some)));
     let line = &kernel.lines[0];
     assert!(line.source.ends_with(&line_of("// slowdown", 3)), "{:?}", kernel.lines);
