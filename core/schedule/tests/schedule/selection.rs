@@ -197,6 +197,7 @@ fn a_frame_goes_on_in_the_runtimes_next_life_only_if_it_was_empty() {
         }
         rig.tell(Event::RuntimeGone);
         rig.tell(Event::QueueCreated(queue(0)));
+        assert_eq!(rig.watched_gpus().is_empty(), has_launched);
         assert_eq!(rig.is_selected(OTHER), !has_launched);
     }
 }
@@ -238,4 +239,25 @@ fn a_device_wide_start_can_wait_for_a_stopped_contexts_window() {
         [true, false, false]
     );
     assert!(!rig.scheduler.would_displace_a_window(rig.context));
+}
+
+#[test]
+fn a_frame_that_was_cut_short_gets_no_second_window() {
+    let mut rig = Rig::tracing(frames(0..=0));
+    rig.tell(Event::FrameBoundary(rig.context));
+    assert!(rig.is_selected(OTHER));
+    rig.tell(Event::QueueGone(queue(0)));
+    assert_eq!(rig.window_of(1, OTHER), None);
+}
+
+#[test]
+fn a_context_that_is_started_in_the_middle_of_a_frame_retries_with_the_next_whole_one() {
+    let mut rig = Rig::tracing(Rule { retries: true, ..frames(0..=0) });
+    rig.tell(Event::FrameBoundary(rig.context));
+    let first = rig.window_of(0, OTHER).unwrap().window;
+    rig.tell(Event::Core(CoreEvent::Stop(rig.context)));
+    rig.tell(Event::Core(CoreEvent::Start(rig.context)));
+    assert!(!rig.is_selected(OTHER));
+    rig.tell(Event::FrameBoundary(rig.context));
+    assert_eq!(rig.window_of(0, OTHER).unwrap().standby_for, Some(first));
 }

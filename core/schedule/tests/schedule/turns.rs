@@ -1,10 +1,11 @@
 //! When deadlines pass and when they must not, and what happens when signals run out. The search
 //! shows that every run is safe. These tests show that a wait is neither longer nor shorter than meant.
 
+use std::num::NonZero;
 use std::time::Duration;
 
 use wavetap_core::{Event as CoreEvent, Scope, Service};
-use wavetap_schedule::{Command, Ending, Event, Launch, Route, Rule, Verdict};
+use wavetap_schedule::{Command, Ending, Event, Launch, Route, Rule, Takes, Verdict};
 
 use crate::rig::{OTHER, Rig, WANTED, dispatches, frames, launch, queue, request};
 
@@ -174,4 +175,21 @@ fn destroying_a_context_forgets_only_its_own_selection() {
 #[test]
 fn a_queue_keeps_its_number_and_its_gpu() {
     assert_eq!((queue(3).serial(), queue(3).gpu().0), (3, 2));
+}
+
+#[test]
+fn the_end_of_the_program_completes_consecutive_dispatches_but_not_a_frame() {
+    let three = Takes::Dispatches(NonZero::new(3).unwrap());
+    for (rule, verdicts) in
+        [(Rule { takes: three, ..dispatches(1..=1) }, vec![ISOLATED]), (frames(0..=0), vec![])]
+    {
+        let is_frame = rule.takes == Takes::Frames;
+        let mut rig = Rig::tracing(rule);
+        rig.tell(Event::FrameBoundary(rig.context));
+        let member = rig.window_of(0, if is_frame { OTHER } else { WANTED }).unwrap();
+        rig.tell(Event::Finishing);
+        rig.arrive(member);
+        rig.finish(member);
+        assert_eq!(rig.verdicts(), verdicts);
+    }
 }
