@@ -5,7 +5,7 @@ use std::io;
 
 use serde::Serialize;
 use wavetap_analysis::{
-    Access, Hotspots, Kernel, KernelKey, Location, Overview, Percent, Profile, Space, Waits,
+    Access, Hotspots, Kernel, KernelKey, Location, Overview, Percent, Profile, Space, Wait, Waits,
     short_source,
 };
 use wavetap_capture::Shortfall;
@@ -20,7 +20,8 @@ pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     let mut overview = reader.with_accesses().measure(&mut measures)?;
     let (hotspots, waits) = measures;
     let profiles = hotspots.finish();
-    let kernels = join(&overview, &profiles, &waits);
+    let waits: Vec<_> = profiles.iter().map(|profile| waits.of(profile)).collect();
+    let kernels = join(&overview, profiles.iter().zip(waits.iter().map(Vec::as_slice)));
     if overview.accesses.is_empty() {
         overview.explain_absence("accesses, which only the simulator sees", "`trace` and `sim`");
     } else if !overview.simulated && !kernels.iter().any(|kernel| kernel.has_costs) {
@@ -44,10 +45,13 @@ pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
 }
 
 /// The traced kernels that were also simulated, the costliest first, and then the other simulated ones.
-fn join(overview: &Overview, profiles: &[Profile], waits: &Waits) -> Vec<KernelAccesses> {
+fn join<'a>(
+    overview: &Overview,
+    traced: impl Iterator<Item = (&'a Profile, &'a [Wait])>,
+) -> Vec<KernelAccesses> {
     let mut unjoined = overview.accesses.kernels();
     let mut kernels = Vec::new();
-    for profile in profiles {
+    for (profile, waits) in traced {
         if let Some(simulated) = overview.accesses.simulated_as(&profile.kernel) {
             unjoined.retain(|&kernel| kernel != simulated);
             let costs = Costs::new(profile, waits, overview);
@@ -61,8 +65,18 @@ fn join(overview: &Overview, profiles: &[Profile], waits: &Waits) -> Vec<KernelA
 }
 
 #[derive(Serialize)]
-struct Body {
+pub struct Body {
     accesses: Vec<Entry>,
+}
+
+impl Body {
+    pub fn new<'a>(
+        overview: &Overview,
+        traced: impl Iterator<Item = (&'a Profile, &'a [Wait])>,
+    ) -> Self {
+        let kernels = join(overview, traced).into_iter();
+        Self { accesses: kernels.flat_map(|kernel| kernel.entries).collect() }
+    }
 }
 
 struct KernelAccesses {
@@ -112,10 +126,10 @@ struct Costs<'a> {
 }
 
 impl<'a> Costs<'a> {
-    fn new(profile: &'a Profile, waits: &Waits, overview: &Overview) -> Self {
+    fn new(profile: &'a Profile, waits: &[Wait], overview: &Overview) -> Self {
         let mut waited = HashMap::new();
-        for cause in waits.of(profile).into_iter().flat_map(|wait| wait.causes) {
-            let sum: &mut u64 = waited.entry(cause.location).or_default();
+        for cause in waits.iter().flat_map(|wait| &wait.causes) {
+            let sum: &mut u64 = waited.entry(cause.location.clone()).or_default();
             *sum = sum.saturating_add(cause.stall);
         }
         Self {

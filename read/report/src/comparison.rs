@@ -7,7 +7,7 @@ use wavetap_analysis::diff::{Diff, Side};
 use wavetap_analysis::{Overview, Summaries, Summary};
 use wavetap_capture::{Shortfall, StatusBuilder};
 
-use crate::{Error, Format, Page, Reader, Verdict};
+use crate::{Document, Error, Format, Page, Reader, Verdict};
 
 /// What changed between two recordings.
 #[non_exhaustive]
@@ -76,13 +76,21 @@ impl Comparison {
         String::from_utf8(bytes).expect("JSON is text")
     }
 
+    /// The same object, for a caller that writes it in its own way.
+    pub fn document(&self) -> impl Serialize {
+        Document { verdict: Verdict::new(&self.shortfalls, self.simulated), body: self.body() }
+    }
+
     fn write_json(&self, page: &mut Page) -> io::Result<()> {
-        let body = Body {
+        page.json(Verdict::new(&self.shortfalls, self.simulated), self.body())
+    }
+
+    fn body(&self) -> Body<'_> {
+        Body {
             comparable: self.diff.obstacles.is_empty(),
             regression: self.regression.is_some(),
             diff: &self.diff,
-        };
-        page.json(Verdict::new(&self.shortfalls, self.simulated), body)
+        }
     }
 }
 

@@ -100,8 +100,8 @@ fn cell(amount: Amount) -> Cell {
 }
 
 #[derive(Serialize)]
-struct Body<'a> {
-    kernels: &'a [CountedKernel],
+pub struct Body<'a> {
+    pub kernels: &'a [CountedKernel],
 }
 
 #[derive(Serialize)]

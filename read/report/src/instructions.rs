@@ -34,7 +34,7 @@ pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
             &profiles,
             &mut wavetap_export::Disclosure::everything(),
         )?,
-        Format::Json => page.json(Verdict::of(&overview), Body::new(&profiles, &samples))?,
+        Format::Json => page.json(Verdict::of(&overview), Body::new(profiles.iter(), &samples))?,
     }
     Ok(overview.shortfalls)
 }
@@ -83,7 +83,7 @@ fn text(
 }
 
 #[derive(Serialize)]
-struct Body {
+pub struct Body {
     instructions: Vec<Entry>,
 }
 
@@ -95,27 +95,44 @@ struct Entry {
     place: InstructionJson,
     #[serde(flatten)]
     sums: Sums,
+    /// Of the kernel's wave time.
+    share: f64,
+    /// The called function or the assembly label that begins here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    label: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     samples: Option<u64>,
 }
 
 impl Body {
-    fn new(profiles: &[Profile], samples: &FlatProfile) -> Self {
+    pub fn new<'a>(profiles: impl Iterator<Item = &'a Profile>, samples: &FlatProfile) -> Self {
         let mut instructions = Vec::new();
         for profile in profiles {
             let kernel = profile.kernel.key();
             for listed in Row::functions(&profile.rows) {
-                instructions.extend(listed.instructions().into_iter().map(|(op, totals)| {
-                    let (code_object, source) = (listed.image.id(), listed.image.source(op.vaddr));
-                    let place = InstructionJson {
-                        code_object,
-                        vaddr: op.vaddr,
-                        text: op.to_string(),
-                        source,
-                    };
-                    let samples = samples.count_at(&listed.location(op.vaddr));
-                    Entry { kernel: kernel.clone(), place, sums: totals.into(), samples }
-                }));
+                let start = listed.location(listed.function.vaddr);
+                let mut function = profile.kernel.callee_at(&start);
+                let mut last_label = None;
+                for (op, totals) in listed.instructions() {
+                    let location = listed.location(op.vaddr);
+                    let label = listed.image.label(op.vaddr);
+                    let new_label = if label == last_label { None } else { label };
+                    last_label = label;
+                    let rows = profile.rows_in(listed.image, op.vaddr..op.vaddr.saturating_add(1));
+                    instructions.push(Entry {
+                        kernel: kernel.clone(),
+                        place: InstructionJson {
+                            code_object: listed.image.id(),
+                            vaddr: op.vaddr,
+                            text: op.to_string(),
+                            source: location.source(),
+                        },
+                        sums: totals.into(),
+                        share: profile.share(rows.first().map_or(0, Row::cycles)),
+                        label: function.take().or(new_label.map(str::to_owned)),
+                        samples: samples.count_at(&location),
+                    });
+                }
             }
         }
         Self { instructions }

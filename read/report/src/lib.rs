@@ -28,6 +28,7 @@ mod rows;
 mod samples;
 mod summary;
 mod table;
+mod together;
 mod transitions;
 mod view;
 mod waits;
@@ -40,6 +41,7 @@ use wavetap_analysis::{ReadError, Reader};
 pub use crate::comparison::{Comparison, Regression};
 use crate::json::{Document, InstructionJson, Sums, Verdict};
 pub use crate::page::{Format, Page};
+pub use crate::together::{AllViews, ListedKernel, ViewSink};
 pub use crate::view::{UnknownView, View};
 
 /// Why a view could not be written.

@@ -101,7 +101,7 @@ impl Body {
         Self { lines }
     }
 
-    fn read_texts(&mut self, files: &mut SourceFiles) {
+    pub fn read_texts(&mut self, files: &mut SourceFiles) {
         let mut texts = HashMap::<(Arc<Image>, String), Vec<String>>::new();
         for line in &mut self.lines {
             let (Some(location), Some((path, number))) =

@@ -20,27 +20,24 @@ pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     overview.require_instructions();
     let (profiles, loops) = (measures.0.finish(), measures.1);
     let outlines: Vec<_> = profiles.iter().map(|profile| loops.outline(profile)).collect();
-    let kernels: Vec<_> = (profiles.iter().zip(&outlines))
-        .map(|(profile, outline)| Kernel::new(profile, outline))
-        .collect();
-    let loops = || kernels.iter().flat_map(|kernel| &kernel.loops);
+    let body = Body::new(profiles.iter().zip(&outlines));
     match page.format {
         Format::Text => {
-            profiles.iter().zip(&kernels).try_for_each(|(p, k)| k.text(page, p, &overview))?;
+            for (profile, kernel) in profiles.iter().zip(&body.kernels) {
+                kernel.text(page, profile, &overview)?;
+            }
             page.footer(&overview.shortfalls)?;
         }
-        Format::Csv => csv(loops()).write_csv(page.out)?,
-        Format::Json => {
-            page.json(Verdict::of(&overview), Body { loops: loops().collect(), kernels: &kernels })?
-        }
+        Format::Csv => csv(body.loops.iter()).write_csv(page.out)?,
+        Format::Json => page.json(Verdict::of(&overview), body)?,
     }
     Ok(overview.shortfalls)
 }
 
 #[derive(Serialize)]
-struct Body<'a> {
-    loops: Vec<&'a Loop>,
-    kernels: &'a [Kernel],
+pub struct Body {
+    loops: Vec<Loop>,
+    kernels: Vec<Kernel>,
 }
 
 #[derive(Serialize)]
@@ -54,7 +51,7 @@ struct Kernel {
     loops: Vec<Loop>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Loop {
     #[serde(flatten)]
     kernel: KernelKey,
@@ -81,7 +78,7 @@ struct Loop {
 }
 
 /// Some of a kernel's code.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Part {
     share: f64,
     #[serde(flatten)]
@@ -95,6 +92,15 @@ struct Cycles {
     issue: u64,
     stall: u64,
     idle: u64,
+}
+
+impl Body {
+    pub fn new<'a>(outlines: impl Iterator<Item = (&'a Profile, &'a Outline)>) -> Self {
+        let kernels: Vec<_> =
+            outlines.map(|(profile, outline)| Kernel::new(profile, outline)).collect();
+        let loops = kernels.iter().flat_map(|kernel| kernel.loops.iter().cloned()).collect();
+        Self { loops, kernels }
+    }
 }
 
 impl Kernel {

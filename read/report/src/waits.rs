@@ -3,6 +3,7 @@
 use std::io;
 
 use serde::Serialize;
+use wavetap_analysis as analysis;
 use wavetap_analysis::{
     Barriers, Hidden, Hotspots, KernelKey, Location, Overview, Profile, Straggler, Waits,
     short_source,
@@ -22,37 +23,11 @@ pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     overview.require_instructions();
     let ((hotspots, waits), (barriers, hidden)) = measures;
     let profiles = hotspots.finish();
-    let found: Vec<_> = profiles.iter().map(|p| (waits.of(p), barriers.of(p))).collect();
 
     let mut all = Body::default();
-    for (profile, (waits, barriers)) in profiles.iter().zip(&found) {
-        let (mut body, key) = (Body::default(), profile.kernel.key());
-        let stall = |location: &Location, place, hits, stall| Stall {
-            kernel: key.clone(),
-            place,
-            hits,
-            stall,
-            share: profile.share(stall),
-            hidden: hidden.at(&profile.kernel, location).min(stall),
-        };
-        for wait in waits {
-            let place = InstructionJson::new(&wait.location);
-            let causes = wait.causes.iter().map(|cause| Cause {
-                place: InstructionJson::new(&cause.location),
-                stall: cause.stall,
-            });
-            let stall = stall(&wait.location, place, wait.hits, wait.stall);
-            body.waits.push(Wait { stall, causes: causes.collect() });
-        }
-        for barrier in barriers {
-            let place = InstructionJson::new(&barrier.location);
-            let stall = stall(&barrier.location, place, barrier.hits, barrier.stall);
-            body.barriers.push(Barrier {
-                stall,
-                releases: barrier.releases,
-                last: barrier.last.map(Last::from),
-            });
-        }
+    for profile in &profiles {
+        let mut body = Body::default();
+        body.add(profile, &waits.of(profile), &barriers.of(profile), &hidden);
         if page.format == Format::Text {
             body.text(page, profile, &overview)?;
         }
@@ -68,7 +43,7 @@ pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
 }
 
 #[derive(Default, Serialize)]
-struct Body {
+pub struct Body {
     waits: Vec<Wait>,
     barriers: Vec<Barrier>,
 }
@@ -119,6 +94,40 @@ struct Last {
 }
 
 impl Body {
+    /// Adds the waits and barriers of one kernel.
+    pub fn add(
+        &mut self,
+        profile: &Profile,
+        waits: &[analysis::Wait],
+        barriers: &[analysis::Barrier],
+        hidden: &Hidden,
+    ) {
+        let key = profile.kernel.key();
+        let stall = |location: &Location, hits, stall| Stall {
+            kernel: key.clone(),
+            place: InstructionJson::new(location),
+            hits,
+            stall,
+            share: profile.share(stall),
+            hidden: hidden.at(&profile.kernel, location).min(stall),
+        };
+        for wait in waits {
+            let causes = wait.causes.iter().map(|cause| Cause {
+                place: InstructionJson::new(&cause.location),
+                stall: cause.stall,
+            });
+            let stall = stall(&wait.location, wait.hits, wait.stall);
+            self.waits.push(Wait { stall, causes: causes.collect() });
+        }
+        for barrier in barriers {
+            self.barriers.push(Barrier {
+                stall: stall(&barrier.location, barrier.hits, barrier.stall),
+                releases: barrier.releases,
+                last: barrier.last.map(Last::from),
+            });
+        }
+    }
+
     fn text(&self, page: &mut Page, profile: &Profile, overview: &Overview) -> io::Result<()> {
         page.heading(&profile.kernel, overview)?;
         let top = page.top.unwrap_or(SHOWN_WAITS);

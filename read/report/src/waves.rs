@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::ser::SerializeSeq;
+use serde::{Serialize, Serializer};
 use wavetap_analysis::{Kernel, KernelId, Overview, WaveRow, Waves};
 use wavetap_capture::Shortfall;
 use wavetap_codeobj::shorten;
@@ -84,6 +85,30 @@ fn text(out: &mut dyn Write, waves: &[Wave], simulated: bool) -> io::Result<()> 
     waves.iter().for_each(|wave| table.push(&wave.cells()[TEXT_COLUMNS]));
     table.write_text(out, 2)?;
     writeln!(out)
+}
+
+/// The view's JSON, for rows that are all at hand.
+#[derive(Serialize)]
+pub struct Body<'a> {
+    #[serde(serialize_with = "list_waves")]
+    waves: &'a [WaveRow],
+}
+
+impl<'a> Body<'a> {
+    pub fn new(waves: &'a [WaveRow]) -> Self {
+        Self { waves }
+    }
+}
+
+fn list_waves<S: Serializer>(rows: &[WaveRow], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut list = serializer.serialize_seq(Some(rows.len()))?;
+    for rows in rows.chunk_by(|a, b| a.kernel == b.kernel) {
+        let name = rows[0].kernel.name();
+        for row in rows {
+            list.serialize_element(&Wave::new(row, &name))?;
+        }
+    }
+    list.end()
 }
 
 #[derive(Serialize)]

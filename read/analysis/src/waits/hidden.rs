@@ -21,7 +21,7 @@ const SHORT_CYCLES: u64 = 16;
 
 /// The [`Measure`] of the cycles in which a wave stood still while the same SIMD issued for
 /// another wave, or was held up by its matrix unit.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Hidden {
     kernels: FxHashMap<Kernel, FxHashMap<(Location, Pause), u64>>,
 }

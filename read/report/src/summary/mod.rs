@@ -9,12 +9,12 @@ use wavetap_analysis::{
 };
 use wavetap_capture::Shortfall;
 
-use self::json::Body;
+pub use self::json::Body;
 use self::traces::Trace;
 use crate::rows::Rows;
 use crate::{Error, Format, Page, Reader, Verdict};
 
-const HOTSPOTS: usize = 12;
+pub const HOTSPOTS: usize = 12;
 
 /// All that the inputs say, to be joined by kernel and instruction.
 pub struct Findings {
