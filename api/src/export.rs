@@ -9,6 +9,7 @@ pub use wavetap_export::{Disclosure, SourceState};
 use wavetap_export::{
     Folder, NewFile, NewFolder, Stream, att, dump, perfetto, rgp, stats, tables, viewer,
 };
+use wavetap_report::Comparison;
 
 /// A format to export to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -114,13 +115,32 @@ pub fn export(
         Format::Viewer => to_folder(&reader, path, disclosure, viewer::write)?,
         Format::Rgp if is_one_file => to_stream::<rgp::Writer<_>>(&reader, path, disclosure)?,
         Format::Rgp => to_folder(&reader, path, disclosure, rgp::write)?,
-        Format::Html => to_stream::<wavetap_page::Writer<_>>(&reader, path, disclosure)?,
+        Format::Html => {
+            return to_page(path, |file| wavetap_page::write(file, &reader, disclosure));
+        }
         Format::Perfetto => to_stream::<perfetto::Writer<_>>(&reader, path, disclosure)?,
     };
     if format == Format::Csv {
         overview.require_instructions();
     }
     Ok(overview.shortfalls)
+}
+
+/// Writes `comparison` as one HTML page, with all of the two recordings that it was made from.
+pub fn export_comparison(
+    comparison: &Comparison,
+    before: &Reader,
+    after: &Reader,
+    path: &Path,
+    disclosure: &mut Disclosure,
+) -> Result<(), Error> {
+    if before.reads_file(path) || after.reads_file(path) {
+        return Err(Error::IsInput(path.to_owned()));
+    }
+    disclosure.use_source_map(after.source_map);
+    to_page(path, |file| {
+        wavetap_page::write_comparison(file, comparison, before, after, disclosure)
+    })
 }
 
 /// The one kind of table that the input has.
@@ -197,6 +217,20 @@ fn to_stream<S: Stream<NewFile>>(
     let file = stream.finish(&overview, disclosure).map_err(Error::writing(path))?;
     file.map_or(Ok(()), NewFile::finish).map_err(Error::writing(path))?;
     Ok(overview)
+}
+
+fn to_page<T>(
+    path: &Path,
+    write: impl FnOnce(&mut NewFile) -> Result<T, wavetap_report::Error>,
+) -> Result<T, Error> {
+    let mut file = NewFile::create(path).map_err(Error::writing(path))?;
+    let written = write(&mut file).map_err(|error| match error {
+        wavetap_report::Error::Read(error) => Error::Read(error),
+        wavetap_report::Error::Write(cause) => Error::writing(path)(cause),
+        other => Error::writing(path)(io::Error::other(other)),
+    })?;
+    file.finish().map_err(Error::writing(path))?;
+    Ok(written)
 }
 
 fn to_file(path: &Path, write: impl FnOnce(&mut NewFile) -> io::Result<()>) -> Result<(), Error> {

@@ -9,7 +9,7 @@
 //! |---|---|
 //! | record another program | [`launch::Launch`] |
 //! | get a view as text, CSV or JSON | [`View`] |
-//! | compare two recordings | [`Comparison`] |
+//! | compare two recordings, as text, JSON or a page | [`Comparison`], [`export::export_comparison`] |
 //! | write another tool's format, or join captures | [`export::export`], [`merge()`] |
 //! | check the machine | [`doctor`] |
 //!

@@ -47,7 +47,7 @@ pub fn lint() -> Result<()> {
         }
     }
     lint_python(&components::python())?;
-    run(&mut tool("npx".as_ref(), "--yes --package typescript@5 tsc -p read/page/web"))
+    run(Command::new("npm").args(["run", "lint"]).current_dir(components::page_tools()))
 }
 
 fn lint_python(prefix: &Path) -> Result<()> {

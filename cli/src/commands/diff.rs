@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 use std::slice;
 
-use wavetap_api::{Comparison, report};
+use wavetap_api::{Comparison, export, report};
 
+use super::export::{Sharing, list_source_files};
 use crate::exit::{Exit, is_closed_pipe, say};
 use crate::input::Selection;
 use crate::output;
@@ -12,6 +13,7 @@ use crate::output;
 const EXAMPLES: &str = "\
 Examples:
   wavetap diff before.wavetap after.wavetap
+  wavetap diff before.wavetap after.wavetap -o diff.html
   wavetap diff main.wavetap branch.wavetap --kernel gemm --fail-above 2";
 
 #[derive(clap::Args)]
@@ -34,6 +36,13 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 
+    /// Also write one HTML page, with the two builds side by side
+    #[arg(short, long, value_name = "FILE.html", value_parser = parse_page_path)]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    sharing: Sharing,
+
     #[command(flatten)]
     selection: Selection,
 }
@@ -48,6 +57,12 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let before = args.selection.reader(slice::from_ref(&args.before));
     let after = args.selection.reader(slice::from_ref(&args.after));
     let comparison = Comparison::new(&before, &after, args.fail_above)?;
+    if let Some(path) = &args.output {
+        wavetap_api::remove_drafts_when_signalled();
+        let mut disclosure = args.sharing.disclosure();
+        export::export_comparison(&comparison, &before, &after, path, &mut disclosure)?;
+        list_source_files(&disclosure);
+    }
 
     let format = match args.format {
         Format::Text => report::Format::Text,
@@ -63,6 +78,16 @@ pub fn run(args: Args) -> anyhow::Result<Exit> {
     let Some(regression) = &comparison.regression else { return Ok(exit) };
     say(regression);
     Ok(Exit::CHECK_FAILED)
+}
+
+/// Whoever names a `.json` or `.txt` file does not expect a page in it.
+fn parse_page_path(text: &str) -> Result<PathBuf, &'static str> {
+    let path = PathBuf::from(text);
+    if export::Format::of_path(&path) == Some(export::Format::Html) {
+        Ok(path)
+    } else {
+        Err("name a file that ends in .html; text and JSON go to standard output")
+    }
 }
 
 fn parse_percent(text: &str) -> Result<f64, &'static str> {

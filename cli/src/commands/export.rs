@@ -29,16 +29,31 @@ pub struct Args {
     #[arg(short, long, value_name = "PATH")]
     output: PathBuf,
 
-    /// Show the program's command line on the HTML page
-    #[arg(long)]
-    with_command: bool,
-
-    /// Keep the folders of source files and inputs, and not only their names
-    #[arg(long)]
-    with_paths: bool,
+    #[command(flatten)]
+    sharing: Sharing,
 
     #[command(flatten)]
     selection: Selection,
+}
+
+/// What an export may say about its sender.
+#[derive(clap::Args)]
+pub struct Sharing {
+    /// Show the program's command line on the HTML page
+    #[arg(long, requires = "output")]
+    with_command: bool,
+
+    /// Keep the folders of source files and inputs, and not only their names
+    #[arg(long, requires = "output")]
+    with_paths: bool,
+}
+
+impl Sharing {
+    pub fn disclosure(&self) -> Disclosure {
+        let mut disclosure = Disclosure::new(self.with_command, self.with_paths);
+        disclosure.spell_settings = Some(crate::flags::with_flags);
+        disclosure
+    }
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -55,7 +70,7 @@ enum Format {
     Rgp,
     /// A file for ui.perfetto.dev, with a slice for each wave and instruction
     Perfetto,
-    /// One page that works offline, with source beside ISA and a timeline of waves
+    /// One page that works offline, with every view, the source and a timeline of waves
     Html,
 }
 
@@ -74,20 +89,20 @@ impl From<Format> for export::Format {
 }
 
 pub fn run(args: Args) -> anyhow::Result<Exit> {
-    let Args { inputs, to, output, with_command, with_paths, selection } = args;
+    let Args { inputs, to, output, sharing, selection } = args;
     wavetap_api::remove_drafts_when_signalled();
     let format = to
         .map(export::Format::from)
         .or(export::Format::of_path(&output))
         .context("name a format with --to: att, csv, sqtt-dump, viewer, rgp, perfetto or html")?;
-    let mut disclosure = Disclosure::new(with_command, with_paths);
+    let mut disclosure = sharing.disclosure();
     let shortfalls = export::export(&selection.reader(&inputs), format, &output, &mut disclosure)?;
     list_source_files(&disclosure);
     Ok(Exit::of_shortfalls(&shortfalls))
 }
 
 /// Tells the sender which of their files the export holds.
-fn list_source_files(disclosure: &Disclosure) {
+pub fn list_source_files(disclosure: &Disclosure) {
     for (path, state) in disclosure.source_files() {
         let action = if state.is_copied() { "copied" } else { "left out" };
         match state.remark() {

@@ -10,7 +10,6 @@ mod limits;
 mod measured;
 mod mishandling;
 mod names;
-mod page;
 mod report;
 mod simulated;
 mod waves_only;

@@ -13,6 +13,7 @@ mod machines;
 mod namesakes;
 mod output;
 mod own_files;
+mod page;
 mod privacy;
 mod programs;
 mod queues;

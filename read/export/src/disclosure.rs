@@ -23,6 +23,9 @@ pub struct Disclosure {
     names: HashMap<String, String>,
     taken_names: HashSet<String>,
     pub sources: SourceFiles,
+    /// Rewrites a setting that a sentence on the HTML page names, such as `` `buffer_size=1GiB` ``,
+    /// in the terms of the caller's own interface.
+    pub spell_settings: Option<fn(&str) -> String>,
 }
 
 impl Disclosure {

@@ -84,10 +84,6 @@ impl<const N: usize> Log<N> {
         }
     }
 
-    pub fn len(&self) -> u64 {
-        self.count
-    }
-
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }

@@ -1,83 +1,124 @@
-// Joins the parts of the page.
+// Draws the page from its state.
 
-function showRun() {
-  const run = /** @type {Run} */ (JSON.parse(blocks("run")[0]));
-  byId("badges").append(element("span", run.status === "complete" ? "badge" : "badge warning", run.status));
-  if (run.simulated) byId("badges").append(element("span", "badge warning", "simulated timings"));
-  byId("command").textContent = run.command;
-  for (const note of run.notes) byId("notes").append(element("li", "", note));
-}
+import { byId, element, fill, showFailure } from "./base/dom.js";
+import { amend, link, watchState } from "./base/state.js";
+import { instructionDetails } from "./code/details.js";
+import { ListingPane } from "./code/listing_pane.js";
+import { SourcePane } from "./code/source_pane.js";
+import { readBlock } from "./data/blocks.js";
+import { Comparison } from "./data/comparison.js";
+import { Recording } from "./data/recording.js";
+import { Header } from "./header.js";
+import { TABS } from "./tabs/all.js";
+import { TimelineControls } from "./timeline/controls.js";
+import { TimelinePane } from "./timeline/pane.js";
 
-/**
- * Returns what shows the kernel with a given label, at a given instruction.
- * @param {Site[]} sites
- */
-function showKernels(sites) {
-  const kernels = blocks("kernel").map((block) => /** @type {Kernel} */ (JSON.parse(block)));
-  const code = new CodeView(sites, JSON.parse(blocks("files")[0]));
-  const choice = selectById("kernels");
-  const total = kernels.reduce((sum, kernel) => sum + (kernel.sampled ? 0 : kernel.cost), 0);
-  for (const { title, cost, sampled } of kernels) {
-    const share = cost < total ? `${percent(cost / total)} ` : "";
-    choice.add(new Option(sampled ? `${grouped(cost)} samples of ${title}` : `${share}${title}`));
+class Page {
+  header = new Header();
+  source = new SourcePane();
+  listing = new ListingPane();
+  timeline = new TimelinePane();
+  controls = new TimelineControls(this.timeline);
+  /** What the sheet and the details were last drawn for. */
+  sheetFor = { place: "", order: "" };
+  detailsFor = "";
+  /** How far each sheet was scrolled, so that Back returns to the same row. @type {Map<string, number>} */
+  scrolls = new Map();
+
+  constructor() {
+    /** @type {Diff | null} */
+    const diff = readBlock("diff");
+    this.comparison = diff && new Comparison(diff);
+    this.recording = this.comparison?.after ?? new Recording("only");
   }
-  const show = () => {
-    const kernel = kernels[choice.selectedIndex];
-    document.title = `${kernel.title} - wavetap`;
-    choice.title = kernel.name;
-    byId("sentences").replaceChildren(...kernel.sentences.map((sentence) => element("li", "", sentence)));
-    code.show(kernel);
-    byId("tables").hidden = kernel.sampled;
-    showLoops(code);
-    showWaits(code);
-  };
-  choice.onchange = show;
-  for (const id of ["kernels", "code", "tables"]) byId(id).hidden = kernels.length === 0;
-  if (kernels.length > 0) show();
 
-  return (/** @type {string} */ label, /** @type {number} */ site) => {
-    const index = kernels.findIndex((kernel) => kernel.label === label && kernel.lines.some((line) => line[0] === site));
-    if (index >= 0 && index !== choice.selectedIndex) {
-      choice.selectedIndex = index;
-      show();
+  /** @param {State} state */
+  draw(state) {
+    const { comparison } = this;
+    const recording = comparison && state.side === "before" ? comparison.before : this.recording;
+    if (state.kernel === "" && recording.kernels.length > 0) {
+      const worstChange = comparison?.partnerIn(comparison.pairs[0]?.after, recording);
+      amend({ kernel: (worstChange ?? recording.kernels[0]).address });
+      return;
     }
-    code.chooseSite(site);
-  };
+    const kernel = recording.byAddress.get(state.kernel);
+    const scene = { state, recording, kernel, comparison };
+    const tabs = TABS.filter((tab) => tab.isOffered(scene));
+    const tab = tabs.find(({ name }) => name === state.tab) ?? tabs[0];
+    const focused = document.activeElement?.getAttribute("data-focus");
+    this.header.draw(scene, tabs, tab);
+
+    const showsCode = tab.name === "code" && kernel !== undefined && kernel.listing.instructions.length > 0;
+    const showsTimeline =
+      (showsCode || tab.name === "waves") && kernel !== undefined && kernel.engines.length > 0;
+    if (!byId("sheet").hidden) this.scrolls.set(this.sheetFor.place, byId("sheet").scrollTop);
+    byId("code").hidden = !showsCode;
+    byId("sheet").hidden = showsCode;
+    byId("timeline").hidden = !showsTimeline;
+    byId("timeline").classList.toggle("tall", !showsCode);
+
+    const choice = showsCode || showsTimeline ? kernel.listing.choose(state) : null;
+    if (showsCode && choice) this.drawCode(kernel, state, choice);
+    else this.drawSheet(scene, tab);
+    if (showsTimeline && choice) this.timeline.show(kernel, state, choice);
+    else this.timeline.hide();
+    restoreFocus(focused);
+  }
+
+  /**
+   * @param {Kernel} kernel
+   * @param {State} state
+   * @param {Choice} choice
+   */
+  drawCode(kernel, state, choice) {
+    const wasHidden = this.sheetFor.place !== "";
+    this.sheetFor = { place: "", order: "" };
+    fill(byId("sheet"), null);
+    this.source.show(kernel, choice, wasHidden);
+    this.listing.show(kernel, state, choice, wasHidden);
+    const detailsFor = JSON.stringify([state.side, state.kernel, state.at, choice.instruction?.key]);
+    if (detailsFor !== this.detailsFor) fill(byId("details"), instructionDetails(kernel, state, choice));
+    this.detailsFor = detailsFor;
+  }
+
+  /**
+   * @param {Scene} scene
+   * @param {Tab} tab
+   */
+  drawSheet(scene, tab) {
+    const { state, kernel } = scene;
+    const place = JSON.stringify([state.side, state.kernel, tab.name]);
+    const order = JSON.stringify([state.sort, state.all]);
+    if (place === this.sheetFor.place && order === this.sheetFor.order) return;
+    const sheet = byId("sheet");
+    // The sheet is emptied first, so that a failure cannot leave the last kernel's numbers in it.
+    fill(sheet, null);
+    this.sheetFor = { place, order };
+    const isUnknown = !kernel && state.kernel !== "";
+    const firstKernel = link({ kernel: "" }, "Show the first.");
+    sheet.classList.toggle("filled", tab.name === "side-by-side");
+    fill(sheet, [
+      isUnknown && element("p", "notice", `This page has no kernel ${state.kernel}. `, firstKernel),
+      tab.draw(scene),
+    ]);
+    sheet.scrollTop = this.scrolls.get(place) ?? 0;
+  }
 }
 
 /**
- * Starts with the engine that has the most instructions.
- * @param {TimelineView} timeline
+ * A link that had the focus may have been drawn anew. The focus then goes to its successor.
+ * @param {string | null | undefined} name
  */
-async function showEngines(timeline) {
-  const names = blocks("engine-name").map((block) => /** @type {EngineName} */ (JSON.parse(block)));
-  const choice = selectById("engines");
-  for (const [trace, engine, instructions] of names) {
-    choice.add(new Option(`Engine ${engine}, ${grouped(instructions)} instructions; ${trace}`));
-  }
-  const show = async () => {
-    const index = choice.selectedIndex;
-    const block = (/** @type {string} */ kind) => document.querySelectorAll(`script.${kind}`)[index].textContent ?? "";
-    const engine = /** @type {Engine} */ (JSON.parse(block("engine")));
-    byId("pointed").textContent = "Unpacking...";
-    const steps = await Steps.unpack(block("steps"), engine);
-    if (index !== choice.selectedIndex) return;
-    timeline.show(engine, steps);
-    byId("pointed").textContent = "Point at a wave to see its instruction, and click to find it above.";
-  };
-  choice.selectedIndex = names.reduce((best, name, index) => (name[2] > names[best][2] ? index : best), 0);
-  choice.onchange = show;
-  byId("timeline").hidden = names.length === 0;
-  if (names.length > 0) await show();
+function restoreFocus(name) {
+  if (!name || document.activeElement !== document.body) return;
+  const anchors = [...document.querySelectorAll("a")];
+  anchors.find(({ dataset }) => dataset.focus === name)?.focus({ preventScroll: true });
 }
 
-async function main() {
-  showRun();
-  for (const block of blocks("counters")) showCounters(JSON.parse(block));
-  const sites = /** @type {Site[]} */ (JSON.parse(blocks("sites")[0]));
-  await showEngines(new TimelineView(sites, showKernels(sites)));
+function main() {
+  addEventListener("error", ({ error }) => error && showFailure(error));
+  const page = new Page();
+  watchState((state) => page.draw(state));
 }
 
-main()
-  .catch((error) => byId("notes").append(element("li", "", `This page could not be drawn: ${error}`)))
-  .finally(() => document.body.setAttribute("aria-busy", "false"));
+main();

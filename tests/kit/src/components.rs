@@ -80,6 +80,25 @@ pub fn llvm() -> PathBuf {
     LLVM.find()
 }
 
+/// The folder of the HTML page, once npm has installed its type checker, linter and browser driver.
+pub fn page_tools() -> PathBuf {
+    let folder = crate::workspace_root().join("read/page");
+    let install = || {
+        let lock = fs::File::open(folder.join("package-lock.json"))?;
+        lock.lock()?;
+        let installed = folder.join("node_modules/.package-lock.json").metadata();
+        if installed.and_then(|it| it.modified()).ok() >= Some(lock.metadata()?.modified()?) {
+            return Ok(());
+        }
+        let mut npm = Command::new("npm");
+        run_installer(npm.args(["ci", "--ignore-scripts", "--no-audit"]).current_dir(&folder))
+    };
+    if let Err(error) = install() {
+        panic!("cannot install the HTML page's tools: {error}");
+    }
+    folder
+}
+
 /// Installs whatever is missing, with `micromamba` and pip.
 pub fn install() -> io::Result<()> {
     for component in [ROCM, OLDEST_ROCR, LLVM, TOOLS, PYTHON] {

@@ -1,0 +1,191 @@
+//! Packs the instructions of one wave. `web/data/steps.js` unpacks them.
+//!
+//! A step is one execution of an instruction. A wave's steps are cut into pieces, each of which can
+//! be unpacked alone. All numbers are LEB128, and those that may be negative are zigzag-coded.
+//!
+//! A piece is its number of steps, its first time, and the steps. A step is one byte, with its
+//! [`Kind`] in the high half and the flags below, and then one number for each flag that is set.
+//!
+//! A slice sums up to [`SLICE_STEPS`] steps, so that a long timeline can be drawn without unpacking
+//! them. It is its start (from the start of its piece), its length, and the cycles of each [`Kind`].
+
+use wavetap_analysis::Class;
+use wavetap_decode::{Category, Instruction};
+
+const PIECE_STEPS: u32 = 4096;
+const SLICE_STEPS: u32 = 64;
+
+/// The step does not begin where the last one ended. The number is the difference.
+const HAS_GAP: u8 = 1;
+const HAS_STALL: u8 = 2;
+/// Its cycles after the stall are not those of the last step.
+const HAS_NEW_LENGTH: u8 = 4;
+/// Its site does not follow the last step's. The number is the difference.
+const HAS_JUMP: u8 = 8;
+
+/// What a wave is doing, and so the colour that the timeline gives it.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Matrix,
+    Vector,
+    Scalar,
+    Memory,
+    Lds,
+    Other,
+    /// Waiting to issue any of the kinds above.
+    Stalled,
+    Wait,
+    Barrier,
+}
+
+const KINDS: usize = Kind::Barrier as usize + 1;
+
+/// The piece that a wave is filling.
+#[derive(Default)]
+pub struct OpenPiece {
+    pub steps: u32,
+    pub begin: u64,
+    slices: Vec<u8>,
+    bytes: Vec<u8>,
+    last_end: u64,
+    last_length: u64,
+    last_site: i64,
+    slice_begin: u64,
+    slice_cycles: [u64; KINDS],
+    /// Instructions may overlap, and then the earlier one keeps the cycle.
+    counted_until: u64,
+}
+
+impl Kind {
+    pub fn of_class(class: Class) -> Self {
+        match class {
+            Class::Matrix => Self::Matrix,
+            Class::Vector | Class::Transcendental => Self::Vector,
+            Class::Scalar | Class::Branch => Self::Scalar,
+            Class::ScalarMemory
+            | Class::VectorLoad
+            | Class::VectorStore
+            | Class::VectorAtomic
+            | Class::CacheControl
+            | Class::Scratch => Self::Memory,
+            Class::Lds => Self::Lds,
+            Class::Wait => Self::Wait,
+            Class::Barrier => Self::Barrier,
+            Class::Nop | Class::End | Class::Other => Self::Other,
+        }
+    }
+
+    /// For an instruction whose code is not known.
+    pub fn of_category(category: Category) -> Self {
+        match category {
+            Category::Valu => Self::Vector,
+            Category::Salu | Category::Jump | Category::Next => Self::Scalar,
+            Category::Smem | Category::Vmem | Category::Flat | Category::Bvh => Self::Memory,
+            Category::Lds => Self::Lds,
+            Category::Immed => Self::Wait,
+            Category::None | Category::Context | Category::Message => Self::Other,
+        }
+    }
+}
+
+impl OpenPiece {
+    pub fn is_full(&self) -> bool {
+        self.steps == PIECE_STEPS
+    }
+
+    #[inline]
+    pub fn push(&mut self, instruction: &Instruction, kind: Kind) {
+        if self.steps == 0 {
+            self.begin = instruction.time;
+            self.last_end = instruction.time;
+            self.counted_until = instruction.time;
+            self.slice_begin = instruction.time;
+        }
+        self.pack(instruction, kind);
+        self.add_to_slice(instruction, kind);
+        self.steps += 1;
+        if self.steps.is_multiple_of(SLICE_STEPS) {
+            self.end_slice();
+        }
+    }
+
+    /// Appends the piece to `steps`, and its slices to `slices`. Returns how many slices it has.
+    pub fn close(mut self, steps: &mut Vec<u8>, slices: &mut Vec<u8>) -> u32 {
+        if !self.steps.is_multiple_of(SLICE_STEPS) {
+            self.end_slice();
+        }
+        push_number(steps, self.steps.into());
+        push_number(steps, self.begin);
+        steps.append(&mut self.bytes);
+        slices.append(&mut self.slices);
+        self.steps.div_ceil(SLICE_STEPS)
+    }
+
+    #[inline]
+    fn pack(&mut self, instruction: &Instruction, kind: Kind) {
+        let &Instruction { time, stall, duration, site, .. } = instruction;
+        let site = site.map_or(-1, |site| i64::from(site.index));
+        let gap = time.wrapping_sub(self.last_end).cast_signed();
+        let length = duration.saturating_sub(stall);
+        let jump = site - (self.last_site + 1);
+
+        let head_position = self.bytes.len();
+        let mut head = (kind as u8) << 4;
+        self.bytes.push(head);
+        if gap != 0 {
+            head |= HAS_GAP;
+            push_number(&mut self.bytes, zigzag(gap));
+        }
+        if stall != 0 {
+            head |= HAS_STALL;
+            push_number(&mut self.bytes, stall);
+        }
+        if length != self.last_length {
+            head |= HAS_NEW_LENGTH;
+            push_number(&mut self.bytes, length);
+        }
+        if jump != 0 {
+            head |= HAS_JUMP;
+            push_number(&mut self.bytes, zigzag(jump));
+        }
+        self.bytes[head_position] = head;
+
+        self.last_end = time.wrapping_add(stall).wrapping_add(length);
+        self.last_length = length;
+        self.last_site = site;
+    }
+
+    #[inline]
+    fn add_to_slice(&mut self, instruction: &Instruction, kind: Kind) {
+        let begin = instruction.time.max(self.counted_until);
+        let issue = instruction.time.saturating_add(instruction.stall).max(begin);
+        let end = instruction.time.saturating_add(instruction.duration).max(issue);
+        // To stall is all that a wait or a barrier does, so their stalls keep their colours.
+        let stall_kind = (kind as usize).max(Kind::Stalled as usize);
+        self.slice_cycles[stall_kind] += issue - begin;
+        self.slice_cycles[kind as usize] += end - issue;
+        self.counted_until = end;
+    }
+
+    fn end_slice(&mut self) {
+        push_number(&mut self.slices, self.slice_begin - self.begin);
+        push_number(&mut self.slices, self.counted_until - self.slice_begin);
+        for cycles in std::mem::take(&mut self.slice_cycles) {
+            push_number(&mut self.slices, cycles);
+        }
+        self.slice_begin = self.counted_until;
+    }
+}
+
+#[inline]
+fn push_number(bytes: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        bytes.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    bytes.push(number as u8);
+}
+
+fn zigzag(number: i64) -> u64 {
+    (number << 1 ^ number >> 63).cast_unsigned()
+}
