@@ -5,6 +5,7 @@
 use wavetap_decode::{
     AddressMap, Code, Events, Line, Pc, Statistics, Timelines, Totals, decode, survey,
 };
+use wavetap_hw::trace::accesses::{REGISTER, read_table, table_words};
 
 const HEADERS: [u64; 4] = [0x1f_a011, 0x6890_0091, 0x6890_0191, 0x0913_1008_6870_0211];
 
@@ -46,6 +47,13 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (once, again) = tokens.split_at(tokens.len() / 2);
     let header = HEADERS[usize::from(generation % 4)].to_le_bytes();
     let trace = [&header, once, &again.repeat(1 + usize::from(repeats % 16))].concat();
+
+    // The table of accesses is found by its last tokens, so the input is also tried as its words.
+    read_table(&trace);
+    let words = tokens.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
+    let trailer = [words.len() as u32, table_words(&[])[1]];
+    let token = |word| (u64::from(word) << 32 | u64::from(REGISTER) << 16 | 2).to_le_bytes();
+    read_table(&words.chain(trailer).flat_map(token).collect::<Vec<_>>());
 
     let mut sinks = (Statistics::default(), (Timelines::default(), Events::default()));
     let outcome = decode(&trace, &Repeating(code), &AddressMap::default(), &mut sinks).unwrap();

@@ -99,6 +99,7 @@ struct Entry {
     /// The mean over the executions.
     active_lanes: f64,
     collisions: u64,
+    misaligned: u64,
     l1_hit_rate: Option<f64>,
     l2_hit_rate: Option<f64>,
     /// `None` if no trace has this code.
@@ -167,6 +168,7 @@ impl KernelAccesses {
                 executions: totals.executions,
                 active_lanes: totals.lanes as f64 / totals.executions.max(1) as f64,
                 collisions: totals.collisions,
+                misaligned: totals.misaligned,
                 l1_hit_rate: rate(totals.l1_hits, totals.l1_requests),
                 l2_hit_rate: rate(totals.l2_hits, totals.l2_requests),
                 cost: costs.map(|costs| costs.at(&location)),
@@ -258,8 +260,13 @@ impl Entry {
     fn problem(&self) -> String {
         let ratio = self.ratio();
         if self.space == Space::Lds.name() {
-            let cause =
-                if self.collisions > 0 { "update the same addresses" } else { "conflict on banks" };
+            let cause = if self.misaligned > 0 {
+                "are not aligned to their size"
+            } else if self.collisions > 0 {
+                "update the same addresses"
+            } else {
+                "conflict on banks"
+            };
             return format!("takes {ratio:.1}x the fewest LDS passes, because its lanes {cause}");
         }
         let lanes = self.active_lanes * self.executions as f64;
@@ -300,7 +307,6 @@ fn fraction(value: Option<f64>) -> Cell {
 fn csv(entries: &[Entry]) -> Table<'static> {
     let mut table = Table::new(&[
         "kernel",
-        "id",
         "vaddr",
         "text",
         "source",
@@ -310,6 +316,7 @@ fn csv(entries: &[Entry]) -> Table<'static> {
         "executions",
         "active_lanes",
         "collisions",
+        "misaligned",
         "l1_hit_rate",
         "l2_hit_rate",
         "timed_on",
@@ -317,11 +324,11 @@ fn csv(entries: &[Entry]) -> Table<'static> {
         "latency",
         "waited",
         "share",
+        "id",
     ]);
     for entry in entries {
         let mut row = vec![
             Cell::text(&entry.kernel.name),
-            Cell::kernel_id(entry.kernel.id),
             Cell::Address(entry.place.vaddr),
             Cell::text(&entry.place.text),
             Cell::text(&entry.place.source),
@@ -331,6 +338,7 @@ fn csv(entries: &[Entry]) -> Table<'static> {
             Cell::Count(entry.executions),
             Cell::Mean(entry.active_lanes),
             Cell::Count(entry.collisions),
+            Cell::Count(entry.misaligned),
             fraction(entry.l1_hit_rate),
             fraction(entry.l2_hit_rate),
         ];
@@ -344,6 +352,7 @@ fn csv(entries: &[Entry]) -> Table<'static> {
             ],
             None => [const { Cell::Empty }; 5],
         });
+        row.push(Cell::kernel_id(entry.kernel.id));
         table.push(row);
     }
     table

@@ -202,10 +202,7 @@ impl Caches {
                 |quantity, amount: u16| issued.tally.add(issued.row, quantity, amount.into());
             add(Quantity::LdsCycles, passes.actual);
             add(Quantity::LdsConflictCycles, passes.bank_conflicts);
-            add(
-                Quantity::LdsAddressConflictCycles,
-                passes.actual - passes.ideal - passes.bank_conflicts,
-            );
+            add(Quantity::LdsAddressConflictCycles, passes.address_conflicts);
         }
         if let Some(log) = &mut self.log
             && passes.actual > 0
@@ -216,6 +213,7 @@ impl Caches {
                 actual: passes.actual.into(),
                 ideal: passes.ideal.into(),
                 collisions: passes.collisions.into(),
+                misaligned: passes.misaligned.into(),
                 ..AccessTotals::default()
             };
             log.add(issued, Space::Lds, totals);
@@ -364,6 +362,7 @@ impl Traffic {
             ideal: self.distinct_bytes.div_ceil(line_bytes as u32).into(),
             bytes: self.distinct_bytes.into(),
             collisions: self.sharing.collisions.into(),
+            misaligned: 0,
             l1_requests: if is_load { self.lines.into() } else { 0 },
             l1_hits: self.l1_hits.into(),
             l2_requests: self.l2_requests.into(),

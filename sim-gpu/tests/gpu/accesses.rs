@@ -69,6 +69,8 @@ fn lds_passes_follow_the_phases_and_banks_of_each_chip() {
         ("ds_read_b128", 16, [8, 8], [4, 4]),
         // Lanes 0-3 and 20-23 of a phase start at the same four banks.
         ("ds_read_b128", 32, [16, 8], [8, 4]),
+        // Every other lane is misaligned, and adds a pass to its phase.
+        ("ds_read_b128", 8, [8 + 32, 8], [4 + 32, 4]),
         ("ds_write_b32", 128, [64, 2], [64, 2]),
         ("ds_write_b128", 16, [8, 8], [8, 8]),
         ("ds_write_b128", 64, [32, 8], [32, 8]),

@@ -166,11 +166,14 @@ pub struct LdsPasses {
     pub actual: u16,
     /// One for each phase that has an active lane.
     pub ideal: u16,
-    /// The further passes that different dwords of one bank need. Any others are an atomic's, whose
-    /// lanes cannot share a pass even if they share an address.
+    /// The further passes that different dwords of one bank need.
     pub bank_conflicts: u16,
+    /// Those that an atomic needs besides, whose lanes cannot share a pass even at one address.
+    pub address_conflicts: u16,
     /// The lanes of an atomic whose address an earlier lane of their phase has too.
-    pub collisions: u16,
+    pub collisions: u8,
+    /// The lanes whose address is not a multiple of their size. Each takes a pass.
+    pub misaligned: u8,
 }
 
 impl std::ops::AddAssign for LdsPasses {
@@ -179,7 +182,9 @@ impl std::ops::AddAssign for LdsPasses {
         self.actual += other.actual;
         self.ideal += other.ideal;
         self.bank_conflicts += other.bank_conflicts;
+        self.address_conflicts += other.address_conflicts;
         self.collisions += other.collisions;
+        self.misaligned += other.misaligned;
     }
 }
 

@@ -52,6 +52,8 @@ pub struct AccessTotals {
     pub bytes: u64,
     /// The lanes of an atomic whose address an earlier lane has too.
     pub collisions: u64,
+    /// The lanes whose address in LDS is not a multiple of their size.
+    pub misaligned: u64,
     /// The lines that loads looked for in L1 or in the scalar cache, and those that they found.
     pub l1_requests: u64,
     pub l1_hits: u64,
@@ -82,7 +84,7 @@ impl AccessTotals {
 
     /// In the order of the table.
     #[inline]
-    fn fields(&mut self) -> [&mut u64; 10] {
+    fn fields(&mut self) -> [&mut u64; 11] {
         [
             &mut self.executions,
             &mut self.lanes,
@@ -90,6 +92,7 @@ impl AccessTotals {
             &mut self.ideal,
             &mut self.bytes,
             &mut self.collisions,
+            &mut self.misaligned,
             &mut self.l1_requests,
             &mut self.l1_hits,
             &mut self.l2_requests,
