@@ -53,12 +53,23 @@ pub fn gather(bits: &Row) -> u64 {
 /// Sets each lane of `row` to all ones if it is in `mask`, and otherwise to zero.
 #[inline(always)]
 pub fn spread(mask: u64, row: &mut Row) {
-    for (half, lanes) in split(mask).into_iter().zip(row.as_chunks_mut::<32>().0) {
-        for (bit, lane) in lanes.iter_mut().enumerate() {
-            *lane = if half & 1 << bit != 0 { u32::MAX } else { 0 };
-        }
+    let [low, high] = split(mask);
+    for (lane, bit) in BITS.iter().enumerate() {
+        row[lane] = if low & bit != 0 { u32::MAX } else { 0 };
+        row[32 + lane] = if high & bit != 0 { u32::MAX } else { 0 };
     }
 }
+
+/// Each lane's bit in its half of a mask.
+const BITS: [u32; 32] = {
+    let mut bits = [1; 32];
+    let mut lane = 1;
+    while lane < 32 {
+        bits[lane] = 1 << lane;
+        lane += 1;
+    }
+    bits
+};
 
 /// Copies the lanes in `mask`.
 #[inline(always)]

@@ -99,11 +99,10 @@ impl Wave {
     pub(crate) fn reset(&mut self, descriptor: &Descriptor, vgprs: u32) {
         self.pc = descriptor.preload_entry().unwrap_or(descriptor.entry());
         self.entry = self.pc;
-        self.sgprs = [0; 128];
         self.scc = false;
         self.mode = Mode::initial_register(descriptor);
-        self.vgprs.clear();
         self.vgprs.resize(vgprs as usize, AlignedRow([0; LANES]));
+        clear_registers(self);
         self.accum_offset =
             ((bits(descriptor.compute_pgm_rsrc3, 0, 6) + 1) * 4).min(vgprs) as usize;
         self.scratch.clear();
@@ -122,5 +121,15 @@ impl Wave {
     #[inline]
     pub(crate) fn set_exec(&mut self, mask: u64) {
         self.set_sgpr_pair(EXEC, mask);
+    }
+}
+
+crate::vectorised! {
+    /// For a short kernel, this is a good part of a wave's time.
+    fn clear_registers(wave: &mut Wave) {
+        wave.sgprs = [0; 128];
+        for row in &mut wave.vgprs {
+            row.0 = [0; LANES];
+        }
     }
 }

@@ -6,6 +6,7 @@ use super::transpose::Transposition;
 use super::{Addresses, spaces};
 use crate::instruction::{Fields, Machine};
 use crate::operand::{Register, ZEROS};
+use crate::wave::AlignedRow;
 use crate::{AccessKind, LANES, MemoryFault, Row, Space, Wave, bits, mask};
 
 pub enum LdsAccess {
@@ -135,9 +136,9 @@ impl LdsAccess {
             Self::Nothing => {}
             Self::Data { address, first, second } => {
                 // A copy, since the first transfer may overwrite the register.
-                let starts: Row = match address {
-                    Some(address) => *wave.row(*address),
-                    None => std::array::from_fn(|lane| base + 4 * lane as u32),
+                let AlignedRow(starts) = &match address {
+                    Some(address) => AlignedRow(*wave.row(*address)),
+                    None => AlignedRow(std::array::from_fn(|lane| base + 4 * lane as u32)),
                 };
                 for (offset, transfer) in [first].into_iter().chain(second) {
                     let address = |lane: usize| starts[lane].wrapping_add(*offset).into();

@@ -43,9 +43,7 @@ fn moves_and_logic(name: &str) -> Option<Kernel> {
         "lshl_or_b32" => ternary(|a: u32, n, c: u32| a.wrapping_shl(n) | c),
         "alignbit_b32" => ternary(|high, low, n: u32| (join(low, high) >> (n % 32)) as u32),
         "alignbyte_b32" => ternary(|high, low, n: u32| (join(low, high) >> (n % 4 * 8)) as u32),
-        "perm_b32" => ternary(|high, low, selectors: u32| {
-            u32::from_le_bytes(selectors.to_le_bytes().map(|n| select_byte(join(low, high), n)))
-        }),
+        "perm_b32" => ternary(permute_bytes),
 
         "bfm_b32" => binary(|width, at| low_bits(width).wrapping_shl(at)),
         "bfe_u32" => ternary(|a: u32, at, width| a.wrapping_shr(at) & low_bits(width)),
@@ -262,13 +260,23 @@ fn count_below(mask: u64, lane: u32) -> u32 {
     (mask & (1_u64.wrapping_shl(lane) - 1)).count_ones()
 }
 
-/// Selectors 8 to 11 give the sign of a 16-bit half, and larger ones constants.
 #[inline(always)]
-fn select_byte(bytes: u64, selector: u8) -> u8 {
-    match selector {
-        0..8 => (bytes >> (8 * selector)) as u8,
-        8..12 => ((bytes >> (16 * (selector - 8))) as i16 >> 15) as u8,
-        12 => 0,
-        _ => 0xff,
+fn permute_bytes(high: u32, low: u32, selectors: u32) -> u32 {
+    let mut result = 0;
+    for place in [0, 8, 16, 24] {
+        result |= (select_byte(high, low, selectors >> place & 0xff) & 0xff) << place;
     }
+    result
+}
+
+/// The result is the low byte. Selectors 8 to 11 give the sign of a 16-bit half, and larger ones
+/// constants. Every case is computed in dwords, so that the loop over lanes is vectorised.
+#[inline(always)]
+fn select_byte(high: u32, low: u32, selector: u32) -> u32 {
+    let byte = (if selector & 4 == 0 { low } else { high }) >> (selector % 4 * 8);
+    let half = (if selector & 2 == 0 { low } else { high }) >> (selector % 2 * 16);
+    let sign = (half >> 15 & 1).wrapping_neg();
+    let constant = if selector == 12 { 0 } else { 0xff };
+    let other = if selector < 12 { sign } else { constant };
+    if selector < 8 { byte } else { other }
 }
