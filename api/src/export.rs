@@ -3,8 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use wavetap_analysis::{Analyzer, FlatProfile, Hotspots, Overview, Prefer, ReadError, Reader};
+use wavetap_analysis::{
+    Analyzer, FlatProfile, Hotspots, KernelTimes, Overview, Prefer, ReadError, Reader,
+};
 use wavetap_capture::{Capture, Shortfall};
+use wavetap_export::time_tables::KernelTrace;
 pub use wavetap_export::{Disclosure, SourceState};
 use wavetap_export::{
     Folder, NewFile, NewFolder, Stream, att, dump, perfetto, rgp, stats, tables, viewer,
@@ -50,7 +53,9 @@ pub enum Error {
     #[error("{} is an input; give `output` another name", .0.display())]
     IsInput(PathBuf),
     /// One CSV file holds one kind of result.
-    #[error("the input has more than one of traces, samples and counters; give `output` a folder")]
+    #[error(
+        "the input has more than one of traces, samples, counters and times; give `output` a folder"
+    )]
     SeveralTables,
     /// Only raw recordings can be merged.
     #[error(
@@ -143,12 +148,25 @@ pub fn export_comparison(
     })
 }
 
-/// The one kind of table that the input has.
+/// The one kind of table that the input has. Times beside another kind of result are left out.
 fn one_table(reader: &Reader, path: &Path, disclosure: &mut Disclosure) -> Result<Overview, Error> {
     let (mut hotspots, mut samples, mut counters) = <(Hotspots, FlatProfile, Option<_>)>::default();
+    let mut times = None;
     let overview = reader.analyze(|analyzer, capture, _| {
         let mut visit = analyzer.begin(capture);
         visit.add_samples(&mut samples).add_traces(&mut hotspots);
+        let has_others =
+            !(capture.traces.is_empty() && capture.samples.is_empty() && capture.counts.is_empty());
+        if !has_others && !capture.times.is_empty() {
+            let table = match &mut times {
+                Some(table) => table,
+                None => times
+                    .insert(KernelTrace::new(NewFile::create(path).map_err(Error::writing(path))?)),
+            };
+            table
+                .add(&mut visit, capture, &mut KernelTimes::default())
+                .map_err(Error::writing(path))?;
+        }
         let mut add_counts = || {
             if counters.is_none() && !capture.counts.is_empty() {
                 counters = Some(tables::CounterTable::new(NewFile::create(path)?));
@@ -157,14 +175,17 @@ fn one_table(reader: &Reader, path: &Path, disclosure: &mut Disclosure) -> Resul
         };
         add_counts().map_err(Error::writing(path))
     })?;
-    match (overview.trace_count > 0, samples.was_sampled, counters) {
-        (_, false, None) => {
+    match (overview.trace_count > 0, samples.was_sampled, counters, times) {
+        (false, false, None, Some(table)) => {
+            table.finish().and_then(NewFile::finish).map_err(Error::writing(path))?
+        }
+        (_, false, None, _) => {
             to_file(path, |file| stats::write_table(file, &hotspots.finish(), disclosure))?
         }
-        (false, true, None) => {
+        (false, true, None, _) => {
             to_file(path, |file| tables::write_samples(file, &samples, disclosure))?
         }
-        (false, false, Some(table)) => {
+        (false, false, Some(table), _) => {
             table.finish().and_then(NewFile::finish).map_err(Error::writing(path))?
         }
         _ => return Err(Error::SeveralTables),

@@ -68,7 +68,7 @@ enum Format {
     Viewer,
     /// A file for Radeon GPU Profiler if PATH ends in .rgp, or else a folder with one for each trace
     Rgp,
-    /// A file for ui.perfetto.dev, with a slice for each wave and instruction
+    /// A file for ui.perfetto.dev, with a slice for each dispatch, range, wave and instruction
     Perfetto,
     /// One page that works offline, with every view, the source and a timeline of waves
     Html,

@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    /// How many rows a ranked list shows as text: instructions, lines, waits or waves
+    /// How many rows a ranked list shows as text: kernels, instructions, lines, waits or waves
     #[arg(long, value_name = "N")]
     top: Option<usize>,
 

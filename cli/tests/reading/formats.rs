@@ -175,6 +175,66 @@ fn fields(mut message: &[u8]) -> Vec<(u64, u64, &[u8])> {
     fields
 }
 
+#[test]
+fn perfetto_shows_overlapping_dispatches_and_nested_ranges_at_their_own_times() {
+    use wavetap_api::capture::{
+        DispatchTime, RangeKind, Run, TimedKernel, TimedRange, Times, Writer,
+    };
+    let dispatch =
+        |queue, start_ns, end_ns| DispatchTime { queue, start_ns, end_ns, ..Default::default() };
+    let range = |name: &str, start_ns, end_ns, kind| TimedRange {
+        name: name.into(),
+        thread: 7,
+        start_ns,
+        end_ns,
+        kind,
+    };
+    let mut writer = Writer::new(Vec::new(), &Run::default()).unwrap();
+    writer.timed_kernel(&TimedKernel { kernel: "add".into(), ..Default::default() }).unwrap();
+    let dispatches = vec![dispatch(1, 130, 160), dispatch(1, 110, 140), dispatch(2, 120, 125)];
+    let ranges = vec![
+        range("inner", 100, 150, RangeKind::Pushed),
+        range("outer", 100, 200, RangeKind::Pushed),
+        range("request", 140, 300, RangeKind::Started),
+    ];
+    writer.times(&Times { dispatches, ranges, ..Times::default() }).unwrap();
+    let desk = Desk::new();
+    fs::write(desk.path("run.wavetap"), writer.finish().unwrap()).unwrap();
+    desk.run("export run.wavetap -o run.pftrace", 0);
+
+    let file = fs::read(desk.path("run.pftrace")).unwrap();
+    let field = |message, wanted| fields(message).into_iter().find(|field| field.0 == wanted);
+    let text =
+        |message, wanted| field(message, wanted).map_or("", |it| str::from_utf8(it.2).unwrap());
+    // By track, its name and its open slices.
+    let (mut tracks, mut slices) = (HashMap::new(), Vec::new());
+    for (_, _, packet) in fields(&file) {
+        if let Some((_, _, track)) = field(packet, 60) {
+            tracks.insert(field(track, 1).unwrap().1, (text(track, 2), Vec::new()));
+        } else if let Some((_, _, event)) = field(packet, 11) {
+            let (track, open) = tracks.get_mut(&field(event, 11).unwrap().1).unwrap();
+            let time = field(packet, 8).unwrap().1;
+            if field(event, 9).unwrap().1 == 1 {
+                open.push((text(event, 23), time));
+            } else {
+                let (name, start) = open.pop().unwrap();
+                slices.push((*track, name, start, time));
+            }
+        }
+    }
+    slices.sort_unstable();
+    let expected = [
+        ("GPU 0, queue 1", "", 110, 140),
+        ("GPU 0, queue 1", "", 130, 160),
+        ("GPU 0, queue 2", "", 120, 125),
+        ("thread 7", "inner", 100, 150),
+        ("thread 7", "outer", 100, 200),
+        ("thread 7, started ranges", "request", 140, 300),
+    ];
+    assert_eq!(slices, expected);
+    assert_eq!(tracks.values().filter(|(name, _)| *name == "GPU 0, queue 1").count(), 2);
+}
+
 #[needs(corpus)]
 #[test]
 fn perfettos_slices_nest_and_hold_every_instruction() {

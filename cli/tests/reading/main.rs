@@ -6,6 +6,7 @@ mod cut_inputs;
 mod export;
 mod first_format;
 mod formats;
+mod kernels;
 mod limits;
 mod measured;
 mod mishandling;

@@ -28,6 +28,7 @@ pub mod diff;
 pub mod fault;
 mod histogram;
 mod hotspots;
+mod kernel_ranking;
 mod launches;
 mod lines;
 mod loops;
@@ -58,6 +59,7 @@ pub use counters::{Amount, CountedKernel, CounterSummary, Counters, Reading, Val
 pub use coverage::{Coverage, Traced};
 pub use histogram::{Histogram, Spread};
 pub use hotspots::{Hotspots, Listed, Profile, Row};
+pub use kernel_ranking::{KernelRanking, RankedBy, RankedKernel};
 pub use launches::{ByLaunch, LaunchShape};
 pub use lines::LineCost;
 pub use loops::{Loop, Loops, Outline, SimdUse, Split};

@@ -22,6 +22,7 @@ pub mod source_files;
 mod spool;
 pub mod stats;
 pub mod tables;
+pub mod time_tables;
 mod timelines;
 mod traces;
 pub mod viewer;

@@ -6,13 +6,13 @@ use wavetap_analysis::{Analyzer, Hotspots, Profile};
 use wavetap_capture::Capture;
 
 use crate::listing::{self, Line};
-use crate::{Disclosure, Folder, Sheet, tables, traces};
+use crate::{Disclosure, Folder, Sheet, tables, time_tables, traces};
 
 const HEADER: [&str; 8] =
     ["CodeObj", "Vaddr", "Instruction", "Hitcount", "Latency", "Stall", "Idle", "Source"];
 
 /// Writes one file for each selected trace, under the name that rocprofv3 gives it, and beside
-/// them the [`tables`] of samples and counters.
+/// them the [`tables`] of samples and counters, and the [`time_tables`].
 pub fn write(
     analyzer: &mut Analyzer,
     capture: &Capture,
@@ -22,6 +22,7 @@ pub fn write(
     let label = traces::labels(capture);
     let mut visit = analyzer.begin(capture);
     tables::write(&mut visit, capture, folder, disclosure)?;
+    time_tables::write(&mut visit, capture, folder)?;
     visit.each_trace(&mut Hotspots::default(), |trace, _, hotspots| {
         let name = format!("stats_ui_output_{}.csv", label(trace));
         folder.write(&name, |out| write_table(out, &std::mem::take(hotspots).finish(), disclosure))

@@ -21,6 +21,7 @@ mod diff;
 pub mod fault;
 mod instructions;
 mod json;
+mod kernels;
 mod lines;
 mod loops;
 mod page;

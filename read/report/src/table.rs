@@ -3,7 +3,7 @@
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
 
-use wavetap_analysis::{Grouped, KernelId, Percent};
+use wavetap_analysis::{Grouped, KernelId, Nanoseconds, Percent};
 use wavetap_codeobj::shorten;
 use wavetap_export::Sheet;
 
@@ -22,6 +22,7 @@ pub enum Cell {
     /// A difference, with its sign.
     Change(f64),
     Fraction(f64),
+    Nanoseconds(f64),
 }
 
 pub struct Table<'a> {
@@ -100,9 +101,10 @@ pub fn write_csv_row(sheet: &mut Sheet<impl Write>, row: &[Cell]) -> io::Result<
             Cell::Empty => sheet.text(""),
             Cell::Text(text) | Cell::Name(text) => sheet.text(text),
             Cell::Id(number) | Cell::Count(number) | Cell::Address(number) => sheet.number(number),
-            Cell::Mean(number) | Cell::Change(number) | Cell::Fraction(number) => {
-                sheet.number(number)
-            }
+            Cell::Mean(number)
+            | Cell::Change(number)
+            | Cell::Fraction(number)
+            | Cell::Nanoseconds(number) => sheet.number(number),
         }?;
     }
     sheet.end_row()
@@ -135,6 +137,7 @@ impl fmt::Display for Cell {
                 write!(f, "{}{}", if *change < 0.0 { '-' } else { '+' }, Self::Mean(change.abs()))
             }
             Self::Fraction(fraction) => Percent(*fraction).fmt(f),
+            Self::Nanoseconds(ns) => Nanoseconds(*ns).fmt(f),
         }
     }
 }

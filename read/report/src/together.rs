@@ -14,7 +14,9 @@ use wavetap_export::source_files::SourceFiles;
 
 use crate::summary::Findings;
 use crate::{Error, Format, Page, Reader, Verdict, View};
-use crate::{accesses, counters, instructions, lines, loops, samples, summary, waits, waves};
+use crate::{
+    accesses, counters, instructions, kernels, lines, loops, samples, summary, waits, waves,
+};
 
 /// The view of waves grows with the trace, so only this many of its rows are kept.
 const MAX_WAVES_OF_A_KERNEL: usize = 2_000;
@@ -30,7 +32,6 @@ pub struct AllViews {
     /// Why the views are not complete, the worst first.
     pub shortfalls: Vec<Shortfall>,
     found: Findings,
-    times: KernelTimes,
     barriers: Barriers,
     hidden: Hidden,
     waves: FirstWaves,
@@ -85,12 +86,9 @@ impl AllViews {
 
         let ((summaries, barriers), (counters, _)) = measures;
         let hidden = summaries.hidden().clone();
-        let waves_only = summaries.waves_only(&overview);
-        let summaries = summaries.finish(&overview);
         let shortfalls = overview.shortfalls.clone();
-        let found = Findings { overview, summaries, waves_only, samples, counters };
-        let mut all =
-            Self { fault: None, shortfalls, found, times, barriers, hidden, waves: first_waves };
+        let found = Findings::new(overview, summaries, samples, counters, &times);
+        let mut all = Self { fault: None, shortfalls, found, barriers, hidden, waves: first_waves };
         if has_fault {
             all.add_fault(&reader)?;
         }
@@ -108,9 +106,10 @@ impl AllViews {
 
     /// The costliest first.
     pub fn kernels(&self) -> Vec<ListedKernel<'_>> {
-        let Findings { overview, summaries, waves_only, samples, counters } = &self.found;
+        let Findings { overview, ranking, summaries, waves_only, samples, counters } = &self.found;
         let mut instructions = HashMap::<KernelKey, Vec<&Location>>::new();
-        let mut keys: Vec<_> = self.times.ranked().into_iter().map(|it| Some(it.key)).collect();
+        let timed = ranking.kernels.iter().filter(|kernel| kernel.time.is_some());
+        let mut keys: Vec<_> = timed.map(|kernel| Some(kernel.key.clone())).collect();
         for summary in summaries {
             let key = summary.profile.kernel.key();
             let ran = summary.profile.rows.iter().map(|row| &row.location);
@@ -144,6 +143,9 @@ impl AllViews {
         let found @ Findings { overview, summaries, samples, counters, .. } = &self.found;
         let profiles = || summaries.iter().map(|summary| &summary.profile);
         sink.view(View::Summary, &summary::Body::new(found, summary::HOTSPOTS))?;
+        if !found.ranking.kernels.is_empty() {
+            sink.view(View::Kernels, &kernels::Body::new(&found.ranking, overview))?;
+        }
         if !summaries.is_empty() {
             sink.view(View::Instructions, &instructions::Body::new(profiles(), samples))?;
             let outlines = summaries.iter().map(|it| (&it.profile, &it.outline));

@@ -12,6 +12,7 @@ use crate::{Error, Format, Page, Reader};
 pub enum View {
     #[default]
     Summary,
+    Kernels,
     Instructions,
     Lines,
     Waves,
@@ -37,6 +38,12 @@ const VIEWS: &[Entry] = &[
         name: "summary",
         about: "How long each kernel took, and what limits it",
         show: crate::summary::show,
+    },
+    Entry {
+        view: View::Kernels,
+        name: "kernels",
+        about: "Every kernel, the costliest first",
+        show: crate::kernels::show,
     },
     Entry {
         view: View::Instructions,

@@ -1,9 +1,10 @@
-//! A trace for Perfetto, in which a nanosecond stands for a shader cycle.
+//! A trace for Perfetto: the times of dispatches and ranges, and after them the thread traces.
 //!
-//! Each trace is a group of tracks, with a group for each engine: its occupancy, and a track for
+//! In a thread trace, a nanosecond stands for a shader cycle. Each is a group of tracks, with a group for each engine: its occupancy, and a track for
 //! each wave slot on which instructions nest inside waves.
 
 mod schema;
+mod times;
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
@@ -18,10 +19,15 @@ use crate::timelines::{Timeline, Timelines, WaveTimeline};
 use crate::{Disclosure, Stream, source_files, traces};
 
 /// The arguments of events. Each one's id is its position plus one.
-const ARGUMENTS: [&str; 3] = ["stall", "duration", "value"];
+const ARGUMENTS: [&str; 7] =
+    ["stall", "duration", "value", "dispatch", "grid", "workgroup", "disturbed"];
 const STALL: u64 = 1;
 const DURATION: u64 = 2;
 const VALUE: u64 = 3;
+const DISPATCH: u64 = 4;
+const GRID: u64 = 5;
+const WORKGROUP: u64 = 6;
+const DISTURBED: u64 = 7;
 /// The gap that is left between one trace and the next.
 const GAP_CYCLES: u64 = 1000;
 
@@ -34,15 +40,17 @@ pub struct Writer<W> {
     names: HashMap<String, u64>,
     /// The ids of each instruction's text and source location.
     sites: HashMap<Location, (u64, u64)>,
-    /// Where time 0 of the current trace lies, and the latest time written.
+    /// Where time 0 of the current trace lies, and the earliest and latest times written.
     origin: u64,
+    earliest: Option<u64>,
     latest: u64,
 }
 
 impl<W: Write> Stream<W> for Writer<W> {
     fn new(out: W) -> io::Result<Self> {
         let (packet, names, sites) = Default::default();
-        let mut writer = Self { out, packet, last_id: 0, names, sites, origin: 0, latest: 0 };
+        let mut writer =
+            Self { out, packet, last_id: 0, names, sites, origin: 0, earliest: None, latest: 0 };
         let names = (1..).zip(ARGUMENTS).map(|(iid, name)| interned_name(iid, name));
         let data = InternedData { debug_annotation_names: names.collect(), ..Default::default() };
         writer.put(TracePacket {
@@ -59,14 +67,18 @@ impl<W: Write> Stream<W> for Writer<W> {
         capture: &Capture,
         disclosure: &mut Disclosure,
     ) -> io::Result<()> {
-        analyzer.run_each(capture, &mut Timelines::default(), |trace, reports, timelines| {
+        let mut visit = analyzer.begin(capture);
+        self.times(&mut visit, capture)?;
+        visit.each_trace(&mut Timelines::default(), |trace, reports, timelines| {
+            if self.latest > 0 {
+                self.origin = self.latest.saturating_add(GAP_CYCLES);
+            }
             let group = self.track(0, traces::title(capture, trace, reports), None)?;
             let engines = timelines.take()?;
             for engine in &engines {
                 self.engine(group, engine, disclosure)?;
                 engine.spool.check()?;
             }
-            self.origin = self.latest.saturating_add(GAP_CYCLES);
             Ok(())
         })
     }
@@ -75,10 +87,10 @@ impl<W: Write> Stream<W> for Writer<W> {
         let reasons = traces::reasons(overview, disclosure);
         if !reasons.is_empty() {
             let track = self.track(0, format!("status: {}", overview.status()), None)?;
-            self.origin = 0;
+            let earliest = self.earliest.unwrap_or(0);
             for reason in reasons {
                 let name_iid = Some(self.name(&reason)?);
-                self.event(0, TrackEvent { name_iid, ..event(TYPE_INSTANT, track) })?;
+                self.event_at(earliest, TrackEvent { name_iid, ..event(TYPE_INSTANT, track) })?;
             }
         }
         Ok(Some(self.out))
@@ -230,7 +242,11 @@ impl<W: Write> Writer<W> {
     }
 
     fn event(&mut self, time: i64, event: TrackEvent) -> io::Result<()> {
-        let timestamp = self.origin.saturating_add_signed(time);
+        self.event_at(self.origin.saturating_add_signed(time), event)
+    }
+
+    fn event_at(&mut self, timestamp: u64, event: TrackEvent) -> io::Result<()> {
+        self.earliest = Some(self.earliest.unwrap_or(timestamp).min(timestamp));
         self.latest = self.latest.max(timestamp);
         self.put(TracePacket {
             timestamp: Some(timestamp),

@@ -7,11 +7,13 @@ use wavetap_analysis::{
 };
 
 use super::Findings;
-use crate::{InstructionJson, Sums, samples};
+use crate::{InstructionJson, Sums, kernels, samples};
 
 #[derive(Serialize)]
 pub struct Body<'a> {
     trace_stalls: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    ranking: Option<kernels::Body<'a>>,
     kernels: Vec<TracedKernel<'a>>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     waves_only: Vec<WavesOnlyKernel<'a>>,
@@ -112,9 +114,10 @@ struct Hotspot {
 impl<'a> Body<'a> {
     /// Each kernel gets its `top` costliest instructions.
     pub fn new(found: &'a Findings, top: usize) -> Self {
-        let Findings { overview, summaries, waves_only, samples, counters } = found;
+        let Findings { overview, ranking, summaries, waves_only, samples, counters } = found;
         Self {
             trace_stalls: overview.trace_stalls,
+            ranking: kernels::heads_summary(ranking).then(|| kernels::Body::new(ranking, overview)),
             kernels: summaries.iter().map(|it| TracedKernel::new(it, found, top)).collect(),
             waves_only: waves_only.iter().map(WavesOnlyKernel::new).collect(),
             samples: samples.was_sampled.then(|| samples::Body::new(samples, overview)),

@@ -9,16 +9,17 @@ use wavetap_capture::Status;
 use super::Findings;
 use super::traces::Trace;
 use crate::table::{Cell, Printable, Table};
-use crate::{Page, counters, instructions, rows, samples};
+use crate::{Page, counters, instructions, kernels, rows, samples};
 
 /// Costs with less of the wave time share one row.
 const LISTED_SHARE: f64 = 0.01;
 /// A place with less of a cost than this would send the reader to the wrong place.
 const NAMED_PLACE_SHARE: f64 = 0.1;
 
-/// The traced kernels, then those that were only sampled, then those that were only counted.
+/// The ranking of the kernels, the traced ones, then those that were only sampled, then those that were only counted.
 pub fn write(page: &mut Page, found: &Findings, top: usize) -> io::Result<()> {
     let Findings { overview, samples: flat, .. } = found;
+    kernels::head(page, &found.ranking, overview)?;
     let sampled = flat.kernels();
     let mut untraced: HashMap<_, _> = sampled.iter().map(|it| (&it.kernel, it)).collect();
     let mut counter_tables = CounterTables { found, shown: HashSet::new() };
