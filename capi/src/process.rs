@@ -73,6 +73,7 @@ impl Process {
         {
             return Self::get();
         }
+        fresh.recorder.session.set_host_clock(Box::new(wavetap_hsa::BootClock::of_this_process()));
         handover.folder.iter().for_each(|folder| folder.note_loaded());
         let who = Identity::of_this_process();
         fresh.saves_at_signal.store(handover.saves_at_signal && handover.selects(&who), Relaxed);

@@ -115,7 +115,7 @@ unsafe extern "C" fn roctxRangeStartA(name: *const c_char) -> u64 {
     };
     let id = theirs.unwrap_or_else(|| LAST.fetch_add(1, Relaxed) + 1);
     observe(|process| {
-        process.recorder.session.annotate(Annotation::RangeBegin(&name));
+        process.recorder.session.annotate_numbered(Annotation::RangeBegin(&name), id);
         lock(&STARTED).insert(id, name);
     });
     id
@@ -125,7 +125,9 @@ unsafe extern "C" fn roctxRangeStartA(name: *const c_char) -> u64 {
 extern "C" fn roctxRangeStop(id: u64) {
     observe(|process| {
         let name = lock(&STARTED).remove(&id);
-        name.inspect(|name| process.recorder.session.annotate(Annotation::RangeEnd(name)));
+        if let Some(name) = name {
+            process.recorder.session.annotate_numbered(Annotation::RangeEnd(&name), id);
+        }
     });
     // SAFETY: as in `roctxMarkA`.
     unsafe { NEXT_STOP.get::<unsafe extern "C" fn(u64)>().inspect(|next| next(id)) };

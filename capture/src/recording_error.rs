@@ -107,6 +107,11 @@ pub enum RecordingError {
     PowerStateFixed { gpu: u32 },
     #[error("the counters of GPU {gpu} were not locked against other profilers: {why}")]
     Unlocked { gpu: u32, why: String, remedy: String },
+
+    #[error("some dispatches on GPU {gpu} have no time: {why}")]
+    NotTimed { gpu: u32, why: String },
+    #[error("{kernel} is among the hottest kernels, and has no trace: {}", why_untraced(*dispatches))]
+    HotKernelNotTraced { kernel: String, dispatches: u64 },
 }
 
 impl RecordingError {
@@ -120,6 +125,9 @@ impl RecordingError {
             // Every instruction is there; only its timing includes the neighbours' effect.
             Self::IsolationLost | Self::Unlocked { .. } => Status::Complete,
             Self::SamplesLost { .. } | Self::SamplesCut { .. } => Status::Truncated,
+            Self::NotTimed { .. } => Status::Truncated,
+            // Its times are all there, and nothing that could have been traced was lost.
+            Self::HotKernelNotTraced { .. } => Status::Complete,
             Self::SamplesUnattributed { .. } => Status::Truncated,
             Self::ImpossibleLoss { .. }
             | Self::ImpossibleCount { .. }
@@ -162,6 +170,10 @@ impl RecordingError {
             Self::SamplesCut { .. } => "fix the fault first",
             Self::ImpossibleCount { .. } => {
                 "check the power state with `wavetap doctor`; device-wide, try a shorter `interval`"
+            }
+            Self::NotTimed { .. } => "stop other profilers, free some memory, and record again",
+            Self::HotKernelNotTraced { .. } => {
+                "record again with its name as `kernel`, and no `hottest`"
             }
             Self::CountsShared { .. } => "launch it with other streams idle",
             Self::NothingLaunched => "record a program that launches a kernel",
@@ -212,6 +224,13 @@ impl RecordingError {
             Self::IsolationLost => "for the kernel's own timing, launch it with other streams idle",
         };
         advice.to_owned()
+    }
+}
+
+fn why_untraced(dispatches: u64) -> &'static str {
+    match dispatches {
+        1 => "it ran only once",
+        _ => "none of its dispatches could be traced once it was among them",
     }
 }
 

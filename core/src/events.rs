@@ -80,6 +80,7 @@ impl fmt::Display for Refusal {
             Self::Busy(Service::Counters) => {
                 "another context is counting on that GPU; stop it first"
             }
+            Self::Busy(Service::Times) => "another context is timing that GPU; stop it first",
             Self::Busy(Service::Sampling) => "another context is sampling that GPU; stop it first",
             Self::Closed => "the process is exiting, or was forked after the runtime started",
         })
@@ -220,6 +221,9 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
 
     fn want_update(&mut self, gpu: GpuId, service: Service) -> Result<(), Refusal> {
         self.require_present(gpu)?;
+        if !Service::ALL.contains(&service) {
+            return Err(Refusal::OutOfOrder);
+        }
         let run = self.unit_mut(gpu, service).run.as_mut().ok_or(Refusal::OutOfOrder)?;
         run.due = run.due.max(Due::Update);
         Ok(())

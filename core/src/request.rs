@@ -11,10 +11,15 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether the hardware runs around single dispatches or frames of the program's.
+    pub fn opens_windows(&self) -> bool {
+        self.scope == Scope::Dispatch && self.service != Service::Times
+    }
+
     /// Whether two contexts with these requests may not be started at the same time.
     pub(crate) fn conflicts_with(&self, other: &Self) -> bool {
         // A dispatch can be in one window only, so it could serve only one of two such contexts.
-        let both_select = self.scope == Scope::Dispatch && other.scope == Scope::Dispatch;
+        let both_select = self.opens_windows() && other.opens_windows();
         let share_a_gpu = !self.gpus.intersection(other.gpus).is_empty();
         share_a_gpu && (both_select || self.service.excludes(other.service))
     }
@@ -28,9 +33,12 @@ pub enum Service {
     Sampling,
     /// A trace that also holds counters.
     CountedTrace,
+    /// The time stamps that a GPU gives dispatches. They need no unit, and so no permit.
+    Times,
 }
 
 impl Service {
+    /// All that have a unit.
     pub const ALL: [Self; 4] = [Self::Trace, Self::Counters, Self::Sampling, Self::CountedTrace];
 
     pub fn uses_trace_unit(self) -> bool {

@@ -115,7 +115,8 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
     }
 
     pub fn unit(&self, gpu: GpuId, service: Service) -> unit::State {
-        self.gpus.get(gpu.index()).map_or(unit::INITIAL, |gpu| gpu.units[service as usize].state)
+        let unit = self.gpus.get(gpu.index()).and_then(|gpu| gpu.units.get(service as usize));
+        unit.map_or(unit::INITIAL, |unit| unit.state)
     }
 
     /// The state of the unit that runs for a window on `gpu`, or `None` if none does.

@@ -27,6 +27,17 @@ impl Session {
     /// This waits only if it ends a frame that is being traced: until that trace is in the capture,
     /// or until its work seems to be waiting for the caller.
     pub fn annotate(&self, annotation: Annotation) {
+        self.time_annotation(annotation, None);
+        self.select_by(annotation);
+    }
+
+    /// Like [`Self::annotate`], for a range that need not nest: `number` pairs its two ends.
+    pub fn annotate_numbered(&self, annotation: Annotation, number: u64) {
+        self.time_annotation(annotation, Some(number));
+        self.select_by(annotation);
+    }
+
+    fn select_by(&self, annotation: Annotation) {
         if annotation != Annotation::Trigger {
             self.poll_trigger();
         }

@@ -41,6 +41,10 @@ pub trait Backend: Send + Sync {
     /// Completes the program's signal as the GPU completed `ours`, time stamps included.
     fn forward_completion(&self, ours: Signal, programs: Signal);
 
+    /// The start and end of the dispatch that completed `signal`, in nanoseconds on the session's
+    /// [`HostClock`](crate::HostClock), or `None` if the GPU left no stamps that can be true.
+    fn dispatch_time(&self, gpu: GpuId, signal: Signal) -> Option<[u64; 2]>;
+
     /// Lets `queue` start waves only on the units of `mask`, unless the program forbids some of them.
     fn narrow_cu_mask(&self, permit: &Permit, queue: QueueId, mask: &[u32]);
 

@@ -59,7 +59,7 @@ impl Context {
             When::Dispatches(selection) => {
                 let is_trace = self.options.what.service().uses_trace_unit();
                 let mut numbers = selection.dispatches.clone();
-                let has_default_numbers = numbers.is_empty();
+                let has_default_numbers = numbers.is_empty() && selection.hottest.is_none();
                 if has_default_numbers {
                     numbers.push(1..=if is_trace { 1 } else { u64::MAX });
                 }
@@ -72,6 +72,7 @@ impl Context {
                         || matches!(self.options.what, What::Counters(_)),
                     has_range: selection.range.is_some(),
                     has_trigger,
+                    hottest: selection.hottest,
                 }
             }
         }
@@ -119,8 +120,11 @@ impl Context {
     /// Why it selected nothing, unless that has been said. All grants must have been taken back.
     pub fn explain_emptiness(&mut self, selector: &Selector) -> Option<RecordingError> {
         let was_answered = std::mem::replace(&mut self.is_answered, true);
-        if was_answered || !self.was_started || self.options.when == When::Always {
+        if was_answered || !self.was_started {
             return None;
+        }
+        if self.options.when == When::Always {
+            return (self.options.what == What::Times).then_some(RecordingError::NothingLaunched);
         }
         let wanted_gpus = self.options.request().gpus;
         if self.gpus_used.is_empty() {
@@ -177,6 +181,11 @@ impl Context {
         self.options.selection()?.range.as_deref()
     }
 
+    fn ranks_kernels(&self) -> bool {
+        self.options.what == What::Times
+            || self.options.selection().is_some_and(|selection| selection.hottest.is_some())
+    }
+
     fn is_asked_for(&self, name: &str) -> bool {
         let is_excluded = self.exclusion.as_ref().is_some_and(|pattern| pattern.matches(name));
         let is_runtimes_own = name.starts_with(RUNTIME_KERNEL_PREFIX);
@@ -187,7 +196,8 @@ impl Context {
                     pattern.matches(name)
                         && (!is_runtimes_own || pattern.as_str().contains("rocclr"))
                 }
-                None => !is_runtimes_own,
+                // Times rank the runtime's kernels with the rest, and one of them may be hot.
+                None => !is_runtimes_own || self.ranks_kernels(),
             }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavetap_capture::{Dispatch, StoredElf, Unload, Writer};
-use wavetap_codeobj::{CodeObject, Excerpt, Function, KernelId, Patch};
+use wavetap_codeobj::{CodeObject, Descriptor, Excerpt, Function, KernelId, Patch};
 
 use crate::code::Code;
 
@@ -85,6 +85,13 @@ impl CodeStore {
         let code = self.loads.get(&dispatch.code_object?)?.upgrade()?;
         let object = self.file(&code).elf.borrow_dependent().as_ref()?;
         Some(object.always_runs_vector_alu(find_kernel(object, dispatch.symbol()?)?))
+    }
+
+    /// The descriptor of the dispatch's kernel, and the processor that it was built for.
+    pub fn descriptor(&mut self, dispatch: &Dispatch) -> Option<(Descriptor, &'static str)> {
+        let code = self.loads.get(&dispatch.code_object?)?.upgrade()?;
+        let object = self.file(&code).elf.borrow_dependent().as_ref()?;
+        find_kernel(object, dispatch.symbol()?)?.descriptor.zip(object.target())
     }
 
     /// Writes the load, and whatever the capture still lacks of what is needed.

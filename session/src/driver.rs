@@ -18,12 +18,20 @@ use crate::pending_result::PendingResult;
 use crate::recorder::Recorder;
 use crate::service::{self, Reading};
 use crate::state::{Note, Runtime};
+use crate::timing::TimedKernels;
 use crate::trace::Lessons;
 use crate::{Backend, Output, Session, counting};
+
+/// Timed dispatches may end as fast as they are looked for. One pump then stops after this many
+/// observations, so that its thread and the driver's lock are free again.
+const MOST_OBSERVATIONS: u32 = 256;
 
 pub(crate) struct Driver {
     pub recorder: Recorder,
     pub lessons: Lessons,
+    pub timed_kernels: TimedKernels,
+    /// What the scheduler said of that at the last observation.
+    pub owes_timed_signals: bool,
     runtime: Option<Arc<Runtime>>,
     runs: BTreeMap<(GpuId, Service), Running>,
     claims: Claims,
@@ -49,6 +57,8 @@ impl Driver {
         Self {
             recorder: Recorder::new(run, output),
             lessons: Lessons::default(),
+            timed_kernels: TimedKernels::default(),
+            owes_timed_signals: false,
             runtime: None,
             runs: BTreeMap::new(),
             claims: Claims::default(),
@@ -83,12 +93,15 @@ impl Driver {
     /// Goes on until nothing moves, and says whether anything did.
     pub fn pump(&mut self, session: &Session) -> bool {
         let (mut moved, was_sealed) = (false, self.recorder.is_sealed());
+        let mut observations = 0;
         while self.take_next(session)
-            || session.contain_panic(|| self.poll_runs(session) || self.observe(session))
-                == Some(true)
+            || session.contain_panic(|| {
+                self.poll_runs(session) || self.observe(session, &mut observations)
+            }) == Some(true)
         {
             moved = true;
         }
+        session.contain_panic(|| self.write_times_if_due(session));
         // A capture that was whole stays whole while there is no runtime to add to it.
         match self.backend() {
             None if was_sealed => self.seal(session),
@@ -102,6 +115,7 @@ impl Driver {
     }
 
     pub fn seal(&mut self, session: &Session) {
+        self.write_times(session);
         self.record_transitions(session);
         self.recorder.seal();
     }
@@ -121,6 +135,7 @@ impl Driver {
         let mut state = session.state();
         state.runtime = None;
         state.windows.clear();
+        state.timing.abandon_all();
         let gpus = std::mem::take(&mut state.gpus);
         drop(state);
         for (id, gpu) in (0..).map(GpuId).zip(gpus) {
@@ -175,6 +190,11 @@ impl Driver {
             Note::Loaded(code) => self.recorder.load(&code),
             Note::Unloaded(code) => self.recorder.unload(&code),
             Note::RecordingError(mishap) => self.recorder.mishap(mishap),
+            Note::HotKernelNotTraced(untraced) => {
+                if let Some(note) = self.timed_kernels.explain(untraced) {
+                    self.recorder.mishap(note);
+                }
+            }
         }
     }
 
@@ -234,6 +254,8 @@ impl Driver {
                 session.state().note_answered(context);
                 self.recorder.mishap(RecordingError::EmptyFrame { frame: number });
             }
+            Command::ReadTimes(ended) => return self.read_times(session, &ended),
+            Command::AbandonTimes(stand_ins) => session.state().timing.abandon(&stand_ins),
             Command::Recycle(signals) => {
                 for &signal in &signals {
                     self.backend()?.set_signal(signal, FRESH);
@@ -352,12 +374,19 @@ impl Driver {
     }
 
     /// Reads the signals that the scheduler watches, and says whether that moved anything.
-    fn observe(&mut self, session: &Session) -> bool {
+    /// `observations` counts those of this pump.
+    fn observe(&mut self, session: &Session, observations: &mut u32) -> bool {
         let state = session.state();
-        let Some(backend) = self.backend().filter(|_| state.scheduler.is_busy()) else {
+        self.owes_timed_signals = state.scheduler.owes_timed_signals();
+        let allowed = if state.scheduler.is_busy() {
+            MOST_OBSERVATIONS
+        } else {
             self.observed_at = None;
-            return false;
+            state.scheduler.awaits_times().into()
         };
+        let is_due = *observations < allowed || state.scheduler.is_behind_with_times();
+        let Some(backend) = self.backend().filter(|_| is_due) else { return false };
+        *observations += 1;
         let signals = state.scheduler.watched_signals();
         drop(state);
         let now = backend.now();

@@ -1,7 +1,8 @@
 //! Lets a dispatch that nobody wants pass, with no lock and no allocation.
 //!
 //! The slow path grants a kernel a number of dispatches that may pass unseen, and takes back what
-//! is left before anything changes. Only [`Filter::passes`] may be called without the state's lock.
+//! is left before anything changes. Only [`Filter::passes`] and [`Filter::is_watched`] may be called
+//! without the state's lock.
 
 #![cfg_attr(loom, allow(clippy::modulo_one, reason = "the models have one slot"))]
 
@@ -39,12 +40,16 @@ impl Filter {
     /// Whether this dispatch may pass. If so, it has been counted.
     #[inline]
     pub fn passes(&self, gpu: GpuId, key: KernelKey) -> bool {
-        self.watched.load(Relaxed) >> gpu.0 & 1 == 0
-            && self.set(key).iter().any(|slot| slot.take(key))
+        !self.is_watched(gpu) && self.set(key).iter().any(|slot| slot.take(key))
+    }
+
+    #[inline]
+    pub fn is_watched(&self, gpu: GpuId) -> bool {
+        self.watched.load(Acquire) >> gpu.0 & 1 == 1
     }
 
     pub fn watch(&self, gpus: &[GpuId]) {
-        self.watched.store(gpus.iter().fold(0, |bits, gpu| bits | 1 << gpu.0), Relaxed);
+        self.watched.store(gpus.iter().fold(0, |bits, gpu| bits | 1 << gpu.0), Release);
     }
 
     /// Gives `key`, which has no grant, one for `count` dispatches. Returns a grant that made room.

@@ -65,6 +65,9 @@ pub struct Selection {
     /// Put this many of the GPU's dispatches, of any kernel, into one trace that begins with the
     /// selected one. Another that is selected among them begins the count anew.
     pub consecutive: Option<NonZero<u64>>,
+    /// Time every dispatch, and trace a warm one of each of this many matching kernels that cost
+    /// most. A kernel that is overtaken later keeps its trace.
+    pub hottest: Option<NonZero<u32>>,
 }
 
 /// A setting that is given is never changed. The others are chosen, and improved on a retry.
@@ -147,13 +150,14 @@ impl Options {
         let listed = self.gpus.iter().map(|&gpu| GpuId(gpu as u8));
         // A sampler runs throughout, and its samples are chosen afterwards.
         let service = self.what.service();
+        let is_device_wide = match service {
+            Service::Sampling => true,
+            Service::Times => false,
+            _ => self.when == When::Always,
+        };
         Request {
             service,
-            scope: if self.when == When::Always || service == Service::Sampling {
-                Scope::Device
-            } else {
-                Scope::Dispatch
-            },
+            scope: if is_device_wide { Scope::Device } else { Scope::Dispatch },
             gpus: if self.gpus.is_empty() { GpuSet::ALL } else { listed.collect() },
         }
     }

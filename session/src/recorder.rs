@@ -4,7 +4,9 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_capture::{Counts, Dispatch, Gpu, RecordingError, Run, Samples, Trace, Unload, Writer};
+use wavetap_capture::{
+    Counts, Dispatch, Gpu, RecordingError, Run, Samples, TimedKernel, Times, Trace, Unload, Writer,
+};
 use wavetap_core::Entry;
 
 use crate::code::Code;
@@ -135,6 +137,18 @@ impl Recorder {
 
     pub fn counts(&mut self, counts: &Counts) {
         self.write(|writer| writer.counts(counts));
+    }
+
+    pub fn code_store(&mut self) -> &mut CodeStore {
+        &mut self.code
+    }
+
+    pub fn timed_kernel(&mut self, kernel: &TimedKernel) {
+        self.write(|writer| writer.timed_kernel(kernel));
+    }
+
+    pub fn times(&mut self, times: &Times) {
+        self.write(|writer| writer.times(times));
     }
 
     pub fn mishap(&mut self, mishap: RecordingError) {

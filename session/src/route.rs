@@ -13,6 +13,7 @@ use crate::code::{Kernel, KernelKey};
 use crate::counting::QueueSwitch;
 use crate::pending_result::{PendingResult, SelectedDispatch};
 use crate::state::{MOST_DISPATCHES_LISTED, Note, State};
+use crate::timing::Stamp;
 use crate::{BackendError, QueueId, Session, Signal};
 
 /// One dispatch on its way to a queue.
@@ -22,10 +23,11 @@ pub(crate) struct Launch {
     pub queue: QueueId,
     pub packet: Packet,
     pub fields: aql::Dispatch,
+    pub stamp: Stamp,
 }
 
 /// What the runtime must provide before a dispatch can be routed. It is not asked under the lock.
-enum Shortage {
+pub(crate) enum Shortage {
     Signals(usize),
     QueueSwitch,
 }
@@ -56,6 +58,13 @@ impl Session {
                     rewritten.extend(&packets[..index]);
                 }
                 self.route(id, queue, *packet, &mut rewritten);
+            } else if packet.kernel_object().is_none()
+                && let Some(followed) = self.keep_in_order(queue, packet)
+            {
+                if rewritten.is_empty() {
+                    rewritten.extend(&packets[..index]);
+                }
+                rewritten.push(followed);
             } else if !rewritten.is_empty() {
                 rewritten.push(*packet);
             }
@@ -95,13 +104,18 @@ impl Session {
     /// Appends the packets that stand for one dispatch. If that goes wrong, it stands for itself.
     #[cold]
     fn route(&self, id: u64, queue: QueueId, packet: Packet, out: &mut Vec<Packet>) {
-        let launch = Launch { id, queue, packet, fields: packet.as_dispatch().unwrap_or_default() };
+        let fields = packet.as_dispatch().unwrap_or_default();
+        let launch = Launch { id, queue, packet, fields, stamp: self.stamp() };
         let routed = self.contain_panic(|| {
             let mut failure = None;
             loop {
                 let mut state = self.live_state().ok()?;
+                let was_idle = state.timing.is_idle();
                 match state.route(&launch, failure.as_ref()) {
                     Ok(packets) => {
+                        if was_idle && !state.timing.is_idle() {
+                            self.wake_worker(&mut state);
+                        }
                         self.wake_worker_if_needed(&mut state);
                         return Some(packets);
                     }
@@ -115,7 +129,7 @@ impl Session {
         out.extend(routed.flatten().unwrap_or_else(|| vec![packet]));
     }
 
-    fn provide(&self, shortage: Shortage, gpu: GpuId) -> Result<(), BackendError> {
+    pub(crate) fn provide(&self, shortage: Shortage, gpu: GpuId) -> Result<(), BackendError> {
         let runtime = self.state().runtime.clone();
         let runtime = runtime.ok_or_else(|| BackendError::new("record", "the runtime is gone"))?;
         match (shortage, runtime.gpus[gpu.index()].hardware) {
@@ -158,8 +172,10 @@ impl State {
             self.refund(grant);
         }
         let kernel = self.code.dispatched(key);
-        let Routed { route, is_sampled, may_pass } =
-            self.ask_scheduler(launch, &kernel, failure)?;
+        let routed = self.ask_scheduler(launch, &kernel, failure)?;
+        let Routed { route, is_sampled, stand_in, may_pass, .. } = routed;
+        self.note_timed_launch(launch, &kernel, routed, failure);
+        let packet = stand_in.map_or(packet, |it| packet.with_completion_signal(it.signal.0));
 
         let marker = self.sampling_marker(launch, &kernel, is_sampled);
         let mut packets = Vec::new();
@@ -178,7 +194,7 @@ impl State {
                 packets.push(ordered_like(packet, barrier(hold)).with_completion_signal(entered.0));
                 if packet.completion_signal() == 0 {
                     dispatch = packet.with_completion_signal(finished.0);
-                } else {
+                } else if stand_in.is_none() {
                     packets.push(Packet::barrier(0).with_completion_signal(finished.0));
                 }
             }

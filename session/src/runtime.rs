@@ -73,8 +73,11 @@ impl Session {
             return;
         }
         self.drive(|driver| driver.no_runtime = unloaded_reason);
+        let exited_at = self.stamp();
+        self.state().end_ranges(exited_at);
         self.wind_down(CoreEvent::Exit);
         let mut state = self.state();
+        state.timing.abandon_all();
         for id in Vec::from_iter(state.contexts.keys().copied()) {
             state.explain_emptiness(id);
         }
@@ -100,6 +103,10 @@ impl Session {
     /// Gives `None` in a forked child, and on a thread that is already inside the session.
     pub fn sealed<T>(&self, read: impl FnOnce() -> T) -> Option<T> {
         self.drive(|driver| {
+            // The caller may have seen dispatches end whose times nobody has looked for yet.
+            if self.state().scheduler.awaits_times() {
+                driver.pump(self);
+            }
             driver.seal(self);
             read()
         })

@@ -89,6 +89,7 @@ pub(crate) fn start(
         What::Counters(options) => {
             Box::new(CounterRun::start(backend, permit, hardware, options, order)?)
         }
+        What::Times => unreachable!("times have no unit, so the core permits no start"),
     })
 }
 
@@ -98,7 +99,9 @@ impl Reading {
         let only_listed = matches!(mishap, RecordingError::Unsupported { .. });
         let shortfalls = vec![mishap.into()];
         match order.options.what {
-            What::Trace | What::CountedTrace(_) => Self::Trace(trace::Reading::failed(shortfalls)),
+            What::Trace | What::CountedTrace(_) | What::Times => {
+                Self::Trace(trace::Reading::failed(shortfalls))
+            }
             What::Samples(_) => Self::Samples(Cut::failed(shortfalls, only_listed)),
             What::Counters(_) => {
                 Self::Counts(Counts { shortfalls, only_listed, ..Counts::default() })

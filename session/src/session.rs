@@ -16,7 +16,8 @@ use crate::filter::Filter;
 use crate::state::{Note, State};
 use crate::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use crate::sync::{Condvar, Mutex, MutexGuard, lock, thread_local};
-use crate::{Deadlines, InvalidOptions, Options, Output, TriggerSource, transitions};
+use crate::timing::POLL_INTERVAL;
+use crate::{Deadlines, HostClock, InvalidOptions, Options, Output, TriggerSource, transitions};
 
 thread_local! {
     /// This thread holds a driver's lock, so a callback or a signal handler has led it back here.
@@ -37,6 +38,7 @@ pub struct Session {
     pub(crate) deadlines: Deadlines,
     pub(crate) last_dispatch: AtomicU64,
     pub(crate) trigger: OnceLock<TriggerSource>,
+    pub(crate) host_clock: OnceLock<Box<dyn HostClock>>,
     /// This is a forked child, in which the locks may be held by threads that it does not have.
     pub(crate) inert: AtomicBool,
 }
@@ -62,6 +64,7 @@ impl Session {
             deadlines,
             last_dispatch: AtomicU64::new(0),
             trigger: OnceLock::new(),
+            host_clock: OnceLock::new(),
             inert: AtomicBool::new(false),
         }
     }
@@ -148,13 +151,14 @@ impl Session {
     }
 
     /// The worker thread's whole life. It sleeps unless a GPU is working on something of ours, or
-    /// samples or counters are due to be fetched.
+    /// samples, counters or times are due to be fetched.
     pub fn serve(&self) -> ! {
         loop {
             let alarm = self.drive(|driver| driver.alarm()).flatten();
             let mut state = self.state();
+            let poll = (!state.timing.is_idle()).then_some(POLL_INTERVAL);
             if !state.has_work {
-                state = match alarm {
+                state = match alarm.into_iter().chain(poll).min() {
                     Some(sleep) => {
                         self.work_arrived
                             .wait_timeout(state, sleep)
@@ -196,6 +200,10 @@ impl Session {
     }
 
     fn withdraw(&self, id: ContextId, event: Event) -> Result<(), Error> {
+        // The last times may still change which kernels are the hottest.
+        if self.live_state()?.scheduler.hottest(id).is_some() {
+            self.pump();
+        }
         let mut state = self.live_state()?;
         state.revoke_grants();
         let is_destroyed = event == Event::Destroy(id);
@@ -259,8 +267,10 @@ impl Session {
 
     pub(crate) fn pump_until(&self, patience: Duration, done: impl Fn(&Driver) -> bool) {
         let (mut began, mut idle_rounds) = (None, 0_u32);
-        let round = |driver: &mut Driver| (driver.pump(self), done(driver), driver.backend());
-        while let Some((moved, is_done, Some(backend))) = self.drive(round) {
+        let round = |driver: &mut Driver| {
+            (driver.pump(self), done(driver), driver.owes_timed_signals, driver.backend())
+        };
+        while let Some((moved, is_done, is_awaited, Some(backend))) = self.drive(round) {
             if is_done {
                 break;
             }
@@ -269,7 +279,8 @@ impl Session {
                 break;
             }
             idle_rounds = if moved { 0 } else { idle_rounds.saturating_add(1) };
-            backend.pause(idle_rounds);
+            // The program loses the length of a pause whenever it waits for a timed signal.
+            backend.pause(if is_awaited { idle_rounds / 32 } else { idle_rounds });
         }
         // What is still under way is left to the worker.
         if self.is_busy() {

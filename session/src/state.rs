@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wavetap_capture::{Dispatch, RecordingError};
 use wavetap_core::{ContextId, Event as CoreEvent, GpuId, GpuSet, Refusal, Service};
-use wavetap_schedule::{Event, Patience, Scheduler, WindowId};
+use wavetap_schedule::{Event, Patience, Scheduler, Untraced, WindowId};
 
 use crate::client::Context;
 use crate::code::{Code, CodeId, CodeMap, KernelKey};
@@ -13,6 +13,7 @@ use crate::counting::QueueSwitch;
 use crate::filter::{Filter, UNLIMITED};
 use crate::pending_result::PendingResult;
 use crate::sampling::Collector;
+use crate::timing::Timing;
 use crate::{Backend, GpuInfo, QueueId};
 
 const CONTEXTS: usize = 16;
@@ -38,6 +39,7 @@ pub(crate) struct State {
     pub last_queue: u64,
     pub has_launched: bool,
     pub notes: VecDeque<Note>,
+    pub timing: Timing,
     /// The worker thread has something to look at.
     pub has_work: bool,
 }
@@ -67,6 +69,7 @@ pub(crate) enum Note {
     Loaded(Arc<Code>),
     Unloaded(Arc<Code>),
     RecordingError(RecordingError),
+    HotKernelNotTraced(Untraced),
 }
 
 impl State {
@@ -84,6 +87,7 @@ impl State {
             last_queue: 0,
             has_launched: false,
             notes: VecDeque::new(),
+            timing: Timing::default(),
             has_work: false,
         }
     }
@@ -161,6 +165,7 @@ impl State {
 
     /// Has the context say why it selected nothing, if that is so.
     pub fn explain_emptiness(&mut self, id: ContextId) {
+        self.explain_missing_times(id);
         if let Some((context, selector)) =
             self.contexts.get_mut(&id).zip(self.scheduler.selector(id))
         {

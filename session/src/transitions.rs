@@ -18,6 +18,7 @@ pub(crate) fn describe(entry: Entry) -> Transition {
                 Service::Counters => "counters",
                 Service::Sampling => "sampling",
                 Service::CountedTrace => "counted trace",
+                Service::Times => "times",
             };
             spell(sequence, format!("gpu {} {unit}", gpu.0), step)
         }

@@ -25,6 +25,9 @@ pub enum What {
     Samples(SampleOptions),
     /// Likewise; with [`When::Always`], of the whole GPU.
     Counters(CounterOptions),
+    /// The start and end of each dispatch, with the program's ranges. With [`When::Always`] that is
+    /// every dispatch, the runtime's own included. It runs beside a context of any other kind.
+    Times,
 }
 
 /// A service, and a time for it, that do not go together.
@@ -38,6 +41,10 @@ pub enum Mismatch {
     IntervalOfDispatches,
     #[error("counters can be read at most once in a millisecond")]
     ShortInterval,
+    #[error(
+        "the hottest kernels can only be traced, and one dispatch at a time of wavetap's choice"
+    )]
+    Hottest,
 }
 
 impl What {
@@ -48,7 +55,7 @@ impl What {
                 Selection::new(target, names.iter().map(|name| split_simds(name).0))?
             }
             Self::Counters(CounterOptions { names, .. }) => Selection::new(target, names)?,
-            Self::Trace | Self::Samples(_) => return Ok(None),
+            Self::Trace | Self::Samples(_) | Self::Times => return Ok(None),
         };
         if let Self::CountedTrace(_) = self {
             selection.trace_events()?;
@@ -83,10 +90,19 @@ impl What {
             Self::CountedTrace(_) => Service::CountedTrace,
             Self::Samples(_) => Service::Sampling,
             Self::Counters(_) => Service::Counters,
+            Self::Times => Service::Times,
         }
     }
 
     pub(crate) fn check(&self, when: &When) -> Result<(), Mismatch> {
+        if let When::Dispatches(selection) = when
+            && selection.hottest.is_some()
+        {
+            let has_numbers = !selection.dispatches.is_empty() || selection.consecutive.is_some();
+            if has_numbers || !self.service().uses_trace_unit() {
+                return Err(Mismatch::Hottest);
+            }
+        }
         match (self, when) {
             (Self::Trace, _) => Ok(()),
             (

@@ -32,10 +32,11 @@ pub struct CaptureSummary {
     pub path: PathBuf,
     pub status: Status,
     pub shortfalls: Vec<Shortfall>,
-    /// Traces that hold data. This and the next two are `None` if the service gave no result.
+    /// Traces that hold data. This and the next three are `None` if the service gave no result.
     pub traces: Option<u64>,
     pub samples: Option<u64>,
     pub counter_readings: Option<u64>,
+    pub timed_dispatches: Option<u64>,
     /// Kernels that had too few workgroups to reach the traced compute unit.
     pub small_kernels: Vec<String>,
     /// Whether it holds a GPU fault that the program did not handle itself.
@@ -95,6 +96,9 @@ impl CaptureSummary {
         }
         for counts in capture.counts.stream() {
             *self.counter_readings.get_or_insert(0) += u64::from(!counts.values.is_empty());
+        }
+        for times in capture.times.stream().filter(|times| !times.dispatches.is_empty()) {
+            *self.timed_dispatches.get_or_insert(0) += times.dispatches.len() as u64;
         }
     }
 

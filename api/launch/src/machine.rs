@@ -77,6 +77,8 @@ impl Machine {
             match gpu {
                 // It was named by its UUID, so only the runtime knows which GPU it is.
                 None => any_can = true,
+                // Every GPU stamps its dispatches, whether or not we can program it.
+                Some(_) if options.what == What::Times => any_can = true,
                 Some(Err(UnknownTarget(target))) => {
                     let known = Target::ALL.map(|target| target.name).join(", ");
                     let reason =
@@ -161,8 +163,9 @@ impl Machine {
 impl SimulatedGpus {
     fn hardware(&self) -> Result<Vec<Result<Hardware, UnknownTarget>>, Error> {
         let config = Config { target: self.target, full_size: self.full_size, ..Config::default() };
-        let topology = Shape::new(&config, 0).topology;
-        let hardware = Hardware { topology, units: Units::new(topology, None) };
+        let shape = Shape::new(&config, 0);
+        let units = Units::new(shape.topology, Some(shape.cu_bitmap()));
+        let hardware = Hardware { topology: shape.topology, units };
         let faults = self.faults.parse::<Faults>();
         let faults =
             faults.map_err(|error| Error::refused(error.to_string(), "change `sim_faults`"))?;

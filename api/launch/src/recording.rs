@@ -52,7 +52,7 @@ impl Recording {
 }
 
 fn traces_single_dispatches(options: &Options) -> bool {
-    let is_single = matches!(&options.when, When::Dispatches(it) if it.consecutive.is_none());
+    let is_single = matches!(&options.when, When::Dispatches(it) if it.consecutive.is_none() && it.hottest.is_none());
     is_single && matches!(options.what, What::Trace | What::CountedTrace(_))
 }
 
@@ -64,6 +64,7 @@ fn at_fault(error: &InvalidOptions) -> &'static str {
         InvalidOptions::Gpu(_) => "`gpu`",
         InvalidOptions::Mismatch(Mismatch::Frames) => "`frame`",
         InvalidOptions::Mismatch(Mismatch::CountedDeviceTrace) => "`from_start`",
+        InvalidOptions::Mismatch(Mismatch::Hottest) => "`hottest`",
         InvalidOptions::Mismatch(_) => "`interval`",
         InvalidOptions::Trace(why) => why.setting(),
     }

@@ -257,6 +257,9 @@ functions!(CoreApiTable, core_slot {
 });
 
 functions!(AmdExtTable, amd_slot {
+    hsa_amd_profiling_set_profiler_enabled @ 32: unsafe extern "C" fn(*mut Queue, i32) -> Status,
+    hsa_amd_profiling_get_dispatch_time @ 48:
+        unsafe extern "C" fn(Agent, Signal, *mut [u64; 2]) -> Status,
     hsa_amd_queue_cu_set_mask @ 96: unsafe extern "C" fn(*const Queue, u32, *const u32) -> Status,
     hsa_amd_memory_pool_get_info @ 104: unsafe extern "C" fn(Pool, u32, Data) -> Status,
     hsa_amd_agent_iterate_memory_pools @ 112: unsafe extern "C" fn(Agent, Visit, Data) -> Status,

@@ -23,7 +23,7 @@ use crate::memory::Access;
 use crate::power::StablePower;
 use crate::publish::Fences;
 use crate::ring::Ring;
-use crate::{hooks, sampler};
+use crate::{hooks, sampler, stamps};
 
 const OWN_QUEUE_SLOTS: u32 = 64;
 
@@ -173,6 +173,11 @@ impl Backend for HsaBackend {
             self.fences.order();
             (self.api.core.hsa_signal_subtract_screlease)(programs.0, 1);
         }
+    }
+
+    fn dispatch_time(&self, gpu: GpuId, signal: Signal) -> Option<[u64; 2]> {
+        // SAFETY: as in `signal_value`, and the session asks only after the dispatch has ended.
+        unsafe { stamps::dispatch_time(&self.api, self.gpus[gpu.index()].agent, signal.0) }
     }
 
     fn narrow_cu_mask(&self, _: &Permit, queue: QueueId, mask: &[u32]) {

@@ -7,7 +7,7 @@ use wavetap_session::BackendError;
 use crate::abi::{Table, amd_slot, core_slot};
 use crate::api::Api;
 use crate::fault::{allocations, system_event};
-use crate::{code, described, masks, queues, shutdown};
+use crate::{code, described, masks, queues, shutdown, stamps};
 
 /// # Safety
 ///
@@ -36,6 +36,7 @@ pub(crate) unsafe fn install(api: &Api, (core, amd): (Table, Table)) -> Result<(
         amd.replace(amd_slot::hsa_amd_vmem_unmap, allocations::unmap as _);
         amd.replace(amd_slot::hsa_amd_queue_cu_set_mask, masks::set_mask as _);
         amd.replace(amd_slot::hsa_amd_queue_cu_get_mask, masks::get_mask as _);
+        amd.replace(amd_slot::hsa_amd_profiling_set_profiler_enabled, stamps::set_enabled as _);
         core.replace(core_slot::hsa_queue_destroy, queues::destroy as _);
         amd.replace(described::SLOT, described::create as _);
         core.replace(core_slot::hsa_queue_create, queues::create as _);

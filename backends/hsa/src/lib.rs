@@ -24,7 +24,9 @@ mod queues;
 mod ring;
 mod sampler;
 mod shutdown;
+mod stamps;
 mod tool;
 
 pub use library::same_library;
+pub use stamps::BootClock;
 pub use tool::{attach, detach, is_attached, runtime_is_up, spawn_without_signals};

@@ -159,6 +159,8 @@ fn try_to_intercept(
             (api.core.hsa_queue_destroy)(queue);
             return registered;
         }
+        // A context that takes times may be made later. If this fails, its dispatches say so.
+        (api.amd.hsa_amd_profiling_set_profiler_enabled)(queue, 1);
         tool.witness.queue_created(queue, intercepted.watch.clone());
         tool.observe(|| tool.backend.masks.queue_created(tool, queue, intercepted.watch.id));
         lock(&tool.queues).insert(queue as usize, intercepted);

@@ -164,6 +164,14 @@ impl Backend for SimBackend {
         });
     }
 
+    fn dispatch_time(&self, gpu: GpuId, signal: Signal) -> Option<[u64; 2]> {
+        self.must("read a signal's times", |machine| {
+            let hertz = u128::from(machine.gpus()[gpu.index()].shape().topology.timestamp_hz);
+            let nanoseconds = |ticks| (u128::from(ticks) * 1_000_000_000 / hertz) as u64;
+            Ok(Some(machine.signal_times(signal.0)?.map(nanoseconds)))
+        })
+    }
+
     fn narrow_cu_mask(&self, _: &Permit, queue: QueueId, mask: &[u32]) {
         self.limit_cu_mask(queue, mask);
     }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use wavetap_session::HostClock;
 use wavetap_session::sync::{Mutex, lock};
 use wavetap_sim_gpu::{Config, Faults, Machine, Progress};
 
@@ -43,5 +44,15 @@ impl Hardware {
 
     pub fn now(&self) -> Duration {
         lock(&self.board).now
+    }
+}
+
+impl HostClock for Hardware {
+    fn now_ns(&self) -> u64 {
+        self.now().as_nanos() as u64
+    }
+
+    fn thread(&self) -> u32 {
+        0
     }
 }

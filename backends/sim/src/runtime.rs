@@ -58,6 +58,7 @@ impl Runtime {
         wrap: impl FnOnce(Arc<dyn Backend>) -> Arc<dyn Backend>,
     ) -> Self {
         let backend = Arc::new(SimBackend::new(hardware.clone(), Arc::downgrade(session)));
+        session.set_host_clock(Box::new(hardware.clone()));
         session.runtime_loaded(Ok(wrap(backend.clone())));
         Self { session: session.clone(), hardware: hardware.clone(), backend }
     }

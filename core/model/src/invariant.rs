@@ -26,6 +26,8 @@ pub enum Invariant {
     VerdictsAreTrue,
     SignalsAreGivenBack,
     HoldingIsBounded,
+    SignalsKeepTheirOrder,
+    OneTimeEach,
 }
 
 pub(crate) type Checked = Result<(), Invariant>;

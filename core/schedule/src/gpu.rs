@@ -208,6 +208,16 @@ impl GpuScheduler {
         self.turn.iter().chain(self.queued.values()).chain(answering)
     }
 
+    pub fn has_turn(&self) -> bool {
+        self.turn.is_some()
+    }
+
+    /// The queues in which a candidate is next.
+    pub fn queues_at_a_candidate(&self, seen: &Observation) -> impl Iterator<Item = QueueId> {
+        let candidates = self.arrived_windows(seen).filter(|window| window.is_candidate);
+        candidates.flat_map(|window| window.arrivals.keys().copied())
+    }
+
     pub fn is_busy(&self) -> bool {
         self.turn.is_some() || !self.queued.is_empty() || !self.leaving.is_empty()
     }
@@ -341,6 +351,9 @@ impl GpuScheduler {
         let first_attempt = window.standby_for.unwrap_or(id);
         if wants_retry {
             commons.retries.entry(first_attempt).and_modify(|is_wanted| *is_wanted = true);
+            if let Some((hottest, kernel)) = window.ranking(commons) {
+                hottest.want_retry(kernel);
+            }
         } else {
             commons.retries.remove(&first_attempt);
         }
@@ -381,8 +394,7 @@ impl GpuScheduler {
     }
 
     fn grant_turn(&mut self, id: WindowId, commons: &mut Commons) {
-        let standby_for = self.queued[&id].standby_for;
-        if standby_for.is_some_and(|first| commons.retries.get(&first) != Some(&true)) {
+        if !self.queued[&id].is_still_wanted(commons) {
             return self.dismiss(id, |window| window.step(Event::Skipped, commons));
         }
         let mut window = self.dequeue(id);
@@ -416,9 +428,9 @@ impl GpuScheduler {
                     turn.step(Event::Finished, commons);
                 } else if let Some(guest) = guest.filter(|_| turn.state == State::Shared) {
                     turn.verdict.is_shared = true;
-                    self.dismiss(guest, |window| match window.standby_for {
-                        Some(_) => window.step(Event::Skipped, commons),
-                        None => window.step(Event::Admitted, commons),
+                    self.dismiss(guest, |window| match window.is_optional() {
+                        true => window.step(Event::Skipped, commons),
+                        false => window.step(Event::Admitted, commons),
                     });
                 }
             }

@@ -1,15 +1,18 @@
 //! Decides what goes into a queue in place of one dispatch.
 
 use wavetap_core::machines::unit;
-use wavetap_core::{ContextId, Scope, Service};
+use wavetap_core::{ContextId, Service};
 
 use crate::scheduler::Mode;
 use crate::selector::{ANY_NUMBER, Choice};
+use crate::timer::Followed;
 use crate::window::Window;
-use crate::{KernelSerial, QueueId, Scheduler, Signal, WindowId};
+use crate::{KernelSerial, QueueId, Scheduler, Signal, StandIn, WindowId};
 
 /// A GPU's hold signal, and the six of a window's first and last dispatch.
-pub const MOST_SIGNALS_OF_A_LAUNCH: usize = 7;
+const MOST_SIGNALS_OF_A_ROUTE: usize = 7;
+/// Those, and a stand-in.
+pub const MOST_SIGNALS_OF_A_LAUNCH: usize = MOST_SIGNALS_OF_A_ROUTE + 1;
 
 /// One dispatch on its way to a queue.
 #[derive(Clone, Copy, Debug)]
@@ -38,9 +41,24 @@ pub struct Routed {
     pub route: Route,
     /// A context that samples wants this dispatch's samples.
     pub is_sampled: bool,
+    /// The dispatch has this signal in place of the program's, before `route` applies.
+    pub stand_in: Option<StandIn>,
+    /// A context wants its time, and there is no signal for that.
+    pub misses_time: bool,
     /// This many of the kernel's next dispatches may go into their queues unseen, while their GPU
     /// is not among [`Scheduler::watched_gpus`]. They have been counted already.
     pub may_pass: u64,
+}
+
+impl Routed {
+    /// The dispatch goes into its queue as it is, and the next one is shown again.
+    pub const PASS: Self = Self {
+        route: Route::Pass,
+        is_sampled: false,
+        stand_in: None,
+        misses_time: false,
+        may_pass: 0,
+    };
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +72,7 @@ pub enum Route {
     /// A barrier on `hold` comes first, and completes `entered`. The dispatch completes `finished`.
     /// If it has a signal of its own, a barrier before it does that: one after it could stall a
     /// later kernel for which it waits.
+    /// If it has a stand-in, the host does that.
     Bystander {
         hold: Signal,
         entered: Signal,
@@ -95,13 +114,23 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         let Launch { queue, kernel, .. } = launch;
         let is_known = self.gpus.get(&queue.gpu).is_some_and(|gpu| gpu.has_queue(queue));
         if !is_known || !self.is_selecting() {
-            return Ok(Routed { route: Route::Pass, is_sampled: false, may_pass: 0 });
+            return Ok(Routed::PASS);
         }
         if let Some(stranger) = self.listeners().find(|selector| !selector.knows(kernel)) {
             return Err(Need::Match(stranger.context));
         }
         let is_sampled = self.listeners().any(|selector| selector.wants_samples(queue.gpu, kernel));
-        let route = self.route(launch)?;
+        let is_timed = self.listeners().any(|selector| selector.wants_time(queue.gpu, kernel));
+        let is_behind_debt = launch.signal.is_some() && self.timer.owes_signal_on(queue);
+        let mut stand_in = None;
+        if (is_timed || is_behind_debt) && !launch.lacks_signals {
+            stand_in = Some(StandIn { signal: self.take_stand_in()?, is_timed });
+        }
+        let signal = stand_in.map(|stand_in| stand_in.signal).or(launch.signal);
+        let route = self.route(Launch { signal, ..launch })?;
+        if let Some(stand_in) = stand_in {
+            self.follow_dispatch(launch, stand_in, route);
+        }
 
         let mut may_pass = ANY_NUMBER;
         for selector in self.selectors.iter_mut().filter(|selector| selector.is_started) {
@@ -111,7 +140,49 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         if may_pass != ANY_NUMBER {
             self.count_passes(kernel, may_pass as i64);
         }
-        Ok(Routed { route, is_sampled, may_pass })
+        let misses_time = is_timed && stand_in.is_none();
+        Ok(Routed { route, is_sampled, stand_in, misses_time, may_pass })
+    }
+
+    /// Gives the stand-in of a packet that is no dispatch and completes `signal`, if it needs one.
+    /// That can be so only on one of the [`Self::watched_gpus`].
+    pub fn launch_other_packet(
+        &mut self,
+        queue: QueueId,
+        signal: Signal,
+        overlaps: bool,
+    ) -> Result<Option<Signal>, Need> {
+        if !self.is_selecting() || !self.timer.owes_signal_on(queue) {
+            return Ok(None);
+        }
+        let stand_in = StandIn { signal: self.take_stand_in()?, is_timed: false };
+        let withheld = Some(signal);
+        let packet = Followed { stand_in, withheld, finished: None, overlaps, is_disturbed: false };
+        self.timer.follow(queue, packet);
+        Ok(Some(stand_in.signal))
+    }
+
+    /// Leaves enough signals for any route, so that nothing can fail once this one is taken.
+    fn take_stand_in(&mut self) -> Result<Signal, Need> {
+        match MOST_SIGNALS_OF_A_LAUNCH.saturating_sub(self.commons.spare_signals.len()) {
+            0 => Ok(self.commons.take_signal()),
+            missing => Err(Need::Signals(missing)),
+        }
+    }
+
+    fn follow_dispatch(&mut self, launch: Launch, stand_in: StandIn, route: Route) {
+        let Launch { queue, signal: withheld, overlaps, .. } = launch;
+        let mut packet =
+            Followed { stand_in, withheld, finished: None, overlaps, is_disturbed: false };
+        match route {
+            Route::Bystander { finished, .. } => packet.finished = Some(finished),
+            // A window that may be skipped disturbs its dispatches only if it gets its turn.
+            Route::Window(Membership { context, standby_for: None, .. }) => {
+                packet.is_disturbed = !self.commons.hottest.contains_key(&context);
+            }
+            _ => {}
+        }
+        self.timer.follow(queue, packet);
     }
 
     pub(crate) fn is_selecting(&self) -> bool {
@@ -130,7 +201,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         // The core lets one context at a time select the dispatches of a GPU.
         let selector = self.selectors.iter_mut().find(|selector| {
             let request = selector.request;
-            selector.is_started && request.scope == Scope::Dispatch && request.gpus.contains(gpu_id)
+            selector.is_started && request.opens_windows() && request.gpus.contains(gpu_id)
         });
         let choice = match &selector {
             Some(selector) => selector.choose(launch, gpu, &self.commons),
@@ -144,7 +215,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
             _ => return Ok(Route::Pass),
         };
 
-        let missing = MOST_SIGNALS_OF_A_LAUNCH.saturating_sub(self.commons.spare_signals.len());
+        let missing = MOST_SIGNALS_OF_A_ROUTE.saturating_sub(self.commons.spare_signals.len());
         if launch.lacks_signals {
             return Ok(match (selector, choice) {
                 (_, Choice::Join(window)) => {

@@ -28,6 +28,12 @@
 //! A frame and a run of consecutive dispatches are windows too. They differ only in when they stop
 //! taking dispatches.
 //!
+//! # Timed dispatches
+//!
+//! A dispatch that is only timed gets no window and no barrier. It completes a [`StandIn`] in place
+//! of its own signal. If it is in a window too, the window withholds the stand-in as it would have
+//! withheld the program's signal. [`Hottest`] uses the times to choose which dispatches are traced.
+//!
 //! # Work that does not end
 //!
 //! A kernel may be waiting for something that we hold, as when it polls a flag that another queue's
@@ -42,12 +48,15 @@
 extern crate alloc;
 
 mod gpu;
+mod hottest;
 mod launch;
 mod messages;
 mod scheduler;
 mod selector;
+mod timer;
 mod window;
 
+pub use hottest::{Hottest, KernelNumber, Measured, Untraced};
 pub use launch::{Gate, Launch, MOST_SIGNALS_OF_A_LAUNCH, Membership, Need, Route, Routed};
 pub use messages::{
     Command, Effect, Ending, Event, KernelSerial, Observation, Patience, PlantedFault, QueueId,
@@ -55,3 +64,4 @@ pub use messages::{
 };
 pub use scheduler::Scheduler;
 pub use selector::{ANY_NUMBER, MOST_RETRIES, Rule, Selector, Takes};
+pub use timer::{Ended, StandIn};

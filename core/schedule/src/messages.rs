@@ -7,6 +7,8 @@ use core::time::Duration;
 use wavetap_core::machines::window;
 use wavetap_core::{Cause, ContextId, GpuId, Permit, Step};
 
+use crate::{Ended, Hottest, Measured};
+
 /// The handle by which packets name a signal. One that is not in use has the value 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signal(pub u64);
@@ -73,6 +75,8 @@ pub enum Event {
         window: WindowId,
         wants_retry: bool,
     },
+    /// The answer to [`Command::ReadTimes`].
+    Timed(Vec<Measured>),
 
     /// The runtime or the process is about to end. Nothing more is selected, and what has been
     /// selected may finish.
@@ -120,7 +124,7 @@ pub enum Command {
     Open(Signal),
     /// Set the signal to 1.
     Shut(Signal),
-    /// Complete the program's withheld signal as the GPU completed ours.
+    /// Complete a withheld signal as the GPU completed ours.
     Deliver {
         ours: Signal,
         programs: Signal,
@@ -140,6 +144,10 @@ pub enum Command {
         context: ContextId,
         number: u64,
     },
+    /// Store the times of these dispatches, and then send [`Event::Timed`].
+    ReadTimes(Vec<Ended>),
+    /// The packets with these stand-ins will never end.
+    AbandonTimes(Vec<Signal>),
     /// Set the signals to 1, and then send [`Event::SignalsReady`].
     Recycle(Vec<Signal>),
     Destroy(Vec<Signal>),
@@ -187,6 +195,8 @@ pub enum PlantedFault {
     EarlyRecycling,
     /// Every wait gets the first deadline.
     EndlessPatience,
+    /// A queue counts as owed no signal while the last one is still to be delivered.
+    DebtForgottenEarly,
 }
 
 /// What the scheduler's parts share: the spare signals, and all that they have to say.
@@ -198,6 +208,8 @@ pub(crate) struct Commons {
     pub steps: Vec<(GpuId, Step<window::State, window::Event>)>,
     /// The windows that may yet need a retry, and whether the latest answer asked for one.
     pub retries: BTreeMap<WindowId, bool>,
+    /// The ranking of each context that traces the hottest kernels.
+    pub hottest: BTreeMap<ContextId, Hottest>,
     pub planted: Option<PlantedFault>,
 }
 

@@ -8,9 +8,10 @@ use wavetap_core::{ContextId, Core, GpuId, GpuSet, Refusal, Request, Scope, Serv
 
 use crate::gpu::{GpuScheduler, Situation};
 use crate::messages::{Command, Commons};
+use crate::timer::Timer;
 use crate::{
-    Effect, Ending, Event, KernelSerial, Observation, Patience, PlantedFault, QueueId, Rule,
-    Selector, Signal, Takes, WindowId,
+    Effect, Ending, Event, Hottest, KernelSerial, Observation, Patience, PlantedFault, QueueId,
+    Rule, Selector, Signal, Takes, WindowId,
 };
 
 /// Decides which dispatches are recorded, and who waits for whom.
@@ -18,13 +19,14 @@ use crate::{
 /// Feed it with [`Self::create_context`], [`Self::handle`] and [`Self::launch`]. One thread at a
 /// time drains [`Self::poll_effect`], and carries out each effect before it asks for the next. When
 /// there is none, that thread reads [`Self::watched_signals`] and gives them to [`Self::observe`].
-/// It repeats this for as long as [`Self::is_busy`].
+/// It repeats this for as long as [`Self::is_busy`], and now and then while [`Self::awaits_times`].
 #[derive(Clone, Debug, Hash)]
 pub struct Scheduler<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> {
     pub(crate) core: Core<GPUS, CONTEXTS, LOG>,
     pub(crate) selectors: Vec<Selector>,
     pub(crate) gpus: BTreeMap<GpuId, GpuScheduler>,
     pub(crate) commons: Commons,
+    pub(crate) timer: Timer,
     pub(crate) mode: Mode,
     pub(crate) last_window: WindowId,
     patience: Patience,
@@ -45,6 +47,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
             selectors: Vec::new(),
             gpus: BTreeMap::new(),
             commons: Commons::default(),
+            timer: Timer::default(),
             mode: Mode::Selecting,
             last_window: WindowId(0),
             patience,
@@ -59,6 +62,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
     /// Makes a stopped context.
     pub fn create_context(&mut self, request: Request, rule: Rule) -> Result<ContextId, Refusal> {
         let context = self.core.create_context(request)?;
+        self.commons.hottest.extend(rule.hottest.map(|wanted| (context, Hottest::new(wanted))));
         self.selectors.push(Selector::new(context, request, rule));
         Ok(context)
     }
@@ -77,6 +81,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
                 for selector in selectors {
                     selector.forget(kernel);
                 }
+                commons.hottest.values_mut().for_each(|hottest| hottest.forget(kernel));
             }
             Event::PassesUnused(kernel, count) => self.count_passes(kernel, -(count as i64)),
             Event::RangeEntered(context) | Event::RangeLeft(context) => {
@@ -112,10 +117,14 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
             }
             Event::QueueGone(queue) => {
                 gpus.entry(queue.gpu).and_modify(|gpu| gpu.forget_queue(queue, commons));
+                self.timer.forget_queue(queue, commons);
             }
             Event::SignalsReady(signals) => commons.spare_signals.extend(signals),
             Event::Answered { gpu, window, wants_retry } => {
                 gpus.entry(gpu).and_modify(|gpu| gpu.note_answered(window, wants_retry, commons));
+            }
+            Event::Timed(times) => {
+                commons.hottest.values_mut().for_each(|hottest| hottest.add_times(&times));
             }
             Event::Finishing => {
                 self.mode = self.mode.max(Mode::Finishing);
@@ -149,18 +158,28 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         for gpu in self.gpus.values() {
             gpu.list_watched_signals(&mut signals);
         }
+        self.timer.list_watched_signals(&mut signals);
         signals
     }
 
     /// Says whether anything has moved. If so, poll and observe again at once.
     pub fn observe(&mut self, seen: &Observation) -> bool {
         let gives_turns = self.core.is_interposed() && self.mode != Mode::GivenUp;
+        let owed_before = self.timer.gpus_owed_signals();
+        let turns = self.gpus.iter().filter(|(_, gpu)| gpu.has_turn()).map(|(&id, _)| id);
+        self.timer.observe(seen, turns.collect(), &mut self.commons);
         for (&id, gpu) in &mut self.gpus {
+            // A candidate is judged only once the dispatches before it have their times.
+            if gpu.queues_at_a_candidate(seen).any(|queue| self.timer.has_just_seen_end_on(queue)) {
+                continue;
+            }
             let is_faulted = self.core.unit(id, Service::Trace) == unit::State::Faulted;
             let situation = Situation { unit: self.core.window_unit(id), gives_turns, is_faulted };
             gpu.observe(seen, situation, &mut self.commons);
         }
-        let has_moved = !self.commons.steps.is_empty() || !self.commons.commands.is_empty();
+        let has_moved = !self.commons.steps.is_empty()
+            || !self.commons.commands.is_empty()
+            || self.timer.gpus_owed_signals() != owed_before;
         self.report_steps();
         has_moved
     }
@@ -173,9 +192,40 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         self.selectors.iter().find(|selector| selector.context == context)
     }
 
-    /// Whether there is a command to carry out, or a signal to watch.
+    pub fn hottest(&self, context: ContextId) -> Option<&Hottest> {
+        self.commons.hottest.get(&context)
+    }
+
+    /// Whether there is a command to carry out, or a signal to watch for which something waits.
     pub fn is_busy(&self) -> bool {
-        !self.commons.commands.is_empty() || self.gpus.values().any(GpuScheduler::is_busy)
+        !self.commons.commands.is_empty()
+            || self.gpus.values().any(GpuScheduler::is_busy)
+            || self.owes_timed_signals()
+            || (self.mode == Mode::Finishing && self.awaits_times())
+    }
+
+    /// Whether the program may be waiting for a signal that a stand-in has replaced.
+    pub fn owes_timed_signals(&self) -> bool {
+        !self.timer.gpus_owed_signals().is_empty()
+    }
+
+    /// Whether any packet with a stand-in has not been seen to end.
+    pub fn awaits_times(&self) -> bool {
+        self.timer.has_unfinished()
+    }
+
+    /// Whether the last observation may have left times that were ready.
+    pub fn is_behind_with_times(&self) -> bool {
+        self.timer.is_behind()
+    }
+
+    /// Whether there is a context that takes times, started or not.
+    pub fn may_take_times(&self) -> bool {
+        self.selectors.iter().any(Selector::takes_times)
+    }
+
+    pub fn is_taking_times(&self) -> bool {
+        self.listeners().any(Selector::takes_times)
     }
 
     pub fn has_given_up(&self) -> bool {
@@ -191,16 +241,19 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
 
     /// The GPUs on which every dispatch must be shown to [`Self::launch`].
     pub fn watched_gpus(&self) -> GpuSet {
+        let owed_signals = self.timer.gpus_owed_signals();
         let is_watched = |id: &GpuId| {
-            self.gpus[id].has_unanswered_windows()
+            owed_signals.contains(*id)
+                || self.gpus[id].has_unanswered_windows()
                 || self.listeners().any(|selector| selector.watches(*id, &self.commons))
         };
         self.gpus.keys().copied().filter(is_watched).collect()
     }
 
-    /// Whether the queue has a dispatch of a window that the program has not seen end.
+    /// Whether the queue has a dispatch that is timed or in a window, and has not been seen to end.
     pub fn has_unfinished_on(&self, queue: QueueId) -> bool {
-        self.gpus.get(&queue.gpu).is_some_and(|gpu| gpu.has_unfinished_on(queue))
+        self.timer.has_unfinished_on(queue)
+            || self.gpus.get(&queue.gpu).is_some_and(|gpu| gpu.has_unfinished_on(queue))
     }
 
     /// Whether the caller of an [`Event::FrameBoundary`] must still wait.
@@ -250,6 +303,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         }
         if let Destroy(context) = event {
             self.selectors.retain(|selector| selector.context != context);
+            self.commons.hottest.remove(&context);
         }
         if matches!(event, ResourcesBuilt { .. })
             && self.commons.has_planted(PlantedFault::EarlyOrder)
@@ -294,6 +348,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         signals.extend(gpus.filter_map(GpuScheduler::into_unnamed_hold));
         self.commons.ask(Command::Destroy(signals));
         self.commons.retries.clear();
+        self.timer = Timer::default();
         for selector in &mut self.selectors {
             selector.leave_runtime();
         }

@@ -35,6 +35,9 @@ pub struct Rule {
     pub has_range: bool,
     /// Nothing counts before a trigger, and each trigger begins the count anew.
     pub has_trigger: bool,
+    /// In place of `numbers`, a warm dispatch of each of this many kernels that cost most. Every
+    /// dispatch is then timed.
+    pub hottest: Option<NonZero<u32>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -173,6 +176,17 @@ impl Selector {
         self.request.service == Service::Sampling && self.would_record(gpu, kernel)
     }
 
+    pub(crate) fn takes_times(&self) -> bool {
+        self.request.service == Service::Times || self.rule.hottest.is_some()
+    }
+
+    pub(crate) fn wants_time(&self, gpu: GpuId, kernel: KernelSerial) -> bool {
+        match self.rule.hottest {
+            Some(_) => self.request.gpus.contains(gpu),
+            None => self.request.service == Service::Times && self.would_record(gpu, kernel),
+        }
+    }
+
     /// Whether the context asked for the kernel's next dispatch, retries aside.
     pub(crate) fn would_record(&self, gpu: GpuId, kernel: KernelSerial) -> bool {
         self.request.gpus.contains(gpu)
@@ -193,6 +207,13 @@ impl Selector {
         // A frame has one window on each GPU, even if that one has been cut short.
         let may_open = self.rule.takes != Takes::Frames || open_window.is_none();
         if may_open && self.would_record(gpu_id, launch.kernel) {
+            return Choice::Open { standby_for: None };
+        }
+        if let Some(hottest) = commons.hottest.get(&self.context)
+            && self.is_listening()
+            && !launch.lacks_signals
+            && hottest.wants_candidate(launch.kernel)
+        {
             return Choice::Open { standby_for: None };
         }
         let counts = match self.rule.takes {
@@ -217,7 +238,9 @@ impl Selector {
     ) {
         let subject = self.subject(launch.queue.gpu, launch.kernel);
         self.open_windows.insert(launch.queue.gpu, (window, self.window_length()));
-        if standby_for.is_some() {
+        if let Some(hottest) = commons.hottest.get_mut(&self.context) {
+            hottest.add_candidate(launch.kernel);
+        } else if standby_for.is_some() {
             self.standbys.entry(subject).and_modify(|(_, left)| *left -= 1);
         } else if let Some(window) = window.filter(|_| self.rule.retries) {
             self.standbys.insert(subject, (window, MOST_RETRIES));
@@ -249,6 +272,12 @@ impl Selector {
             }
         }
         self.count(kernel, 1);
+        if let Some(hottest) = commons.hottest.get_mut(&self.context)
+            && self.is_listening()
+            && matches!(self.kernels.get(&kernel), Some(Some(_)))
+        {
+            hottest.count_launch(kernel);
+        }
     }
 
     /// A negative number takes back dispatches that were counted ahead.
@@ -276,7 +305,9 @@ impl Selector {
     pub(crate) fn watches(&self, gpu: GpuId, commons: &Commons) -> bool {
         let takes_this_frame = self.frame.is_some_and(|frame| frame.is_wanted);
         let is_taking = takes_this_frame || self.frame_stands_by(gpu, commons);
-        self.request.gpus.contains(gpu) && (is_taking || self.watches_every_kernel())
+        let times_all = self.rule.hottest.is_some()
+            || (self.takes_times() && self.rule.takes == Takes::Everything);
+        self.request.gpus.contains(gpu) && (is_taking || times_all || self.watches_every_kernel())
     }
 
     /// Whether every frame that the context will take has ended.

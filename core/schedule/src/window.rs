@@ -9,8 +9,8 @@ use wavetap_core::{ContextId, GpuId, Service, Step};
 
 use crate::messages::{Command, Commons};
 use crate::{
-    Ending, Gate, KernelSerial, Launch, Membership, Observation, PlantedFault, QueueId, Selector,
-    Signal, Takes, Verdict, WindowId,
+    Ending, Gate, Hottest, KernelSerial, Launch, Membership, Observation, PlantedFault, QueueId,
+    Selector, Signal, Takes, Verdict, WindowId,
 };
 
 #[derive(Clone, Debug, Hash)]
@@ -22,6 +22,8 @@ pub(crate) struct Window {
     pub state: State,
     pub verdict: Verdict,
     pub standby_for: Option<WindowId>,
+    /// It is skipped unless its kernel turns out to be among the hottest.
+    pub is_candidate: bool,
     frame: Option<u64>,
     /// The kernel of a window that takes a single dispatch.
     pub single_kernel: Option<KernelSerial>,
@@ -80,6 +82,7 @@ impl Window {
             state: window::INITIAL,
             verdict: Verdict { ending: Ending::Finished, is_shared: false },
             standby_for,
+            is_candidate: selector.rule.hottest.is_some(),
             frame: selector.frame_number(),
             single_kernel: is_single.then_some(launch.kernel),
             is_open: true,
@@ -121,6 +124,11 @@ impl Window {
         let step = Step::take(&mut self.state, event, window::next);
         assert!(step.to.is_some(), "a window cannot take {step:?}");
         commons.steps.push((self.gpu, step));
+        if core::mem::take(&mut self.is_candidate)
+            && let Some((hottest, kernel)) = self.ranking(commons)
+        {
+            hottest.remove_candidate(kernel);
+        }
         match event {
             window::Event::Interrupted => self.verdict.ending = Ending::Interrupted,
             window::Event::Admitted => self.verdict.ending = Ending::Guest,
@@ -139,13 +147,30 @@ impl Window {
         self.is_open &= !matches!(self.state, State::Stopping | State::Answering | State::Leaving);
     }
 
-    /// Ends a window whose hardware will not start. A standby is owed no answer.
+    /// Ends a window whose hardware will not start.
     pub fn refuse(&mut self, ending: Ending, commons: &mut Commons) {
         self.verdict.ending = ending;
-        match self.standby_for {
-            Some(_) => self.step(window::Event::Skipped, commons),
-            None => self.step(window::Event::Refused, commons),
+        let event =
+            if self.is_optional() { window::Event::Skipped } else { window::Event::Refused };
+        self.step(event, commons);
+    }
+
+    /// A standby and a candidate are owed no answer.
+    pub fn is_optional(&self) -> bool {
+        self.standby_for.is_some() || self.is_candidate
+    }
+
+    /// Decides whether the window, which is next in its queue, is recorded after all.
+    pub fn is_still_wanted(&self, commons: &mut Commons) -> bool {
+        if self.is_candidate {
+            return self.ranking(commons).is_some_and(|(it, kernel)| it.accept_candidate(kernel));
         }
+        self.standby_for.is_none_or(|first| commons.retries.get(&first) == Some(&true))
+    }
+
+    /// The ranking of the context that opened the window, if it has one, and the window's kernel.
+    pub fn ranking<'a>(&self, commons: &'a mut Commons) -> Option<(&'a mut Hottest, KernelSerial)> {
+        commons.hottest.get_mut(&self.context).zip(self.single_kernel)
     }
 
     /// The signals of a window that is no longer queued.

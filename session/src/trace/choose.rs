@@ -29,6 +29,8 @@ pub enum Impossible {
     Refused(#[from] Refusal),
     #[error("the shader-engine mask is 0, which selects no engine")]
     NoEngine,
+    #[error("there is no compute unit {unit}: a shader engine has units 0 to {highest}")]
+    NoSuchUnit { unit: u32, highest: u32 },
     #[error("{target} traces one SIMD at a time, so the SIMD mask {mask:#x} must be 1, 2, 4 or 8")]
     SeveralSimds { target: Target, mask: u32 },
 }
@@ -39,7 +41,7 @@ impl Impossible {
         match self {
             Self::NoEngine | Self::Refused(Refusal::NoEngine { .. }) => "`se_mask`",
             Self::SeveralSimds { .. } | Self::Refused(Refusal::NoSimd(_)) => "`simd_mask`",
-            Self::Refused(Refusal::NoSuchUnit(_)) => "`target_cu`",
+            Self::NoSuchUnit { .. } | Self::Refused(Refusal::NoSuchUnit(_)) => "`target_cu`",
             Self::Refused(Refusal::BufferTooSmall { .. } | Refusal::BufferTooLarge { .. }) => {
                 "`buffer_size`"
             }
@@ -78,6 +80,7 @@ impl TraceOptions {
         counters: Option<Counters>,
     ) -> Result<Plan, Impossible> {
         let Hardware { topology, units } = hardware;
+        self.check_unit(hardware)?;
         let usual_unit = self.target_cu.or(advice.unit).unwrap_or(DEFAULT_UNIT);
         let mut substitutes = BTreeMap::new();
         let mut reachable_engines = 0;
@@ -135,6 +138,16 @@ impl TraceOptions {
         }
         let choices = [DEFAULT_ENGINES & reachable_engines, reachable_engines];
         Ok(plan_for(choices.into_iter().find(|&mask| mask != 0).unwrap_or(DEFAULT_ENGINES))?)
+    }
+
+    /// Without the driver's list of units, their numbers could have gaps, so any may exist.
+    fn check_unit(&self, Hardware { topology, units }: Hardware) -> Result<(), Impossible> {
+        let (Some(unit), Some(_)) = (self.target_cu, units.bitmap()) else { return Ok(()) };
+        let existing = (0..topology.se_count).flat_map(|se| units.available(se, None));
+        match existing.map(|unit| unit.index).max() {
+            Some(highest) if unit > highest => Err(Impossible::NoSuchUnit { unit, highest }),
+            _ => Ok(()),
+        }
     }
 
     fn simd(&self, target: Target) -> Result<u32, Impossible> {

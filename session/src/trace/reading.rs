@@ -32,6 +32,8 @@ pub(crate) struct Lessons {
     advice: BTreeMap<(ContextId, GpuId, Option<KernelSerial>), Advice>,
     /// By the window of the first attempt, the trace that a retry would replace.
     best_attempts: BTreeMap<WindowId, (u64, Status)>,
+    /// A hot kernel's retry is no standby, and so does not name its first attempt.
+    first_of_hot_kernels: BTreeMap<(ContextId, GpuId, Option<KernelSerial>), WindowId>,
 }
 
 impl Lessons {
@@ -82,7 +84,13 @@ impl Reading {
         }
 
         let status = trace.status();
-        let first_attempt = window.and_then(|window| window.standby_for);
+        let mut first_attempt = window.and_then(|window| window.standby_for);
+        if let Some(window) = window
+            && order.options.selection().is_some_and(|it| it.hottest.is_some())
+        {
+            let first = lessons.first_of_hot_kernels.entry(order.advice_key());
+            first_attempt = Some(*first.or_insert(window.window));
+        }
         let earlier = first_attempt.and_then(|first| lessons.best_attempts.remove(&first));
         let better_earlier = earlier.filter(|&(_, earlier_status)| earlier_status < status);
         trace.supersedes = earlier.filter(|_| better_earlier.is_none()).map(|(id, _)| id);

@@ -123,6 +123,13 @@ inline void wait_for_queue() {
   require(hsa_signal_load_scacquire(pending) == 0, "each packet completing once");
 }
 
+// The nanoseconds of the last packet that completed the program's signal.
+inline void say_duration() {
+  hsa_amd_profiling_dispatch_time_t time = {};
+  HSA(hsa_amd_profiling_get_dispatch_time(gpu, pending, &time));
+  say(std::to_string(time.end - time.start));
+}
+
 // Asks for two queues at once, of which the first is impossible.
 inline void create_described_queue(Script &script) {
   const uint32_t cu_mask = script.number();
@@ -166,6 +173,8 @@ inline Script::Words &raw_words() {
       {"launch", [](Script &) { submit(1, 0); }},
       {"batch", [](Script &s) { submit(s.number(), 5); }},
       {"sync", [](Script &) { wait_for_queue(); }},
+      {"stamps", [](Script &s) { HSA(hsa_amd_profiling_set_profiler_enabled(queue, s.number())); }},
+      {"say-duration", [](Script &) { say_duration(); }},
       {"check",
        [](Script &) {
          require(__atomic_load_n(shared->count, __ATOMIC_ACQUIRE) == launched,

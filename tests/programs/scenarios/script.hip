@@ -14,6 +14,11 @@ hipError_t hipStreamCreateWithFlags(hipStream_t *stream, unsigned flags);
 hipError_t hipExtStreamCreateWithCUMask(hipStream_t *stream, unsigned words, const unsigned *mask);
 hipError_t hipEventCreate(void **event);
 hipError_t hipEventRecord(void *event, hipStream_t stream);
+hipError_t hipEventSynchronize(void *event);
+hipError_t hipEventElapsedTime(float *milliseconds, void *start, void *stop);
+hipError_t hipExtLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                              size_t lds_bytes, hipStream_t stream, void *start, void *stop,
+                              int flags);
 hipError_t hipStreamWaitEvent(hipStream_t stream, void *event, unsigned flags);
 hipError_t hipLaunchHostFunc(hipStream_t stream, void (*function)(void *), void *data);
 hipError_t hipStreamBeginCapture(hipStream_t stream, int mode);
@@ -66,6 +71,25 @@ void launch(const std::string &name, bool cooperative = false) {
   CHECK(cooperative ? hipLaunchCooperativeKernel(kernel, blocks, 64, arguments, 0, stream)
                     : hipLaunchKernel(kernel, blocks, 64, arguments, 0, stream));
   count.launched += blocks;
+}
+
+// Gives a dispatch of `churn` events of its own, launches `alpha` behind it, and says how many
+// nanoseconds lie between the events.
+void say_event_time() {
+  Counter &count = counter();
+  void *arguments[] = {static_cast<void *>(&count.on_gpu), &rounds};
+  void *start = nullptr;
+  void *stop = nullptr;
+  float milliseconds = 0;
+  CHECK(hipEventCreate(&start));
+  CHECK(hipEventCreate(&stop));
+  CHECK(hipExtLaunchKernel(reinterpret_cast<const void *>(churn), blocks, 64, arguments, 0, stream,
+                           start, stop, 0));
+  count.launched += blocks;
+  launch("alpha");
+  CHECK(hipEventSynchronize(stop));
+  CHECK(hipEventElapsedTime(&milliseconds, start, stop));
+  say(std::to_string(static_cast<long>(milliseconds * 1e6)));
 }
 
 // Every workgroup that was launched has run exactly once.
@@ -141,6 +165,7 @@ int main(int count, char **arguments) {
          CHECK(hipEventRecord(event, stream));
        }},
       {"await-event", [](Script &) { CHECK(hipStreamWaitEvent(stream, event, 0)); }},
+      {"say-event-time", [](Script &) { say_event_time(); }},
       {"graph", replay_graph},
       {"callback",
        [](Script &s) { CHECK(hipLaunchHostFunc(stream, run_and_delete, new Script(s.block()))); }},

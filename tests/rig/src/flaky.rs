@@ -154,6 +154,10 @@ impl Backend for Flaky {
         self.inner.forward_completion(ours, programs);
     }
 
+    fn dispatch_time(&self, gpu: GpuId, signal: Signal) -> Option<[u64; 2]> {
+        self.inner.dispatch_time(gpu, signal)
+    }
+
     fn sampling_offers(&self, gpu: GpuId) -> Result<Vec<Offer>, Denial> {
         self.inner.sampling_offers(gpu)
     }

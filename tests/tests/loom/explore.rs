@@ -79,7 +79,7 @@ impl Program {
         self.submit(queue, self.one_workgroup)
     }
 
-    fn submit(&self, queue: Queue, packet: Packet) -> u64 {
+    pub fn submit(&self, queue: Queue, packet: Packet) -> u64 {
         let done = self.runtime.hardware().with(|machine| machine.create_signal(1)).unwrap();
         self.runtime.submit(queue, &[packet.with_completion_signal(done)]).unwrap();
         done

@@ -1,6 +1,7 @@
 //! Frames, retries and the runtime's end race the program's launches.
 
 use wavetap_capture::Status;
+use wavetap_hw::aql::{BARRIER, Packet};
 use wavetap_rig::{PlantedFault, Rig, first_dispatch};
 use wavetap_session::{Annotation, Deadlines, Frames, Options, SampleOptions, What, When};
 
@@ -113,5 +114,31 @@ fn a_trace_with_counters_that_races_the_end_of_a_sampler_never_runs_beside_it() 
 
         program.runtime.shut_down();
         assert_eq!(judge(&rig, 1).traces.len(), usize::from(is_accepted));
+    });
+}
+
+#[test]
+fn a_packet_that_races_the_delivery_of_a_timed_signal_never_ends_before_it() {
+    explore(2, || {
+        let rig = Rig::new(1);
+        rig.start(Options { what: What::Times, ..Options::default() });
+        let program = Program::new(&rig);
+        let queue = program.runtime.create_queue(0).unwrap();
+        let first = program.launch(queue);
+        while rig.hardware.step() {}
+        let worker = beside(&rig, |rig| rig.session.pump());
+        let second = program.submit(queue, Packet::barrier(0).with_header_bits(BARRIER));
+        while rig.hardware.step() {}
+        let [second_value, first_value] =
+            rig.hardware.with(|machine| [second, first].map(|it| machine.signal(it).unwrap()));
+        assert!(first_value <= second_value, "the barrier was seen to end before the kernel");
+        worker.join().unwrap();
+
+        program.runtime.wait(second).unwrap();
+        program.runtime.destroy_queue(queue).unwrap();
+        program.runtime.shut_down();
+        let capture = judge(&rig, 1);
+        let timed: usize = capture.times.iter().map(|batch| batch.dispatches.len()).sum();
+        assert_eq!((timed, capture.status(), rig.ledger.held()), (1, Status::Complete, 0));
     });
 }

@@ -2,6 +2,7 @@
 
 mod counters;
 mod samples;
+mod times;
 mod traces;
 
 use std::sync::Arc;

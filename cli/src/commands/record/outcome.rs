@@ -14,6 +14,7 @@ pub fn describe(capture: &CaptureSummary) {
     contents.extend(capture.traces.map(|count| plural(count, "trace")));
     contents.extend(capture.samples.map(|count| plural(count, "sample")));
     contents.extend(capture.counter_readings.map(|count| plural(count, "counter reading")));
+    contents.extend(capture.timed_dispatches.map(|count| plural(count, "timed dispatch")));
     if contents.is_empty() {
         contents.push(plural(0, "trace"));
     }

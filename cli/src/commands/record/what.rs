@@ -1,9 +1,12 @@
 //! The options that say what to record.
 
+use std::num::NonZero;
 use std::time::Duration;
 
 use anyhow::{bail, ensure};
-use wavetap_api::{self as api, CounterOptions, Options, SampleOptions, TraceOptions, When};
+use wavetap_api::{
+    self as api, CounterOptions, Options, SampleOptions, Selection, TraceOptions, When,
+};
 
 use crate::typed::{self, List};
 
@@ -17,6 +20,14 @@ pub struct What {
     /// Record a thread trace (the default)
     #[arg(long)]
     trace: bool,
+
+    /// Take the GPU's start and end of every dispatch, with ROCTx ranges; nothing is serialised
+    #[arg(long)]
+    times: bool,
+
+    /// Time every dispatch, and trace a warm one of each of the N kernels that cost most
+    #[arg(long, value_name = "N", value_parser = kernel_count, conflicts_with_all = ["dispatch", "consecutive", "frame", "frame_marker", "from_start", "interval"])]
+    hottest: Option<NonZero<u32>>,
 
     /// Sample where the waves of the whole GPU are; stochastic samples also say why a wave waits
     #[arg(long, value_name = "METHOD", num_args = 0..=1, require_equals = true, default_missing_value = "host-trap", ignore_case = true)]
@@ -95,9 +106,14 @@ fn sample_interval(text: &str) -> Result<SampleInterval, String> {
     }
 }
 
+fn kernel_count(text: &str) -> Result<NonZero<u32>, String> {
+    NonZero::new(typed::number(text)?).ok_or_else(|| "give 1 or more".to_owned())
+}
+
 impl What {
     /// Gives a context for each service. `options` must have its `when` already.
-    pub fn apply(self, mut options: Options, simulated: bool) -> anyhow::Result<Vec<Options>> {
+    pub fn apply(mut self, mut options: Options, simulated: bool) -> anyhow::Result<Vec<Options>> {
+        self.trace |= self.hottest.is_some();
         let service = self.service(simulated)?;
         let also_trace = (self.trace && self.samples.is_some()).then_some(api::What::Trace);
         if self.interval.is_some() && matches!(options.when, When::Dispatches(_)) {
@@ -128,8 +144,27 @@ impl What {
             count_target_only,
             ..TraceOptions::default()
         };
-        let services = [service].into_iter().chain(also_trace);
-        Ok(services.map(|what| Options { what, ..options.clone() }).collect())
+        if service == api::What::Times {
+            return Ok(vec![only_times(options)?]);
+        }
+        let mut contexts = Vec::new();
+        for what in [service].into_iter().chain(also_trace) {
+            let is_trace = matches!(what, api::What::Trace | api::What::CountedTrace(_));
+            let mut context = Options { what, ..options.clone() };
+            if is_trace && let When::Dispatches(selection) = &mut context.when {
+                selection.hottest = self.hottest;
+            }
+            contexts.push(context);
+        }
+        // The options that say when to record are for the other service.
+        if self.times {
+            contexts.push(Options {
+                what: api::What::Times,
+                gpus: options.gpus,
+                ..Options::default()
+            });
+        }
+        Ok(contexts)
     }
 
     fn service(&self, simulated: bool) -> anyhow::Result<api::What> {
@@ -138,10 +173,11 @@ impl What {
         let sets_trace = self.waves_only
             || self.buffer_size.or(self.se_mask).is_some()
             || self.target_cu.or(self.simd_mask).or(self.simd_select).is_some();
-        let only_others = !self.trace && (self.samples.is_some() || !self.counters.is_empty());
+        let only_others =
+            !self.trace && (self.times || self.samples.is_some() || !self.counters.is_empty());
         ensure!(
             !(sets_trace && only_others),
-            "the trace's settings need --trace, beside --samples or --counters"
+            "the trace's settings need --trace, beside --times, --samples or --counters"
         );
         Ok(match (self.samples, self.counters.is_empty(), self.trace) {
             (Some(_), false, _) => bail!(
@@ -150,6 +186,7 @@ impl What {
             ),
 
             (Some(method), ..) => api::What::Samples(self.sampling(method, simulated)?),
+            (None, true, false) if self.times => api::What::Times,
             (None, true, _) => api::What::Trace,
             (None, false, true) => api::What::CountedTrace(names),
             (None, false, false) => {
@@ -177,4 +214,18 @@ impl What {
         };
         Ok(SampleOptions { stochastic, interval })
     }
+}
+
+/// With no other service, the options that say when to record choose which dispatches are timed.
+fn only_times(mut options: Options) -> anyhow::Result<Options> {
+    match &options.when {
+        When::Frames(_) | When::Dispatches(Selection { consecutive: Some(_), .. }) => {
+            bail!("frames and --consecutive choose what is traced; add --trace, or leave them out")
+        }
+        When::Dispatches(all) if *all == Selection::default() && options.trigger.is_none() => {
+            options.when = When::Always;
+        }
+        _ => {}
+    }
+    Ok(Options { what: api::What::Times, ..options })
 }

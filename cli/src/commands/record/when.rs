@@ -90,6 +90,7 @@ impl Timing {
                 exclude: self.exclude_kernel,
                 serialize_all: self.serialize_all,
                 consecutive: self.consecutive.and_then(NonZero::new),
+                ..Selection::default()
             })
         };
         let file =

@@ -7,6 +7,7 @@
 mod program;
 mod queues;
 mod session;
+mod times;
 mod world;
 
 use std::hash::BuildHasher;
@@ -23,6 +24,8 @@ use crate::Invariant;
 pub struct Scenario {
     pub service: Service,
     pub rule: Rule,
+    /// A second context times every dispatch.
+    pub is_timed: bool,
     pub program: Vec<Call>,
     /// The dispatches, numbered from 0, that each window must hold if nothing upsets the run.
     /// Standbys are among them. With `None`, any are accepted.
@@ -53,6 +56,8 @@ pub struct Dispatch {
     /// It polls a flag, which the program sets once it has made its last call and has seen every
     /// other dispatch end.
     pub polls: bool,
+    /// It is some other packet with a signal, such as the barrier that HIP waits for.
+    pub is_no_kernel: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -3,10 +3,11 @@
 use wavetap_core::{Event as CoreEvent, GpuSet, Request, Scope};
 use wavetap_schedule::{
     ANY_NUMBER, Event, KernelSerial, Launch, MOST_SIGNALS_OF_A_LAUNCH, Membership, Need, Route,
-    Signal, Takes,
+    Routed, Signal, StandIn, Takes,
 };
 
 use super::queues::Packet;
+use super::times::TimeBook;
 use super::world::{GPU, Launched, World, queue_id};
 use super::{Call, Dispatch, Scenario, Upset};
 use crate::invariant::{Checked, Invariant, require};
@@ -76,20 +77,28 @@ impl World {
             is_counted: false,
             is_lost,
             has_ended: false,
+            time: TimeBook::default(),
         });
         if is_lost {
             return Ok(());
         }
         self.gpu.signals.extend(own_signal.map(|signal| (signal, 1)));
         let ordered = Packet { is_ordered: !dispatch.overlaps, ..Packet::BARRIER };
-        let kernel = Packet { dispatch: Some(number), completes: own_signal, ..ordered };
-        let packets = match self.route(dispatch, number, own_signal) {
+        let Routed { route, stand_in, .. } = self.route(dispatch, number, own_signal);
+        self.launched[number].time.stand_in = stand_in;
+        let completes = stand_in.map(|stand_in| stand_in.signal).or(own_signal);
+        let kernel = Packet { dispatch: Some(number), completes, ..ordered };
+        let packets = match route {
             Route::Pass | Route::Unsupported(_) | Route::Unrecorded(_) => vec![kernel],
             Route::Bystander { hold, entered, finished } => {
                 let gate =
                     Packet { waits_for: [Some(hold), None], completes: Some(entered), ..ordered };
-                self.launched[number].is_counted = own_signal.is_none();
+                self.launched[number].is_counted = own_signal.is_none() || stand_in.is_some();
                 match own_signal {
+                    _ if stand_in.is_some() => {
+                        self.launched[number].time.finished = Some(finished);
+                        vec![gate, kernel]
+                    }
                     Some(_) => {
                         vec![gate, Packet { completes: Some(finished), ..Packet::BARRIER }, kernel]
                     }
@@ -103,12 +112,18 @@ impl World {
     }
 
     /// Asks the scheduler, unless the session's filter would have let the dispatch pass unseen.
-    fn route(&mut self, dispatch: Dispatch, number: usize, signal: Option<Signal>) -> Route {
+    fn route(&mut self, dispatch: Dispatch, number: usize, signal: Option<Signal>) -> Routed {
+        if let Some(signal) = signal.filter(|_| dispatch.is_no_kernel) {
+            return Routed {
+                stand_in: self.follow_other_packet(dispatch, number, signal),
+                ..Routed::PASS
+            };
+        }
         let kernel = KernelSerial(dispatch.kernel);
         let passes = self.passes.remove(&dispatch.kernel).unwrap_or(0);
         if passes > 0 && !self.scheduler.watched_gpus().contains(GPU) {
             self.passes.insert(dispatch.kernel, passes - u64::from(passes != ANY_NUMBER));
-            return Route::Pass;
+            return Routed::PASS;
         } else if passes != ANY_NUMBER {
             self.tell(Event::PassesUnused(kernel, passes));
         }
@@ -118,7 +133,7 @@ impl World {
             match self.scheduler.launch(launch) {
                 Ok(routed) => {
                     self.passes.insert(dispatch.kernel, routed.may_pass);
-                    return routed.route;
+                    return routed;
                 }
                 Err(Need::Match(context)) => {
                     self.tell(Event::KernelMatched(context, kernel, dispatch.matches));
@@ -126,15 +141,39 @@ impl World {
                 Err(Need::Signals(_)) if self.upset == Some(Upset::SignalsRunOut) => {
                     launch.lacks_signals = true;
                 }
-                Err(Need::Signals(count)) => {
-                    // Numbered by their launch, so that the order of other steps leaves no mark.
-                    let first = (100 + number * MOST_SIGNALS_OF_A_LAUNCH) as u64;
-                    let signals: Vec<_> = (first..).take(count).map(Signal).collect();
-                    self.gpu.signals.extend(signals.iter().map(|&signal| (signal, 1)));
-                    self.tell(Event::SignalsReady(signals));
-                }
+                Err(Need::Signals(count)) => self.create_signals(number, count),
             }
         }
+    }
+
+    fn follow_other_packet(
+        &mut self,
+        packet: Dispatch,
+        number: usize,
+        signal: Signal,
+    ) -> Option<StandIn> {
+        while self.scheduler.watched_gpus().contains(GPU) {
+            match self.scheduler.launch_other_packet(
+                queue_id(packet.queue),
+                signal,
+                packet.overlaps,
+            ) {
+                Ok(stand_in) => return stand_in.map(|signal| StandIn { signal, is_timed: false }),
+                Err(Need::Signals(count)) if self.upset != Some(Upset::SignalsRunOut) => {
+                    self.create_signals(number, count);
+                }
+                Err(_) => break,
+            }
+        }
+        None
+    }
+
+    /// They are numbered by their launch, so that the order of other steps leaves no mark.
+    fn create_signals(&mut self, launch: usize, count: usize) {
+        let first = (100 + launch * MOST_SIGNALS_OF_A_LAUNCH) as u64;
+        let signals: Vec<_> = (first..).take(count).map(Signal).collect();
+        self.gpu.signals.extend(signals.iter().map(|&signal| (signal, 1)));
+        self.tell(Event::SignalsReady(signals));
     }
 
     fn join(
@@ -149,6 +188,7 @@ impl World {
         self.launched[number].exit = member.exit.map(|exit| exit.open);
         let book = self.windows.entry(member.window).or_default();
         book.standby_for = member.standby_for;
+        book.is_candidate = self.scheduler.hottest(member.context).is_some();
         book.counters_wait_for = member.started.map(|started| [started, member.done]);
 
         let mut packets = Vec::new();

@@ -99,7 +99,9 @@ impl World {
             Command::Deliver { ours, programs } => {
                 let is_done = self.gpu.signals.get(&ours) == Some(&0);
                 let is_new = self.gpu.signals.get(&programs) == Some(&1);
-                require(is_done && is_new, Invariant::SignalsAreDeliveredOnce)?;
+                let is_count = self.gpu.signals.contains_key(&programs)
+                    && self.take_bystanders_count(ours, programs);
+                require(is_done && (is_new || is_count), Invariant::SignalsAreDeliveredOnce)?;
                 self.gpu.complete(Some(programs));
             }
             Command::Answer { window, verdict, .. } => {
@@ -109,8 +111,11 @@ impl World {
             Command::Skip(window) => {
                 let book = self.windows.get_mut(&window).ok_or(Invariant::OneAnswerEach)?;
                 let is_new = book.answers == 0 && !std::mem::replace(&mut book.is_skipped, true);
-                require(is_new && book.standby_for.is_some(), Invariant::OneAnswerEach)?;
+                let is_optional = book.standby_for.is_some() || book.is_candidate;
+                require(is_new && is_optional, Invariant::OneAnswerEach)?;
             }
+            Command::ReadTimes(ended) => self.read_times(&ended)?,
+            Command::AbandonTimes(stand_ins) => self.abandon_times(&stand_ins)?,
             Command::Share(_) | Command::EmptyFrame { .. } => {}
             // They are not given to the scheduler again, so that a state has one spelling.
             Command::Recycle(signals) | Command::Destroy(signals) => {

@@ -9,6 +9,7 @@ use wavetap_core::{
 use wavetap_schedule::{Event, Patience, PlantedFault, QueueId, Rule, Scheduler, Signal, WindowId};
 
 use super::queues::{Queue, Queues};
+use super::times::TimeBook;
 use super::{Dispatch, Scenario, Upset};
 use crate::invariant::{Checked, Invariant, require};
 
@@ -45,7 +46,7 @@ pub enum Move {
 
 #[derive(Clone, Debug, Hash)]
 pub(super) struct World {
-    pub scheduler: Scheduler<1, 3, 1>,
+    pub scheduler: Scheduler<1, 4, 1>,
     pub context: ContextId,
     pub is_interposed: bool,
     pub upset: Option<Upset>,
@@ -81,6 +82,7 @@ pub(super) struct Launched {
     /// Its queue was destroyed before the program saw it end.
     pub is_lost: bool,
     pub has_ended: bool,
+    pub time: TimeBook,
 }
 
 #[derive(Clone, Copy, Debug, Hash)]
@@ -92,6 +94,7 @@ pub(super) struct Recording {
 #[derive(Clone, Copy, Debug, Default, Hash)]
 pub(super) struct WindowBook {
     pub standby_for: Option<WindowId>,
+    pub is_candidate: bool,
     /// The signals that the counters' own queue names.
     pub counters_wait_for: Option<[Signal; 2]>,
     pub answers: u32,
@@ -143,6 +146,9 @@ impl World {
         world.tell(Event::QueueCreated(queue_id(0)));
         world.tell(Event::QueueCreated(queue_id(1)));
         world.start_context(scenario).map_err(|_| Invariant::RequestsAreAnswered)?;
+        if scenario.is_timed {
+            world.start_timing()?;
+        }
         Ok(world)
     }
 
@@ -157,7 +163,8 @@ impl World {
             moves.push(Move::Drive);
         } else {
             moves.push(Move::StoreAnswer { wants_retry: false });
-            moves.extend(scenario.rule.retries.then_some(Move::StoreAnswer { wants_retry: true }));
+            let may_retry = scenario.rule.retries || scenario.rule.hottest.is_some();
+            moves.extend(may_retry.then_some(Move::StoreAnswer { wants_retry: true }));
         }
         moves.extend(self.ticket.map(|_| Move::FinishAction));
         for (index, queue) in self.gpu.queues.iter().enumerate() {
@@ -181,6 +188,7 @@ impl World {
             Move::Upset(upset) => self.be_upset(upset),
         };
         self.check_that_answers_come_first()?;
+        self.check_order_of_signals()?;
         Ok(has_moved)
     }
 
@@ -210,6 +218,7 @@ impl World {
 
         let has_its_answer = |book: &WindowBook| book.answers + u32::from(book.is_skipped) == 1;
         require(self.windows.values().all(has_its_answer), Invariant::OneAnswerEach)?;
+        self.check_that_every_time_is_accounted_for()?;
         let is_programs = |signal: &Signal| signal.0 < self.launched.len() as u64;
         let may_leak = matches!(self.upset, Some(Upset::GpuFaults | Upset::PacketHangs));
         require(
@@ -267,6 +276,7 @@ impl World {
         let Some(window) = self.launched[number].window else { return };
         let is_recorded = self.recording.is_some_and(|it| it.window == window && it.is_on);
         self.windows.entry(window).or_default().ran_unrecorded |= !is_recorded;
+        self.launched[number].time.was_recorded |= is_recorded;
     }
 
     fn wait_for_deadline(&mut self) -> Result<bool, Invariant> {

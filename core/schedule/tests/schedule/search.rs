@@ -12,7 +12,7 @@ use wavetap_schedule::{PlantedFault, Rule, Takes};
 ///
 /// A launch is a kernel's letter and its queue. The context asks for capital letters, or takes them
 /// to end a frame, and `P` and `p` poll a flag. After the queue, `s` gives the dispatch a signal and
-/// `o` lets it overlap the one before.
+/// `o` lets it overlap the one before. The letter `z` stands for a packet that is no dispatch.
 fn program(text: &str) -> Vec<Call> {
     let call = |word: &str| match word {
         "sync0" => Call::Synchronize(0),
@@ -28,6 +28,7 @@ fn program(text: &str) -> Vec<Call> {
                 has_signal: flags.contains(&b's'),
                 overlaps: flags.contains(&b'o'),
                 polls: [b'p', b'q'].contains(&kernel.to_ascii_lowercase()),
+                is_no_kernel: *kernel == b'z',
             })
         }
     };
@@ -55,6 +56,7 @@ fn scenario(rule: Rule, text: &str, windows: &[&[usize]]) -> Scenario {
     Scenario {
         service: if rule.watches_all { Service::Counters } else { Service::Trace },
         rule,
+        is_timed: false,
         program: program(text),
         windows: Some(windows.iter().map(|window| window.to_vec()).collect()),
         upsets: Vec::new(),
@@ -63,6 +65,15 @@ fn scenario(rule: Rule, text: &str, windows: &[&[usize]]) -> Scenario {
 
 fn with_upsets(scenario: Scenario) -> Scenario {
     Scenario { upsets: Upset::ALL.into(), ..scenario }
+}
+
+fn timed(scenario: Scenario) -> Scenario {
+    Scenario { is_timed: true, ..scenario }
+}
+
+/// The first context asks for a kernel that never comes.
+fn only_timed(text: &str) -> Scenario {
+    timed(scenario(first_dispatch(), text, &[]))
 }
 
 /// Searches the scenario, in which `waits` deadlines must pass at most, and in some run do.
@@ -146,6 +157,37 @@ fn a_kernel_that_polls_in_or_before_a_frame_is_waited_for_briefly() {
     holds(scenario(frames(0..=0), "p1 M0 b0 M0", &[&[2, 3]]), 1);
 }
 
+#[test]
+fn timing_makes_nothing_wait_and_keeps_the_order_of_signals() {
+    holds(with_upsets(only_timed("b0s z0s b1")), 0);
+    holds(only_timed("b0s b0 b0s z0s sync0 z0s"), 0);
+    // Each of these would wait for ever if a barrier completed the first kernel's signal.
+    holds(only_timed("p0s b0so z0so"), 0);
+    holds(only_timed("p0s b1s sync1 b0o"), 0);
+}
+
+#[test]
+fn windows_work_beside_timing_and_wait_for_timed_bystanders() {
+    holds(with_upsets(timed(scenario(first_dispatch(), "A0s z0s", &[&[0]]))), 0);
+    holds(with_upsets(timed(scenario(every_dispatch(), "b1s A0", &[&[1]]))), 0);
+    holds(timed(scenario(every_dispatch(), "b1 A0s b1s", &[&[1]])), 0);
+    holds(timed(scenario(first_dispatch(), "A0 A0s", &[&[0], &[1]])), 0);
+    holds(timed(scenario(frames(0..=0), "frame b0s frame z0s", &[&[0]])), 0);
+    holds(timed(scenario(first_dispatch(), "P0s b0so", &[&[0]])), 1);
+}
+
+#[test]
+fn a_candidate_for_the_hottest_kernels_is_traced_or_let_go() {
+    let hottest = |text| {
+        let rule = Rule { numbers: Vec::new(), hottest: NonZero::new(1), ..dispatches(1..=1, 1) };
+        Scenario { windows: None, ..scenario(rule, text, &[]) }
+    };
+    holds(with_upsets(hottest("A0 A0s")), 0);
+    holds(hottest("A0 A0 A0s"), 0);
+    holds(hottest("A0 A1s restart A0"), 0);
+    holds(hottest("A0 A0 p1"), 1);
+}
+
 /// The soak searches every program of three calls, under each rule and with each upset.
 #[test]
 fn no_short_program_breaks_an_invariant() {
@@ -165,9 +207,9 @@ fn no_short_program_breaks_an_invariant() {
     for text in &texts {
         for rule in &rules {
             let upsets = wavetap_testkit::count(Vec::new(), Upset::ALL.into());
-            states +=
-                explore(&Scenario { windows: None, upsets, ..scenario(rule.clone(), text, &[]) })
-                    .states;
+            let plain = Scenario { windows: None, upsets, ..scenario(rule.clone(), text, &[]) };
+            states += explore(&plain).states;
+            states += explore(&timed(Scenario { upsets: Vec::new(), ..plain })).states;
         }
     }
     println!("{} programs under {} rules: {states} states", texts.len(), rules.len());
@@ -195,6 +237,8 @@ fn the_search_catches_each_fault_that_is_planted_in_the_scheduler() {
         let found = search(&scenario(first_dispatch(), text, &[&[0]]), Some(fault)).unwrap_err();
         assert_eq!(found.broken, expected, "{fault:?}: {:?}", found.moves);
     }
+    let found = search(&only_timed("b0s z0s"), Some(PlantedFault::DebtForgottenEarly)).unwrap_err();
+    assert_eq!(found.broken, Invariant::SignalsKeepTheirOrder, "{:?}", found.moves);
     let two_waits =
         Scenario { windows: None, ..scenario(frames(0..=1), "p1 frame b0 frame q0 frame", &[]) };
     explore(&two_waits);

@@ -11,11 +11,8 @@ use crate::rig::{OTHER, Rig, WANTED, dispatches, frames, queue, request};
 #[test]
 fn dispatches_that_pass_unseen_are_counted_and_the_last_64_are_watched() {
     let mut rig = Rig::tracing(dispatches(100..=100));
-    assert_eq!(
-        rig.launch(OTHER),
-        Routed { route: Route::Pass, is_sampled: false, may_pass: ANY_NUMBER }
-    );
-    assert_eq!(rig.launch(WANTED), Routed { route: Route::Pass, is_sampled: false, may_pass: 35 });
+    assert_eq!(rig.launch(OTHER), Routed { may_pass: ANY_NUMBER, ..Routed::PASS });
+    assert_eq!(rig.launch(WANTED), Routed { may_pass: 35, ..Routed::PASS });
     assert_eq!((rig.selector().most_dispatches(), rig.watched_gpus()), (36, vec![]));
 
     rig.tell(Event::PassesUnused(WANTED, 1));

@@ -68,7 +68,7 @@ impl Wanted {
             dispatches: Vec::from_iter(self.is_on(1).then(|| self.numbers_from(1))),
             range: (self.filter / 8).is_multiple_of(4).then(|| RANGE.to_owned()),
             serialize_all: self.is_on(2),
-            consecutive: None,
+            ..Selection::default()
         }
     }
 
