@@ -26,5 +26,6 @@ mod signals;
 mod small_grids;
 mod table;
 mod targets;
+mod times;
 mod triggers;
 mod variants;

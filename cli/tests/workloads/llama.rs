@@ -61,3 +61,14 @@ fn the_other_operators_of_a_transformer() {
     ];
     operators_pass(OPERATORS, &["rms_norm", "rope", "soft_max", "silu", "argsort", "flash_attn"]);
 }
+
+#[needs(rocm7)]
+#[test]
+fn the_three_hottest_kernels_are_traced_in_the_run_that_finds_them() {
+    const CASES: &str =
+        r"type_a=(q4_0|q8_0|f16),type_b=f32,m=16,n=(1|9),k=256,bs=\[(1|3),1\],nr=\[1,1\]";
+    let arguments = ["test", "-b", "ROCm0", "-o", "MUL_MAT", "-p", CASES];
+    Workload::new("gfx90a", TEST_BACKEND_OPS)
+        .arguments(arguments)
+        .has_its_hottest_kernels_traced(3);
+}

@@ -1,6 +1,7 @@
 //! Runs a program in the Debian root, first plainly and then recorded, and judges both runs.
 
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::process::Command;
 
 use serde_json::Value;
@@ -84,12 +85,33 @@ impl Workload {
         profile
     }
 
+    /// `--hottest` traces each of the `count` kernels that `--times` ranks first in a run of its own.
+    pub fn has_its_hottest_kernels_traced(self, count: usize) {
+        self.passes_under("record --times");
+        fs::rename(
+            self.folder.path().join("capture.wavetap"),
+            self.folder.path().join("times.wavetap"),
+        )
+        .unwrap();
+        self.passes_under(&format!("record --hottest {count}"));
+        let profile = Profile { folder: self.folder };
+        let (ranking, summary) =
+            (profile.view_of("times.wavetap", "kernels"), profile.view("summary"));
+        let ranking = ranking["kernels"].as_array().unwrap();
+        assert!(ranking.len() > count, "there is nothing to choose among: {ranking:#?}");
+        for hot in &ranking[..count] {
+            let is_its_trace =
+                |trace: &Value| trace["id"] == hot["id"] && trace["instructions"] != 0;
+            assert!(summary["traces"].as_array().unwrap().iter().any(is_its_trace), "{hot:#}");
+        }
+    }
+
     fn passes_under(&self, subcommand: &str) {
         let mut command = self.root.command(WAVETAP);
         command.current_dir(&self.folder).envs(self.variables.iter().cloned());
         // Libraries keep the kernels that they compile under the home folder.
         command.env("HOME", self.folder.path()).env_remove("XDG_CACHE_HOME");
-        command.arg(subcommand).args(&self.options).arg("--").args(&self.command_line);
+        command.args(subcommand.split(' ')).args(&self.options).arg("--").args(&self.command_line);
         let finished = Running::start(&mut command).finish_within(LONG_DEADLINE).expect(0);
         if let Some(check) = &self.output_check {
             check(&finished.stdout);
@@ -104,9 +126,13 @@ impl Profile {
 
     /// The JSON of a view of `wavetap report`, which must be complete.
     pub fn view(&self, view: &str) -> Value {
+        self.view_of("capture.wavetap", view)
+    }
+
+    fn view_of(&self, capture: &str, view: &str) -> Value {
         let mut command = Command::new(WAVETAP);
         command.current_dir(&self.folder);
-        command.args(["report", "capture.wavetap", "--format=json", "--view", view]);
+        command.args(["report", capture, "--format=json", "--view", view]);
         let report: Value = serde_json::from_str(&run(&mut command).expect(0).stdout).unwrap();
         assert_eq!(report["status"], "complete", "{}", report["reason"]);
         report

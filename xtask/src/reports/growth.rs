@@ -15,6 +15,7 @@ const OF_TRACES: &[&str] = &[
     "report @ --view instructions --format json",
     "report @",
     "report @ --format json",
+    "report @ --view kernels",
     "report @ --view lines",
     "report @ --view loops",
     "report @ --view waits",

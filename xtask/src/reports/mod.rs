@@ -5,6 +5,7 @@ mod extremes;
 mod growth;
 mod inputs;
 mod recording;
+mod times;
 mod usage;
 
 use std::fs;
@@ -42,6 +43,8 @@ pub enum Part {
     Merge,
     /// A program on the simulated driver, with each service and without wavetap
     Recording,
+    /// 100,000 small dispatches with `--times` and without wavetap
+    Times,
     /// The calls of the Rust API and of the C ABI
     Api,
 }
@@ -71,6 +74,7 @@ pub fn bench(parts: &[Part]) -> Result<()> {
             Part::Api => bench.api(),
             Part::Merge => bench.merge(),
             Part::Recording => bench.recording(),
+            Part::Times => bench.times(),
         }?;
     }
     ensure!(bench.misses == 0, "{} figures missed their targets", bench.misses);

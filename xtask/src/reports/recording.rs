@@ -15,9 +15,10 @@ const ROUNDS: u32 = 3;
 const DISPATCHES: [u32; 2] = [500, 5_000];
 /// The most that `run` may add to the wall time of the longer program.
 const HEALTHY_RUN: f64 = 1.05;
-const WAYS: [&str; 10] = [
+const WAYS: &[&str] = &[
     "run --sim",
     "record --sim --trace",
+    "record --sim --hottest 3",
     "record --sim --trace --dispatch 1-1000000",
     "record --sim --samples",
     "record --sim --counters SQ_WAVES,L2CacheHit",
@@ -44,7 +45,7 @@ impl Bench {
             usage::measure(command.args([&dispatches.to_string(), "4"]), 0)
         };
         let mut best = Vec::<[Usage; 2]>::new();
-        let ways = || [None].into_iter().chain(WAYS.map(Some)).enumerate();
+        let ways = || [None].into_iter().chain(WAYS.iter().copied().map(Some)).enumerate();
         for (index, way) in (0..ROUNDS).flat_map(|_| ways()) {
             let costs = [time(way, DISPATCHES[0])?, time(way, DISPATCHES[1])?];
             match best.get_mut(index) {

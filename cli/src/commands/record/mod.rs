@@ -2,6 +2,7 @@
 
 mod outcome;
 pub mod rocprofv3;
+mod rocprofv3_advice;
 mod what;
 mod when;
 
@@ -15,12 +16,14 @@ use crate::launch;
 const EXAMPLES: &str = "\
 Examples:
   wavetap record -- ./program                  the first dispatch of each kernel
+  wavetap record --times -- ./program          which kernels take the time
+  wavetap record --hottest 3 -- ./program      the same, and a trace of the three costliest
   wavetap record --kernel gemm --dispatch 100 -o gemm.wavetap -- python train.py
   wavetap record --samples -- ./program        where all waves spend their time
   wavetap record --counters SQ_WAVES,L2CacheHit -- ./program
   wavetap record --sim -- ./program            with no GPU
 
-rocprofv3's options for thread trace, sampling and counters work too.";
+rocprofv3's options for kernel times, thread trace, sampling and counters work too.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]

@@ -7,6 +7,8 @@ use std::path::PathBuf;
 use anyhow::{Context, bail, ensure};
 use clap::Args as _;
 
+use super::rocprofv3_advice::advice_for;
+
 /// What becomes of an option.
 #[derive(Clone, Copy)]
 enum Rule {
@@ -18,13 +20,15 @@ enum Rule {
     Switch(&'static [&'static str]),
     /// Nothing: wavetap has no use for its values.
     Needless,
-    /// It is refused, with this advice.
-    Absent(&'static str),
     /// It is put together with others.
     Part,
 }
 
 const RULES: &[(&str, Rule)] = &[
+    ("--kernel-trace", Rule::Switch(&[TIMES])),
+    ("--stats", Rule::Switch(&[TIMES])),
+    ("--group-by-queue", Rule::Switch(&[])),
+    ("--log-level", Rule::Needless),
     ("--att", Rule::Switch(&[TRACE])),
     ("--advanced-thread-trace", Rule::Switch(&[TRACE])),
     ("--att-target-cu", Rule::Value("--target-cu")),
@@ -56,14 +60,10 @@ const RULES: &[(&str, Rule)] = &[
     ("--output-file", Rule::Part),
     ("--output-directory", Rule::Part),
     ("-d", Rule::Part),
-    ("--output-format", Rule::Absent("use `wavetap export` on the capture")),
-    ("-f", Rule::Absent("use `wavetap export` on the capture")),
-    ("--spm", Rule::Absent("use --counters with --interval")),
-    ("-P", Rule::Absent("use --trigger-file or --trigger-signal")),
-    ("--attach", Rule::Absent("start the program under `wavetap record --trigger-signal USR1`")),
 ];
 
 const TRACE: &str = "--trace";
+const TIMES: &str = "--times";
 const ACTIVITY: &str = "SQ_BUSY_CU_CYCLES,SQ_VALU_MFMA_BUSY_CYCLES,SQ_ACTIVE_INST_VALU,SQ_ACTIVE_INST_LDS,\
     SQ_ACTIVE_INST_VMEM,SQ_ACTIVE_INST_FLAT,SQ_ACTIVE_INST_SCA,SQ_ACTIVE_INST_MISC";
 
@@ -96,6 +96,12 @@ fn is_option(word: &OsString) -> bool {
     word.as_encoded_bytes().starts_with(b"-")
 }
 
+fn is_own(record: &clap::Command, name: &str) -> bool {
+    record
+        .get_arguments()
+        .any(|own| own.get_long().is_some_and(|long| Some(long) == name.strip_prefix("--")))
+}
+
 impl Translation {
     fn take(
         &mut self,
@@ -110,6 +116,9 @@ impl Translation {
         let rule = RULES.iter().find(|(known, _)| *known == name).map(|&(_, rule)| rule);
         let Some(rule) = rule.or(is_output.then_some(Rule::Part)) else {
             let own = record.get_arguments().find(|own| own.get_long() == name.strip_prefix("--"));
+            if let Some(advice) = advice_for(name).filter(|_| !is_own(record, name)) {
+                bail!("wavetap has no {name}; {advice}");
+            }
             let has_value = own
                 .is_some_and(|own| own.get_action().takes_values() && !own.is_require_equals_set());
             self.ours.push(option);
@@ -123,8 +132,6 @@ impl Translation {
                 .with_context(|| format!("{name} takes true or false"))?;
             self.ours.extend(ours.iter().filter(|_| on).map(OsString::from));
             return Ok(());
-        } else if let Rule::Absent(advice) = rule {
-            bail!("wavetap has no {name}; {advice}");
         }
         let value = attached.take().or_else(|| rest.next_if(|word| word != "--"));
         let mut value: OsString = value.with_context(|| format!("{name} needs a value"))?;
@@ -192,11 +199,14 @@ impl Translation {
             let path = self.folder.take().unwrap_or_default().join(file);
             self.push("--output", path.into());
         }
-        let mut traces = 0;
-        self.ours.retain(|word| {
-            traces += u32::from(word == TRACE);
-            word != TRACE || traces == 1
-        });
+        // Several of rocprofv3's options can stand for one of these, which may be given only once.
+        for switch in [TRACE, TIMES] {
+            let mut count = 0;
+            self.ours.retain(|word| {
+                count += u32::from(word == switch);
+                word != switch || count == 1
+            });
+        }
         self.ours
     }
 }
@@ -240,6 +250,7 @@ mod tests {
                 "--pc-sampling-beta-enabled --pc-sampling-interval 100 --pc-sampling-unit time --pc-sampling-method host_trap -- p",
                 "--samples=host_trap|--sample-interval=100us|--|p",
             ),
+            ("--kernel-trace --stats --marker-trace --log-level info -- p", "--times|--|p"),
             ("--sim --kernel -d --samples p -d x", "--sim|--kernel|-d|--samples|p|-d|x"),
         ] {
             assert_eq!(translated(theirs).unwrap(), ours);
@@ -250,6 +261,10 @@ mod tests {
     fn what_has_no_counterpart_is_refused_with_advice() {
         for (theirs, advice) in [
             ("--spm A -- p", "--interval"),
+            ("--hip-trace -- p", "--times"),
+            ("-T -- p", "short in text"),
+            ("--perfetto-buffer-size=9 -- p", "--to perfetto"),
+            ("--attach-duration-msec 5 -- p", "--trigger-signal"),
             ("--att-no-intercept --kernel-include-regex a -- p", "`wavetap report`"),
             ("--pmc -- p", "needs a value"),
         ] {
@@ -266,10 +281,7 @@ mod tests {
                 Rule::Switch(ours) => ours.to_vec(),
                 _ => vec![],
             };
-            let exists = |name: &&str| {
-                record.get_arguments().any(|own| own.get_long() == name.strip_prefix("--"))
-            };
-            assert!(ours.iter().all(exists), "{theirs}");
+            assert!(ours.iter().all(|name| is_own(&record, name)), "{theirs}");
         }
     }
 }
