@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod arch;
+mod arithmetic;
 mod encoding;
 mod instruction;
 mod operation;
@@ -24,6 +25,7 @@ pub mod syntax;
 mod table;
 
 pub use arch::{Arch, Generation, Processor};
+pub use arithmetic::{Arithmetic, FloatOperation, Precision};
 pub use encoding::{Encoding, Extension};
 pub use instruction::Instruction;
 pub use operation::{Class, Flow, Operation, Path, Transfer};

@@ -1,14 +1,16 @@
 //! An instruction, decoded into the form in which it executes.
 
 use wavetap_hw::chip::pipeline;
-use wavetap_isa::{Encoding, Extension};
+use wavetap_isa::{Arithmetic, Encoding, Extension};
 
 use crate::access::{LdsAccess, ScalarAccess, Staging, VectorAccess};
 use crate::global_sync::{GlobalSync, GlobalSyncInstruction};
 use crate::mode::Mode;
 use crate::scalar::{Control, ScalarAlu};
-use crate::vector::{Conversion, CrossLane, Matrices, Matrix, VectorAlu, Workspace};
-use crate::{Access, AccessKind, Arch, Event, Exception, Memory, MemoryFault, Pipe, Step, Wave};
+use crate::vector::{Conversion, CrossLane, Matrices, Matrix, VectorAlu, Workspace, matrix_work};
+use crate::{
+    Access, AccessKind, Arch, Event, Exception, Memory, MemoryFault, Pipe, Step, Wave, Work,
+};
 
 pub struct Instruction {
     /// As far as it is known without a wave.
@@ -69,12 +71,17 @@ impl Instruction {
         let passes = if let Event::Matrix { passes } = event { passes } else { 0 };
         let matrix_cycles = pipeline::ISSUE * u64::from(passes);
         let port_cycles = pipeline::port_cycles(arch.isa().processor(), fields.name, matrix_cycles);
+        let work = match &operation {
+            Operation::Matrix(_) => matrix_work(&fields),
+            _ => Arithmetic::of(fields.name).map(Work::Vector),
+        };
         let step = Step {
             pc,
             size,
             words,
             pipe,
             event,
+            work: work.unwrap_or(Work::None),
             port_cycles: port_cycles as u8,
             writes_scalar_register: pipeline::writes_scalar_register(fields.name),
             vector_run: 0,

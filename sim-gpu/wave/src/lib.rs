@@ -24,6 +24,7 @@ mod stretch;
 mod value;
 mod vector;
 mod wave;
+mod work;
 
 use wavetap_hw::chip::ComputeUnit;
 
@@ -34,6 +35,7 @@ pub use program::Program;
 pub use step::{Access, AccessKind, Event, Exception, LdsPasses, Pipe, Run, Space, Step};
 pub use stretch::{Context, Stretch};
 pub use wave::Wave;
+pub use work::{MatrixFormat, Work};
 
 /// Work-items in a wave.
 pub const LANES: usize = 64;

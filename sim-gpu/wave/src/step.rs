@@ -2,7 +2,7 @@
 
 use wavetap_isa::{Operation, Path};
 
-use crate::{GlobalSync, MemoryFault};
+use crate::{GlobalSync, MemoryFault, Work};
 
 /// One executed instruction.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,6 +14,7 @@ pub struct Step {
     pub words: [u32; 2],
     pub pipe: Pipe,
     pub event: Event,
+    pub work: Work,
     /// For how long it holds the port through which it issues.
     pub port_cycles: u8,
     /// Whether it is a vector instruction that writes a scalar register.

@@ -97,6 +97,7 @@ impl Default for Stretch {
             steps: Arc::default(),
             length: 0,
             last: Step {
+                work: crate::Work::None,
                 pc: 0,
                 size: 0,
                 words: [0; 2],

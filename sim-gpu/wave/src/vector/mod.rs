@@ -17,4 +17,4 @@ mod source;
 pub use alu::{VectorAlu, Workspace};
 pub use conversion::Conversion;
 pub use cross_lane::CrossLane;
-pub use matrix::{Matrices, Matrix};
+pub use matrix::{Matrices, Matrix, matrix_work};

@@ -5,6 +5,7 @@
 mod input;
 mod shape;
 
+pub use self::shape::matrix_work;
 use wavetap_isa::Encoding;
 
 use self::input::{Element, Input, Scale};

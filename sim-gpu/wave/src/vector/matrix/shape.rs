@@ -5,6 +5,7 @@ use wavetap_hw::chip;
 use super::input::Element;
 use crate::instruction::Fields;
 use crate::{Arch, LANES};
+use crate::{MatrixFormat, Work};
 
 /// D is `size` x `size`, and each of its elements sums `depth` products.
 #[derive(Clone, Copy)]
@@ -71,6 +72,22 @@ pub fn parse_name(fields: &Fields) -> Option<(Shape, [Element; 3])> {
 /// Whether CBSZ and BLGP give the formats of A and B, in place of their usual meanings.
 pub fn has_free_formats(fields: &Fields) -> bool {
     fields.name.ends_with("_f8f6f4")
+}
+
+pub fn matrix_work(fields: &Fields) -> Option<Work> {
+    let (Shape { size, depth, blocks }, [a, b, _]) = parse_name(fields)?;
+    let format = match a {
+        Element::F64 => MatrixFormat::F64,
+        Element::F32 => MatrixFormat::F32,
+        Element::Xf32 => MatrixFormat::Xf32,
+        Element::F16 => MatrixFormat::F16,
+        Element::Bf16 => MatrixFormat::Bf16,
+        Element::I8 | Element::I32 => MatrixFormat::I8,
+        Element::Small(_) if a.width().max(b.width()) == 8 => MatrixFormat::F8,
+        Element::Small(_) => MatrixFormat::F6OrF4,
+    };
+    let operations = 2 * blocks * size * size * depth;
+    Some(Work::Matrix { format, units_of_512: (operations / 512) as u16 })
 }
 
 /// For how many passes of 4 cycles the instruction keeps the matrix unit busy.
