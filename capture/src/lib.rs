@@ -53,7 +53,7 @@ pub use impossible::{Activity, VECTOR_INSTRUCTIONS};
 pub use listing::{ListedKernel, ListedLine, Listing};
 pub use lists::{Dispatches, Records};
 pub use mapping::{CutWatch, FileCut};
-pub use measured::{Counts, SampleSite, Samples};
+pub use measured::{CounterSet, Counts, SampleSite, Samples};
 pub use merge::{AppendError, Fingerprint};
 pub use model::{Capture, Code, CodeFormat};
 pub use record::{

@@ -69,12 +69,34 @@ pub struct Counts {
     pub dispatch: Option<u64>,
     /// Device-wide, the interval's start and end in nanoseconds since counting began.
     pub span_ns: Option<[u64; 2]>,
-    /// Each counter with its sum over all instances, in the order asked for.
+    /// Each counter with its sum over all instances, in the order asked for. A name that ends in
+    /// `_max`, `_min` or `_avr` has the largest, smallest or mean value of an instance instead.
     pub values: Vec<(String, u64)>,
     /// Values that another tool derived, and that are no whole numbers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub figures: Vec<(String, f64)>,
+    /// From the GPU's time stamps of the dispatch.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub duration_ns: Option<u64>,
+    /// Figures that were asked for by name, and that a report would not show otherwise.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub wanted: Vec<String>,
+    /// Set if the counters that were asked for made several sets, which took turns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set: Option<CounterSet>,
     pub shortfalls: Vec<Shortfall>,
     /// Its shortfalls count toward the capture's status only if no other result holds data.
     pub only_listed: bool,
+}
+
+/// Which of several sets of counters a dispatch was counted with.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CounterSet {
+    /// Counted from 1.
+    pub number: u32,
+    pub of: u32,
+    /// In the first set, the counters of all sets, so that a report can name those that are missing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub planned: Vec<String>,
 }

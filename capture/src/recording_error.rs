@@ -99,6 +99,8 @@ pub enum RecordingError {
     SamplesCut { gpu: u32 },
     #[error("{counter} on GPU {gpu} {why}, which is impossible")]
     ImpossibleCount { gpu: u32, counter: String, why: String },
+    #[error("the simulator does not model {}, so there is no value", some_of(counters))]
+    NotModelled { counters: Vec<String> },
     #[error("the counts of dispatch {dispatch} include other kernels that ran at the same time")]
     CountsShared { dispatch: u64 },
     #[error(
@@ -117,7 +119,9 @@ pub enum RecordingError {
 impl RecordingError {
     pub fn status(&self) -> Status {
         match self {
-            Self::Crashed | Self::PowerStateFixed { .. } => Status::Complete,
+            Self::Crashed | Self::PowerStateFixed { .. } | Self::NotModelled { .. } => {
+                Status::Complete
+            }
             Self::FaultPartial { .. } | Self::QueueNotIntercepted { .. } | Self::EndedEarly => {
                 Status::Truncated
             }
@@ -175,6 +179,7 @@ impl RecordingError {
             Self::HotKernelNotTraced { .. } => {
                 "record again with its name as `kernel`, and no `hottest`"
             }
+            Self::NotModelled { .. } => "count those on a real GPU",
             Self::CountsShared { .. } => "launch it with other streams idle",
             Self::NothingLaunched => "record a program that launches a kernel",
             Self::OnlyRuntimeKernels => "to trace those, give `kernel=rocclr`",
@@ -236,4 +241,13 @@ fn why_untraced(dispatches: u64) -> &'static str {
 
 fn joined(numbers: &[u32], separator: &str) -> String {
     numbers.iter().map(u32::to_string).collect::<Vec<_>>().join(separator)
+}
+
+/// The first few of `names`, for a message.
+fn some_of(names: &[String]) -> String {
+    const SHOWN: usize = 4;
+    match names.split_at_checked(SHOWN) {
+        Some((shown, rest @ [_, ..])) => format!("{} and {} more", shown.join(", "), rest.len()),
+        _ => names.join(", "),
+    }
 }

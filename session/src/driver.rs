@@ -32,6 +32,7 @@ pub(crate) struct Driver {
     pub timed_kernels: TimedKernels,
     /// What the scheduler said of that at the last observation.
     pub owes_timed_signals: bool,
+    turns: counting::Turns,
     runtime: Option<Arc<Runtime>>,
     runs: BTreeMap<(GpuId, Service), Running>,
     claims: Claims,
@@ -59,6 +60,7 @@ impl Driver {
             lessons: Lessons::default(),
             timed_kernels: TimedKernels::default(),
             owes_timed_signals: false,
+            turns: counting::Turns::default(),
             runtime: None,
             runs: BTreeMap::new(),
             claims: Claims::default(),
@@ -291,7 +293,9 @@ impl Driver {
         let started = self
             .claims
             .take(backend, permit, hardware, &order, &mut self.recorder)
-            .and_then(|()| service::start(session, backend, permit, hardware, &order, advice));
+            .and_then(|()| {
+                service::start(session, backend, permit, hardware, &order, advice, &mut self.turns)
+            });
         match started {
             Ok(run) => {
                 if run.due_at().is_some() {

@@ -135,6 +135,10 @@ impl Recorder {
         !dispatch.grid.contains(&0) && self.code.always_runs_vector_alu(dispatch) == Some(true)
     }
 
+    pub fn is_simulated(&self) -> bool {
+        self.run.simulated
+    }
+
     pub fn counts(&mut self, counts: &Counts) {
         self.write(|writer| writer.counts(counts));
     }

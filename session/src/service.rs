@@ -7,7 +7,7 @@ use wavetap_capture::{Counts, RecordingError};
 use wavetap_core::{Action, GpuId, Permit, Service, Ticket};
 
 use crate::code::Code;
-use crate::counting::CounterRun;
+use crate::counting::{CounterRun, Turns};
 use crate::pending_result::PendingResult;
 use crate::sampling::{Cut, SampleRun};
 use crate::trace::{self, Advice, TraceRun};
@@ -66,6 +66,7 @@ pub(crate) fn start(
     hardware: Hardware,
     order: &PendingResult,
     advice: Advice,
+    turns: &mut Turns,
 ) -> Result<Box<dyn Measurement>, RecordingError> {
     let loaded = || session.state().code.on(order.gpu);
     Ok(match &order.options.what {
@@ -87,7 +88,7 @@ pub(crate) fn start(
             loaded(),
         )?),
         What::Counters(options) => {
-            Box::new(CounterRun::start(backend, permit, hardware, options, order)?)
+            Box::new(CounterRun::start(backend, permit, hardware, options, order, turns)?)
         }
         What::Times => unreachable!("times have no unit, so the core permits no start"),
     })

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use wavetap_core::Service;
-use wavetap_hw::counters::{Refusal, Selection};
+use wavetap_hw::counters::{CounterSets, Refusal, Selection};
 use wavetap_hw::{Target, trace};
 
 use crate::{CounterOptions, SampleOptions, TraceOptions, When};
@@ -48,18 +48,22 @@ pub enum Mismatch {
 }
 
 impl What {
-    /// The counters that it names, as `target` has them.
-    pub fn counters(&self, target: Target) -> Result<Option<Selection>, Refusal> {
-        let selection = match self {
-            Self::CountedTrace(names) => {
-                Selection::new(target, names.iter().map(|name| split_simds(name).0))?
+    /// The sets of counters that it names, as `target` has them. Several can take turns only if
+    /// single dispatches are counted.
+    pub fn counters(&self, target: Target, when: &When) -> Result<Vec<Selection>, Refusal> {
+        Ok(match (self, when) {
+            (Self::Counters(options), When::Dispatches(_)) => {
+                CounterSets::new(target, &options.names)?.sets
             }
-            Self::Counters(CounterOptions { names, .. }) => Selection::new(target, names)?,
-            Self::Trace | Self::Samples(_) | Self::Times => return Ok(None),
-        };
-        if let Self::CountedTrace(_) = self {
-            selection.trace_events()?;
-        }
+            (Self::Counters(options), _) => vec![Selection::new(target, &options.names)?],
+            _ => self.selection_in_trace(target)?.into_iter().collect(),
+        })
+    }
+
+    fn selection_in_trace(&self, target: Target) -> Result<Option<Selection>, Refusal> {
+        let Self::CountedTrace(names) = self else { return Ok(None) };
+        let selection = Selection::new(target, names.iter().map(|name| split_simds(name).0))?;
+        selection.trace_events()?;
         Ok(Some(selection))
     }
 
@@ -69,7 +73,9 @@ impl What {
         target: Target,
         options: TraceOptions,
     ) -> Result<(Option<trace::Counters>, Vec<String>), Refusal> {
-        let Some(selection) = self.counters(target)? else { return Ok((None, Vec::new())) };
+        let Some(selection) = self.selection_in_trace(target)? else {
+            return Ok((None, Vec::new()));
+        };
         let mut events = selection.trace_events()?;
         let names = if let Self::CountedTrace(names) = self { &names[..] } else { &[] };
         for (counter, (_, simds)) in selection.counters.iter().zip(&mut events) {

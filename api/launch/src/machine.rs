@@ -90,7 +90,7 @@ impl Machine {
                         let remedy = format!("change {}", why.setting());
                         return Err(Error::refused(format!("on GPU {index}, {why}"), remedy));
                     }
-                    match self.check_service(&options.what, hardware.topology.target) {
+                    match self.check_service(options, hardware.topology.target) {
                         Ok(()) => any_can = true,
                         Err((why, remedy)) => {
                             let reason = format!("on GPU {index}, {why}");
@@ -106,7 +106,8 @@ impl Machine {
         }
     }
 
-    fn check_service(&self, what: &What, target: Target) -> Result<(), Explanation> {
+    fn check_service(&self, options: &Options, target: Target) -> Result<(), Explanation> {
+        let Options { what, when, .. } = options;
         if let What::Samples(options) = what {
             let node = || kfd::gpus().into_iter().find(|node| node.target() == target.name);
             let offers = match self {
@@ -117,25 +118,28 @@ impl Machine {
             };
             options.interval_among(&offers)?;
         }
-        let selection = what.counters(target).map_err(|why| {
+        let sets = what.counters(target, when).map_err(|why| {
             let remedy = match why {
                 Refusal::SeveralPasses { .. } => {
-                    "record once with each, then give `wavetap report` all the captures"
+                    "only single dispatches without a trace can take sets in turn; here, record once with each"
                 }
                 _ => "`wavetap counters` lists them",
             };
             (why.to_string(), remedy)
         })?;
-        let mut counters = selection
-            .into_iter()
-            .flat_map(|selection| selection.counters)
-            .filter(|_| self.is_simulated());
-        match counters.find(|counter| !modelled_counters(target).any(|name| name == counter.name)) {
-            Some(counter) => Err((
-                format!("the simulator does not count {}", counter.name),
-                "use `sim=gfx942` or `sim=gfx90a`",
+        if !self.is_simulated() {
+            return Ok(());
+        }
+        // A reading leaves out what is not modelled, and says so. A trace has no way to say it.
+        let names = sets.iter().flat_map(|set| &set.counters).map(|counter| counter.name);
+        let (modelled, others): (Vec<_>, Vec<_>) =
+            names.partition(|name| modelled_counters(target).any(|known| known == *name));
+        match others.first() {
+            Some(name) if modelled.is_empty() || matches!(what, What::CountedTrace(_)) => Err((
+                format!("the simulator does not count {name}"),
+                "count it on a real GPU; `counters=all` is modelled with `sim=gfx942`",
             )),
-            None => Ok(()),
+            _ => Ok(()),
         }
     }
 

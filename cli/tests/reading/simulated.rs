@@ -58,6 +58,9 @@ fn capture_for(view: View) -> Vec<u8> {
             What::Counters(CounterOptions { names: vec!["SQ_WAVES".into()], interval: None }),
             2,
         ),
+        View::Roofline => {
+            record(What::Counters(CounterOptions { names: vec!["all".into()], interval: None }), 4)
+        }
         View::Fault => {
             let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/reading/format-1");
             fs::read(stored.join("fault.wavetap")).unwrap()

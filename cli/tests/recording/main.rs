@@ -5,6 +5,7 @@
 mod accesses;
 mod backlog;
 mod code;
+mod counters;
 mod data;
 mod doctor;
 mod faults;

@@ -181,7 +181,7 @@ fn what_cannot_be_recorded_is_refused_before_the_program_runs() {
         ("--samples --counters SQ_WAVES", "once with --samples and once with --counters SQ_WAVES"),
         ("--samples=stochastic --sample-interval 1000cycles", "a power of two"),
         ("--counters SQ_WAVS", "did you mean SQ_WAVES?"),
-        ("--counters FETCH_SIZE,WRITE_SIZE", "need 2 runs"),
+        ("--counters FETCH_SIZE,WRITE_SIZE --interval 5ms", "need 2 passes"),
         ("--counters TCC_HIT --trace", "only SQ counters"),
         ("--counters GL2C_HIT --sim=gfx1100", "the simulator does not count GL2C_HIT"),
     ] {

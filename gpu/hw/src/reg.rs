@@ -19,6 +19,8 @@ pub const SQ_PERFCOUNTER0_SELECT: u32 = 0xd9c0;
 pub const SQ_PERFCOUNTER_CTRL: u32 = 0xd9e0;
 pub const SQ_PERFCOUNTER_MASK: u32 = 0xd9e1;
 pub const SQ_PERFCOUNTER_CTRL2: u32 = 0xd9e2;
+pub const SQG_PERFCOUNTER_CTRL: u32 = 0xd9d8;
+pub const GCEA_PERFCOUNTER_RSLT_CNTL: u32 = 0xda05;
 
 /// Fields of `GRBM_GFX_INDEX`, which steers register accesses.
 pub mod gfx_index {
@@ -145,4 +147,10 @@ impl Trace {
             Generation::Gfx12 => &GFX12,
         }
     }
+}
+
+/// Fields of [`GCEA_PERFCOUNTER_RSLT_CNTL`]. Its lowest bits choose the counter that is read.
+pub mod gcea {
+    pub const ENABLE_ANY: u32 = 1 << 24;
+    pub const CLEAR_ALL: u32 = 1 << 25;
 }

@@ -5,11 +5,11 @@ use std::str::FromStr;
 
 use wavetap_isa::Generation::{self, *};
 
-use self::CounterSet::*;
+use self::CounterGroup::*;
 
 /// GPUs that number their counter events alike, and for which AMD defines the same figures.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum CounterSet {
+pub(crate) enum CounterGroup {
     Vega,
     Cdna1,
     Cdna2,
@@ -23,12 +23,14 @@ pub(crate) enum CounterSet {
     Rdna4,
 }
 
+pub(crate) const COUNTER_GROUPS: usize = Rdna4 as usize + 1;
+
 /// A processor, such as gfx942.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub name: &'static str,
     pub generation: Generation,
-    pub(crate) counter_set: CounterSet,
+    pub(crate) counter_group: CounterGroup,
     /// Instances of the L2 cache's counter block in one XCC.
     pub(crate) l2_channels: u32,
 }
@@ -75,10 +77,10 @@ impl Target {
     const fn new(
         name: &'static str,
         generation: Generation,
-        counter_set: CounterSet,
+        counter_group: CounterGroup,
         l2_channels: u32,
     ) -> Self {
-        Self { name, generation, counter_set, l2_channels }
+        Self { name, generation, counter_group, l2_channels }
     }
 
     /// Whether a trace's write pointer is an address, and not an offset into the buffer. That is

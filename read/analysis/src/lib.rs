@@ -56,6 +56,8 @@ pub use accesses::{Access, Accesses};
 pub use account::{Account, Charge, Cost, CostKind, CostPlace};
 pub use code::{Class, ClassGroup, CodeError, Image, Kernel, KernelKey, Location, Op};
 pub use counters::{Amount, CountedKernel, CounterSummary, Counters, Reading, Value};
+pub use counters::{BusyUnits, Level, Operations, Prefixed, Roof, Roofline, TimedBy};
+pub use counters::{SetDispatches, Source, Workload};
 pub use coverage::{Coverage, Traced};
 pub use histogram::{Histogram, Spread};
 pub use hotspots::{Hotspots, Listed, Profile, Row};

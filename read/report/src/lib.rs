@@ -25,6 +25,7 @@ mod kernels;
 mod lines;
 mod loops;
 mod page;
+mod roofline;
 mod rows;
 mod samples;
 mod summary;

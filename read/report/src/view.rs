@@ -21,6 +21,7 @@ pub enum View {
     Accesses,
     Samples,
     Counters,
+    Roofline,
     Fault,
     Transitions,
 }
@@ -92,6 +93,12 @@ const VIEWS: &[Entry] = &[
         name: "counters",
         about: "Hardware counters, and figures derived from them",
         show: crate::counters::show,
+    },
+    Entry {
+        view: View::Roofline,
+        name: "roofline",
+        about: "FLOP/s and bytes a second at each level, against the GPU's peaks",
+        show: crate::roofline::show,
     },
     Entry {
         view: View::Fault,

@@ -1,25 +1,32 @@
 //! The counter service: around single dispatches, or for the whole GPU at an interval.
 
 mod run;
+mod turns;
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use wavetap_capture::{Activity, Counts, RecordingError};
+use wavetap_capture::{Activity, Counts, RecordingError, Shortfall};
 use wavetap_core::GpuId;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::{Topology, counters};
 use wavetap_schedule::{Ending, Verdict};
 
 pub(crate) use self::run::CounterRun;
+pub(crate) use self::turns::Turns;
+use crate::code_store::Need;
 use crate::pending_result::PendingResult;
 use crate::recorder::Recorder;
 use crate::{Backend, BackendError, Memory, MemoryKind};
 
+/// Why a count is impossible when nothing stands behind the counter's registers.
+const NO_ANSWER: &str = "has every bit set";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CounterOptions {
-    /// Of counters and of figures, as [`counters::Selection::new`] takes them.
+    /// Of counters and of figures, as [`counters::CounterSets::new`] takes them. If they make
+    /// several sets, those take turns over each kernel's dispatches.
     pub names: Vec<String>,
     /// How often device-wide counters are read. Without it they are read once, at the stop.
     pub interval: Option<Duration>,
@@ -60,6 +67,9 @@ pub(crate) fn record(
     missing_lock: Option<RecordingError>,
 ) {
     counts.gpu = order.gpu.0.into();
+    if recorder.is_simulated() {
+        explain_unanswered(&mut counts);
+    }
     if let Some(subject) = &order.subject {
         let dispatch = subject.dispatch.id;
         counts.dispatch = Some(dispatch);
@@ -77,7 +87,32 @@ pub(crate) fn record(
                 counts.shortfalls.push(RecordingError::CountsShared { dispatch }.into());
             }
         }
+        let may_hide_packed =
+            |(name, count): &(String, u64)| *count > 0 && counters::counts_packed_once(name);
+        if let Some(code) = &subject.kernel.code
+            && counts.values.iter().any(may_hide_packed)
+        {
+            // A report tells from the code which of those instructions did twice the work.
+            recorder.code(code, Need::Kernel(&subject.dispatch.kernel));
+        }
         recorder.dispatch(&subject.dispatch);
     }
     recorder.counts(&counts);
+}
+
+/// The simulator gives no answer for a counter that it does not model. That spoils no other count.
+fn explain_unanswered(counts: &mut Counts) {
+    let mut counters = Vec::new();
+    counts.shortfalls.retain(|shortfall| match shortfall {
+        Shortfall::Recorder(RecordingError::ImpossibleCount { counter, why, .. })
+            if why == NO_ANSWER =>
+        {
+            counters.push(counter.clone());
+            false
+        }
+        _ => true,
+    });
+    if !counters.is_empty() {
+        counts.shortfalls.push(RecordingError::NotModelled { counters }.into());
+    }
 }

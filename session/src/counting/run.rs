@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use wavetap_capture::{Activity, Counts, RecordingError};
-use wavetap_core::{GpuId, Permit};
+use wavetap_core::Permit;
 use wavetap_hw::aql::Packet;
 use wavetap_hw::counters::{Plan, Selection};
 
-use super::CounterOptions;
+use super::{CounterOptions, NO_ANSWER, Turns};
 use crate::backend::FRESH;
 use crate::code::Code;
 use crate::pending_result::PendingResult;
@@ -17,9 +17,10 @@ use crate::staging::{Held, stage};
 use crate::{Backend, BackendError, Hardware, MemoryKind, Signal};
 
 pub(crate) struct CounterRun {
-    gpu: GpuId,
     selection: Selection,
     plan: Plan,
+    /// What each reading's record holds besides its values.
+    blank: Counts,
     /// The output comes first in it.
     held: Held,
     /// The signal that answers what the GPU was last asked.
@@ -29,8 +30,8 @@ pub(crate) struct CounterRun {
     began: Duration,
     /// Since `began`: the time before the counters were last read, and that time.
     span: [Duration; 2],
-    /// The counts at the start of `span`.
-    before: Vec<u64>,
+    /// The output at the start of `span`.
+    earlier: Vec<u8>,
 }
 
 /// How the counters come to be read and stopped.
@@ -50,10 +51,12 @@ impl CounterRun {
         hardware: Hardware,
         options: &CounterOptions,
         order: &PendingResult,
+        turns: &mut Turns,
     ) -> Result<Self, RecordingError> {
         let gpu = permit.gpu();
         let impossible = |why: String| refusal(gpu, (why, "change `counters`"));
-        let selection = Selection::new(hardware.topology.target, &options.names)
+        let (selection, blank) = turns
+            .next(hardware.topology.target, options, order)
             .map_err(|why| impossible(why.to_string()))?;
         let plan = selection
             .plan(hardware.topology, hardware.units.bitmap())
@@ -61,8 +64,8 @@ impl CounterRun {
         let mut held = Held::default();
         match send_start(backend, permit, hardware, &plan, order, &mut held) {
             Ok((awaited, stop)) => Ok(Self {
-                gpu,
-                before: vec![0; selection.counters.len()],
+                blank,
+                earlier: vec![0; plan.output_size() as usize],
                 selection,
                 plan,
                 held,
@@ -92,26 +95,34 @@ impl CounterRun {
 
     /// What has been counted since the last time.
     fn fetch(&mut self, activity: Activity) -> Counts {
-        let gpu = self.gpu.0.into();
+        let mut counts = self.blank.clone();
+        let gpu = counts.gpu;
         let mut output = vec![0; self.plan.output_size() as usize];
-        let mut counts = Counts { gpu, ..Counts::default() };
         if let Err(error) = self.held.memory[0].read(0, &mut output) {
             counts.shortfalls.push(RecordingError::NotRead { gpu, why: error.to_string() }.into());
             return counts;
         }
-        let totals = self.selection.totals(&self.plan, &output);
-        for ((name, total), before) in totals.into_iter().zip(&mut self.before) {
-            let counter = name.to_owned();
-            match total.checked_sub(std::mem::replace(before, total)) {
-                Some(count) => counts.values.push((counter, count)),
-                None => {
-                    let why = "went down".to_owned();
-                    counts
-                        .shortfalls
-                        .push(RecordingError::ImpossibleCount { gpu, counter, why }.into());
+        let (totals, before) = (
+            self.selection.totals(&self.plan, &output),
+            self.selection.totals(&self.plan, &self.earlier),
+        );
+        for counter in &self.selection.counters {
+            let find =
+                |totals: &[(&str, u64)]| Some(totals.iter().find(|it| it.0 == counter.name)?.1);
+            let counter = counter.name.to_owned();
+            let why = match find(&totals).map(|total| total.checked_sub(find(&before).unwrap_or(0)))
+            {
+                Some(Some(count)) => {
+                    counts.values.push((counter, count));
+                    continue;
                 }
-            }
+                Some(None) => "went down".to_owned(),
+                None => NO_ANSWER.to_owned(),
+            };
+            counts.shortfalls.push(RecordingError::ImpossibleCount { gpu, counter, why }.into());
         }
+        counts.values.extend(self.selection.extremes(&self.plan, &self.earlier, &output));
+        self.earlier = output;
         counts.reject_impossible(activity);
         counts
     }

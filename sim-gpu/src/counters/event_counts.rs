@@ -1,6 +1,7 @@
 //! What one XCC has counted.
 
-use wavetap_sim_wave::{AccessKind, Event, Pipe, Step};
+use wavetap_isa::{Arithmetic, FloatOperation, Precision};
+use wavetap_sim_wave::{AccessKind, Event, MatrixFormat, Pipe, Step, Work};
 
 use super::events::{QUANTITIES, Quantity};
 
@@ -45,34 +46,121 @@ impl EventCounts {
         use Quantity::*;
         let mut add = |quantity, amount| self.add(row, quantity, amount);
         add(Instructions, 1);
+        add(InstructionFetches, fetches(step));
         add(if step.pipe == Pipe::Internal { WaitQuads } else { StallQuads }, waited / 4);
+        let is_message = matches!(step.event, Event::Message(_) | Event::End);
+        let quads = if step.pipe == Pipe::Transcendental { 4 } else { 1 };
+        if step.pipe != Pipe::Internal || is_message {
+            add(ActiveQuads, quads);
+        }
         match step.pipe {
+            Pipe::Internal if is_message => {
+                add(Messages, 1);
+                add(BranchesAndMessages, 1);
+            }
             Pipe::Internal => {}
-            Pipe::Scalar | Pipe::Jump | Pipe::ScalarMemory => {
-                add(if step.pipe == Pipe::ScalarMemory { ScalarMemory } else { Scalar }, 1);
+            Pipe::Scalar | Pipe::Jump => {
+                add(Scalar, 1);
                 add(ScalarQuads, 1);
             }
-            Pipe::Branch => add(Branch, 1),
+            Pipe::ScalarMemory => {
+                add(ScalarMemory, 1);
+                add(ScalarMemoryWeighted, 2);
+                add(ScalarQuads, 1);
+            }
+            Pipe::Branch => {
+                add(Branch, 1);
+                add(BranchesAndMessages, 1);
+            }
             Pipe::Lds => {
                 add(Lds, 1);
                 add(LdsStallQuads, waited / 4);
             }
             Pipe::Vector | Pipe::Transcendental | Pipe::Matrix => {
-                let quads = if step.pipe == Pipe::Transcendental { 4 } else { 1 };
                 add(Vector, 1);
                 add(VectorQuads, quads);
                 add(VectorLaneQuads, quads * u64::from(lanes));
             }
             Pipe::VectorMemory | Pipe::Flat => {
-                let loads = step.event == Event::Memory(AccessKind::Read);
                 add(VectorMemory, 1);
-                add(if loads { VectorLoad } else { VectorStore }, 1);
-                add(if crate::trace::has_flat_encoding(step) { Flat } else { Buffer }, 1);
+                for &quantity in memory_quantities(step) {
+                    add(quantity, 1);
+                }
             }
         }
         if let Event::Matrix { passes } = step.event {
             add(Matrix, 1);
             add(MatrixCycles, 4 * u64::from(passes));
         }
+        match step.work {
+            Work::None => {}
+            Work::Vector(arithmetic) => add(vector_quantity(arithmetic), 1),
+            Work::Matrix { format, units_of_512 } => {
+                let [instructions, operations] = matrix_quantities(format);
+                add(instructions, 1);
+                add(operations, units_of_512.into());
+            }
+        }
+    }
+}
+
+/// A wave fetches each block of its code as it enters it, and starts anew after a jump.
+fn fetches(step: &Step) -> u64 {
+    const BLOCK_BYTES: u64 = 32;
+    let entered = step.next_pc().div_ceil(BLOCK_BYTES).wrapping_sub(step.pc.div_ceil(BLOCK_BYTES));
+    entered + u64::from(step.event == Event::Branch { taken: true })
+}
+
+fn memory_quantities(step: &Step) -> &'static [Quantity] {
+    use Quantity::*;
+    match (crate::trace::has_flat_encoding(step), step.event) {
+        (true, Event::Memory(AccessKind::Read)) => &[Flat, FlatLoads, VectorLoad],
+        (true, Event::Memory(AccessKind::Atomic)) => &[Flat, FlatAtomics, Atomics, VectorStore],
+        (true, _) => &[Flat, FlatStores, Stores, VectorStore],
+        (false, Event::Memory(AccessKind::Read)) => &[Buffer, BufferLoads, VectorLoad],
+        (false, Event::Memory(AccessKind::Atomic)) => {
+            &[Buffer, BufferAtomics, Atomics, VectorStore]
+        }
+        (false, _) => &[Buffer, BufferStores, Stores, VectorStore],
+    }
+}
+
+/// As on hardware, a packed instruction counts once, like a plain one.
+fn vector_quantity(arithmetic: Arithmetic) -> Quantity {
+    use Quantity::*;
+    match arithmetic {
+        Arithmetic::Int32 => Int32,
+        Arithmetic::Int64 => Int64,
+        Arithmetic::Conversion => Conversions,
+        Arithmetic::Float { operation, precision, .. } => {
+            let [f16, f32, f64] = match operation {
+                FloatOperation::Add => [AddF16, AddF32, AddF64],
+                FloatOperation::Multiply => [MultiplyF16, MultiplyF32, MultiplyF64],
+                FloatOperation::MultiplyAdd => [MultiplyAddF16, MultiplyAddF32, MultiplyAddF64],
+                FloatOperation::Transcendental => {
+                    [TranscendentalF16, TranscendentalF32, TranscendentalF64]
+                }
+            };
+            match precision {
+                Precision::F16 => f16,
+                Precision::F32 => f32,
+                Precision::F64 => f64,
+            }
+        }
+    }
+}
+
+/// That of the instructions, and that of their operations.
+fn matrix_quantities(format: MatrixFormat) -> [Quantity; 2] {
+    use Quantity::*;
+    match format {
+        MatrixFormat::F64 => [MatrixF64, MatrixOpsF64],
+        MatrixFormat::F32 => [MatrixF32, MatrixOpsF32],
+        MatrixFormat::Xf32 => [MatrixXf32, MatrixOpsXf32],
+        MatrixFormat::F16 => [MatrixF16, MatrixOpsF16],
+        MatrixFormat::Bf16 => [MatrixBf16, MatrixOpsBf16],
+        MatrixFormat::I8 => [MatrixI8, MatrixOpsI8],
+        MatrixFormat::F8 => [MatrixF8, MatrixOpsF8],
+        MatrixFormat::F6OrF4 => [MatrixF6OrF4, MatrixOpsF6OrF4],
     }
 }

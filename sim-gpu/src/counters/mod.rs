@@ -38,8 +38,8 @@ impl Address {
             Block::Sq if target.generation >= Generation::Gfx11 => {
                 one(engine + self.array * UNITS_PER_ENGINE / 2 + (self.instance >> 2))
             }
-            Block::Sq => engine..engine + UNITS_PER_ENGINE,
-            Block::Tcp => one(engine + self.instance),
+            Block::Sq | Block::Spi => engine..engine + UNITS_PER_ENGINE,
+            Block::Ta | Block::Td | Block::Tcp => one(engine + self.instance),
             _ => one(self.instance),
         }
     }

@@ -90,7 +90,7 @@ impl Hardware {
         let (tracer, steering) = (&self.instruments.tracer, self.registers.steering[xcc as usize]);
         if let Some(count) = self.instruments.counters[xcc as usize].read(steering, register) {
             effects.read_unmodelled |= count.is_err();
-            return count.unwrap_or(0);
+            return count.unwrap_or(u32::MAX);
         }
         effects.read_pointer |= register == tracer.layout().wptr;
         self.selected_engines(xcc).next().map_or(0, |engine| tracer.read(engine, register))

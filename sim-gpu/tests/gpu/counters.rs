@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use wavetap_decode::{AddressMap, Events, Program, decode};
-use wavetap_hw::counters::{Counter, Selection};
+use wavetap_hw::counters::{ALL, CounterSets, Figure, Selection};
 use wavetap_hw::{Target, trace};
 use wavetap_sim_gpu::{Config, Event, LoadedCode, Sampling, Violation, modelled_counters};
 
@@ -21,7 +21,7 @@ fn count(rig: &mut Rig, names: &str, work: impl FnOnce(&mut Rig)) -> Vec<f64> {
     let totals =
         BTreeMap::from_iter(selection.totals(&plan, &rig.download(output, plan.output_size())));
     let total = |name: &str| totals.get(name).map(|&count| count as f64);
-    let figure = |name| selection.figures.iter().find(|it| it.name == name)?.value(&gpu, total);
+    let figure = |name| Figure::find(gpu.target, name)?.value(Some(&gpu), &total);
     names.split(',').map(|name| total(name).or_else(|| figure(name)).unwrap()).collect()
 }
 
@@ -33,9 +33,11 @@ fn launch(code: &LoadedCode, name: &str, groups: u32, pointer: u64) -> impl FnOn
 }
 
 #[test]
-fn every_counter_of_a_target_that_executes_is_modelled() {
+fn every_counter_of_the_roofline_is_modelled_on_a_target_that_executes() {
     for target in [Target::GFX90A, Target::GFX942, Target::GFX950] {
-        assert_eq!(modelled_counters(target).count(), Counter::all(target).count(), "{target}");
+        for name in CounterSets::new(target, [ALL]).unwrap().counter_names() {
+            assert!(modelled_counters(target).any(|modelled| modelled == name), "{target} {name}");
+        }
     }
     assert_eq!(modelled_counters(Target::GFX1100).collect::<Vec<_>>(), ["GRBM_COUNT", "SQ_WAVES"]);
 }

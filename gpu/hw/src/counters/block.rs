@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::Target;
+use crate::target::CounterGroup;
 
 /// A kind of hardware block, in the order of AMD's `hsa_ven_amd_aqlprofile_block_name_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -13,11 +14,15 @@ pub enum Block {
     Spi,
     Sq,
     Ta,
+    Tca,
     Tcc,
     Tcp,
     Td,
+    Gcea,
+    Gl1a,
     Gl1c,
     Gl2c,
+    Sqg,
 }
 
 /// What has its own copy of a block.
@@ -92,22 +97,31 @@ const TD: &[Slot] = slots!(wide, 0xd300: 0xdb00 0xdb02);
 const TCP: &[Slot] = slots!(wide, 0xd340: 0xdb40 0xdb42 0xdb44 0xdb45);
 const L2: &[Slot] = slots!(wide, 0xd380: 0xdb80 0xdb82 0xdb84 0xdb85);
 const L2_12: &[Slot] = slots!(wide, 0xd380: 0xdb80 0xdb82 0xdb84 0xdb86);
+const TCA: &[Slot] = slots!(wide, 0xd390: 0xdb90 0xdb92 0xdb94 0xdb95);
+/// Both counters are read through one pair of registers.
+const GCEA: &[Slot] = &[wide(0xda03, 0xd262), wide(0xda04, 0xd262)];
+const SQG: &[Slot] = slots!(wide, 0xd1e4: 0xd9d0 0xd9d1 0xd9d2 0xd9d3 0xd9d4 0xd9d5 0xd9d6 0xd9d7);
+const GL1A: &[Slot] = slots!(wide, 0xd5c0: 0xddc0 0xddc2 0xddc3 0xddc4);
 const GL1C: &[Slot] = slots!(wide, 0xd3a0: 0xdba0 0xdba2 0xdba3 0xdba4);
 const GL1C_12: &[Slot] = slots!(wide, 0xd3a0: 0xdba0 0xdba2 0xdba4 0xdba6);
 
 impl Block {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 15] = [
         Self::Cpc,
         Self::Cpf,
         Self::Grbm,
         Self::Spi,
         Self::Sq,
         Self::Ta,
+        Self::Tca,
         Self::Tcc,
         Self::Tcp,
         Self::Td,
+        Self::Gcea,
+        Self::Gl1a,
         Self::Gl1c,
         Self::Gl2c,
+        Self::Sqg,
     ];
 
     /// Takes AMD's spelling, such as `TCC`.
@@ -119,6 +133,7 @@ impl Block {
         use crate::Generation::{Gfx9, Gfx10, Gfx11, Gfx12};
         use Scope::{Array, Engine, Wgp, Xcc};
         let l2_channels = target.l2_channels;
+        let is_gfx115x = target.counter_group == CounterGroup::Rdna35;
         let (instances, scope, event_mask, fixed_bits, slots) = match (self, target.generation) {
             (Self::Cpc, _) => (1, Xcc, 0x3ff, 0, CPC),
             (Self::Cpf, _) => (1, Xcc, 0x3ff, 0, CPF),
@@ -141,6 +156,14 @@ impl Block {
             (Self::Gl1c, Gfx10) => (8, Array, 0x3ff, 0, GL1C),
             (Self::Gl1c, Gfx11) => (4, Array, 0x3ff, 0, GL1C),
             (Self::Gl1c, Gfx12) => (4, Array, 0x3ff, 0, GL1C_12),
+            (Self::Tca, Gfx9) if target != Target::GFX900 => (32, Xcc, 0x3ff, 0, TCA),
+            (Self::Gl1a, _) if is_gfx115x => (4, Array, 0x3ff, 0, GL1A),
+            (Self::Gcea, _) if is_gfx115x => (16, Xcc, 0xff, 0x1000_0000, GCEA),
+            // These three follow aqlprofile's source of 2026. Version 7.2 lacks TD and SQG here,
+            // and reads TCP for each array, which misses the fifth workgroup processor.
+            (Self::Tcp, _) if is_gfx115x => (2, Wgp, 0x3ff, 0, TCP),
+            (Self::Td, _) if is_gfx115x => (16, Engine, 0xff, 0, TD),
+            (Self::Sqg, _) if is_gfx115x => (1, Engine, 0x1ff, 0, SQG),
             _ => return None,
         };
         Some(Layout { instances, scope, event_mask, fixed_bits, slots })
@@ -148,7 +171,7 @@ impl Block {
 
     /// The caches and texture units count only the shader stages that SQ enables.
     pub fn is_cache(self) -> bool {
-        self >= Self::Ta
+        (Self::Ta..=Self::Td).contains(&self) || (Self::Gl1a..=Self::Gl2c).contains(&self)
     }
 }
 

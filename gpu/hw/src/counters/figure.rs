@@ -1,197 +1,206 @@
-//! Figures derived from counters. Their names and definitions are rocprofv3's.
+//! Figures derived from counters, read from `figures.txt`.
 
-use self::Denominator::{Constant, Sum, UnitCycles};
-use crate::target::CounterSet::{self, *};
-use crate::{Target, Topology};
+use std::sync::OnceLock;
+
+use super::{Formula, Input};
+use crate::target::COUNTER_GROUPS;
+use crate::{Generation, Target, Topology};
+
+const TABLE: &str = include_str!("figures.txt");
 
 /// A figure, as one target defines it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug)]
 pub struct Figure {
     pub name: &'static str,
-    /// `%` or `KiB`.
+    /// Such as `%` or `KiB`.
     pub unit: &'static str,
     pub description: &'static str,
-    formula: &'static Formula,
+    /// The heading under which it is listed.
+    pub topic: &'static str,
+    /// Whether a report shows it whenever it has the counters, even if nobody asked for it.
+    pub is_shown_unasked: bool,
+    /// As the table spells it.
+    pub formula: &'static str,
+    definition: &'static Definition,
 }
 
-/// A figure, with its formula on each target that has one.
+#[derive(Debug)]
 struct Definition {
-    name: &'static str,
-    unit: &'static str,
-    description: &'static str,
-    formulas: &'static [Formula],
+    formula: Formula,
+    /// The other figures that the formula names.
+    figures: Vec<Figure>,
+    /// Those of the formula and of its figures, each once.
+    inputs: Vec<Input>,
 }
-
-/// The GPUs that it holds for, its numerator, and its denominator.
-#[derive(Debug, PartialEq)]
-struct Formula(&'static [CounterSet], Terms, Denominator);
-
-/// A weighted sum of counters.
-type Terms = &'static [(f64, &'static str)];
-
-#[derive(Debug, PartialEq)]
-enum Denominator {
-    Constant(f64),
-    Sum(Terms),
-    /// The cycles for which the GPU was active, times its compute units.
-    UnitCycles,
-}
-
-const ACTIVE: &str = "GRBM_GUI_ACTIVE";
-const KIB: Denominator = Constant(1024.);
-
-const GFX9: &[CounterSet] = &[Vega, Cdna1, Cdna2, Cdna3, Cdna4];
-const BEFORE_CDNA3: &[CounterSet] = &[Vega, Cdna1, Cdna2];
-const FROM_CDNA2: &[CounterSet] = &[Cdna2, Cdna3, Cdna4];
-const RDNA: &[CounterSet] = &[Rdna2, Rdna3, Rdna3Apu, Rdna35, Rdna4];
-const BEFORE_RDNA4: &[CounterSet] = &[Rdna2, Rdna3, Rdna3Apu, Rdna35];
-
-#[rustfmt::skip]
-const DEFINITIONS: &[Definition] = &[
-    Definition {
-        name: "GPU_UTIL",
-        unit: "%",
-        description: "Share of the time in which the GPU had work",
-        formulas: &[
-            Formula(GFX9, &[(100., ACTIVE)], Sum(&[(1., "GRBM_COUNT")])),
-            Formula(RDNA, &[(100., ACTIVE)], Sum(&[(1., "GRBM_COUNT")])),
-        ],
-    },
-    Definition {
-        name: "OccupancyPercent",
-        unit: "%",
-        description: "Waves resident, as a share of 32 for each compute unit",
-        formulas: &[
-            // gfx9 counts in units of four cycles.
-            Formula(FROM_CDNA2, &[(400. / 32., "SQ_WAVE_CYCLES")], UnitCycles),
-            Formula(RDNA, &[(100. / 32., "SQ_WAVE_CYCLES")], UnitCycles),
-        ],
-    },
-    Definition {
-        name: "VALUBusy",
-        unit: "%",
-        description: "Share of the time in which the vector ALUs worked",
-        formulas: &[
-            Formula(GFX9, &[(100., "SQ_ACTIVE_INST_VALU")], UnitCycles),
-            // AMD divides by the workgroup processors, which have two compute units each.
-            Formula(&[Rdna3, Rdna4], &[(200., "SQ_INST_CYCLES_VALU")], UnitCycles),
-        ],
-    },
-    Definition {
-        name: "VALUUtilization",
-        unit: "%",
-        description: "Share of lanes that were active in vector instructions",
-        formulas: &[
-            Formula(GFX9, &[(100., "SQ_THREAD_CYCLES_VALU")], Sum(&[(64., "SQ_ACTIVE_INST_VALU")])),
-        ],
-    },
-    Definition {
-        name: "SALUBusy",
-        unit: "%",
-        description: "Share of the time in which the scalar ALUs worked",
-        formulas: &[Formula(GFX9, &[(100., "SQ_INST_CYCLES_SALU")], UnitCycles)],
-    },
-    Definition {
-        name: "MfmaUtil",
-        unit: "%",
-        description: "Share of the time in which the matrix cores worked",
-        formulas: &[Formula(FROM_CDNA2, &[(100. / 4., "SQ_VALU_MFMA_BUSY_CYCLES")], UnitCycles)],
-    },
-    Definition {
-        name: "LDSBankConflict",
-        unit: "%",
-        description: "Share of the time lost to LDS bank conflicts; on RDNA, of LDS time",
-        formulas: &[
-            Formula(GFX9, &[(100., "SQ_LDS_BANK_CONFLICT")], UnitCycles),
-            Formula(RDNA, &[(100., "SQC_LDS_BANK_CONFLICT")], Sum(&[(1., "SQC_LDS_IDX_ACTIVE")])),
-        ],
-    },
-    Definition {
-        name: "L2CacheHit",
-        unit: "%",
-        description: "Share of L2 requests that hit",
-        formulas: &[
-            Formula(GFX9, &[(100., "TCC_HIT")], Sum(&[(1., "TCC_HIT"), (1., "TCC_MISS")])),
-            Formula(RDNA, &[(100., "GL2C_HIT")], Sum(&[(1., "GL2C_HIT"), (1., "GL2C_MISS")])),
-        ],
-    },
-    Definition {
-        name: "FETCH_SIZE",
-        unit: "KiB",
-        description: "Data that L2 read from memory",
-        formulas: &[
-            Formula(BEFORE_CDNA3, &[(64., "TCC_EA_RDREQ"), (-32., "TCC_EA_RDREQ_32B")], KIB),
-            Formula(&[Cdna3], &[
-                (64., "TCC_EA0_RDREQ"), (64., "TCC_BUBBLE"), (-32., "TCC_EA0_RDREQ_32B"),
-            ], KIB),
-            Formula(&[Cdna4], &[
-                (32., "TCC_EA0_RDREQ_32B"), (64., "TCC_EA0_RDREQ_64B"), (128., "TCC_EA0_RDREQ_128B"),
-            ], KIB),
-            Formula(BEFORE_RDNA4, &[
-                (32., "GL2C_EA_RDREQ_32B"), (64., "GL2C_EA_RDREQ_64B"),
-                (96., "GL2C_EA_RDREQ_96B"), (128., "GL2C_EA_RDREQ_128B"),
-            ], KIB),
-            Formula(&[Rdna4], &[
-                (32., "GL2C_EA_RDREQ_32B"), (64., "GL2C_EA_RDREQ_64B"),
-                (128., "GL2C_EA_RDREQ_128B"), (256., "GL2C_EA_RDREQ_256B"),
-            ], KIB),
-        ],
-    },
-    Definition {
-        name: "WRITE_SIZE",
-        unit: "KiB",
-        description: "Data that L2 wrote to memory",
-        formulas: &[
-            Formula(BEFORE_CDNA3, &[(32., "TCC_EA_WRREQ"), (32., "TCC_EA_WRREQ_64B")], KIB),
-            Formula(&[Cdna3, Cdna4], &[(32., "TCC_EA0_WRREQ"), (32., "TCC_EA0_WRREQ_64B")], KIB),
-            Formula(BEFORE_RDNA4, &[(32., "GL2C_MC_WRREQ"), (32., "GL2C_EA_WRREQ_64B")], KIB),
-        ],
-    },
-];
 
 impl Figure {
-    /// The figures that `target` has.
+    /// The figures that `target` has, topic by topic.
     pub fn all(target: Target) -> impl Iterator<Item = Self> {
-        DEFINITIONS.iter().filter_map(move |&Definition { name, unit, description, formulas }| {
-            let formula =
-                formulas.iter().find(|Formula(sets, ..)| sets.contains(&target.counter_set))?;
-            Some(Self { name, unit, description, formula })
-        })
+        static FIGURES: [OnceLock<Vec<Figure>>; COUNTER_GROUPS] =
+            [const { OnceLock::new() }; COUNTER_GROUPS];
+        FIGURES[target.counter_group as usize].get_or_init(|| read(target)).iter().copied()
+    }
+
+    pub fn find(target: Target, name: &str) -> Option<Self> {
+        Self::all(target).find(|figure| figure.name == name)
+    }
+
+    /// The figures for a file that has the values `names`, and does not say which GPU gave them.
+    ///
+    /// It could be any GPU that has all those counters. A figure is safe only if each of them that
+    /// has it works it out alike: gfx942's `FETCH_SIZE` would be half the truth on a gfx950.
+    pub fn for_counters(names: &[&str]) -> Vec<Self> {
+        let known = |target| names.iter().filter(|it| Input::find(target, it).is_some()).count();
+        let most = Target::ALL.into_iter().map(known).max().unwrap_or(0);
+        let mut agreed: Vec<Self> = Vec::new();
+        let mut disputed = Vec::new();
+        for target in Target::ALL.into_iter().filter(|&target| known(target) == most) {
+            for figure in Self::all(target) {
+                match agreed.iter().find(|other| other.name == figure.name) {
+                    None => agreed.push(figure),
+                    Some(other) if *other != figure => disputed.push(figure.name),
+                    Some(_) => {}
+                }
+            }
+        }
+        agreed.retain(|figure| !disputed.contains(&figure.name));
+        agreed
     }
 
     /// The unit of the figure called `name`, on any target.
     pub fn unit_of(name: &str) -> Option<&'static str> {
-        DEFINITIONS.iter().find(|figure| figure.name == name).map(|figure| figure.unit)
+        static UNITS: OnceLock<Vec<Heading>> = OnceLock::new();
+        let headings = UNITS.get_or_init(|| TABLE.lines().filter_map(Heading::read).collect());
+        headings.iter().find(|heading| heading.name == name).map(|heading| heading.unit)
     }
 
-    /// The counters that it is worked out from. One may come twice.
-    pub fn inputs(self) -> impl Iterator<Item = &'static str> {
-        let Formula(_, numerator, denominator) = self.formula;
-        let divisors: Terms = match denominator {
-            Constant(_) => &[],
-            Sum(terms) => terms,
-            UnitCycles => &[(1., ACTIVE)],
-        };
-        numerator.iter().chain(divisors).map(|&(_, name)| name)
+    /// Whether amounts in `unit` can be added up over dispatches, as bytes can and shares cannot.
+    pub fn adds_up(unit: &str) -> bool {
+        ["KiB", "bytes", "cycles", "ops", "requests", "waves"].contains(&unit)
     }
 
-    /// `total` gives a counter's sum over all its instances. There is no value if one is missing,
-    /// or if the counts give none that is possible.
-    pub fn value(self, gpu: &Topology, total: impl Fn(&str) -> Option<f64>) -> Option<f64> {
-        let Formula(_, numerator, denominator) = self.formula;
-        let sum = |terms: Terms| -> Option<f64> {
-            terms.iter().map(|&(weight, name)| Some(weight * total(name)?)).sum()
-        };
-        let divisor = match *denominator {
-            Constant(value) => value,
-            Sum(terms) => sum(terms)?,
-            UnitCycles => total(ACTIVE)? / f64::from(gpu.xcc_count) * f64::from(gpu.cu_count),
-        };
-        let value = sum(numerator)? / divisor;
-        (value.is_finite() && value >= 0.).then_some(value)
+    /// What it is worked out from.
+    pub fn inputs(self) -> &'static [Input] {
+        &self.definition.inputs
     }
 
-    pub(super) fn names() -> impl Iterator<Item = &'static str> {
-        DEFINITIONS.iter().map(|figure| figure.name)
+    /// `given` has what was counted, by [`Input::name`], and any figure that another tool derived.
+    /// There is no value if something is missing, or if the counts give none that is possible.
+    pub fn value(self, gpu: Option<&Topology>, given: &dyn Fn(&str) -> Option<f64>) -> Option<f64> {
+        let value_of = |name: &str| {
+            if let Some(size) = size_named(name) {
+                // A file that does not know a size has 0 for it.
+                return Some(f64::from(size(gpu?))).filter(|&size| size > 0.0);
+            }
+            let inner = || self.definition.figures.iter().find(|figure| figure.name == name);
+            given(name).or_else(|| inner()?.value(gpu, given))
+        };
+        self.definition.formula.value(&value_of).filter(|&value| value >= 0.0)
+    }
+}
+
+/// Two figures are equal if they are worked out alike, whatever the event numbers behind them.
+impl PartialEq for Figure {
+    fn eq(&self, other: &Self) -> bool {
+        (self.name, self.formula) == (other.name, other.formula)
+            && self.definition.figures == other.definition.figures
+    }
+}
+
+fn size_named(name: &str) -> Option<fn(&Topology) -> u32> {
+    match name {
+        "XCC_NUM" => Some(|gpu| gpu.xcc_count),
+        "SE_NUM" => Some(|gpu| gpu.se_count),
+        "CU_NUM" => Some(|gpu| gpu.cu_count),
+        _ => None,
+    }
+}
+
+/// A figure's first line in the table.
+#[derive(Clone, Copy)]
+struct Heading {
+    name: &'static str,
+    unit: &'static str,
+    description: &'static str,
+    has_star: bool,
+}
+
+impl Heading {
+    fn read(line: &'static str) -> Option<Self> {
+        let (name, rest) = line.split_once(" [").filter(|_| !line.starts_with('#'))?;
+        let (unit, description) = rest.split_once(']')?;
+        let (has_star, name) = (name.starts_with('*'), name.trim_start_matches('*'));
+        Some(Self { name, unit, description: description.trim(), has_star })
+    }
+}
+
+/// The table is part of the program, and a test reads it for every target.
+fn read(target: Target) -> Vec<Figure> {
+    let mut figures: Vec<Figure> = Vec::new();
+    let mut topic = "";
+    // The figure whose formulas are being read, until one of them suits the target.
+    let mut undefined = None;
+    for line in TABLE.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        if line.starts_with('[') {
+            topic = line.trim_matches(['[', ']']);
+        } else if !line.starts_with(' ') {
+            undefined = Some(Heading::read(line).expect("figures.txt has a name and a unit"));
+        } else if let Some(Heading { name, unit, description, has_star }) = undefined {
+            let (targets, formula) = line.split_once(':').unwrap_or(("all", line));
+            if targets.split_whitespace().any(|word| includes(word, target))
+                && let Some(definition) = Definition::new(target, formula, &figures)
+            {
+                figures.push(Figure {
+                    name,
+                    unit,
+                    description,
+                    topic,
+                    is_shown_unasked: has_star,
+                    formula: formula.trim(),
+                    // It is made once for each group of targets, and lives as long as the table.
+                    definition: Box::leak(Box::new(definition)),
+                });
+                undefined = None;
+            }
+        }
+    }
+    figures
+}
+
+/// Whether a word before a formula's colon stands for `target`.
+fn includes(word: &str, target: Target) -> bool {
+    match word {
+        "all" => true,
+        "gfx9" => target.generation == Generation::Gfx9,
+        "gfx11" => target.generation == Generation::Gfx11,
+        "gfx12" => target.generation == Generation::Gfx12,
+        "rdna" => target.generation > Generation::Gfx9,
+        name => {
+            let named: Target = name.parse().expect("figures.txt names a known target");
+            named.counter_group == target.counter_group
+        }
+    }
+}
+
+impl Definition {
+    /// `None` if the formula has a name that `target` lacks.
+    fn new(target: Target, formula: &str, earlier: &[Figure]) -> Option<Self> {
+        let formula: Formula = formula.parse().expect("figures.txt has well-formed formulas");
+        let (mut figures, mut inputs) = (Vec::new(), Vec::new());
+        for name in formula.names().into_iter().filter(|name| size_named(name).is_none()) {
+            let needed = match earlier.iter().find(|figure| figure.name == name) {
+                Some(&figure) => {
+                    figures.push(figure);
+                    figure.inputs().to_vec()
+                }
+                None => vec![Input::find(target, name)?],
+            };
+            for input in needed {
+                if !inputs.contains(&input) {
+                    inputs.push(input);
+                }
+            }
+        }
+        Some(Self { formula, figures, inputs })
     }
 }

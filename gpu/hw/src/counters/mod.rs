@@ -1,5 +1,5 @@
 //! Performance counters: their names, the figures derived from them, and the streams that start,
-//! read and stop them.
+//! read and stop them. The names are data, in `counters.txt` and `figures.txt`.
 //!
 //! ```
 //! use wavetap_hw::counters::Selection;
@@ -24,15 +24,19 @@
 mod block;
 mod catalog;
 mod figure;
+mod formula;
 mod plan;
 mod selection;
+mod sets;
 mod streams;
 
 pub use block::{Block, Layout, Scope, Slot};
-pub use catalog::Counter;
+pub use catalog::{Counter, Input, Reduction, counts_packed_once};
 pub use figure::Figure;
+pub use formula::{Formula, FormulaError};
 pub use plan::{Accumulate, Event, Plan};
 pub use selection::Selection;
+pub use sets::{ALL, CounterSets, WITNESSES};
 pub use streams::count_this_queue;
 
 use crate::Target;
@@ -46,11 +50,11 @@ pub enum Refusal {
         suggestion.map(|name| format!(" (did you mean {name}?)")).unwrap_or_default())]
     UnknownName { name: String, suggestion: Option<&'static str> },
     #[error("{name} is not available on {target}")]
-    NotOnTarget { name: &'static str, target: Target },
+    NotOnTarget { name: String, target: Target },
     /// Each of `passes` fits, and together they hold all that was asked.
-    #[error("these counters need {} runs: {}", passes.len(),
+    #[error("these counters need {} passes: {}", passes.len(),
         passes.iter().map(|pass| pass.join(",")).collect::<Vec<_>>().join(" then "))]
-    SeveralPasses { passes: Vec<Vec<&'static str>> },
+    SeveralPasses { passes: Vec<Vec<String>> },
     #[error("a trace can hold only SQ counters, and {0} is not one")]
     NotInTrace(&'static str),
     #[error("{target} has no {block} block that can be read")]

@@ -46,6 +46,12 @@ pub(super) struct Assigned {
     pub first: usize,
 }
 
+impl Assigned {
+    pub fn slot_number(&self) -> u32 {
+        self.layout.slots.iter().take_while(|slot| **slot != self.slot).count() as u32
+    }
+}
+
 impl Plan {
     /// With a `bitmap`, workgroup processors that are fused off are not read: they would answer
     /// with a neighbour's count.
@@ -90,11 +96,20 @@ impl Plan {
             .flat_map(move |xcc| places.clone().map(move |at| self.offset(xcc, at)))
     }
 
-    /// The sum of those values.
-    pub fn total(&self, index: usize, output: &[u8]) -> u64 {
-        let values =
-            self.offsets(index).flat_map(|offset| output.get(offset as usize..)?.first_chunk());
-        values.fold(0, |sum, &value| u64::from_le_bytes(value).saturating_add(sum))
+    /// Those values. It is `None` if the GPU answered with every bit set, which is what a register
+    /// gives that nothing stands behind.
+    pub fn values(&self, index: usize, output: &[u8]) -> Option<Vec<u64>> {
+        let has_64_bits = self.counters[self.asked[index]].slot.high.is_some();
+        let no_answer = if has_64_bits { u64::MAX } else { u32::MAX.into() };
+        let mut values = Vec::new();
+        for offset in self.offsets(index) {
+            let value = u64::from_le_bytes(*output.get(offset as usize..)?.first_chunk()?);
+            if value == no_answer {
+                return None;
+            }
+            values.push(value);
+        }
+        Some(values)
     }
 
     pub(super) fn offset(&self, xcc: u32, place: usize) -> u64 {
@@ -146,12 +161,12 @@ fn check(target: Target, event: Event) -> Result<(Layout, u32), Refusal> {
     if number > layout.event_mask {
         return Err(Refusal::NoSuchEvent { block, number });
     }
-    let can_accumulate =
-        block == Block::Sq && target != Target::GFX900 && target.generation != Generation::Gfx12;
     // `SQ_ACCUM_PREV_HIRES` and `SQ_ACCUM_PREV`.
     let number = match (accumulate, target) {
         (Accumulate::No, _) => number,
-        _ if !can_accumulate => return Err(Refusal::CannotAccumulate { block, target }),
+        _ if block != Block::Sq || !can_accumulate(target) => {
+            return Err(Refusal::CannotAccumulate { block, target });
+        }
         (Accumulate::EveryCycle, Target::GFX908) => 158,
         (Accumulate::EveryCycle, Target::GFX90A) => 185,
         (Accumulate::EveryCycle, Target::GFX942) => 184,
@@ -159,6 +174,11 @@ fn check(target: Target, event: Event) -> Result<(Layout, u32), Refusal> {
         _ => 1,
     };
     Ok((layout, layout.fixed_bits | number))
+}
+
+/// Whether the SQ block of `target` can add up a level over time.
+pub(super) fn can_accumulate(target: Target) -> bool {
+    target != Target::GFX900 && target.generation != Generation::Gfx12
 }
 
 fn copies(gpu: &Topology, units: &Units, layout: &Layout, instance: u32) -> Vec<Option<u32>> {

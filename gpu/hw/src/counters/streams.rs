@@ -3,7 +3,7 @@
 use super::plan::Assigned;
 use super::{Block, Plan, Scope};
 use crate::pm4::Stream;
-use crate::reg::{self, gfx_index, perfmon, sq_ctrl2};
+use crate::reg::{self, gcea, gfx_index, perfmon, sq_ctrl2};
 use crate::{Generation, Topology};
 
 /// The stream that lets SQ count the waves of the queue that runs it, whenever counters are on.
@@ -41,12 +41,25 @@ impl Plan {
             let vmids = if generation == Generation::Gfx11 { 0xff00 } else { 0xffff };
             stream.set(reg::SQ_PERFCOUNTER_CTRL2, vmids << sq_ctrl2::VMID_SHIFT | sq_ctrl2::FORCE);
         }
-        for Assigned { event, layout, slot, select, .. } in &self.counters {
+        for counter in &self.counters {
+            let Assigned { event, layout, slot, select, .. } = counter;
             let steering = match layout.instances > 1 && layout.scope != Scope::Wgp {
                 true => gfx_index::SE_BROADCAST | gfx_index::SA_BROADCAST | event.instance,
                 false => gfx_index::BROADCAST,
             };
-            stream.set(reg::GRBM_GFX_INDEX, steering).set(slot.select, *select);
+            stream.set(reg::GRBM_GFX_INDEX, steering);
+            if event.block == Block::Gcea {
+                // This block does not obey `CP_PERFMON_CNTL`, and has a switch of its own.
+                stream.set_privileged(reg::GCEA_PERFCOUNTER_RSLT_CNTL, gcea::CLEAR_ALL);
+                stream.set(slot.select, *select);
+                stream.set_privileged(reg::GCEA_PERFCOUNTER_RSLT_CNTL, counter.slot_number());
+                stream.set_privileged(reg::GCEA_PERFCOUNTER_RSLT_CNTL, gcea::ENABLE_ANY);
+                continue;
+            }
+            stream.set(slot.select, *select);
+            if event.block == Block::Sqg {
+                stream.set(reg::SQG_PERFCOUNTER_CTRL, sq_stages);
+            }
             if event.block == Block::Sq {
                 if generation == Generation::Gfx9 {
                     stream.set(reg::SQ_PERFCOUNTER_MASK, u32::MAX);
@@ -85,6 +98,9 @@ impl Plan {
 
     fn read_xcc(&self, stream: &mut Stream, xcc: u32, output: u64) {
         let copy = |stream: &mut Stream, counter: &Assigned, address: u64| {
+            if counter.event.block == Block::Gcea {
+                stream.set_privileged(reg::GCEA_PERFCOUNTER_RSLT_CNTL, counter.slot_number());
+            }
             stream.read_register(counter.slot.low, address);
             if let Some(high) = counter.slot.high {
                 stream.read_register(high, address + 4);

@@ -10,7 +10,7 @@ use wavetap_codeobj::shorten;
 use super::batch::{Batch, Task};
 use super::process::{Launched, Process};
 use super::{Measure, Options};
-use crate::{Counters, FlatProfile, Overview, Reading, TraceReport};
+use crate::{Counters, FlatProfile, Overview, TraceReport};
 
 /// Traces are taken this many at a time, so that memory does not grow with their number.
 const TRACES_PER_BATCH: usize = 1024;
@@ -82,15 +82,17 @@ impl Visit<'_> {
             self.overview.add_other(!counts.only_listed, &counts.shortfalls);
             // Its numbers are known to be wrong, and the overview says why.
             if status != Status::Invalid {
-                let mut reading = Reading::new(self.input, capture, &counts);
+                let mut reading = counters.read(self.input, capture, &counts);
+                let mut code = None;
                 if let Some(launch) = &launch
                     && let Some((kernel, name)) = launched.find(&self.process, launch)
                 {
                     self.overview.titles.add_counted(name, kernel, launch);
                     (reading.id, reading.kernel) = (kernel.id, Some(name.clone()));
+                    code = Some(kernel);
                 }
                 reading.launch = launch.map(Cow::into_owned);
-                counters.add(reading, options);
+                counters.add(reading, code, options);
                 visit(counters)?;
             }
         }

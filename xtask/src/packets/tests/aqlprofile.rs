@@ -160,11 +160,15 @@ pub fn event_numbers(event: &Event) -> [u64; 4] {
         Block::Spi => 5,
         Block::Sq => 6,
         Block::Ta => 10,
+        Block::Tca => 11,
         Block::Tcc => 12,
         Block::Tcp => 13,
         Block::Td => 14,
+        Block::Gcea => 23,
+        Block::Gl1a => 26,
         Block::Gl1c => 27,
         Block::Gl2c => 29,
+        Block::Sqg => 53,
     };
     let accumulation = match event.accumulate {
         Accumulate::No => 0,

@@ -134,6 +134,10 @@ fn counter_blocks_equal_amds_table() {
     for (target, block) in
         TARGETS.into_iter().flat_map(|target| Block::ALL.map(|block| (target, block)))
     {
+        // The table has no TCA on any target. The live library judges that block.
+        if block == Block::Tca {
+            continue;
+        }
         let ours = block.layout(target).map(|layout| {
             let mut slots = Vec::new();
             for slot in layout.slots {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wavetap_hw::aql::Packet;
-use wavetap_hw::counters::{self, Accumulate, Block, Counter, Event};
+use wavetap_hw::counters::{self, Accumulate, Block, Counter, CounterSets, Event, Layout};
 use wavetap_hw::trace::{Buffers, Counters, Marker, Plan, Settings};
 use wavetap_hw::{Generation, Target, Topology};
 use wavetap_testkit::needs;
@@ -119,11 +119,18 @@ fn event(block: Block, instance: u32, number: u32) -> Event {
     Event { block, instance, number, accumulate: Accumulate::No }
 }
 
+/// `None` also for three blocks of gfx115x, in which we follow a later version than the library's.
+fn judged_layout(block: Block, target: Target) -> Option<Layout> {
+    let is_gfx115x = [Target::GFX1150, Target::GFX1151].contains(&target);
+    let is_newer = is_gfx115x && [Block::Tcp, Block::Td, Block::Sqg].contains(&block);
+    block.layout(target).filter(|_| !is_newer)
+}
+
 /// Every slot of every instance of each block, then all blocks at once, then accumulated events.
 fn event_sets(target: Target) -> Vec<Vec<Event>> {
     let (mut sets, mut mixed) = (Vec::new(), Vec::new());
     for block in Block::ALL {
-        let Some(layout) = block.layout(target) else { continue };
+        let Some(layout) = judged_layout(block, target) else { continue };
         let mut set = Vec::new();
         for slot in 0..layout.slots.len() as u32 {
             set.extend((0..layout.instances).map(|instance| event(block, instance, 2 + slot)));
@@ -140,8 +147,7 @@ fn event_sets(target: Target) -> Vec<Vec<Event>> {
     sets
 }
 
-fn compare_counters(library: &Library, gpu: &Topology) -> Vec<&'static str> {
-    let sets = event_sets(gpu.target);
+fn compare_counters(library: &Library, gpu: &Topology, sets: &[Vec<Event>]) -> Vec<&'static str> {
     let answers = library.ask(gpu, sets.iter().map(|events| Request::counters(events, OUTPUT)));
     let mut applied = Vec::new();
     for (events, answer) in sets.iter().zip(answers) {
@@ -166,7 +172,7 @@ fn trace_and_counter_streams_equal_amds_but_for_the_listed_departures() {
     let mut applied = BTreeSet::new();
     for gpu in gpus() {
         applied.extend(compare_traces(&library, &gpu));
-        applied.extend(compare_counters(&library, &gpu));
+        applied.extend(compare_counters(&library, &gpu, &event_sets(gpu.target)));
     }
     // A departure that changes nothing is one that AMD has adopted, and must leave the list.
     assert_eq!(applied, DEPARTURES.iter().map(|departure| departure.name).collect());
@@ -202,10 +208,12 @@ fn amd_knows_every_named_event_and_as_many_instances_of_each_block() {
     for gpu in gpus {
         let mut expected = Vec::new();
         for counter in Counter::all(gpu.target) {
-            expected.push((event(counter.block, 0, counter.number), true));
+            if judged_layout(counter.block, gpu.target).is_some() {
+                expected.push((event(counter.block, 0, counter.number), true));
+            }
         }
         for block in Block::ALL {
-            let Some(layout) = block.layout(gpu.target) else { continue };
+            let Some(layout) = judged_layout(block, gpu.target) else { continue };
             let mut instances = layout.instances;
             if block == Block::Gl2c && [Target::GFX1150, Target::GFX1151].contains(&gpu.target) {
                 // A departure: 7.2 knows only half of these GPUs' L2 channels.
@@ -219,5 +227,24 @@ fn amd_knows_every_named_event_and_as_many_instances_of_each_block() {
             let is_known = answer.is_some_and(|answer| answer.has_events);
             assert_eq!(is_known, *exists, "{event:?} on {}", gpu.target);
         }
+    }
+}
+
+/// The sets are those that a recording of every name would take turns with.
+#[needs(rocm7)]
+#[test]
+fn the_sets_of_all_named_counters_are_programmed_as_amd_programs_them() {
+    let library = Library::find();
+    let mut gpus = gpus();
+    // The last shape of each target is its smallest.
+    gpus.reverse();
+    gpus.dedup_by_key(|gpu| gpu.target);
+    for gpu in gpus {
+        let judged =
+            Counter::all(gpu.target).filter(|it| judged_layout(it.block, gpu.target).is_some());
+        let named = CounterSets::new(gpu.target, judged.map(|counter| counter.name)).unwrap().sets;
+        let mut sets: Vec<_> = named.iter().map(|set| set.events()).collect();
+        sets.truncate(wavetap_testkit::count(3, 1000) as usize);
+        compare_counters(&library, &gpu, &sets);
     }
 }

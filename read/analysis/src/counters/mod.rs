@@ -1,15 +1,25 @@
 //! Hardware counters and the figures derived from them, by dispatch and by kernel.
 
+mod figures;
+mod roofline;
+mod workload;
+
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
-use wavetap_capture::{Capture, Counts, Dispatch};
+use wavetap_capture::{Capture, CounterSet, Counts, Dispatch, RecordingError, Shortfall};
 use wavetap_decode::{CounterSample, Sink};
-use wavetap_hw::counters::Figure;
-use wavetap_hw::{Target, Topology};
+use wavetap_hw::Topology;
+use wavetap_hw::counters::{Figure, Reduction};
 
-use crate::{ByLaunch, Engine, KernelId, KernelKey, LaunchShape, Measure, Options, TraceReport};
+use self::figures::{Figures, plain_name, topology};
+pub use self::roofline::{BusyUnits, Level, Operations, Prefixed, Roof, Roofline, TimedBy};
+use self::workload::Workloads;
+pub use self::workload::{SetDispatches, Source, Workload};
+use crate::{
+    ByLaunch, Engine, Kernel, KernelId, KernelKey, LaunchShape, Measure, Options, TraceReport,
+};
 
 /// Readings of counters, over any number of captures.
 ///
@@ -27,6 +37,7 @@ pub struct Counters {
     rows: FxHashMap<(usize, Option<LaunchShape>, String, bool), usize>,
     /// By input and trace that has not ended, the name and the sum of each slot.
     in_trace: BTreeMap<(usize, u64), Vec<(String, u64)>>,
+    figures: Figures,
 }
 
 /// One kernel's counters over its dispatches.
@@ -39,9 +50,21 @@ pub struct CountedKernel {
     /// The same for each launch shape, since a mean over launches of different sizes says little.
     #[serde(serialize_with = "list_launches")]
     pub launches: ByLaunch<Vec<CounterSummary>>,
+    workloads: Workloads,
 }
 
 impl CountedKernel {
+    /// The mean of a counter or of a figure that is shown, over the dispatches that have it.
+    pub fn mean(&self, name: &str) -> Option<f64> {
+        let is_it = |it: &&CounterSummary| !it.in_trace && plain_name(&it.name) == name;
+        Some(self.counters.iter().find(is_it)?.mean)
+    }
+
+    /// Its dispatches, joined where they did the same work. The work that took longest is first.
+    pub fn workloads(&self) -> Vec<Workload> {
+        self.workloads.finish()
+    }
+
     /// `None` for the whole GPU.
     pub fn key(&self) -> Option<KernelKey> {
         Some(KernelKey { id: self.id, name: self.kernel.clone()? })
@@ -63,7 +86,7 @@ fn list_launches<S: Serializer>(
 }
 
 /// What one GPU counted during one dispatch, one interval, or one thread trace.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Reading {
     /// Which capture it came from, counted from 0.
     pub input: usize,
@@ -78,14 +101,24 @@ pub struct Reading {
     pub span_ns: Option<[u64; 2]>,
     /// It covers only the shader engines that were traced.
     pub in_trace: bool,
+    /// What was counted, and then the figures derived from it.
     pub values: Vec<Value>,
+    /// How many of `values` the input gave.
+    given: usize,
+    pub duration_ns: Option<u64>,
+    /// Set if sets of counters took turns.
+    pub set: Option<CounterSet>,
+    /// Counters that were asked for, and that the simulator does not model.
+    not_modelled: Vec<String>,
+    topology: Option<Topology>,
+    is_simulated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Value {
     pub name: String,
     pub amount: Amount,
-    /// `%`, `KiB`, or empty.
+    /// Such as `%` or `KiB`. It is empty for a count.
     pub unit: &'static str,
 }
 
@@ -102,6 +135,9 @@ pub struct CounterSummary {
     pub name: String,
     pub unit: &'static str,
     pub in_trace: bool,
+    /// The set that it was counted with, if sets took turns and it was in only one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub set: Option<u32>,
     pub readings: u64,
     /// `None` for a figure such as a percentage, which cannot be added up.
     pub total: Option<Amount>,
@@ -115,22 +151,59 @@ impl Counters {
         Some(&self.kernels[*self.positions.get(&Some(key.clone()))?])
     }
 
-    pub(crate) fn add(&mut self, reading: Reading, options: &Options) {
+    /// The caller fills in the kernel and its launch.
+    pub(crate) fn read(&mut self, input: usize, capture: &Capture, counts: &Counts) -> Reading {
+        let mut values = Vec::new();
+        for (name, count) in &counts.values {
+            values.push(Value::new(name.clone(), Amount::Count(*count)));
+        }
+        for (name, figure) in &counts.figures {
+            values.push(Value::new(name.clone(), Amount::Figure(*figure)));
+        }
+        let (given, topology) = (values.len(), topology(capture, counts.gpu));
+        values.extend(self.figures.derive(topology.as_ref(), counts, &values));
+        let mut not_modelled = Vec::new();
+        for shortfall in &counts.shortfalls {
+            if let Shortfall::Recorder(RecordingError::NotModelled { counters }) = shortfall {
+                not_modelled.extend_from_slice(counters);
+            }
+        }
+        Reading {
+            input,
+            gpu: counts.gpu,
+            dispatch: counts.dispatch,
+            pid: capture.run.pid,
+            span_ns: counts.span_ns,
+            values,
+            given,
+            duration_ns: counts.duration_ns,
+            set: counts.set.clone(),
+            not_modelled,
+            topology,
+            is_simulated: capture.run.simulated,
+            ..Reading::default()
+        }
+    }
+
+    /// `code` is the reading's kernel, if it has one.
+    pub(crate) fn add(&mut self, reading: Reading, code: Option<&Kernel>, options: &Options) {
         let Reading { id, ref kernel, in_trace, .. } = reading;
         let key = kernel.clone().map(|name| KernelKey { id, name });
         let position = *self.positions.entry(key).or_insert_with(|| {
             let (counters, launches) = Default::default();
-            self.kernels.push(CountedKernel { id, kernel: kernel.clone(), counters, launches });
+            let (kernel, workloads) = (kernel.clone(), Workloads::new(code));
+            self.kernels.push(CountedKernel { id, kernel, counters, launches, workloads });
             self.kernels.len() - 1
         });
+        let set = reading.set.as_ref().map(|set| set.number);
         let mut add_to = |summaries: &mut Vec<CounterSummary>, shape| {
             for value in &reading.values {
                 let key = (position, shape, value.name.clone(), in_trace);
                 let row = *self.rows.entry(key).or_insert_with(|| {
-                    summaries.push(CounterSummary::new(value, in_trace));
+                    summaries.push(CounterSummary::new(value, in_trace, set));
                     summaries.len() - 1
                 });
-                summaries[row].add(value.amount);
+                summaries[row].add(value.amount, set);
             }
         };
         let counted = &mut self.kernels[position];
@@ -140,6 +213,9 @@ impl Counters {
         {
             add_to(summaries, Some(shape));
         }
+        if reading.dispatch.is_some() && !in_trace {
+            counted.workloads.add(&reading);
+        }
         if options.sums_only {
             self.readings.clear();
         }
@@ -148,12 +224,8 @@ impl Counters {
 }
 
 impl Reading {
-    /// The caller fills in the kernel and its launch.
-    pub(crate) fn new(input: usize, capture: &Capture, counts: &Counts) -> Self {
-        let Counts { gpu, dispatch, span_ns, .. } = *counts;
-        let (pid, values) = (capture.run.pid, values(capture, counts));
-        let (id, kernel, launch) = (None, None, None);
-        Self { input, gpu, id, kernel, dispatch, pid, launch, span_ns, in_trace: false, values }
+    fn given(&self) -> &[Value] {
+        &self.values[..self.given]
     }
 }
 
@@ -173,12 +245,14 @@ impl Amount {
 }
 
 impl CounterSummary {
-    fn new(Value { name, unit, .. }: &Value, in_trace: bool) -> Self {
-        let total = (*unit != "%").then_some(Amount::Count(0));
+    fn new(Value { name, unit, .. }: &Value, in_trace: bool, set: Option<u32>) -> Self {
+        let is_sum = unit.is_empty() && Reduction::split(name).1 == Reduction::Sum;
+        let total = (is_sum || Figure::adds_up(unit)).then_some(Amount::Count(0));
         Self {
             name: name.clone(),
             unit,
             in_trace,
+            set,
             readings: 0,
             total,
             mean: 0.0,
@@ -187,7 +261,10 @@ impl CounterSummary {
         }
     }
 
-    fn add(&mut self, amount: Amount) {
+    fn add(&mut self, amount: Amount, set: Option<u32>) {
+        if self.set != set {
+            self.set = None;
+        }
         let number = amount.to_f64();
         self.readings += 1;
         self.mean += (number - self.mean) / self.readings as f64;
@@ -200,34 +277,6 @@ impl CounterSummary {
             _ => None,
         };
     }
-}
-
-/// The counts, then each figure that they are enough for.
-fn values(capture: &Capture, counts: &Counts) -> Vec<Value> {
-    let counted = counts.values.iter().map(|(name, count)| (name, Amount::Count(*count)));
-    let given = counted.chain(counts.figures.iter().map(|(name, x)| (name, Amount::Figure(*x))));
-    let mut values: Vec<_> = given.map(|(name, amount)| Value::new(name.clone(), amount)).collect();
-    let Some(gpu) = topology(capture, counts.gpu) else { return values };
-    for figure in Figure::all(gpu.target) {
-        let total =
-            |name: &str| Some(values.iter().find(|value| value.name == name)?.amount.to_f64());
-        let derived = figure.value(&gpu, total).filter(|_| total(figure.name).is_none());
-        values.extend(derived.map(|number| Value::new(figure.name.into(), Amount::Figure(number))));
-    }
-    values
-}
-
-fn topology(capture: &Capture, index: u32) -> Option<Topology> {
-    let gpu = capture.gpus.get(&index)?;
-    Some(Topology {
-        target: gpu.target.parse::<Target>().ok()?,
-        xcc_count: gpu.xccs,
-        se_count: gpu.shader_engines,
-        cu_count: gpu.compute_units,
-        // No figure depends on these.
-        sa_per_se: 0,
-        timestamp_hz: 0,
-    })
 }
 
 pub struct Probe<'a> {
@@ -267,12 +316,11 @@ impl Measure for Counters {
             kernel: kernel.clone().filter(|_| dispatch.is_some()),
             dispatch,
             pid: capture.run.pid,
-            launch: None,
-            span_ns: None,
             in_trace: true,
             values: values.collect(),
+            ..Reading::default()
         };
-        self.add(reading, options);
+        self.add(reading, None, options);
     }
 }
 
