@@ -287,7 +287,7 @@ impl Compute {
         let mut seen_engines = 0u64;
         for unit in self.units.iter().filter(|unit| unit.is_active()) {
             let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
-            tally.add(unit.row(), Quantity::UnitBusyQuads, cycles / 4);
+            tally.add(unit.row(), Quantity::UnitBusyCycles, cycles);
             if seen_engines >> unit.place.engine & 1 == 0 {
                 let first_row = unit.local_engine as usize * UNITS_PER_ENGINE;
                 tally.add(first_row, Quantity::EngineBusyCycles, cycles);

@@ -49,7 +49,8 @@ impl EventCounts {
         add(InstructionFetches, fetches(step));
         add(if step.pipe == Pipe::Internal { WaitQuads } else { StallQuads }, waited / 4);
         let is_message = matches!(step.event, Event::Message(_) | Event::End);
-        let quads = if step.pipe == Pipe::Transcendental { 4 } else { 1 };
+        let holds_vector_alu = matches!(step.pipe, Pipe::Vector | Pipe::Transcendental);
+        let quads = if holds_vector_alu { u64::from(step.port_cycles / 4) } else { 1 };
         if step.pipe != Pipe::Internal || is_message {
             add(ActiveQuads, quads);
         }
