@@ -61,6 +61,11 @@ impl Descriptor {
         self.kernel_code_properties & 1 << 10 != 0
     }
 
+    /// Whether the compiler could not bound its stack, as with recursion or calls through pointers.
+    pub fn uses_dynamic_stack(&self) -> bool {
+        self.kernel_code_properties & 1 << 11 != 0
+    }
+
     /// The vector registers of one wave, in the target's encoding granules.
     pub fn vgpr_granules(&self) -> u32 {
         (self.compute_pgm_rsrc1 & 0x3f) + 1

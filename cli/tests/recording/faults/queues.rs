@@ -28,6 +28,29 @@ fn a_failed_assertion_gets_the_line_that_made_it() {
 }
 
 #[test]
+fn a_stack_overflow_is_named_with_the_size_of_the_stack() {
+    for target in ["gfx90a", "gfx942"] {
+        let scene = Scene::new(target);
+        let crash =
+            |how| scene.run(&format!("run --sim={target} -- ./program {how}"), ABORTED).stderr;
+        // HIP gives a kernel that recurses 1,024 bytes, unless the program asks for more.
+        for (how, size) in [("deep", "1,024"), ("deep-with-room", "4,096")] {
+            let report = crash(how);
+            let headline = format!("Stack overflow on GPU 0: a work-item's stack has {size} bytes");
+            assert!(report.contains(&headline), "{target}: {report}");
+            assert!(report.contains("Each call of descend("), "{target}: {report}");
+        }
+        // The function's array alone has 256 bytes.
+        let overflow = &scene.json()["sites"][0]["stack_overflow"];
+        assert!((256..320).contains(&overflow["frame_bytes"].as_u64().unwrap()), "{overflow}");
+        assert!(overflow["used_bytes"].as_u64() > Some(4096), "{overflow}");
+
+        let report = crash("shallow-overrun");
+        assert!(report.contains("past the end of") && !report.contains("overflow"), "{report}");
+    }
+}
+
+#[test]
 fn an_illegal_instruction_gets_its_line() {
     let scene = Scene::new("gfx942");
     assert_snapshot!(scene.crash("illegal"));

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 use wavetap_capture::Fault;
-use wavetap_codeobj::{CodeObject, KernelId, SourceLines};
-use wavetap_isa::{Arch, Instruction};
+use wavetap_codeobj::{CodeObject, Function, KernelId, SourceLines};
+use wavetap_isa::{Arch, Instruction, Processor};
 
 /// How many instructions are listed before the PC, and from it on.
 const BEFORE: usize = 8;
@@ -48,21 +48,30 @@ impl<'a> Loaded<'a> {
         pc.wrapping_sub(self.load.load_delta.unwrap_or(0))
     }
 
+    pub fn processor(&self) -> Processor {
+        self.arch.processor()
+    }
+
+    /// The kernel or function that holds `pc`.
+    pub fn symbol_at(&self, pc: u64) -> Option<&Function> {
+        self.object.function_at(self.vaddr(pc))
+    }
+
     /// `None` in a function that kernels call.
     pub fn kernel_at(&self, pc: u64) -> Option<&str> {
-        let function = self.object.function_at(self.vaddr(pc))?;
+        let function = self.symbol_at(pc)?;
         function.descriptor.is_some().then_some(&function.name)
     }
 
     /// `None` in a function that kernels call.
     pub fn kernel_id_at(&self, pc: u64) -> Option<KernelId> {
-        let function = self.object.function_at(self.vaddr(pc))?;
+        let function = self.symbol_at(pc)?;
         function.descriptor.is_some().then(|| self.object.kernel_id(function))
     }
 
     /// All the instructions of the function that holds `vaddr`.
     pub fn function_at(&self, vaddr: u64) -> Vec<Placed> {
-        let decode = |function: &wavetap_codeobj::Function| {
+        let decode = |function: &Function| {
             let text = self
                 .object
                 .text()

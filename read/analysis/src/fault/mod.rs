@@ -7,6 +7,7 @@ mod access;
 mod calls;
 mod listing;
 mod memory;
+mod stack;
 
 use std::collections::{BTreeMap, HashSet};
 
@@ -15,6 +16,7 @@ use calls::Unwinder;
 pub use listing::Line;
 use listing::Loaded;
 pub use memory::{Relation, Whereabouts};
+pub use stack::StackOverflow;
 use wavetap_capture::{Bytes, Capture, Dispatch, Fault, FaultCause, SavedQueue};
 use wavetap_hw::save::Layout;
 pub use wavetap_hw::save::{Stop, Wave};
@@ -44,6 +46,8 @@ pub struct Event<'a> {
     pub fault: &'a Fault,
     /// For a memory fault.
     pub whereabouts: Option<Whereabouts>,
+    /// That of the waves at fault, which then explains a bad address better than the runtime does.
+    pub stack_overflow: Option<StackOverflow>,
     /// The dispatch whose packet was refused.
     pub refused: Option<&'a Dispatch>,
     /// Where no wave and no packet is known to be at fault: what may have been running.
@@ -67,6 +71,8 @@ pub struct Site<'a> {
     pub access: Option<AccessKind>,
     /// The lowest address on the faulting page that the first cause makes of a wave's registers.
     pub address: Option<u64>,
+    /// Set if the first wave's stack had outgrown its scratch memory.
+    pub stack_overflow: Option<StackOverflow>,
     pub waves: Vec<Culprit<'a>>,
 }
 
@@ -204,8 +210,10 @@ impl<'c> Saved<'c> {
             .map(|queued| &queued.dispatch)
             .filter(|dispatch| !is_explained && dispatch.symbol().is_some());
         let exact = own_sites().filter_map(|site| site.address).min();
+        let bad_access = own_sites().find(|site| matches!(site.stop, Stop::Memory | Stop::Address));
         Event {
             fault,
+            stack_overflow: bad_access.and_then(|site| site.stack_overflow.clone()),
             whereabouts: Whereabouts::of(fault, exact, self.capture),
             refused: next.filter(|_| fault.cause.is_refused_packet()),
             candidates: candidates.collect(),
@@ -249,6 +257,7 @@ impl<'a> Site<'a> {
             vaddr: holder.map(|holder| holder.vaddr(waves[0].wave.pc)),
             access: None,
             address: None,
+            stack_overflow: holder.and_then(|holder| StackOverflow::of(&waves[0], holder)),
             waves,
         };
         let pages: Vec<_> = faults

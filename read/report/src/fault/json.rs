@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use wavetap_analysis::fault::{
-    AccessKind, Culprit, Event, Explanation, Line, Relation, Site, Stop,
+    AccessKind, Culprit, Event, Explanation, Line, Relation, Site, StackOverflow, Stop,
 };
 use wavetap_capture::{Dispatch, FaultCause, Run};
 use wavetap_codeobj::{KernelId, demangle};
@@ -65,6 +65,7 @@ struct SiteJson {
     vaddr: Option<u64>,
     causes: Vec<Line>,
     callers: Vec<Line>,
+    stack_overflow: Option<StackOverflow>,
     disassembly: Vec<Line>,
     waves: Vec<Wave>,
 }
@@ -151,6 +152,7 @@ fn place(site: &Site) -> SiteJson {
         vaddr: site.vaddr,
         causes: site.causes.clone(),
         callers: site.callers.clone(),
+        stack_overflow: site.stack_overflow.clone(),
         disassembly: site.listing.clone(),
         waves: site.waves.iter().map(wave).collect(),
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use wavetap_analysis::fault::{AccessKind, Event, Explanation, Line, Site, Stop};
+use wavetap_analysis::fault::{AccessKind, Event, Explanation, Line, Site, StackOverflow, Stop};
 use wavetap_analysis::{Grouped, plural, short_source};
 use wavetap_capture::Dispatch;
 use wavetap_codeobj::{demangle, shorten};
@@ -60,6 +60,9 @@ fn write_rest(out: &mut dyn Write, all: usize, shown: usize, noun: &str) -> io::
 }
 
 fn write_event(out: &mut dyn Write, event: &Event, most: usize) -> io::Result<()> {
+    if let Some(overflow) = &event.stack_overflow {
+        return write_stack_overflow(out, event.fault.gpu, overflow);
+    }
     let headline = event.fault.to_string();
     writeln!(out, "{}{}", headline[..1].to_uppercase(), &headline[1..])?;
     if let Some(whereabouts) = event.whereabouts {
@@ -89,6 +92,31 @@ fn write_event(out: &mut dyn Write, event: &Event, most: usize) -> io::Result<()
         )?;
     }
     Ok(())
+}
+
+fn write_stack_overflow(out: &mut dyn Write, gpu: u32, overflow: &StackOverflow) -> io::Result<()> {
+    writeln!(out, "Stack overflow on GPU {gpu}: {}", stack_sizes(overflow))?;
+    if let (Some(function), Some(frame_bytes @ 1..)) = (&overflow.function, overflow.frame_bytes) {
+        writeln!(
+            out,
+            "  Each call of {} takes {}, so at most {} of them fit.",
+            Printable(&shorten(function)),
+            plural(frame_bytes.into(), "byte"),
+            Grouped((overflow.size_bytes / frame_bytes).into())
+        )?;
+    }
+    writeln!(
+        out,
+        "  Recurse less deeply, or raise the size with hipDeviceSetLimit(hipLimitStackSize, BYTES)."
+    )
+}
+
+fn stack_sizes(overflow: &StackOverflow) -> String {
+    format!(
+        "a work-item's stack has {}, and grew to {}",
+        plural(overflow.size_bytes.into(), "byte"),
+        Grouped(overflow.used_bytes.into())
+    )
 }
 
 fn write_site(out: &mut dyn Write, site: &Site, most: usize) -> io::Result<()> {
@@ -131,6 +159,10 @@ fn write_site(out: &mut dyn Write, site: &Site, most: usize) -> io::Result<()> {
     let callers: Vec<_> = callers.map(|source| Printable(source).to_string()).collect();
     if !callers.is_empty() {
         writeln!(out, "  called from {}", callers.join(", from "))?;
+    }
+    // After a bad access, the headline has said so already.
+    if !is_memory && let Some(overflow) = &site.stack_overflow {
+        writeln!(out, "  after a stack overflow: {}", stack_sizes(overflow))?;
     }
     let is_doubtful = is_memory && site.address.is_none() && !site.causes.is_empty();
     if let Some(pc) = site.vaddr.filter(|_| is_doubtful) {

@@ -18,6 +18,7 @@ struct hipMemAccessDesc {
 };
 
 extern "C" {
+hipError_t hipDeviceSetLimit(int limit, size_t value);
 hipError_t hipHostMalloc(void **pointer, size_t bytes, unsigned flags);
 hipError_t hipHostRegister(void *host, size_t bytes, unsigned flags);
 hipError_t hipHostGetDevicePointer(void **device, void *host, unsigned flags);
@@ -66,6 +67,16 @@ __global__ void verify(unsigned *counter) {
     fail(counter + 2); // at: sound
   if (counter[THREAD_ID] == 1)
     fail(counter); // at: verify
+}
+
+__device__ __attribute__((noinline)) unsigned descend(unsigned depth, unsigned index) {
+  volatile unsigned local[64];
+  local[index] = depth;
+  return depth == 0 ? 0 : descend(depth - 1, index) + local[index];
+}
+
+__global__ void recurse(unsigned *values, unsigned depth, long out) {
+  values[out] = descend(depth, values[0] % 64);
 }
 
 __global__ void garbage() {
@@ -213,6 +224,13 @@ int main(int argc, char **argv) {
     insist<<<4, 128>>>(4);
   } else if (is("assert")) {
     verify<<<1, 64>>>(large);
+  } else if (is("deep")) {
+    recurse<<<1, 64>>>(large, 100000, 0);
+  } else if (is("deep-with-room")) {
+    CHECK(hipDeviceSetLimit(0, 4096)); // hipLimitStackSize
+    recurse<<<1, 64>>>(large, 100000, 0);
+  } else if (is("shallow-overrun")) {
+    recurse<<<1, 64>>>(large, 1, 4 * kWords + 100);
   } else if (is("illegal")) {
     garbage<<<1, 64>>>();
   } else if (is("leap")) {
