@@ -49,6 +49,21 @@ impl Accesses {
 
     /// The accesses of `kernel`, by address. Their locations are in `kernel`'s own code.
     pub fn of(&self, kernel: &Kernel) -> Vec<Access> {
+        let mut accesses = self.sites_of(kernel);
+        accesses.retain(|access| access.space != Space::Arithmetic);
+        accesses
+    }
+
+    /// The mean number of active lanes at some of `kernel`'s vector instructions: at least one of
+    /// each run that has one mask and no branch.
+    pub fn lanes_of(&self, kernel: &Kernel) -> FxHashMap<Location, f64> {
+        let sites = self.sites_of(kernel).into_iter().filter(|it| it.space == Space::Arithmetic);
+        sites
+            .map(|it| (it.location, it.totals.lanes as f64 / it.totals.executions.max(1) as f64))
+            .collect()
+    }
+
+    fn sites_of(&self, kernel: &Kernel) -> Vec<Access> {
         let Some(simulated) = self.simulated_as(kernel) else { return Vec::new() };
         let mut accesses = Vec::new();
         for ((location, space), &totals) in &self.kernels[simulated] {

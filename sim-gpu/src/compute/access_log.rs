@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use wavetap_hw::trace::accesses::{AccessRow, AccessSite, AccessTotals, Space};
+use wavetap_sim_wave::{Pipe, Stretch};
 
 use super::caches::Issued;
 
@@ -18,6 +19,29 @@ impl AccessLog {
     pub fn add(&mut self, issued: &Issued, space: Space, totals: AccessTotals) {
         let site = AccessSite { entry: issued.stretch.entry(), pc: issued.step().pc, space };
         *self.sites.entry(site).or_default() += totals;
+    }
+
+    /// Notes the active lanes once for each run of arithmetic that has one mask and no branch.
+    pub fn add_lanes(&mut self, stretch: &Stretch) {
+        let mut noted = None;
+        for index in 0..stretch.len() {
+            let step = stretch.step(index);
+            match step.pipe {
+                Pipe::Branch => noted = None,
+                Pipe::Vector | Pipe::Transcendental if noted != Some(stretch.exec(index)) => {
+                    let exec = *noted.insert(stretch.exec(index));
+                    let site = AccessSite {
+                        entry: stretch.entry(),
+                        pc: step.pc,
+                        space: Space::Arithmetic,
+                    };
+                    let totals = self.sites.entry(site).or_default();
+                    totals.executions += 1;
+                    totals.lanes += u64::from(exec.count_ones());
+                }
+                _ => {}
+            }
+        }
     }
 
     /// The sums over `logs`, in the order of the code.

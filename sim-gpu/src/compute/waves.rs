@@ -132,6 +132,9 @@ impl Waves {
     fn go_on(&mut self, around: &mut Surroundings, at: usize, now: u64) -> bool {
         let occupant = &mut self.occupants[at];
         let Some(group) = &mut self.groups[occupant.group] else { return false };
+        if let Some(log) = &mut around.caches.log {
+            log.add_lanes(&occupant.stretch);
+        }
         if occupant.resident.is_none() {
             self.retire(around, at, now);
             return false;

@@ -34,6 +34,9 @@ pub enum Space {
     Scratch,
     /// Global memory, through the scalar cache.
     Scalar,
+    /// No memory. The site is the first vector arithmetic after a branch or a change of the
+    /// execution mask, and has only `executions` and `lanes`.
+    Arithmetic,
 }
 
 /// Sums over the executions of one instruction.
@@ -64,7 +67,7 @@ pub struct AccessTotals {
 pub type AccessRow = (AccessSite, AccessTotals);
 
 impl Space {
-    const ALL: [Self; 4] = [Self::Lds, Self::Global, Self::Scratch, Self::Scalar];
+    const ALL: [Self; 5] = [Self::Lds, Self::Global, Self::Scratch, Self::Scalar, Self::Arithmetic];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -72,6 +75,7 @@ impl Space {
             Self::Global => "global",
             Self::Scratch => "scratch",
             Self::Scalar => "scalar",
+            Self::Arithmetic => "arithmetic",
         }
     }
 }
