@@ -34,6 +34,12 @@ impl LaunchShape {
         let Dispatch { grid, workgroup, lds_bytes, .. } = *dispatch;
         if workgroup.contains(&0) { None } else { Some(Self { grid, workgroup, lds_bytes }) }
     }
+
+    /// Those at the grid's edges may be smaller than the rest.
+    pub fn workgroups(&self) -> u64 {
+        let along = |axis: usize| u64::from(self.grid[axis].div_ceil(self.workgroup[axis].max(1)));
+        (0..3).map(along).fold(1, u64::saturating_mul)
+    }
 }
 
 impl<T: Default> ByLaunch<T> {

@@ -21,6 +21,7 @@
 
 mod accesses;
 mod account;
+pub mod advice;
 mod code;
 mod counters;
 mod coverage;
@@ -79,7 +80,7 @@ pub use text::{Grouped, Percent, plural, short_source};
 pub use times::{Durations, KernelTime, KernelTimes, Nanoseconds};
 pub use titles::Titles;
 pub use units::{Unit, Units};
-pub use waits::{Barrier, Barriers, Cause, Hidden, Straggler, Wait, Waits};
+pub use waits::{Barrier, Barriers, Cause, Hidden, Straggler, Uneven, Wait, Waits};
 pub use waits::{COUNTERS, Effect, effect};
 pub use waves::{WaveRow, Waves};
 pub use wavetap_codeobj::{KernelId, KernelPattern, shorten_all};

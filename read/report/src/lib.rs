@@ -15,6 +15,7 @@
 #![forbid(unsafe_code)]
 
 mod accesses;
+pub mod advice;
 mod comparison;
 mod counters;
 mod diff;

@@ -6,8 +6,8 @@ use std::io;
 use serde::Serialize;
 use serde_json::Value;
 use wavetap_analysis::{
-    Barriers, Counters, FlatProfile, Hidden, KernelKey, KernelTimes, Location, Measure, Overview,
-    Summaries, WaveRow, Waves,
+    Counters, FlatProfile, Hidden, KernelKey, KernelTimes, Location, Measure, Overview, Summaries,
+    WaveRow, Waves,
 };
 use wavetap_capture::{Capture, Shortfall, Trace};
 use wavetap_export::source_files::SourceFiles;
@@ -15,7 +15,7 @@ use wavetap_export::source_files::SourceFiles;
 use crate::summary::Findings;
 use crate::{Error, Format, Page, Reader, Verdict, View};
 use crate::{
-    accesses, counters, instructions, kernels, lines, loops, samples, summary, waits, waves,
+    accesses, advice, counters, instructions, kernels, lines, loops, samples, summary, waits, waves,
 };
 
 /// The view of waves grows with the trace, so only this many of its rows are kept.
@@ -32,7 +32,6 @@ pub struct AllViews {
     /// Why the views are not complete, the worst first.
     pub shortfalls: Vec<Shortfall>,
     found: Findings,
-    barriers: Barriers,
     hidden: Hidden,
     waves: FirstWaves,
 }
@@ -67,7 +66,7 @@ impl AllViews {
         reader: &Reader,
         mut end_trace: impl FnMut(&Capture, &Trace, &mut Own) -> io::Result<()>,
     ) -> Result<Self, Error> {
-        let mut measures = <((Summaries, Barriers), (Counters, (Waves, Own)))>::default();
+        let mut measures = <(Summaries, (Counters, (Waves, Own)))>::default();
         let (mut samples, mut times) = (FlatProfile::default(), KernelTimes::default());
         let (mut first_waves, mut has_fault) = (FirstWaves::default(), false);
         let reader = reader.keeping_only_sums().with_accesses();
@@ -84,11 +83,11 @@ impl AllViews {
             Ok(())
         })?;
 
-        let ((summaries, barriers), (counters, _)) = measures;
+        let (summaries, (counters, _)) = measures;
         let hidden = summaries.hidden().clone();
         let shortfalls = overview.shortfalls.clone();
         let found = Findings::new(overview, summaries, samples, counters, &times);
-        let mut all = Self { fault: None, shortfalls, found, barriers, hidden, waves: first_waves };
+        let mut all = Self { fault: None, shortfalls, found, hidden, waves: first_waves };
         if has_fault {
             all.add_fault(&reader)?;
         }
@@ -147,12 +146,13 @@ impl AllViews {
             sink.view(View::Kernels, &kernels::Body::new(&found.ranking, overview))?;
         }
         if !summaries.is_empty() {
+            sink.view(View::Advice, &advice::Body::new(found))?;
             sink.view(View::Instructions, &instructions::Body::new(profiles(), samples))?;
             let outlines = summaries.iter().map(|it| (&it.profile, &it.outline));
             sink.view(View::Loops, &loops::Body::new(outlines))?;
             let mut stalls = waits::Body::default();
             for it in summaries {
-                stalls.add(&it.profile, &it.waits, &self.barriers.of(&it.profile), &self.hidden);
+                stalls.add(&it.profile, &it.waits, &it.barriers, &self.hidden);
             }
             sink.view(View::Waits, &stalls)?;
         }

@@ -13,6 +13,7 @@ pub enum View {
     #[default]
     Summary,
     Kernels,
+    Advice,
     Instructions,
     Lines,
     Waves,
@@ -45,6 +46,12 @@ const VIEWS: &[Entry] = &[
         name: "kernels",
         about: "Every kernel, the costliest first",
         show: crate::kernels::show,
+    },
+    Entry {
+        view: View::Advice,
+        name: "advice",
+        about: "What to change in each kernel, and the most that it could gain",
+        show: crate::advice::show,
     },
     Entry {
         view: View::Instructions,

@@ -17,6 +17,7 @@ const OF_TRACES: &[&str] = &[
     "report @ --format json",
     "report @ --view kernels",
     "report @ --view lines",
+    "report @ --view advice",
     "report @ --view loops",
     "report @ --view waits",
     "report @ --view waves",

@@ -20,6 +20,13 @@ impl Op<'_> {
             .any(|word| ["read2", "write2", "2addr"].iter().any(|two| word.starts_with(two)));
         if has_two_addresses { bytes * 2 } else { bytes }
     }
+
+    /// Whether a vector memory atomic hands back what was in memory before it.
+    pub(crate) fn returns_old_value(&self) -> bool {
+        let asks_for_it =
+            |word: &String| word == "glc" || word == "sc0" || word.contains("_RETURN");
+        self.operands().iter().any(asks_for_it)
+    }
 }
 
 fn bytes_named(word: &str) -> Option<u32> {

@@ -138,6 +138,16 @@ impl Loops {
     }
 }
 
+impl Outline {
+    /// The position in `loops` of the innermost one that holds the instruction at `location`.
+    pub(crate) fn innermost_at(&self, location: &Location) -> Option<usize> {
+        let key = Key::holding(location).next()?;
+        let shape = &key.image.nest(key.function).loops[key.shape];
+        let wanted = ((key.image.sort_key(), shape.start), shape.depth);
+        self.loops.binary_search_by_key(&wanted, |it| (it.start.sort_key(), it.depth)).ok()
+    }
+}
+
 impl Loop {
     fn new(Key { image, function, shape: index }: &Key, passes: &Passes) -> Self {
         let shape = &image.nest(*function).loops[*index];

@@ -50,6 +50,8 @@ pub struct Residency {
     pub resources: Option<Resources>,
     /// The processor that it ran on, such as `gfx942`.
     pub target: Option<String>,
+    /// The compute units of the whole GPU, if the input says.
+    pub gpu_compute_units: Option<u32>,
     /// Whether any of its traces was recorded without instructions.
     pub has_waves_only_trace: bool,
     /// For how long each SIMD held a wave whose instructions were traced, summed over the SIMDs.
@@ -85,6 +87,7 @@ struct Sums {
     used_compute_units: u32,
     compute_units: Option<u32>,
     target: Option<String>,
+    gpu_compute_units: Option<u32>,
     has_waves_only_trace: bool,
 }
 
@@ -151,6 +154,7 @@ impl Sums {
             }),
             resources: if let [only] = waves.resources[..] { Some(only) } else { None },
             target: self.target.clone(),
+            gpu_compute_units: self.gpu_compute_units,
             has_waves_only_trace: self.has_waves_only_trace,
             traced_simd_cycles: waves.traced_simd_cycles,
             traced_unit_cycles: waves.traced_unit_cycles,
@@ -196,6 +200,9 @@ impl Measure for Residencies {
             if sums.target.is_none() {
                 sums.target = target_of(&kernel, engine);
             }
+            let gpu = engine.capture.gpus.get(&engine.trace.gpu);
+            let compute_units = gpu.map(|gpu| gpu.compute_units).filter(|&units| units > 0);
+            sums.gpu_compute_units = sums.gpu_compute_units.max(compute_units);
             let trace = self.open_traces.entry((engine.input, engine.trace.id)).or_default();
             trace.compute_units =
                 traced_compute_units(engine.capture, engine.trace, engine.generation);

@@ -9,8 +9,8 @@ pub use verdict::Limiter;
 use wavetap_capture::Capture;
 
 use crate::{
-    Account, Coverage, Engine, Hidden, Hotspots, Kernel, Loop, Loops, Measure, Occupancy,
-    OccupancyCause, Options, Outline, Overview, Profile, Residencies, Residency, Spills,
+    Account, Barrier, Barriers, Coverage, Engine, Hidden, Hotspots, Kernel, Loop, Loops, Measure,
+    Occupancy, OccupancyCause, Options, Outline, Overview, Profile, Residencies, Residency, Spills,
     TraceReport, Units, Wait, Waits,
 };
 
@@ -19,7 +19,7 @@ const MAIN_LOOP_SHARE: f64 = 0.03;
 /// An inner loop with this much of its outer loop's time is named in its place.
 const DOMINANT_SHARE: f64 = 0.8;
 
-type Parts = ((Hotspots, Loops), ((Waits, Hidden), Residencies));
+type Parts = ((Hotspots, (Loops, Barriers)), ((Waits, Hidden), Residencies));
 
 /// The [`Measure`] that gives each kernel's [`Summary`].
 #[derive(Debug, Default)]
@@ -32,6 +32,7 @@ pub struct Summary {
     pub account: Account,
     pub outline: Outline,
     pub waits: Vec<Wait>,
+    pub barriers: Vec<Barrier>,
     pub units: Units,
     pub residency: Residency,
     pub spills: Spills,
@@ -52,7 +53,7 @@ pub struct WavesOnly {
 impl Summaries {
     /// The costliest kernel first. `overview` comes from the same analyzer.
     pub fn finish(self, overview: &Overview) -> Vec<Summary> {
-        let ((hotspots, loops), ((waits, hidden), residencies)) = self.0;
+        let ((hotspots, (loops, barriers)), ((waits, hidden), residencies)) = self.0;
         let summary = |profile: Profile| {
             let coverage = overview.kernels.get(&profile.kernel).cloned().unwrap_or_default();
             let residency = residencies.of(&profile.kernel).unwrap_or_default();
@@ -60,6 +61,7 @@ impl Summaries {
             let account = Account::new(&profile, &waits, &hidden);
             Summary {
                 outline: loops.outline(&profile),
+                barriers: barriers.of(&profile),
                 units: Units::new(&profile, &residency),
                 spills: Spills::new(&profile, &account),
                 occupancy: Occupancy::of_traced(&profile.kernel, &coverage.launches, &residency),

@@ -16,6 +16,10 @@ const RELEASE_CYCLES: u64 = 16;
 /// With this many passages pending, the older half is grouped.
 const MAX_PENDING: usize = 1 << 15;
 
+/// A wave has more to do than another if it runs half as many instructions again, and at least this
+/// many more. A step of a tree reduction stays below that.
+const UNEVEN_INSTRUCTIONS: u64 = 24;
+
 /// The [`Measure`] that gives each kernel's [`Barrier`]s. Pair it with [`Hotspots`](crate::Hotspots).
 #[derive(Debug, Default)]
 pub struct Barriers {
@@ -35,6 +39,22 @@ pub struct Barrier {
     pub releases: u64,
     /// The wave that held the others up longest.
     pub last: Option<Straggler>,
+    pub uneven: Uneven,
+}
+
+/// The passages of waves that waited for one with much more to do, as opposed to one that stalled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Uneven {
+    pub passages: u64,
+    /// The cycles until the last wave came.
+    pub waited: u64,
+    /// The instructions since the barrier before, of the waiting wave and of the last.
+    pub own_instructions: u64,
+    pub straggler_instructions: u64,
+    /// These two are summed over releases and not over passages: the longest wait, and what all
+    /// waves ran beyond the one that had least to do.
+    pub lead: u64,
+    pub extra_instructions: u64,
 }
 
 /// The place of a wave that came last to a barrier.
@@ -52,6 +72,7 @@ pub struct Straggler {
 struct Blame {
     releases: u64,
     held_up: u64,
+    uneven: Uneven,
 }
 
 impl Barriers {
@@ -61,22 +82,26 @@ impl Barriers {
         let is_barrier =
             |location: &Location| location.op().is_some_and(|op| op.class() == Class::Barrier);
         let rows = profile.rows.iter().filter(|row| is_barrier(&row.location));
-        let barriers = rows.map(|row| {
-            let waves = blamed.and_then(|all| all.get(&row.location)).into_iter().flatten();
-            let last = waves.clone().max_by_key(|&(wave, blame)| (blame.held_up, Reverse(wave)));
-            Barrier {
-                location: row.location.clone(),
-                hits: row.totals.hits,
-                stall: row.totals.stall,
-                releases: waves.map(|(_, blame)| blame.releases).sum(),
-                last: last.map(|(&(engine, place), &Blame { releases, held_up })| Straggler {
-                    engine,
-                    place,
-                    releases,
-                    held_up,
-                }),
-            }
-        });
+        let barriers =
+            rows.map(|row| {
+                let waves = blamed.and_then(|all| all.get(&row.location)).into_iter().flatten();
+                let last =
+                    waves.clone().max_by_key(|&(wave, blame)| (blame.held_up, Reverse(wave)));
+                let mut sum = Blame::default();
+                for (_, &blame) in waves {
+                    sum.add(blame);
+                }
+                Barrier {
+                    location: row.location.clone(),
+                    hits: row.totals.hits,
+                    stall: row.totals.stall,
+                    releases: sum.releases,
+                    uneven: sum.uneven,
+                    last: last.map(|(&(engine, place), &Blame { releases, held_up, .. })| {
+                        Straggler { engine, place, releases, held_up }
+                    }),
+                }
+            });
         let mut barriers: Vec<_> = barriers.collect();
         barriers.sort_by_key(|barrier| Reverse(barrier.stall));
         barriers
@@ -99,6 +124,16 @@ struct Passage {
     place: WaveSlot,
     arrival: u64,
     release: u64,
+    /// Since the wave's last barrier, or since it began.
+    instructions: u64,
+}
+
+/// A wave on its way to the next barrier.
+#[derive(Default)]
+pub struct Walker {
+    kernel: Slot,
+    place: WaveSlot,
+    instructions: u64,
 }
 
 impl Measure for Barriers {
@@ -120,20 +155,21 @@ impl Measure for Barriers {
 }
 
 impl Sink for Probe<'_> {
-    type Wave = (Slot, WaveSlot);
+    type Wave = Walker;
 
     fn begin_wave(&mut self, wave: &Wave) -> Self::Wave {
-        (self.engine.slot(wave.entry), wave.place)
+        Walker { kernel: self.engine.slot(wave.entry), place: wave.place, instructions: 0 }
     }
 
     #[inline(always)]
-    fn instruction(&mut self, &mut (kernel, place): &mut Self::Wave, instruction: &Instruction) {
+    fn instruction(&mut self, wave: &mut Walker, instruction: &Instruction) {
+        wave.instructions += 1;
         let Instruction { site: Some(ref site), category: Category::Immed, time, duration, .. } =
             *instruction
         else {
             return;
         };
-        let position = *self.positions.entry(kernel, site, |kernel, pc| {
+        let position = *self.positions.entry(wave.kernel, site, |kernel, pc| {
             matches!(self.engine.op(pc)?.operation(), Operation::Barrier | Operation::BarrierWait)
                 .then(|| {
                     self.sites.push((kernel, pc));
@@ -142,7 +178,8 @@ impl Sink for Probe<'_> {
         });
         if let Some(barrier) = position {
             let release = time.saturating_add(duration);
-            self.pending.push(Passage { barrier, place, arrival: time, release });
+            let (place, instructions) = (wave.place, std::mem::take(&mut wave.instructions));
+            self.pending.push(Passage { barrier, place, arrival: time, release, instructions });
             if self.pending.len() >= MAX_PENDING {
                 self.group(MAX_PENDING / 2);
             }
@@ -171,7 +208,8 @@ impl Probe<'_> {
             group.sort_unstable_by_key(|passage| passage.barrier);
             for waiting in group.chunk_by(|a, b| a.barrier == b.barrier) {
                 let waits = waiting.iter().map(|passage| last.arrival - passage.arrival);
-                let blame = Blame { releases: 1, held_up: waits.fold(0, u64::saturating_add) };
+                let held_up = waits.fold(0, u64::saturating_add);
+                let blame = Blame { releases: 1, held_up, uneven: Uneven::of(waiting, &last) };
                 self.blame.entry((waiting[0].barrier, last.place)).or_default().add(blame);
             }
         }
@@ -183,5 +221,40 @@ impl Blame {
     fn add(&mut self, other: Self) {
         self.releases += other.releases;
         self.held_up = self.held_up.saturating_add(other.held_up);
+        self.uneven.add(other.uneven);
+    }
+}
+
+impl Uneven {
+    /// Waves that wait at another instruction than the last wave have other jobs by design.
+    fn of(waiting: &[Passage], last: &Passage) -> Self {
+        let mut uneven = Self::default();
+        for passage in waiting.iter().filter(|passage| passage.barrier == last.barrier) {
+            let more = last.instructions.saturating_sub(passage.instructions);
+            if more < UNEVEN_INSTRUCTIONS.max(passage.instructions / 2) {
+                continue;
+            }
+            let waited = last.arrival - passage.arrival;
+            uneven.passages += 1;
+            uneven.waited = uneven.waited.saturating_add(waited);
+            uneven.own_instructions += passage.instructions;
+            uneven.straggler_instructions += last.instructions;
+            uneven.lead = uneven.lead.max(waited);
+        }
+        if uneven.passages > 0 {
+            let counts = waiting.iter().map(|passage| passage.instructions);
+            let least = counts.clone().min().unwrap_or(0);
+            uneven.extra_instructions = counts.map(|count| count - least).sum();
+        }
+        uneven
+    }
+
+    fn add(&mut self, other: Self) {
+        self.passages += other.passages;
+        self.waited = self.waited.saturating_add(other.waited);
+        self.own_instructions += other.own_instructions;
+        self.straggler_instructions += other.straggler_instructions;
+        self.lead = self.lead.saturating_add(other.lead);
+        self.extra_instructions += other.extra_instructions;
     }
 }

@@ -66,7 +66,7 @@ pub fn effect(op: &Op, generation: Generation) -> Effect {
 }
 
 impl Counter {
-    fn bit(self) -> u8 {
+    pub fn bit(self) -> u8 {
         1 << self as u8
     }
 }
@@ -77,13 +77,9 @@ fn vector_counter(
     transfer: Transfer,
     generation: Generation,
 ) -> Option<Counter> {
-    let returns = || {
-        let marks = ["glc", "sc0"];
-        op.operands().iter().any(|word| marks.contains(&&**word) || word.contains("_RETURN"))
-    };
     let is_store = match transfer {
         Transfer::Store | Transfer::WriteBack => true,
-        Transfer::Atomic => !returns(),
+        Transfer::Atomic => !op.returns_old_value(),
         _ => false,
     };
     Some(match generation {

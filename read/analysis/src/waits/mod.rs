@@ -5,7 +5,8 @@ mod charges;
 mod counters;
 mod hidden;
 
-pub use barriers::{Barrier, Barriers, Straggler};
+pub use barriers::{Barrier, Barriers, Straggler, Uneven};
 pub use charges::{Cause, Wait, Waits};
+pub(crate) use counters::Counter;
 pub use counters::{COUNTERS, Effect, effect};
 pub use hidden::Hidden;

@@ -60,7 +60,7 @@ pub fn show(reader: &Reader, page: &mut Page) -> Result<Vec<Shortfall>, Error> {
     let mut times = KernelTimes::default();
     let (format, top) = (page.format, *page.top.get_or_insert(HOTSPOTS));
     let mut rows = Rows::of::<Trace>(page);
-    let overview = reader.analyze::<Error>(|analyzer, capture, several| {
+    let overview = reader.with_accesses().analyze::<Error>(|analyzer, capture, several| {
         let mut write = |reports: &[TraceReport]| {
             reports.iter().try_for_each(|report| {
                 rows.push(&Trace::new(report, several.then(|| capture.run.label(report.input))))

@@ -52,6 +52,7 @@ fn traced_kernel(
     page.heading(&profile.kernel, &found.overview)?;
     paragraph(page, &[summary.verdict()])?;
     costs(summary).write_block(page.out)?;
+    crate::advice::write_in_summary(page, summary, found)?;
 
     let mut details = summary.details(&found.overview);
     details.extend(sampled.map(|sampled| samples::sentence(sampled, &found.samples)));
