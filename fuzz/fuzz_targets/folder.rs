@@ -46,7 +46,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     for summary in &summaries {
         summary.sentences(&overview);
     }
-    let side = Side { overview: &overview, summaries: &summaries };
+    let side = Side::new(&overview, &summaries);
     assert!(Diff::new(side, side).kernels.is_empty());
     fs::remove_dir_all(&folder).unwrap();
 });

@@ -14,7 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   wavetap diff before.wavetap after.wavetap
   wavetap diff before.wavetap after.wavetap -o diff.html
-  wavetap diff main.wavetap branch.wavetap --kernel gemm --fail-above 2";
+  wavetap diff main.wavetap branch.wavetap --kernel gemm --fail-above 5";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -25,7 +25,7 @@ pub struct Args {
     /// The later one
     after: PathBuf,
 
-    /// Exit with 1 if a loop's median pass, or without loops the median wave, slowed by more
+    /// Exit with 1 if a kernel's duration grew by more
     #[arg(long, value_name = "PERCENT", value_parser = parse_percent, allow_hyphen_values = true)]
     fail_above: Option<f64>,
 

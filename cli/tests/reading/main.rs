@@ -3,16 +3,19 @@
 mod accounting;
 mod compare;
 mod cut_inputs;
+mod edits;
 mod export;
 mod first_format;
 mod formats;
 mod kernels;
+mod limiters;
 mod limits;
 mod measured;
 mod mishandling;
 mod names;
 mod report;
 mod simulated;
+mod verdicts;
 mod waves_only;
 
 use std::ffi::OsStr;

@@ -111,3 +111,23 @@ fn source_that_has_changed_is_left_out() {
         }
     }
 }
+
+#[test]
+fn source_that_has_moved_is_found_by_a_map_and_still_checked() {
+    let rig = record(&[]);
+    let [old, new] = ["secret-project", "moved"].map(|name| rig.path(name));
+    fs::rename(&old, &new).unwrap();
+    let map = format!("--source-map {}={}", old.display(), new.display());
+    let lines = |options: &str| {
+        let line = format!("report capture.wavetap --view lines {options}");
+        run(&mut rig.wavetap(line.trim_end())).expect(0).stdout
+    };
+    let condition = "if (count[1] == 12345)";
+    assert!(lines("").contains("kernel.hip:7") && !lines("").contains(condition));
+    assert!(lines(&map).contains(condition));
+    assert!(!export(&rig, "viewer", "").1.contains("the text that ran"));
+    assert!(export(&rig, "viewer", &map).1.contains("the text that ran"));
+
+    fs::write(new.join("kernel.hip"), format!("// a new line\n{KERNEL}")).unwrap();
+    assert!(lines(&map).contains("moved/kernel.hip is left out: the file has changed"));
+}

@@ -40,6 +40,11 @@ impl LaunchShape {
         let along = |axis: usize| u64::from(self.grid[axis].div_ceil(self.workgroup[axis].max(1)));
         (0..3).map(along).fold(1, u64::saturating_mul)
     }
+
+    /// Its grid and its workgroup, which an edit of the kernel leaves alone more often than its LDS.
+    pub(crate) fn without_lds(self) -> Self {
+        Self { lds_bytes: 0, ..self }
+    }
 }
 
 impl<T: Default> ByLaunch<T> {

@@ -1,5 +1,7 @@
 //! What was traced, and how far it can be trusted.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use wavetap_capture::{Capture, RecordingError, Run, Shortfall, Status, StatusBuilder, Trace};
 use wavetap_codeobj::{KernelId, short_name, shorten};
@@ -16,6 +18,8 @@ const LISTED_INCOMPLETE: usize = 20;
 pub struct Overview {
     /// Some of the timings come from the simulator's model.
     pub simulated: bool,
+    /// The processors of the inputs' GPUs, as far as the inputs name them.
+    pub(crate) targets: BTreeSet<String>,
     /// The process of each capture, in the order in which they were added.
     pub inputs: Vec<Run>,
     /// With [`Options::sums_only`], just the first few that are not complete.
@@ -131,6 +135,8 @@ impl Overview {
 
     pub(crate) fn begin_input(&mut self, capture: &Capture, options: &Options) -> usize {
         self.simulated |= capture.run.simulated;
+        let named = capture.gpus.values().filter(|gpu| !gpu.target.is_empty());
+        self.targets.extend(named.map(|gpu| gpu.target.clone()));
         self.deciding.set_input(capture.name.as_deref());
         for shortfall in &capture.shortfalls {
             self.deciding.add(shortfall);

@@ -21,6 +21,8 @@ pub struct FlatProfile {
     /// Whether any capture was sampled, even without result.
     pub was_sampled: bool,
     pub is_stochastic: bool,
+    /// The longest time between two samples that any capture states, or 0.
+    pub interval: u64,
     /// Each input that was sampled, with its part of `valid`.
     pub by_input: Vec<(usize, u64)>,
     sites: FxHashMap<Location, Hits>,
@@ -60,6 +62,7 @@ impl FlatProfile {
         for batch in capture.samples.stream() {
             self.was_sampled = true;
             self.is_stochastic |= batch.stochastic;
+            self.interval = self.interval.max(batch.interval);
             add(&mut self.invalid, batch.invalid);
             add(&mut self.lost, batch.lost);
             for site in &batch.sites {

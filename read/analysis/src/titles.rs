@@ -79,6 +79,12 @@ impl Titles {
         self.short_names.get(name).cloned().unwrap_or_else(|| shorten(name))
     }
 
+    /// The kernel's symbol, or else its name.
+    pub(crate) fn symbol<'a>(&'a self, key: &'a KernelKey) -> &'a str {
+        let variant = self.kernels.get(&key.name).and_then(|variants| variants.get(&key.id));
+        variant.map_or(&key.name, |variant| &variant.kernel.symbol)
+    }
+
     /// How many kernels have this demangled name.
     pub fn variants(&self, name: &str) -> usize {
         self.kernels.get(name).map_or(0, BTreeMap::len)

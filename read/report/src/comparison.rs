@@ -3,8 +3,10 @@
 use std::{fmt, io};
 
 use serde::Serialize;
-use wavetap_analysis::diff::{Diff, Side};
-use wavetap_analysis::{Overview, Summaries, Summary};
+use wavetap_analysis::diff::{self, Diff, Side};
+use wavetap_analysis::{
+    Counters, FlatProfile, KernelTimes, Overview, Summaries, Summary, WavesOnly,
+};
 use wavetap_capture::{Shortfall, StatusBuilder};
 
 use crate::{Document, Error, Format, Page, Reader, Verdict};
@@ -26,6 +28,8 @@ pub struct Regression {
     pub kernel: String,
     pub percent: f64,
     pub limit_percent: f64,
+    /// How much identical code might vary, if the kernel slowed by no more than that.
+    pub within_noise_percent: Option<f64>,
 }
 
 #[derive(Serialize)]
@@ -41,6 +45,10 @@ struct Recording {
     name: Option<String>,
     overview: Overview,
     summaries: Vec<Summary>,
+    waves_only: Vec<WavesOnly>,
+    times: KernelTimes,
+    samples: FlatProfile,
+    counters: Counters,
 }
 
 impl Comparison {
@@ -96,31 +104,64 @@ impl Comparison {
 
 impl fmt::Display for Regression {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { kernel, percent, limit_percent } = self;
-        write!(out, "{kernel} slowed by {percent:.2}%, which is above {limit_percent}%")
+        let Self { kernel, percent, limit_percent, within_noise_percent } = self;
+        write!(out, "{kernel} slowed by {percent:.2}%, which is above {limit_percent}%")?;
+        if let Some(noise) = within_noise_percent {
+            write!(out, "; that limit is below the noise of {noise:.1}%, so this may be chance")?;
+        }
+        Ok(())
     }
 }
 
 impl Recording {
     fn read(reader: &Reader) -> Result<Self, Error> {
-        let mut summaries = Summaries::default();
-        let mut overview = reader.keeping_only_sums().measure(&mut summaries)?;
-        overview.require_instructions();
-        Ok(Self { name: reader.name(), summaries: summaries.finish(&overview), overview })
+        let mut measures = (Summaries::default(), Counters::default());
+        let (mut times, mut samples) = (KernelTimes::default(), FlatProfile::default());
+        let overview = reader.keeping_only_sums().analyze::<Error>(|analyzer, capture, _| {
+            let mut visit = analyzer.begin(capture);
+            visit.add_traces(&mut measures).add_samples(&mut samples);
+            let (_, counters) = &mut measures;
+            visit.add_counts(counters).add_times(&mut times);
+            Ok(())
+        })?;
+        let (summaries, counters) = measures;
+        Ok(Self {
+            name: reader.name(),
+            waves_only: summaries.waves_only(&overview),
+            summaries: summaries.finish(&overview),
+            overview,
+            times,
+            samples,
+            counters,
+        })
     }
 
     fn side(&self) -> Side<'_> {
-        Side { overview: &self.overview, summaries: &self.summaries }
+        Side {
+            overview: &self.overview,
+            summaries: &self.summaries,
+            waves_only: &self.waves_only,
+            times: Some(&self.times),
+            samples: Some(&self.samples),
+            counters: Some(&self.counters),
+        }
     }
 }
 
 fn regression(diff: &Diff, limit_percent: f64) -> Option<Regression> {
-    let (kernel, gate) = diff.worst()?;
-    let percent = gate.change * 100.0;
-    if !diff.obstacles.is_empty() || percent <= limit_percent {
+    if !diff.obstacles.is_empty() {
         return None;
     }
-    Some(Regression { kernel: kernel.title.clone(), percent, limit_percent })
+    // A clear slowdown matters more than a larger one that may be chance.
+    let failed = diff.kernels.iter().filter(|kernel| kernel.exceeds(limit_percent / 100.0));
+    let kernel = failed.min_by_key(|kernel| kernel.verdict != Some(diff::Verdict::Slower))?;
+    let is_clear = kernel.verdict == Some(diff::Verdict::Slower);
+    Some(Regression {
+        kernel: kernel.title.clone(),
+        percent: kernel.change? * 100.0,
+        limit_percent,
+        within_noise_percent: if is_clear { None } else { Some(kernel.noise? * 100.0) },
+    })
 }
 
 fn shortfalls(recordings: [&Recording; 2], diff: &Diff, has_limit: bool) -> Vec<Shortfall> {

@@ -2,13 +2,15 @@
 
 use std::io;
 
-use wavetap_analysis::diff::{Diff, Gate, KernelDiff, NotCompared};
-use wavetap_analysis::{Grouped, plural, short_source};
+use wavetap_analysis::diff::{Diff, Explanation, KernelDiff, NotCompared, SampleChange};
+use wavetap_analysis::{plural, short_source};
 
 use crate::Page;
 use crate::table::{Cell, Printable, Table};
 
 const SHOWN_CHANGES: usize = 10;
+/// A cost whose change is a smaller part of the duration gets no row.
+const SHOWN_COST_CHANGE: f64 = 0.005;
 
 pub fn text(page: &mut Page, diff: &Diff, simulated: bool) -> io::Result<()> {
     for obstacle in &diff.obstacles {
@@ -19,8 +21,10 @@ pub fn text(page: &mut Page, diff: &Diff, simulated: bool) -> io::Result<()> {
         writeln!(page.out, "{}{timings}", Printable(&kernel.title))?;
         describe(page, kernel)?;
     }
-    for NotCompared { title, why, .. } in &diff.not_compared {
-        writeln!(page.out, "Not compared: {}: {why}.", Printable(title))?;
+    for NotCompared { title, why, has_other_figures, .. } in &diff.not_compared {
+        if !has_other_figures {
+            writeln!(page.out, "Not compared: {}: {why}.", Printable(title))?;
+        }
     }
     match diff.unchanged {
         0 => Ok(()),
@@ -29,99 +33,125 @@ pub fn text(page: &mut Page, diff: &Diff, simulated: bool) -> io::Result<()> {
 }
 
 fn describe(page: &mut Page, kernel: &KernelDiff) -> io::Result<()> {
-    if let Some(Gate { loop_start, cycles, .. }) = kernel.gate {
-        let what =
-            loop_start.map_or("wave".into(), |start| format!("pass of the loop at {start:#x}"));
-        writeln!(page.out, "  Judged by the median {what}: {}.", movement(cycles, "cycles"))?;
+    for sentence in kernel.sentences.iter().chain(&kernel.notes) {
+        writeln!(page.out, "  {}", Printable(sentence))?;
     }
-    let by_loop = kernel.gate.as_ref().is_some_and(|gate| gate.loop_start.is_some());
-    if let ([Some(before), Some(after)], true) = (kernel.cycles_per_wave, by_loop) {
-        writeln!(page.out, "  The median wave: {}.", movement([before, after], "cycles"))?;
+    writeln!(page.out)?;
+    let (explanation, top) = (&kernel.explanation, page.top.unwrap_or(SHOWN_CHANGES));
+    costs(explanation).write_block(page.out)?;
+    loops(explanation).write_block(page.out)?;
+    lines(explanation, top).write_block(page.out)?;
+    instructions(explanation, top).write_block(page.out)?;
+    if let Some(samples) = &kernel.samples {
+        sampled(samples, top).write_block(page.out)?;
     }
-    writeln!(
-        page.out,
-        "  The mean wave: {}.",
-        movement(kernel.instructions_per_wave, "instructions")
-    )?;
-    kernel.notes.iter().try_for_each(|note| writeln!(page.out, "  {}", Printable(note)))?;
-
-    let top = page.top.unwrap_or(SHOWN_CHANGES);
-    for table in [loops(kernel), lines(kernel, top), instructions(kernel, top)] {
-        if !table.is_empty() {
-            writeln!(page.out)?;
-            table.write_text(page.out, 2)?;
-        }
-    }
-    writeln!(page.out)
+    counters(kernel).write_block(page.out)
 }
 
-fn loops(kernel: &KernelDiff) -> Table<'static> {
+fn costs(explanation: &Explanation) -> Table<'static> {
+    let mut table = Table::new(&["of the duration", "now", "change", "cost"]);
+    let parts = explanation.costs.iter().filter_map(|cost| Some((cost, cost.duration_cycles?)));
+    let duration: f64 = parts.clone().map(|(_, [before, _])| before).sum();
+    for (cost, [before, after]) in parts {
+        if (after - before).abs() >= duration * SHOWN_COST_CHANGE {
+            table.push([&cycles(Some([before, after]))[..], &[Cell::text(cost.name)]].concat());
+        }
+    }
+    table
+}
+
+fn loops(explanation: &Explanation) -> Table<'static> {
     let mut table = Table::new(&[
+        "of the duration",
+        "now",
+        "change",
         "loop",
         "now",
         "passes a wave",
         "now",
         "cycles a pass",
         "now",
-        "change",
         "source",
     ]);
-    for change in &kernel.loops {
+    for change in &explanation.loops {
         let means = |pair: [Option<f64>; 2]| pair.map(|mean| mean.map_or(Cell::Empty, Cell::Mean));
-        let moved = match (change.start, change.cycles_per_iteration) {
-            ([None, _], _) => Cell::text("new"),
-            ([_, None], _) => Cell::text("gone"),
-            (_, [Some(before), Some(after)]) => Cell::Text(percent([before, after])),
-            _ => Cell::Empty,
-        };
-        let last = [moved, Cell::Text(short_source(&change.source))];
-        table.push(
-            [
-                addresses(change.start),
-                means(change.iterations_per_wave),
-                means(change.cycles_per_iteration),
-                last,
-            ]
-            .concat(),
-        );
+        let mut cells = cycles(change.duration_cycles).to_vec();
+        cells.extend(addresses(change.start));
+        cells.extend(means(change.iterations_per_wave));
+        cells.extend(means(change.cycles_per_iteration));
+        cells.push(Cell::text(&change.place));
+        table.push(cells);
     }
     table
 }
 
-fn lines(kernel: &KernelDiff, top: usize) -> Table<'static> {
-    let mut table = Table::new(&["cycles a wave", "now", "change", "line"]);
-    for line in kernel.lines.iter().take(top) {
-        table.push(
-            [&cycles(line.cycles_per_wave)[..], &[Cell::Text(short_source(&line.source))]].concat(),
-        );
-    }
-    table
-}
-
-fn instructions(kernel: &KernelDiff, top: usize) -> Table<'static> {
+fn lines(explanation: &Explanation, top: usize) -> Table<'static> {
     let mut table =
-        Table::new(&["cycles a wave", "now", "change", "address", "now", "instruction", "source"]);
-    for change in kernel.instructions.iter().take(top) {
-        let texts = [Cell::text(&change.text), Cell::Text(short_source(&change.source))];
-        table
-            .push([&cycles(change.cycles_per_wave)[..], &addresses(change.vaddr), &texts].concat());
+        Table::new(&["of the duration", "now", "change", "cycles a wave", "now", "line"]);
+    for line in explanation.lines.iter().take(top) {
+        let mut cells = cycles(line.duration_cycles).to_vec();
+        cells.extend(line.cycles_per_wave.map(whole));
+        cells.push(Cell::Text(short_source(&line.source)));
+        table.push(cells);
     }
     table
 }
 
-fn cycles([before, after]: [f64; 2]) -> [Cell; 3] {
-    [Cell::Mean(before), Cell::Mean(after), Cell::Change(after - before)]
+fn instructions(explanation: &Explanation, top: usize) -> Table<'static> {
+    let mut table = Table::new(&[
+        "of the duration",
+        "now",
+        "change",
+        "address",
+        "now",
+        "instruction",
+        "source",
+    ]);
+    for change in explanation.instructions.iter().take(top) {
+        let mut cells = cycles(change.duration_cycles).to_vec();
+        cells.extend(addresses(change.vaddr));
+        cells.extend([Cell::text(&change.text), Cell::Text(short_source(&change.source))]);
+        table.push(cells);
+    }
+    table
+}
+
+fn sampled(samples: &SampleChange, top: usize) -> Table<'static> {
+    let mut table = Table::new(&["of its samples", "now", "stall or line"]);
+    let stalls = samples.stalls.iter().map(|stall| (stall.share, stall.reason.clone()));
+    let lines = samples.lines.iter().map(|line| (line.share, short_source(&line.source)));
+    for ([before, after], name) in stalls.take(top).chain(lines.take(top)) {
+        table.push([Cell::Fraction(before), Cell::Fraction(after), Cell::Text(name)]);
+    }
+    table
+}
+
+fn counters(kernel: &KernelDiff) -> Table<'static> {
+    let mut table = Table::new(&["counter", "mean", "now", "change", "unit"]);
+    for counter in &kernel.counters {
+        let [before, after] = counter.mean;
+        let change = if before > 0.0 {
+            Cell::Text(format!("{:+.2}%", (after - before) / before * 100.0))
+        } else {
+            Cell::Empty
+        };
+        let (name, unit) = (Cell::text(&counter.name), Cell::text(&counter.unit));
+        table.push([name, Cell::Mean(before), Cell::Mean(after), change, unit]);
+    }
+    table
+}
+
+fn cycles(pair: Option<[f64; 2]>) -> [Cell; 3] {
+    match pair {
+        Some([before, after]) => [whole(before), whole(after), Cell::Change(after - before)],
+        None => [const { Cell::Empty }; 3],
+    }
+}
+
+fn whole(cycles: f64) -> Cell {
+    Cell::Count(cycles.round() as u64)
 }
 
 fn addresses(pair: [Option<u64>; 2]) -> [Cell; 2] {
     pair.map(|vaddr| vaddr.map_or(Cell::Empty, Cell::Address))
-}
-
-fn movement(pair: [f64; 2], unit: &str) -> String {
-    let [before, after] = pair.map(Grouped::rounded);
-    format!("{before} -> {after} {unit} ({})", percent(pair))
-}
-
-fn percent([before, after]: [f64; 2]) -> String {
-    format!("{:+.2}%", (after - before) / before.max(1.0) * 100.0)
 }

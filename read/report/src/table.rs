@@ -19,7 +19,7 @@ pub enum Cell {
     Count(u64),
     Address(u64),
     Mean(f64),
-    /// A difference, with its sign.
+    /// A difference, as a whole number with its sign.
     Change(f64),
     Fraction(f64),
     Nanoseconds(f64),
@@ -134,7 +134,12 @@ impl fmt::Display for Cell {
                 write!(f, "{}.{}", Grouped(tenths / 10), tenths % 10)
             }
             Self::Change(change) => {
-                write!(f, "{}{}", if *change < 0.0 { '-' } else { '+' }, Self::Mean(change.abs()))
+                write!(
+                    f,
+                    "{}{}",
+                    if *change < 0.0 { '-' } else { '+' },
+                    Grouped::rounded(change.abs())
+                )
             }
             Self::Fraction(fraction) => Percent(*fraction).fmt(f),
             Self::Nanoseconds(ns) => Nanoseconds(*ns).fmt(f),

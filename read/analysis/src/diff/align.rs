@@ -1,50 +1,53 @@
 //! Lines up the instructions of two builds of one kernel.
 
-use imara_diff::{Algorithm, Diff, InternedInput};
-use wavetap_decode::Totals;
+use rustc_hash::FxHashMap;
 
-use crate::{Class, Location, Op, Profile, Row};
+use super::matching::matches;
+use crate::{Class, Location, Op, Row};
 
 /// One instruction of one build.
 #[derive(Clone, Debug)]
 pub struct Line {
     pub location: Location,
-    pub totals: Totals,
+    pub hits: u64,
+    /// Its part of wave time.
+    pub cycles: u64,
 }
 
 /// An instruction in both builds, or in only one.
 pub type Pair = [Option<Line>; 2];
 
 /// The instructions that ran in either build, in the order of the code.
-pub fn align(profiles: [&Profile; 2]) -> Vec<Pair> {
-    let [(before, old_shapes), (after, new_shapes)] = profiles.map(listing);
-    let mut input = InternedInput::default();
-    input.update_before(old_shapes.into_iter());
-    input.update_after(new_shapes.into_iter());
-    let diff = Diff::compute(Algorithm::Myers, &input);
-
-    let (mut before, mut after) = ((0..).zip(before).peekable(), (0..).zip(after).peekable());
-    let pairs = std::iter::from_fn(|| {
-        let pair = match before.next_if(|&(index, _)| diff.is_removed(index)) {
-            removed @ Some(_) => [removed, None],
-            None => match after.next_if(|&(index, _)| diff.is_added(index)) {
-                added @ Some(_) => [None, added],
-                None => [Some(before.next()?), Some(after.next()?)],
-            },
-        };
-        Some(pair.map(|side| side.map(|(_, line)| line)))
-    });
-    pairs.filter(|pair| pair.iter().flatten().any(|line| line.totals.hits > 0)).collect()
+pub fn align(rows: [&[Row]; 2]) -> Vec<Pair> {
+    let [(before, old_shapes), (after, new_shapes)] = rows.map(listing);
+    let mut pairs = Vec::new();
+    let (mut before, mut after) = (before.into_iter(), after.into_iter());
+    let (mut next_old, mut next_new) = (0, 0);
+    for [old, new] in matches(old_shapes, new_shapes) {
+        pairs.extend(before.by_ref().take(old - next_old).map(|line| [Some(line), None]));
+        pairs.extend(after.by_ref().take(new - next_new).map(|line| [None, Some(line)]));
+        pairs.push([before.next(), after.next()]);
+        (next_old, next_new) = (old + 1, new + 1);
+    }
+    pairs.extend(before.map(|line| [Some(line), None]));
+    pairs.extend(after.map(|line| [None, Some(line)]));
+    pairs.retain(|pair| pair.iter().flatten().any(|line| line.hits > 0));
+    pairs
 }
 
-fn listing(profile: &Profile) -> (Vec<Line>, Vec<String>) {
-    let lines = Row::functions(&profile.rows).flat_map(|listed| {
-        listed.instructions().into_iter().map(|(op, totals)| {
-            let location = Location { image: listed.image.clone(), vaddr: op.vaddr };
-            (Line { location, totals }, shape(&op))
-        })
-    });
-    lines.unzip()
+/// Every instruction of the functions that `rows` lie in, and the shape of each.
+fn listing(rows: &[Row]) -> (Vec<Line>, Vec<String>) {
+    let cycles: FxHashMap<_, _> = rows.iter().map(|row| (&row.location, row.cycles())).collect();
+    let (mut lines, mut shapes) = (Vec::new(), Vec::new());
+    for listed in Row::functions(rows) {
+        for (op, totals) in listed.instructions() {
+            let location = listed.location(op.vaddr);
+            let cycles = cycles.get(&location).copied().unwrap_or(0);
+            lines.push(Line { location, hits: totals.hits, cycles });
+            shapes.push(shape(&op));
+        }
+    }
+    (lines, shapes)
 }
 
 /// An instruction's text without what any rebuild changes: register numbers, branch distances,

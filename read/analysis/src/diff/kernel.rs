@@ -1,20 +1,18 @@
-//! The differences within one kernel, and the figure by which it is judged.
-
-use std::collections::BTreeMap;
+//! The differences within one kernel.
 
 use serde::Serialize;
 
-use super::align::{Line, Pair, align};
-use super::loops;
+use super::Side;
+use super::explanation::{Explanation, size};
+use super::judgement::{Clock, Judgement, Verdict};
+use super::measured::Measured;
 use super::pairing::Paired;
-use crate::{KernelId, Loop, Summary, Titles};
+use super::readings::{CounterChange, SampleChange};
+use super::sentences::sentences;
+use crate::KernelId;
 
-/// A loop with less of its kernel's time is too small, and too noisy, to be judged by.
-const MIN_LOOP_SHARE: f64 = 0.05;
 /// Two counts of work that differ by less are the same work.
 const SAME_WORK: f64 = 0.02;
-/// Peeling changes the number of passes a little, and unrolling by at least this factor.
-const UNROLLED: f64 = 1.5;
 
 /// One kernel in two captures.
 #[derive(Debug, Serialize)]
@@ -26,239 +24,152 @@ pub struct KernelDiff {
     /// What text calls it.
     #[serde(skip)]
     pub title: String,
-    /// The median.
-    pub cycles_per_wave: [Option<f64>; 2],
-    pub instructions_per_wave: [f64; 2],
-    /// The worst of the figures that it is judged on.
-    pub gate: Option<Gate>,
+    /// The verdict, and the main figures behind it.
+    pub sentences: Vec<String>,
     /// What else a reader needs to know to trust the figures.
     pub notes: Vec<String>,
-    pub loops: Vec<LoopChange>,
-    /// These two hold only what changed, the largest change first.
-    pub lines: Vec<LineChange>,
-    pub instructions: Vec<InstructionChange>,
+    /// These three are those of the judgement. They are `None` if no duration is known.
+    pub verdict: Option<Verdict>,
+    pub change: Option<f64>,
+    pub noise: Option<f64>,
+    /// From traces. It is what the kernel is judged on, if both captures have it.
+    pub duration_cycles: Option<[f64; 2]>,
+    /// From the times of dispatches. It is what the kernel is judged on otherwise.
+    pub duration_ns: Option<[f64; 2]>,
+    /// One for each clock that both captures have, and for each launch shape if there are several.
+    /// The kernel is judged on the first.
+    pub judgements: Vec<Judgement>,
+    pub gate: Option<Gate>,
+    /// Whether its machine code, its launches and the instructions of its waves are as they were.
+    pub does_the_same_work: bool,
+    /// On the traced engines.
+    pub waves_per_dispatch: Option<[f64; 2]>,
+    pub measured_waves_per_simd: Option<[u32; 2]>,
+    #[serde(flatten)]
+    pub explanation: Explanation,
+    pub samples: Option<SampleChange>,
+    pub counters: Vec<CounterChange>,
 }
 
-/// A figure that a kernel is judged on.
+/// The figure that a limit is held against.
 #[derive(Clone, Debug, Serialize)]
 pub struct Gate {
-    /// The loop's start in the later build, or `None` for the median wave.
+    /// Always `None`, which tells a script that the whole kernel was judged and not one loop.
     pub loop_start: Option<u64>,
-    pub cycles: [f64; 2],
-    /// As a fraction of the earlier figure. Above zero is slower.
+    /// `None` if the kernel is judged on the times of its dispatches.
+    pub cycles: Option<[f64; 2]>,
+    /// As a fraction of the earlier duration. Above zero is slower.
     pub change: f64,
 }
 
-#[derive(Debug, Serialize)]
-pub struct LoopChange {
-    pub start: [Option<u64>; 2],
-    pub source: String,
-    pub share: [Option<f64>; 2],
-    pub iterations_per_wave: [Option<f64>; 2],
-    pub instructions_per_iteration: [Option<f64>; 2],
-    /// The median.
-    pub cycles_per_iteration: [Option<f64>; 2],
-    #[serde(skip)]
-    is_outermost: bool,
-}
-
-#[derive(Debug, Serialize)]
-pub struct LineChange {
-    /// In the later build, if the line has an instruction there.
-    pub source: String,
-    pub cycles_per_wave: [f64; 2],
-}
-
-#[derive(Debug, Serialize)]
-pub struct InstructionChange {
-    pub vaddr: [Option<u64>; 2],
-    pub text: String,
-    pub source: String,
-    pub hits_per_wave: [f64; 2],
-    pub cycles_per_wave: [f64; 2],
-}
-
 impl KernelDiff {
-    pub(super) fn new(paired: &Paired, titles: [&Titles; 2]) -> Self {
-        let summaries = paired.summaries;
-        let [before, after] = summaries.map(|summary| summary.profile.kernel.key());
-        let waves = summaries.map(|summary| summary.coverage.tally.detailed_waves.max(1) as f64);
-        let aligned = align(summaries.map(|summary| &summary.profile));
-        let loops = loops::pair(summaries.map(|summary| &summary.outline.loops[..]), &aligned);
-        let loops = loops.into_iter().map(|pair| LoopChange::new(pair, summaries, waves));
-        let loops = loops.collect();
-        let (mut lines, mut instructions) = changes(&aligned, waves);
-        lines.sort_by(|a, b| size(b.cycles_per_wave).total_cmp(&size(a.cycles_per_wave)));
-        instructions.sort_by(|a, b| size(b.cycles_per_wave).total_cmp(&size(a.cycles_per_wave)));
+    pub(super) fn new(paired: &Paired, sides: [Side; 2]) -> Self {
+        let kernels @ [before, after] = paired.kernels;
+        let is_simulated = sides.iter().all(|side| side.overview.simulated);
+        let [by_cycles, by_time] =
+            [Clock::Cycles, Clock::Nanoseconds].map(|it| Judgement::all(kernels, it, is_simulated));
+        let duration_cycles = by_cycles.first().map(|judgement| judgement.duration);
+        let duration_ns = by_time.first().map(|judgement| judgement.duration);
+        let judgements = [by_cycles, by_time].concat();
+        let judgement = judgements.first().copied();
 
+        let residencies = both(kernels.map(|kernel| kernel.residency));
+        let summaries = both(kernels.map(|kernel| kernel.summary));
+        let explanation = summaries.map(Explanation::new).unwrap_or_default();
+        let whole = residencies.filter(|_| duration_cycles.is_some());
+        let waves_per_dispatch = whole.map(|both| both.map(|it| it.waves_per_dispatch));
         let mut diff = Self {
-            id: after.id,
-            id_before: before.id,
-            title: titles[1].title(&after),
-            kernel: after.name,
-            cycles_per_wave: summaries.map(|s| s.profile.wave_cycles.map(|spread| spread.median)),
-            instructions_per_wave: [0, 1]
-                .map(|i| summaries[i].profile.total.hits as f64 / waves[i]),
-            gate: None,
-            notes: notes(paired, titles[0]),
-            loops,
-            lines,
-            instructions,
+            id: after.key.id,
+            id_before: before.key.id,
+            kernel: after.key.name.clone(),
+            title: sides[1].overview.titles.title(&after.key),
+            sentences: Vec::new(),
+            notes: notes(paired, sides),
+            verdict: judgement.map(|it| it.verdict),
+            change: judgement.map(|it| it.change),
+            noise: judgement.map(|it| it.noise),
+            duration_cycles,
+            duration_ns,
+            judgements,
+            gate: judgement.map(|it| Gate {
+                loop_start: None,
+                cycles: duration_cycles,
+                change: it.change,
+            }),
+            does_the_same_work: before.key.id == after.key.id
+                && have_the_same_launches(kernels)
+                && waves_per_dispatch.is_none_or(is_same_work)
+                && explanation.instructions_per_wave.is_none_or(is_same_work),
+            waves_per_dispatch,
+            measured_waves_per_simd: residencies.map(|both| both.map(|it| it.peak_waves_per_simd)),
+            explanation,
+            samples: both(kernels.map(|kernel| kernel.samples.as_ref())).map(SampleChange::new),
+            counters: both(kernels.map(|kernel| kernel.counters))
+                .map(CounterChange::all)
+                .unwrap_or_default(),
         };
-        diff.judge();
+        diff.sentences = sentences(&diff, residencies);
         diff
     }
 
+    /// Whether it slowed by more than `limit`, a fraction.
+    ///
+    /// A kernel that nobody touched does not fail on noise. An edited one does fail if the limit is
+    /// below the noise, since a gate must not pass what it cannot vouch for.
+    pub fn exceeds(&self, limit: f64) -> bool {
+        let is_noise = self.does_the_same_work && self.verdict == Some(Verdict::NoClearChange);
+        !is_noise && self.change.is_some_and(|change| change > limit)
+    }
+
     pub(super) fn differs(&self) -> bool {
-        let [before, after] = self.cycles_per_wave;
+        let [before, after] = self.explanation.cycles_per_wave;
         before != after
-            || !self.instructions.is_empty()
-            || self.gate.as_ref().is_some_and(|g| g.change != 0.0)
-    }
-
-    /// Judges by the loops that matter. Where those cannot be compared pass for pass, or take less
-    /// than half of the time, the whole wave is judged too.
-    fn judge(&mut self) {
-        let (mut gates, mut covered, mut needs_wave) = (Vec::new(), 0.0, false);
-        for change in self.loops.iter().filter(|change| change.matters()) {
-            let at = change.start[1].or(change.start[0]).unwrap_or_default();
-            let same_passes = both(change.iterations_per_wave).is_some_and(is_same_work);
-            let same_body = both(change.instructions_per_iteration).is_some_and(is_same_work);
-            let similar_passes = both(change.iterations_per_wave)
-                .is_some_and(|[a, b]| a.max(b) < a.min(b) * UNROLLED);
-            match both(change.cycles_per_iteration).filter(|_| similar_passes || same_body) {
-                Some(cycles) => {
-                    gates.push(Gate::new(change.start[1], cycles));
-                    covered +=
-                        if change.is_outermost { change.share[1].unwrap_or(0.0) } else { 0.0 };
-                    if !same_passes {
-                        self.notes.push(format!(
-                            "The loop at {at:#x} makes a different number of passes, so only its cycles a pass compare."
-                        ));
-                    }
-                }
-                None => {
-                    needs_wave = true;
-                    self.notes.push(format!(
-                        "The loop at {at:#x} is new, gone or reshaped, so whole waves are compared."
-                    ));
-                }
-            }
-        }
-        if needs_wave || covered < 0.5 {
-            gates.extend(both(self.cycles_per_wave).map(|cycles| Gate::new(None, cycles)));
-        }
-        self.gate = gates.into_iter().max_by(|a, b| a.change.total_cmp(&b.change));
+            || self.judgements.iter().any(|judgement| judgement.change != 0.0)
+            || !self.explanation.instructions.is_empty()
+            || self.samples.as_ref().is_some_and(SampleChange::differs)
+            || self.counters.iter().any(|counter| size(counter.mean) > 0.0)
     }
 }
 
-impl Gate {
-    fn new(loop_start: Option<u64>, cycles: [f64; 2]) -> Self {
-        Self { loop_start, cycles, change: (cycles[1] - cycles[0]) / cycles[0].max(1.0) }
-    }
-}
-
-impl LoopChange {
-    fn new(pair: [Option<&Loop>; 2], summaries: [&Summary; 2], waves: [f64; 2]) -> Self {
-        let each =
-            |figure: &dyn Fn(usize, &Loop) -> Option<f64>| [0, 1].map(|i| figure(i, pair[i]?));
-        let latest = pair[1].or(pair[0]);
-        Self {
-            start: pair.map(|found| Some(found?.start.vaddr)),
-            source: latest.map(|found| found.source()).unwrap_or_default(),
-            share: each(&|side, found| Some(summaries[side].profile.share(found.split.cycles()))),
-            iterations_per_wave: each(&|side, found| Some(found.iterations as f64 / waves[side])),
-            instructions_per_iteration: each(&|_, found| {
-                Some(found.split.total.hits as f64 / found.iterations.max(1) as f64)
-            }),
-            cycles_per_iteration: each(&|_, found| Some(found.pass_cycles?.median)),
-            is_outermost: latest.is_some_and(|found| found.depth == 1),
-        }
-    }
-
-    fn matters(&self) -> bool {
-        self.share.iter().flatten().any(|&share| share >= MIN_LOOP_SHARE)
-    }
-}
-
-fn notes(&Paired { summaries, evidence }: &Paired, earlier: &Titles) -> Vec<String> {
-    let mut notes = Vec::new();
-    let [before, after] = summaries.map(|summary| summary.profile.kernel.key());
+fn notes(&Paired { kernels, evidence }: &Paired, sides: [Side; 2]) -> Vec<String> {
+    let (mut notes, earlier) = (Vec::new(), &sides[0].overview.titles);
+    let [before, after] = kernels.map(|kernel| &kernel.key);
     if before.name != after.name {
         notes.push(format!("It was called {} before.", earlier.short_name(&before.name)));
     }
     if let Some(evidence) = evidence {
-        notes.push(format!("It is compared with {}, going by {evidence}.", earlier.title(&before)));
+        notes.push(format!("It is compared with {}, going by {evidence}.", earlier.title(before)));
     }
-    let shapes = summaries.map(|summary| summary.coverage.launches.only_shape());
-    if let [Some(before), Some(after)] = shapes
-        && before != after
+    let [old_shapes, new_shapes] = kernels.map(Measured::shapes);
+    match (&old_shapes[..], &new_shapes[..]) {
+        _ if have_the_same_launches(kernels) => {}
+        ([old], [new]) => notes.push(format!("The launch had {old}, and now has {new}.")),
+        _ => notes.push("The two captures do not have the same launch shapes.".to_owned()),
+    }
+    if let Some([old, new]) = both(kernels.map(|kernel| kernel.residency))
+        && old.has_waves_only_trace != new.has_waves_only_trace
     {
-        notes.push(format!("The launch had {before}, and now has {after}."));
+        notes.push("Only one capture traced instructions, which can slow a kernel.".to_owned());
     }
-    let started =
-        summaries.map(|s| s.coverage.tally.started as f64 / s.coverage.traces.max(1) as f64);
-    if !is_same_work(started) {
-        notes.push(format!(
-            "The launches differ in size ({:.0} and {:.0} waves on the traced engines), which changes the load on memory.",
-            started[0], started[1]
-        ));
+    if kernels.iter().all(|kernel| kernel.samples.is_some()) {
+        let [old, new] = sides.map(|side| side.samples.map(|it| (it.is_stochastic, it.interval)));
+        if old != new {
+            notes.push("The samples were taken at different rates: compare shares.".to_owned());
+        }
     }
     notes
 }
 
-/// An edit moves the lines after it, so an old line goes by the name of the new line that its
-/// instructions were aligned with.
-fn changes<'a>(aligned: &'a [Pair], waves: [f64; 2]) -> (Vec<LineChange>, Vec<InstructionChange>) {
-    let source = |line: &'a Option<Line>| line.as_ref().map(|line| line.location.source());
-    let named: Vec<_> = aligned.iter().map(|[old, new]| [source(old), source(new)]).collect();
-    let renamed: BTreeMap<_, _> =
-        named.iter().filter_map(|[old, new]| old.as_ref().zip(new.as_ref())).collect();
-
-    let (mut lines, mut instructions) = (BTreeMap::<&String, [u64; 2]>::new(), Vec::new());
-    for (pair, [old, new]) in aligned.iter().zip(&named) {
-        let old = old.as_ref().map(|old| renamed.get(old).copied().unwrap_or(old));
-        let (Some(source), Some(line)) =
-            (new.as_ref().or(old), pair[1].as_ref().or(pair[0].as_ref()))
-        else {
-            continue;
-        };
-        let totals =
-            pair.each_ref().map(|line| line.as_ref().map(|l| l.totals).unwrap_or_default());
-        let cycles = totals.map(|totals| totals.latency.saturating_add(totals.idle));
-        let sums = lines.entry(source).or_default();
-        *sums = [0, 1].map(|side| sums[side].saturating_add(cycles[side]));
-        let change = InstructionChange {
-            vaddr: pair.each_ref().map(|line| Some(line.as_ref()?.location.vaddr)),
-            text: line.location.op().map(|op| op.to_string()).unwrap_or_default(),
-            source: source.clone(),
-            hits_per_wave: per_wave(totals.map(|totals| totals.hits), waves),
-            cycles_per_wave: per_wave(cycles, waves),
-        };
-        if size(change.hits_per_wave) + size(change.cycles_per_wave) > 0.0 {
-            instructions.push(change);
-        }
-    }
-    let lines = lines.into_iter().map(|(source, cycles)| LineChange {
-        source: source.clone(),
-        cycles_per_wave: per_wave(cycles, waves),
-    });
-    let lines = lines.filter(|line| !line.source.is_empty() && size(line.cycles_per_wave) > 0.0);
-    (lines.collect(), instructions)
+/// Launches that one side does not know are taken to be the same.
+fn have_the_same_launches(kernels: [&Measured; 2]) -> bool {
+    let [before, after] = kernels.map(Measured::shapes);
+    before.is_empty() || after.is_empty() || before == after
 }
 
-fn per_wave(sums: [u64; 2], waves: [f64; 2]) -> [f64; 2] {
-    [0, 1].map(|side| sums[side] as f64 / waves[side])
-}
-
-fn size([before, after]: [f64; 2]) -> f64 {
-    (after - before).abs()
-}
-
-fn both([before, after]: [Option<f64>; 2]) -> Option<[f64; 2]> {
+fn both<T>([before, after]: [Option<T>; 2]) -> Option<[T; 2]> {
     Some([before?, after?])
 }
 
-fn is_same_work(counts: [f64; 2]) -> bool {
+pub(super) fn is_same_work(counts: [f64; 2]) -> bool {
     size(counts) <= counts[0].max(counts[1]) * SAME_WORK
 }

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 
 use super::Side;
 use super::align::align;
-use crate::{LaunchShape, Summary};
+use super::measured::Measured;
+use crate::LaunchShape;
 
 /// Kernels of different names are one kernel if this much of their code lines up.
 const RENAMED_SHARE: f64 = 0.6;
@@ -18,31 +19,31 @@ const MOST_ALIGNED_VARIANTS: usize = 16;
 pub struct Pairing<'a> {
     pub pairs: Vec<Paired<'a>>,
     /// Those without a partner, before and after.
-    pub left: [Vec<&'a Summary>; 2],
+    pub left: [Vec<&'a Measured<'a>>; 2],
     sides: [Side<'a>; 2],
 }
 
 pub struct Paired<'a> {
-    pub summaries: [&'a Summary; 2],
+    pub kernels: [&'a Measured<'a>; 2],
     /// For variants of one name whose code differs, what they were paired by.
     pub evidence: Option<&'static str>,
 }
 
 impl<'a> Pairing<'a> {
-    pub fn new(sides: [Side<'a>; 2]) -> Self {
-        let left = sides.map(|side| side.summaries.iter().collect());
+    pub fn new(sides: [Side<'a>; 2], measured: &'a [Vec<Measured<'a>>; 2]) -> Self {
+        let left = measured.each_ref().map(|kernels| kernels.iter().collect());
         let mut pairing = Self { pairs: Vec::new(), left, sides };
-        let symbol = |summary: &Summary| summary.profile.kernel.symbol.clone();
-        let id = |summary: &Summary| summary.profile.kernel.id;
+        let name = |kernel: &Measured| kernel.key.name.clone();
+        let id = |kernel: &Measured| kernel.key.id;
 
-        pairing.pair_unique(|summary| Some((symbol(summary), id(summary)?)), None);
-        pairing.pair_namesakes(symbol);
+        pairing.pair_unique(|kernel| Some((name(kernel), id(kernel)?)), None);
+        pairing.pair_namesakes(name);
         // The kernel was renamed, or its parameters changed.
         pairing.pair_unique(id, None);
-        pairing.pair_namesakes(|summary| summary.profile.kernel.short_name());
-        if let ([old], [new]) = (sides[0].summaries, sides[1].summaries)
+        pairing.pair_namesakes(|kernel| kernel.short_name.clone());
+        if let ([old], [new]) = (&measured[0][..], &measured[1][..])
             && pairing.pairs.is_empty()
-            && sides.iter().all(|side| side.overview.reported_kernels().count() == 1)
+            && sides.iter().all(|side| side.overview.reported_kernels().count() <= 1)
             && likeness([old, new]) >= RENAMED_SHARE
         {
             pairing.pair_unique(|_| Some(()), None);
@@ -50,20 +51,19 @@ impl<'a> Pairing<'a> {
         pairing
     }
 
-    fn pair_namesakes(&mut self, name: impl Fn(&Summary) -> String) {
+    fn pair_namesakes(&mut self, name: impl Fn(&Measured) -> String) {
         let sides = self.sides;
-        let has_variants = |summary: &Summary| {
-            let name = summary.profile.kernel.name();
-            sides.iter().any(|side| side.overview.titles.variants(&name) > 1)
+        let has_variants = |kernel: &Measured| {
+            sides.iter().any(|side| side.overview.titles.variants(&kernel.key.name) > 1)
         };
-        self.pair_unique(|summary| (!has_variants(summary)).then(|| name(summary)), None);
+        self.pair_unique(|kernel| (!has_variants(kernel)).then(|| name(kernel)), None);
 
-        let by_shape = |summary: &Summary| Some((name(summary), shapes(summary)?));
+        let by_shape = |kernel: &Measured| Some((name(kernel), shapes(kernel)?));
         self.pair_unique(by_shape, Some("the shape of their launches"));
 
-        for mut group in self.groups(|summary| Some(name(summary))) {
+        for mut group in self.groups(|kernel| Some(name(kernel))) {
             for (variants, side) in group.iter_mut().zip(sides) {
-                variants.sort_by_key(|it| side.overview.launch_order(&it.profile.kernel.key()));
+                variants.sort_by_key(|it| side.overview.launch_order(&it.key));
             }
             if !are_alike_in_order(&group) {
                 self.put_back(group);
@@ -71,7 +71,7 @@ impl<'a> Pairing<'a> {
             }
             let evidence = Some("the order of their launches and the likeness of their code");
             for (&old, &new) in group[0].iter().zip(&group[1]) {
-                self.pairs.push(Paired { summaries: [old, new], evidence });
+                self.pairs.push(Paired { kernels: [old, new], evidence });
             }
         }
     }
@@ -79,12 +79,12 @@ impl<'a> Pairing<'a> {
     /// Pairs the kernels whose `key` exactly one kernel on each side has.
     fn pair_unique<Key: Ord>(
         &mut self,
-        key: impl Fn(&Summary) -> Option<Key>,
+        key: impl Fn(&Measured) -> Option<Key>,
         evidence: Option<&'static str>,
     ) {
         for group in self.groups(key) {
             match (&group[0][..], &group[1][..]) {
-                (&[old], &[new]) => self.pairs.push(Paired { summaries: [old, new], evidence }),
+                (&[old], &[new]) => self.pairs.push(Paired { kernels: [old, new], evidence }),
                 _ => self.put_back(group),
             }
         }
@@ -93,38 +93,36 @@ impl<'a> Pairing<'a> {
     /// Takes out the kernels that have a `key`, grouped by it.
     fn groups<Key: Ord>(
         &mut self,
-        key: impl Fn(&Summary) -> Option<Key>,
-    ) -> Vec<[Vec<&'a Summary>; 2]> {
-        let mut groups = BTreeMap::<Key, [Vec<&Summary>; 2]>::new();
+        key: impl Fn(&Measured) -> Option<Key>,
+    ) -> Vec<[Vec<&'a Measured<'a>>; 2]> {
+        let mut groups = BTreeMap::<Key, [Vec<&Measured>; 2]>::new();
         for (side, left) in self.left.iter_mut().enumerate() {
-            for summary in std::mem::take(left) {
-                match key(summary) {
-                    Some(key) => groups.entry(key).or_default()[side].push(summary),
-                    None => left.push(summary),
+            for kernel in std::mem::take(left) {
+                match key(kernel) {
+                    Some(key) => groups.entry(key).or_default()[side].push(kernel),
+                    None => left.push(kernel),
                 }
             }
         }
         groups.into_values().collect()
     }
 
-    fn put_back(&mut self, [before, after]: [Vec<&'a Summary>; 2]) {
+    fn put_back(&mut self, [before, after]: [Vec<&'a Measured<'a>>; 2]) {
         self.left[0].extend(before);
         self.left[1].extend(after);
     }
 }
 
 /// The grids and workgroups of a kernel's launches, if they are known. An edit may change its LDS.
-fn shapes(summary: &Summary) -> Option<Vec<LaunchShape>> {
-    let launches = summary.coverage.launches.shapes.iter();
-    let mut shapes: Vec<_> =
-        launches.map(|&(shape, _)| LaunchShape { lds_bytes: 0, ..shape }).collect();
+fn shapes(kernel: &Measured) -> Option<Vec<LaunchShape>> {
+    let mut shapes: Vec<_> = kernel.shapes().into_iter().map(LaunchShape::without_lds).collect();
     shapes.sort();
     if shapes.is_empty() { None } else { Some(shapes) }
 }
 
 /// Whether each variant has the launch shape of the one at the same position on the other side,
 /// and is no more like any other variant of that shape.
-fn are_alike_in_order([before, after]: &[Vec<&Summary>; 2]) -> bool {
+fn are_alike_in_order([before, after]: &[Vec<&Measured>; 2]) -> bool {
     if before.len() != after.len() || before.len() > MOST_ALIGNED_VARIANTS {
         return false;
     }
@@ -134,7 +132,7 @@ fn are_alike_in_order([before, after]: &[Vec<&Summary>; 2]) -> bool {
         }
         let own = likeness([old, new]);
         let is_closer =
-            |pair: [&Summary; 2]| shapes(pair[0]) == shapes(pair[1]) && likeness(pair) > own;
+            |pair: [&Measured; 2]| shapes(pair[0]) == shapes(pair[1]) && likeness(pair) > own;
         if after.iter().any(|&other| is_closer([old, other]))
             || before.iter().any(|&other| is_closer([other, new]))
         {
@@ -145,8 +143,8 @@ fn are_alike_in_order([before, after]: &[Vec<&Summary>; 2]) -> bool {
 }
 
 /// The part of two kernels' instructions that lines up.
-fn likeness(summaries: [&Summary; 2]) -> f64 {
-    let aligned = align(summaries.map(|summary| &summary.profile));
+fn likeness(kernels: [&Measured; 2]) -> f64 {
+    let aligned = align(kernels.map(Measured::rows));
     let shared = aligned.iter().filter(|pair| pair.iter().all(Option::is_some)).count();
     shared as f64 / aligned.len().max(1) as f64
 }

@@ -44,7 +44,7 @@ pub struct EngineDispatch {
     pub units: u32,
     pub first_unit_end: u64,
     pub unit_ends: u64,
-    /// Whether the trace has the end of each of its waves.
+    /// Whether the trace has the start and the end of each of its waves.
     pub is_whole: bool,
 }
 
@@ -55,6 +55,8 @@ struct KernelOnEngine {
     open: Option<OpenDispatch>,
     /// Whether a launch token has come since the latest wave started.
     was_launched: bool,
+    /// Whether its first wave followed no launch token.
+    began_unannounced: bool,
     /// When waves with instructions were on each SIMD, and on any.
     traced_simds: [Presence; 4],
     traced_unit: Presence,
@@ -89,6 +91,10 @@ impl<'a> Probe<'a> {
         let mut kernels = Vec::new();
         for (slot, mut kernel) in self.kernels {
             kernel.close_dispatch();
+            // In a trace that has launch tokens, such a dispatch was running when the trace began.
+            if kernel.began_unannounced && !kernel.sums.resources.is_empty() {
+                kernel.dispatches[0].is_whole = false;
+            }
             let KernelOnEngine { mut sums, dispatches, traced_simds, traced_unit, .. } = kernel;
             sums.traced_simd_cycles =
                 traced_simds.map(Presence::total).into_iter().fold(0, u64::saturating_add);
@@ -150,6 +156,9 @@ impl KernelOnEngine {
     }
 
     fn start_wave(&mut self, place: WaveSlot, time: u64) {
+        if self.open.is_none() && self.dispatches.is_empty() {
+            self.began_unannounced = !self.was_launched;
+        }
         self.was_launched = false;
         let open =
             self.open.get_or_insert_with(|| OpenDispatch { begin: time, ..Default::default() });

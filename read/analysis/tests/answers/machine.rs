@@ -115,3 +115,18 @@ fn matrix_instructions_take_as_long_as_the_scheduler_expects() {
         assert_eq!(ours.len(), code.len());
     }
 }
+
+#[test]
+fn scratch_is_told_from_other_buffers_on_every_generation() {
+    let source = include_str!("planted.hip");
+    for target in ["gfx90a", "gfx942", "gfx1030", "gfx1100"] {
+        let (_, kernels) = compile(source, target, &["-std=c++17"]);
+        for (name, has_scratch) in [("indexed_array", true), ("slow_load", false)] {
+            let kernel = kernels.iter().find(|kernel| kernel.symbol == name).unwrap();
+            let Location { image, vaddr } = kernel.start.as_ref().unwrap();
+            let ops = image.ops(*vaddr..kernel.function().unwrap().end());
+            let mut locations = ops.map(|op| Location { image: image.clone(), vaddr: op.vaddr });
+            assert_eq!(locations.any(|it| it.is_scratch()), has_scratch, "{name} on {target}");
+        }
+    }
+}

@@ -65,3 +65,28 @@ KERNEL calls_often(float *data, unsigned passes) {
   }
   data[THREAD] = sum;
 }
+
+KERNEL labelled(float * /*data*/, unsigned passes) {
+  asm volatile("label_LoopBeginL: s_nop 7\n"
+               "s_sub_u32 %0, %0, 1\n"
+               "s_cmp_lg_u32 %0, 0\n"
+               "s_cbranch_scc1 label_LoopBeginL\n"
+               "label_LoopEndL:"
+               : "+s"(passes)
+               :
+               : "scc");
+}
+
+KERNEL indexed_array(float *data, unsigned passes) {
+  float own[256];
+#pragma nounroll
+  for (unsigned pass = 0; pass < passes; pass++) {
+    own[pass % 256] = static_cast<float>(pass);
+  }
+  float sum = 0;
+#pragma nounroll
+  for (unsigned pass = 0; pass < passes; pass++) {
+    sum += own[(pass * THREAD) % passes % 256];
+  }
+  data[THREAD] = sum;
+}

@@ -4,8 +4,10 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use wavetap_analysis::diff::{Diff, Side};
-use wavetap_analysis::{Barriers, CostKind, Hotspots, Options, Row, Waves};
+use wavetap_analysis::diff::{Diff, Side, Verdict};
+use wavetap_analysis::{
+    Barriers, CostKind, FlatProfile, Hotspots, LineCost, Options, Row, Summary, Waves,
+};
 use wavetap_capture::{Capture, Run, Status};
 use wavetap_hw::aql::{BARRIER, SYSTEM_FENCES};
 use wavetap_session::{Deadlines, MemoryOutput, Session, When};
@@ -131,7 +133,7 @@ fn a_shared_function_is_charged_to_the_kernel_that_called_it() {
 fn diff(before: &Capture, after: &Capture) -> Diff {
     let sides = [summarize(before), summarize(after)];
     let [before, after] =
-        sides.each_ref().map(|(summaries, overview)| Side { overview, summaries });
+        sides.each_ref().map(|(summaries, overview)| Side::new(overview, summaries));
     Diff::new(before, after)
 }
 
@@ -147,9 +149,8 @@ fn diff_finds_a_slowdown_although_addresses_and_lines_moved() {
     );
     let slower = diff(&before, &after);
     let (kernel, gate) = slower.worst().unwrap();
-    // The outer loop holds little but the inner one, so either can have slowed the most.
-    let is_a_loop = kernel.loops.iter().any(|found| found.start[1] == gate.loop_start);
-    assert!(gate.change > 0.3 && is_a_loop, "{gate:?}");
+    assert!(gate.change > 0.3 && kernel.verdict == Some(Verdict::Slower), "{gate:?}");
+    let kernel = &kernel.explanation;
     assert!(kernel.loops.iter().all(|found| found.start.iter().all(Option::is_some)));
     let line = &kernel.lines[0];
     assert!(line.source.ends_with(&line_of("// slowdown", 3)), "{:?}", kernel.lines);
@@ -160,13 +161,54 @@ fn diff_finds_a_slowdown_although_addresses_and_lines_moved() {
 }
 
 #[test]
-fn diff_does_not_take_more_passes_for_slower_code_or_other_kernels_for_the_same() {
-    let short = trace("nested", 20);
-    let longer = diff(&short, &trace("nested", 60));
+fn diff_calls_more_passes_slower_and_does_not_take_other_kernels_for_the_same() {
+    let short = trace("nested", 40);
+    let longer = diff(&short, &trace("nested", 120));
     let (kernel, gate) = longer.worst().unwrap();
-    assert!(gate.change.abs() < 0.05, "{gate:?}");
-    assert!(kernel.notes[0].contains("different number of passes"));
+    assert!(gate.change > 1.0 && kernel.exceeds(0.05), "{gate:?}");
+    let outer = &kernel.explanation.loops[0];
+    assert_eq!(outer.iterations_per_wave, [Some(40.0), Some(120.0)]);
+    let growth = |pair: Option<[f64; 2]>| pair.unwrap()[1] - pair.unwrap()[0];
+    let explained = growth(outer.duration_cycles) / growth(kernel.duration_cycles);
+    assert!((0.9..1.1).contains(&explained), "{explained}");
 
     let unrelated = diff(&short, &trace("slow_load", 20));
-    assert_eq!(unrelated.obstacles, ["they have no traced kernel in common"]);
+    assert!(unrelated.kernels.is_empty() && unrelated.obstacles[0].contains("no kernel in common"));
+}
+
+#[test]
+fn a_trace_of_the_whole_gpu_gives_each_dispatch_its_own_duration() {
+    let capture = record("", &["nested", "calls_once", "nested", "nested"], 60, When::Always);
+    let duration = |capture: &Capture| summarize(capture).0[0].residency.duration.unwrap();
+    let (together, alone) = (duration(&capture), duration(&trace("nested", 60)));
+    assert_eq!((together.samples, alone.samples), (3, 1));
+    assert!((0.7..1.3).contains(&(together.median / alone.median)), "{together:?} {alone:?}");
+}
+
+#[test]
+fn a_cost_in_a_called_function_is_named_by_it() {
+    let (summaries, _) = summarize(&trace("calls_often", 50));
+    let Summary { profile, account, .. } = &summaries[0];
+    let lines = LineCost::all(profile, account, &FlatProfile::default());
+    assert_eq!(lines.iter().map(|line| line.cycles).sum::<u64>(), profile.cycles());
+    let called = lines.iter().find(|line| line.function.is_some()).unwrap();
+    let place = profile.kernel.place(called.location.as_ref().unwrap());
+    assert!(place.starts_with("planted.hip:") && place.ends_with(", in helper"), "{place}");
+}
+
+#[test]
+fn a_loop_in_assembly_is_named_by_its_label() {
+    let (summaries, overview) = summarize(&trace("labelled", 100));
+    let text = summaries[0].sentences(&overview).join(" ");
+    assert!(text.contains("label_LoopBeginL): "), "{text}");
+    let pauses = summaries[0].account.cost(CostKind::Nop).unwrap();
+    assert_eq!(pauses.charges[0].location.label(), Some("label_LoopBeginL"));
+}
+
+#[test]
+fn an_indexed_array_costs_scratch_time() {
+    let (summaries, _) = summarize(&trace("indexed_array", 40));
+    let Summary { account, spills, .. } = &summaries[0];
+    assert_eq!(account.costs[0].kind, CostKind::Scratch);
+    assert!(spills.scratch_bytes >= Some(1024) && spills.loads_per_wave == 40.0, "{spills:?}");
 }

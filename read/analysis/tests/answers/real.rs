@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::path::Path;
 
 use wavetap_analysis::diff::{Diff, Side};
-use wavetap_analysis::{Barriers, Class, Hidden, Hotspots, Options, Row, Totals, Waves};
+use wavetap_analysis::{Barriers, Class, Hidden, Hotspots, Occupancy, Options, Row, Totals, Waves};
 use wavetap_testkit::needs;
 
 use crate::{measure, measure_with, open, read_csv, read_json, real, real_folders, summarize};
@@ -149,9 +149,50 @@ fn a_capture_does_not_differ_from_itself() {
         let capture = real(name);
         let sides = [summarize(&capture), summarize(&capture)];
         let [before, after] =
-            sides.each_ref().map(|(summaries, overview)| Side { overview, summaries });
+            sides.each_ref().map(|(summaries, overview)| Side::new(overview, summaries));
         let diff = Diff::new(before, after);
         assert!(diff.kernels.is_empty() && diff.obstacles.is_empty(), "{diff:?}");
         assert_eq!(diff.unchanged, before.summaries.len());
     }
+}
+
+#[needs(corpus)]
+#[test]
+fn the_costs_add_up_to_the_time_of_amds_waves() {
+    let mut checked = 0;
+    for folder in real_folders() {
+        let summaries = summarize(&open(&folder)).0;
+        if summaries.is_empty() {
+            continue;
+        }
+        let waves = read_csv(&folder.join("expected/waves.csv"));
+        let waves = waves.iter().map(|row| numbers(row, "begin_time end_time instructions"));
+        let theirs: u64 = waves.filter(|wave| wave[2] > 0).map(|wave| wave[1] - wave[0]).sum();
+        let costs = summaries.iter().flat_map(|summary| &summary.account.costs);
+        assert_eq!(costs.map(|cost| cost.cycles).sum::<u64>(), theirs, "{}", folder.display());
+        checked += 1;
+    }
+    assert!(checked >= 25);
+}
+
+#[needs(corpus)]
+#[test]
+fn a_traces_tokens_agree_with_the_descriptor_and_no_simd_held_more_than_they_allow() {
+    let mut checked = 0;
+    for folder in real_folders() {
+        for summary in summarize(&open(&folder)).0 {
+            let (traced, name) = (summary.occupancy.unwrap(), folder.display());
+            let peak = f64::from(summary.residency.peak_waves_per_simd);
+            assert!(traced.from_dispatch && peak <= traced.waves_per_simd.ceil(), "{name}");
+            if let Some(built) = Occupancy::of(&summary.profile.kernel, None) {
+                assert_eq!(traced.vgprs, built.vgprs, "{name}");
+                // One hand-made descriptor asks for a megabyte of LDS, and its launch for none.
+                if (1..1 << 20).contains(&built.lds_bytes) {
+                    assert_eq!(traced.lds_bytes, built.lds_bytes, "{name}");
+                }
+                checked += 1;
+            }
+        }
+    }
+    assert!(checked >= 20);
 }
