@@ -64,6 +64,8 @@ pub(crate) struct Grid {
     pub end_cycle: u64,
     launch: Option<Launch>,
     placement: Placement,
+    /// A bit for each shader engine on which a workgroup has started.
+    reached_engines: u64,
     is_suspended: bool,
 }
 
@@ -164,6 +166,7 @@ impl Compute {
             end_cycle: cycle + timing::DISPATCH,
             launch,
             placement: placement.unwrap_or_default(),
+            reached_engines: 0,
             is_suspended: false,
         });
         Ok(())
@@ -242,9 +245,13 @@ impl Compute {
                 }
                 let session = instruments.tracer.session(unit.place.engine);
                 let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
-                let arrival = Arrival { owner, launch, id, clock: clock.at(start) };
+                let engine_bit = 1 << unit.place.engine;
+                let is_first_on_engine = grid.reached_engines & engine_bit == 0;
+                let arrival =
+                    Arrival { owner, launch, id, clock: clock.at(start), is_first_on_engine };
                 let is_admitted = unit.admit(&arrival, host, executor, session, tally);
                 if is_admitted {
+                    grid.reached_engines |= engine_bit;
                     xcc.launch_workgroup(launch.waves_in(id));
                 }
                 is_admitted

@@ -1,6 +1,6 @@
 //! Tells the trace unit, and the journal, what one wave does.
 
-use wavetap_sim_wave::{Event as Action, Step};
+use wavetap_sim_wave::{Event as Action, Launch, Step};
 
 use super::timing::{ISSUE, Schedule};
 use crate::trace::{Op, Session, Slot, Token};
@@ -13,6 +13,18 @@ pub(super) struct Probe {
     slot: Slot,
     is_detailed: bool,
     record: Option<Box<WaveRecord>>,
+}
+
+/// Gives an engine the register writes that precede the first wave of a dispatch on hardware.
+pub(super) fn announce(session: &mut Session, launch: &Launch, entry: u64, cycle: u64) {
+    const COMPUTE_NUM_THREAD: [u8; 3] = [0x7, 0x8, 0x9];
+    const COMPUTE_PGM_RSRC: [u8; 3] = [0x12, 0x13, 0x2d];
+    let sizes = COMPUTE_NUM_THREAD.into_iter().zip(launch.dispatch().workgroup_size.map(u32::from));
+    let resources = COMPUTE_PGM_RSRC.into_iter().zip(launch.resource_registers());
+    for (register, value) in sizes.chain(resources) {
+        session.push(cycle, Token::ComputeRegister { register, value });
+    }
+    session.push(cycle, Token::Launch { entry });
 }
 
 impl Probe {

@@ -29,6 +29,8 @@ pub(super) struct Arrival<'a> {
     pub launch: &'a Launch,
     pub id: [u32; 3],
     pub clock: Clock,
+    /// Whether no workgroup of its dispatch has started on this shader engine yet.
+    pub is_first_on_engine: bool,
 }
 
 impl Unit {
@@ -56,7 +58,7 @@ impl Unit {
     /// Starts the workgroup if there is room for it.
     pub fn admit(
         &mut self,
-        &Arrival { owner, launch, id, clock }: &Arrival,
+        &Arrival { owner, launch, id, clock, is_first_on_engine }: &Arrival,
         host: &mut dyn Host,
         executor: &mut Executor,
         mut session: Option<&mut Session>,
@@ -92,6 +94,12 @@ impl Unit {
             let (place, slot) = (self.place, self.slot(at));
             if at >= self.waves.occupants.len() {
                 self.waves.occupants.resize_with(at + 1, Occupant::default);
+            }
+            if is_first_on_engine
+                && index == 0
+                && let Some(session) = &mut session
+            {
+                super::probe::announce(session, launch, wave.pc(), start);
             }
             let occupant = &mut self.waves.occupants[at];
             occupant.probe =

@@ -32,6 +32,15 @@ pub(crate) enum Token {
         register: u32,
         value: u32,
     },
+    /// The command processor sets up a dispatch.
+    ComputeRegister {
+        register: u8,
+        value: u32,
+    },
+    /// It starts the dispatch, whose waves will begin at `entry`.
+    Launch {
+        entry: u64,
+    },
     WaveStart {
         slot: Slot,
         entry: u64,
@@ -146,7 +155,9 @@ impl Selection {
     pub(super) fn includes(&self, token: &Token) -> bool {
         let kind = match token {
             Token::Userdata { .. } => kind::REG,
-            Token::WaveStart { .. } => kind::WAVE_START,
+            Token::ComputeRegister { .. } | Token::Launch { .. } | Token::WaveStart { .. } => {
+                kind::WAVE_START
+            }
             Token::WaveEnd(_) => kind::WAVE_END,
             Token::Stall(_) | Token::Immediate(_) => kind::ISSUE,
             Token::Issue { .. } | Token::LongIssue(_) | Token::LongIssueEnd { .. } => kind::INST,
@@ -181,6 +192,16 @@ impl Encoder {
                 const USERDATA_WRITE: u64 = 3 << 10 | 1 << 15;
                 let fields = u64::from(register) << 16 | u64::from(value) << 32;
                 self.put(8, kind::REG | 1 << 7 | USERDATA_WRITE | fields);
+            }
+            Token::ComputeRegister { register, value } => {
+                self.write_compute_register(register.into(), value.into());
+            }
+            Token::Launch { entry } => {
+                const COMPUTE_DISPATCH_INITIATOR: u64 = 0;
+                // The value in traces of real GPUs. Its lowest bit starts the dispatch.
+                const START: u64 = 0x825;
+                self.set_entry(entry);
+                self.write_compute_register(COMPUTE_DISPATCH_INITIATOR, START);
             }
             Token::WaveStart { slot, entry } => {
                 self.set_entry(entry);
@@ -236,10 +257,14 @@ impl Encoder {
         if self.entry.replace(entry) != Some(entry) {
             for (register, value) in (COMPUTE_PGM_LO..).zip([entry >> 8 & 0xffff_ffff, entry >> 40])
             {
-                // Register tokens invert the micro-engine's bit, and WAVE_START does not.
-                self.put(6, kind::REG_CS | 1 << 7 | register << 9 | value << 16);
+                self.write_compute_register(register, value);
             }
         }
+    }
+
+    fn write_compute_register(&mut self, register: u64, value: u64) {
+        // Register tokens invert the micro-engine's bit, and WAVE_START does not.
+        self.put(6, kind::REG_CS | 1 << 7 | register << 9 | value << 16);
     }
 
     #[inline(always)]

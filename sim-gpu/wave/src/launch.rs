@@ -92,8 +92,21 @@ impl Launch {
 
     /// The length of the LDS that the waves of one workgroup share.
     pub fn lds_bytes(&self) -> usize {
-        let granule = if self.arch == Arch::Gfx950 { 1280 } else { 512 };
-        (self.dispatch.group_segment_size as usize).next_multiple_of(granule)
+        self.dispatch.group_segment_size.next_multiple_of(self.lds_granule()) as usize
+    }
+
+    /// `COMPUTE_PGM_RSRC1` to `COMPUTE_PGM_RSRC3`, with the LDS size that the packet asks for.
+    pub fn resource_registers(&self) -> [u32; 3] {
+        const LDS_SIZE_SHIFT: u32 = 15;
+        let descriptor = &self.descriptor;
+        let granules = self.dispatch.group_segment_size.div_ceil(self.lds_granule());
+        let rsrc2 =
+            descriptor.compute_pgm_rsrc2 & !(0x1ff << LDS_SIZE_SHIFT) | granules << LDS_SIZE_SHIFT;
+        [descriptor.compute_pgm_rsrc1, rsrc2, descriptor.compute_pgm_rsrc3]
+    }
+
+    fn lds_granule(&self) -> u32 {
+        if self.arch == Arch::Gfx950 { 1280 } else { 512 }
     }
 
     /// Wave `index` of `workgroup`, about to execute its first instruction.
