@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::align::{Pair, align};
 use super::{lines, loops};
@@ -32,6 +32,7 @@ pub struct CostChange {
     pub name: &'static str,
     pub share: [f64; 2],
     /// Its share times the duration. It is `None` if a duration is not known.
+    #[serde(serialize_with = "as_pair")]
     pub duration_cycles: Option<[f64; 2]>,
 }
 
@@ -42,6 +43,7 @@ pub struct LoopChange {
     /// Its source line, label and function, for a sentence.
     pub place: String,
     pub share: [Option<f64>; 2],
+    #[serde(serialize_with = "as_pair")]
     pub duration_cycles: Option<[f64; 2]>,
     pub iterations_per_wave: [Option<f64>; 2],
     pub instructions_per_iteration: [Option<f64>; 2],
@@ -53,6 +55,7 @@ pub struct LoopChange {
 pub struct LineChange {
     /// In the later build, if the line has an instruction there.
     pub source: String,
+    #[serde(serialize_with = "as_pair")]
     pub duration_cycles: Option<[f64; 2]>,
     pub cycles_per_wave: [f64; 2],
 }
@@ -62,6 +65,7 @@ pub struct InstructionChange {
     pub vaddr: [Option<u64>; 2],
     pub text: String,
     pub source: String,
+    #[serde(serialize_with = "as_pair")]
     pub duration_cycles: Option<[f64; 2]>,
     pub hits_per_wave: [f64; 2],
     pub cycles_per_wave: [f64; 2],
@@ -180,6 +184,11 @@ impl Scale<'_> {
         let shares = self.shares(cycles);
         Some([shares[0] * before?, shares[1] * after?])
     }
+}
+
+/// A row's figures are always a pair in JSON, if need be of two nulls.
+fn as_pair<S: Serializer>(figures: &Option<[f64; 2]>, serializer: S) -> Result<S::Ok, S::Error> {
+    figures.map_or([None; 2], |pair| pair.map(Some)).serialize(serializer)
 }
 
 pub(super) fn sort_by_size<T>(changes: &mut [T], figures: impl Fn(&T) -> [f64; 2]) {
