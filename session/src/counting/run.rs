@@ -196,11 +196,17 @@ impl Measurement for CounterRun {
     }
 
     fn read(mut self: Box<Self>, backend: &dyn Backend, order: &PendingResult) -> Reading {
-        let counts = match &order.subject {
+        let mut counts = match &order.subject {
             Some(subject) if subject.dispatch.grid.contains(&0) => self.fetch(Activity::Nothing),
             Some(_) => self.fetch(Activity::Waves),
             None => self.fetch_interval(),
         };
+        if let Some(subject) = &order.subject
+            && backend.signal_value(subject.membership.done) < FRESH
+        {
+            let stamps = backend.dispatch_time(order.gpu, subject.membership.done);
+            counts.duration_ns = stamps.map(|[start, end]| end.saturating_sub(start));
+        }
         self.held.free(backend);
         Reading::Counts(counts)
     }

@@ -37,6 +37,7 @@ const OF_RECORDINGS: &[&str] = &[
     "report @ --view samples --format json",
     "report @ --view counters",
     "report @ --view counters --format json",
+    "report @ --view roofline",
     "report @ --view transitions",
 ];
 
@@ -53,8 +54,7 @@ impl Bench {
 
     /// Each input is three ranks of one job: one traced, one sampled and one counted.
     pub fn shapes(&mut self) -> Result<()> {
-        let services =
-            ["--trace --dispatch 1-1000000", "--samples", "--counters SQ_WAVES,L2CacheHit"];
+        let services = ["--trace --dispatch 1-1000000", "--samples", "--counters all"];
         for (what, usual) in
             [("dispatches", [500, 1, 1]), ("kernels", [1, 200, 1]), ("loops", [1, 1, 100])]
         {

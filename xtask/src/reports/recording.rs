@@ -22,6 +22,7 @@ const WAYS: &[&str] = &[
     "record --sim --trace --dispatch 1-1000000",
     "record --sim --samples",
     "record --sim --counters SQ_WAVES,L2CacheHit",
+    "record --sim --counters all",
     "record --sim --counters SQ_WAVES,L2CacheHit --interval 10ms",
     "record --sim --frame 0 --frame-marker flip",
     "record --sim --from-start",

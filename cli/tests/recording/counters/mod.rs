@@ -64,9 +64,31 @@ fn all_counters_give_the_operations_and_bytes_of_each_size_of_each_kernel() {
         for workload in report["rooflines"].as_array().unwrap() {
             let roofline = &workload["roofline"];
             assert!(roofline["share"].as_f64().is_none_or(|share| share <= 1.0), "{workload}");
+            assert_eq!(roofline["timed_by"], "time_stamps");
             assert_eq!(workload["missing"] == json!([]), workload["kernel"] != "once");
         }
     }
+}
+
+#[test]
+fn a_table_gives_bytes_a_second_for_each_size() {
+    let rig = Rig::new("true".into());
+    let mut table =
+        "Dispatch_Id,Kernel_Name,Start_Timestamp,End_Timestamp,Counter_Name,Counter_Value\n"
+            .to_owned();
+    let dispatches =
+        [(100, "FETCH_SIZE"), (1000, "FETCH_SIZE"), (1000, "WRITE_SIZE"), (100, "WRITE_SIZE")];
+    for (id, (size, figure)) in (1..).zip(dispatches) {
+        let (start, end) = (id * 10_000, id * 10_000 + 1000 + size);
+        for name in [figure, "SQ_INSTS", "TCP_TOTAL_CACHE_ACCESSES_sum"] {
+            table += &format!("{id},copy,{start},{end},{name},{size}\n");
+        }
+    }
+    fs::write(rig.path("counters.csv"), table).unwrap();
+    let report = rig.report("--view roofline counters.csv");
+    let of = |it: &Value| (bytes(it, "memory"), it["roofline"]["duration_ns"].as_f64().unwrap());
+    let found: Vec<_> = workloads(&report, "copy").iter().map(of).collect();
+    assert_eq!(found, [(2000.0 * 1024.0, 2000.0), (200.0 * 1024.0, 1100.0)], "{report}");
 }
 
 #[test]

@@ -32,7 +32,7 @@ pub struct Workload {
     #[serde(flatten)]
     pub shape: Option<LaunchShape>,
     pub dispatches: u64,
-    /// Of one dispatch, where sets took turns. It tells apart workloads of one shape.
+    /// Of one dispatch, if the witnesses were counted. It tells apart workloads of one shape.
     pub instructions: Option<u64>,
     /// Where sets of counters took turns, the process and the GPU that `sets` speaks of.
     #[serde(flatten)]
@@ -287,13 +287,18 @@ impl Work {
             source: None,
             witnesses: [None; WITNESSES.len()],
         };
-        // Without sets, each counter covers every dispatch of its run. Its mean is then over the
-        // same mixture of sizes as the others', and so their ratios are true of the whole.
+        let count = |name: &&str| {
+            let value = reading.given().iter().find(|value| plain_name(&value.name) == *name)?;
+            Some(value.amount.to_f64())
+        };
+        let witnesses = WITNESSES.map(|names| names.iter().find_map(count));
         if reading.set.is_some() {
             work.source = Some(Source { input: reading.input, pid: reading.pid, gpu: reading.gpu });
-            let count = |name: &&str| reading.given().iter().find(|value| value.name == **name);
-            work.witnesses = WITNESSES
-                .map(|names| names.iter().find_map(count).map(|value| value.amount.to_f64()));
+        }
+        // A CSV file does not say that sets took turns, but it keeps their witnesses. Without sets,
+        // each counter's mean is over the same mixture of sizes, so the ratios are true of the whole.
+        if reading.set.is_some() || witnesses.iter().all(Option::is_some) {
+            work.witnesses = witnesses;
         }
         work
     }
