@@ -1,5 +1,7 @@
 //! Counters that a GPU counts together, and their values in its output.
 
+use std::collections::HashSet;
+
 use super::{Accumulate, Block, Counter, CounterSets, Event, Input, Plan, Reduction, Refusal};
 use crate::{CuBitmap, Generation, Target, Topology};
 
@@ -97,6 +99,13 @@ impl Selection {
     }
 
     pub(super) fn fits(&self) -> bool {
+        // AMD's library would put two accumulators of one level side by side, where the second adds
+        // up the first. Keeping them apart means that it can judge every set.
+        let mut accumulators = self.counters.iter().filter(|it| it.accumulate != Accumulate::No);
+        let mut levels = HashSet::new();
+        if !accumulators.all(|counter| levels.insert(counter.number)) {
+            return false;
+        }
         Block::ALL.into_iter().all(|block| {
             let slots = block.layout(self.target).map_or(0, |layout| layout.slots.len());
             let of_block = self.counters.iter().filter(|counter| counter.block == block);
