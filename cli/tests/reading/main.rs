@@ -1,6 +1,7 @@
 //! The commands that read captures, run as a user runs them.
 
 mod accounting;
+mod advice;
 mod compare;
 mod cut_inputs;
 mod edits;

@@ -3,6 +3,7 @@
 //! `docs/scenarios.md` says which failure each test stands for.
 
 mod accesses;
+mod advice;
 mod backlog;
 mod code;
 mod counters;
