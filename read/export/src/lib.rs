@@ -12,7 +12,6 @@ pub mod att;
 mod disclosure;
 mod drafts;
 pub mod dump;
-mod json;
 mod listing;
 mod output;
 pub mod perfetto;

@@ -110,6 +110,7 @@ impl<const N: usize> Log<N> {
     }
 }
 
+#[inline]
 fn read_number(bytes: &mut impl Iterator<Item = u8>) -> i64 {
     let mut zigzag = 0_u64;
     for (shift, byte) in (0..64).step_by(7).zip(bytes) {

@@ -1,13 +1,23 @@
 //! `wstates1.json` to `wstates4.json`: how many waves are in each state, over time.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap};
+use std::collections::BinaryHeap;
 use std::io;
 
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::streamed::{Streamed, write_json};
 use crate::Folder;
-use crate::json::{Object, array};
 use crate::spool::{Log, Spool};
 use crate::timelines::Timeline;
+
+#[derive(Serialize)]
+struct StateFile<'a, Counts, Times> {
+    state: Counts,
+    time: Times,
+    name: &'a str,
+}
 
 pub fn write(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
     let (mut spool, mut logs) = (Spool::default(), <[Log<2>; 5]>::default());
@@ -23,12 +33,9 @@ pub fn write(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
         changed_at[state].into_iter().for_each(|time| log.push(&mut spool, [time, counts[state]]));
         log.flush(&mut spool);
         let name = format!("wstates{state}.json");
-        folder.write(&name, |out| {
-            let mut object = Object::new(out);
-            array(object.key("state")?, log.records(&spool).map(|[_, count]| count))?;
-            array(object.key("time")?, log.records(&spool).map(|[time, _]| time))?;
-            object.field("name", &name)?.end()
-        })?;
+        let state = Streamed(|| log.records(&spool).map(|[_, count]| count));
+        let time = Streamed(|| log.records(&spool).map(|[time, _]| time));
+        write_json(folder, &name, &StateFile { state, time, name: &name })?;
     }
     spool.check()
 }
@@ -42,7 +49,7 @@ fn for_each_change(engines: &[Timeline], mut visit: impl FnMut(i64, usize, i64))
     waiting.sort_by_key(|(_, kept)| Reverse(kept.wave.begin));
     // For each running wave: when its state ends, its number and that state.
     let mut ends = BinaryHeap::<Reverse<(i64, usize, Option<usize>)>>::new();
-    let mut running = HashMap::new();
+    let mut running = FxHashMap::default();
     loop {
         let next_end = ends.peek().map_or(i64::MAX, |end| end.0.0);
         if let Some((engine, kept)) = waiting.pop_if(|(_, kept)| kept.wave.begin as i64 <= next_end)

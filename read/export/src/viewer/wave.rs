@@ -1,13 +1,15 @@
 //! The file of each wave.
 
+use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
-use std::io::{self, Write};
+use std::io;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use wavetap_analysis::{COUNTERS, Effect, effect};
 
+use super::streamed::{Streamed, write_json};
 use crate::Folder;
-use crate::json::{Object, array};
 use crate::listing::{self, Line};
 use crate::timelines::{Step, Timeline, WaveTimeline};
 
@@ -18,6 +20,29 @@ const MAX_OUTSTANDING: usize = 64;
 struct Lined<'a> {
     engine: &'a Timeline,
     sites: Vec<Option<(usize, Effect)>>,
+}
+
+#[derive(Serialize)]
+struct WaveFile<'a, Body> {
+    wave: Body,
+    name: String,
+    duration: u64,
+    /// These two are counted while `wave` is being written, so they have to follow it.
+    num_insts: &'a Cell<u64>,
+    num_stitched: &'a Cell<u64>,
+}
+
+#[derive(Serialize)]
+struct WaveBody<Instructions, States, Waits> {
+    id: u32,
+    begin: u64,
+    end: u64,
+    cu: u8,
+    simd: u8,
+    slot: u8,
+    instructions: Instructions,
+    timeline: States,
+    waitcnt: Waits,
 }
 
 /// Writes each wave's file, and returns their names by engine, SIMD, slot and turn.
@@ -35,7 +60,7 @@ pub fn write_all(folder: &Folder, engines: &[Timeline], lines: &[Line]) -> io::R
             let (se, simd, slot) = (engine.engine, kept.wave.place.simd, kept.wave.place.slot);
             let turn = *turns.entry((simd, slot)).and_modify(|turn| *turn += 1).or_insert(0);
             let name = format!("se{se}_sm{simd}_sl{slot}_wv{turn}.json");
-            folder.write(&name, |out| lined.write(out, kept, turn))?;
+            lined.write(folder, &name, kept, turn)?;
             let path = [se, simd.into(), slot.into(), turn].map(|number| number.to_string());
             *path.iter().fold(&mut names, |branch, key| &mut branch[key]) =
                 json!([name, kept.wave.begin, kept.wave.end]);
@@ -45,26 +70,37 @@ pub fn write_all(folder: &Folder, engines: &[Timeline], lines: &[Line]) -> io::R
 }
 
 impl Lined<'_> {
-    fn write(&self, out: impl Write, kept: &WaveTimeline, turn: u32) -> io::Result<()> {
-        let (wave, mut stitched) = (&kept.wave, 0_u64);
-        let mut file = Object::new(out);
-        let mut body = Object::new(file.key("wave")?);
-        body.field("id", &turn)?.field("begin", &wave.begin)?.field("end", &wave.end)?;
-        body.field("cu", &wave.place.cu)?.field("simd", &wave.place.simd)?;
-        body.field("slot", &wave.place.slot)?;
-        let rows = self.steps(kept).inspect(|_| stitched += 1);
-        let rows = rows.map(|(s, line, _)| (s.time, s.category, s.stall, s.duration, line));
-        array(body.key("instructions")?, rows)?;
-        let spans =
-            self.engine.states(kept).map(|(state, begin, end)| (state, end.wrapping_sub(begin)));
-        array(body.key("timeline")?, spans)?;
-        array(body.key("waitcnt")?, self.waits(kept))?;
-        body.end()?;
-        file.field("name", &format!("SE{}", self.engine.engine))?;
-        file.field("duration", &wave.end.saturating_sub(wave.begin))?;
-        file.field("num_insts", &(stitched + wave.unresolved))?
-            .field("num_stitched", &stitched)?
-            .end()
+    fn write(&self, folder: &Folder, name: &str, kept: &WaveTimeline, turn: u32) -> io::Result<()> {
+        let wave = &kept.wave;
+        let (num_insts, num_stitched) = (&Cell::new(wave.unresolved), &Cell::new(0));
+        let instructions = || {
+            self.steps(kept).map(|(step, line, _)| {
+                num_insts.update(|count| count + 1);
+                num_stitched.update(|count| count + 1);
+                (step.time, step.category, step.stall, step.duration, line)
+            })
+        };
+        let timeline =
+            || self.engine.states(kept).map(|(state, begin, end)| (state, end.wrapping_sub(begin)));
+        let body = WaveBody {
+            id: turn,
+            begin: wave.begin,
+            end: wave.end,
+            cu: wave.place.cu,
+            simd: wave.place.simd,
+            slot: wave.place.slot,
+            instructions: Streamed(instructions),
+            timeline: Streamed(timeline),
+            waitcnt: Streamed(|| self.waits(kept)),
+        };
+        let file = WaveFile {
+            wave: body,
+            name: format!("SE{}", self.engine.engine),
+            duration: wave.end.saturating_sub(wave.begin),
+            num_insts,
+            num_stitched,
+        };
+        write_json(folder, name, &file)
     }
 
     /// The steps that have a line. The format cannot hold the others.
