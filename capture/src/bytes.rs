@@ -29,6 +29,13 @@ enum Storage {
     Lease(Lease),
 }
 
+/// What [`Bytes::reader`] gives.
+#[derive(Debug)]
+pub struct BytesReader {
+    bytes: Bytes,
+    position: usize,
+}
+
 /// A part of a map, which counts as used up when its last holder is done.
 struct Lease(Bytes);
 
@@ -85,6 +92,11 @@ impl Bytes {
         Self { storage: self.storage.clone(), range: start..start + self[range].len() }
     }
 
+    /// Reads these bytes once from the start. Memory then stays flat over a file of any size.
+    pub fn reader(&self) -> BytesReader {
+        BytesReader { bytes: self.clone(), position: 0 }
+    }
+
     /// Like [`Self::slice`], for a part that is read once: memory then stays flat over a file of
     /// any size.
     pub(crate) fn lease(&self, range: Range<usize>) -> Self {
@@ -98,6 +110,15 @@ impl Bytes {
             used.store(0, Ordering::Relaxed);
             mapping.drop_pages();
         }
+    }
+}
+
+impl Read for BytesReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = (&self.bytes[self.position..]).read(buffer)?;
+        self.position += length;
+        self.bytes.note_read(length);
+        Ok(length)
     }
 }
 

@@ -11,6 +11,8 @@ pub struct DecodedTrace {
     /// The code object and ELF address of each line that waves refer to.
     pub lines: HashMap<i64, (u64, u64)>,
     pub engines: Vec<DecodedEngine>,
+    /// The frequency of the reference clock.
+    pub realtime_hz: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +22,10 @@ pub struct DecodedEngine {
     pub waves: Vec<WaveFile>,
     /// Starts and ends on all compute units.
     pub occupancy: Vec<OccupancyEvent>,
+    /// Readings of the shader clock and of the reference clock, each pair at one moment.
+    pub realtime: Vec<[u64; 2]>,
+    /// The file of the counters that were sampled inside the trace.
+    pub counters: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug)]

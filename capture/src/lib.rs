@@ -45,7 +45,7 @@ mod times;
 mod writer;
 
 pub use blob::{Blob, BlobError};
-pub use bytes::Bytes;
+pub use bytes::{Bytes, BytesReader};
 pub use decoded::{DecodedEngine, DecodedTrace, OccupancyEvent, WaveFile};
 pub use error::OpenError;
 pub use fault::{Allocation, Fault, FaultCause, QueuedDispatch, SavedArea, SavedFault, SavedQueue};
@@ -64,5 +64,5 @@ pub use runs::{EarlierRuns, first_run};
 pub use shortfall::{Shortfall, Status};
 pub use status_builder::StatusBuilder;
 pub use tail_reader::{Growth, TailReader};
-pub use times::{DispatchTime, RangeKind, TimedKernel, TimedRange, Times};
+pub use times::{DispatchTime, RangeKind, TimeTotals, TimedKernel, TimedRange, Times};
 pub use writer::{StoredElf, Writer};

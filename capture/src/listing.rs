@@ -1,6 +1,7 @@
 //! Code that is known only as disassembly.
 
 use serde::{Deserialize, Serialize};
+use wavetap_codeobj::KernelId;
 
 /// The disassembly of all or part of a code object.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -28,6 +29,9 @@ pub struct ListedLine {
 pub struct ListedKernel {
     pub name: String,
     pub vaddr: u64,
+    /// Set if the listing has only some of its instructions, whose text then cannot give an id.
+    #[serde(skip)]
+    pub id: Option<KernelId>,
 }
 
 impl Listing {

@@ -24,7 +24,7 @@ pub struct Records<T> {
 /// [`Self::find`] reads one. Using this as a map reads them all, and keeps them.
 #[derive(Clone, Default)]
 pub struct Dispatches {
-    pub stored: Records<Dispatch>,
+    pub(crate) stored: Records<Dispatch>,
     all: OnceLock<BTreeMap<u64, Dispatch>>,
 }
 
@@ -54,11 +54,14 @@ impl<T: Clone> Records<T> {
 
 impl<T> Records<T> {
     /// Notes that the source has a record, or a batch, at `place`.
-    pub fn note(&mut self, id: u64, place: u64) {
+    pub(crate) fn note(&mut self, id: u64, place: u64) {
         Arc::make_mut(&mut self.entries).push(Entry { id, place });
     }
 
-    pub fn set_source(&mut self, source: impl Fn(u64) -> Option<Vec<T>> + Send + Sync + 'static) {
+    pub(crate) fn set_source(
+        &mut self,
+        source: impl Fn(u64) -> Option<Vec<T>> + Send + Sync + 'static,
+    ) {
         self.source = Some(Arc::new(source));
     }
 

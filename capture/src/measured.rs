@@ -43,6 +43,9 @@ pub struct SampleSite {
     pub vaddr: u64,
     /// Each execution mask with its samples, by mask.
     pub exec_masks: Vec<(u64, u64)>,
+    /// Samples whose mask another tool did not keep.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub without_mask: u64,
     /// Stochastic samples that issued, by rocprofv3's name for the type, such as `VALU`.
     pub issued: BTreeMap<String, u64>,
     /// Those that did not, by its name for the reason, such as `WAITCNT`.
@@ -57,8 +60,13 @@ impl Samples {
 
 impl SampleSite {
     pub fn samples(&self) -> u64 {
-        self.exec_masks.iter().map(|&(_, samples)| samples).fold(0, u64::saturating_add)
+        let with_masks = self.exec_masks.iter().map(|&(_, samples)| samples);
+        with_masks.fold(self.without_mask, u64::saturating_add)
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// What one GPU counted during one dispatch, or during one interval of device-wide counting.

@@ -37,7 +37,9 @@ impl Capture {
         }
         for samples in self.samples.stream() {
             (samples.gpu, samples.valid()).hash(&mut hasher);
-            samples.sites.iter().for_each(|site| (site.vaddr, &site.exec_masks).hash(&mut hasher));
+            for site in &samples.sites {
+                (site.vaddr, &site.exec_masks, site.without_mask).hash(&mut hasher);
+            }
         }
         for counts in self.counts.stream() {
             (counts.dispatch, &counts.values).hash(&mut hasher);
@@ -46,6 +48,9 @@ impl Capture {
         for times in self.times.stream() {
             times.dispatches.iter().for_each(|dispatch| dispatch.hash(&mut hasher));
             times.ranges.iter().for_each(|range| range.hash(&mut hasher));
+        }
+        for totals in self.timed_kernels.values().flat_map(|kernel| &kernel.totals) {
+            (totals.dispatches, totals.total_ns).hash(&mut hasher);
         }
         Fingerprint(hasher.finish())
     }
@@ -70,6 +75,7 @@ impl<W: Write> Writer<W> {
             file: _,
             run: _,
             decoded: _,
+            source_copies: _,
             gpus,
             code,
             dispatches,

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::DecodedTrace;
@@ -20,6 +21,8 @@ pub struct Capture {
     pub run: Run,
     pub gpus: BTreeMap<u32, Gpu>,
     pub code: BTreeMap<u64, Code>,
+    /// By its path at the build, each source file of which another tool saved a copy.
+    pub source_copies: BTreeMap<PathBuf, PathBuf>,
     pub dispatches: Dispatches,
     /// In the order in which they finished, retried ones included.
     pub traces: Records<Trace>,
@@ -97,6 +100,8 @@ impl Capture {
         let counts = self.counts.stream().map(|it| (!it.only_listed, it.shortfalls.clone()));
         let times =
             self.times.stream().filter(|it| !it.dispatches.is_empty() || !it.shortfalls.is_empty());
-        samples.chain(counts).chain(times.map(|it| (true, it.shortfalls.clone())))
+        let totals = self.timed_kernels.values().filter(|kernel| !kernel.totals.is_empty());
+        let times = times.map(|it| it.shortfalls.clone()).chain(totals.map(|_| Vec::new()));
+        samples.chain(counts).chain(times.map(|shortfalls| (true, shortfalls)))
     }
 }

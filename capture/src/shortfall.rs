@@ -72,12 +72,29 @@ pub enum Shortfall {
     Doubled { what: String },
     #[error("rank {rank} is left out, because it is from an earlier run than the other inputs")]
     EarlierRun { rank: u32 },
+    #[error("{name} is not read, because its folder also has {chosen}, perhaps of the same run")]
+    OtherKind { name: String, chosen: String },
+    #[error("{dispatches} dispatches are left out, because they have no end after their start")]
+    ImpossibleTimes { dispatches: u64 },
+    #[error(
+        "the database has neither the text nor the code of {instructions} sampled instructions"
+    )]
+    NotDisassembled { instructions: u64 },
+    #[error("the database also has streamed counters, which wavetap does not read")]
+    StreamedCounters,
     #[error("the input has no {what}")]
     NotRecorded { what: String, option: String },
 
     // Found while decoding.
     #[error("the data of shader engine {engine} is no thread trace: {why}")]
     NotATrace { engine: u32, why: String },
+    #[error("the trace is from gfx1250, a chip whose traces wavetap does not decode yet")]
+    NewerChip,
+    #[error(
+        "waves that started while a draw was running are left out, because the trace does not say \
+         which shader they ran"
+    )]
+    WavesDuringDraws,
     #[error("shader engine {engine} ends in {bytes} bytes of padding")]
     OnlyPadding { engine: u32, bytes: u64 },
     #[error("the trace of shader engine {engine} is damaged: {why}")]
@@ -144,7 +161,11 @@ impl Shortfall {
             | Self::EarlierRun { .. }
             | Self::NotCompared { .. } => Status::Truncated,
             Self::Doubled { .. } => Status::Invalid,
-            Self::Copy { .. } => Status::Complete,
+            Self::Copy { .. } | Self::OtherKind { .. } | Self::StreamedCounters => Status::Complete,
+            Self::ImpossibleTimes { .. }
+            | Self::NotDisassembled { .. }
+            | Self::WavesDuringDraws => Status::Truncated,
+            Self::NewerChip => Status::Empty,
 
             Self::NotATrace { .. }
             | Self::OnlyPadding { .. }
@@ -227,6 +248,18 @@ impl Shortfall {
             Self::Misnamed { .. } => "give it back its name, or move it out of the folder".into(),
             Self::Unlisted { .. } => "move it out of the folder, or add it to capture.json".into(),
             Self::Copy { .. } => "the copy can be deleted".into(),
+            Self::OtherKind { .. } => "to read it, give it as an input of its own".into(),
+            Self::ImpossibleTimes { .. } => {
+                "let the program's kernels finish, and record again".into()
+            }
+            Self::NotDisassembled { .. } => {
+                "let rocprofv3 also write JSON, which has the text, and give that".into()
+            }
+            Self::StreamedCounters => "count each dispatch instead, to see counters here".into(),
+            Self::NewerChip => "give the ui_output folder that rocprofv3 decoded from it".into(),
+            Self::WavesDuringDraws => {
+                "submit the dispatches alone, or after a barrier that waits for the draws".into()
+            }
             Self::EarlierRun { .. } => "delete it, or report on that run's files alone".into(),
             Self::NoData => "record a program that launches a kernel; check `kernel`".into(),
 

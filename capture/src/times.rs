@@ -22,6 +22,21 @@ pub struct TimedKernel {
     pub vgprs: Option<u32>,
     pub accum_vgprs: Option<u32>,
     pub sgprs: Option<u32>,
+    /// Dispatches of which only the sums are known, because they come from a table of statistics.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub totals: Vec<TimeTotals>,
+}
+
+/// The sums over some dispatches of one kernel.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TimeTotals {
+    pub dispatches: u64,
+    pub total_ns: u64,
+    pub min_ns: u64,
+    pub max_ns: u64,
+    /// The sample standard deviation.
+    pub deviation_ns: f64,
 }
 
 /// The dispatches and ranges that ended during one stretch of a run, in no particular order.

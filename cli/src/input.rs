@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use wavetap_api::analysis::{KernelPattern, SourceMove};
+use wavetap_api::analysis::{ImportError, KernelPattern, SourceMove};
 use wavetap_api::capture::OpenError;
 use wavetap_api::{ReadError, Reader, export, report};
 
@@ -68,19 +68,17 @@ pub fn advice(error: &anyhow::Error) -> &'static str {
     }
 }
 
-fn advice_on_input(error: &OpenError) -> &'static str {
+fn advice_on_input(error: &ImportError) -> &'static str {
     match error {
-        OpenError::Foreign | OpenError::NothingInFolder => {
-            "; give a file of `wavetap record`, the folder that `rocprofv3 --att` left, or its CSV of samples or counters"
+        ImportError::Foreign | ImportError::NothingInFolder => {
+            "; give a file of `wavetap record`, or the folder, database, JSON or CSV that rocprofv3 left"
         }
-        OpenError::NoHeader { .. } => "; copy or record it again",
-        OpenError::Version { .. } => "; use the release of wavetap that wrote it, or a later one",
-        OpenError::AttName => "; give it back the name that rocprofv3 gave it",
-        OpenError::Rdf
-        | OpenError::Io(_)
-        | OpenError::Table(_)
-        | OpenError::Merged { .. }
-        | OpenError::InFile { .. } => "",
+        ImportError::Capture(OpenError::NoHeader { .. }) => "; copy or record it again",
+        ImportError::Capture(OpenError::Version { .. }) => {
+            "; use the release of wavetap that wrote it, or a later one"
+        }
+        ImportError::AttName => "; give it back the name that rocprofv3 gave it",
+        _ => "",
     }
 }
 

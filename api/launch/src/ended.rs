@@ -74,7 +74,10 @@ impl CaptureSummary {
         let mut summary = Self { path: path.to_owned(), ..Self::default() };
         match Capture::open(path) {
             Ok(capture) => summary.count(&capture),
-            Err(error) => summary.shortfalls.push(error.into_shortfall(path)),
+            Err(error) => {
+                let (name, why) = (path.display().to_string(), error.to_string());
+                summary.shortfalls.push(Shortfall::Unreadable { name, why });
+            }
         }
         summary.status = Status::of(&summary.shortfalls);
         summary

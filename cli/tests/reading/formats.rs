@@ -17,7 +17,7 @@ const ONE_OF_EACH_GENERATION: [&str; 4] = [
 ];
 
 impl Desk {
-    fn read_json(&self, name: &str) -> Value {
+    pub fn read_json(&self, name: &str) -> Value {
         serde_json::from_slice(&fs::read(self.path(name)).unwrap()).unwrap()
     }
 }

@@ -12,7 +12,7 @@ const HUGE: u64 = 1 << 40;
 
 /// Runs `wavetap` with 16 MiB of heap. A failed allocation would abort it.
 #[track_caller]
-fn capped(desk: &Desk, line: &str) -> Finished {
+pub fn capped(desk: &Desk, line: &str) -> Finished {
     let mut shell = Command::new("sh");
     shell.current_dir(desk.path("")).args(["-c", r#"ulimit -d 16384 && exec "$@""#, "sh"]);
     let finished = run(shell

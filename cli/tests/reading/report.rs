@@ -123,7 +123,7 @@ fn bad_input_gets_one_line_and_status_2() {
     fs::create_dir(desk.path("nothing")).unwrap();
     for (line, parts) in [
         ("report absent", ["absent", "No such file"]),
-        ("report README.md", ["not a wavetap capture", "rocprofv3 --att"]),
+        ("report README.md", ["not a wavetap capture", "that rocprofv3 left"]),
         ("report empty.wavetap", ["is empty", "record it again"]),
         ("report nothing", ["neither", "rocprofv3"]),
         ("report /dev/zero", ["/dev/zero", "not a wavetap capture"]),

@@ -9,7 +9,7 @@ use object::read::elf::{ElfFile64, FileHeader, ProgramHeader, SectionHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
 use crate::data::Data;
-use crate::{Descriptor, Error, KernelMetadata, SourceLines, lines, metadata, target};
+use crate::{Descriptor, Error, KernelMetadata, Pipeline, SourceLines, lines, metadata, target};
 
 /// A parsed code object. It borrows the file's bytes and copies none of its code.
 #[derive(Debug)]
@@ -17,6 +17,7 @@ pub struct CodeObject<'a> {
     file: ElfFile64<'a, LittleEndian>,
     text: Vec<Text<'a>>,
     functions: Vec<Function>,
+    pipeline: Option<Pipeline>,
     data: OnceLock<Data>,
 }
 
@@ -65,7 +66,16 @@ impl<'a> CodeObject<'a> {
         // Sections that overlap would let a small file claim any amount of code.
         text.dedup_by(|next, kept| next.vaddr < kept.end() || next.offset < kept.file_end());
         let functions = functions(&file, &text);
-        Ok(Self { file, text, functions, data: OnceLock::new() })
+        let mut object = Self { file, text, functions, pipeline: None, data: OnceLock::new() };
+        if Pipeline::is_pipeline(bytes) {
+            let pipeline = object.metadata_notes().find_map(Pipeline::parse);
+            if let Some(pipeline) = &pipeline {
+                let target = object.target().unwrap_or_default();
+                pipeline.describe(&mut object.functions, target);
+            }
+            object.pipeline = pipeline;
+        }
+        Ok(object)
     }
 
     /// The processor that it was built for, such as `gfx942`, if that is gfx9 or later.
@@ -130,13 +140,24 @@ impl<'a> CodeObject<'a> {
 
     /// Parses the compiler's notes on the kernels. Damaged or absent notes give none.
     pub fn metadata(&self) -> Vec<KernelMetadata> {
+        match &self.pipeline {
+            Some(pipeline) => pipeline.metadata().collect(),
+            None => self.metadata_notes().flat_map(metadata::parse).collect(),
+        }
+    }
+
+    /// What a graphics driver says of it, if it is a Vulkan pipeline.
+    pub fn pipeline(&self) -> Option<&Pipeline> {
+        self.pipeline.as_ref()
+    }
+
+    fn metadata_notes(&self) -> impl Iterator<Item = &'a [u8]> {
         let sections = self.file.elf_section_table().iter();
         let notes = sections.filter_map(|s| s.notes(LittleEndian, self.file.data()).ok().flatten());
         notes
             .flat_map(|notes| notes.map_while(Result::ok))
             .filter(metadata::is_metadata)
-            .flat_map(|note| metadata::parse(note.desc()))
-            .collect()
+            .map(|note| note.desc())
     }
 
     pub fn source_lines(&self) -> SourceLines<'a> {

@@ -28,6 +28,7 @@ mod id;
 mod lines;
 mod metadata;
 mod names;
+mod pipeline;
 mod reach;
 mod target;
 
@@ -40,6 +41,8 @@ pub use id::KernelId;
 pub use lines::{Frame, Source, SourceLines};
 pub use metadata::{Argument, KernelMetadata};
 pub use names::{KernelPattern, PatternError, demangle, short_name, shorten, shorten_all};
+pub use pipeline::Pipeline;
+pub use target::set_target;
 
 /// Why bytes could not be read as a code object.
 #[derive(Debug, thiserror::Error)]

@@ -37,7 +37,7 @@ pub struct Argument {
 }
 
 /// Real metadata nests six deep, and the reader counts each level twice.
-const MAX_DEPTH: usize = 32;
+pub(crate) const MAX_DEPTH: usize = 32;
 
 /// One note taken apart, so that it can be written again with fewer kernels.
 pub(crate) struct Split {
@@ -119,23 +119,23 @@ fn argument(map: &ValueRef) -> Option<Argument> {
     })
 }
 
-fn field<'v, 'a>(map: &'v ValueRef<'a>, key: &str) -> Option<&'v ValueRef<'a>> {
+pub(crate) fn field<'v, 'a>(map: &'v ValueRef<'a>, key: &str) -> Option<&'v ValueRef<'a>> {
     let ValueRef::Map(entries) = map else { return None };
     entries.iter().find(|(name, _)| string(name) == Some(key)).map(|(_, value)| value)
 }
 
-fn list<'v, 'a>(map: &'v ValueRef<'a>, key: &str) -> &'v [ValueRef<'a>] {
+pub(crate) fn list<'v, 'a>(map: &'v ValueRef<'a>, key: &str) -> &'v [ValueRef<'a>] {
     match field(map, key) {
         Some(ValueRef::Array(items)) => items,
         _ => &[],
     }
 }
 
-fn text<'v>(map: &'v ValueRef, key: &str) -> Option<&'v str> {
+pub(crate) fn text<'v>(map: &'v ValueRef, key: &str) -> Option<&'v str> {
     string(field(map, key)?)
 }
 
-fn number(map: &ValueRef, key: &str) -> Option<u32> {
+pub(crate) fn number(map: &ValueRef, key: &str) -> Option<u32> {
     small(field(map, key)?)
 }
 

@@ -1,6 +1,8 @@
 //! Processor names by `EF_AMDGPU_MACH`, from LLVM's "User Guide for AMDGPU Backend".
 
 const MACH_MASK: u32 = 0xff;
+/// Where a 64-bit ELF header has the low byte of `e_flags`.
+const MACH_OFFSET: usize = 48;
 
 const PROCESSORS: &[(u32, &str)] = &[
     (0x2c, "gfx900"),
@@ -29,6 +31,7 @@ const PROCESSORS: &[(u32, &str)] = &[
     (0x46, "gfx1101"),
     (0x47, "gfx1102"),
     (0x48, "gfx1200"),
+    (0x49, "gfx1250"),
     (0x4a, "gfx1151"),
     (0x4b, "gfx941"),
     (0x4c, "gfx942"),
@@ -47,4 +50,12 @@ const PROCESSORS: &[(u32, &str)] = &[
 /// The processor that an ELF header's `e_flags` name.
 pub fn of_flags(flags: u32) -> Option<&'static str> {
     PROCESSORS.iter().find(|(mach, _)| *mach == flags & MACH_MASK).map(|(_, name)| *name)
+}
+
+/// Makes the header of `elf` name the processor `target`. An unknown name changes nothing.
+pub fn set_target(elf: &mut [u8], target: &str) {
+    let known = PROCESSORS.iter().find(|(_, name)| *name == target);
+    if let (Some(&(mach, _)), Some(byte)) = (known, elf.get_mut(MACH_OFFSET)) {
+        *byte = mach as u8;
+    }
 }

@@ -86,4 +86,4 @@ pub use waves::{WaveRow, Waves};
 pub use wavetap_codeobj::{KernelId, KernelPattern, shorten_all};
 pub use wavetap_decode::Totals;
 pub use wavetap_hw::trace::accesses::{AccessTotals, Space};
-pub use wavetap_import::{Prefer, open_input};
+pub use wavetap_import::{ImportError, Prefer, open_input};

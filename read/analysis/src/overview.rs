@@ -161,6 +161,7 @@ impl Overview {
         } else if !capture.samples.is_empty()
             || !capture.counts.is_empty()
             || !capture.times.is_empty()
+            || capture.timed_kernels.values().any(|kernel| !kernel.totals.is_empty())
         {
             self.has_only_others.get_or_insert(true);
         }

@@ -1,13 +1,13 @@
 //! Reading: captures on disk or in memory, one at a time, into any measure.
 
-use std::panic::catch_unwind;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use wavetap_capture::{
-    Bytes, Capture, CutWatch, EarlierRuns, FileCut, OpenError, RecordingError, Shortfall, first_run,
+    Bytes, Capture, CutWatch, EarlierRuns, FileCut, RecordingError, Shortfall, first_run,
 };
-use wavetap_import::{Prefer, open_preferring};
+use wavetap_import::{ImportError, Input, Prefer, SeenRuns};
 
 use crate::repeats::Repeats;
 use crate::{Analyzer, Measure, Options, Overview, SourceMove};
@@ -61,7 +61,7 @@ pub enum ReadError {
         /// The input.
         path: PathBuf,
         /// What is wrong with it.
-        cause: OpenError,
+        cause: ImportError,
     },
     /// One of [`Reader::code`] cannot be used.
     #[error("cannot use {} as code: {cause}", path.display())]
@@ -77,7 +77,8 @@ pub enum ReadError {
 }
 
 impl<'a> Reader<'a> {
-    /// Reads captures, rocprofv3's folders and tables, Compute Viewer folders and `.rgp` files.
+    /// Reads captures, what rocprofv3 and rocprof-compute write, Compute Viewer folders, `.rgp`
+    /// files, and folders of any of these.
     pub fn new(paths: &'a [PathBuf]) -> Self {
         Self::of(Source::Paths(paths))
     }
@@ -113,7 +114,9 @@ impl<'a> Reader<'a> {
         let (Source::Paths(inputs), Ok(path)) = (self.source, path.canonicalize()) else {
             return false;
         };
-        path.is_file() && inputs.iter().any(|input| input.canonicalize().is_ok_and(|it| it == path))
+        let is_same = |input: &PathBuf| input.canonicalize().is_ok_and(|it| it == path);
+        path.is_file()
+            && (inputs.iter().any(is_same) || Input::all(inputs).iter().any(|it| is_same(&it.path)))
     }
 
     /// Sums every selected trace into `measure`, and says how far the sums can be trusted.
@@ -192,11 +195,19 @@ impl<'a> Reader<'a> {
         };
         // Code that was given apart can only be used to decode raw traces.
         let prefer = if self.code.is_empty() { self.prefer } else { Prefer::Raw };
-        let earlier_runs = EarlierRuns::among(paths);
+        let (inputs, mut seen_runs) = (Input::all(paths), SeenRuns::default());
+        let paths: Vec<_> = inputs.iter().map(|input| input.path.clone()).collect();
+        let earlier_runs = EarlierRuns::among(&paths);
         let (mut repeats, mut shortfalls, mut failures) =
             (Repeats::default(), Vec::new(), Vec::new());
-        for path in paths {
-            let captures = match catch_unwind(move || open_preferring(path, prefer)) {
+        for input in &inputs {
+            let path = &input.path;
+            let open = AssertUnwindSafe(|| input.open(prefer, &mut seen_runs));
+            let captures = match catch_unwind(open) {
+                Ok(Ok(captures)) if captures.is_empty() => {
+                    (self.on_repeat)(path);
+                    continue;
+                }
                 Ok(Ok(captures)) => captures,
                 Ok(Err(cause)) => {
                     failures.push((path.clone(), cause));

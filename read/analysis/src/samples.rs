@@ -32,7 +32,7 @@ pub struct FlatProfile {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Hits {
     pub samples: u64,
-    /// Samples by execution mask. They add up to `samples`.
+    /// Samples by execution mask. They add up to `samples`, unless the input has no masks.
     pub exec_masks: BTreeMap<u64, u64>,
     /// Stochastic samples, by the type that issued or the reason that none did.
     pub issued: BTreeMap<String, u64>,
@@ -136,11 +136,12 @@ impl<'a> SampledKernel<'a> {
 }
 
 impl Hits {
-    /// The mean number of lanes that were active.
-    pub fn active_lanes(&self) -> f64 {
+    /// The mean number of lanes that were active, if any sample has a mask.
+    pub fn active_lanes(&self) -> Option<f64> {
+        let with_masks: f64 = self.exec_masks.values().map(|&samples| samples as f64).sum();
         let lanes =
             self.exec_masks.iter().map(|(mask, &n)| f64::from(mask.count_ones()) * n as f64);
-        lanes.sum::<f64>() / self.samples.max(1) as f64
+        (with_masks > 0.0).then(|| lanes.sum::<f64>() / with_masks)
     }
 
     fn add(&mut self, other: &Self) {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 
 use serde::Serialize;
-use wavetap_capture::DispatchTime;
+use wavetap_capture::{DispatchTime, TimeTotals};
 
 use crate::{ByLaunch, Histogram, KernelKey, LaunchShape, Spread};
 
@@ -39,6 +39,9 @@ pub struct Durations {
     pub dispatches: u64,
     pub disturbed: u64,
     pub ns: Spread,
+    /// False if only the sums of some dispatches are known. Then the mean stands in for the median
+    /// in `ns`, and the extremes for the other quantiles.
+    pub has_quantiles: bool,
     pub mean_ns: f64,
     /// The sample standard deviation.
     pub deviation_ns: f64,
@@ -73,6 +76,8 @@ struct Series {
     histogram: Histogram,
     /// The histogram keeps each duration's leading `64 - dropped_bits` significant bits.
     dropped_bits: u32,
+    /// Whether some dispatches came as sums, and are not in the histogram.
+    has_totals: bool,
 }
 
 impl KernelTimes {
@@ -115,6 +120,10 @@ impl KernelTimes {
         {
             sums.add(time);
         }
+    }
+
+    pub(crate) fn add_totals(&mut self, position: usize, totals: &TimeTotals) {
+        self.kernels[position].all.undisturbed.add_totals(totals);
     }
 }
 
@@ -159,14 +168,17 @@ impl Sums {
     fn durations(&self) -> Durations {
         let series = if self.undisturbed.count > 0 { &self.undisturbed } else { &self.disturbed };
         let (min, max) = (series.min as f64, series.max as f64);
-        let rounded = series.histogram.spread().expect("sums are made for a dispatch");
-        let [p10, median, p90] =
-            [rounded.p10, rounded.median, rounded.p90].map(|quantile| quantile.clamp(min, max));
+        let mean_ns = series.total as f64 / series.count as f64;
+        let quantiles = series.histogram.spread().filter(|_| !series.has_totals);
+        let [p10, median, p90] = quantiles.map_or([min, mean_ns, max], |rounded| {
+            [rounded.p10, rounded.median, rounded.p90].map(|quantile| quantile.clamp(min, max))
+        });
         Durations {
-            dispatches: self.undisturbed.count + self.disturbed.count,
+            dispatches: self.undisturbed.count.saturating_add(self.disturbed.count),
             disturbed: self.disturbed.count,
             ns: Spread { samples: series.count, min, p10, median, p90, max },
-            mean_ns: series.total as f64 / series.count as f64,
+            has_quantiles: quantiles.is_some(),
+            mean_ns,
             deviation_ns: (series.squares / (series.count - 1).max(1) as f64).sqrt(),
         }
     }
@@ -176,7 +188,7 @@ impl Series {
     fn add(&mut self, ns: u64) {
         self.min = if self.count == 0 { ns } else { self.min.min(ns) };
         self.max = self.max.max(ns);
-        self.count += 1;
+        self.count = self.count.saturating_add(1);
         self.total = self.total.saturating_add(ns);
         let difference = ns as f64 - self.mean;
         self.mean += difference / self.count as f64;
@@ -187,6 +199,20 @@ impl Series {
             self.dropped_bits += 1;
             self.histogram.replace_values(|ns| round(ns, self.dropped_bits));
         }
+    }
+
+    /// `totals` must be of at least one dispatch. The squares combine by Chan's formula.
+    fn add_totals(&mut self, totals: &TimeTotals) {
+        let (before, added) = (self.count as f64, totals.dispatches as f64);
+        self.min = if self.count == 0 { totals.min_ns } else { self.min.min(totals.min_ns) };
+        self.max = self.max.max(totals.max_ns);
+        self.count = self.count.saturating_add(totals.dispatches);
+        self.total = self.total.saturating_add(totals.total_ns);
+        let difference = totals.total_ns as f64 / added - self.mean;
+        self.mean += difference * added / (before + added);
+        self.squares += totals.deviation_ns.powi(2) * (added - 1.0)
+            + difference.powi(2) * before * added / (before + added);
+        self.has_totals = true;
     }
 }
 
@@ -243,6 +269,29 @@ mod tests {
         let Durations { dispatches, disturbed, ns, deviation_ns, .. } = ranked[1].durations;
         assert_eq!((dispatches, disturbed, ns.median, ns.max), (4, 2, 200.0, 300.0));
         assert_eq!(deviation_ns, 20_000_f64.sqrt());
+    }
+
+    #[test]
+    fn sums_of_dispatches_give_the_same_mean_and_deviation_as_the_dispatches() {
+        let mut times = KernelTimes::default();
+        for ns in [100, 200, 300, 700, 900] {
+            add(&mut times, "listed", 64, ns, false);
+        }
+        add(&mut times, "summed", 64, 700, false);
+        add(&mut times, "summed", 64, 900, false);
+        let totals = TimeTotals {
+            dispatches: 3,
+            total_ns: 600,
+            min_ns: 100,
+            max_ns: 300,
+            deviation_ns: 100.,
+        };
+        times.add_totals(1, &totals);
+
+        let [listed, summed] = [0, 1].map(|rank| times.ranked()[rank].durations);
+        assert_eq!((listed.has_quantiles, summed.has_quantiles), (true, false));
+        assert_eq!((summed.dispatches, summed.mean_ns, summed.ns.min), (5, 440.0, 100.0));
+        assert!((summed.deviation_ns - listed.deviation_ns).abs() < 1e-9);
     }
 
     #[test]

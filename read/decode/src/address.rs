@@ -12,6 +12,10 @@ pub struct Pc {
 }
 
 impl Pc {
+    /// The entry of a wave that started while a draw was running. No published token says which
+    /// shader such a wave runs, and the compute program of its pipe would be the wrong one.
+    pub const DURING_DRAW: Self = Self::absolute(u64::MAX);
+
     /// A GPU address that is not tied to a code object.
     pub const fn absolute(address: u64) -> Self {
         Self { code_object: 0, address }

@@ -1,5 +1,6 @@
 //! What all generations keep for one shader engine: registers, markers and who runs where.
 
+use crate::driver::DriverMarkers;
 use crate::markers::{Markers, PIPES};
 use crate::stitch::Graph;
 use crate::{AddressMap, Code, Generation, Launch, Occupancy, Outcome, Pc, Sink, WaveSlot};
@@ -34,8 +35,10 @@ pub(crate) struct Engine<'a, S> {
     pub graph: Graph<'a>,
     pub outcome: Outcome,
     pub markers: Markers,
+    code: &'a dyn Code,
     loads: &'a AddressMap,
     pipes: [Pipe; PIPES],
+    driver_markers: [DriverMarkers; PIPES],
     /// The entry of the wave in each occupied place.
     running: rustc_hash::FxHashMap<WaveSlot, Option<Pc>>,
 }
@@ -70,8 +73,10 @@ impl<'a, S: Sink> Engine<'a, S> {
             graph: Graph::new(code, generation),
             outcome: Outcome::new(generation),
             markers: Markers::default(),
+            code,
             loads,
             pipes: Default::default(),
+            driver_markers: Default::default(),
             running: Default::default(),
         }
     }
@@ -129,14 +134,34 @@ impl<'a, S: Sink> Engine<'a, S> {
         if let Some(load) = self.markers.write(pipe, word) {
             self.sink.load(load);
         }
+        self.write_driver_marker(pipe, word);
+    }
+
+    /// The markers of a graphics driver share their registers with those of AMD's recorders.
+    pub fn write_driver_marker(&mut self, pipe: usize, word: u32) {
+        if !self.markers.is_enabled()
+            && let Some(dispatch) = self.driver_markers[pipe].write(word)
+        {
+            self.sink.marked_dispatch(dispatch);
+        }
     }
 
     pub fn translate(&self, address: u64) -> Pc {
         self.markers.translate(address, self.loads)
     }
 
-    /// Where the waves that `pipe` launches begin.
-    pub fn entry(&self, pipe: usize) -> Option<Pc> {
+    /// Where a wave begins whose start names `pipe`.
+    pub fn wave_entry(&mut self, pipe: usize) -> Option<Pc> {
+        let may_be_drawing = self.driver_markers.iter().any(|markers| markers.may_be_drawing);
+        if may_be_drawing && self.code.has_graphics_shaders() {
+            self.outcome.waves_during_draws += 1;
+            return Some(Pc::DURING_DRAW);
+        }
+        self.entry(pipe)
+    }
+
+    /// Where the compute program of `pipe` begins.
+    fn entry(&self, pipe: usize) -> Option<Pc> {
         let Pipe { pgm_lo, pgm_hi, .. } = self.pipes[pipe];
         let address = u64::from(pgm_hi & 0xff) << 40 | u64::from(pgm_lo) << 8;
         (address != 0).then(|| self.translate(address))

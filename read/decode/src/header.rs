@@ -15,6 +15,8 @@ pub enum NotATrace {
     TooShort { bytes: usize },
     #[error("it begins with {header:#018x}, which is not a thread trace header of gfx9 to gfx12")]
     UnknownHeader { header: u64 },
+    #[error("it is from gfx1250, whose tokens this release does not decode yet")]
+    NewerChip,
 }
 
 /// Whether a buffer of `bytes` is as long as the hardware could have left it.
@@ -35,6 +37,7 @@ pub fn generation_of(bytes: &[u8]) -> Result<Generation, NotATrace> {
         (0x11, 1 | 2) => Ok(Generation::Gfx10),
         (0x11, 3) => Ok(Generation::Gfx11),
         (0x11, 4) => Ok(Generation::Gfx12),
+        (0x11, 5) => Err(NotATrace::NewerChip),
         _ => Err(NotATrace::UnknownHeader { header }),
     }
 }

@@ -34,6 +34,7 @@
 mod address;
 mod bits;
 mod code;
+mod driver;
 mod engine;
 mod gfx9;
 mod header;
@@ -52,6 +53,7 @@ mod track;
 
 pub use address::{AddressMap, Load, Pc};
 pub use code::{Code, CodeTable, Line, Program};
+pub use driver::MarkedDispatch;
 pub use header::{NotATrace, ends_on_a_block, generation_of};
 pub use launch::Launch;
 pub use model::{

@@ -7,6 +7,9 @@ use crate::{AddressMap, Load, Pc};
 
 /// SQ_THREAD_TRACE_USERDATA_2, which carries the markers.
 pub(crate) const USERDATA_2: u64 = 0xC342;
+/// SQ_THREAD_TRACE_USERDATA_3. It carries every other word of a graphics driver's markers, and on
+/// gfx9 a recorder copies the reference clock to it.
+pub(crate) const USERDATA_3: u64 = 0xC343;
 
 /// Until this word the register may hold another tool's markers.
 const ENABLE: u32 = u32::from_le_bytes(*b"\0ROC");

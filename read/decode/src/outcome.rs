@@ -23,6 +23,8 @@ pub struct Outcome {
     pub unfinished_waves: u64,
     /// Waves of any unit that had started and not ended when the buffer ended.
     pub resident_waves: u64,
+    /// Waves of any unit whose entry is [`Pc::DURING_DRAW`](crate::Pc::DURING_DRAW).
+    pub waves_during_draws: u64,
     /// How often the address of a kernel was written, as it is for each dispatch.
     pub program_writes: u64,
     /// Whether the buffer goes on to the flush that follows its last dispatch. Every engine sees
@@ -72,6 +74,7 @@ impl Outcome {
             misfits: 0,
             unfinished_waves: 0,
             resident_waves: 0,
+            waves_during_draws: 0,
             program_writes: 0,
             reaches_flush: false,
             packet_losses: 0,

@@ -55,8 +55,13 @@ pub fn write_samples(
         let stalled = hits.stalled.iter().map(|(reason, &n)| (["0", "NO_INST", reason], n));
         let mut activities =
             issued.chain(stalled).flat_map(|(cells, n)| repeat_n(cells, n as usize));
-        for mask in hits.exec_masks.iter().flat_map(|(mask, &n)| repeat_n(mask, n as usize)) {
-            sheet.text("")?.number(mask)?.text("")?.text(&text)?.text(&source)?.text("")?;
+        let mut masks = hits.exec_masks.iter().flat_map(|(mask, &n)| repeat_n(mask, n as usize));
+        for _ in 0..hits.samples {
+            match masks.next() {
+                Some(mask) => sheet.text("")?.number(mask)?,
+                None => sheet.text("")?.text("")?,
+            };
+            sheet.text("")?.text(&text)?.text(&source)?.text("")?;
             match activities.next().filter(|_| stochastic) {
                 Some([issued, kind, reason]) => {
                     sheet.number(issued)?.text(format_args!("{ISSUED_PREFIX}{kind}"))?;

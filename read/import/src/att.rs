@@ -6,10 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::manifest::{self, Manifest};
-use super::{file_name, read_json, read_listing, sorted_entries};
+use super::{ImportError, file_name, folder_of, read_json, read_listing, sorted_entries};
 use wavetap_capture::{
-    Blob, Capture, Code, CodeFormat, CodeObject, Dispatch, Engine, Gpu, OpenError, Run, Shortfall,
-    Trace,
+    Blob, Capture, Code, CodeFormat, CodeObject, Dispatch, Engine, Gpu, Run, Shortfall, Trace,
 };
 
 /// `PREFIX_GPU_shader_engine_ENGINE_DISPATCH.att`
@@ -69,10 +68,10 @@ impl fmt::Display for CodeName<'_> {
 }
 
 /// One engine's trace, with the code objects that lie beside it.
-pub(super) fn read_one(file: &Path) -> Result<Vec<Capture>, OpenError> {
+pub(super) fn read_one(file: &Path) -> Result<Vec<Capture>, ImportError> {
     let name = file_name(file);
-    let wanted = TraceName::parse(&name).ok_or(OpenError::AttName)?;
-    let folder = file.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
+    let wanted = TraceName::parse(&name).ok_or(ImportError::AttName)?;
+    let folder = folder_of(file);
     let mut paths = sorted_entries(folder)?;
     paths.retain(|path| file_name(path) == name || TraceName::parse(&file_name(path)).is_none());
 
@@ -86,20 +85,20 @@ pub(super) fn read_one(file: &Path) -> Result<Vec<Capture>, OpenError> {
 }
 
 /// A capture for each prefix that the traces among `paths` have.
-pub(super) fn read(folder: &Path, paths: &[PathBuf]) -> Result<Vec<Capture>, OpenError> {
+pub(super) fn read(folder: &Path, paths: &[PathBuf]) -> Result<Vec<Capture>, ImportError> {
     let has_traces = paths.iter().any(|path| TraceName::parse(&file_name(path)).is_some());
     match read_manifest(folder) {
         Ok(manifest) if has_traces => captures(folder, paths, &manifest),
         Err(error) if has_traces => Err(error),
         Ok(manifest) if lists_every_file(&manifest) => {
             let error = "the folder has none of the traces that this file lists".into();
-            Err(OpenError::InFile { path: folder.join(manifest::FILE_NAME), error })
+            Err(ImportError::InFile { path: folder.join(manifest::FILE_NAME), error })
         }
         _ => Ok(Vec::new()),
     }
 }
 
-fn read_manifest(folder: &Path) -> Result<Manifest, OpenError> {
+fn read_manifest(folder: &Path) -> Result<Manifest, ImportError> {
     let path = folder.join(manifest::FILE_NAME);
     if path.exists() { read_json(&path) } else { Ok(Manifest::default()) }
 }
@@ -113,7 +112,7 @@ fn captures(
     folder: &Path,
     paths: &[PathBuf],
     manifest: &Manifest,
-) -> Result<Vec<Capture>, OpenError> {
+) -> Result<Vec<Capture>, ImportError> {
     let names: Vec<_> = paths.iter().map(|path| (file_name(path), path.as_path())).collect();
     let mut processes = BTreeMap::<&str, Files>::new();
     for (name, path) in &names {
@@ -167,7 +166,7 @@ impl Files<'_> {
         folder: &Path,
         prefix: &str,
         manifest: &Manifest,
-    ) -> Result<Capture, OpenError> {
+    ) -> Result<Capture, ImportError> {
         let pid = prefix.parse().unwrap_or(0);
         let mut capture = Capture {
             run: Run { pid, simulated: manifest.simulated, ..Run::default() },
@@ -218,10 +217,10 @@ impl Files<'_> {
 fn trace_of(
     found: &BTreeMap<u32, &Path>,
     mut expected: BTreeMap<u32, Expected>,
-) -> Result<Trace, OpenError> {
+) -> Result<Trace, ImportError> {
     let mut trace = Trace::default();
     for (&index, path) in found {
-        let data = Blob::of_file(path).map_err(OpenError::in_file(path))?;
+        let data = Blob::of_file(path).map_err(ImportError::in_file(path))?;
         let (name, bytes) = (path.display().to_string(), data.len());
         match expected.remove(&index).map(|expected| expected.bytes) {
             Some(Some(written)) if bytes == written => {}
@@ -271,12 +270,12 @@ fn code(
     name: &CodeName,
     path: &Path,
     described: Option<&manifest::CodeObject>,
-) -> Result<Code, OpenError> {
-    let contents = Blob::of_file(path).map_err(OpenError::in_file(path))?;
+) -> Result<Code, ImportError> {
+    let contents = Blob::of_file(path).map_err(ImportError::in_file(path))?;
     let format = if name.is_listing {
         let kernels = described.map(|object| object.kernels.clone()).unwrap_or_default();
-        let csv = contents.read().map_err(OpenError::in_file(path))?;
-        let listing = read_listing(&csv, kernels).map_err(OpenError::in_file(path))?;
+        let csv = contents.read().map_err(ImportError::in_file(path))?;
+        let listing = read_listing(&csv, kernels).map_err(ImportError::in_file(path))?;
         CodeFormat::Listing(Arc::new(listing))
     } else {
         CodeFormat::Elf

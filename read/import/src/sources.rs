@@ -4,8 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::file_name;
+use super::rocprofv3::Traced;
 use super::viewer::{self, ViewerFolder};
-use wavetap_capture::{Capture, Code, CodeFormat, Shortfall, Trace};
+use wavetap_capture::{Bytes, Capture, Code, CodeFormat, Shortfall, Trace};
+use wavetap_codeobj::CodeObject;
+use wavetap_isa::Arch;
 
 /// Which source to take where a folder has a dispatch both raw and decoded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -38,6 +41,11 @@ pub(super) fn choose(
         if let Some(&(process, position)) = traces.get(&key) {
             let capture = &mut raw[process];
             add_missing_engines(&mut capture.traces[position], &viewer);
+            // Only the viewer folder has the names of the counters and the copies of the sources.
+            if capture.traces[position].counters.is_empty() {
+                capture.traces[position].counters = viewer.trace().counters.clone();
+            }
+            capture.source_copies.extend(viewer.capture.source_copies.clone());
             let lacks_files = capture.traces[position].shortfalls.iter().any(Shortfall::is_loss);
             let mut needed = viewer.capture.code.keys();
             let lacks_code = needed.any(|&id| usable.get(process, capture, id).is_none());
@@ -77,17 +85,13 @@ pub(super) fn choose(
 }
 
 /// A shortfall for each dispatch of which only rocprofv3's file of `statistics` is left.
-pub(super) fn missing_traces(captures: &[Capture], statistics: &[PathBuf]) -> Vec<Shortfall> {
-    let mut present = HashSet::new();
-    for trace in captures.iter().flat_map(|capture| &capture.traces) {
-        present.insert((trace.gpu, trace.dispatch));
-    }
+pub(super) fn missing_traces(present: &Traced, statistics: &[PathBuf]) -> Vec<Shortfall> {
     let mut shortfalls = Vec::new();
     for path in statistics {
         // `export --to csv` writes statistics into a folder that is not meant to hold any trace.
         if let Some((gpu, dispatch)) = viewer::parse_name(&file_name(path))
             && !present.is_empty()
-            && !present.contains(&(gpu, Some(dispatch)))
+            && !present.contains(&(gpu, dispatch))
         {
             shortfalls
                 .push(Shortfall::Missing { what: format!("the trace of {}", path.display()) });
@@ -117,13 +121,12 @@ struct UsableCode(HashMap<(usize, u64), bool>);
 impl UsableCode {
     fn get<'a>(&mut self, process: usize, capture: &'a Capture, id: u64) -> Option<&'a Code> {
         let code = capture.code.get(&id)?;
-        let opens = || {
-            code.format != CodeFormat::Elf
-                || code
-                    .contents
-                    .read()
-                    .is_ok_and(|elf| wavetap_codeobj::CodeObject::parse(&elf).is_ok())
+        let is_decodable = |elf: Bytes| {
+            let target = CodeObject::parse(&elf).map(|object| object.target());
+            target.is_ok_and(|target| target.is_none_or(|it| Arch::from_name(it).is_some()))
         };
+        let opens =
+            || code.format != CodeFormat::Elf || code.contents.read().is_ok_and(is_decodable);
         self.0.entry((process, id)).or_insert_with(opens).then_some(code)
     }
 }

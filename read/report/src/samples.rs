@@ -72,7 +72,9 @@ pub fn text<'a>(
         let mostly =
             activities(hits).into_iter().next().map_or(Cell::Empty, |(name, _)| Cell::Text(name));
         let address = place.vaddr.map_or(Cell::Empty, Cell::Address);
-        let rest = [Cell::Count(hits.exec_masks.len() as u64), mostly, address];
+        let masks =
+            hits.active_lanes().map_or(Cell::Empty, |_| Cell::Count(hits.exec_masks.len() as u64));
+        let rest = [masks, mostly, address];
         let texts = [Cell::Text(place.text), Cell::Text(short_source(&place.source))];
         table.push([&cells(kernel, hits)[..], &rest, &texts].concat());
     }
@@ -86,11 +88,13 @@ pub fn sentence(kernel: &SampledKernel, profile: &FlatProfile) -> String {
     let doing = activities(total).into_iter().take(4);
     let doing: Vec<_> =
         doing.map(|(name, count)| format!("{name} {}", share(count, total.samples))).collect();
+    let lanes =
+        total.active_lanes().map(|lanes| format!(", with {lanes:.1} lanes active on average"));
+    let lanes = lanes.unwrap_or_default();
     format!(
-        "{}, {} of all, with {:.1} lanes active on average{}{}.",
+        "{}, {} of all{lanes}{}{}.",
         plural(total.samples, "sample"),
         share(total.samples, profile.valid),
-        total.active_lanes(),
         if doing.is_empty() { "" } else { ": " },
         doing.join(", ").replace(char::is_control, " ")
     )
@@ -122,7 +126,11 @@ fn line_table<'a>(kernel: &SampledKernel<'a>, top: usize) -> Table<'static> {
 
 fn cells(kernel: &SampledKernel, hits: &Hits) -> [Cell; 3] {
     let share = hits.samples as f64 / kernel.total.samples.max(1) as f64;
-    [Cell::Fraction(share), Cell::Count(hits.samples), Cell::Mean(hits.active_lanes())]
+    [
+        Cell::Fraction(share),
+        Cell::Count(hits.samples),
+        hits.active_lanes().map_or(Cell::Empty, Cell::Mean),
+    ]
 }
 
 /// Issuing and each reason for not issuing, the most frequent first.
@@ -154,7 +162,8 @@ struct Entry<Where> {
     #[serde(flatten)]
     place: Where,
     samples: u64,
-    active_lanes: f64,
+    /// A viewer folder has no masks.
+    active_lanes: Option<f64>,
     /// Only for an instruction. Masks are hexadecimal, since JavaScript rounds large numbers.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     exec_masks: BTreeMap<String, u64>,
@@ -220,7 +229,7 @@ impl Body {
                 text,
                 source,
                 Cell::Count(*samples),
-                Cell::Mean(*active_lanes),
+                active_lanes.map_or(Cell::Empty, Cell::Mean),
                 Cell::kernel_id(kernel.id),
             ]);
         }

@@ -1,7 +1,9 @@
 //! One code object's contents.
 
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{fmt, ptr};
@@ -26,6 +28,8 @@ pub struct Image {
     lines: OnceLock<OwnedLines>,
     labels: OnceLock<Vec<(u64, String)>>,
     embedded: OnceLock<FxHashMap<String, Vec<u8>>>,
+    /// By its path at the build, each source file that another tool copied.
+    source_copies: OnceLock<BTreeMap<PathBuf, SourceCopy>>,
     id: AtomicU64,
     checksum: u32,
 }
@@ -37,6 +41,8 @@ pub enum CodeError {
     Malformed(#[from] wavetap_codeobj::Error),
     #[error("it was built for a GPU that this release does not know")]
     UnknownTarget,
+    #[error("it was built for {0}, a chip whose code wavetap does not decode yet")]
+    NewerChip(&'static str),
 }
 
 /// An instruction's place in an [`Image`].
@@ -44,6 +50,12 @@ pub enum CodeError {
 pub struct Location {
     pub image: Arc<Image>,
     pub vaddr: u64,
+}
+
+struct SourceCopy {
+    path: PathBuf,
+    /// It is read when it is first asked for.
+    text: OnceLock<Option<Bytes>>,
 }
 
 enum Form {
@@ -85,7 +97,8 @@ impl Image {
         let owned = OwnedElf::try_new(bytes, |bytes| {
             let object = CodeObject::parse(bytes)?;
             let arch = Arch::from_name(object.target().unwrap_or(target));
-            let arch = arch.ok_or(CodeError::UnknownTarget)?;
+            let arch =
+                arch.ok_or(object.target().map_or(CodeError::UnknownTarget, CodeError::NewerChip))?;
             let mut program = Program::default();
             for text in object.text() {
                 program.insert(
@@ -128,6 +141,7 @@ impl Image {
             lines,
             labels: OnceLock::new(),
             embedded,
+            source_copies: OnceLock::new(),
             id: u64::MAX.into(),
             checksum,
         }
@@ -236,8 +250,26 @@ impl Image {
         }
     }
 
-    /// The text of the source file at `path`, if it was compiled with `-gembed-source`.
+    /// Takes the copies of source files that a capture with this code has.
+    pub(crate) fn offer_sources(&self, copies: &BTreeMap<PathBuf, PathBuf>) {
+        let unread = |(original, copy): (&PathBuf, &PathBuf)| {
+            (original.clone(), SourceCopy { path: copy.clone(), text: OnceLock::new() })
+        };
+        if !copies.is_empty() {
+            self.source_copies.get_or_init(|| copies.iter().map(unread).collect());
+        }
+    }
+
+    /// The text of the source file at `path`, if the input has it: in a viewer folder, or in a code
+    /// object that was compiled with `-gembed-source`.
     pub fn embedded_source(&self, path: &str) -> Option<&[u8]> {
+        self.source_in_elf(path).or_else(|| {
+            let copy = self.source_copies.get()?.get(Path::new(path))?;
+            copy.text.get_or_init(|| Bytes::map(&copy.path).ok()).as_deref()
+        })
+    }
+
+    fn source_in_elf(&self, path: &str) -> Option<&[u8]> {
         let elf = self.parsed()?;
         let copy = |(path, text): (String, &[u8])| (path, text.to_vec());
         let files = || elf.object.embedded_sources().into_iter().map(copy).collect();
@@ -266,10 +298,15 @@ impl Image {
         let function = &self.functions[index];
         *self.function_ids[index].get_or_init(|| match self.parsed() {
             Some(elf) => elf.object.kernel_id(function),
-            None => {
+            None => self.listed_id(function).unwrap_or_else(|| {
                 KernelId::of_text(self.ops(function.vaddr..function.end()).map(|op| op.to_string()))
-            }
+            }),
         })
+    }
+
+    fn listed_id(&self, function: &Function) -> Option<KernelId> {
+        let kernels = &self.listing()?.kernels;
+        kernels[kernels.binary_search_by_key(&function.vaddr, |kernel| kernel.vaddr).ok()?].id
     }
 
     /// The loops of the function at `index`.

@@ -164,6 +164,7 @@ impl Batch<'_> {
             Err(NotATrace::TooShort { .. }) => {
                 return Testimony { ending: Ending::Cut, ..Testimony::default() };
             }
+            Err(NotATrace::NewerChip) => return only(Shortfall::NewerChip),
             Err(why) => return only(Shortfall::NotATrace { engine: index, why: why.to_string() }),
         };
         loop {
@@ -230,7 +231,8 @@ fn conclude<M: Measure>(
     let is_wrong =
         outcome.misfits > outcome.instructions / 100 && lost.is_none() && damage.is_none();
     let wrong = is_wrong.then_some(Shortfall::WrongCode { engine, misfits: outcome.misfits });
-    let shortfalls = [damage.or(cut), lost, wrong].into_iter().flatten().collect();
+    let drawn = (outcome.waves_during_draws > 0).then_some(Shortfall::WavesDuringDraws);
+    let shortfalls = [damage.or(cut), lost, wrong, drawn].into_iter().flatten().collect();
     let (traced_cu, trace_stalls) = (Some(outcome.traced_cu), outcome.trace_stalls);
     Testimony {
         kernels,

@@ -43,6 +43,7 @@ struct Kernels {
 }
 
 const RUNTIME_KERNELS: &str = "(the runtime's kernels)";
+const DURING_DRAWS: &str = "(waves during draws)";
 
 impl<'a> Engine<'a> {
     pub(super) fn new(
@@ -117,12 +118,17 @@ impl<'a> Engine<'a> {
         kernel.start.is_none() && kernel.symbol == RUNTIME_KERNELS
     }
 
+    /// Whether `slot` stands for waves that count for no kernel, and whose code is not looked for.
+    pub(super) fn is_left_out(&self, slot: Slot) -> bool {
+        is_left_out(&self.kernels.borrow().all[slot.index()].0)
+    }
+
     fn find_slot(&self, entry: Option<Pc>) -> Slot {
         let Kernels { all, by_entry, by_kernel } = &mut *self.kernels.borrow_mut();
         let slot = *by_entry.entry(entry).or_insert_with(|| {
             *by_kernel.entry(self.kernel_at(entry)).or_insert_with_key(|kernel| {
                 let is_selected =
-                    kernel.symbol != RUNTIME_KERNELS && self.options.selects_kernel(&kernel.symbol);
+                    !is_left_out(kernel) && self.options.selects_kernel(&kernel.symbol);
                 all.push((kernel.clone(), is_selected));
                 Slot(all.len() as u32 - 1)
             })
@@ -137,11 +143,18 @@ impl<'a> Engine<'a> {
         }) {
             return Kernel::described(RUNTIME_KERNELS);
         }
+        if entry == Some(Pc::DURING_DRAW) {
+            return Kernel::described(DURING_DRAWS);
+        }
         match entry.and_then(|entry| self.location(entry)) {
             Some(location) => Kernel::holding(&location, self.dispatched),
             None => Kernel::without_code(self.dispatched),
         }
     }
+}
+
+fn is_left_out(kernel: &Kernel) -> bool {
+    [RUNTIME_KERNELS, DURING_DRAWS].contains(&kernel.symbol.as_str())
 }
 
 impl Slot {

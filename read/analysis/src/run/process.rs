@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use wavetap_capture::{Capture, Code, CodeFormat, Dispatch, Shortfall, Trace};
-use wavetap_codeobj::KernelId;
+use wavetap_codeobj::{CodeObject, KernelId, Pipeline};
 use wavetap_decode::{AddressMap, Line, Load, Pc};
 
 use crate::code::{Image, Kernel, Library, Location};
@@ -17,6 +17,7 @@ pub struct Process<'a> {
     pub spare: &'a [Arc<Image>],
     pub library: &'a Library,
     images: BTreeMap<u64, OnceLock<Result<Arc<Image>, Shortfall>>>,
+    has_graphics_shaders: OnceLock<bool>,
 }
 
 /// Where one trace's code lay, as far as its own markers do not say.
@@ -57,7 +58,7 @@ pub struct Placed<'a> {
 impl<'a> Process<'a> {
     pub fn new(capture: &'a Capture, library: &'a Library, spare: &'a [Arc<Image>]) -> Self {
         let images = capture.code.keys().map(|&id| (id, OnceLock::new())).collect();
-        Self { capture, spare, library, images }
+        Self { capture, spare, library, images, has_graphics_shaders: OnceLock::new() }
     }
 
     pub fn image(&self, id: u64) -> Result<&Arc<Image>, Shortfall> {
@@ -110,7 +111,9 @@ impl<'a> Process<'a> {
                 self.library.elf(bytes, gpu.map_or("", |gpu| &gpu.target))
             }
         };
-        image.map_err(|error| unusable(error.to_string()))
+        let image = image.map_err(|error| unusable(error.to_string()))?;
+        image.offer_sources(&self.capture.source_copies);
+        Ok(image)
     }
 }
 
@@ -127,5 +130,16 @@ impl<'a> Placed<'a> {
 impl wavetap_decode::Code for Placed<'_> {
     fn line(&self, pc: Pc) -> Option<Line> {
         self.image(pc.code_object)?.line(pc.address)
+    }
+
+    fn has_graphics_shaders(&self) -> bool {
+        let draws = |code: &Code| {
+            let Ok(elf) = code.contents.read() else { return false };
+            Pipeline::is_pipeline(&elf)
+                && CodeObject::parse(&elf)
+                    .is_ok_and(|it| it.pipeline().is_some_and(Pipeline::draws))
+        };
+        let Process { capture, has_graphics_shaders, .. } = self.process;
+        *has_graphics_shaders.get_or_init(|| capture.code.values().any(draws))
     }
 }

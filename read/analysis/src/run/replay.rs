@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 use wavetap_capture::Shortfall;
 use wavetap_capture::{DecodedEngine, DecodedTrace, WaveFile};
 use wavetap_decode::{
-    Category, Generation, Instruction, Occupancy, Outcome, Pc, Sink, Site, State, StateSpan, Wave,
-    WaveSlot,
+    Category, CounterSample, Generation, Instruction, Occupancy, Outcome, Pc, Realtime, Sink, Site,
+    State, StateSpan, Wave, WaveSlot,
 };
-use wavetap_import::viewer::{DecodedInstruction, DecodedWave};
+use wavetap_import::viewer::{CounterRow, DecodedInstruction, DecodedWave, read_counters};
 
 /// Waves take turns of this many cycles, since probes expect them to advance together.
 const TURN_CYCLES: u64 = 1 << 14;
@@ -61,6 +61,20 @@ pub fn replay<S: Sink>(
             outcome.waves += 1;
             outcome.instructions += wave.instructions;
             outcome.unresolved += wave.unresolved;
+        }
+    }
+    for &[time, ticks] in &engine.realtime {
+        player.sink.realtime(Realtime { time, ticks });
+    }
+    outcome.realtime_hz = trace.realtime_hz;
+    if let Some(path) = &engine.counters {
+        let rows = read_counters(path).unwrap_or_else(|error| {
+            shortfalls.push(error.into_shortfall(path));
+            Vec::new()
+        });
+        for CounterRow { time, first, second, third, fourth, cu, bank } in rows {
+            let values = [first, second, third, fourth];
+            player.sink.counters(CounterSample { time, cu, bank, values });
         }
     }
     player.sink.finish(&outcome);

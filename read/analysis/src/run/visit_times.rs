@@ -44,6 +44,17 @@ impl Visit<'_> {
                 }
             }
         }
+        // Sums cannot be told apart by dispatch.
+        for timed in capture.timed_kernels.values().filter(|_| options.dispatch.is_none()) {
+            for totals in timed.totals.iter().filter(|totals| totals.dispatches > 0) {
+                let time = DispatchTime { kernel: timed.number, ..DispatchTime::default() };
+                let kernel =
+                    kernels.entry(time.kernel).or_insert_with(|| self.select(&time, times));
+                if let Some(Selected { position, .. }) = kernel {
+                    times.add_totals(*position, totals);
+                }
+            }
+        }
         if kernels.is_empty() && options.dispatch.is_some() && !capture.timed_kernels.is_empty() {
             self.overview.offer(|| "the times of other dispatches".to_owned());
         }

@@ -56,7 +56,7 @@ impl<'a, S> WaveCounter<'a, S> {
     /// Whether any wave began at an address without known code.
     pub fn saw_unplaced_wave(&self) -> bool {
         self.seen().any(|(slot, _)| {
-            self.engine.kernel(slot).start.is_none() && !self.engine.is_runtime(slot)
+            self.engine.kernel(slot).start.is_none() && !self.engine.is_left_out(slot)
         })
     }
 

@@ -15,6 +15,12 @@ use crate::Pc;
 pub trait Code {
     /// The instruction that begins at `pc`, if it is known.
     fn line(&self, pc: Pc) -> Option<Line>;
+
+    /// Whether a draw could have started waves. It is asked only once the trace seems to have a
+    /// driver's marker of a draw, and then for each wave.
+    fn has_graphics_shaders(&self) -> bool {
+        false
+    }
 }
 
 /// The code objects of a process, by id. Threads can share one.

@@ -12,12 +12,10 @@ use wave::{Gfx9, Mode};
 
 use crate::bits::{field, flag, ones, padded};
 use crate::engine::{COMPUTE_DISPATCH_INITIATOR, Engine, Token, pipe_index};
-use crate::markers::USERDATA_2;
+use crate::markers::{USERDATA_2, USERDATA_3};
 use crate::track::Tracks;
 use crate::{Realtime, ShaderData, Sink, WaveSlot};
 
-/// SQ_THREAD_TRACE_USERDATA_3, to which the recorder copies the reference clock.
-const USERDATA_3: u64 = 0xC343;
 const REALTIME_MARKER: u32 = 5;
 
 /// A WAVE_START with a higher count saves or restores a wave.
@@ -106,7 +104,10 @@ impl<S: Sink> Unit<'_, '_, S> {
             tokens::MISC => self.misc(field(bits, 13, 15)),
             tokens::REG => match field(bits, 16, 31) {
                 USERDATA_2 => self.engine.write_marker(pipe, (bits >> 32) as u32),
-                USERDATA_3 => self.realtime_word((bits >> 32) as u32, time),
+                USERDATA_3 => {
+                    self.realtime_word((bits >> 32) as u32, time);
+                    self.engine.write_driver_marker(pipe, (bits >> 32) as u32);
+                }
                 _ => {}
             },
             tokens::REG_CS | tokens::REG_CS_PRIV => {
@@ -157,7 +158,7 @@ impl<S: Sink> Unit<'_, '_, S> {
 
     fn wave_start(&mut self, Token { bits, time }: Token) {
         let place = place(bits);
-        let entry = self.engine.entry(pipe_index(field(bits, 18, 19), field(bits, 16, 17)));
+        let entry = self.engine.wave_entry(pipe_index(field(bits, 18, 19), field(bits, 16, 17)));
         if let Some(slot) = self.traced_slot(bits) {
             let launch = field(bits, 22, 28) <= MAX_LAUNCH_COUNT;
             match self.tracks.get(slot) {

@@ -16,7 +16,7 @@ use wave::Rdna;
 
 use crate::bits::{field, flag, ones};
 use crate::engine::{Engine, Token, pipe_index};
-use crate::markers::USERDATA_2;
+use crate::markers::{USERDATA_2, USERDATA_3};
 use crate::stitch::Target;
 use crate::track::{Track, Tracks};
 use crate::{Generation, OtherSimdOp, Pc, Realtime, ShaderData, Sink, WaveSlot};
@@ -199,8 +199,11 @@ impl<S: Sink> Unit<'_, '_, S> {
         let pipe = pipe_index(field(bits, 9, 10), field(bits, 7, 8));
         let (register, value) = (field(bits, 16, 31), (bits >> 32) as u32);
         let compute = flag(bits, 15);
-        if register == USERDATA_2 && (!compute || self.generation == Generation::Gfx10) {
+        let may_be_marker = !compute || self.generation == Generation::Gfx10;
+        if register == USERDATA_2 && may_be_marker {
             self.engine.write_marker(pipe, value);
+        } else if register == USERDATA_3 && may_be_marker {
+            self.engine.write_driver_marker(pipe, value);
         } else if compute {
             self.engine.write_compute_register(pipe, register, value);
         }
@@ -258,7 +261,7 @@ impl<S: Sink> Unit<'_, '_, S> {
                 self.switch_context(slot);
             }
             _ => {
-                let entry = self.engine.entry(pipe_index(bits >> (pipe + 2), bits >> pipe));
+                let entry = self.engine.wave_entry(pipe_index(bits >> (pipe + 2), bits >> pipe));
                 self.engine.occupy(place, entry);
                 self.engine.report_start(place, entry, time);
                 if let Some(slot) = slot {

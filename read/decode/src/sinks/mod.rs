@@ -9,8 +9,8 @@ pub use statistics::{Statistics, Totals, WaveTotals};
 pub use timelines::{Timeline, Timelines};
 
 use crate::{
-    CounterSample, Instruction, Launch, Load, Occupancy, OtherSimdOp, Outcome, Pc, Realtime,
-    ShaderData, StateSpan, Wave,
+    CounterSample, Instruction, Launch, Load, MarkedDispatch, Occupancy, OtherSimdOp, Outcome, Pc,
+    Realtime, ShaderData, StateSpan, Wave,
 };
 
 /// Receives a buffer as it is decoded. What a sink ignores costs nothing.
@@ -48,6 +48,9 @@ pub trait Sink {
 
     /// A dispatch begins, on any compute unit of the engine.
     fn launch(&mut self, launch: Launch) {}
+
+    /// A graphics driver announces the next launch.
+    fn marked_dispatch(&mut self, dispatch: MarkedDispatch) {}
 
     fn occupancy(&mut self, event: Occupancy) {}
 
@@ -103,6 +106,7 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
         skipped_instruction();
         skipped_jump(target: Pc);
         launch(launch: Launch);
+        marked_dispatch(dispatch: MarkedDispatch);
         occupancy(event: Occupancy);
         realtime(pair: Realtime);
         counters(sample: CounterSample);

@@ -2,6 +2,7 @@
 
 mod captures;
 mod corpus;
+mod drivers;
 mod generated;
 mod launches;
 mod memory;

@@ -1,12 +1,14 @@
 //! One row for each dispatch and counter.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
-use std::sync::Arc;
 
-use super::kernels::Kernels;
+use wavetap_capture::{Activity, Counts, DispatchTime, Shortfall, VECTOR_INSTRUCTIONS};
+
+use super::launch::LaunchColumns;
+use super::processes::{ProcessColumns, Processes};
 use super::{Sheet, TableError};
-use wavetap_capture::VECTOR_INSTRUCTIONS;
-use wavetap_capture::{Activity, Capture, Counts, Dispatch, RecordingError, Shortfall};
+use crate::ImportError;
+use crate::rocprofv3::activity;
 
 pub const COUNTER_COLUMNS: [&str; 19] = [
     "Correlation_Id",
@@ -30,19 +32,35 @@ pub const COUNTER_COLUMNS: [&str; 19] = [
     "End_Timestamp",
 ];
 
-/// What is kept of a row. Records are made from these when they are read.
-struct Row {
-    pid: u32,
-    gpu: u32,
-    subject: CountedSpan,
-    /// Positions in [`Kernels`] and in [`Names`].
-    kernel: u32,
+/// The rows may be in any order, as after sorting in a spreadsheet, so all of them are kept.
+#[derive(Default)]
+struct Table {
+    /// Each row, in the order of the file.
+    values: Vec<Value>,
+    readings: Vec<Reading>,
+    reading_positions: HashMap<ReadingKey, u32>,
+    names: Vec<String>,
+    name_positions: HashMap<String, u32>,
+}
+
+struct Value {
+    /// Positions in [`Table::readings`] and in [`Table::names`].
+    reading: u32,
     counter: u32,
-    grid: u32,
-    workgroup: u32,
-    lds_bytes: u32,
-    scratch_bytes: u32,
-    value: f64,
+    amount: f64,
+}
+
+struct Reading {
+    key: ReadingKey,
+    /// For a dispatch, its position among the counted dispatches of its process.
+    dispatch: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct ReadingKey {
+    process: u32,
+    subject: CountedSpan,
+    gpu: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -51,214 +69,139 @@ enum CountedSpan {
     Dispatch(u64),
 }
 
-#[derive(Default)]
-struct Names {
-    all: Vec<String>,
-    positions: HashMap<String, u32>,
-}
-
-struct Table {
-    /// Those of one reading lie together.
-    rows: Vec<Row>,
-    names: Vec<String>,
-    kernels: Kernels,
-    /// Without the column, a row's grid of 0 does not mean that no wave ran.
-    has_grids: bool,
-    /// Each process and GPU for which some row counts a vector instruction.
-    counts_vector_instructions: HashSet<(u32, u32)>,
-    /// The reading in which the file ends, if it lacks counters that all the others have.
-    cut_reading: Option<(u32, CountedSpan, u32)>,
-}
-
-pub(super) fn read(mut sheet: Sheet) -> Result<Vec<Capture>, TableError> {
+pub(super) fn read(mut sheet: Sheet, processes: &mut Processes) -> Result<(), ImportError> {
     let (name, value) = (sheet.required("Counter_Name")?, sheet.required("Counter_Value")?);
-    let (dispatch, kernel) = (sheet.required("Dispatch_Id")?, sheet.required("Kernel_Name")?);
-    let [agent, process, grid, workgroup, start, end] = [
-        "Agent_Id",
-        "Process_Id",
-        "Grid_Size",
-        "Workgroup_Size",
-        "Start_Timestamp",
-        "End_Timestamp",
-    ]
-    .map(|name| sheet.column(name));
-
-    let [lds, scratch] = ["LDS_Block_Size", "Scratch_Size"].map(|name| sheet.column(name));
-
-    let mut kernels = Kernels::new(&sheet, kernel);
-    let (mut rows, mut names) = (Vec::new(), Names::default());
+    sheet.required("Dispatch_Id")?;
+    let (columns, process_columns) = (LaunchColumns::of(&sheet)?, ProcessColumns::of(&sheet));
+    let mut table = Table::default();
     while sheet.advance()? {
         if sheet.text(name).is_empty() {
-            return Err(sheet.error("it has no Counter_Name; if it is a row of totals, remove it"));
+            let problem = "it has no Counter_Name; if it is a row of totals, remove it";
+            return Err(sheet.error(problem).into());
         }
-        let subject = match sheet.integer(dispatch)? {
-            Some(id) => CountedSpan::Dispatch(id),
-            None => {
-                let span = sheet.integer(start)?.zip(sheet.integer(end)?);
-                let span = span.filter(|_| sheet.text(kernel).is_empty());
-                let span = span.ok_or_else(|| sheet.error("it has no Dispatch_Id"))?;
-                CountedSpan::WholeGpu { span_ns: span.into() }
+        let process = processes.position(&sheet, &process_columns)?;
+        let subject = subject(&sheet, &columns)?;
+        let key = ReadingKey { process: process as u32, subject, gpu: columns.gpu(&sheet) };
+        let reading = *table.reading_positions.entry(key).or_insert(table.readings.len() as u32);
+        if reading as usize == table.readings.len() {
+            let owner = &mut processes.all[process];
+            table.readings.push(Reading { key, dispatch: owner.counted.len() });
+            if let CountedSpan::Dispatch(_) = subject {
+                owner.counted.push(columns.read_counted(&sheet, &mut owner.process)?);
             }
-        };
-        // `Agent 1`, or before ROCm 7 a bare number.
-        let agent = sheet.text(agent).trim_start_matches(|c: char| !c.is_ascii_digit()).parse();
-        let small = |column| Ok(sheet.integer(column)?.unwrap_or(0) as u32);
-        let (pid, gpu) = (small(process)?, agent.unwrap_or(0));
-        rows.push(Row {
-            pid,
-            gpu,
-            subject,
-            kernel: kernels.position(&sheet, pid, gpu)?,
-            counter: names.position(&sheet.text(name)),
-            grid: small(grid)?,
-            workgroup: small(workgroup)?,
-            lds_bytes: small(lds)?,
-            scratch_bytes: small(scratch)?,
-            value: sheet.real(value)?.ok_or_else(|| sheet.error("it has no Counter_Value"))?,
-        });
-    }
-    let cut_reading = cut_reading(&rows);
-    let vector_instructions = names.positions.get(VECTOR_INSTRUCTIONS).copied();
-    let mut counts_vector_instructions = HashSet::new();
-    for row in &rows {
-        if Some(row.counter) == vector_instructions && row.value > 0.0 {
-            counts_vector_instructions.insert((row.pid, row.gpu));
         }
+        let counter = table.name_position(&sheet.text(name));
+        let amount = sheet.real(value)?.ok_or_else(|| sheet.error("it has no Counter_Value"))?;
+        table.values.push(Value { reading, counter, amount });
     }
-    rows.sort_by_key(Row::reading);
-    let (names, has_grids) = (names.all, grid.is_some());
-    let table = Table { rows, names, kernels, has_grids, counts_vector_instructions, cut_reading };
-    Ok(Arc::new(table).captures())
+    table.write(processes, &columns)
 }
 
-/// `rows` are in the order of the file. A file that was cut at the end of a line shows it only by
-/// a last reading that has fewer counters than every other reading of its process and GPU.
-fn cut_reading(rows: &[Row]) -> Option<(u32, CountedSpan, u32)> {
-    let last = rows.last()?;
-    let mut counters = HashMap::<CountedSpan, BTreeSet<u32>>::new();
-    for row in rows {
-        if (row.pid, row.gpu) == (last.pid, last.gpu) {
-            counters.entry(row.subject).or_default().insert(row.counter);
+fn subject(sheet: &Sheet, columns: &LaunchColumns) -> Result<CountedSpan, TableError> {
+    if let Some(id) = sheet.integer(columns.dispatch)? {
+        return Ok(CountedSpan::Dispatch(id));
+    }
+    match (sheet.integer(columns.start)?, sheet.integer(columns.end)?) {
+        (Some(start), Some(end)) if sheet.text(columns.name).is_empty() => {
+            Ok(CountedSpan::WholeGpu { span_ns: [start, end] })
         }
-    }
-    let own = counters.remove(&last.subject)?;
-    let has_more = |other: &BTreeSet<u32>| own.is_subset(other) && own.len() < other.len();
-    if !counters.is_empty() && counters.values().all(has_more) {
-        Some(last.reading())
-    } else {
-        None
-    }
-}
-
-impl Row {
-    fn reading(&self) -> (u32, CountedSpan, u32) {
-        (self.pid, self.subject, self.gpu)
-    }
-}
-
-impl Names {
-    fn position(&mut self, name: &str) -> u32 {
-        self.positions.get(name).copied().unwrap_or_else(|| {
-            let position = self.all.len() as u32;
-            self.positions.insert(name.to_owned(), position);
-            self.all.push(name.to_owned());
-            position
-        })
+        _ => Err(sheet.error("it has no Dispatch_Id")),
     }
 }
 
 impl Table {
-    fn captures(self: &Arc<Self>) -> Vec<Capture> {
-        let (mut captures, mut place) = (Vec::new(), 0);
-        for rows in self.rows.chunk_by(|a, b| a.pid == b.pid) {
-            let mut capture = Capture::default();
-            capture.run.pid = rows[0].pid;
-            for reading in rows.chunk_by(|a, b| a.reading() == b.reading()) {
-                if let CountedSpan::Dispatch(id) = reading[0].subject {
-                    capture.dispatches.stored.note(id, place);
-                }
-                capture.counts.note(0, place);
-                place += reading.len() as u64;
-            }
-            let [one, other] = [self, self].map(Arc::clone);
-            capture.counts.set_source(move |place| Some(vec![one.counts(place as usize)]));
-            let dispatch = move |place| Some(vec![other.dispatch(place as usize)?]);
-            capture.dispatches.stored.set_source(dispatch);
-            captures.push(capture);
-        }
-        if captures.is_empty() { vec![Capture::default()] } else { captures }
-    }
-
-    fn dispatch(&self, first: usize) -> Option<Dispatch> {
-        let Row { gpu, subject, kernel, grid, workgroup, lds_bytes, scratch_bytes, .. } =
-            self.rows[first];
-        let CountedSpan::Dispatch(id) = subject else { return None };
-        let (kernel, kernel_id) = self.kernels.get(kernel);
-        let (grid, workgroup) = ([grid, 1, 1], [workgroup, 1, 1]);
-        Some(Dispatch {
-            id,
-            gpu,
-            kernel,
-            kernel_id: Some(kernel_id),
-            grid,
-            workgroup,
-            lds_bytes,
-            scratch_bytes,
-            ..Dispatch::default()
+    fn name_position(&mut self, name: &str) -> u32 {
+        self.name_positions.get(name).copied().unwrap_or_else(|| {
+            let position = self.names.len() as u32;
+            self.name_positions.insert(name.to_owned(), position);
+            self.names.push(name.to_owned());
+            position
         })
     }
 
-    fn counts(&self, first: usize) -> Counts {
-        let (head, rest) = (&self.rows[first], &self.rows[first..]);
-        let mut counts = Counts { gpu: head.gpu, ..Counts::default() };
-        match head.subject {
-            CountedSpan::WholeGpu { span_ns } => counts.span_ns = Some(span_ns),
-            CountedSpan::Dispatch(id) => counts.dispatch = Some(id),
-        }
-        let subject = match head.subject {
-            CountedSpan::WholeGpu { span_ns: [start, _] } => format!("the interval at {start} ns"),
-            CountedSpan::Dispatch(id) => format!("dispatch {id}"),
-        };
-        let mut seen = HashSet::new();
-        for row in rest.iter().take_while(|row| row.reading() == head.reading()) {
-            let counter = self.names[row.counter as usize].clone();
-            if seen.insert(row.counter) {
-                add(&mut counts, counter, row.value);
+    fn write(
+        mut self,
+        processes: &mut Processes,
+        columns: &LaunchColumns,
+    ) -> Result<(), ImportError> {
+        self.reading_positions = HashMap::new();
+        let last_reading = self.values.last().map(|value| value.reading);
+        let readings = &self.readings;
+        self.values.sort_by_key(|value| readings[value.reading as usize].key);
+        let cut_reading = last_reading.filter(|&last| self.is_cut(last));
+        let counts_vector_instructions = self.gpus_that_count_vector_instructions();
+
+        for rows in self.values.chunk_by(|a, b| a.reading == b.reading) {
+            let Reading { key, dispatch } = self.readings[rows[0].reading as usize];
+            let mut counts = Counts { gpu: key.gpu, ..Counts::default() };
+            let (mut values, mut seen) = (Vec::new(), HashSet::new());
+            for row in rows {
+                let counter = self.names[row.counter as usize].as_str();
+                if seen.insert(row.counter) {
+                    values.push((counter, row.amount));
+                } else {
+                    let what = format!("{counter} of {}", key.subject.describe());
+                    counts.shortfalls.push(Shortfall::Doubled { what });
+                }
+            }
+            if cut_reading == Some(rows[0].reading) {
+                let what = format!("the table ends early: a counter of {}", key.subject.describe());
+                counts.shortfalls.push(Shortfall::Missing { what });
+            }
+            let owner = &mut processes.all[key.process as usize];
+            if let CountedSpan::WholeGpu { span_ns } = key.subject {
+                counts.span_ns = Some(span_ns);
+                owner.process.add_counts(counts, values, Activity::Time)?;
             } else {
-                let what = format!("{counter} of {subject}");
-                counts.shortfalls.push(Shortfall::Doubled { what });
+                let time: &DispatchTime = &owner.counted[dispatch];
+                let counter_works = counts_vector_instructions.contains(&(key.process, key.gpu));
+                let activity = activity(columns.has_empty_grid(time), counter_works);
+                owner.process.add_reading(time, counts, values, activity)?;
             }
         }
-        if self.cut_reading == Some(head.reading()) {
-            let what = format!("the table ends early: a counter of {subject}");
-            counts.shortfalls.push(Shortfall::Missing { what });
+        for owner in &mut processes.all {
+            owner.counted.sort_unstable_by_key(|time| time.id);
         }
-        counts.reject_impossible(self.activity(head));
-        counts
+        Ok(())
     }
 
-    /// A table has no code. A kernel without vector instructions is rare, so it is believed only
-    /// where another dispatch shows that the counter works.
-    fn activity(&self, row: &Row) -> Activity {
-        if matches!(row.subject, CountedSpan::WholeGpu { .. }) {
-            Activity::Time
-        } else if self.has_grids && row.grid == 0 {
-            Activity::Nothing
-        } else if self.counts_vector_instructions.contains(&(row.pid, row.gpu)) {
-            Activity::Waves
-        } else {
-            Activity::VectorInstructions
+    /// A file that was cut at the end of a line shows it only by a last reading that has fewer
+    /// counters than every other reading of its process and GPU. The values must be sorted.
+    fn is_cut(&self, last: u32) -> bool {
+        let place = |reading: u32| {
+            let ReadingKey { process, gpu, .. } = self.readings[reading as usize].key;
+            (process, gpu)
+        };
+        let counters = |rows: &[Value]| BTreeSet::from_iter(rows.iter().map(|row| row.counter));
+        let all = || self.values.chunk_by(|a, b| a.reading == b.reading);
+        let Some(own) = all().find(|rows| rows[0].reading == last).map(counters) else {
+            return false;
+        };
+        let is_other =
+            |rows: &&[Value]| rows[0].reading != last && place(rows[0].reading) == place(last);
+        let mut others = all().filter(is_other).map(counters).peekable();
+        others.peek().is_some() && others.all(|other| own.is_subset(&other) && own != other)
+    }
+
+    /// Each process and GPU for which some row counts a vector instruction.
+    fn gpus_that_count_vector_instructions(&self) -> HashSet<(u32, u32)> {
+        let wanted = self.name_positions.get(VECTOR_INSTRUCTIONS).copied();
+        let mut gpus = HashSet::new();
+        for value in &self.values {
+            if Some(value.counter) == wanted && value.amount > 0.0 {
+                let ReadingKey { process, gpu, .. } = self.readings[value.reading as usize].key;
+                gpus.insert((process, gpu));
+            }
         }
+        gpus
     }
 }
 
-fn add(counts: &mut Counts, counter: String, value: f64) {
-    if !(0.0..u64::MAX as f64).contains(&value) {
-        let (gpu, why) = (counts.gpu, format!("is {value}"));
-        counts.shortfalls.push(RecordingError::ImpossibleCount { gpu, counter, why }.into());
-    } else if value.fract() == 0.0 {
-        counts.values.push((counter, value as u64));
-    } else {
-        counts.figures.push((counter, value));
+impl CountedSpan {
+    fn describe(self) -> String {
+        match self {
+            Self::WholeGpu { span_ns: [start, _] } => format!("the interval at {start} ns"),
+            Self::Dispatch(id) => format!("dispatch {id}"),
+        }
     }
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::{Sheet, TableError};
+use crate::rocprofv3::{Converted, Marks, SiteCounts, WaveState};
 use wavetap_capture::{
-    Bytes, Capture, Code, CodeFormat, CodeObject, ListedLine, Listing, RecordingError, SampleSite,
-    Samples,
+    Bytes, Capture, Code, CodeFormat, CodeObject, ListedLine, Listing, RecordingError, Samples,
 };
 
 /// Those of a stochastic file; a host-trap file has the first six.
@@ -27,43 +27,53 @@ pub const STALLED_PREFIX: &str = "ROCPROFILER_PC_SAMPLING_INSTRUCTION_NOT_ISSUED
 
 const CODE_OBJECT: u64 = 1;
 
-pub(super) fn read(mut sheet: Sheet, file: &Bytes) -> Result<Capture, TableError> {
+pub(super) fn read(mut sheet: Sheet, file: &Bytes) -> Result<Converted, TableError> {
     let (mask, instruction) = (sheet.required("Exec_Mask")?, sheet.required("Instruction")?);
-    let [_, _, dispatch, _, comment, _, issued, kind, reason, _] =
+    let [timestamp, _, dispatch, _, comment, _, issued, kind, reason, _] =
         SAMPLE_COLUMNS.map(|name| sheet.column(name));
     let mut samples = Samples { stochastic: issued.is_some(), ..Samples::default() };
-    let mut sites = BTreeMap::<(String, String), (SampleSite, BTreeMap<u64, u64>)>::new();
+    let mut sites = BTreeMap::<(String, String), SiteCounts>::new();
+    let mut marks = Marks::default();
     let (mut dispatches, mut rounding) = (BTreeMap::<u64, u64>::new(), Rounding::default());
     while sheet.advance()? {
-        let mask = sheet.integer(mask)?.ok_or_else(|| sheet.error("it has no Exec_Mask"))?;
-        rounding.note(mask, &sheet);
-        if let Some(dispatch) = sheet.integer(dispatch)? {
+        // What wavetap exports from a viewer folder has instructions and no masks.
+        let (mask, dispatch) = (sheet.integer(mask)?, sheet.integer(dispatch)?);
+        match mask {
+            Some(mask) => rounding.note(mask, &sheet),
+            None if sheet.text(instruction).is_empty() => {
+                return Err(sheet.error("it has no Exec_Mask"));
+            }
+            None => {}
+        }
+        let timestamp = sheet.integer(timestamp).ok().flatten().unwrap_or(0);
+        marks.samples.add(timestamp, [dispatch.unwrap_or(0), mask.unwrap_or(0)]);
+        if let Some(dispatch) = dispatch {
             *dispatches.entry(dispatch).or_default() += 1;
         }
         if sheet.text(instruction).is_empty() {
             samples.invalid += 1;
             continue;
         }
-        let (site, masks) =
-            sites.entry((sheet.text(comment).into(), sheet.text(instruction).into())).or_default();
-        *masks.entry(mask).or_default() += 1;
-        let (counts, name, prefix) = match &*sheet.text(issued).to_ascii_lowercase() {
-            "" => continue,
-            "0" | "0.0" | "false" => (&mut site.stalled, sheet.text(reason), STALLED_PREFIX),
-            "1" | "1.0" | "true" => (&mut site.issued, sheet.text(kind), ISSUED_PREFIX),
+        let (kind, reason) = (sheet.text(kind), sheet.text(reason));
+        let state = match &*sheet.text(issued).to_ascii_lowercase() {
+            "" => None,
+            "0" | "0.0" | "false" => {
+                Some(WaveState::Stalled(reason.trim_start_matches(STALLED_PREFIX)))
+            }
+            "1" | "1.0" | "true" => Some(WaveState::Issued(kind.trim_start_matches(ISSUED_PREFIX))),
             other => {
                 return Err(sheet.error(format!("Wave_Issued_Instruction {other:?} is not 0 or 1")));
             }
         };
-        *counts.entry(name.trim_start_matches(prefix).to_owned()).or_default() += 1;
+        let site = (sheet.text(comment).into(), sheet.text(instruction).into());
+        sites.entry(site).or_default().add(mask, state);
     }
     rounding.finish()?;
 
     let mut listing = Listing { has_invented_addresses: true, ..Listing::default() };
-    for (vaddr, ((source, text), (site, masks))) in (0..).step_by(4).zip(sites) {
+    for (vaddr, ((source, text), counts)) in (0..).step_by(4).zip(sites) {
         listing.lines.push(ListedLine { vaddr, size: 4, text, source });
-        let exec_masks = masks.into_iter().collect();
-        samples.sites.push(SampleSite { code_object: CODE_OBJECT, vaddr, exec_masks, ..site });
+        samples.sites.push(counts.into_site(CODE_OBJECT, vaddr));
     }
     samples.dispatches = dispatches.into_iter().collect();
     if samples.sites.is_empty() {
@@ -77,11 +87,12 @@ pub(super) fn read(mut sheet: Sheet, file: &Bytes) -> Result<Capture, TableError
         contents: file.clone().into(),
         unloaded: false,
     };
-    Ok(Capture {
+    let capture = Capture {
         code: [(CODE_OBJECT, code)].into(),
         samples: vec![samples].into(),
         ..Capture::default()
-    })
+    };
+    Ok(Converted { marks, ..Converted::new(capture) })
 }
 
 /// Spreadsheets keep fifteen digits, and write zeros for the rest.

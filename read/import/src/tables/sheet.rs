@@ -1,8 +1,10 @@
 //! CSV as spreadsheets save it: any delimiter, titles above the header, local number formats.
 
 use std::borrow::Cow;
+use std::io::Read;
 
 use csv::{ByteRecord, ReaderBuilder};
+use wavetap_capture::{Bytes, BytesReader};
 
 /// How far down the header may be.
 const TITLE_ROWS: usize = 20;
@@ -10,9 +12,12 @@ const NO_BREAK_SPACE: char = '\u{a0}';
 const HEADER_BYTES: usize = 64 << 10;
 
 /// A table whose header has been found.
-pub struct Sheet<'a> {
-    reader: csv::Reader<&'a [u8]>,
+pub struct Sheet {
+    file: Bytes,
+    reader: csv::Reader<BytesReader>,
     delimiter: u8,
+    /// How many rows stand above the header.
+    titles: usize,
     header: ByteRecord,
     /// How many cells of the header are in use.
     columns: usize,
@@ -27,23 +32,44 @@ pub struct TableError {
     pub problem: String,
 }
 
-impl<'a> Sheet<'a> {
-    /// The table in `bytes` that has a column called `key`.
-    pub fn find(bytes: &'a [u8], key: &str) -> Option<Self> {
+impl Sheet {
+    /// The table in `file` that has a column called `key`.
+    pub fn find(file: &Bytes, key: &str) -> Option<Self> {
         b",;\t|".iter().find_map(|&delimiter| {
-            let mut builder = ReaderBuilder::new();
-            builder.delimiter(delimiter).has_headers(false).flexible(true);
-            let start = builder.from_reader(&bytes[..bytes.len().min(HEADER_BYTES)]);
+            let start = reader(&file[..file.len().min(HEADER_BYTES)], delimiter);
             let mut rows = start.into_byte_records().take(TITLE_ROWS).map_while(Result::ok);
-            let titles = rows.position(|row| position(&row, key).is_some())?;
-            let mut reader = builder.from_reader(bytes);
-            let header = reader.byte_records().nth(titles)?.ok()?;
-            Some(Self { reader, delimiter, columns: used(&header), header, row: ByteRecord::new() })
+            Self::open(file, delimiter, rows.position(|row| position(&row, key).is_some())?)
         })
     }
 
+    /// The same table, for another pass through its rows.
+    pub fn reopen(&self) -> Option<Self> {
+        Self::open(&self.file, self.delimiter, self.titles)
+    }
+
+    fn open(file: &Bytes, delimiter: u8, titles: usize) -> Option<Self> {
+        let mut reader = reader(file.reader(), delimiter);
+        let header = reader.byte_records().nth(titles)?.ok()?;
+        let (file, columns) = (file.clone(), used(&header));
+        Some(Self { file, reader, delimiter, titles, header, columns, row: ByteRecord::new() })
+    }
+
+    /// Case, spaces and underscores do not count.
     pub fn column(&self, name: &str) -> Option<usize> {
         position(&self.header, name)
+    }
+
+    /// The column with the first of `names` that the table has.
+    pub fn any_column(&self, names: &[&str]) -> Option<usize> {
+        names.iter().find_map(|name| self.column(name))
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.column(name).is_some()
+    }
+
+    pub fn headings(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        self.header.iter().map(cell_text)
     }
 
     pub fn required(&self, name: &str) -> Result<usize, TableError> {
@@ -69,19 +95,7 @@ impl<'a> Sheet<'a> {
     /// A cell of the current row; empty if there is no such column.
     pub fn text(&self, column: impl Into<Option<usize>>) -> Cow<'_, str> {
         let cell = column.into().and_then(|column| self.row.get(column));
-        let cell = cell.unwrap_or_default().trim_ascii();
-        // Where a space follows the delimiter, the reader leaves the quotes on.
-        let unquoted = cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\""));
-        let cell = unquoted.unwrap_or(cell);
-        if cell.is_ascii() {
-            return str::from_utf8(cell).unwrap_or_default().into();
-        }
-        let text = String::from_utf8_lossy(cell);
-        if text.contains(NO_BREAK_SPACE) {
-            text.replace(NO_BREAK_SPACE, " ").trim().to_owned().into()
-        } else {
-            text
-        }
+        cell_text(cell.unwrap_or_default())
     }
 
     /// `None` if the cell is empty.
@@ -101,6 +115,18 @@ impl<'a> Sheet<'a> {
             parsed,
             "is not a whole number of 64 bits; a spreadsheet may have rounded it",
         )
+    }
+
+    pub fn required_integer(&self, column: usize) -> Result<u64, TableError> {
+        let name = || cell_text(&self.header[column]);
+        let missing = || format!("it has no {}; if it is a row of totals, remove it", name());
+        self.integer(column)?.ok_or_else(|| self.error(missing()))
+    }
+
+    /// `None` if the cell is empty.
+    pub fn small(&self, column: Option<usize>) -> Result<Option<u32>, TableError> {
+        let parsed = self.integer(column)?.and_then(|number| number.try_into().ok());
+        self.accept(column, parsed, "is too large")
     }
 
     /// `None` if the cell is empty.
@@ -128,6 +154,26 @@ impl<'a> Sheet<'a> {
         let name =
             String::from_utf8_lossy(column.map_or(&[], |column| self.header[column].trim_ascii()));
         Err(self.error(format!("{name} {text:?} {why}; use the file as rocprofv3 wrote it")))
+    }
+}
+
+fn reader<R: Read>(text: R, delimiter: u8) -> csv::Reader<R> {
+    ReaderBuilder::new().delimiter(delimiter).has_headers(false).flexible(true).from_reader(text)
+}
+
+fn cell_text(cell: &[u8]) -> Cow<'_, str> {
+    let cell = cell.trim_ascii();
+    // Where a space follows the delimiter, the reader leaves the quotes on.
+    let unquoted = cell.strip_prefix(b"\"").and_then(|cell| cell.strip_suffix(b"\""));
+    let cell = unquoted.unwrap_or(cell);
+    if cell.is_ascii() {
+        return str::from_utf8(cell).unwrap_or_default().into();
+    }
+    let text = String::from_utf8_lossy(cell);
+    if text.contains(NO_BREAK_SPACE) {
+        text.replace(NO_BREAK_SPACE, " ").trim().to_owned().into()
+    } else {
+        text
     }
 }
 
@@ -164,10 +210,4 @@ fn plain_number(text: &str, is_decimal: impl Fn(char) -> Option<bool>) -> Option
     groups.map(str::len).all(|length| matches!(length, 2 | 3)).then(|| {
         format!("{}{}{after}", before.replace([',', '.'], ""), if decimal { "." } else { "" })
     })
-}
-
-impl From<TableError> for wavetap_capture::OpenError {
-    fn from(error: TableError) -> Self {
-        Self::Table(error.into())
-    }
 }

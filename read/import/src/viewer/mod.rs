@@ -1,21 +1,21 @@
 //! The ROCprof Compute Viewer's `ui_output` folder: waves that AMD's decoder has already decoded.
 
+mod code;
 mod occupancy;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
+use wavetap_capture::{
+    Bytes, Capture, DecodedEngine, DecodedTrace, Dispatch, Gpu, RecordingError, SampleSite,
+    Samples, Shortfall, Trace, WaveFile,
+};
 
 use self::occupancy::OccupancyFile;
-use super::folder::stray;
-use super::{file_name, parse_json, read_json};
-use wavetap_capture::{
-    Blob, Bytes, Capture, Code, CodeFormat, CodeObject, DecodedEngine, DecodedTrace, Dispatch, Gpu,
-    ListedKernel, ListedLine, Listing, OpenError, Shortfall, Trace, WaveFile,
-};
+use crate::folder::stray;
+use crate::{ImportError, file_name, parse_json, read_json};
 
 /// The contents of a [`WaveFile`].
 #[derive(Clone, Debug, Deserialize)]
@@ -42,13 +42,25 @@ pub struct DecodedInstruction {
     pub line: i64,
 }
 
+/// One sample of four counters, stored as an array in this order.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct CounterRow {
+    pub time: i64,
+    pub first: u16,
+    pub second: u16,
+    pub third: u16,
+    pub fourth: u16,
+    pub cu: u8,
+    pub bank: u8,
+}
+
 impl DecodedWave {
-    pub fn read(file: &WaveFile) -> Result<Self, OpenError> {
-        let bytes = Bytes::map(&file.path).map_err(OpenError::in_file(&file.path))?;
-        let wave = Self::parse(&bytes).map_err(OpenError::in_file(&file.path))?;
+    pub fn read(file: &WaveFile) -> Result<Self, ImportError> {
+        let bytes = Bytes::map(&file.path).map_err(ImportError::in_file(&file.path))?;
+        let wave = Self::parse(&bytes).map_err(ImportError::in_file(&file.path))?;
         if wave.begin.is_some_and(|begin| begin != file.begin) {
             let error = format!("it holds another wave than {INDEX_NAME} says").into();
-            return Err(OpenError::InFile { path: file.path.clone(), error });
+            return Err(ImportError::InFile { path: file.path.clone(), error });
         }
         Ok(wave)
     }
@@ -72,9 +84,8 @@ impl DecodedWave {
 const INDEX_NAME: &str = "filenames.json";
 const CODE_NAME: &str = "code.json";
 const OCCUPANCY_NAME: &str = "occupancy.json";
-/// A listing gives no size for its last instruction, or for one before a gap.
-const SMALLEST_INSTRUCTION: u64 = 4;
-const LARGEST_INSTRUCTION: u64 = 20;
+const SOURCES_NAME: &str = "snapshots.json";
+const CLOCKS_NAME: &str = "realtime.json";
 
 /// By engine, SIMD, slot and turn: the file, and the wave's begin and end.
 type WaveNames = BTreeMap<u32, BTreeMap<u8, BTreeMap<u8, BTreeMap<u64, (PathBuf, u64, u64)>>>>;
@@ -83,6 +94,12 @@ type WaveNames = BTreeMap<u32, BTreeMap<u8, BTreeMap<u8, BTreeMap<u64, (PathBuf,
 struct Index {
     gfxip: u32,
     wave_filenames: Option<WaveNames>,
+    /// The counters that were sampled inside the trace, in the order of their slots.
+    counter_names: Option<Vec<String>>,
+    /// A folder that has only a thread trace need not have these two.
+    thread_trace: Option<bool>,
+    #[serde(default)]
+    pc_sampling: bool,
     /// Only our own exports have this and the next.
     #[serde(default)]
     simulated: bool,
@@ -90,12 +107,7 @@ struct Index {
     shortfalls: Vec<Shortfall>,
 }
 
-#[derive(Deserialize)]
-struct CodeFile {
-    code: Option<Vec<Vec<Value>>>,
-}
-
-/// A viewer folder, as a capture with one trace.
+/// A viewer folder, as a capture with one trace, or with none if it has only PC samples.
 pub(super) struct ViewerFolder {
     pub path: PathBuf,
     pub capture: Capture,
@@ -123,12 +135,26 @@ pub(super) fn is_viewer_folder(folder: &Path) -> bool {
 }
 
 /// `paths` are the entries of `folder`.
-pub(super) fn read(folder: &Path, paths: &[PathBuf]) -> Result<ViewerFolder, OpenError> {
+pub(super) fn read(folder: &Path, paths: &[PathBuf]) -> Result<ViewerFolder, ImportError> {
     let index: Index = read_json(&folder.join(INDEX_NAME))?;
     let mut decoded = DecodedTrace { generation: index.gfxip, ..DecodedTrace::default() };
     let mut capture = Capture::default();
     capture.run.simulated = index.simulated;
-    add_code(&folder.join(CODE_NAME), &mut capture, &mut decoded)?;
+    let sites = code::add_code(&folder.join(CODE_NAME), &mut capture, &mut decoded)?;
+    let (gpu, dispatch) = parse_name(&file_name(&folder.canonicalize()?)).unzip();
+    let gpu = gpu.unwrap_or(0);
+    capture.gpus.insert(gpu, Gpu { index: gpu, ..Gpu::default() });
+    if index.pc_sampling || !sites.is_empty() {
+        capture.samples.push(samples(gpu, sites));
+    }
+    // Without its sources, every figure of the folder is still right.
+    if let Ok(tree) = read_json(&folder.join(SOURCES_NAME)) {
+        capture.source_copies = code::source_copies(folder, &tree);
+    }
+    if !index.thread_trace.unwrap_or(!index.pc_sampling) && index.wave_filenames.is_none() {
+        capture.shortfalls = index.shortfalls;
+        return Ok(ViewerFolder { path: folder.to_owned(), capture });
+    }
 
     let mut engines = listed_waves(folder, index.wave_filenames.unwrap_or_default());
     let mut shortfalls = index.shortfalls;
@@ -140,20 +166,58 @@ pub(super) fn read(folder: &Path, paths: &[PathBuf]) -> Result<ViewerFolder, Ope
                 engines.entry(index).or_default().occupancy = events;
             }
         }
-        // A folder of PC samples has neither waves nor this file.
+        // A trace without waves leaves no such file.
         Err(_) if engines.is_empty() && !occupancy_path.exists() => {}
         Err(error) => shortfalls.push(error.into_shortfall(&occupancy_path)),
+    }
+    for (number, engine) in &mut engines {
+        let path = folder.join(format!("se{number}_perfcounter.json"));
+        engine.counters = path.is_file().then_some(path);
+    }
+    if let Ok(clocks) = read_json(&folder.join(CLOCKS_NAME)) {
+        decoded.realtime_hz = add_clocks(&clocks, &mut engines);
     }
     decoded.engines =
         engines.into_iter().map(|(index, engine)| DecodedEngine { index, ..engine }).collect();
 
-    let (gpu, dispatch) = parse_name(&file_name(&folder.canonicalize()?)).unzip();
-    let gpu = gpu.unwrap_or(0);
-    capture.gpus.insert(gpu, Gpu { index: gpu, ..Gpu::default() });
     capture.dispatches.extend(dispatch.map(|id| (id, Dispatch { id, gpu, ..Dispatch::default() })));
-    capture.traces.push(Trace { id: 1, gpu, dispatch, shortfalls, ..Trace::default() });
+    let counters = index.counter_names.unwrap_or_default();
+    capture.traces.push(Trace { id: 1, gpu, dispatch, shortfalls, counters, ..Trace::default() });
     capture.decoded.insert(1, decoded);
     Ok(ViewerFolder { path: folder.to_owned(), capture })
+}
+
+/// The index's `is_pcs_stochastic` is false even in a real folder of stochastic samples, so the
+/// reasons for stalls decide. A host-trap sample says nothing about its wave.
+fn samples(gpu: u32, mut sites: Vec<SampleSite>) -> Samples {
+    let stochastic = sites.iter().any(|site| site.stalled.keys().any(|reason| reason != "NONE"));
+    if !stochastic {
+        for site in &mut sites {
+            (site.issued, site.stalled) = Default::default();
+        }
+    }
+    let mut samples = Samples { gpu, stochastic, sites, ..Samples::default() };
+    if samples.sites.is_empty() {
+        samples.shortfalls.push(RecordingError::NoSamples { gpu, invalid: 0 }.into());
+    }
+    samples
+}
+
+/// Gives each engine its readings of the two clocks, and returns the reference clock's frequency.
+fn add_clocks(clocks: &Value, engines: &mut BTreeMap<u32, DecodedEngine>) -> Option<u64> {
+    for (number, engine) in engines {
+        engine.realtime = Vec::deserialize(&clocks[format!("SE{number}")]).unwrap_or_default();
+    }
+    clocks["metadata"]["frequency"].as_u64().filter(|&hz| hz > 0)
+}
+
+/// The samples in an engine's file of counters.
+pub fn read_counters(path: &Path) -> Result<Vec<CounterRow>, ImportError> {
+    #[derive(Deserialize)]
+    struct File {
+        data: Option<Vec<CounterRow>>,
+    }
+    Ok(read_json::<File>(path)?.data.unwrap_or_default())
 }
 
 fn listed_waves(folder: &Path, names: WaveNames) -> BTreeMap<u32, DecodedEngine> {
@@ -206,40 +270,4 @@ pub(super) fn parse_name(name: &str) -> Option<(u32, u64)> {
     let (gpu, rest) = name.split_once("_agent_")?.1.split_once("_dispatch_")?;
     let dispatch = rest.split(|next: char| !next.is_ascii_digit()).next()?;
     Some((gpu.parse::<u64>().ok()? as u32, dispatch.parse().ok()?))
-}
-
-fn add_code(path: &Path, capture: &mut Capture, trace: &mut DecodedTrace) -> Result<(), OpenError> {
-    let mut listings = BTreeMap::<u64, Listing>::new();
-    for row in read_json::<CodeFile>(path)?.code.unwrap_or_default() {
-        let text = |column: usize| row.get(column).and_then(Value::as_str);
-        let number = |column: usize| row.get(column).and_then(Value::as_u64);
-        let (Some(instruction), Some(line), Some(id @ 1..), Some(vaddr)) =
-            (text(0), number(2), number(4), number(5))
-        else {
-            continue;
-        };
-        let listing = listings.entry(id).or_default();
-        if let Some(name) = instruction.strip_prefix("; ") {
-            listing.kernels.push(ListedKernel { name: name.to_owned(), vaddr });
-        } else {
-            let source = text(3).unwrap_or_default().to_owned();
-            listing.lines.push(ListedLine { vaddr, size: 0, text: instruction.to_owned(), source });
-            trace.lines.insert(line as i64, (id, vaddr));
-        }
-    }
-    let contents = Blob::of_file(path)?;
-    for (id, Listing { lines, kernels, .. }) in listings {
-        let mut listing = Listing::new(lines, kernels);
-        let mut next = 0u64;
-        for line in listing.lines.iter_mut().rev() {
-            let distance = next.checked_sub(line.vaddr).filter(|&d| d <= LARGEST_INSTRUCTION);
-            (line.size, next) = (distance.unwrap_or(SMALLEST_INSTRUCTION) as u32, line.vaddr);
-        }
-        let object = CodeObject { id, ..CodeObject::default() };
-        let format = CodeFormat::Listing(Arc::new(listing));
-        capture
-            .code
-            .insert(id, Code { object, format, contents: contents.clone(), unloaded: false });
-    }
-    Ok(())
 }

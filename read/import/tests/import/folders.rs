@@ -3,8 +3,8 @@
 use std::fs;
 
 use tempfile::TempDir;
-use wavetap_capture::{Capture, OpenError};
-use wavetap_import::{open_input, read_listing};
+use wavetap_capture::Capture;
+use wavetap_import::{ImportError, open_input, read_listing};
 
 fn folder(files: &[(&str, &str)]) -> TempDir {
     let folder = TempDir::new().unwrap();
@@ -90,8 +90,8 @@ fn a_broken_file_is_named_and_an_unrelated_folder_refused() {
     assert!(message.contains("capture.json") && message.contains("line 2"), "{message}");
 
     let root = folder(&[("trace.att", "raw bytes")]);
-    assert!(matches!(open_input(root.path()), Err(OpenError::NothingInFolder)));
-    assert!(matches!(open_input(&root.path().join("trace.att")), Err(OpenError::AttName)));
+    assert!(matches!(open_input(root.path()), Err(ImportError::NothingInFolder)));
+    assert!(matches!(open_input(&root.path().join("trace.att")), Err(ImportError::AttName)));
 }
 
 #[test]

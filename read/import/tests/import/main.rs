@@ -1,4 +1,5 @@
 //! The readers of other tools' files.
 
 mod folders;
+mod results_json;
 mod tables;

@@ -1,15 +1,20 @@
 //! The `.rgp` file of Radeon GPU Profiler, as RADV and tinygrad write it.
 
-use std::collections::{BTreeMap, HashMap};
+mod chips;
+mod counters;
+mod dispatches;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use wavetap_capture::{Blob, Bytes, Capture, Code, CodeFormat, CodeObject, Engine, Gpu};
-use wavetap_capture::{OpenError, Shortfall, Trace};
+use wavetap_capture::{Counts, OpenError, Shortfall, Trace};
+use wavetap_codeobj::{Pipeline, set_target};
+
+use crate::ImportError;
 
 pub const MAGIC: &[u8; 4] = b"B00P";
 pub const FILE_HEADER_BYTES: usize = 56;
 const CHUNK_HEADER_BYTES: usize = 16;
-/// The start of AMD's newer container, which shares the file name's ending.
-pub(super) const RDF_MAGIC: &[u8] = b"AMD_RDF ";
 
 /// The kinds of chunk that we read or write.
 pub mod kind {
@@ -21,6 +26,7 @@ pub mod kind {
     pub const CODE_OBJECTS: u8 = 9;
     pub const LOAD_EVENTS: u8 = 10;
     pub const CORRELATION: u8 = 11;
+    pub const DERIVED_COUNTERS: u8 = 128;
 }
 
 /// Where the GPU's name lies in its chunk. Ours is the target, then [`INCOMPLETE`] and
@@ -40,6 +46,9 @@ const BLOCK_BYTES: usize = 32;
 #[derive(Default)]
 struct Reader {
     gpu_name: String,
+    shader_engines: u32,
+    compute_units: u32,
+    counts: Option<Counts>,
     elfs: Vec<Bytes>,
     /// The hash and the base address of each load.
     loads: Vec<(u128, u64)>,
@@ -58,7 +67,7 @@ struct Descriptor {
 }
 
 /// Reads a file that starts with [`MAGIC`]. A cut or damaged one opens as far as it goes.
-pub fn read(file: &Bytes) -> Result<Capture, OpenError> {
+pub fn read(file: &Bytes) -> Result<Capture, ImportError> {
     let header = file.get(..FILE_HEADER_BYTES).ok_or(OpenError::NoHeader { len: file.len() })?;
     let mut offset = word(header, 16).unwrap_or(0) as usize;
     let (mut reader, mut shortfalls) = (Reader::default(), Vec::new());
@@ -84,7 +93,12 @@ impl Reader {
     /// `None` if the chunk, which is at `offset` in the file, contradicts its own size.
     fn chunk(&mut self, chunk: &Bytes, offset: usize) -> Option<()> {
         match chunk[0] {
-            kind::ASIC_INFO => self.gpu_name = text(chunk.get(GPU_NAME)?),
+            kind::ASIC_INFO => {
+                self.gpu_name = text(chunk.get(GPU_NAME)?);
+                self.shader_engines = word(chunk, 56)?;
+                self.compute_units = self.shader_engines.saturating_mul(word(chunk, 60)?);
+            }
+            kind::DERIVED_COUNTERS => self.counts = counters::read(chunk)?,
             kind::CODE_OBJECTS => {
                 let mut at = 32;
                 for _ in 0..word(chunk, 28)? {
@@ -121,7 +135,7 @@ impl Reader {
     }
 
     fn finish(self) -> Capture {
-        let mut capture = Capture { code: self.code(), ..Capture::default() };
+        let mut capture = Capture::default();
         capture.run.simulated = self.gpu_name.ends_with(SIMULATED);
         let name = self.gpu_name.trim_end_matches(SIMULATED);
         if name.ends_with(INCOMPLETE) {
@@ -132,8 +146,15 @@ impl Reader {
             });
         }
         let name = name.trim_end_matches(INCOMPLETE);
-        let target = if name.starts_with("gfx") { name.to_owned() } else { String::new() };
-        capture.gpus.insert(0, Gpu { target, ..Gpu::default() });
+        let mut gpu = Gpu { target: chips::target_of(name), ..Gpu::default() };
+        capture.code = self.code(&gpu.target);
+        let is_of_a_driver = self.elfs.iter().any(|elf| Pipeline::is_pipeline(elf));
+        // Other writers fill in nominal sizes.
+        if is_of_a_driver {
+            (gpu.shader_engines, gpu.compute_units) = (self.shader_engines, self.compute_units);
+        }
+        capture.gpus.insert(0, gpu);
+        capture.counts = Vec::from_iter(self.counts).into();
         for (index, buffers) in self.buffers {
             for (number, data) in buffers.into_iter().enumerate() {
                 if number == capture.traces.len() {
@@ -142,22 +163,32 @@ impl Reader {
                 capture.traces[number].engines.push(Engine { index, data });
             }
         }
+        if is_of_a_driver {
+            dispatches::add(&mut capture);
+        }
         capture
     }
 
-    /// Each writer hashes an ELF in its own way, but all store them in the order of first loading.
-    fn code(&self) -> BTreeMap<u64, Code> {
-        let mut positions = HashMap::new();
-        let mut entries = Vec::new();
-        for &(hash, base) in &self.loads {
-            let next = positions.len();
-            entries.push((*positions.entry(hash).or_insert(next), Some(base)));
+    /// A pipeline states the hash by which its loads name it. Other writers each hash an ELF in
+    /// their own way, but all store them in the order of first loading.
+    fn code(&self, target: &str) -> BTreeMap<u64, Code> {
+        let mut stated = HashMap::new();
+        for (position, elf) in self.elfs.iter().enumerate() {
+            stated.extend(pipeline_hash(elf).map(|hash| (hash, position)));
         }
-        entries.extend((positions.len()..self.elfs.len()).map(|position| (position, None)));
+        let (mut by_order, mut entries) = (HashMap::new(), Vec::new());
+        for &(hash, base) in &self.loads {
+            let next = by_order.len();
+            let in_order = *by_order.entry(hash).or_insert(next);
+            entries.push((stated.get(&(hash as u64)).copied().unwrap_or(in_order), Some(base)));
+        }
+        let loaded: HashSet<usize> = entries.iter().map(|&(position, _)| position).collect();
+        entries.extend((0..self.elfs.len()).filter(|it| !loaded.contains(it)).map(|it| (it, None)));
+        let elfs: Vec<_> = self.elfs.iter().map(|elf| for_target(elf, target)).collect();
 
         let mut code = BTreeMap::new();
         for (number, (position, load_delta)) in entries.into_iter().enumerate() {
-            let Some(elf) = self.elfs.get(position) else { continue };
+            let Some(elf) = elfs.get(position) else { continue };
             let id = self.ids.get(number).copied().flatten().unwrap_or(number as u64 + 1);
             let load_base = load_delta.unwrap_or(0);
             let object = CodeObject { id, load_delta, load_base, ..CodeObject::default() };
@@ -166,6 +197,24 @@ impl Reader {
         }
         code
     }
+}
+
+fn pipeline_hash(elf: &[u8]) -> Option<u64> {
+    if !Pipeline::is_pipeline(elf) {
+        return None;
+    }
+    Some(wavetap_codeobj::CodeObject::parse(elf).ok()?.pipeline()?.hash)
+}
+
+/// Mesa names one chip of each generation in every ELF header, and the others differ from it in
+/// how many registers they have.
+fn for_target(elf: &Bytes, target: &str) -> Bytes {
+    if !Pipeline::is_pipeline(elf) {
+        return elf.clone();
+    }
+    let mut copy = elf.to_vec();
+    set_target(&mut copy, target);
+    copy.into()
 }
 
 impl Descriptor {
