@@ -1,4 +1,6 @@
-//! The types of version 1 of AMD's decoder ABI, as release 0.1.6 lays them out.
+//! The types of AMD's decoder ABI, as release 0.2 lays them out.
+//!
+//! Release 0.1.6 has the same layout, but for fields that it reserves and for [`Dispatch`].
 
 use std::ffi::{c_char, c_void};
 
@@ -8,6 +10,7 @@ pub const ERROR: Status = 1;
 pub const OUT_OF_RESOURCES: Status = 2;
 pub const INVALID_ARGUMENT: Status = 3;
 pub const INVALID_SHADER_DATA: Status = 4;
+pub const NOT_IMPLEMENTED: Status = 5;
 
 pub type RecordType = u32;
 /// The record is the pointer's value, not something that it points to.
@@ -20,6 +23,13 @@ pub const SHADERDATA: RecordType = 6;
 pub const REALTIME: RecordType = 7;
 pub const RT_FREQUENCY: RecordType = 8;
 pub const INST_OTHER_SIMD: RecordType = 9;
+pub const DISPATCH: RecordType = 10;
+
+/// The flags of a [`Dispatch`].
+pub const SCALAR_CACHE_INVALIDATE: i32 = 1;
+pub const VECTOR_CACHE_INVALIDATE: i32 = 2;
+pub const IS_CTX_RESTORE: i32 = 4;
+pub const SCRATCH_ENABLED: i32 = 8;
 
 pub type Info = u32;
 pub const DATA_LOST: Info = 1;
@@ -47,6 +57,22 @@ pub type ParseData = unsafe extern "C" fn(
     user: *mut c_void,
 ) -> Status;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Handle {
+    pub handle: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Version {
+    /// The size of this record.
+    pub size: u64,
+    pub major: u32,
+    pub minor: u32,
+    pub patch: u32,
+}
+
 /// All zero if unknown.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(C)]
@@ -64,7 +90,7 @@ pub struct Occupancy {
     pub cu: u8,
     pub simd: u8,
     pub wave_id: u8,
-    /// Only bit 0 is defined.
+    /// Bit 0. The bits above it name the pipe and the workgroup, and we leave them 0.
     pub start: u32,
 }
 
@@ -101,7 +127,10 @@ pub struct Wave {
     pub simd: u8,
     pub wave_id: u8,
     pub contexts: u8,
-    pub reserved: [u32; 3],
+    /// The pipe, the workgroup and the cluster, which we leave 0.
+    pub origin: [u8; 4],
+    /// The size of this record.
+    pub size: u64,
     pub begin_time: i64,
     pub end_time: i64,
     pub timeline_size: u64,
@@ -142,7 +171,30 @@ pub struct OtherSimd {
     pub category: u8,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C)]
+pub struct Dispatch {
+    /// The size of this record.
+    pub size: u64,
+    pub time: i64,
+    pub me_id: u8,
+    pub pipe_id: u8,
+    pub user_sgprs: u16,
+    pub flags: i32,
+    /// Accumulation registers included.
+    pub vgprs: u32,
+    pub sgprs: u32,
+    pub lds_size: u32,
+    /// The work-items of a workgroup.
+    pub thread_dim: [u32; 3],
+    pub dispatch_pkt_addr: u64,
+    /// Where the trace has the dispatch. We leave it 0.
+    pub byte_offset: u64,
+    pub entry_point: Pc,
+}
+
 const _: () = {
+    assert!(size_of::<Dispatch>() == 80);
     assert!(size_of::<Occupancy>() == 32 && size_of::<Inst>() == 32 && size_of::<Wave>() == 64);
     assert!(size_of::<PerfEvent>() == 24 && size_of::<Realtime>() == 24);
     assert!(size_of::<ShaderData>() == 24 && size_of::<OtherSimd>() == 24);

@@ -11,9 +11,20 @@ use crate::abi;
 /// Far above the longest instruction with its comment.
 const TEXT_LIMIT: u64 = 1 << 20;
 
-pub struct Client {
+/// Where the buffers of a trace come from.
+pub struct DataSource {
     on_data: abi::DataCallback,
+    user: *mut c_void,
+}
+
+/// Where the records go.
+pub struct RecordSink {
     on_records: abi::RecordCallback,
+    user: *mut c_void,
+}
+
+/// Where the text of instructions comes from.
+pub struct IsaSource {
     on_isa: abi::IsaCallback,
     user: *mut c_void,
     text: RefCell<Vec<u8>>,
@@ -39,19 +50,15 @@ records! {
     abi::Realtime = abi::REALTIME,
     u64 = abi::RT_FREQUENCY,
     abi::OtherSimd = abi::INST_OTHER_SIMD,
+    abi::Dispatch = abi::DISPATCH,
 }
 
-impl Client {
+impl DataSource {
     /// # Safety
     ///
-    /// As for `rocprof_trace_decoder_parse_data`, for as long as the result lives.
-    pub unsafe fn new(
-        on_data: abi::DataCallback,
-        on_records: abi::RecordCallback,
-        on_isa: abi::IsaCallback,
-        user: *mut c_void,
-    ) -> Self {
-        Self { on_data, on_records, on_isa, user, text: RefCell::new(vec![0; 256]) }
+    /// The callback must keep the contract of AMD's header when given `user`, while the result lives.
+    pub unsafe fn new(on_data: abi::DataCallback, user: *mut c_void) -> Self {
+        Self { on_data, user }
     }
 
     /// Lends the next buffer to `read`, which must not ask for another. `None` at the end.
@@ -64,6 +71,15 @@ impl Client {
         }
         // SAFETY: the client keeps `size` bytes there readable until it is asked for more.
         Some(read(unsafe { slice::from_raw_parts(buffer, size as usize) }))
+    }
+}
+
+impl RecordSink {
+    /// # Safety
+    ///
+    /// The callback must keep the contract of AMD's header when given `user`, while the result lives.
+    pub unsafe fn new(on_records: abi::RecordCallback, user: *mut c_void) -> Self {
+        Self { on_records, user }
     }
 
     pub fn send_generation(&self, generation: Generation) {
@@ -81,7 +97,16 @@ impl Client {
     }
 }
 
-impl Code for Client {
+impl IsaSource {
+    /// # Safety
+    ///
+    /// The callback must keep the contract of AMD's header when given `user`, while the result lives.
+    pub unsafe fn new(on_isa: abi::IsaCallback, user: *mut c_void) -> Self {
+        Self { on_isa, user, text: RefCell::new(vec![0; 256]) }
+    }
+}
+
+impl Code for IsaSource {
     fn line(&self, pc: Pc) -> Option<Line> {
         let mut text = self.text.borrow_mut();
         for _ in 0..2 {

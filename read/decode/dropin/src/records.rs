@@ -1,19 +1,23 @@
 //! Hands a decode to the client as AMD's records, in AMD's order.
 
 use wavetap_decode::{
-    CounterSample, Events, Instruction, Occupancy, OtherSimdOp, Outcome, Realtime, ShaderData,
-    Sink, StateSpan, Wave,
+    CounterSample, Events, Instruction, Launch, Occupancy, OtherSimdOp, Outcome, Realtime,
+    ShaderData, Sink, StateSpan, Wave,
 };
 
-use crate::abi;
-use crate::client::{Client, Record};
+use wavetap_hw::chip::ComputeUnit;
+
+use crate::client::{Record, RecordSink};
 use crate::spare::Spare;
+use crate::{abi, dispatch};
 
 const MAX_STALL: u64 = (1 << 24) - 1;
 const OTHER_SIMD_BATCH: usize = 1 << 16;
 
 pub struct Delivery<'a> {
-    client: &'a Client,
+    client: &'a RecordSink,
+    /// The granules of the buffer that is being decoded.
+    pub unit: ComputeUnit,
     events: Events,
     other_simd: Vec<abi::OtherSimd>,
     unfinished: Vec<(Wave, Vec<abi::Inst>, Vec<StateSpan>)>,
@@ -22,9 +26,10 @@ pub struct Delivery<'a> {
 }
 
 impl<'a> Delivery<'a> {
-    pub fn new(client: &'a Client) -> Self {
+    pub fn new(client: &'a RecordSink) -> Self {
         Self {
             client,
+            unit: ComputeUnit::GFX90A,
             events: Events::default(),
             other_simd: Vec::new(),
             unfinished: Vec::new(),
@@ -45,7 +50,8 @@ impl<'a> Delivery<'a> {
             simd: wave.place.simd,
             wave_id: wave.place.slot,
             contexts: wave.contexts.try_into().unwrap_or(u8::MAX),
-            reserved: [0; 3],
+            origin: [0; 4],
+            size: size_of::<abi::Wave>() as u64,
             begin_time: wave.begin as i64,
             end_time: wave.end as i64,
             timeline_size: states.len() as u64,
@@ -88,6 +94,10 @@ impl Sink for Delivery<'_> {
         }
     }
 
+    fn launch(&mut self, launch: Launch) {
+        self.events.launch(launch);
+    }
+
     fn occupancy(&mut self, event: Occupancy) {
         self.events.occupancy(event);
     }
@@ -114,6 +124,8 @@ impl Sink for Delivery<'_> {
 
     fn finish(&mut self, outcome: &Outcome) {
         self.events.finish(outcome);
+        let to_record = |launch: &Launch| dispatch::record(launch, outcome.generation, self.unit);
+        self.send_all(&self.events.launches, to_record);
         self.send_all(&self.events.occupancy, occupancy);
         self.send_all(&self.events.realtime, realtime);
         self.send_all(&self.events.shader_data, shader_data);

@@ -4,6 +4,7 @@ mod captures;
 mod corpus;
 mod drivers;
 mod generated;
+mod handles;
 mod launches;
 mod memory;
 mod peer;
