@@ -10,7 +10,7 @@ use wavetap_analysis::diff::{Diff, Side};
 use wavetap_analysis::{Analyzer, Barriers, Counters, Hidden, Options, Summaries, Waves};
 use wavetap_import::open_input;
 
-const NAMES: [&str; 8] = [
+const NAMES: [&str; 11] = [
     "1_1_shader_engine_0_1.att",
     "1_gfx942_code_object_id_1.out",
     "capture.json",
@@ -19,6 +19,9 @@ const NAMES: [&str; 8] = [
     "code.json",
     "occupancy.json",
     "wave.json",
+    "realtime.json",
+    "se0_perfcounter.json",
+    "snapshots.json",
 ];
 const SEPARATOR: &[u8] = b"\n====\n";
 

@@ -17,10 +17,11 @@ const INSTRUMENTATION: &str = "--cfg fuzzing -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=4 -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
 /// Files from which a target starts, where random bytes would not get past a header.
-const SEEDS: [(&str, &str); 3] = [
+const SEEDS: [(&str, &str); 4] = [
     ("capture", "capture/tests/format/version-2.wavetap"),
     ("code_object", "backends/sim/kernels/matmul.hsaco"),
     ("names", "gpu/codeobj/tests/codeobj/symbols.txt"),
+    ("results_json", "read/import/tests/import/results.json"),
 ];
 const QUICK_RUNS: u32 = 5000;
 const SOAK_SECONDS: u32 = 600;
