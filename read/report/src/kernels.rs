@@ -243,7 +243,7 @@ impl<'a> Entry<'a> {
             share: kernel.share,
             dispatches: kernel.dispatches(),
             total_ns: kernel.time.as_ref().map(|time| time.total_ns),
-            median_ns: durations.map(|it| it.ns.median),
+            median_ns: durations.filter(|it| it.has_quantiles).map(|it| it.ns.median),
             mean_ns: durations.map(|it| it.mean_ns),
             min_ns: durations.map(|it| it.ns.min),
             max_ns: durations.map(|it| it.ns.max),
