@@ -225,8 +225,10 @@ impl<'a> Evidence<'a> {
             // Samples come first, since the simulator may have had other inputs than a real GPU.
             let sampled = stretch.iter().filter_map(|it| witnesses.samples.at(it.location));
             let sampled: crate::Hits = sampled.sum();
-            let lanes = if sampled.samples >= LEAST_SAMPLES {
-                Some(Lanes { mean: sampled.active_lanes(), is_sampled: true })
+            let lanes = if let Some(mean) = sampled.active_lanes()
+                && sampled.samples >= LEAST_SAMPLES
+            {
+                Some(Lanes { mean, is_sampled: true })
             } else {
                 let mean = stretch.iter().find_map(|it| simulated.get(it.location));
                 mean.map(|&mean| Lanes { mean, is_sampled: false })
