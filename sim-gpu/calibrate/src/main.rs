@@ -1,5 +1,7 @@
 //! `cargo xtask calibrate`: the simulator beside each measurement in the corpus's `hardware/` folder.
 
+mod banks;
+mod copy;
 mod edits;
 mod figures;
 mod launch;
@@ -34,6 +36,10 @@ enum Group {
     Edits,
     /// Published latencies, bandwidths and matrix passes.
     Published,
+    /// The lanes that conflict in LDS.
+    Banks,
+    /// The counters of a copy.
+    Copy,
 }
 
 fn main() -> Result<()> {
@@ -48,6 +54,8 @@ fn main() -> Result<()> {
         let tables = match group {
             Group::Launches => vec![timing::launches(&corpus, size, &only)?],
             Group::Edits => vec![timing::edits(&corpus, size, &only)?],
+            Group::Banks => vec![banks::table(&corpus)?],
+            Group::Copy => vec![copy::table(&corpus)?],
             Group::Published => published::tables(&corpus)?,
         };
         for table in tables {

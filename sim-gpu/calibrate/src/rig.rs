@@ -3,12 +3,21 @@
 use anyhow::{Result, ensure};
 use wavetap_hw::Target;
 use wavetap_hw::aql::{self, Packet};
+use wavetap_hw::counters::{self, Selection};
 use wavetap_hw::trace::{Buffers, Plan, Settings, Unit};
 use wavetap_sim_gpu::{Config, Event, Machine, Progress, Queue, Shape};
 
 pub struct Rig {
     pub machine: Machine,
     pub queue: Queue,
+}
+
+/// The packets that start, read and stop some counters. They can be used again and again.
+pub struct Counting {
+    selection: Selection,
+    plan: counters::Plan,
+    output: u64,
+    packets: [Packet; 3],
 }
 
 impl Rig {
@@ -82,11 +91,45 @@ impl Rig {
         Ok(files)
     }
 
+    /// `names` must fit into the counter registers together.
+    pub fn prepare_counting(&mut self, names: &[&str]) -> Result<Counting> {
+        let topology = self.shape().topology;
+        let selection = Selection::new(topology.target, names)?;
+        let plan = selection.plan(topology, None)?;
+        let output = self.machine.allocate(plan.output_size())?;
+        let packets = [
+            self.packet_of(&plan.start())?,
+            self.packet_of(&plan.read(output))?,
+            self.packet_of(&plan.stop())?,
+        ];
+        Ok(Counting { selection, plan, output, packets })
+    }
+
+    /// Runs a dispatch, and returns the sum of each counter.
+    pub fn count(
+        &mut self,
+        counting: &Counting,
+        dispatch: Packet,
+    ) -> Result<Vec<(&'static str, u64)>> {
+        let [start, read, stop] = counting.packets;
+        self.machine.take_journal();
+        for packet in [start, dispatch, read, stop] {
+            self.run(packet)?;
+        }
+        let output = self.download(counting.output, counting.plan.output_size())?;
+        Ok(counting.selection.totals(&counting.plan, &output))
+    }
+
     fn send(&mut self, stream: &[u32]) -> Result<()> {
+        let packet = self.packet_of(stream)?;
+        self.run(packet)
+    }
+
+    fn packet_of(&mut self, stream: &[u32]) -> Result<Packet> {
         let bytes: Vec<u8> = stream.iter().flat_map(|dword| dword.to_le_bytes()).collect();
         let generation = self.shape().topology.target.generation;
         let packet = Packet::pm4(generation, self.upload(&bytes)?, stream.len() as u32);
-        self.run(packet.with_header_bits(aql::BARRIER))
+        Ok(packet.with_header_bits(aql::BARRIER))
     }
 
     fn run(&mut self, packet: Packet) -> Result<()> {
