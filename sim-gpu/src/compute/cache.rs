@@ -1,6 +1,6 @@
 //! Remembers which lines a cache holds. Data always comes from memory.
 
-/// The real L2 has 16 ways and the real L1 more. Eight keep a look-up to two host vectors.
+/// The real L2 has 16 ways and the real L1 more. Eight keep a look-up to one or two host vectors.
 const WAYS: usize = 8;
 /// The bits of a way that are left to the cache's user. They are zero in a new line.
 pub(super) const STATE: u32 = 0x3f;
@@ -12,8 +12,15 @@ pub(super) struct Cache {
     set_count: usize,
     /// Each has its latest line first. They are allocated at the first access, since most GPUs of a
     /// test stay idle.
-    sets: Vec<[u32; WAYS]>,
+    sets: Vec<Set>,
+    /// The line that [`Self::touch`] was given last. Scalar loads ask for one line again and again.
+    latest: Option<u64>,
 }
+
+/// It never lies across two of the host's own cache lines.
+#[derive(Clone, Copy, Debug)]
+#[repr(align(32))]
+struct Set([u32; WAYS]);
 
 /// A line that has just been used.
 pub(super) struct Touched<'a> {
@@ -26,13 +33,13 @@ impl Cache {
     pub fn new(size: wavetap_hw::chip::Cache) -> Self {
         let set_count = (size.bytes / size.line_bytes) as usize / WAYS;
         assert!(set_count.is_power_of_two() && set_count > 1);
-        Self { set_count, sets: Vec::new() }
+        Self { set_count, sets: Vec::new(), latest: None }
     }
 
     /// Says whether `line` was present, and makes it so.
     #[inline(always)]
     pub fn touch(&mut self, line: u64) -> bool {
-        self.touch_with_state(line).was_present
+        self.latest.replace(line) == Some(line) || self.touch_with_state(line).was_present
     }
 
     #[inline(always)]
@@ -47,7 +54,7 @@ impl Cache {
         let index = line.wrapping_add(hash >> (64 - set_bits)) as usize & (self.set_count - 1);
         let tag = (hash >> 32) as u32 & !STATE | OCCUPIED;
 
-        let set = &mut self.sets[index];
+        let set = &mut self.sets[index].0;
         if set[0] & !STATE == tag {
             return Touched { was_present: true, way: &mut set[0] };
         }
@@ -58,26 +65,27 @@ impl Cache {
         if was_present {
             move_to_front(set, tag);
         } else {
-            set.copy_within(..WAYS - 1, 1);
-            set[0] = tag;
+            let old = *set;
+            *set = std::array::from_fn(|way| if way == 0 { tag } else { old[way - 1] });
         }
         Touched { was_present, way: &mut set[0] }
     }
 
     pub fn invalidate(&mut self) {
         self.sets.clear();
+        self.latest = None;
     }
 
     /// Clears `bits` in the state of every line.
     pub fn clear_state(&mut self, bits: u32) {
-        for way in self.sets.as_flattened_mut() {
+        for way in self.sets.iter_mut().flat_map(|set| &mut set.0) {
             *way &= !bits;
         }
     }
 
     #[cold]
     fn allocate(&mut self) {
-        self.sets.resize(self.set_count, [0; WAYS]);
+        self.sets.resize(self.set_count, Set([0; WAYS]));
     }
 }
 
