@@ -157,6 +157,7 @@ mod tests {
     #[needs(corpus)]
     #[test]
     fn a_copy_counts_what_it_counts_on_hardware() {
+        let mut disagreements = Vec::new();
         for (gpu, target) in GPUS {
             let readings = compare(&corpus(), gpu, target).unwrap();
             for name in ["SQ_INSTS", "TCP_TOTAL_CACHE_ACCESSES", "TCP_TCC_READ_REQ", "TCC_WRITE"] {
@@ -184,8 +185,11 @@ mod tests {
                     _ if is_mi350 && WITH_OTHER_TRAFFIC.contains(&name) => is_within(0.01),
                     _ => reading.is_equal(),
                 };
-                assert!(agrees, "{gpu} {name}: {reading:?}");
+                if !agrees {
+                    disagreements.push(format!("{gpu} {name}: {reading:?}"));
+                }
             }
         }
+        assert!(disagreements.is_empty(), "{disagreements:#?}");
     }
 }

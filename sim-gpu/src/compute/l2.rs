@@ -1,5 +1,7 @@
 //! The cache that the units of an XCC share.
 //!
+//! A read that misses fetches only the halves of a line that it asks for.
+//!
 //! It writes back. A write that misses takes a line without fetching it, so a line records which of
 //! its halves are whole, and which of its quarters are dirty. A write to memory is counted when it
 //! becomes certain, which is when its half gets dirty.
@@ -19,21 +21,13 @@ const DIRTY: u32 = 0b1111 << DIRTY_SHIFT;
 #[derive(Debug)]
 pub(super) struct L2 {
     cache: Cache,
-    /// The halves that a miss fetches besides those that were asked for. Where L1's lines are as long
-    /// as L2's, that is both.
-    always_fetched: u32,
     /// The L2s of several XCCs are not coherent, so each dispatch starts with empty ones.
     outlives_dispatch: bool,
 }
 
 impl L2 {
     pub fn new(chip: &Chip, rates: &wavetap_hw::chip::Rates) -> Self {
-        let fetches_whole_lines = rates.l1.line_bytes == rates.l2.line_bytes;
-        Self {
-            cache: Cache::new(rates.l2),
-            always_fetched: if fetches_whole_lines { BOTH_HALVES } else { 0 },
-            outlives_dispatch: chip.layout.xccs == 1,
-        }
+        Self { cache: Cache::new(rates.l2), outlives_dispatch: chip.layout.xccs == 1 }
     }
 
     pub fn begin_dispatch(&mut self) {
@@ -56,7 +50,7 @@ impl L2 {
     ) {
         let way = self.cache.touch_with_state(number).way;
         let misses = u32::from(*way & BOTH_HALVES == 0);
-        let fetched = fetch(way, halves, self.always_fetched);
+        let fetched = fetch(way, halves);
         traffic.l2_read_bytes += count_halves(halves) * HALF_BYTES as u32;
         let outcome = Outcome { requests: 1, misses, fetched, ..NOTHING };
         outcome.report(number, Quantity::L2Reads, traffic, tally);
@@ -75,7 +69,7 @@ impl L2 {
     /// Like [`Self::write`], but an atomic needs the old data.
     pub fn update(&mut self, line: &Line, traffic: &mut Traffic, tally: &mut EventCounts) {
         let way = self.cache.touch_with_state(line.number).way;
-        let fetched = fetch(way, line.halves(), self.always_fetched);
+        let fetched = fetch(way, line.halves());
         let outcome = Outcome { misses: u32::from(fetched > 0), fetched, ..make_dirty(way, line) };
         traffic.l2_write_bytes += outcome.requests * HALF_BYTES as u32;
         outcome.report(line.number, Quantity::L2Atomics, traffic, tally);
@@ -118,6 +112,8 @@ impl Outcome {
         add(Quantity::L2Hits, self.requests - self.misses);
         add(Quantity::L2Misses, self.misses);
         add(Quantity::LinesFetched, self.fetched.min(1));
+        add(Quantity::WholeLinesFetched, u32::from(self.fetched == 2));
+        add(Quantity::LoneHalvesFetched, u32::from(self.fetched == 1));
         add(Quantity::HalfLinesFetched, self.fetched);
         add(Quantity::LinesWritten, u32::from(self.was_dirty == 0 && self.is_dirty != 0));
         // A half goes to memory in one request: of 64 bytes if both its quarters are dirty, or of 32.
@@ -131,13 +127,10 @@ impl Outcome {
 
 /// Makes `halves` of a line whole, and returns how many halves had to come from memory.
 #[inline(always)]
-fn fetch(way: &mut u32, halves: u32, always_fetched: u32) -> u32 {
+fn fetch(way: &mut u32, halves: u32) -> u32 {
     let missing = halves & !*way;
-    if missing == 0 {
-        return 0;
-    }
-    *way |= missing | always_fetched;
-    count_halves(missing | always_fetched)
+    *way |= missing;
+    count_halves(missing)
 }
 
 #[inline(always)]

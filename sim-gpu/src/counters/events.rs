@@ -107,7 +107,10 @@ pub(crate) enum Quantity {
     L2Atomics,
     L2Hits,
     L2Misses,
+    /// The lines of which anything was fetched; those fetched whole; and those of which one half was.
     LinesFetched,
+    WholeLinesFetched,
+    LoneHalvesFetched,
     HalfLinesFetched,
     LinesWritten,
     MemoryWrites,
@@ -239,9 +242,9 @@ const EVENTS: &[(&str, Quantity)] = &[
     ("TCC_EA_WRREQ_64B", HalfLinesWritten),
     ("TCC_EA0_RDREQ", LinesFetched),
     ("TCC_EA0_RDREQ_32B", Never),
-    ("TCC_EA0_RDREQ_64B", Never),
-    ("TCC_EA0_RDREQ_128B", LinesFetched),
-    ("TCC_BUBBLE", LinesFetched),
+    ("TCC_EA0_RDREQ_64B", LoneHalvesFetched),
+    ("TCC_EA0_RDREQ_128B", WholeLinesFetched),
+    ("TCC_BUBBLE", WholeLinesFetched),
     ("TCC_EA0_WRREQ", MemoryWrites),
     ("TCC_EA0_WRREQ_64B", HalfLinesWritten),
 ];
