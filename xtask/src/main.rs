@@ -10,6 +10,7 @@ mod install;
 mod isa_tables;
 mod other_languages;
 mod packets;
+mod page;
 mod process;
 mod proof;
 mod reports;
@@ -81,6 +82,8 @@ enum Task {
     Dropin { folder: std::path::PathBuf },
     /// Time each command, view, export and service, at the usual size and at ten times that.
     BenchCommands { parts: Vec<reports::Part> },
+    /// Time how long the HTML page of ten million instructions takes to become usable.
+    BenchPage(page::Args),
     /// Print the PM4 streams of a case in the form of aqlprofile's golden files.
     Packets { case: std::path::PathBuf },
 }
@@ -113,6 +116,7 @@ fn main() -> ExitCode {
         Task::PeerCheck(arguments) => decoder::compare("peer-check", arguments),
         Task::Dropin { folder } => decoder::install_dropin(&folder),
         Task::BenchCommands { parts } => reports::bench(&parts),
+        Task::BenchPage(arguments) => page::bench(arguments),
         Task::Packets { case } => packets::print(&case),
     };
     if let Err(error) = outcome {

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { inflateRawSync } from "node:zlib";
-import { Steps } from "../web/data/steps.js";
+import { SLICE_NUMBERS, Slices, Steps } from "../web/data/steps.js";
 import { exported, rows } from "./rig.js";
 
 export class EmbeddedData {
@@ -82,4 +82,28 @@ function unpackedChunks(data, id, { waves }) {
   for (const { chunk, steps } of waves.flatMap(({ pieces }) => pieces))
     sizes[chunk] = (sizes[chunk] ?? 0) + steps;
   return sizes.map((size, chunk) => new Steps(data.bytes(`${id}-steps-${chunk}`), size));
+}
+
+/**
+ * Checks that the slices of each size account for every cycle in which an instruction ran.
+ * @param {string} input On gfx9, where a wave's instructions do not overlap.
+ */
+export function assertSlicesAddUp(input) {
+  const data = new EmbeddedData(exported(input));
+  /** @type {EngineBlock} */
+  const engine = data.json("only-engine-0");
+  const pieces = engine.waves.flatMap((wave) => wave.pieces);
+  pieces.sort((a, b) => a.chunk - b.chunk || a.offset - b.offset);
+  const chunks = unpackedChunks(data, "only-engine-0", engine);
+  for (const size of /** @type {SliceSize[]} */ (["coarse", "fine"])) {
+    const { numbers, ranges } = new Slices([data.bytes(`only-engine-0-${size}-0`)], pieces, size);
+    for (const [{ chunk, offset, steps }, { from, to }] of ranges) {
+      const cycles = numbers.slice(from, to).filter((_, index) => index % SLICE_NUMBERS >= 2);
+      const durations = chunks[chunk].duration.slice(offset, offset + steps);
+      assert.equal(
+        cycles.reduce((a, b) => a + b),
+        durations.reduce((a, b) => a + b),
+      );
+    }
+  }
 }

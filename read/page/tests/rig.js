@@ -68,7 +68,7 @@ export function rows(inputs, name, kernel) {
  * @param {string} inputs With any options.
  */
 export function exported(inputs) {
-  const path = `${inputs.replace(/\W+/g, "-")}.html`;
+  const path = `page-${inputs.replace(/\W+/g, "-")}.html`;
   wavetap(`export ${inputs} -o ${path}`);
   return path;
 }

@@ -8,6 +8,8 @@ use super::recording::workload;
 use super::{Bench, STATISTICS, TENFOLD, inputs, usage};
 
 const ROUNDS: u32 = 3;
+/// How many times as long as plain statistics the HTML page may take.
+const PAGE_COST: f64 = 6.0;
 /// The first is what the others are compared with. `@` stands for the input.
 const OF_TRACES: &[&str] = &[
     "report @ --view instructions --format csv",
@@ -165,6 +167,11 @@ impl Bench {
             );
             let growth = tenfold.cpu_seconds / usual.cpu_seconds;
             self.judge(label, growth, growth <= TENFOLD);
+            if line.as_ref().contains("--to html") {
+                let multiple = tenfold.cpu_seconds / costs[0][1].cpu_seconds;
+                let label = format!("the page as a multiple of statistics (at most {PAGE_COST})");
+                self.judge(label, multiple, multiple <= PAGE_COST);
+            }
         }
         Ok(costs)
     }

@@ -26,11 +26,16 @@ pub fn many_dispatches(real: &Capture, mib: u64, path: &Path) -> Result<()> {
 
 /// The same with only its largest engine.
 pub fn one_engine_each(real: &Capture, mib: u64, path: &Path) -> Result<()> {
+    many_dispatches(&largest_engines(real), mib, path)
+}
+
+/// `real`, with only the largest engine of each trace.
+pub fn largest_engines(real: &Capture) -> Capture {
     let mut small = real.clone();
     for trace in small.traces.iter_mut() {
         trace.engines = Vec::from_iter(trace.engines.drain(..).max_by_key(|it| it.data.len()));
     }
-    many_dispatches(&small, mib, path)
+    small
 }
 
 /// Makes one dispatch of `mib`, by repeating each engine's tokens. That suits gfx10 and later,

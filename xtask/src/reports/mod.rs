@@ -3,7 +3,7 @@
 mod api;
 mod extremes;
 mod growth;
-mod inputs;
+pub mod inputs;
 mod recording;
 mod times;
 mod usage;

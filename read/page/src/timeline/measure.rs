@@ -6,7 +6,7 @@ use wavetap_decode::{Instruction, Occupancy, Pc, Sink, Site, StateSpan, Wave};
 
 use super::chunks::Chunks;
 use super::occupancy::OccupancyCurve;
-use super::steps::{Kind, OpenPiece};
+use super::steps::{Kind, OpenPiece, PieceOutputs};
 use super::{MAX_STEPS, MAX_WAVES};
 
 /// The page unpacks a whole chunk to reach any step in it.
@@ -32,7 +32,8 @@ pub struct Timeline {
     pub sites: Vec<Option<Location>>,
     pub occupancy: OccupancyCurve,
     pub steps: Chunks,
-    pub slices: Chunks,
+    pub fine_slices: Chunks,
+    pub coarse_slices: Chunks,
 }
 
 #[derive(Serialize)]
@@ -49,7 +50,7 @@ pub struct TimelineWave {
     pieces: Vec<Piece>,
 }
 
-/// Where some consecutive steps of one wave are stored.
+/// Where some consecutive steps of one wave are stored. Slices are stored in the same order.
 #[derive(Serialize)]
 struct Piece {
     begin: u64,
@@ -57,9 +58,6 @@ struct Piece {
     chunk: usize,
     /// The position of its first step among those of the chunk.
     offset: u32,
-    /// The position of its first slice among those of the engine, and their number.
-    first_slice: u64,
-    slices: u32,
 }
 
 pub struct Probe<'a> {
@@ -70,7 +68,6 @@ pub struct Probe<'a> {
     kernels: Vec<Slot>,
     waves_begun: u64,
     steps_in_chunk: u32,
-    slice_count: u64,
 }
 
 #[derive(Default)]
@@ -92,7 +89,6 @@ impl Measure for Timelines {
             kernels: Vec::new(),
             waves_begun: 0,
             steps_in_chunk: 0,
-            slice_count: 0,
         }
     }
 
@@ -184,28 +180,30 @@ impl Probe<'_> {
 
     #[inline(never)]
     fn close_piece(&mut self, wave: &mut RunningWave) {
-        let Timeline { steps: step_chunks, slices: slice_chunks, step_count, .. } =
-            &mut self.timeline;
+        let Timeline { steps, fine_slices, coarse_slices, step_count, .. } = &mut self.timeline;
         let open = std::mem::take(&mut wave.open);
-        let (begin, steps) = (open.begin, open.steps);
-        let slices = open.close(&mut step_chunks.open, &mut slice_chunks.open);
         wave.pieces.push(Piece {
-            begin,
-            steps,
-            chunk: step_chunks.next_number(),
+            begin: open.begin,
+            steps: open.steps,
+            chunk: steps.next_number(),
             offset: self.steps_in_chunk,
-            first_slice: self.slice_count,
-            slices,
         });
-        *step_count += u64::from(steps);
-        self.slice_count += u64::from(slices);
-        self.steps_in_chunk += steps;
+        *step_count += u64::from(open.steps);
+        self.steps_in_chunk += open.steps;
+        open.close(PieceOutputs {
+            steps: &mut steps.open,
+            fine_slices: &mut fine_slices.open,
+            coarse_slices: &mut coarse_slices.open,
+        });
+
         if self.steps_in_chunk >= CHUNK_STEPS {
-            step_chunks.seal();
+            steps.seal();
             self.steps_in_chunk = 0;
         }
-        if slice_chunks.open.len() >= SLICE_CHUNK_BYTES {
-            slice_chunks.seal();
+        for slices in [fine_slices, coarse_slices] {
+            if slices.open.len() >= SLICE_CHUNK_BYTES {
+                slices.seal();
+            }
         }
     }
 }

@@ -12,6 +12,7 @@ use serde::Serialize;
 use wavetap_analysis::{Kernel, KernelKey, Location, plural};
 use wavetap_capture::{Capture, Trace};
 
+use self::chunks::Chunks;
 pub use self::measure::Timelines;
 use self::measure::{Timeline, TimelineWave};
 use crate::blocks::Blocks;
@@ -23,7 +24,7 @@ const MAX_ENGINES: usize = 2_000;
 /// A kernel that ran often must leave room for the others.
 const MAX_ENGINES_OF_A_KERNEL: usize = 128;
 /// The page draws this many steps one by one, so a shorter timeline needs no slices. It is
-/// `MOST_STEPS_DRAWN` in `web/data/engine.js`.
+/// `MOST_STEPS_DRAWN` in `web/timeline/track.js`.
 const MOST_STEPS_DRAWN: u64 = 500_000;
 
 /// Writes the engines of one recording, and remembers what it wrote.
@@ -63,7 +64,9 @@ struct EngineBlock {
     /// For each site of the engine, its position among the recording's.
     sites: Vec<Option<usize>>,
     occupancy: Vec<(u64, i64)>,
-    slice_chunks: usize,
+    /// How many chunks its slices of each size take. It has none if all its steps can be drawn.
+    coarse_chunks: usize,
+    fine_chunks: usize,
 }
 
 #[derive(Serialize)]
@@ -167,7 +170,9 @@ impl TimelineWriter {
     }
 
     fn write_engine(&mut self, blocks: &mut Blocks, timeline: Timeline) -> io::Result<()> {
-        let Timeline { waves, step_count, sites, occupancy, steps, slices, .. } = timeline;
+        let Timeline {
+            waves, step_count, sites, occupancy, steps, coarse_slices, fine_slices, ..
+        } = timeline;
         self.step_count += step_count;
         self.wave_count += waves.len() as u64;
         self.waves_left_out += timeline.waves_left_out;
@@ -179,14 +184,20 @@ impl TimelineWriter {
             waves,
             sites: sites.into_iter().map(|site| Some(self.site_number(site?))).collect(),
             occupancy: occupancy.finish(),
-            slice_chunks: if needs_slices { slices.count() } else { 0 },
+            coarse_chunks: if needs_slices { coarse_slices.count() } else { 0 },
+            fine_chunks: if needs_slices { fine_slices.count() } else { 0 },
         };
         blocks.write_late_json(&id, &engine)?;
+        let mut write = |name: &str, chunks: Chunks| {
+            chunks.finish(|number, chunk| {
+                blocks.write_late_bytes(&format!("{id}-{name}-{number}"), chunk)
+            })
+        };
         if needs_slices {
-            slices
-                .finish(|n, chunk| blocks.write_late_bytes(&format!("{id}-slices-{n}"), chunk))?;
+            write("coarse", coarse_slices)?;
+            write("fine", fine_slices)?;
         }
-        steps.finish(|n, chunk| blocks.write_late_bytes(&format!("{id}-steps-{n}"), chunk))
+        write("steps", steps)
     }
 
     fn site_number(&mut self, location: Location) -> usize {

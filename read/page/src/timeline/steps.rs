@@ -6,14 +6,16 @@
 //! A piece is its number of steps, its first time, and the steps. A step is one byte, with its
 //! [`Kind`] in the high half and the flags below, and then one number for each flag that is set.
 //!
-//! A slice sums up to [`SLICE_STEPS`] steps, so that a long timeline can be drawn without unpacking
-//! them. It is its start (from the start of its piece), its length, and the cycles of each [`Kind`].
+//! A slice sums some steps of a piece, so that a long timeline can be drawn without unpacking them.
+//! It is its start (from the start of its piece), its length, and the cycles of each [`Kind`]. There
+//! are fine slices, and coarse ones for the page's first picture.
 
 use wavetap_analysis::Class;
 use wavetap_decode::{Category, Instruction};
 
 const PIECE_STEPS: u32 = 4096;
-const SLICE_STEPS: u32 = 64;
+const FINE_STEPS: u32 = 64;
+const COARSE_STEPS: u32 = 1024;
 
 /// The step does not begin where the last one ended. The number is the difference.
 const HAS_GAP: u8 = 1;
@@ -45,15 +47,30 @@ const KINDS: usize = Kind::Barrier as usize + 1;
 pub struct OpenPiece {
     pub steps: u32,
     pub begin: u64,
-    slices: Vec<u8>,
     bytes: Vec<u8>,
     last_end: u64,
     last_length: u64,
     last_site: i64,
-    slice_begin: u64,
-    slice_cycles: [u64; KINDS],
+    fine: Slices,
+    coarse: Slices,
     /// Instructions may overlap, and then the earlier one keeps the cycle.
     counted_until: u64,
+}
+
+/// The finished slices of one size, and the one that is being summed.
+#[derive(Default)]
+struct Slices {
+    bytes: Vec<u8>,
+    /// From the start of the piece.
+    open_begin: u64,
+    open_cycles: [u64; KINDS],
+}
+
+/// Where the bytes of a finished piece go.
+pub struct PieceOutputs<'a> {
+    pub steps: &'a mut Vec<u8>,
+    pub fine_slices: &'a mut Vec<u8>,
+    pub coarse_slices: &'a mut Vec<u8>,
 }
 
 impl Kind {
@@ -99,26 +116,30 @@ impl OpenPiece {
             self.begin = instruction.time;
             self.last_end = instruction.time;
             self.counted_until = instruction.time;
-            self.slice_begin = instruction.time;
         }
         self.pack(instruction, kind);
         self.add_to_slice(instruction, kind);
         self.steps += 1;
-        if self.steps.is_multiple_of(SLICE_STEPS) {
-            self.end_slice();
+        if self.steps.is_multiple_of(FINE_STEPS) {
+            self.end_fine_slice();
+        }
+        if self.steps.is_multiple_of(COARSE_STEPS) {
+            self.coarse.end(self.counted_until - self.begin);
         }
     }
 
-    /// Appends the piece to `steps`, and its slices to `slices`. Returns how many slices it has.
-    pub fn close(mut self, steps: &mut Vec<u8>, slices: &mut Vec<u8>) -> u32 {
-        if !self.steps.is_multiple_of(SLICE_STEPS) {
-            self.end_slice();
+    pub fn close(mut self, outputs: PieceOutputs) {
+        if !self.steps.is_multiple_of(FINE_STEPS) {
+            self.end_fine_slice();
         }
-        push_number(steps, self.steps.into());
-        push_number(steps, self.begin);
-        steps.append(&mut self.bytes);
-        slices.append(&mut self.slices);
-        self.steps.div_ceil(SLICE_STEPS)
+        if !self.steps.is_multiple_of(COARSE_STEPS) {
+            self.coarse.end(self.counted_until - self.begin);
+        }
+        push_number(outputs.steps, self.steps.into());
+        push_number(outputs.steps, self.begin);
+        outputs.steps.append(&mut self.bytes);
+        outputs.fine_slices.append(&mut self.fine.bytes);
+        outputs.coarse_slices.append(&mut self.coarse.bytes);
     }
 
     #[inline]
@@ -162,18 +183,28 @@ impl OpenPiece {
         let end = instruction.time.saturating_add(instruction.duration).max(issue);
         // To stall is all that a wait or a barrier does, so their stalls keep their colours.
         let stall_kind = (kind as usize).max(Kind::Stalled as usize);
-        self.slice_cycles[stall_kind] += issue - begin;
-        self.slice_cycles[kind as usize] += end - issue;
+        self.fine.open_cycles[stall_kind] += issue - begin;
+        self.fine.open_cycles[kind as usize] += end - issue;
         self.counted_until = end;
     }
 
-    fn end_slice(&mut self) {
-        push_number(&mut self.slices, self.slice_begin - self.begin);
-        push_number(&mut self.slices, self.counted_until - self.slice_begin);
-        for cycles in std::mem::take(&mut self.slice_cycles) {
-            push_number(&mut self.slices, cycles);
+    fn end_fine_slice(&mut self) {
+        for (coarse, fine) in self.coarse.open_cycles.iter_mut().zip(self.fine.open_cycles) {
+            *coarse += fine;
         }
-        self.slice_begin = self.counted_until;
+        self.fine.end(self.counted_until - self.begin);
+    }
+}
+
+impl Slices {
+    /// Finishes the open slice at `end`, which counts from the start of the piece.
+    fn end(&mut self, end: u64) {
+        push_number(&mut self.bytes, self.open_begin);
+        push_number(&mut self.bytes, end - self.open_begin);
+        for cycles in std::mem::take(&mut self.open_cycles) {
+            push_number(&mut self.bytes, cycles);
+        }
+        self.open_begin = end;
     }
 }
 

@@ -1,17 +1,29 @@
 // Numbers and places as people read them. A figure that is not known is shown as nothing.
 
-const WHOLE_NUMBERS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
-const TWO_DECIMALS = new Intl.NumberFormat("en-US", { maximumFractionDigits: 2 });
-const THREE_DIGITS = new Intl.NumberFormat("en-US", { maximumSignificantDigits: 3 });
-
 /** @param {Figure} count */
 export function grouped(count) {
-  return typeof count === "number" ? WHOLE_NUMBERS.format(count) : "";
+  return typeof count === "number" ? withCommas(`${Math.round(count)}`) : "";
 }
 
-/** @param {Figure} value */
+/** @param {number} value */
+export function tenths(value) {
+  return withCommas(value.toFixed(1));
+}
+
+/**
+ * With two decimals at most.
+ * @param {Figure} value
+ */
 export function decimal(value) {
-  return typeof value === "number" ? TWO_DECIMALS.format(value) : "";
+  return typeof value === "number" ? withCommas(`${Number(value.toFixed(2))}`) : "";
+}
+
+/**
+ * `Intl` would do this too, but loading it delays the first picture.
+ * @param {string} number
+ */
+function withCommas(number) {
+  return number.replace(/\d+/, (whole) => whole.replace(/\B(?=(\d{3})+$)/g, ","));
 }
 
 /** @param {Figure} fraction */
@@ -46,7 +58,7 @@ function scaled(value, units) {
   if (typeof value !== "number") return "";
   let unit = 0;
   while (unit + 1 < units.length && value >= 999.5 * 1000 ** unit) unit++;
-  return `${THREE_DIGITS.format(value / 1000 ** unit)} ${units[unit]}`;
+  return `${Number((value / 1000 ** unit).toPrecision(3))} ${units[unit]}`;
 }
 
 /**

@@ -1,6 +1,6 @@
 // Links that lead to a place in the source, the listing and the timeline.
 
-import { element } from "../base/dom.js";
+import { element, prose } from "../base/dom.js";
 import { frameName, framesOf, hex } from "../base/format.js";
 import { link } from "../base/state.js";
 import { placeKey } from "../data/listing.js";
@@ -46,4 +46,16 @@ export function sourceLinks(kernel, source, place) {
     anchor.title = source ?? "";
     return [index > 0 && " in ", anchor];
   });
+}
+
+/**
+ * A sentence about a kernel, with each address in it as a link.
+ * @param {Kernel} kernel
+ * @param {string} sentence
+ */
+export function linkedSentence(kernel, sentence) {
+  const pieces = sentence.split(/\b(0x[0-9a-f]+)\b/);
+  return pieces.map((piece, index) =>
+    index % 2 === 1 ? link(codeChanges(kernel, { at: piece }), piece) : prose(piece),
+  );
 }

@@ -1,11 +1,9 @@
 // The timeline of one shader engine in one trace. Its steps are unpacked only as they are needed.
 
-import { partitionPoint, sumOf } from "../base/numbers.js";
+import { partitionPoint } from "../base/numbers.js";
 import { readLateBlock, readLateBytes } from "./blocks.js";
-import { Steps, unpackSlices } from "./steps.js";
+import { Slices, Steps } from "./steps.js";
 
-/** With more steps than this in view, slices are drawn. `src/timeline/mod.rs` has it too. */
-export const MOST_STEPS_DRAWN = 500_000;
 /** A chunk takes about 400 kB once it is unpacked. */
 const MOST_CHUNKS_KEPT = 256;
 
@@ -16,18 +14,15 @@ export class Engine {
   unpacking = new Map();
   /** How many steps each chunk has. @type {number[]} */
   chunkSizes = [];
-  /** Null if the engine has so few steps that all can be drawn. @type {Float32Array | null} */
-  slices = null;
+  /** @type {Partial<Record<SliceSize, Promise<void>>>} */
+  unpackingSlices = {};
+  /** Each is null until it has been asked for. @type {Record<SliceSize, Slices | null>} */
+  slices = { coarse: null, fine: null };
 
   /** @param {string} id */
   static async read(id) {
-    const block = /** @type {EngineBlock} */ (JSON.parse(await readLateBlock(id)));
-    const engine = new Engine(id, block);
-    if (block.slice_chunks > 0) {
-      const ids = Array.from({ length: block.slice_chunks }, (_, number) => `${id}-slices-${number}`);
-      const count = sumOf(block.waves, (wave) => sumOf(wave.pieces, (piece) => piece.slices));
-      engine.slices = unpackSlices(await Promise.all(ids.map(readLateBytes)), count);
-    }
+    const engine = new Engine(id, JSON.parse(await readLateBlock(id)));
+    if (engine.hasSlices) await engine.unpackSlices("coarse");
     return engine;
   }
 
@@ -35,8 +30,11 @@ export class Engine {
    * @param {string} id
    * @param {EngineBlock} block
    */
-  constructor(id, { waves, sites, occupancy }) {
+  constructor(id, { waves, sites, occupancy, coarse_chunks, fine_chunks }) {
     this.id = id;
+    this.sliceChunks = { coarse: coarse_chunks, fine: fine_chunks };
+    /** It has none if all its steps can be drawn at once. */
+    this.hasSlices = coarse_chunks > 0;
     this.waves = waves;
     this.sites = sites;
     this.occupancy = occupancy;
@@ -69,6 +67,22 @@ export class Engine {
       firstStep += piece.steps;
       this.chunkSizes[piece.chunk] = (this.chunkSizes[piece.chunk] ?? 0) + piece.steps;
     }
+  }
+
+  /** @param {SliceSize} size */
+  unpackSlices(size) {
+    const read = async () => {
+      const ids = Array.from(
+        { length: this.sliceChunks[size] },
+        (_, number) => `${this.id}-${size}-${number}`,
+      );
+      const chunks = await Promise.all(ids.map(readLateBytes));
+      const pieces = this.waves.flatMap((wave) => wave.pieces);
+      pieces.sort((a, b) => a.chunk - b.chunk || a.offset - b.offset);
+      this.slices[size] = new Slices(chunks, pieces, size);
+    };
+    this.unpackingSlices[size] ??= read();
+    return this.unpackingSlices[size];
   }
 
   /**

@@ -15,6 +15,8 @@ export const KINDS = [
 export const STALLED = KINDS.indexOf("stalled");
 /** A slice is its start, its length, and the cycles of each kind. */
 export const SLICE_NUMBERS = 2 + KINDS.length;
+/** How many steps a slice of each size sums. */
+export const SLICE_STEPS = { fine: 64, coarse: 1024 };
 
 const HAS_GAP = 1;
 const HAS_STALL = 2;
@@ -100,17 +102,29 @@ export class Steps {
   }
 }
 
-/**
- * The numbers of all of an engine's slices, one after another.
- * @param {Uint8Array[]} chunks
- * @param {number} count
- */
-export function unpackSlices(chunks, count) {
-  const numbers = new Float32Array(count * SLICE_NUMBERS);
-  let index = 0;
-  for (const chunk of chunks) {
-    const reader = new NumberReader(chunk);
-    while (!reader.isAtEnd) numbers[index++] = reader.unsigned();
+/** All of an engine's slices of one size. */
+export class Slices {
+  /** Where each piece's slices begin and end in `numbers`. @type {Map<Piece, { from: number, to: number }>} */
+  ranges = new Map();
+
+  /**
+   * @param {Uint8Array[]} chunks
+   * @param {Piece[]} pieces All of the engine's, in the order in which they are stored.
+   * @param {keyof SLICE_STEPS} size
+   */
+  constructor(chunks, pieces, size) {
+    let count = 0;
+    for (const piece of pieces) {
+      const from = count;
+      count += Math.ceil(piece.steps / SLICE_STEPS[size]) * SLICE_NUMBERS;
+      this.ranges.set(piece, { from, to: count });
+    }
+    const numbers = new Float32Array(count);
+    let index = 0;
+    for (const chunk of chunks) {
+      const reader = new NumberReader(chunk);
+      while (!reader.isAtEnd) numbers[index++] = reader.unsigned();
+    }
+    this.numbers = numbers;
   }
-  return numbers;
 }

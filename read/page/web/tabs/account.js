@@ -1,7 +1,7 @@
 // Pictures of where a kernel's cycles went, and of how busy the units were.
 
 import { element, part } from "../base/dom.js";
-import { decimal, framesOf, percent, words } from "../base/format.js";
+import { framesOf, percent, tenths, words } from "../base/format.js";
 import { meter, shareMeter } from "../base/meter.js";
 import { mostOf, sumOf } from "../base/numbers.js";
 import { instructionLink, sourceLinks } from "../code/links.js";
@@ -85,7 +85,7 @@ export function unitsPart(units, summary) {
     const bar = occupancy && meter([{ fraction: mean / occupancy.max_waves_per_simd, colour: "accent" }]);
     const room = occupancy ? `, of ${occupancy.max_waves_per_simd} slots` : "";
     rows.push(
-      pictureRow([decimal(mean), " ", bar], `waves a SIMD on average, ${peak} at the peak${room}`, null),
+      pictureRow([tenths(mean), " ", bar], `waves a SIMD on average, ${peak} at the peak${room}`, null),
     );
   }
   return part("How busy the units are", element("table", "", rows));

@@ -70,7 +70,7 @@ function pairPart(state, pair) {
     verdict && element("p", "verdict", prose(verdict)),
     bullets([...sentences, ...change.notes]),
     element("div", "columns", changeParts(state, pair)),
-    element("div", "columns builds", buildPart("Before", before), buildPart("After", after)),
+    element("div", "columns", buildPart("Before", before), buildPart("After", after)),
   ]);
 }
 
@@ -103,7 +103,7 @@ function changeParts(state, { change, after }) {
   /** @type {Column<KernelDiff["costs"][number]>[]} */
   const costColumns = [
     ...durationColumns(costs, ({ kind }) => colourOf(kind)),
-    textColumn("cost", (row) => row.name),
+    textColumn("cost", (row) => row.name, undefined, "words"),
   ];
   /** @type {Column<KernelDiff["lines"][number]>[]} */
   const lineColumns = [

@@ -23,7 +23,7 @@ export function countersTab({ state, kernel }) {
     countersTable(state, "counters", counted.counters),
   );
   return [
-    counted.workloads?.map((workload) => workloadPart(state, workload)),
+    counted.workloads.map((workload) => workloadPart(state, workload)),
     element("div", "columns", byShape, whole),
   ];
 }

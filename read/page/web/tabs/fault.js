@@ -37,7 +37,7 @@ function faultPart({ gpu, reason, allocation, refused, candidates }, rank) {
   if (refused) launches.unshift(`The GPU refused ${describe(refused)}.`);
   return element("section", "part", [
     element("h2", "", `GPU ${gpu}${rank === null ? "" : ` of rank ${rank}`}: ${reason}`),
-    allocation && element("p", "verdict", allocation.text),
+    allocation && element("p", "verdict", `The address is ${allocation.text}.`),
     bullets(launches),
   ]);
 }

@@ -1,6 +1,6 @@
 // The kernels, the costliest first.
 
-import { part } from "../base/dom.js";
+import { part, prose } from "../base/dom.js";
 import { grouped, launchShape, nanoseconds } from "../base/format.js";
 import { shareMeter } from "../base/meter.js";
 import { link } from "../base/state.js";
@@ -35,10 +35,9 @@ export function kernelsPart({ state, recording, kernel: current }) {
   const limit =
     recording.has("summary") || recording.has("samples") ? KERNELS_AT_FIRST : 4 * KERNELS_AT_FIRST;
   const rows = view.kernels;
-  return part(
-    `Kernels by ${view.ranked_by}`,
-    table(state, { name: "kernels", rows, columns, limit, isCurrent }),
-  );
+  const made = table(state, { name: "kernels", rows, columns, limit, isCurrent });
+  const remarks = view.remarks.map((remark) => [prose(remark), " "]);
+  return part(`Kernels by ${view.ranked_by}`, made, remarks.length > 0 && remarks);
 }
 
 /** @param {Kernel | undefined} kernel */

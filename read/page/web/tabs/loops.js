@@ -1,7 +1,7 @@
 // Each loop, and the code before, after and outside the loops.
 
 import { element, part } from "../base/dom.js";
-import { decimal, grouped, hex, percent, plural, words } from "../base/format.js";
+import { grouped, hex, percent, plural, tenths, words } from "../base/format.js";
 import { meter, shareMeter } from "../base/meter.js";
 import { link } from "../base/state.js";
 import { figureColumn, table, textColumn } from "../base/table.js";
@@ -72,8 +72,7 @@ function loopLink(kernel, { code_object, header, start, end, depth }) {
 function splitPart(state, heading, code, count) {
   const rows = Object.entries(code.classes).map(([name, sums]) => ({ name, ...sums }));
   const whole = Math.max(code.issue + code.stall + code.idle, 1);
-  const each = (/** @type {Figure} */ sum) =>
-    decimal(Math.round((10 * (sum ?? 0)) / Math.max(count, 1)) / 10);
+  const each = (/** @type {Figure} */ sum) => tenths((sum ?? 0) / Math.max(count, 1));
   /** @type {Column<(typeof rows)[number]>[]} */
   const columns = [
     textColumn("class", (row) => words(row.name)),

@@ -1,10 +1,10 @@
 // The tab that the page opens on: which kernel, what limits it, and what to change.
 
-import { bullets, element, part, prose } from "../base/dom.js";
+import { element, part, prose } from "../base/dom.js";
 import { percent, plural } from "../base/format.js";
 import { link } from "../base/state.js";
 import { figureColumn, table, textColumn } from "../base/table.js";
-import { instructionLink, sourceLinks } from "../code/links.js";
+import { instructionLink, linkedSentence, sourceLinks } from "../code/links.js";
 import { accountPart, unitsPart } from "./account.js";
 import { advicePart } from "./advice.js";
 import { countersTable } from "./counters.js";
@@ -42,7 +42,7 @@ function kernelOverview(scene) {
   const { kernel } = scene;
   const { summary } = kernel;
   const [counted] = kernel.rows("counters.kernels");
-  const roofline = counted?.workloads?.[0]?.roofline;
+  const roofline = counted?.workloads[0]?.roofline;
   const [verdict, ...sentences] = (summary ?? kernel.rows("summary.waves_only")[0])?.sentences ?? [];
   const headline = verdict ?? roofline?.sentence;
   const heading = element("h2", "", kernel.title);
@@ -53,9 +53,10 @@ function kernelOverview(scene) {
     : sampledInstructionsTable(scene, ROWS_IN_OVERVIEW);
   const counters =
     !summary && counted && countersTable(scene.state, "counters", counted.counters, 2 * ROWS_IN_OVERVIEW);
+  const findings = sentences.map((sentence) => element("li", "", linkedSentence(kernel, sentence)));
   const left = [
     advicePart(kernel),
-    part("Findings", bullets(sentences)),
+    part("Findings", findings.length > 0 && element("ul", "", findings)),
     activitiesPart(kernel),
     roofline && rooflinePart(roofline, headline !== roofline.sentence),
     part("Costliest lines", linesTable(scene, ROWS_IN_OVERVIEW)),
@@ -70,6 +71,7 @@ function kernelOverview(scene) {
   return element("section", "part", [
     heading,
     headline && element("p", "verdict", prose(headline)),
+    summary && limiterLinks(kernel, summary),
     element("div", "columns", element("div", "", left), element("div", "", right)),
     !summary &&
       element(
@@ -102,4 +104,16 @@ function hotspotsTable({ state, kernel }, { hotspots }) {
     ),
   ];
   return table(state, { name: "hotspots", rows: hotspots, columns, limit: ROWS_IN_OVERVIEW });
+}
+
+/**
+ * Leads to the cost that the verdict names, or else to the largest.
+ * @param {Kernel} kernel
+ * @param {KernelSummary} summary
+ */
+function limiterLinks(kernel, { costs, limiter }) {
+  const cost = costs.find(({ kind }) => kind === limiter) ?? costs[0];
+  if (cost?.text === undefined) return null;
+  const place = [sourceLinks(kernel, cost.source, cost), " ", instructionLink(kernel, cost)];
+  return element("p", "quiet limiter", `The costliest place for ${cost.name}: `, place);
 }

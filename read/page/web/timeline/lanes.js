@@ -55,15 +55,15 @@ class Columns {
 
   /**
    * @param {Piece} piece
-   * @param {Float32Array} slices
+   * @param {import("../data/steps.js").Slices} slices
    */
-  addSlices(piece, slices) {
-    for (let slice = piece.first_slice; slice < piece.first_slice + piece.slices; slice++) {
-      const at = slice * SLICE_NUMBERS;
-      const begin = piece.begin + slices[at];
-      const length = slices[at + 1];
+  addSlices(piece, { ranges, numbers }) {
+    const { from = 0, to = 0 } = ranges.get(piece) ?? {};
+    for (let at = from; at < to; at += SLICE_NUMBERS) {
+      const begin = piece.begin + numbers[at];
+      const length = numbers[at + 1];
       for (let kind = 0; kind < KINDS.length; kind++) {
-        const cycles = slices[at + 2 + kind];
+        const cycles = numbers[at + 2 + kind];
         if (cycles > 0) this.add(kind, begin, begin + length, cycles / length);
       }
     }
@@ -85,7 +85,7 @@ export function stepEnd(piece, steps, index) {
  * @param {CanvasRenderingContext2D} pen
  * @param {Picture} picture
  */
-export function paintLanes(pen, { track, layout, steps, colour }) {
+export function paintLanes(pen, { track, layout, steps, slices, colour }) {
   const { engine } = track;
   const { from, to } = layout.range;
   const scale = devicePixelRatio;
@@ -101,7 +101,7 @@ export function paintLanes(pen, { track, layout, steps, colour }) {
         if (piece.begin >= to || piece.end < from) continue;
         const unpacked = steps?.get(piece.chunk);
         if (unpacked) columns.addSteps(piece, unpacked);
-        else if (engine.slices) columns.addSlices(piece, engine.slices);
+        else if (slices) columns.addSlices(piece, slices);
       }
     }
     paintColumns(image, columns, palette);

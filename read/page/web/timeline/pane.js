@@ -26,7 +26,11 @@ export class TimelinePane {
     fill(byId("legend"), [legend, legendEntry("chosen", "chosen"), legendEntry("accent", "loop pass")]);
     const menu = selectById("engines");
     menu.onchange = () => go({ engine: menu.value, zoom: "", run: "" });
-    new ResizeObserver(() => this.redraw()).observe(this.canvas);
+    new ResizeObserver(() => {
+      const layout = this.drawn?.layout;
+      const { clientWidth, clientHeight } = this.canvas;
+      if (layout && (layout.width !== clientWidth || layout.height !== clientHeight)) this.redraw();
+    }).observe(this.canvas);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => this.redraw());
   }
 
@@ -75,10 +79,24 @@ export class TimelinePane {
 
     const { engine } = track;
     const layout = new Layout(this.canvas, engine.lanes.length, rangeOf(track, state.zoom));
-    const chunks = track.chunksIn(layout.range);
-    const content = { track, layout, choice, run, steps: null };
-    if (chunks === null || !chunks.every((chunk) => engine.chunks.has(chunk))) this.paint(content);
-    if (chunks === null) return;
+    const detail = track.detailFor(layout.range);
+    // Until the wanted detail is unpacked, the picture is drawn from what there is.
+    const content = {
+      track,
+      layout,
+      choice,
+      run,
+      steps: null,
+      slices: engine.slices.fine ?? engine.slices.coarse,
+    };
+    if ("size" in detail) {
+      if (!engine.slices[detail.size]) this.paint(content);
+      await engine.unpackSlices(detail.size);
+      if (!isStale()) this.paint({ ...content, slices: engine.slices[detail.size] });
+      return;
+    }
+    const { chunks } = detail;
+    if (!chunks.every((chunk) => engine.chunks.has(chunk))) this.paint(content);
     const unpacked = await Promise.all(chunks.map((chunk) => engine.unpack(chunk)));
     if (!isStale())
       this.paint({ ...content, steps: new Map(chunks.map((chunk, index) => [chunk, unpacked[index]])) });
@@ -128,7 +146,7 @@ export class TimelinePane {
    */
   showReadout(text) {
     const { drawn } = this;
-    const isSummed = drawn && drawn.track.chunksIn(drawn.layout.range) === null;
+    const isSummed = drawn?.slices && !drawn.steps;
     const hint = isSummed ? `Zoom in to see the chosen instruction and its loop. ${HINT}` : HINT;
     const described = text ?? (drawn?.run && describeStep(drawn.track, drawn.run));
     byId("readout").textContent = described ?? hint;

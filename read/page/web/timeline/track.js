@@ -1,8 +1,12 @@
 // One kernel's part in one engine's timeline.
 
-import { MOST_STEPS_DRAWN } from "../data/engine.js";
 import { placeKey } from "../data/listing.js";
 import { joinKey } from "../data/recording.js";
+
+/** With more steps than this in view, slices are drawn. `src/timeline/mod.rs` has it too. */
+const MOST_STEPS_DRAWN = 500_000;
+/** With more than this, the coarse slices are only a few pixels wide. */
+const MOST_STEPS_IN_FINE_SLICES = 4_000_000;
 
 export class Track {
   /**
@@ -38,10 +42,11 @@ export class Track {
   }
 
   /**
-   * The chunks that hold the steps in `range`, or null if those are too many to draw.
+   * The size of the slices to draw `range` from, or if none is needed the chunks that hold its steps.
    * @param {Cycles} range
+   * @returns {{ size: SliceSize } | { chunks: number[] }}
    */
-  chunksIn({ from, to }) {
+  detailFor({ from, to }) {
     /** @type {Set<number>} */
     const chunks = new Set();
     let steps = 0;
@@ -51,7 +56,8 @@ export class Track {
       steps += (piece.steps * inView) / Math.max(piece.end - piece.begin, 1);
       chunks.add(piece.chunk);
     }
-    return this.engine.slices && steps > MOST_STEPS_DRAWN ? null : [...chunks];
+    if (!this.engine.hasSlices || steps <= MOST_STEPS_DRAWN) return { chunks: [...chunks] };
+    return { size: steps > MOST_STEPS_IN_FINE_SLICES ? "coarse" : "fine" };
   }
 
   /**

@@ -7,7 +7,7 @@ interface Blocks {
   run: Run;
   files: SourceFile[];
   timelines: { engines: EngineEntry[]; sites: [code_object: number, vaddr: number][] };
-  kernels: { ranked_by: string; total_ns: number | null; kernels: RankedKernel[] };
+  kernels: { ranked_by: string; remarks: string[]; total_ns: number | null; kernels: RankedKernel[] };
   summary: { trace_stalls: number };
   advice: unknown;
   lines: unknown;
@@ -59,7 +59,8 @@ interface EngineBlock {
   /** For each site of the engine, its position in the `sites` of `timelines`. */
   sites: (number | null)[];
   occupancy: [time: number, waves: number][];
-  slice_chunks: number;
+  coarse_chunks: number;
+  fine_chunks: number;
 }
 
 /** From `src/timeline/measure.rs`. */
@@ -82,8 +83,6 @@ interface Piece {
   steps: number;
   chunk: number;
   offset: number;
-  first_slice: number;
-  slices: number;
   /** These three are added by `Engine`. */
   wave: TimelineWave;
   firstStep: number;

@@ -124,6 +124,8 @@ interface Choice {
   loop: Loop | undefined;
 }
 
+type SliceSize = "coarse" | "fine";
+
 interface Cycles {
   from: number;
   to: number;
@@ -155,6 +157,7 @@ interface Picture {
   run: Step | null;
   /** The steps in view by chunk, or null while only their slices can be drawn. */
   steps: Map<number, import("../data/steps.js").Steps> | null;
+  slices: import("../data/steps.js").Slices | null;
   colour: (name: string) => string;
 }
 

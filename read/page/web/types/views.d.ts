@@ -68,6 +68,8 @@ interface Cost extends Place {
 
 interface KernelSummary extends KernelKey {
   verdict: string;
+  /** A unit, a kind of cost, or something else that the verdict blames. */
+  limiter: string;
   /** The first is the verdict. */
   sentences: string[];
   duration_cycles: number | null;
