@@ -51,6 +51,8 @@ mod profiler;
 #[cfg(feature = "full")]
 mod results;
 #[cfg(feature = "full")]
+mod section;
+#[cfg(feature = "full")]
 mod simulation;
 #[cfg(feature = "full")]
 mod tool_library;
@@ -63,6 +65,8 @@ pub use merge::{Merged, merge};
 pub use profiler::{Context, Profiler};
 #[cfg(feature = "full")]
 pub use results::{Collector, Results};
+#[cfg(feature = "full")]
+pub use section::Section;
 #[cfg(feature = "full")]
 pub use simulation::{Simulation, SimulationConfig, Stage};
 /// Further measures of a [`Capture`], such as loops and waits.

@@ -3,6 +3,7 @@
 #![allow(clippy::missing_safety_doc, reason = "the header's opening states the one contract")]
 
 use std::ffi::{c_char, c_int};
+use std::num::NonZero;
 use std::os::fd::IntoRawFd;
 use std::time::Duration;
 
@@ -32,6 +33,8 @@ pub enum wavetap_service {
     WAVETAP_SERVICE_HOST_TRAP_SAMPLES = 1,
     WAVETAP_SERVICE_STOCHASTIC_SAMPLES = 2,
     WAVETAP_SERVICE_COUNTERS = 3,
+    /// The start and end of each dispatch, which the view "kernels" ranks.
+    WAVETAP_SERVICE_TIMES = 4,
 }
 
 /// A context's settings. Set `size`, and leave the rest zero for the defaults.
@@ -69,6 +72,8 @@ pub struct wavetap_options {
     /// If not 0, nothing is recorded before `wavetap_trigger`. After each call the dispatches are
     /// counted from 1 again, or the next whole frame is taken.
     pub waits_for_trigger: u64,
+    /// If not 0, times every dispatch, and traces a warm one of this many kernels that cost most.
+    pub hottest: u64,
 }
 
 /// A handle is never 0, and is never used again.
@@ -262,6 +267,8 @@ impl wavetap_options {
             Ok(if names.is_empty() { What::Trace } else { What::CountedTrace(names) })
         } else if (stochastic || is(WAVETAP_SERVICE_HOST_TRAP_SAMPLES)) && names.is_empty() {
             Ok(What::Samples(SampleOptions { stochastic, interval }))
+        } else if is(WAVETAP_SERVICE_TIMES) && names.is_empty() && interval.is_none() {
+            Ok(What::Times)
         } else if is(WAVETAP_SERVICE_COUNTERS) {
             let interval = interval.map(Duration::from_micros);
             Ok(What::Counters(CounterOptions { names, interval }))
@@ -274,10 +281,13 @@ impl wavetap_options {
         use wavetap_scope::*;
         let span = |first, last| first..=if last == 0 { first } else { last };
         let numbered = self.first_dispatch | self.last_dispatch != 0;
+        let hottest = NonZero::new(self.hottest.try_into().unwrap_or(u32::MAX));
         let is = |scope| self.scope == scope as u32;
-        if (kernel.is_some() || range.is_some() || numbered) && !is(WAVETAP_SCOPE_DISPATCH) {
+        if (kernel.is_some() || range.is_some() || hottest.is_some() || numbered)
+            && !is(WAVETAP_SCOPE_DISPATCH)
+        {
             Err(Error::Argument(
-                "a kernel, a range or a dispatch number needs WAVETAP_SCOPE_DISPATCH",
+                "a kernel, a range, a dispatch number or hottest needs WAVETAP_SCOPE_DISPATCH",
             ))
         } else if self.first_frame | self.last_frame != 0 && !is(WAVETAP_SCOPE_FRAME) {
             Err(Error::Argument("a frame number needs WAVETAP_SCOPE_FRAME"))
@@ -286,7 +296,13 @@ impl wavetap_options {
         } else if is(WAVETAP_SCOPE_DISPATCH) {
             let wanted = numbered.then(|| span(self.first_dispatch, self.last_dispatch));
             let dispatches = wanted.into_iter().collect();
-            Ok(When::Dispatches(Selection { kernel, dispatches, range, ..Selection::default() }))
+            Ok(When::Dispatches(Selection {
+                kernel,
+                dispatches,
+                range,
+                hottest,
+                ..Selection::default()
+            }))
         } else if is(WAVETAP_SCOPE_FRAME) {
             // Frame 0 is the default only for a context that has no trigger to choose its frames.
             let is_chosen_by_trigger =

@@ -70,6 +70,12 @@ impl<T> Records<T> {
         self.entries.len()
     }
 
+    /// Drops the records that `earlier` has too. Both must be as they were read from one file.
+    pub(crate) fn drop_those_of(&mut self, earlier: &Self) {
+        self.entries = Arc::new(self.entries[earlier.places()..].to_vec());
+        self.all = OnceLock::new();
+    }
+
     /// The records at all but the first `places`.
     pub(crate) fn since(&self, places: usize) -> impl Iterator<Item = T> {
         self.read(&self.entries[places..])

@@ -80,6 +80,17 @@ impl Capture {
         unknown.into_iter().flatten().chain(listed.filter_map(|id| self.code.get(&id)))
     }
 
+    /// Keeps only the results that `earlier`, a capture of the same running process, does not have.
+    pub fn keep_only_since(&mut self, earlier: &Self) {
+        self.traces.drop_those_of(&earlier.traces);
+        self.samples.drop_those_of(&earlier.samples);
+        self.counts.drop_those_of(&earlier.counts);
+        self.times.drop_those_of(&earlier.times);
+        self.transitions.drop_those_of(&earlier.transitions);
+        self.faults.drain(..earlier.faults.len());
+        self.shortfalls.drain(..earlier.shortfalls.len().min(self.shortfalls.len()));
+    }
+
     /// The status as recorded, which takes no decoding.
     pub fn status(&self) -> Status {
         Status::of(&self.recorded_shortfalls())

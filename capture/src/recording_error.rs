@@ -55,6 +55,8 @@ pub enum RecordingError {
 
     #[error("dispatch {dispatch} had not finished when its queue or the process ended")]
     Interrupted { dispatch: u64 },
+    #[error("a selected dispatch had not finished when the recording ended")]
+    StillRunning,
     #[error("GPU {gpu} did not {action} within {seconds} s, and may be hung")]
     GpuHung { gpu: u32, action: String, seconds: f64 },
     #[error("GPU {gpu} faulted or hung, and the recording that was under way was lost")]
@@ -129,7 +131,7 @@ impl RecordingError {
             // Every instruction is there; only its timing includes the neighbours' effect.
             Self::IsolationLost | Self::Unlocked { .. } => Status::Complete,
             Self::SamplesLost { .. } | Self::SamplesCut { .. } => Status::Truncated,
-            Self::NotTimed { .. } => Status::Truncated,
+            Self::NotTimed { .. } | Self::StillRunning => Status::Truncated,
             // Its times are all there, and nothing that could have been traced was lost.
             Self::HotKernelNotTraced { .. } => Status::Complete,
             Self::SamplesUnattributed { .. } => Status::Truncated,
@@ -212,6 +214,7 @@ impl RecordingError {
             }
             Self::MissedUnit { .. } => "launch more workgroups, or change `target_cu`",
             Self::Interrupted { .. } => "have the program wait for its kernels before it ends",
+            Self::StillRunning => "wait for the kernels before the recording ends",
             Self::GpuHung { .. } | Self::NotRead { .. } | Self::WriteError { .. } => {
                 "look for a GPU reset in `dmesg`, stop other profilers, and record again"
             }

@@ -1,4 +1,4 @@
-//! Proves that both ways to install give a product that needs nothing of the checkout.
+//! Proves that Cargo, the archive and pip each install a product that needs nothing of the checkout.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -29,10 +29,12 @@ pub fn check() -> Result<()> {
     fs::create_dir(&unpacked)?;
     let mut tar = Command::new("tar");
     run(tar.args(["--strip-components=1", "-xf", archive.trim_end(), "-C"]).arg(&unpacked))?;
+    let python = crate::python::Environment::install(&clone)?;
     fs::remove_dir_all(&clone)?;
 
     check_program(&by_cargo)?;
-    check_archive(&unpacked)
+    check_archive(&unpacked)?;
+    python.check()
 }
 
 /// Uses an unpacked archive as a user and as the author of a frontend.

@@ -13,6 +13,7 @@ mod packets;
 mod page;
 mod process;
 mod proof;
+mod python;
 mod reports;
 mod rocm7;
 mod simulator;
@@ -48,6 +49,8 @@ enum Task {
         /// Only use this archive, already unpacked.
         unpacked: Option<std::path::PathBuf>,
     },
+    /// Install the Python package into a clean environment, and run its tests and its example.
+    CheckPython,
     /// Generate the C header.
     Header,
     /// Run the session's loom models, or those whose names hold FILTER.
@@ -100,6 +103,7 @@ fn main() -> ExitCode {
         }
         Task::CheckInstall { unpacked: Some(prefix) } => install::check_archive(&prefix),
         Task::CheckInstall { unpacked: None } => install::check(),
+        Task::CheckPython => python::check(),
         Task::Header => frontends::write_header(),
         Task::Loom { filter } => proof::loom(checks::Counts::Quick, filter.as_deref()),
         Task::Fuzz(arguments) => fuzz::run_targets(arguments),

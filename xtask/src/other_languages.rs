@@ -22,9 +22,9 @@ pub fn lint() -> Result<()> {
         .args(sources("*.hip *.cpp *.c tests/*.h sim-gpu/*.h")?))?;
 
     for (patterns, language) in [
-        // This clang lacks the builtins of gfx950, and HIP's own headers, which `rocm7/` uses.
+        // This clang lacks the builtins of gfx950, and HIP's own headers, which the rest use.
         (
-            "*.hip :!tests/programs/gfx950 :!*/rocm7/*",
+            "*.hip :!tests/programs/gfx950 :!*/rocm7/* :!examples/tutorial",
             "-xhip -std=c++17 --offload-host-only -nogpuinc -nogpulib",
         ),
         ("*.cpp", "-std=c++17"),
@@ -51,9 +51,11 @@ pub fn lint() -> Result<()> {
 }
 
 fn lint_python(prefix: &Path) -> Result<()> {
-    for (program, arguments) in [("ruff", "format --check"), ("ruff", "check"), ("mypy", ".")] {
+    for (program, arguments) in
+        [("ruff", "format --check"), ("ruff", "check"), ("mypy", "--no-error-summary")]
+    {
         let mut command = Command::new(prefix.join("bin").join(program));
-        command.current_dir(workspace_root().join("tests/programs/triton"));
+        command.current_dir(workspace_root());
         command.env("RUFF_NO_CACHE", "true").env("MYPY_CACHE_DIR", target_folder().join("mypy"));
         run(command.args(arguments.split(' ')))?;
     }

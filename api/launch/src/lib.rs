@@ -19,6 +19,8 @@ mod inject;
 mod machine;
 mod recording;
 mod scratch;
+mod services;
+mod settings;
 pub mod signals;
 mod stand_in;
 mod witness;
@@ -38,6 +40,8 @@ pub use crate::inject::load_tool_library;
 pub use crate::machine::{Machine, SimulatedGpus, visible};
 pub use crate::recording::Recording;
 use crate::scratch::Scratch;
+pub use crate::services::{SampleInterval, SampleMethod, Services};
+pub use crate::settings::Settings;
 pub use crate::witness::serve_if_asked as serve_as_witness_if_asked;
 
 /// A program to run, and what to record of it.

@@ -1,6 +1,7 @@
 //! The GPUs that the program will see: the machine's own, or simulated ones.
 
 use std::env;
+use std::str::FromStr;
 
 use wavetap_hsa::kfd;
 use wavetap_hw::counters::Refusal;
@@ -37,6 +38,26 @@ impl Default for SimulatedGpus {
 }
 
 impl Machine {
+    /// The GPUs that this process sees, which are simulated ones if it was launched on those.
+    pub fn of_this_process() -> Self {
+        fn setting<T: FromStr>(name: &str) -> Option<T> {
+            env::var(format!("WAVETAP_SIM_{name}")).ok()?.parse().ok()
+        }
+        let Some(target) = setting("TARGET") else { return Self::Real };
+        Self::Simulated(SimulatedGpus {
+            target,
+            count: setting("GPUS").unwrap_or(1),
+            seed: setting("SEED").unwrap_or(0),
+            full_size: setting("FULL") == Some(1),
+            faults: setting("FAULTS").unwrap_or_default(),
+        })
+    }
+
+    /// Whether there is any GPU that a program could use.
+    pub fn has_gpu(&self) -> bool {
+        self.gpus().is_ok()
+    }
+
     pub fn is_simulated(&self) -> bool {
         matches!(self, Self::Simulated(_))
     }

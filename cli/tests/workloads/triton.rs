@@ -10,8 +10,7 @@ fn kernels_agree_with_numpy(target: &str) {
     let profile = python
         .arguments([workspace_root().join("tests/programs/triton/main.py")])
         .variable("PYTHONDONTWRITEBYTECODE", "1")
-        // Triton would otherwise look for the HIP library that comes with PyTorch.
-        .variable("TRITON_LIBHIP_PATH", "/usr/lib/x86_64-linux-gnu/libamdhip64.so")
+        .variable("PYTHONPATH", workspace_root().join("examples/python"))
         .passes_and_traces(&["softmax", "layer_norm", "matmul", "attention"]);
     profile.shows_matrix_loop_of("matmul");
     profile.shows_matrix_loop_of("attention");

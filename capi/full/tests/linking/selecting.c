@@ -51,6 +51,19 @@ static void each_trigger_takes_the_next_dispatch(void) {
   CHECK(end() == (1U << 2 | 1U << 4));
 }
 
+static void the_kernels_view_counts_timed_dispatches(void) {
+  wavetap_results results = 0;
+  char *json = NULL;
+  begin((wavetap_options){.service = WAVETAP_SERVICE_TIMES});
+  launch();
+  launch();
+  CHECK(wavetap_wait(1000) == WAVETAP_OK && wavetap_results_collect(0, &results) == WAVETAP_OK);
+  CHECK(wavetap_results_view(results, "kernels", &json) == WAVETAP_OK);
+  CHECK(strstr(json, "\"dispatches\": 2,") != NULL);
+  wavetap_text_free(json);
+  CHECK(wavetap_results_free(results) == WAVETAP_OK && end() == 0);
+}
+
 static void misuse_is_refused(void) {
   const wavetap_options whole_device = {.size = sizeof whole_device, .waits_for_trigger = 1};
   wavetap_context context = 0;
@@ -72,6 +85,7 @@ static void misuse_is_refused(void) {
 int main(void) {
   only_dispatches_inside_the_range_are_traced();
   each_trigger_takes_the_next_dispatch();
+  the_kernels_view_counts_timed_dispatches();
   misuse_is_refused();
   return 0;
 }

@@ -6,6 +6,7 @@ mod rocprofv3_advice;
 mod what;
 mod when;
 
+use wavetap_api::launch::Services;
 use wavetap_api::{Options, Status};
 
 use self::what::What;
@@ -40,7 +41,7 @@ pub fn run(Args { what, when, launch }: Args) -> anyhow::Result<Exit> {
     let (mut options, manual) = (Options::default(), when.manual);
     let mut recording = when.apply(&mut options)?;
     if !manual {
-        recording.contexts = what.apply(options, launch.simulator.machine().is_simulated())?;
+        recording.contexts = Services::from(what).contexts(options, &launch.simulator.machine())?;
     }
     let ended = launch.run(Some(recording))?;
 

@@ -3,16 +3,10 @@
 use std::num::NonZero;
 use std::time::Duration;
 
-use anyhow::{bail, ensure};
-use wavetap_api::{
-    self as api, CounterOptions, Options, SampleOptions, Selection, TraceOptions, When,
-};
+use wavetap_api::TraceOptions;
+use wavetap_api::launch::{SampleInterval, SampleMethod, Services};
 
 use crate::typed::{self, List};
-
-/// Intervals under --sim, where a kernel may last a few microseconds.
-const SIMULATED_MICROSECONDS: u64 = 1;
-const SIMULATED_CYCLES: u64 = 2048;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "What")]
@@ -34,7 +28,7 @@ pub struct What {
     samples: Option<Method>,
 
     /// Such as 100us, or for stochastic samples 65536cycles [default: 512us, 1048576cycles; shorter with --sim]
-    #[arg(long, value_name = "TIME", requires = "samples", value_parser = sample_interval)]
+    #[arg(long, value_name = "TIME", requires = "samples")]
     sample_interval: Option<SampleInterval>,
 
     /// Count these for each dispatch, or with --trace inside the trace; `wavetap counters` lists them
@@ -89,143 +83,35 @@ enum Method {
     Stochastic,
 }
 
-/// A number alone is in the method's own unit.
-#[derive(Clone, Copy)]
-enum SampleInterval {
-    Number(u64),
-    Cycles(u64),
-    Time(Duration),
-}
-
-fn sample_interval(text: &str) -> Result<SampleInterval, String> {
-    match text.trim().to_ascii_lowercase().strip_suffix("cycles") {
-        Some(cycles) => typed::number(cycles).map(SampleInterval::Cycles),
-        None => typed::number(text)
-            .map(SampleInterval::Number)
-            .or_else(|_| typed::duration(text).map(SampleInterval::Time)),
-    }
-}
-
 fn kernel_count(text: &str) -> Result<NonZero<u32>, String> {
     NonZero::new(typed::number(text)?).ok_or_else(|| "give 1 or more".to_owned())
 }
 
-impl What {
-    /// Gives a context for each service. `options` must have its `when` already.
-    pub fn apply(mut self, mut options: Options, simulated: bool) -> anyhow::Result<Vec<Options>> {
-        self.trace |= self.hottest.is_some();
-        let service = self.service(simulated)?;
-        let also_trace = (self.trace && self.samples.is_some()).then_some(api::What::Trace);
-        if self.interval.is_some() && matches!(options.when, When::Dispatches(_)) {
-            options.when = When::Always;
+impl From<What> for Services {
+    fn from(what: What) -> Self {
+        Self {
+            trace: what.trace,
+            trace_options: TraceOptions {
+                waves_only: what.waves_only,
+                target_cu: what.target_cu,
+                se_mask: what.se_mask,
+                simd_mask: what.simd_mask,
+                simd_select: what.simd_select,
+                buffer_size: what.buffer_size,
+                counter_period: what.counter_period,
+                count_target_only: what.count_target_only,
+                ..TraceOptions::default()
+            },
+            times: what.times,
+            hottest: what.hottest,
+            samples: what.samples.map(|method| match method {
+                Method::HostTrap => SampleMethod::HostTrap,
+                Method::Stochastic => SampleMethod::Stochastic,
+            }),
+            sample_interval: what.sample_interval,
+            counters: what.counters,
+            interval: what.interval,
+            gpus: List::join(what.gpu),
         }
-        // Each range is cut just past the limit, so that a vast one is refused and not spelt out.
-        let gpus = List::join(self.gpu).into_iter().flat_map(|range| range.take(65));
-        options.gpus = gpus.map(|gpu| gpu.try_into().unwrap_or(u32::MAX)).collect();
-        let Self {
-            target_cu,
-            se_mask,
-            simd_mask,
-            simd_select,
-            buffer_size,
-            counter_period,
-            count_target_only,
-            waves_only,
-            ..
-        } = self;
-        options.trace = TraceOptions {
-            waves_only,
-            target_cu,
-            se_mask,
-            simd_mask,
-            simd_select,
-            buffer_size,
-            counter_period,
-            count_target_only,
-            ..TraceOptions::default()
-        };
-        if service == api::What::Times {
-            return Ok(vec![only_times(options)?]);
-        }
-        let mut contexts = Vec::new();
-        for what in [service].into_iter().chain(also_trace) {
-            let is_trace = matches!(what, api::What::Trace | api::What::CountedTrace(_));
-            let mut context = Options { what, ..options.clone() };
-            if is_trace && let When::Dispatches(selection) = &mut context.when {
-                selection.hottest = self.hottest;
-            }
-            contexts.push(context);
-        }
-        // The options that say when to record are for the other service.
-        if self.times {
-            contexts.push(Options {
-                what: api::What::Times,
-                gpus: options.gpus,
-                ..Options::default()
-            });
-        }
-        Ok(contexts)
     }
-
-    fn service(&self, simulated: bool) -> anyhow::Result<api::What> {
-        let words = self.counters.iter().flat_map(|list| list.split([',', ' ', '\t', '\n']));
-        let names: Vec<_> = words.filter(|name| !name.is_empty()).map(str::to_owned).collect();
-        let sets_trace = self.waves_only
-            || self.buffer_size.or(self.se_mask).is_some()
-            || self.target_cu.or(self.simd_mask).or(self.simd_select).is_some();
-        let only_others =
-            !self.trace && (self.times || self.samples.is_some() || !self.counters.is_empty());
-        ensure!(
-            !(sets_trace && only_others),
-            "the trace's settings need --trace, beside --times, --samples or --counters"
-        );
-        Ok(match (self.samples, self.counters.is_empty(), self.trace) {
-            (Some(_), false, _) => bail!(
-                "sampling together with counters can hang the GPU; record once with --samples and once with --counters {}, then give `wavetap report` both captures",
-                names.join(",")
-            ),
-
-            (Some(method), ..) => api::What::Samples(self.sampling(method, simulated)?),
-            (None, true, false) if self.times => api::What::Times,
-            (None, true, _) => api::What::Trace,
-            (None, false, true) => api::What::CountedTrace(names),
-            (None, false, false) => {
-                api::What::Counters(CounterOptions { names, interval: self.interval })
-            }
-        })
-    }
-
-    fn sampling(&self, method: Method, simulated: bool) -> anyhow::Result<SampleOptions> {
-        use SampleInterval::{Cycles, Number, Time};
-        let stochastic = method == Method::Stochastic;
-        let interval = match (self.sample_interval, stochastic) {
-            (None, true) => simulated.then_some(SIMULATED_CYCLES),
-            (None, false) => simulated.then_some(SIMULATED_MICROSECONDS),
-            (Some(Number(number)), _) | (Some(Cycles(number)), true) => Some(number),
-            (Some(Time(time)), false) if time.subsec_nanos().is_multiple_of(1000) => {
-                Some(time.as_micros() as u64)
-            }
-            (Some(_), false) => bail!(
-                "host-trap samples come at whole microseconds; give --sample-interval such as 100us"
-            ),
-            (Some(Time(_)), true) => {
-                bail!("stochastic samples count cycles; give --sample-interval such as 65536cycles")
-            }
-        };
-        Ok(SampleOptions { stochastic, interval })
-    }
-}
-
-/// With no other service, the options that say when to record choose which dispatches are timed.
-fn only_times(mut options: Options) -> anyhow::Result<Options> {
-    match &options.when {
-        When::Frames(_) | When::Dispatches(Selection { consecutive: Some(_), .. }) => {
-            bail!("frames and --consecutive choose what is traced; add --trace, or leave them out")
-        }
-        When::Dispatches(all) if *all == Selection::default() && options.trigger.is_none() => {
-            options.when = When::Always;
-        }
-        _ => {}
-    }
-    Ok(Options { what: api::What::Times, ..options })
 }

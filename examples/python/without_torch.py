@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import platform
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +11,21 @@ import triton
 from numpy.typing import NDArray
 from triton.backends.amd.driver import HIPDriver, HIPLauncher, HIPUtils
 
-type HostArray = NDArray[np.floating[Any]]
+HostArray = NDArray[np.floating[Any]]
 
-HIP = ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"])
+
+def load_hip() -> ctypes.CDLL:
+    """Loads HIP, and tells Triton its path. Triton would look for the copy inside PyTorch."""
+    rocm = Path(os.environ.get("ROCM_PATH", "/opt/rocm"))
+    for folder in (rocm / "lib", Path("/usr/lib", f"{platform.machine()}-linux-gnu")):
+        if (folder / "libamdhip64.so").exists():
+            os.environ.setdefault("TRITON_LIBHIP_PATH", str(folder / "libamdhip64.so"))
+    if "TRITON_LIBHIP_PATH" not in os.environ:
+        raise SystemExit("HIP was not found; install ROCm, or set ROCM_PATH")
+    return ctypes.CDLL(os.environ["TRITON_LIBHIP_PATH"])
+
+
+HIP = load_hip()
 HOST_TO_DEVICE = 1
 DEVICE_TO_HOST = 2
 
