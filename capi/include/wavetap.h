@@ -73,6 +73,8 @@ typedef enum wavetap_service {
   WAVETAP_SERVICE_HOST_TRAP_SAMPLES = 1,
   WAVETAP_SERVICE_STOCHASTIC_SAMPLES = 2,
   WAVETAP_SERVICE_COUNTERS = 3,
+  // The start and end of each dispatch, which the view "kernels" ranks.
+  WAVETAP_SERVICE_TIMES = 4,
 } wavetap_service;
 
 // How far the simulated program has come.
@@ -123,6 +125,8 @@ typedef struct wavetap_options {
   // If not 0, nothing is recorded before `wavetap_trigger`. After each call the dispatches are
   // counted from 1 again, or the next whole frame is taken.
   uint64_t waits_for_trigger;
+  // If not 0, times every dispatch, and traces a warm one of this many kernels that cost most.
+  uint64_t hottest;
 } wavetap_options;
 
 // A handle is never 0, and is never used again.

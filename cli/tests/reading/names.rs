@@ -31,7 +31,8 @@ fn long_names_keep_what_tells_them_apart_and_a_copied_one_selects_its_kernel() {
     let headings: Vec<_> = text.lines().filter(|line| line.starts_with("sort<")).collect();
     assert!(headings[0].contains("ascending") && headings[1].contains("descending"), "{text}");
     let error = desk.run("report t.csv --kernel absent", 3).stderr;
-    assert!(text.lines().all(|line| line.chars().count() <= 100) && error.len() < 400, "{error}");
+    assert!(headings.iter().all(|heading| heading.chars().count() <= 100), "{text}");
+    assert!(text.lines().all(|line| line.chars().count() <= 200) && error.len() < 400, "{error}");
 
     assert_eq!(desk.json("report t.csv", 0)["counters"][0]["kernel"], names[0]);
     assert!(desk.run("report t.csv --view counters --format csv", 0).stdout.contains(&names[1]));

@@ -86,7 +86,11 @@ impl Accesses {
         let (mut with_table, mut without_table) = (0, 0);
         for trace in options.traces(process.capture) {
             let Some(rows) = table_of(&trace) else {
-                without_table += u64::from(!trace.settings.waves_only && !trace.engines.is_empty());
+                // A trace that cannot be read has a shortfall of its own, with the right remedy.
+                let is_readable = trace.engines.iter().all(|engine| engine.data.read().is_ok());
+                if is_readable && !trace.settings.waves_only && !trace.engines.is_empty() {
+                    without_table += 1;
+                }
                 continue;
             };
             with_table += 1;

@@ -159,6 +159,9 @@ impl Compute {
             return Err(QueueError::Registers.into());
         }
         let placement = launch.as_ref().map(|launch| Placement::new(launch, &self.units, cu_mask));
+        for xcc in &mut self.xccs {
+            xcc.begin_dispatch(cycle);
+        }
         self.grids.push(Grid {
             owner,
             waves: 0,

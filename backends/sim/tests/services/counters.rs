@@ -54,8 +54,8 @@ fn another_queues_kernel_stays_out_of_the_counts() {
     // As HIP launches it: with no signal of its own.
     runtime.submit(busy, &[first.packet.with_completion_signal(0)]).unwrap();
     matmul.run(&runtime, counted, 16).unwrap();
-    // A 16 x 16 product is 1 KiB, which is eight lines.
-    assert_eq!(values(&rig.end(&runtime).0, "TCP_TCC_WRITE_REQ"), [8]);
+    // A 16 x 16 product is 1 KiB, which is 16 requests of 64 bytes.
+    assert_eq!(values(&rig.end(&runtime).0, "TCP_TCC_WRITE_REQ"), [16]);
 }
 
 #[test]
@@ -101,7 +101,8 @@ fn a_block_that_reads_zero_is_invalid_and_has_no_value() {
         runtime.wait(matmul.launch(&runtime, queue, 16).unwrap().done).unwrap();
         let (capture, _) = rig.end(&runtime);
         assert_eq!((capture.status(), values(&capture, counter).len()), (Status::Invalid, 0));
-        assert!(reasons(&capture)[0].starts_with(&format!("{counter} on GPU 0 is 0")));
+        let reason = &reasons(&capture)[0];
+        assert!(reason.starts_with(&format!("{counter} on GPU 0 is 0")), "{reason}");
     }
 }
 

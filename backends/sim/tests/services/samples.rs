@@ -143,7 +143,7 @@ fn invalid_samples_join_no_kernel_and_lost_ones_truncate() {
         let (capture, journal) = rig.end(&runtime);
         assert_eq!(totals(&capture), [48, 16, taken(&journal) - 64, 0]);
         assert_eq!(capture.status(), Status::Truncated);
-        assert!(reasons(&capture)[0].ends_with("a longer --sample-interval"));
+        assert!(reasons(&capture)[0].ends_with("a longer `sample_interval`"));
     }
 }
 

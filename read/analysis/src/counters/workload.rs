@@ -84,7 +84,7 @@ pub(super) struct Workloads {
 pub(super) struct Sums {
     work: Work,
     dispatches: u64,
-    counters: FxHashMap<String, Mean>,
+    counters: FxHashMap<String, CounterSums>,
     duration_ns: Mean,
     sets_needed: u32,
     sets: BTreeMap<u32, SetDispatches>,
@@ -98,6 +98,13 @@ struct Work {
     is_simulated: bool,
     source: Option<Source>,
     witnesses: [Option<f64>; WITNESSES.len()],
+}
+
+/// One counter, and the duration of the dispatches that counted it.
+#[derive(Clone, Copy, Debug, Default)]
+struct CounterSums {
+    count: Mean,
+    duration_ns: Mean,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -221,7 +228,12 @@ impl Workloads {
 impl Sums {
     /// Of a counter over the dispatches that counted it.
     pub fn mean(&self, name: &str) -> Option<f64> {
-        self.counters.get(name)?.value()
+        self.counters.get(name)?.count.value()
+    }
+
+    /// A counter's mean over the duration of its own dispatches, if they have time stamps.
+    pub fn per_nanosecond(&self, name: &str) -> Option<f64> {
+        Some(self.mean(name)? / self.counters.get(name)?.duration_ns.value()?)
     }
 
     pub fn names(&self) -> Vec<&str> {
@@ -254,14 +266,19 @@ impl Sums {
 
     fn add(&mut self, reading: &Reading) {
         self.dispatches += 1;
+        let duration_ns = reading.duration_ns.filter(|&duration| duration > 0);
         for value in reading.given() {
             let name = plain_name(&value.name);
-            match self.counters.get_mut(name) {
-                Some(mean) => mean.add(value.amount.to_f64()),
-                None => self.counters.entry(name.into()).or_default().add(value.amount.to_f64()),
+            let sums = match self.counters.get_mut(name) {
+                Some(sums) => sums,
+                None => self.counters.entry(name.into()).or_default(),
+            };
+            sums.count.add(value.amount.to_f64());
+            if let Some(duration) = duration_ns {
+                sums.duration_ns.add(duration as f64);
             }
         }
-        if let Some(duration @ 1..) = reading.duration_ns {
+        if let Some(duration) = duration_ns {
             self.duration_ns.add(duration as f64);
         }
         let Some(set) = &reading.set else { return };

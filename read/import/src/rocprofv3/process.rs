@@ -111,7 +111,8 @@ impl Process {
     ) -> Result<(), ImportError> {
         self.add_dispatch(time)?;
         self.marks.counts.add(time.start_ns, [time.id, time.thread.into()]);
-        let counts = Counts { dispatch: Some(time.id), ..counts };
+        let duration_ns = Some(time.duration_ns()).filter(|&duration| duration > 0);
+        let counts = Counts { dispatch: Some(time.id), duration_ns, ..counts };
         self.add_counts(counts, values, activity)
     }
 

@@ -31,8 +31,8 @@ pageTest("the timeline and the counters follow the kernel menu", async (reader) 
 
     await reader.openTab("Counters");
     const [{ counters }] = rows("counters", "counters.kernels", kernel);
-    const counter = counters.find(({ name }) => name === "SQ_INSTS_LDS");
-    const row = await reader.text("table[data-name=counters] tr:has(td:text-is('SQ_INSTS_LDS'))");
+    const counter = counters.find(({ name }) => name === "SQ_LDS_IDX_ACTIVE");
+    const row = await reader.text("table[data-name=counters] tr:has(td:text-is('SQ_LDS_IDX_ACTIVE'))");
     assert.equal(row.split(" ")[1], grouped(counter?.mean));
     assert.equal(counter?.mean === 0, kernel === "relax");
   }

@@ -103,6 +103,14 @@ impl Xcc {
         })
     }
 
+    /// At the start of a dispatch every unit of the real part asks for data at once, so the bandwidth
+    /// that was left idle before it is of no use to it.
+    pub fn begin_dispatch(&mut self, cycle: u64) {
+        for bandwidth in [&mut self.l2, &mut self.memory] {
+            bandwidth.free = bandwidth.free.max(cycle << FRACTION);
+        }
+    }
+
     /// The cycle at which the next workgroup can start.
     pub fn next_launch(&self) -> u64 {
         self.launcher.clone().take(self.step_start, 0)

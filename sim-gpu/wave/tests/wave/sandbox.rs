@@ -1,7 +1,7 @@
 //! Runs arbitrary bytes as machine code. The fuzz target `wave` shares this file.
 
 use wavetap_sim_wave::{
-    Arch, Context, Dispatch, Event, Exception, FlatMemory, Launch, Program, Stretch,
+    Arch, Context, Dispatch, Event, Exception, FlatMemory, Launch, Program, Step, Stretch,
 };
 
 const BUDGET: usize = 200;
@@ -41,7 +41,9 @@ fn run(
     let (mut stretch, mut told, mut outcome) = (Stretch::default(), Vec::new(), Ok(()));
     while outcome.is_ok() && told.len() < BUDGET && stretch.ending() != Event::End {
         outcome = wave.run(&mut context, most.min(BUDGET - told.len()), &mut stretch);
-        let tell = |n| (*stretch.step(n), stretch.exec(n), stretch.accesses(n).to_vec());
+        // Only `vector_run` speaks of the instructions that follow in the stretch.
+        let step = |n| Step { vector_run: 0, ..*stretch.step(n) };
+        let tell = |n| (step(n), stretch.exec(n), stretch.accesses(n).to_vec());
         told.extend((0..stretch.len()).map(tell));
     }
     let scalars = (wave.pc(), wave.exec(), wave.vcc(), wave.scc(), wave.sgprs().to_vec());

@@ -171,7 +171,10 @@ impl Roofline {
                 self.uncounted.push(level);
                 continue;
             };
-            let bytes_per_second = self.per_second(bytes);
+            let mut bytes_per_second = self.per_second(bytes);
+            if level == Roof::Memory {
+                bytes_per_second = means.memory_bytes_per_second().unwrap_or(bytes_per_second);
+            }
             let peak = peaks.and_then(|peaks| peaks.bytes_per_second(level));
             self.levels.push(Level {
                 level,
@@ -197,6 +200,14 @@ impl Means<'_> {
     fn value(&self, name: &str) -> Option<f64> {
         let given = |name: &str| self.sums.mean(name);
         given(name).or_else(|| self.figure(name)?.value(self.sums.gpu(), &given))
+    }
+
+    /// A dispatch that finds its data in L2 moves less and ends sooner than one that does not. So
+    /// the traffic of memory is held against the duration of the very dispatches that counted it.
+    fn memory_bytes_per_second(&self) -> Option<f64> {
+        let given = |name: &str| self.sums.per_nanosecond(name);
+        let kib = |name| given(name).or_else(|| self.figure(name)?.value(self.sums.gpu(), &given));
+        Some(1024.0 * 1e9 * (kib("FETCH_SIZE")? + kib("WRITE_SIZE")?))
     }
 
     fn figure(&self, name: &str) -> Option<Figure> {
