@@ -29,7 +29,7 @@ use self::resident::Executor;
 pub(crate) use self::resident::Owner;
 use self::resources::Resources;
 pub use self::save::{SaveArea, SaveError};
-use self::timing::Xcc;
+use self::timing::XccTiming;
 use self::unit::{Arrival, Unit};
 use self::waves::Surroundings;
 use crate::clock::Clock;
@@ -50,7 +50,7 @@ pub(crate) struct Compute {
     cursors: Vec<usize>,
     /// One for each XCC, on a target whose code is executed.
     caches: Vec<Caches>,
-    xccs: Vec<Xcc>,
+    xccs: Vec<XccTiming>,
     /// Oldest first.
     grids: Vec<Grid>,
 }
@@ -82,7 +82,7 @@ impl Compute {
         let (places, seed) = (shape.places(), random.next());
         let xccs = (0..shape.topology.xcc_count).filter_map(|xcc| {
             let units = places.iter().filter(|place| place.xcc == xcc).count();
-            Xcc::new(shape.chip(), units, Random::new(seed, xcc.into()))
+            XccTiming::new(shape.chip(), units, Random::new(seed, xcc.into()))
         });
         let arch = Arch::from_name(shape.topology.target.name);
         let lds_bytes = arch.map_or(0, Arch::lds_bytes) as usize;

@@ -6,7 +6,7 @@ use super::Grid;
 use super::caches::Caches;
 use super::resident::{Executor, Group, Occupant, Owner};
 use super::resources::{Resources, SIMDS, slots_of};
-use super::timing::{CODE_BLOCK_BYTES, ISSUE, Pipes, Request, Schedule, TURN, Xcc};
+use super::timing::{CODE_BLOCK_BYTES, ISSUE, Pipes, Request, Schedule, TURN, XccTiming};
 use super::turns::{Agenda, NEVER};
 use crate::clock::Clock;
 use crate::counters::{EventCounts, Quantity};
@@ -33,7 +33,7 @@ pub(super) struct Surroundings<'a> {
     pub executor: &'a mut Executor,
     pub clock: Clock,
     pub caches: &'a mut Caches,
-    pub xcc: &'a mut Xcc,
+    pub xcc: &'a mut XccTiming,
     pub session: Option<&'a mut Session>,
     pub tally: &'a mut EventCounts,
     pub sampler: Option<&'a mut Sampler>,

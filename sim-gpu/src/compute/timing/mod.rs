@@ -15,7 +15,7 @@ use wavetap_sim_wave::{Access, Event, Pipe, Step, Stretch};
 use self::arrivals::Arrivals;
 pub(super) use self::outstanding::Outstanding;
 use self::queues::{LdsQueue, MemoryQueue};
-pub(super) use self::xcc::{CODE_BLOCK_BYTES, Xcc};
+pub(super) use self::xcc::{CODE_BLOCK_BYTES, XccTiming};
 use super::caches::{Caches, Issued};
 use super::resources::SIMDS;
 use crate::counters::EventCounts;
@@ -63,7 +63,7 @@ pub(super) struct Request<'a> {
     pub interlocks: &'a mut Interlocks,
     pub outstanding: &'a mut Outstanding,
     pub caches: &'a mut Caches,
-    pub xcc: &'a mut Xcc,
+    pub xcc: &'a mut XccTiming,
     pub tally: &'a mut EventCounts,
     /// The unit's row in `tally`, and whether the SQ counters see this wave.
     pub row: usize,
@@ -151,7 +151,7 @@ impl Pipes {
 
     /// When a wave that enters a block of code at `now` has its instructions. The unit also starts
     /// to fetch the block after it.
-    pub fn fetch(&mut self, xcc: &mut Xcc, block: u64, now: u64) -> u64 {
+    pub fn fetch(&mut self, xcc: &mut XccTiming, block: u64, now: u64) -> u64 {
         let capacity = xcc.rates.instruction_cache.bytes / CODE_BLOCK_BYTES;
         self.code.get(block + 1, capacity, || xcc.fetch_code(block + 1, now));
         self.code.get(block, capacity, || xcc.fetch_code(block, now))

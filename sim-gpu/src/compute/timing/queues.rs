@@ -9,7 +9,7 @@ use wavetap_hw::chip::pipeline::{
 };
 
 use super::occupy;
-use super::xcc::Xcc;
+use super::xcc::XccTiming;
 use crate::compute::caches::Traffic;
 
 #[derive(Debug, Default)]
@@ -64,7 +64,13 @@ impl MemoryQueue {
 
     /// Takes an instruction that issued at `issue`, and returns when its data arrives.
     #[inline(always)]
-    pub fn take(&mut self, xcc: &mut Xcc, traffic: &Traffic, address: u64, issue: u64) -> u64 {
+    pub fn take(
+        &mut self,
+        xcc: &mut XccTiming,
+        traffic: &Traffic,
+        address: u64,
+        issue: u64,
+    ) -> u64 {
         let data_cycles = u64::from(traffic.bytes) / L1_BYTES_PER_CYCLE;
         let cycles = data_cycles.max(traffic.lookups.into()).max(1).next_multiple_of(ISSUE);
         let bytes = u64::from(traffic.l2_read_bytes + traffic.l2_write_bytes);

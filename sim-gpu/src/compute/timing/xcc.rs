@@ -21,7 +21,7 @@ const TRANSLATIONS: u64 = 4096;
 const FRACTION: u32 = 16;
 
 #[derive(Debug)]
-pub(in crate::compute) struct Xcc {
+pub(in crate::compute) struct XccTiming {
     pub rates: &'static Rates,
     /// The start of the step that the units are running. They run one after another, so their
     /// requests do not come in the order of time. All count as made at this time.
@@ -67,7 +67,7 @@ impl Resource {
     }
 }
 
-impl Xcc {
+impl XccTiming {
     /// `None` for a chip whose rates are not known.
     pub fn new(chip: &Chip, units: usize, random: Random) -> Option<Self> {
         let rates = chip.rates?;
