@@ -1,5 +1,6 @@
 //! What to simulate.
 
+use std::num::NonZero;
 use std::sync::Arc;
 
 use wavetap_hw::Target;
@@ -17,6 +18,8 @@ pub struct Config {
     /// The real part, with fused-off units, in place of two engines of two units each.
     pub full_size: bool,
     pub seed: u64,
+    /// How many threads may simulate the XCCs of a GPU. No result depends on it.
+    pub threads: NonZero<usize>,
     pub faults: Faults,
     /// Journal every instruction of each traced wave, and where sampled waves spent their time.
     pub record_waves: bool,
@@ -30,6 +33,7 @@ impl Default for Config {
             target: Target::GFX942,
             full_size: false,
             seed: 0,
+            threads: NonZero::<usize>::MIN,
             faults: Faults::default(),
             record_waves: false,
             replay: Arc::default(),

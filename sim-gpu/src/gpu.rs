@@ -14,8 +14,6 @@ use crate::{
     SaveError, Shape, Violation,
 };
 
-/// Cycles in one step. Compute units see each other's stores, and get new work, this often.
-const STEP_CYCLES: u64 = 256;
 /// Cycles in a step in which no wave runs. They are few, so that the time between two markers is
 /// that of the kernels between them.
 const PACKET_CYCLES: u64 = 32;
@@ -73,7 +71,7 @@ impl Gpu {
         let hardware = Hardware {
             wedges_if_early: random.below(1_000_000) < WEDGE_PER_MILLION,
             clock: Clock::new(shape.chip().clock_mhz),
-            compute: Compute::new(&shape, random),
+            compute: Compute::new(&shape, random, config.threads),
             instruments: Instruments::new(config, &shape, index),
             registers: Registers::new(&shape),
             shape,
@@ -262,7 +260,8 @@ impl Gpu {
         }
     }
 
-    /// Lets each queue start a packet, and the waves run for a few hundred cycles.
+    /// Lets each queue start a packet, and the waves run for a few hundred cycles. In a long
+    /// dispatch they may run for a hundred thousand.
     pub fn step(&mut self, host: &mut dyn Host) -> Progress {
         self.advance(host, true)
     }
@@ -273,7 +272,7 @@ impl Gpu {
     }
 
     fn advance(&mut self, host: &mut dyn Host, with_waves: bool) -> Progress {
-        let (mut advanced, mut waves_ran) = (false, false);
+        let (mut advanced, mut cycles_of_waves) = (false, 0);
         let mut halts = Vec::new();
         if self.condition == Condition::Working {
             let mut note = |id, result| match result {
@@ -286,14 +285,17 @@ impl Gpu {
             for (&id, queue) in &mut self.queues {
                 note(id, queue.advance(&mut self.hardware, host));
             }
-            waves_ran = with_waves && self.run_waves(host, &mut halts);
+            if with_waves {
+                let may_be_long = !advanced && !self.copy_queues.values().any(CopyQueue::has_work);
+                cycles_of_waves = self.run_waves(host, may_be_long, &mut halts);
+            }
         }
-        advanced |= waves_ran || !halts.is_empty();
+        advanced |= cycles_of_waves > 0 || !halts.is_empty();
         for (queue, halt) in halts {
             self.halt(host, queue, halt);
         }
         if advanced {
-            let cycles = if with_waves { self.step_length(waves_ran) } else { 0 };
+            let cycles = if with_waves { self.step_length(cycles_of_waves) } else { 0 };
             for queue in self.copy_queues.values_mut() {
                 // While the clock is held, a copy must not wait for it.
                 let passed = if with_waves { cycles } else { u64::MAX };
@@ -313,9 +315,9 @@ impl Gpu {
     }
 
     /// With no wave to run, the clock goes straight to the end of the first copy.
-    fn step_length(&self, waves_ran: bool) -> u64 {
-        if waves_ran {
-            return STEP_CYCLES;
+    fn step_length(&self, cycles_of_waves: u64) -> u64 {
+        if cycles_of_waves > 0 {
+            return cycles_of_waves;
         }
         let copies = self.copy_queues.values().map(|queue| queue.cycles_left);
         let first_end = copies.filter(|&cycles| cycles > 0).min();
@@ -330,10 +332,16 @@ impl Gpu {
         id
     }
 
-    fn run_waves(&mut self, host: &mut dyn Host, halts: &mut Vec<(QueueId, Halt)>) -> bool {
+    /// Returns for how many cycles they ran.
+    fn run_waves(
+        &mut self,
+        host: &mut dyn Host,
+        may_be_long: bool,
+        halts: &mut Vec<(QueueId, Halt)>,
+    ) -> u64 {
         let Hardware { compute, instruments, clock, .. } = &mut self.hardware;
-        let Outcome { advanced, finished, stopped } =
-            compute.run(host, instruments, *clock, STEP_CYCLES);
+        let Outcome { cycles, finished, stopped } =
+            compute.run(host, instruments, *clock, may_be_long);
         halts.extend(stopped);
         for grid in finished {
             let Some(queue) = self.queues.get_mut(&grid.owner.queue) else { continue };
@@ -349,7 +357,7 @@ impl Gpu {
                 halts.push((grid.owner.queue, fault.into()));
             }
         }
-        advanced
+        cycles
     }
 
     fn halt(&mut self, host: &mut dyn Host, id: QueueId, halt: Halt) {

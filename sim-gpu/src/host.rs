@@ -1,6 +1,6 @@
 //! What a GPU needs of the machine around it.
 
-use crate::{Event, Memory, Sample};
+use crate::{Event, Memory, MemoryFault, Sample};
 
 /// The machine around one GPU. Its [`Memory`] is what that GPU has mapped.
 pub trait Host: Memory {
@@ -15,4 +15,15 @@ pub trait Host: Memory {
 
     /// Takes note of something that the GPU did or suffered.
     fn report(&mut self, event: Event);
+
+    /// The same memory, for another thread to read.
+    fn view(&self) -> Box<dyn MemoryView + '_>;
+}
+
+/// What a GPU has mapped, for a thread that changes none of it.
+pub trait MemoryView: Send {
+    fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), MemoryFault>;
+
+    /// Whether a store of `bytes` at `address` would succeed.
+    fn is_writable(&mut self, address: u64, bytes: usize) -> bool;
 }

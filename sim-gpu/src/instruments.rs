@@ -3,9 +3,9 @@
 use wavetap_hw::Generation;
 
 use crate::clock::Clock;
-use crate::counters::{Counters, Quantity, UNITS_PER_ENGINE};
+use crate::counters::{Counters, EventCounts, Quantity, UNITS_PER_ENGINE};
 use crate::sampler::{Glimpse, Sampler};
-use crate::trace::Tracer;
+use crate::trace::{Engines, Tracer};
 use crate::{Config, Fault, Host, Shape};
 
 #[derive(Debug)]
@@ -22,6 +22,12 @@ pub(crate) struct Instruments {
     shape: Shape,
     /// How many waves a desktop starts beside each kernel.
     desktop_waves: u64,
+}
+
+/// The instruments that only one XCC's waves reach.
+pub(crate) struct XccInstruments<'a> {
+    pub engines: Engines<'a>,
+    pub tally: &'a mut EventCounts,
 }
 
 impl Instruments {
@@ -42,6 +48,22 @@ impl Instruments {
             sampler: None,
             shape: shape.clone(),
         }
+    }
+
+    /// The instruments of each XCC, and the sampler that all of them share.
+    pub fn by_xcc(&mut self) -> (impl Iterator<Item = XccInstruments<'_>>, Option<&mut Sampler>) {
+        let engines = self.tracer.in_groups_of(self.shape.topology.se_per_xcc());
+        let of_each = engines.zip(&mut self.counters);
+        (
+            of_each
+                .map(|(engines, counters)| XccInstruments { engines, tally: &mut counters.tally }),
+            self.sampler.as_mut(),
+        )
+    }
+
+    /// Whether an instrument has ticks, at which it looks at the waves of all XCCs at once.
+    pub fn looks_at_waves(&self) -> bool {
+        self.sampler.is_some() || self.trace_interval().is_some()
     }
 
     pub fn is_counting(&self) -> bool {

@@ -40,7 +40,7 @@ pub use config::{Config, REALTIME_HZ};
 pub use counters::modelled_counters;
 pub use fault::{Fault, Faults, UnknownFault};
 pub use gpu::{Gpu, Progress};
-pub use host::Host;
+pub use host::{Host, MemoryView};
 pub use journal::{Entry, Event, Executed, Journal, QueueError, Violation, WaveRecord};
 pub use machine::{Error, Kernel, LoadedCode, Machine, Marker, Queue, Samples, SavedWaves};
 pub use processor::{CopyRing, QueueId, Ring};

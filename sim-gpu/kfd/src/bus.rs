@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::Write;
 
-use wavetap_sim_gpu::{Entry, Event, Host, Memory, MemoryFault, Sample};
+use wavetap_sim_gpu::{Entry, Event, Host, Memory, MemoryFault, MemoryView, Sample};
 
 use crate::device::{nanoseconds, realtime};
 use crate::events::Events;
@@ -28,7 +28,7 @@ pub struct Bus<'a> {
 
 impl Memory for Bus<'_> {
     fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), MemoryFault> {
-        self.memory.read(address, into)
+        Memory::read(&mut self.memory, address, into)
     }
 
     fn write(&mut self, address: u64, bytes: &[u8]) -> Result<(), MemoryFault> {
@@ -52,6 +52,10 @@ impl Memory for Bus<'_> {
 impl Host for Bus<'_> {
     fn queues_interposed(&self) -> bool {
         tool::queues_interposed()
+    }
+
+    fn view(&self) -> Box<dyn MemoryView + '_> {
+        Box::new(self.memory.clone())
     }
 
     fn interrupt(&mut self, event_id: u32) {

@@ -51,6 +51,7 @@ struct Span {
 }
 
 /// What one GPU can reach. While it lives, no buffer can be freed.
+#[derive(Clone)]
 pub struct View<'a> {
     gpu: usize,
     page_table: &'a BTreeMap<u64, Span>,
@@ -281,6 +282,17 @@ fn prefetch_after(host: *const u8, bytes: usize) {
 /// Whether the access is one word, which the host's threads must see whole and in order.
 fn is_word(host: *mut u8, bytes: usize) -> bool {
     matches!(bytes, 2 | 4 | 8) && (host as usize).is_multiple_of(bytes)
+}
+
+impl wavetap_sim_gpu::MemoryView for View<'_> {
+    fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), MemoryFault> {
+        Memory::read(self, address, into)
+    }
+
+    /// A store that spans two buffers is rare, and is left to [`Memory::write`].
+    fn is_writable(&mut self, address: u64, bytes: usize) -> bool {
+        self.translate(address, true).is_ok_and(|(_, available)| bytes <= available)
+    }
 }
 
 impl Memory for View<'_> {

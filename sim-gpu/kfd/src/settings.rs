@@ -2,9 +2,10 @@
 
 use std::fmt::Display;
 use std::fs::{self, File};
+use std::num::NonZero;
 use std::path::Path;
 use std::str::FromStr;
-use std::{env, io};
+use std::{env, io, thread};
 
 use wavetap_hw::Generation;
 use wavetap_sim_gpu::Config;
@@ -41,6 +42,9 @@ impl Settings {
             target,
             full_size: switch("FULL")?,
             seed: parse("SEED")?.unwrap_or(0),
+            threads: parse("THREADS")?
+                .or(thread::available_parallelism().ok())
+                .unwrap_or(NonZero::<usize>::MIN),
             faults: parse("FAULTS")?.unwrap_or_default(),
             record_waves: switch("WAVES")?,
             replay: replay.into(),

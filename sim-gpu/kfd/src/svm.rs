@@ -4,12 +4,13 @@
 //! move here, so the locations are only remembered. With XNACK off, as it always is here, a GPU
 //! reaches only the ranges that it was given access to.
 
-use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::Mutex;
 
 use rangemap::RangeMap;
 use wavetap_kfd_abi::kfd::{self, KFD_IOCTL_SVM_LOCATION_UNDEFINED as UNDEFINED, SvmAttribute};
 
+use crate::driver::lock;
 use crate::topology::gpu_of;
 use crate::{Errno, protection};
 
@@ -20,7 +21,7 @@ pub struct SharedRanges {
     ///
     /// The real driver hears when the host unmaps a page, and takes it from the GPU. Nothing tells
     /// the simulator, so it forgets this whenever new work starts, and looks again on demand.
-    host_pages: RefCell<Option<RangeMap<u64, bool>>>,
+    host_pages: Mutex<Option<RangeMap<u64, bool>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +77,7 @@ impl SharedRanges {
     }
 
     pub fn forget_host_pages(&self) {
-        self.host_pages.take();
+        lock(&self.host_pages).take();
     }
 
     /// The addresses around `address` that `gpu` may read, and whether it may write them too.
@@ -85,7 +86,7 @@ impl SharedRanges {
         if (attributes.access | attributes.access_in_place) >> gpu & 1 == 0 {
             return None;
         }
-        let mut host_pages = self.host_pages.borrow_mut();
+        let mut host_pages = lock(&self.host_pages);
         let host_pages = host_pages
             .get_or_insert_with(|| protection::accessible(0..u64::MAX).into_iter().collect());
         let (mapped, &host_may_write) = host_pages.get_key_value(&address)?;

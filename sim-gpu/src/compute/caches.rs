@@ -86,13 +86,7 @@ enum Action {
 }
 
 impl Caches {
-    /// There are none for a chip whose kernels are not executed.
-    pub fn of_each_xcc(chip: &Chip, xccs: u32) -> Vec<Self> {
-        let Some(rates) = chip.rates else { return Vec::new() };
-        (0..xccs).map(|_| Self::new(chip, rates)).collect()
-    }
-
-    fn new(chip: &Chip, rates: &Rates) -> Self {
+    pub fn new(chip: &Chip, rates: &Rates) -> Self {
         let rows = chip.layout.engines_per_xcc as usize * UNITS_PER_ENGINE;
         Self {
             l1: vec![Cache::new(rates.l1); rows],

@@ -1,10 +1,12 @@
-//! The shader array: hands the workgroups of running dispatches to compute units.
+//! The shader array: the dispatches that are running, and the XCCs that run them.
 
 mod access_log;
+mod ahead;
 mod cache;
 mod caches;
 mod coalescer;
 mod global_sync;
+mod held_stores;
 mod l2;
 mod placement;
 mod probe;
@@ -15,94 +17,81 @@ mod timing;
 mod turns;
 mod unit;
 mod waves;
+mod xcc;
 
+use std::num::NonZero;
 use std::ops::Range;
+use std::sync::Arc;
 
-use wavetap_hw::chip::Chip;
 use wavetap_hw::trace::accesses::AccessRow;
-use wavetap_sim_wave::{Arch, Dispatch, Launch, Program};
+use wavetap_sim_wave::{Arch, Dispatch, Launch};
 
 use self::access_log::AccessLog;
-use self::caches::Caches;
-use self::placement::Placement;
-use self::resident::Executor;
+use self::held_stores::HeldStores;
 pub(crate) use self::resident::Owner;
 use self::resources::Resources;
 pub use self::save::{SaveArea, SaveError};
-use self::timing::XccTiming;
-use self::unit::{Arrival, Unit};
-use self::waves::Surroundings;
+use self::xcc::Xcc;
 use crate::clock::Clock;
-use crate::counters::{Quantity, UNITS_PER_ENGINE};
+use crate::counters::Quantity;
 use crate::instruments::Instruments;
 use crate::processor::Halt;
 use crate::random::Random;
 use crate::trace::Tracer;
-use crate::{Host, QueueError, QueueId, Shape};
+use crate::{Event, Host, QueueError, QueueId, Shape};
+
+/// Cycles in one step. Compute units see each other's stores, and get new work, this often.
+pub(crate) const STEP_CYCLES: u64 = 256;
 
 #[derive(Debug)]
 pub(crate) struct Compute {
-    /// `None` on a target whose code cannot be executed.
-    executor: Option<Executor>,
-    /// In the order of [`Shape::places`].
-    units: Vec<Unit>,
-    /// For each XCC, the index of the unit whose turn it is to get a workgroup.
-    cursors: Vec<usize>,
-    /// One for each XCC, on a target whose code is executed.
-    caches: Vec<Caches>,
-    xccs: Vec<XccTiming>,
+    /// On a target whose code cannot be executed, this is `None` and there are no XCCs.
+    arch: Option<Arch>,
+    xccs: Vec<Xcc>,
     /// Oldest first.
     grids: Vec<Grid>,
+    /// One for each XCC. They are kept so that their room is used again.
+    held_stores: Vec<HeldStores>,
+    threads: NonZero<usize>,
+    /// The XCCs do not [run ahead](ahead) before this cycle.
+    in_step_until: u64,
 }
 
-/// A dispatch that has started.
+/// A dispatch that has started. Its totals are known when it has finished.
 #[derive(Debug)]
 pub(crate) struct Grid {
     pub owner: Owner,
     pub waves: u64,
     pub instructions: u64,
     pub end_cycle: u64,
-    launch: Option<Launch>,
-    placement: Placement,
-    /// A bit for each shader engine on which a workgroup has started.
-    reached_engines: u64,
-    is_suspended: bool,
+    kernel_object: u64,
 }
 
 /// What came of one step.
 #[derive(Default)]
 pub(crate) struct Outcome {
-    pub advanced: bool,
+    /// How many cycles have passed. It is 0 if nothing advanced.
+    pub cycles: u64,
     pub finished: Vec<Grid>,
     pub stopped: Vec<(QueueId, Halt)>,
 }
 
 impl Compute {
-    pub fn new(shape: &Shape, mut random: Random) -> Self {
-        let (places, seed) = (shape.places(), random.next());
-        let xccs = (0..shape.topology.xcc_count).filter_map(|xcc| {
-            let units = places.iter().filter(|place| place.xcc == xcc).count();
-            XccTiming::new(shape.chip(), units, Random::new(seed, xcc.into()))
-        });
-        let arch = Arch::from_name(shape.topology.target.name);
-        let lds_bytes = arch.map_or(0, Arch::lds_bytes) as usize;
-        Self {
-            executor: arch.map(Program::new).map(Executor::new),
-            units: places.iter().map(|&at| Unit::new(shape, at, lds_bytes)).collect(),
-            cursors: vec![0; shape.topology.xcc_count as usize],
-            caches: Caches::of_each_xcc(Chip::of(shape.topology.target), shape.topology.xcc_count),
-            xccs: xccs.collect(),
-            grids: Vec::new(),
+    pub fn new(shape: &Shape, mut random: Random, threads: NonZero<usize>) -> Self {
+        let (arch, seed) = (Arch::from_name(shape.topology.target.name), random.next());
+        let mut xccs = Vec::new();
+        if let Some(arch) = arch {
+            for index in 0..shape.topology.xcc_count {
+                xccs.push(Xcc::new(shape, arch, index, Random::new(seed, index.into())));
+            }
         }
+        let held_stores = xccs.iter().map(|_| HeldStores::default()).collect();
+        Self { arch, xccs, grids: Vec::new(), held_stores, threads, in_step_until: 0 }
     }
 
     /// Whether waves run on this target.
     pub fn executes(&self) -> bool {
-        self.executor.is_some()
-    }
-
-    fn arch(&self) -> Option<Arch> {
-        self.executor.as_ref().map(|executor| executor.program.arch())
+        self.arch.is_some()
     }
 
     pub fn has_work(&self) -> bool {
@@ -111,37 +100,38 @@ impl Compute {
 
     /// Whether a dispatch of `queue` has workgroups that have not started.
     pub fn is_placing(&self, queue: QueueId) -> bool {
-        self.grids.iter().any(|grid| grid.owner.queue == queue && !grid.placement.is_done())
+        let mut shares = self.xccs.iter().flat_map(|xcc| &xcc.shares);
+        shares.any(|share| share.owner.queue == queue && share.is_placing())
     }
 
     /// Whether a running kernel lies in `range`.
     pub fn uses(&self, range: &Range<u64>) -> bool {
-        let mut launches = self.grids.iter().filter_map(|grid| grid.launch.as_ref());
-        launches.any(|launch| range.contains(&launch.dispatch().kernel_object))
+        self.executes() && self.grids.iter().any(|grid| range.contains(&grid.kernel_object))
     }
 
     pub fn forget_instructions(&mut self) {
-        self.executor.iter_mut().for_each(|executor| executor.program.invalidate());
+        for xcc in &mut self.xccs {
+            xcc.executor.program.invalidate();
+        }
     }
 
     /// What the fence at the start of a dispatch does to the data caches.
     pub fn invalidate_caches(&mut self, instruments: &mut Instruments) {
-        for (xcc, caches) in self.caches.iter_mut().enumerate() {
-            let units = self.units.iter().filter(|unit| unit.place.xcc as usize == xcc);
-            caches.begin_dispatch(units.map(Unit::row), &mut instruments.counters[xcc].tally);
+        for (xcc, counters) in self.xccs.iter_mut().zip(&mut instruments.counters) {
+            xcc.caches.begin_dispatch(xcc.units.iter().map(|unit| unit.row()), &mut counters.tally);
         }
     }
 
     /// Adds up the accesses of each memory instruction from now on, unless it does already.
     pub fn log_accesses(&mut self) {
-        for caches in &mut self.caches {
-            caches.log.get_or_insert_default();
+        for xcc in &mut self.xccs {
+            xcc.caches.log.get_or_insert_default();
         }
     }
 
     /// Ends the log of accesses, if there is one.
     pub fn take_accesses(&mut self) -> Option<Vec<AccessRow>> {
-        let logs: Vec<_> = self.caches.iter_mut().filter_map(|caches| caches.log.take()).collect();
+        let logs: Vec<_> = self.xccs.iter_mut().filter_map(|xcc| xcc.caches.log.take()).collect();
         (!logs.is_empty()).then(|| AccessLog::rows(logs))
     }
 
@@ -153,159 +143,126 @@ impl Compute {
         cu_mask: Option<&[u32]>,
         cycle: u64,
     ) -> Result<(), Halt> {
-        let launch = self.arch().map(|arch| Launch::new(arch, dispatch, host)).transpose()?;
-        let fits = |launch: &Launch| Resources::new(usize::MAX).claim(launch, [0; 3]).is_some();
-        if !launch.as_ref().is_none_or(fits) {
-            return Err(QueueError::Registers.into());
+        let kernel_object = dispatch.kernel_object;
+        if let Some(arch) = self.arch {
+            let launch = Launch::new(arch, dispatch, host)?;
+            if Resources::new(usize::MAX).claim(&launch, [0; 3]).is_none() {
+                return Err(QueueError::Registers.into());
+            }
+            placement::deal(owner, &Arc::new(launch), cu_mask, &mut self.xccs);
         }
-        let placement = launch.as_ref().map(|launch| Placement::new(launch, &self.units, cu_mask));
         for xcc in &mut self.xccs {
-            xcc.begin_dispatch(cycle);
+            xcc.timing.begin_dispatch(cycle);
         }
-        self.grids.push(Grid {
-            owner,
-            waves: 0,
-            instructions: 0,
-            end_cycle: cycle + timing::DISPATCH,
-            launch,
-            placement: placement.unwrap_or_default(),
-            reached_engines: 0,
-            is_suspended: false,
-        });
+        let end_cycle = cycle + timing::DISPATCH;
+        self.grids.push(Grid { owner, waves: 0, instructions: 0, end_cycle, kernel_object });
+        self.in_step_until = cycle + ahead::FIRST_CYCLES_IN_STEP;
         Ok(())
     }
 
     /// Stops the waves of `queue` where they are, or lets them go on from `cycle`.
     pub fn suspend(&mut self, queue: QueueId, suspended: bool, cycle: u64) {
-        let grids = self.grids.iter_mut().filter(|grid| grid.owner.queue == queue);
-        grids.for_each(|grid| grid.is_suspended = suspended);
-        self.units.iter_mut().for_each(|unit| unit.suspend(queue, suspended, cycle));
+        for xcc in &mut self.xccs {
+            for share in xcc.shares.iter_mut().filter(|share| share.owner.queue == queue) {
+                share.is_suspended = suspended;
+            }
+            for unit in &mut xcc.units {
+                unit.suspend(queue, suspended, cycle);
+            }
+        }
     }
 
     /// Removes the waves of `queue`.
     pub fn kill(&mut self, queue: QueueId, tracer: &mut Tracer, cycle: u64) {
-        if self.grids.extract_if(.., |grid| grid.owner.queue == queue).count() > 0 {
-            for unit in &mut self.units {
+        if self.grids.extract_if(.., |grid| grid.owner.queue == queue).count() == 0 {
+            return;
+        }
+        for xcc in &mut self.xccs {
+            xcc.shares.retain(|share| share.owner.queue != queue);
+            for unit in &mut xcc.units {
                 unit.kill(queue, tracer.session(unit.place.engine), cycle);
             }
         }
     }
 
-    /// Places the workgroups that fit, and runs every wave for `cycles`.
+    /// Places the workgroups that fit, and runs every wave for a step. If nothing else on the GPU
+    /// needs the clock soon, the step `may_be_long`.
     pub fn run(
         &mut self,
         host: &mut dyn Host,
         instruments: &mut Instruments,
         clock: Clock,
-        cycles: u64,
+        may_be_long: bool,
     ) -> Outcome {
         let mut outcome = Outcome::default();
         if self.grids.is_empty() {
             return outcome;
         }
+        let mut start = clock.cycle;
+        if may_be_long && self.can_run_ahead(instruments, start) {
+            start = self.run_ahead(host, instruments, clock);
+        }
+        let end = start + STEP_CYCLES;
+        let has_run = self.step(host, instruments, clock.at(start));
         for xcc in &mut self.xccs {
-            xcc.step_start = clock.cycle;
+            outcome.stopped.append(&mut xcc.reports.stopped);
+            for record in xcc.reports.waves.drain(..) {
+                host.report(Event::Wave(record));
+            }
         }
-        let is_launching = self.place(host, instruments, clock, cycles);
-        outcome.advanced = is_launching || self.units.iter().any(Unit::is_active);
-        self.count_busy_time(instruments, cycles);
-        let (mut now, end) = (clock.cycle, clock.cycle + cycles);
-        while outcome.advanced && now < end {
-            now = instruments.next_tick(now).min(end);
-            self.run_units(host, instruments, clock, now, &mut outcome.stopped);
-            let waves = self.units.iter().flat_map(|unit| unit.glimpses(now));
-            instruments.tick(host, clock.at(now), waves);
-        }
-        let is_finished = |grid: &mut Grid| grid.placement.unfinished == 0;
-        outcome.finished.extend(self.grids.extract_if(.., is_finished));
+
+        outcome.finished = self.take_finished(end);
         if !outcome.finished.is_empty() {
-            outcome.advanced = true;
             instruments.drain_into_trace(clock.at(end));
+        }
+        if has_run {
+            for counters in &mut instruments.counters {
+                counters.tally.add(0, Quantity::ActiveCycles, end - clock.cycle);
+            }
+        }
+        if has_run || !outcome.finished.is_empty() {
+            outcome.cycles = end - clock.cycle;
         }
         outcome
     }
 
-    /// Starts the workgroups that fit within the next `cycles`. Returns whether any has to wait only
-    /// because workgroups cannot be launched faster.
-    fn place(
-        &mut self,
-        host: &mut dyn Host,
-        instruments: &mut Instruments,
-        clock: Clock,
-        cycles: u64,
-    ) -> bool {
-        let Some(executor) = &mut self.executor else { return false };
-        let mut is_launching = false;
-        for grid in self.grids.iter_mut().filter(|grid| !grid.is_suspended) {
-            let Grid { owner, launch: Some(ref launch), .. } = *grid else { continue };
-            grid.placement.place(&mut self.cursors, |unit, id| {
-                let unit = &mut self.units[unit];
-                let xcc = &mut self.xccs[unit.place.xcc as usize];
-                let start = xcc.next_launch();
-                if start >= clock.cycle + cycles {
-                    is_launching = true;
-                    return false;
-                }
-                let session = instruments.tracer.session(unit.place.engine);
-                let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
-                let engine_bit = 1 << unit.place.engine;
-                let is_first_on_engine = grid.reached_engines & engine_bit == 0;
-                let arrival =
-                    Arrival { owner, launch, id, clock: clock.at(start), is_first_on_engine };
-                let is_admitted = unit.admit(&arrival, host, executor, session, tally);
-                if is_admitted {
-                    grid.reached_engines |= engine_bit;
-                    xcc.launch_workgroup(launch.waves_in(id));
-                }
-                is_admitted
-            });
+    /// Takes all XCCs through one step together. Says whether any has work in it.
+    fn step(&mut self, host: &mut dyn Host, instruments: &mut Instruments, clock: Clock) -> bool {
+        let (mut now, end) = (clock.cycle, clock.cycle + STEP_CYCLES);
+        let mut has_work = false;
+        for (xcc, mut own) in self.xccs.iter_mut().zip(instruments.by_xcc().0) {
+            has_work |= xcc.has_begun_step(now) || xcc.begin_step(host, &mut own, clock);
         }
-        is_launching
-    }
-
-    fn run_units(
-        &mut self,
-        host: &mut dyn Host,
-        Instruments { tracer, counters, sampler, .. }: &mut Instruments,
-        clock: Clock,
-        end: u64,
-        stopped: &mut Vec<(QueueId, Halt)>,
-    ) {
-        let Some(executor) = &mut self.executor else { return };
-        for unit in self.units.iter_mut().filter(|unit| unit.is_active()) {
-            let xcc = unit.place.xcc as usize;
-            let mut surroundings = Surroundings {
-                host,
-                executor,
-                clock,
-                caches: &mut self.caches[xcc],
-                xcc: &mut self.xccs[xcc],
-                session: tracer.session(unit.place.engine),
-                tally: &mut counters[xcc].tally,
-                sampler: sampler.as_mut(),
-                grids: &mut self.grids,
-                stopped,
-            };
-            unit.run(&mut surroundings, end);
-        }
-    }
-
-    fn count_busy_time(&self, instruments: &mut Instruments, cycles: u64) {
-        if !instruments.is_counting() || !self.units.iter().any(Unit::is_active) {
-            return;
-        }
-        let mut seen_engines = 0u64;
-        for unit in self.units.iter().filter(|unit| unit.is_active()) {
-            let tally = &mut instruments.counters[unit.place.xcc as usize].tally;
-            tally.add(unit.row(), Quantity::UnitBusyCycles, cycles);
-            if seen_engines >> unit.place.engine & 1 == 0 {
-                let first_row = unit.local_engine as usize * UNITS_PER_ENGINE;
-                tally.add(first_row, Quantity::EngineBusyCycles, cycles);
+        while has_work && now < end {
+            now = instruments.next_tick(now).min(end);
+            let (of_each, mut sampler) = instruments.by_xcc();
+            for (xcc, mut own) in self.xccs.iter_mut().zip(of_each) {
+                xcc.run_units(host, &mut own, sampler.as_deref_mut(), clock.at(now));
             }
-            seen_engines |= 1 << unit.place.engine;
+            let units = self.xccs.iter().flat_map(|xcc| &xcc.units);
+            instruments.tick(host, clock.at(now), units.flat_map(|unit| unit.glimpses(now)));
         }
-        for counters in &mut instruments.counters {
-            counters.tally.add(0, Quantity::ActiveCycles, cycles);
+        has_work
+    }
+
+    /// The dispatches whose last wave has ended by cycle `end`.
+    fn take_finished(&mut self, end: u64) -> Vec<Grid> {
+        let xccs = &mut self.xccs;
+        let is_finished = |grid: &mut Grid| {
+            let shares = xccs.iter().flat_map(|xcc| &xcc.shares);
+            let mut own = shares.filter(|share| share.owner == grid.owner);
+            own.all(|share| share.unfinished == 0 && share.end_cycle <= end)
+        };
+        let mut finished: Vec<_> = self.grids.extract_if(.., is_finished).collect();
+        for grid in &mut finished {
+            for xcc in xccs.iter_mut() {
+                for share in xcc.shares.extract_if(.., |share| share.owner == grid.owner) {
+                    grid.waves += share.waves;
+                    grid.instructions += share.instructions;
+                    grid.end_cycle = grid.end_cycle.max(share.end_cycle);
+                }
+            }
         }
+        finished
     }
 }

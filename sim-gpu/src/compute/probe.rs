@@ -4,7 +4,7 @@ use wavetap_sim_wave::{Event as Action, Launch, Step};
 
 use super::timing::{ISSUE, Schedule};
 use crate::trace::{Op, Session, Slot, Token};
-use crate::{Event, Executed, Host, UnitPosition, WaveRecord};
+use crate::{Executed, UnitPosition, WaveRecord};
 
 /// As on hardware, a wave is traced only if it starts during the trace.
 #[derive(Debug)]
@@ -106,16 +106,12 @@ impl Probe {
         }
     }
 
-    /// Without a host, the wave was killed and leaves no record.
-    pub fn end(self, session: &mut Session, host: Option<&mut dyn Host>, cycle: u64) {
-        if session.trace == self.trace {
-            session.push(cycle, Token::WaveEnd(self.slot));
-            if let (Some(record), Some(host)) = (self.record, host) {
-                host.report(Event::Wave(WaveRecord {
-                    end: cycle - session.start_cycle,
-                    ..*record
-                }));
-            }
+    /// Gives the wave's record for the journal, if one was kept.
+    pub fn end(self, session: &mut Session, cycle: u64) -> Option<WaveRecord> {
+        if session.trace != self.trace {
+            return None;
         }
+        session.push(cycle, Token::WaveEnd(self.slot));
+        Some(WaveRecord { end: cycle - session.start_cycle, ..*self.record? })
     }
 }

@@ -9,7 +9,7 @@ use super::global_sync::{GlobalBarriers, Ticket};
 use super::probe::Probe;
 use super::timing::{Interlocks, Outstanding};
 use crate::clock::Clock;
-use crate::{Host, QueueId};
+use crate::{Memory, QueueId};
 
 /// A wave's state, which it gives up once it has executed `s_endpgm`.
 #[derive(Debug, Default)]
@@ -126,14 +126,14 @@ impl Executor {
     /// Gives `occupant` its next stretch, unless it has ended.
     pub fn advance(
         &mut self,
-        host: &mut dyn Host,
+        memory: &mut dyn Memory,
         occupant: &mut Occupant,
         lds: &mut [u8],
         clock: Clock,
     ) -> Result<(), Exception> {
         let Occupant { resident: Some(resident), stretch, .. } = occupant else { return Ok(()) };
         let (program, cycle, realtime) = (&mut self.program, clock.cycle, clock.realtime());
-        let mut context = Context { program, memory: host, lds, cycle, realtime };
+        let mut context = Context { program, memory, lds, cycle, realtime };
         occupant.timed = 0;
         occupant.ticket = None;
 

@@ -69,7 +69,7 @@ impl Compute {
         area: SaveArea,
     ) -> Result<[u32; 2], SaveError> {
         let mut used = [0; 2];
-        for xcc in (0..self.caches.len() as u32).rev() {
+        for xcc in (0..self.xccs.len()).rev() {
             let (stack, records) = self.describe(host, queue, xcc, area);
             let stack_end = area.control_stack_bytes as usize;
             // Records are walked downward, from the end of the wave state.
@@ -82,7 +82,7 @@ impl Compute {
             }
             let header = [stack_end - stack_bytes, stack_bytes, stack_end + wave_bytes, wave_bytes];
             let header = header.map(|field| field as u32);
-            let base = area.address + u64::from(xcc) * u64::from(area.bytes);
+            let base = area.address + xcc as u64 * u64::from(area.bytes);
             for (offset, dwords) in
                 [(0, &header[..]), (header[0], &stack), (stack_end as u32, &waves)]
             {
@@ -99,14 +99,14 @@ impl Compute {
         &self,
         host: &mut dyn Host,
         queue: QueueId,
-        xcc: u32,
+        xcc: usize,
         area: SaveArea,
     ) -> (Vec<u32>, Vec<Vec<u32>>) {
         let (mut stack, mut records) = (Vec::new(), Vec::new());
-        let Some(arch) = self.arch() else {
+        let Some(arch) = self.arch else {
             return (stack, records);
         };
-        for unit in self.units.iter().filter(|unit| unit.place.xcc == xcc) {
+        for unit in &self.xccs[xcc].units {
             for (group, waves) in unit.workgroups_of(queue) {
                 for (position, wave) in waves.iter().enumerate() {
                     let (is_first, is_last) = (position == 0, position + 1 == waves.len());

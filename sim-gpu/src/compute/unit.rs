@@ -12,7 +12,7 @@ use crate::clock::Clock;
 use crate::counters::{EventCounts, Quantity, UNITS_PER_ENGINE};
 use crate::sampler::Glimpse;
 use crate::trace::{Session, Slot};
-use crate::{Host, QueueId, Shape, UnitPosition};
+use crate::{Memory, QueueId, Shape, UnitPosition};
 
 #[derive(Debug)]
 pub(super) struct Unit {
@@ -42,12 +42,17 @@ impl Unit {
             groups: Vec::new(),
             free: Resources::new(lds_bytes),
             pipes: Pipes::default(),
+            postponed: Vec::new(),
         };
         Self { place, local_engine, turns: Turns::new(), waves }
     }
 
     pub fn is_active(&self) -> bool {
         self.turns.earliest() != NEVER
+    }
+
+    pub fn has_turn_before(&self, cycle: u64) -> bool {
+        self.turns.earliest() < cycle
     }
 
     /// Its row in the XCC's [`EventCounts`].
@@ -59,7 +64,7 @@ impl Unit {
     pub fn admit(
         &mut self,
         &Arrival { owner, launch, id, clock, is_first_on_engine }: &Arrival,
-        host: &mut dyn Host,
+        memory: &mut dyn Memory,
         executor: &mut Executor,
         mut session: Option<&mut Session>,
         tally: &mut EventCounts,
@@ -113,7 +118,7 @@ impl Unit {
             // A short wave is over with this, and the next gets its registers. If the first
             // instruction fails, it does so again in its turn.
             let first_turn = clock.at(start + FIRST_INSTRUCTION);
-            let _ = executor.advance(host, occupant, &mut group.lds, first_turn);
+            let _ = executor.advance(memory, occupant, &mut group.lds, first_turn);
             self.turns.start(at, first_turn.cycle);
         }
         self.waves.groups[number] = Some(group);
@@ -129,6 +134,9 @@ impl Unit {
             || around.session.as_ref().is_some_and(|session| session.watches(self.place));
         self.turns
             .run(end, |agenda, at, now| waves.take_turn(around, agenda, (at, now), is_watched));
+        while let Some((at, cycle)) = waves.postponed.pop() {
+            self.turns.start(at, cycle);
+        }
     }
 
     /// Stops the waves of `queue` where they are, or lets them go on from `cycle`.
@@ -150,7 +158,7 @@ impl Unit {
             let occupant = &mut self.waves.occupants[at];
             (occupant.resident, occupant.suspended_turn) = (None, None);
             if let Some((probe, session)) = occupant.probe.take().zip(session.as_mut()) {
-                probe.end(session, None, cycle);
+                probe.end(session, cycle);
             }
         }
     }

@@ -1,19 +1,18 @@
 //! What happens in a wave's turn: its instructions issue, and it meets barriers and its end.
 
-use wavetap_sim_wave::Event;
+use wavetap_sim_wave::{Event, Memory};
 
-use super::Grid;
 use super::caches::Caches;
+use super::placement::Share;
 use super::resident::{Executor, Group, Occupant, Owner};
 use super::resources::{Resources, SIMDS, slots_of};
 use super::timing::{CODE_BLOCK_BYTES, ISSUE, Pipes, Request, Schedule, TURN, XccTiming};
 use super::turns::{Agenda, NEVER};
+use super::xcc::Reports;
 use crate::clock::Clock;
 use crate::counters::{EventCounts, Quantity};
-use crate::processor::Halt;
 use crate::sampler::Sampler;
 use crate::trace::Session;
-use crate::{Host, QueueId};
 
 /// All of a unit that a turn can change.
 #[derive(Debug)]
@@ -25,11 +24,13 @@ pub(super) struct Waves {
     pub groups: Vec<Option<Group>>,
     pub free: Resources,
     pub pipes: Pipes,
+    /// The slots and cycles of the turns that were put off, since the XCC is running ahead.
+    pub postponed: Vec<(usize, u64)>,
 }
 
 /// What a unit works with besides its own state.
 pub(super) struct Surroundings<'a> {
-    pub host: &'a mut dyn Host,
+    pub memory: &'a mut dyn Memory,
     pub executor: &'a mut Executor,
     pub clock: Clock,
     pub caches: &'a mut Caches,
@@ -37,8 +38,8 @@ pub(super) struct Surroundings<'a> {
     pub session: Option<&'a mut Session>,
     pub tally: &'a mut EventCounts,
     pub sampler: Option<&'a mut Sampler>,
-    pub grids: &'a mut [Grid],
-    pub stopped: &'a mut Vec<(QueueId, Halt)>,
+    pub shares: &'a mut [Share],
+    pub reports: &'a mut Reports,
 }
 
 impl Waves {
@@ -140,12 +141,16 @@ impl Waves {
             return false;
         }
         let clock = around.clock.at(now);
-        let outcome = around.executor.advance(around.host, occupant, &mut group.lds, clock);
-        if let (Err(exception), Some(resident)) = (&outcome, &mut occupant.resident) {
+        let outcome = around.executor.advance(around.memory, occupant, &mut group.lds, clock);
+        let Err(exception) = outcome else { return true };
+        if around.reports.is_ahead {
+            around.reports.has_postponed_a_wave = true;
+            self.postponed.push((at, now));
+        } else if let Some(resident) = &mut occupant.resident {
             resident.exception = Some(exception.clone());
-            around.stopped.push((group.owner.queue, exception.clone().into()));
+            around.reports.stopped.push((group.owner.queue, exception.into()));
         }
-        outcome.is_ok()
+        false
     }
 
     /// Has the wave wait at a barrier or for its stores, and opens the barrier if no other wave is
@@ -187,13 +192,13 @@ impl Waves {
         if let Some(session) = &mut around.session
             && let Some(probe) = occupant.probe.take()
         {
-            probe.end(session, Some(around.host), now);
+            around.reports.waves.extend(probe.end(session, now));
         }
-        if let Some(grid) = around.grids.iter_mut().find(|grid| grid.owner == owner) {
-            grid.waves += 1;
-            grid.instructions += occupant.executed;
-            grid.end_cycle = grid.end_cycle.max(now);
-            grid.placement.unfinished -= u64::from(was_last);
+        if let Some(share) = around.shares.iter_mut().find(|share| share.owner == owner) {
+            share.waves += 1;
+            share.instructions += occupant.executed;
+            share.end_cycle = share.end_cycle.max(now);
+            share.unfinished -= u64::from(was_last);
         }
     }
 

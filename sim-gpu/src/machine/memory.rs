@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::{FaultCause, MemoryFault};
+use crate::{FaultCause, MemoryFault, MemoryView};
 
 const PAGE: u64 = 4096;
 const FIRST_ADDRESS: u64 = 0x7f00_0000_0000;
@@ -72,6 +72,17 @@ impl SparseMemory {
             page[offset..][..part.len()].copy_from_slice(&bytes[part]);
         }
         Ok(())
+    }
+}
+
+impl MemoryView for &SparseMemory {
+    fn read(&mut self, address: u64, into: &mut [u8]) -> Result<(), MemoryFault> {
+        SparseMemory::read(self, address, into)
+    }
+
+    fn is_writable(&mut self, address: u64, bytes: usize) -> bool {
+        let found = self.buffers.range(..=address).next_back();
+        found.is_some_and(|(&base, buffer)| buffer.pieces(base, address, bytes).is_ok())
     }
 }
 

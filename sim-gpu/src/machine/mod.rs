@@ -371,4 +371,8 @@ impl Host for Board {
     fn report(&mut self, event: Event) {
         self.journal.entries.push(Entry { gpu: self.gpu, event });
     }
+
+    fn view(&self) -> Box<dyn crate::MemoryView + '_> {
+        Box::new(&self.memory)
+    }
 }

@@ -28,7 +28,12 @@ pub(crate) struct Tracer {
     replay: Arc<[Vec<u8>]>,
 }
 
+/// The trace units of one XCC.
+pub(crate) struct Engines<'a>(&'a mut [Engine]);
+
+/// Threads write to neighbouring engines at once, so no two lie in one of the host's cache lines.
 #[derive(Debug, Default)]
+#[repr(align(128))]
 struct Engine {
     registers: FxHashMap<u32, u32>,
     session: Option<Session>,
@@ -88,6 +93,10 @@ impl Tracer {
 
     pub fn session(&mut self, engine: u32) -> Option<&mut Session> {
         self.engines[engine as usize].session.as_mut()
+    }
+
+    pub fn in_groups_of(&mut self, engines: u32) -> impl Iterator<Item = Engines<'_>> {
+        self.engines.chunks_mut(engines as usize).map(Engines)
     }
 
     pub fn takes_counters(&self) -> bool {
@@ -208,6 +217,20 @@ impl Tracer {
         engine.registers.extend([(layout.wptr, pointer), (layout.status, status)]);
         engine.registers.extend(layout.status2.map(|register| (register, status2)));
         Some(Switch::Off)
+    }
+}
+
+impl Engines<'_> {
+    /// `engine` is counted within the XCC.
+    pub fn session(&mut self, engine: u32) -> Option<&mut Session> {
+        self.0[engine as usize].session.as_mut()
+    }
+
+    /// Does the part of [`Tracer::flush`] that needs no memory.
+    pub fn encode_before(&mut self, cycle: u64) {
+        for session in self.0.iter_mut().filter_map(|engine| engine.session.as_mut()) {
+            session.encode_before(cycle);
+        }
     }
 }
 

@@ -72,7 +72,7 @@ impl Session {
     #[inline(always)]
     pub fn push(&mut self, cycle: u64, token: Token) {
         if !self.result.full && self.selection.includes(&token) {
-            self.pending.push(cycle - self.start_cycle, token);
+            self.pending.push(cycle.saturating_sub(self.start_cycle), token);
         }
     }
 
@@ -87,6 +87,11 @@ impl Session {
 
     /// Encodes the tokens before `cycle`, and writes whole blocks to the buffer.
     pub(super) fn flush(&mut self, host: &mut dyn Host, cycle: u64) {
+        self.encode_before(cycle);
+        self.write_blocks(host);
+    }
+
+    pub(super) fn encode_before(&mut self, cycle: u64) {
         self.pending.drain(cycle - self.start_cycle, |time, token| {
             if self.injected.lost_data && matches!(token, Token::Issue { .. }) {
                 self.instruction_tokens += 1;
@@ -99,7 +104,6 @@ impl Session {
             }
             self.encoder.encode(time, token);
         });
-        self.write_blocks(host);
 
         let next_token = self.result.length + self.encoder.bytes.len() as u64;
         let latest = self.token_starts[self.token_starts.len() - 1];

@@ -78,7 +78,7 @@ impl Arch {
     }
 
     /// The units and rates of the chip that has this instruction set.
-    pub(crate) fn rates(self) -> &'static wavetap_hw::chip::Rates {
+    pub fn rates(self) -> &'static wavetap_hw::chip::Rates {
         let target = self.name().parse().expect("each instruction set is a target");
         wavetap_hw::chip::Chip::of(target).rates.expect("the chips that execute have rates")
     }

@@ -68,9 +68,7 @@ impl Resource {
 }
 
 impl XccTiming {
-    /// `None` for a chip whose rates are not known.
-    pub fn new(chip: &Chip, units: usize, random: Random) -> Option<Self> {
-        let rates = chip.rates?;
+    pub fn new(chip: &Chip, rates: &'static Rates, units: usize, random: Random) -> Self {
         let share = units.max(1) as f64 / f64::from(chip.compute_units());
         let cost = |per_cycle_on_real_part: f64| {
             (f64::from(1 << FRACTION) / (per_cycle_on_real_part * share)).round() as u64
@@ -89,7 +87,7 @@ impl XccTiming {
         let missing_units = (1.0 - share * xccs).max(0.0);
         let burst_bytes = (missing_units * BYTES_IN_FLIGHT as f64) as u64;
         let bandwidth = |byte_cost: u64| Resource { free: 0, credit: burst_bytes * byte_cost };
-        Some(Self {
+        Self {
             rates,
             step_start: 0,
             l2: bandwidth(costs.l2_read_byte),
@@ -100,7 +98,7 @@ impl XccTiming {
             translations: Arrivals::default(),
             code: Arrivals::default(),
             random,
-        })
+        }
     }
 
     /// At the start of a dispatch every unit of the real part asks for data at once, so the bandwidth

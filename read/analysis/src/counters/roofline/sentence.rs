@@ -88,7 +88,9 @@ fn limit(roofline: &Roofline) -> Option<String> {
     let nearest = nearest.map(|(roof, share)| (describe(roof), share));
     // The counters of memory's traffic sit in front of the Infinity Cache, and count its hits too.
     if let Some((roof, _)) = nearest.filter(|&(_, share)| share > 1.0) {
-        return Some(format!("It is bound by {roof}, and passes that peak only with a cache's help."));
+        return Some(format!(
+            "It is bound by {roof}, and passes that peak only with a cache's help."
+        ));
     }
     if let Some((roof, share)) = nearest.filter(|&(_, share)| share >= NEAR_ROOF) {
         return Some(format!(
