@@ -249,6 +249,18 @@ impl Backend for HsaBackend {
 
     /// Sleeps for 20 µs at first, and for 2 ms once nothing has happened for a while.
     fn pause(&self, idle_rounds: u32) {
-        thread::sleep(Duration::from_micros(20 * u64::from(idle_rounds.clamp(1, 100))));
+        // A GPU answers most of our packets sooner than the shortest sleep ends.
+        const ROUNDS_WITHOUT_SLEEP: u32 = 64;
+        match idle_rounds.checked_sub(ROUNDS_WITHOUT_SLEEP) {
+            Some(rounds) => {
+                thread::sleep(Duration::from_micros(20 * u64::from(rounds.clamp(1, 100))))
+            }
+            None => {
+                let began = Instant::now();
+                while began.elapsed() < Duration::from_micros(1) {
+                    std::hint::spin_loop();
+                }
+            }
+        }
     }
 }

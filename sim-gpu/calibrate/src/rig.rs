@@ -22,7 +22,9 @@ pub struct Counting {
 
 impl Rig {
     pub fn new(target: Target, full_size: bool) -> Result<Self> {
-        let mut machine = Machine::new(&Config { target, full_size, ..Config::default() }, 1);
+        let threads = std::thread::available_parallelism()?;
+        let mut machine =
+            Machine::new(&Config { target, full_size, threads, ..Config::default() }, 1);
         machine.set_queues_interposed(true);
         Ok(Self { queue: machine.create_queue(0)?, machine })
     }

@@ -18,6 +18,7 @@ use crate::topology::Card;
 use crate::{Errno, say};
 
 /// A doorbell is a plain store, so it has to be polled: often after work, and seldom at rest.
+const SPIN: Duration = Duration::from_micros(100);
 const SHORTEST_SLEEP: Duration = Duration::from_micros(20);
 const LONGEST_SLEEP: Duration = Duration::from_millis(5);
 
@@ -139,6 +140,8 @@ impl Driver {
             drop(devices);
             if progress == Progress::Advanced {
                 last_work = Instant::now();
+            }
+            if last_work.elapsed() < SPIN {
                 while self.waiting.load(SeqCst) > 0 {
                     thread::yield_now();
                 }

@@ -1,9 +1,9 @@
 //! Stands in for AMD's kernel driver, so that unmodified ROCr and HIP run on simulated GPUs.
 //!
 //! Name this library in `LD_PRELOAD`, and first in `HSA_TOOLS_LIB`. Preloaded, it answers for
-//! `/dev/kfd`, the render nodes and the driver's files under `/sys`. As a tool it only watches the
-//! runtime's function table, to see when another tool interposes queues. `docs/simulator.md` lists
-//! the environment variables that configure it.
+//! `/dev/kfd`, the render nodes and the driver's files under `/sys`. As a tool it watches the
+//! runtime's function table, to see when another tool interposes queues, and it lets waits sleep.
+//! `docs/internals/simulator.md` lists the environment variables that configure it.
 
 mod abi;
 mod bus;
@@ -23,6 +23,7 @@ mod svm;
 mod sysfs;
 mod tool;
 mod topology;
+mod waiting;
 
 /// An `errno` value.
 type Errno = std::ffi::c_int;

@@ -29,6 +29,7 @@ unsafe extern "C" fn OnLoad(table: *const c_void, _: u64, _: u64, _: *const c_vo
     // SAFETY: both offsets lie within the tables of every ROCr release.
     let slot = unsafe {
         let core = table.byte_add(CORE_TABLE).cast::<*mut AtomicUsize>().read();
+        crate::waiting::replace_wait(core.cast());
         &*core.byte_add(QUEUE_CREATE)
     };
     ORIGINAL.store(slot.load(SeqCst), SeqCst);
