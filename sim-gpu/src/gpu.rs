@@ -244,7 +244,7 @@ impl Gpu {
         compute.forget_instructions();
         let in_use = instruments.tracer.writes_to(range)
             || compute.uses(range)
-            || self.queues.values().any(|queue| queue.uses(host, range));
+            || self.queues.values_mut().any(|queue| queue.uses(host, range));
         report_broken(host, [(in_use, Violation::FreedInUse { address: range.start })]);
     }
 

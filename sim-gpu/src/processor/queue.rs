@@ -1,5 +1,6 @@
 //! One AQL queue.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use wavetap_hw::aql::{self, Packet, kind};
@@ -34,6 +35,10 @@ pub(crate) struct Queue {
     stream: Option<Stream>,
     /// Dispatches that have not ended, oldest first.
     running: Vec<Started>,
+    /// Each address that a packet before number `indexed` names, with the latest packet that does.
+    /// A ring may hold thousands of packets, which would be slow to search at each unmapping.
+    named: BTreeMap<u64, u64>,
+    indexed: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -57,6 +62,8 @@ impl Queue {
             early: 0,
             stream: None,
             running: Vec::new(),
+            named: BTreeMap::new(),
+            indexed: 0,
         }
     }
 
@@ -74,19 +81,32 @@ impl Queue {
     }
 
     /// Whether the ring, or a signal or stream that an unfinished packet names, lies in `range`.
-    pub fn uses(&self, host: &mut dyn Host, range: &Range<u64>) -> bool {
-        let mut waiting = (self.next..self.announced).take(self.ring.slots as usize);
+    pub fn uses(&mut self, host: &mut dyn Host, range: &Range<u64>) -> bool {
+        self.index_waiting_packets(host);
         range.contains(&self.ring.base)
             || self.running.iter().any(|started| range.contains(&started.signal))
-            || waiting.any(|index| {
-                let Ok(Some(packet)) = self.fetch(host, index) else { return false };
-                let operands = match packet.kind() {
-                    kind::VENDOR => &[8, 56][..],
-                    kind::KERNEL_DISPATCH => &[32, 40, 56],
-                    _ => &[8, 16, 24, 32, 40, 56],
-                };
-                operands.iter().any(|&offset| range.contains(&quad(&packet, offset)))
-            })
+            || self.named.range(range.clone()).any(|(_, &index)| index >= self.next)
+    }
+
+    fn index_waiting_packets(&mut self, host: &mut dyn Host) {
+        const MOST_OPERANDS: u64 = 6;
+        if self.named.len() as u64 > 2 * MOST_OPERANDS * self.ring.slots {
+            self.named.retain(|_, index| *index >= self.next);
+        }
+        self.indexed = self.indexed.max(self.next);
+        while self.indexed < self.announced.min(self.next + self.ring.slots)
+            && let Ok(Some(packet)) = self.fetch(host, self.indexed)
+        {
+            let operands = match packet.kind() {
+                kind::VENDOR => &[8, 56][..],
+                kind::KERNEL_DISPATCH => &[32, 40, 56],
+                _ => &[8, 16, 24, 32, 40, 56],
+            };
+            for &offset in operands {
+                self.named.insert(quad(&packet, offset), self.indexed);
+            }
+            self.indexed += 1;
+        }
     }
 
     /// Works on the next packet, and says whether that got anywhere.

@@ -15,6 +15,10 @@ use crate::{AccessKind, Arch, Event, Exception, Memory, MemoryFault, Pipe, Step,
 /// Bounds the accesses that a stretch has to list, at 256 for an instruction.
 const MOST_MEMORY_INSTRUCTIONS: usize = 16;
 
+/// A profiler invalidates the code around each dispatch, and to compare it with memory is much
+/// quicker than to decode it anew. So an invalidation keeps up to this many blocks.
+const MOST_BLOCKS_KEPT: usize = 4096;
+
 /// Code that waves have reached, decoded.
 ///
 /// Like an instruction cache, it does not notice stores: call [`Self::invalidate`] when code may
@@ -37,9 +41,12 @@ impl Program {
         self.code.arch
     }
 
-    /// Forgets every instruction.
+    /// Has every instruction read from memory again before it next runs.
     pub fn invalidate(&mut self) {
-        self.code.blocks.clear();
+        self.code.invalidations += 1;
+        if self.code.blocks.len() > MOST_BLOCKS_KEPT {
+            self.code.blocks.clear();
+        }
     }
 }
 
@@ -53,6 +60,7 @@ pub(crate) struct Code {
     arch: Arch,
     /// By the address at which each starts, and the mode that it was decoded for. They can overlap.
     blocks: FxHashMap<(u64, Mode), Block>,
+    invalidations: u64,
 }
 
 /// The longest [`Stretch`] from some address: what runs if each branch goes as its step says. None
@@ -60,11 +68,14 @@ pub(crate) struct Code {
 pub(crate) struct Block {
     pub instructions: Vec<Instruction>,
     pub steps: Arc<[Step]>,
+    /// The bytes that it was decoded from, and the number of invalidations when they were last read.
+    source: Vec<u8>,
+    read_at: u64,
 }
 
 impl Code {
     fn new(arch: Arch) -> Self {
-        Self { arch, blocks: FxHashMap::default() }
+        Self { arch, blocks: FxHashMap::default(), invalidations: 0 }
     }
 
     /// The block at `pc`. If it has to be decoded, it gets no more than `most` instructions.
@@ -76,14 +87,28 @@ impl Code {
         most: usize,
         memory: &mut dyn Memory,
     ) -> Result<&Block, Exception> {
-        Ok(match self.blocks.entry((pc, mode)) {
-            Entry::Occupied(entry) => entry.into_mut(),
+        let block = match self.blocks.entry((pc, mode)) {
+            Entry::Occupied(entry) => {
+                let block = entry.into_mut();
+                if block.read_at != self.invalidations && !block.is_in_memory(pc, memory) {
+                    *block = Block::decode(self.arch, mode, pc, most, memory)?;
+                }
+                block
+            }
             Entry::Vacant(entry) => entry.insert(Block::decode(self.arch, mode, pc, most, memory)?),
-        })
+        };
+        block.read_at = self.invalidations;
+        Ok(block)
     }
 }
 
 impl Block {
+    #[cold]
+    fn is_in_memory(&self, pc: u64, memory: &mut dyn Memory) -> bool {
+        let mut present = vec![0; self.source.len()];
+        memory.read(pc, &mut present).is_ok() && present == self.source
+    }
+
     #[cold]
     fn decode(
         arch: Arch,
@@ -112,7 +137,11 @@ impl Block {
         }
         let mut steps: Vec<_> = instructions.iter().map(|instruction| instruction.step).collect();
         measure_vector_runs(&mut steps);
-        Ok(Self { instructions, steps: steps.into() })
+        let length = steps.iter().map(|step| step.next_pc().wrapping_sub(pc)).max().unwrap_or(0);
+        let mut source = vec![0; length as usize];
+        let read = memory.read(pc, &mut source);
+        read.map_err(|fault| Exception::Memory { fault, kind: AccessKind::Fetch })?;
+        Ok(Self { instructions, steps: steps.into(), source, read_at: 0 })
     }
 }
 
