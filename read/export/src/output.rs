@@ -11,6 +11,9 @@ use wavetap_capture::{Capture, backup};
 use crate::Disclosure;
 use crate::drafts::Draft;
 
+/// Exports can be hundreds of megabytes, and a system call for each 8 KiB would show in their time.
+const BUFFER_BYTES: usize = 64 << 10;
+
 /// A format that puts any number of captures into one file.
 pub trait Stream<W: Write>: Sized {
     fn new(out: W) -> io::Result<Self>;
@@ -116,7 +119,7 @@ impl Folder {
         name: &str,
         fill: impl FnOnce(&mut BufWriter<File>) -> io::Result<T>,
     ) -> io::Result<T> {
-        let mut out = BufWriter::new(File::create_new(self.entry(name))?);
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, File::create_new(self.entry(name))?);
         let value = fill(&mut out)?;
         out.flush()?;
         Ok(value)
@@ -140,7 +143,7 @@ impl NewFile {
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
         let (file, draft) = Draft::file_in(folder)?;
-        Ok(Self { out: BufWriter::new(file), draft: Some((draft, path)) })
+        Ok(Self { out: BufWriter::with_capacity(BUFFER_BYTES, file), draft: Some((draft, path)) })
     }
 
     /// Gives the file its name. Dropping it instead leaves everything as it was.

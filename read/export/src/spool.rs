@@ -61,13 +61,16 @@ impl<const N: usize> Log<N> {
     pub fn push(&mut self, spool: &mut Spool, mut record: [i64; N]) {
         (record[0], self.time) = (record[0].wrapping_sub(self.time), record[0]);
         self.count += 1;
-        for number in record {
-            let mut rest = (number << 1 ^ number >> 63).cast_unsigned();
-            while rest >= 0x80 {
-                self.tail.push(rest as u8 | 0x80);
-                rest >>= 7;
+        let numbers = record.map(|number| (number << 1 ^ number >> 63).cast_unsigned());
+        // In most records, each number but the last takes one byte.
+        let (last, others) = numbers.split_last().expect("a record has a time");
+        if others.iter().fold(0, |bits, number| bits | number) < 0x80 {
+            self.tail.extend(others.iter().map(|&number| number as u8));
+            write_number(&mut self.tail, *last);
+        } else {
+            for number in numbers {
+                write_number(&mut self.tail, number);
             }
-            self.tail.push(rest as u8);
         }
         if self.tail.len() >= PIECE_BYTES {
             self.flush(spool);
@@ -97,27 +100,45 @@ impl<const N: usize> Log<N> {
     }
 
     pub fn records<'a>(&'a self, spool: &'a Spool) -> impl Iterator<Item = [i64; N]> + 'a {
-        let (mut pieces, mut bytes, mut time) = (self.pieces(spool), Vec::new().into_iter(), 0_i64);
-        std::iter::from_fn(move || {
-            if bytes.len() == 0 {
-                bytes = pieces.next()?.into_iter();
-            }
-            let mut record = [0; N].map(|_| read_number(&mut bytes));
-            time = time.wrapping_add(record[0]);
-            record[0] = time;
-            Some(record)
-        })
+        let (mut pieces, mut piece, mut offset) = (self.pieces(spool), Vec::new(), 0);
+        let mut time = 0_i64;
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if offset >= piece.len() {
+                    (piece, offset) = (pieces.next()?, 0);
+                }
+                let mut record = [0; N];
+                for number in &mut record {
+                    *number = read_number(&piece, &mut offset);
+                }
+                time = time.wrapping_add(record[0]);
+                record[0] = time;
+                Some(record)
+            },
+        )
     }
 }
 
-#[inline]
-fn read_number(bytes: &mut impl Iterator<Item = u8>) -> i64 {
-    let mut zigzag = 0_u64;
-    for (shift, byte) in (0..64).step_by(7).zip(bytes) {
-        zigzag |= u64::from(byte & 0x7f) << shift;
+#[inline(always)]
+fn write_number(bytes: &mut Vec<u8>, mut zigzag: u64) {
+    while zigzag >= 0x80 {
+        bytes.push(zigzag as u8 | 0x80);
+        zigzag >>= 7;
+    }
+    bytes.push(zigzag as u8);
+}
+
+#[inline(always)]
+fn read_number(bytes: &[u8], offset: &mut usize) -> i64 {
+    let (mut zigzag, mut shift) = (0_u64, 0);
+    while let Some(&byte) = bytes.get(*offset) {
+        *offset += 1;
+        zigzag |= u64::from(byte & 0x7f).wrapping_shl(shift);
         if byte < 0x80 {
             break;
         }
+        shift += 7;
     }
     (zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed()
 }

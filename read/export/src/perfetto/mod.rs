@@ -4,6 +4,7 @@
 //! each wave slot on which instructions nest inside waves.
 
 mod schema;
+mod slices;
 mod times;
 
 use std::collections::{BTreeSet, HashMap};
@@ -15,6 +16,7 @@ use wavetap_capture::Capture;
 use wavetap_decode::{Category, WaveSlot};
 
 use self::schema::*;
+use self::slices::Slices;
 use crate::timelines::{Timeline, Timelines, WaveTimeline};
 use crate::{Disclosure, Stream, source_files, traces};
 
@@ -164,28 +166,30 @@ impl<W: Write> Writer<W> {
         sites: &[Option<(u64, u64)>],
     ) -> io::Result<()> {
         let (mut now, last) = (kept.wave.begin as i64, kept.wave.end.max(kept.wave.begin) as i64);
+        let mut slices = Slices::new(track);
         let mut steps = engine.steps(kept).peekable();
         while let Some(step) = steps.next() {
             let begin = step.time.max(now).min(last);
             let limit = steps.peek().map_or(last, |next| next.time.min(last));
             now = step.time.saturating_add(step.duration).min(limit).max(begin);
 
-            let mut slice = event(TYPE_SLICE_BEGIN, track);
-            (slice.name_iid, slice.source_location_iid) =
-                match step.site.and_then(|site| sites[site]) {
-                    Some((text, source)) => (Some(text), Some(source)),
-                    None if step.category == Category::Context as i64 => {
-                        (Some(self.name("(context switch)")?), None)
-                    }
-                    None => (Some(self.name("(unresolved)")?), None),
-                };
-            slice.debug_annotations.extend((step.stall != 0).then(|| argument(STALL, step.stall)));
-            let is_cut = now - begin != step.duration;
-            slice.debug_annotations.extend(is_cut.then(|| argument(DURATION, step.duration)));
-            self.event(begin, slice)?;
-            self.event(now, event(TYPE_SLICE_END, track))?;
+            let (name, source) = match step.site.and_then(|site| sites[site]) {
+                Some((text, source)) => (text, Some(source)),
+                None if step.category == Category::Context as i64 => {
+                    (self.name("(context switch)")?, None)
+                }
+                None => (self.name("(unresolved)")?, None),
+            };
+            let stall = (step.stall != 0).then_some((STALL, step.stall));
+            let whole_duration =
+                (now - begin != step.duration).then_some((DURATION, step.duration));
+            let times = [begin, now].map(|time| self.origin.saturating_add_signed(time));
+            slices.add(times, name, source, [stall, whole_duration]);
+            if slices.is_full() {
+                slices.move_to(&mut self.out)?;
+            }
         }
-        Ok(())
+        slices.move_to(&mut self.out)
     }
 
     /// The address goes where a function's name would, so that instructions can be told apart.

@@ -1,10 +1,8 @@
 //! `wstates1.json` to `wstates4.json`: how many waves are in each state, over time.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
 use std::io;
 
-use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::streamed::{Streamed, write_json};
@@ -19,18 +17,34 @@ struct StateFile<'a, Counts, Times> {
     name: &'a str,
 }
 
+/// The states are numbered from 1.
+const STATES: usize = 5;
+/// Changes are put in order by adding them up for each cycle, this many cycles at a time.
+const SPAN: usize = 4096;
+
+/// A wave that has begun, and the states that it has yet to enter.
+struct RunningWave<States> {
+    states: States,
+    current: Option<usize>,
+    current_ends: i64,
+}
+
+/// The changes within [`SPAN`] cycles.
+struct Changes {
+    /// By state and cycle, the waves that entered less those that left.
+    sums: Vec<[i32; SPAN]>,
+    /// By state, a bit for each cycle in which a wave entered or left.
+    happened: [[u64; SPAN / 64]; STATES],
+}
+
 pub fn write(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
-    let (mut spool, mut logs) = (Spool::default(), <[Log<2>; 5]>::default());
-    // Of the changes at one time, only the outcome is logged.
-    let (mut counts, mut changed_at) = ([0; 5], [None; 5]);
-    for_each_change(engines, |time, state, step| {
-        if let Some(earlier) = changed_at[state].replace(time).filter(|&earlier| earlier != time) {
-            logs[state].push(&mut spool, [earlier, counts[state]]);
-        }
-        counts[state] += step;
+    let (mut spool, mut logs) = (Spool::default(), <[Log<2>; STATES]>::default());
+    let mut counts = [0; STATES];
+    for_each_change(engines, |time, state, change| {
+        counts[state] += change;
+        logs[state].push(&mut spool, [time, counts[state]]);
     });
     for (state, log) in logs.iter_mut().enumerate().skip(1) {
-        changed_at[state].into_iter().for_each(|time| log.push(&mut spool, [time, counts[state]]));
         log.flush(&mut spool);
         let name = format!("wstates{state}.json");
         let state = Streamed(|| log.records(&spool).map(|[_, count]| count));
@@ -40,32 +54,58 @@ pub fn write(folder: &Folder, engines: &[Timeline]) -> io::Result<()> {
     spool.check()
 }
 
-/// Visits in order each time that a wave enters (1) or leaves (-1) a state. It reads only the
-/// waves that are running at the time.
+/// Visits each time at which waves enter or leave a state, with the change in their number. The
+/// times of one state come in order. It reads only the waves that are running at the time.
 fn for_each_change(engines: &[Timeline], mut visit: impl FnMut(i64, usize, i64)) {
     let waves =
         engines.iter().flat_map(|engine| engine.waves.iter().map(move |wave| (engine, wave)));
     let mut waiting: Vec<_> = waves.collect();
     waiting.sort_by_key(|(_, kept)| Reverse(kept.wave.begin));
-    // For each running wave: when its state ends, its number and that state.
-    let mut ends = BinaryHeap::<Reverse<(i64, usize, Option<usize>)>>::new();
-    let mut running = FxHashMap::default();
+    let mut running = Vec::<RunningWave<_>>::new();
+    let mut changes = Changes { sums: vec![[0; SPAN]; STATES], happened: [[0; _]; _] };
     loop {
-        let next_end = ends.peek().map_or(i64::MAX, |end| end.0.0);
-        if let Some((engine, kept)) = waiting.pop_if(|(_, kept)| kept.wave.begin as i64 <= next_end)
-        {
-            running.insert(waiting.len(), engine.states(kept));
-            ends.push(Reverse((kept.wave.begin as i64, waiting.len(), None)));
-            continue;
+        let next_begin = waiting.last().map(|(_, kept)| kept.wave.begin as i64);
+        let Some(start) = running.iter().map(|wave| wave.current_ends).chain(next_begin).min()
+        else {
+            return;
+        };
+        let is_within = |time: i64| time.abs_diff(start) < SPAN as u64;
+        while let Some((engine, kept)) = waiting.pop_if(|(_, it)| is_within(it.wave.begin as i64)) {
+            let current_ends = kept.wave.begin as i64;
+            running.push(RunningWave { states: engine.states(kept), current: None, current_ends });
         }
-        let Some(Reverse((time, number, left))) = ends.pop() else { return };
-        left.into_iter().for_each(|state| visit(time, state, -1));
-        match running.get_mut(&number).and_then(Iterator::next) {
-            Some((state, _, end)) => {
-                visit(time, state as usize, 1);
-                ends.push(Reverse((end.max(time), number, Some(state as usize))));
+        running.retain_mut(|wave| {
+            while is_within(wave.current_ends) {
+                let cycle = (wave.current_ends - start) as usize;
+                if let Some(state) = wave.current {
+                    changes.add(state, cycle, -1);
+                }
+                let Some((state, _, end)) = wave.states.next() else { return false };
+                changes.add(state as usize, cycle, 1);
+                wave.current = Some(state as usize);
+                wave.current_ends = wave.current_ends.max(end);
             }
-            None => drop(running.remove(&number)),
+            true
+        });
+        changes.drain(|cycle, state, change| visit(start + cycle as i64, state, change));
+    }
+}
+
+impl Changes {
+    fn add(&mut self, state: usize, cycle: usize, change: i32) {
+        self.sums[state][cycle] += change;
+        self.happened[state][cycle / 64] |= 1 << (cycle % 64);
+    }
+
+    fn drain(&mut self, mut visit: impl FnMut(usize, usize, i64)) {
+        for (state, words) in self.happened.iter_mut().enumerate() {
+            for (index, word) in words.iter_mut().enumerate() {
+                while *word != 0 {
+                    let cycle = 64 * index + word.trailing_zeros() as usize;
+                    *word &= *word - 1;
+                    visit(cycle, state, std::mem::take(&mut self.sums[state][cycle]).into());
+                }
+            }
         }
     }
 }

@@ -118,6 +118,9 @@ impl Lined<'_> {
     ) -> impl Iterator<Item = (usize, Vec<(usize, u8)>)> {
         let mut queues: [VecDeque<usize>; COUNTERS] = Default::default();
         self.steps(kept).filter_map(move |(_, line, effect)| {
+            if !matches!(effect, Effect::Issue { .. } | Effect::Wait { .. }) {
+                return None;
+            }
             let mut retired = Vec::new();
             for (counter, queue) in queues.iter_mut().enumerate().rev() {
                 match effect {
