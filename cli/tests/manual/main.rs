@@ -109,5 +109,7 @@ fn output_of(command: &str, folder: &Path) -> String {
     shell.arg("-c").arg(format!("exec 2>&1; {command}")).current_dir(folder);
     let printed = run(shell.env("PATH", format!("{}:/usr/bin", programs.display()))).stdout;
     let printed = printed.replace(&format!("{}/", folder.display()), "");
-    printed.lines().map(|line| format!("{}\n", line.trim_end())).collect()
+    // Debian's build of ROCr prints this at the end of any HIP program, also without wavetap.
+    let lines = printed.lines().filter(|line| !line.starts_with("Warning: Resource leak"));
+    lines.map(|line| format!("{}\n", line.trim_end())).collect()
 }

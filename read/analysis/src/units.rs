@@ -2,12 +2,14 @@
 
 use std::fmt;
 
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use wavetap_decode::Generation;
 use wavetap_hw::Target;
 use wavetap_hw::chip::Chip;
+use wavetap_hw::trace::accesses::Space;
 
-use crate::{Class, Profile, Residency};
+use crate::{Accesses, Class, Profile, Residency};
 
 /// For a chip whose rates are not known, the highest of any chip of its kind, so that a unit is
 /// never said to be busier than it was.
@@ -88,6 +90,29 @@ impl Units {
             lds: of_unit(cycles.lds),
             memory: of_unit(cycles.memory),
         }
+    }
+
+    /// Adds the further passes that bank conflicts took, if the simulator saw the addresses.
+    pub(crate) fn with_conflicts(
+        self,
+        profile: &Profile,
+        residency: &Residency,
+        accesses: &Accesses,
+    ) -> Self {
+        let mut extra_passes = FxHashMap::default();
+        for access in accesses.of(&profile.kernel) {
+            let totals = access.totals;
+            if access.space == Space::Lds && totals.actual > totals.ideal {
+                let each = (totals.actual - totals.ideal) as f64 / totals.executions as f64;
+                extra_passes.insert(access.location, each);
+            }
+        }
+        let mut cycles = 0.0;
+        for row in &profile.rows {
+            cycles += row.totals.hits as f64 * extra_passes.get(&row.location).unwrap_or(&0.0);
+        }
+        let lds = self.lds + cycles / residency.traced_unit_cycles.max(1) as f64;
+        Self { lds: lds.min(1.0), ..self }
     }
 
     pub fn all(&self) -> [(Unit, f64); 5] {

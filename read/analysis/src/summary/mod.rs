@@ -34,6 +34,8 @@ pub struct Summary {
     pub waits: Vec<Wait>,
     pub barriers: Vec<Barrier>,
     pub units: Units,
+    /// What the instructions need at the least, which is what remains when a mistake is mended.
+    pub units_without_conflicts: Units,
     pub residency: Residency,
     pub spills: Spills,
     pub coverage: Coverage,
@@ -59,10 +61,12 @@ impl Summaries {
             let residency = residencies.of(&profile.kernel).unwrap_or_default();
             let waits = waits.of(&profile);
             let account = Account::new(&profile, &waits, &hidden);
+            let units = Units::new(&profile, &residency);
             Summary {
                 outline: loops.outline(&profile),
                 barriers: barriers.of(&profile),
-                units: Units::new(&profile, &residency),
+                units: units.with_conflicts(&profile, &residency, &overview.accesses),
+                units_without_conflicts: units,
                 spills: Spills::new(&profile, &account),
                 occupancy: Occupancy::of_traced(&profile.kernel, &coverage.launches, &residency),
                 profile,
