@@ -24,7 +24,7 @@ fn a_capture_of_the_first_release_opens() {
     assert_is_sample(&Capture::from_bytes(VERSION_1.to_vec()).unwrap(), 7);
 }
 
-/// A chunk, built from `docs/capture-format.md` alone.
+/// A chunk, built from `docs/internals/capture-format.md` alone.
 fn append_chunk(file: &mut Vec<u8>, kind: &[u8; 4], payload: &[u8]) {
     let length = (payload.len() as u64).to_le_bytes();
     let header = [b"\xffWTc", kind, &length[..], &crc32fast::hash(payload).to_le_bytes()].concat();

@@ -1,6 +1,6 @@
 //! `wavetap record` on unmodified ROCr and HIP over the simulated driver.
 //!
-//! `docs/scenarios.md` says which failure each test stands for.
+//! `docs/internals/scenarios.md` says which failure each test stands for.
 
 mod accesses;
 mod advice;

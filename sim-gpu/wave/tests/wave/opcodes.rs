@@ -45,7 +45,7 @@ fn code(first: u32, second: u32) -> Vec<u8> {
 
 #[test]
 fn the_manual_lists_exactly_the_instructions_that_are_missing() {
-    let manual = include_str!("../../../../docs/interpreter.md");
+    let manual = include_str!("../../../../docs/internals/interpreter.md");
     let table = manual.split("## Instructions that are missing").nth(1).unwrap();
     let rows = table.lines().take_while(|line| !line.starts_with('#'));
     let listed: Vec<&str> = (rows.filter(|line| line.starts_with('|')))
