@@ -6,17 +6,26 @@
 mod example;
 mod likeness;
 
+use std::os::unix::fs::symlink;
 use std::path::Path;
+use std::process::Command;
 use std::{env, fs};
 
 use tempfile::TempDir;
 use wavetap_api::View;
-use wavetap_testkit::{debian, needs, run, workspace_root};
+use wavetap_testkit::{corpus, debian, needs, run, workspace_root};
 
 use crate::example::Example;
 
 /// The later pages use the captures that the tutorial leaves.
-const PAGES: [&str; 3] = ["docs/tutorial.md", "README.md", "docs/views.md"];
+const PAGES: [&str; 6] = [
+    "docs/tutorial.md",
+    "README.md",
+    "docs/reports.md",
+    "docs/accesses.md",
+    "docs/sampling-and-counters.md",
+    "docs/faults.md",
+];
 
 #[needs(rocm7)]
 #[test]
@@ -27,7 +36,21 @@ fn each_example_prints_what_the_manual_shows() {
         fs::copy(entry.path(), folder.path().join(entry.file_name())).unwrap();
     }
     for page in PAGES {
-        check_page(&workspace_root().join(page), folder.path());
+        check_page(page, folder.path(), || debian::root().command("sh"));
+    }
+}
+
+#[needs(corpus)]
+#[test]
+fn each_example_of_a_real_trace_prints_what_the_manual_shows() {
+    let folder = TempDir::new().unwrap();
+    symlink(corpus().join("captures/gfx950/fp4-gemm"), folder.path().join("fp4-gemm")).unwrap();
+    for edit in ["staged", "staged-no-drain"] {
+        let archive = corpus().join(format!("hardware/edits/{edit}.tar.xz"));
+        run(Command::new("tar").arg("xf").arg(archive).current_dir(&folder)).expect(0);
+    }
+    for page in ["docs/summary.md", "docs/advice.md", "docs/diff.md"] {
+        check_page(page, folder.path(), || Command::new("sh"));
     }
 }
 
@@ -78,12 +101,13 @@ fn anchors(page: &Path) -> Vec<String> {
     headings.map(anchor).collect()
 }
 
-fn check_page(page: &Path, folder: &Path) {
+fn check_page(page: &str, folder: &Path, shell: fn() -> Command) {
+    let page = &workspace_root().join(page);
     let mut text = fs::read_to_string(page).unwrap();
     let examples = Example::all_in(&text);
     assert!(!examples.is_empty(), "{} has no example", page.display());
     let outputs: Vec<_> =
-        examples.iter().map(|example| output_of(&example.command, folder)).collect();
+        examples.iter().map(|example| output_of(&example.command, folder, shell())).collect();
 
     if env::var_os("WAVETAP_REGENERATE").is_some() {
         for (example, printed) in examples.iter().zip(outputs).rev() {
@@ -103,9 +127,8 @@ fn check_page(page: &Path, folder: &Path) {
 }
 
 /// Both of the command's streams, as a terminal would show them.
-fn output_of(command: &str, folder: &Path) -> String {
+fn output_of(command: &str, folder: &Path, mut shell: Command) -> String {
     let programs = Path::new(env!("CARGO_BIN_EXE_wavetap")).parent().unwrap();
-    let mut shell = debian::root().command("sh");
     shell.arg("-c").arg(format!("exec 2>&1; {command}")).current_dir(folder);
     let printed = run(shell.env("PATH", format!("{}:/usr/bin", programs.display()))).stdout;
     let printed = printed.replace(&format!("{}/", folder.display()), "");

@@ -63,10 +63,11 @@ impl<'a> Saving<'a> {
     }
 
     fn by_waves(&self) -> f64 {
-        let relief = self.evidence.summary.units_without_conflicts.all().map(|(unit, _)| match self.eased {
-            Some((eased, fraction)) if eased == unit => fraction.max(self.work_removed(unit)),
-            _ => self.work_removed(unit),
-        });
+        let relief =
+            self.evidence.summary.units_without_conflicts.all().map(|(unit, _)| match self.eased {
+                Some((eased, fraction)) if eased == unit => fraction.max(self.work_removed(unit)),
+                _ => self.work_removed(unit),
+            });
         let mut saved = 0.0;
         let mut previous = 0.0_f64;
         for (index, executed) in self.evidence.instructions.iter().enumerate() {
@@ -86,7 +87,14 @@ impl<'a> Saving<'a> {
 
     pub fn by_units(&self) -> f64 {
         let left = |(unit, busy): (Unit, f64)| busy * (1.0 - self.work_removed(unit));
-        1.0 - self.evidence.summary.units_without_conflicts.all().into_iter().map(left).fold(0.0, f64::max)
+        1.0 - self
+            .evidence
+            .summary
+            .units_without_conflicts
+            .all()
+            .into_iter()
+            .map(left)
+            .fold(0.0, f64::max)
     }
 
     fn work_removed(&self, unit: Unit) -> f64 {
