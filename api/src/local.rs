@@ -58,7 +58,7 @@ impl Recorder for LocalRecorder {
     }
 
     fn wait(&self, patience: Duration) -> bool {
-        self.session.finish_selected(patience)
+        self.session.wait_for_results(patience)
     }
 
     fn capture_path(&self) -> Option<PathBuf> {

@@ -23,7 +23,10 @@ pub struct Source {
 }
 
 #[pyclass(frozen, module = "wavetap._native")]
-pub struct Comparison(wavetap_api::Comparison);
+pub struct Comparison {
+    compared: wavetap_api::Comparison,
+    sources: [Py<Source>; 2],
+}
 
 /// Why a result is not complete, if it is not.
 type Warning = Option<String>;
@@ -121,21 +124,39 @@ impl Comparison {
     #[new]
     fn new(
         python: Python,
-        before: &Source,
-        after: &Source,
+        before: Py<Source>,
+        after: Py<Source>,
         fail_above: Option<f64>,
     ) -> PyResult<Self> {
         if fail_above.is_some_and(|percent| percent.is_nan() || percent < 0.0) {
             return Err(error("give `fail_above` a percentage from 0 up, such as 2.5"));
         }
-        let compare =
-            || wavetap_api::Comparison::new(&before.reader(), &after.reader(), fail_above);
-        python.detach(compare).map(Self).map_err(error)
+        let sources = [before, after];
+        let compared = python.detach(|| {
+            let [before, after] = sources.each_ref().map(|source| source.get().reader());
+            wavetap_api::Comparison::new(&before, &after, fail_above)
+        });
+        Ok(Self { compared: compared.map_err(error)?, sources })
     }
 
     fn render(&self, format: &str, top: Option<usize>) -> PyResult<(String, Warning)> {
-        let (text, ()) = fill(format, top, |page| self.0.write(page))?;
-        Ok((text, warning(&self.0.shortfalls)))
+        let (text, ()) = fill(format, top, |page| self.compared.write(page))?;
+        Ok((text, warning(&self.compared.shortfalls)))
+    }
+
+    fn export(
+        &self,
+        python: Python,
+        output: PathBuf,
+        with_command: bool,
+        with_paths: bool,
+    ) -> PyResult<()> {
+        let written = python.detach(|| {
+            let [before, after] = self.sources.each_ref().map(|source| source.get().reader());
+            let mut disclosure = Disclosure::new(with_command, with_paths);
+            export::export_comparison(&self.compared, &before, &after, &output, &mut disclosure)
+        });
+        written.map_err(error)
     }
 }
 

@@ -143,11 +143,22 @@ impl Session {
         self.drive(|driver| driver.is_busy(self)).unwrap_or(false)
     }
 
-    /// Waits at most `patience` until every dispatch and frame that was selected has its result,
-    /// and says whether they all have.
-    pub fn finish_selected(&self, patience: Duration) -> bool {
+    /// Waits at most `patience` until every dispatch and frame that was selected has its result in
+    /// the capture, and says whether they all have.
+    pub fn wait_for_results(&self, patience: Duration) -> bool {
+        let is_done =
+            |driver: &Driver| !driver.is_busy(self) && !self.state().scheduler.awaits_times();
+        self.pump_until(patience, is_done);
+        let finish = |driver: &mut Driver| {
+            driver.write_times(self);
+            is_done(driver)
+        };
+        self.drive(finish).unwrap_or(true)
+    }
+
+    /// Waits at most `patience` for the dispatches and frames that are being traced or counted.
+    pub(crate) fn finish_selected(&self, patience: Duration) {
         self.pump_until(patience, |driver| !driver.is_busy(self));
-        !self.is_busy()
     }
 
     /// The worker thread's whole life. It sleeps unless a GPU is working on something of ours, or

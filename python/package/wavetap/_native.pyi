@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import final
 
+__all__ = ["VIEWS", "Comparison", "Error", "Section", "Source", "TooLateError"]
+
 VIEWS: list[str]
 
 class Error(Exception): ...
@@ -30,6 +32,7 @@ class Source:
 class Comparison:
     def __new__(cls, before: Source, after: Source, fail_above: float | None) -> Comparison: ...
     def render(self, format: str, top: int | None) -> tuple[str, str | None]: ...
+    def export(self, output: str | PathLike[str], with_command: bool, with_paths: bool) -> None: ...
 
 @final
 class Section:

@@ -83,6 +83,10 @@ class Diff(dict[str, Any]):
         """The comparison as `wavetap diff` prints it."""
         return self._comparison.render("text", top)[0]
 
+    def export(self, output: Path, *, with_command: bool = False, with_paths: bool = False) -> None:
+        """Writes the HTML page that has the two builds side by side."""
+        self._comparison.export(output, with_command, with_paths)
+
     def __repr__(self) -> str:
         return self.text()
 
