@@ -69,7 +69,7 @@ fn each_view_has_an_example() {
 
 #[test]
 fn each_link_leads_to_a_file_and_a_heading() {
-    let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
+    let link = regex::Regex::new(r"\]\(([^):# ]*)(?:#([^)]*))?\)").unwrap();
     let mut broken = Vec::new();
     for folder in ["", "docs", "docs/internals"].map(|name| workspace_root().join(name)) {
         for page in fs::read_dir(&folder).unwrap().map(|entry| entry.unwrap().path()) {
