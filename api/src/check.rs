@@ -128,7 +128,7 @@ fn judge(
         return Err(format!("the trace is {status}: {}", overview.shortfalls[0]).into());
     }
 
-    let decoded: u64 = overview.traces.iter().map(|trace| trace.tally.instructions).sum();
+    let decoded: u64 = overview.traces.iter().map(|trace| trace.wave_counts.instructions).sum();
     let ran: u64 = journal.waves(gpu).map(|wave| wave.instructions.len() as u64).sum();
     if decoded != ran {
         return Err(

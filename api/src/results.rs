@@ -36,7 +36,7 @@ pub struct Collector(Mutex<Followed>);
 
 #[derive(Default)]
 struct Followed {
-    follower: TailReader,
+    reader: TailReader,
     analyzer: Analyzer,
     log: Arc<String>,
 }
@@ -46,7 +46,7 @@ impl Collector {
         // Waiting would never end in the child of a fork, so a second caller starts from nothing.
         let (mut guard, mut own) = (self.0.try_lock().ok(), None);
         let followed = guard.as_deref_mut().unwrap_or_else(|| own.insert(Followed::default()));
-        let Growth { capture, continues, transitions } = followed.follower.advance(file)?;
+        let Growth { capture, continues, transitions } = followed.reader.advance(file)?;
         if !continues {
             (followed.analyzer, followed.log) = Default::default();
         }

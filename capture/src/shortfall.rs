@@ -149,7 +149,7 @@ impl Shortfall {
     pub fn status(&self) -> Status {
         match self {
             Self::BufferFull { .. } => Status::Truncated,
-            Self::Recorder(mishap) => mishap.status(),
+            Self::Recorder(error) => error.status(),
 
             Self::Unfinished | Self::Damaged { .. } | Self::EngineCut { .. } => Status::Truncated,
             Self::NoData | Self::NotRecorded { .. } => Status::Empty,
@@ -232,7 +232,7 @@ impl Shortfall {
                 let mib = buffer_bytes.saturating_mul(4).div_ceil(1 << 20);
                 format!("record again with `buffer_size={mib}MiB`")
             }
-            Self::Recorder(mishap) => mishap.remedy(),
+            Self::Recorder(error) => error.remedy(),
 
             Self::Unfinished => "let the program end by itself, with room on the disk".into(),
             Self::Damaged { .. }

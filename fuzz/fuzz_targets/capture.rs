@@ -5,9 +5,9 @@
 use wavetap_capture::{Capture, TailReader, Writer};
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    let mut follower = TailReader::default();
+    let mut reader = TailReader::default();
     for length in [file.len() / 2, file.len()] {
-        let _ = follower.advance(file[..length].to_vec().into());
+        let _ = reader.advance(file[..length].to_vec().into());
     }
     for capture in Capture::all_from_bytes(file.to_vec()).unwrap_or_default() {
         let engines = || capture.traces.iter().flat_map(|trace| &trace.engines);

@@ -21,13 +21,13 @@ pub(crate) struct Claims {
 }
 
 impl Claims {
-    /// Takes what the order needs and is not held yet.
+    /// Takes what the result needs and is not held yet.
     pub fn take(
         &mut self,
         backend: &dyn Backend,
         permit: &Permit,
         hardware: Hardware,
-        order: &PendingResult,
+        pending: &PendingResult,
         recorder: &mut Recorder,
     ) -> Result<(), RecordingError> {
         let (gpu, service) = (permit.gpu(), permit.service());
@@ -39,7 +39,7 @@ impl Claims {
                 Ok(has_changed) => {
                     self.stable_power.insert(gpu);
                     if has_changed {
-                        recorder.mishap(RecordingError::PowerStateFixed { gpu: gpu.0.into() });
+                        recorder.note_error(RecordingError::PowerStateFixed { gpu: gpu.0.into() });
                     }
                 }
                 // A gated counter reads 0 and looks true, whereas an empty trace shows.
@@ -54,7 +54,7 @@ impl Claims {
         }
 
         // Only the lock makes SQ see every queue. A single dispatch's queue is told by a packet.
-        let all_queues = order.subject.is_none();
+        let all_queues = pending.selected.is_none();
         if self.locks.get(&gpu).is_some_and(|&(held_for_all, _)| held_for_all == all_queues) {
             return Ok(());
         }

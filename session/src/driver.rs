@@ -45,10 +45,10 @@ pub(crate) struct Driver {
 }
 
 struct Running {
-    order: PendingResult,
+    pending: PendingResult,
     run: Box<dyn service::Measurement>,
     /// The action that the GPU is working on, and since when.
-    pending: Option<(Ticket, Duration)>,
+    action: Option<(Ticket, Duration)>,
     /// Why it has to be given up.
     failure: Option<RecordingError>,
 }
@@ -75,13 +75,13 @@ impl Driver {
     }
 
     pub fn is_busy(&self, session: &Session) -> bool {
-        self.runs.values().any(|running| running.pending.is_some())
+        self.runs.values().any(|running| running.action.is_some())
             || session.state().scheduler.is_busy()
     }
 
     /// No GPU is working on a device-wide start, update or stop.
     pub fn is_settled(&self) -> bool {
-        self.runs.values().all(|it| it.pending.is_none() || it.order.subject.is_some())
+        self.runs.values().all(|it| it.action.is_none() || it.pending.selected.is_some())
     }
 
     /// How long the worker may sleep before a run wants something of its own accord.
@@ -191,10 +191,10 @@ impl Driver {
             Note::FirstLaunch => self.recorder.claim(),
             Note::Loaded(code) => self.recorder.load(&code),
             Note::Unloaded(code) => self.recorder.unload(&code),
-            Note::RecordingError(mishap) => self.recorder.mishap(mishap),
+            Note::RecordingError(error) => self.recorder.note_error(error),
             Note::HotKernelNotTraced(untraced) => {
                 if let Some(note) = self.timed_kernels.explain(untraced) {
-                    self.recorder.mishap(note);
+                    self.recorder.note_error(note);
                 }
             }
         }
@@ -207,30 +207,34 @@ impl Driver {
         match effect {
             Effect::Queued(command) => return self.obey(session, command),
             Effect::StartWindow { permit, window } => {
-                let order = session.state().windows[&window].0.clone();
-                return self.start(session, &permit, order).map(|it| finished(&permit, it));
+                let pending = session.state().windows[&window].0.clone();
+                return self.start(session, &permit, pending).map(|it| finished(&permit, it));
             }
             Effect::Core(CoreEffect::Program { permit, context }) => {
                 let outcome = if permit.action() == Action::Start {
                     // A context that was destroyed a moment ago is owed nothing.
-                    let order = session.state().device_order(permit.gpu(), context);
-                    order.map_or(Some(Outcome::Failed), |order| self.start(session, &permit, order))
+                    let pending = session.state().device_result(permit.gpu(), context);
+                    pending.map_or(Some(Outcome::Failed), |pending| {
+                        self.start(session, &permit, pending)
+                    })
                 } else {
                     self.continue_run(session, &permit)
                 };
                 return outcome.map(|outcome| finished(&permit, outcome));
             }
             Effect::Core(CoreEffect::Abandoned { gpu, service, .. }) => {
-                let Running { order, run, failure, .. } = self.runs.remove(&(gpu, service))?;
-                let mishap = failure.unwrap_or(RecordingError::GpuFaulted { gpu: gpu.0.into() });
-                self.accept(session, &order, run.abandon(&order, mishap));
+                let Running { pending, run, failure, .. } = self.runs.remove(&(gpu, service))?;
+                let error = failure.unwrap_or(RecordingError::GpuFaulted { gpu: gpu.0.into() });
+                self.accept(session, &pending, run.abandon(&pending, error));
             }
             Effect::Core(CoreEffect::Unserved { context, gpu, cause }) => {
-                let mishap = self.explain(session, gpu.unwrap_or(GpuId(0)), cause);
+                let error = self.explain(session, gpu.unwrap_or(GpuId(0)), cause);
                 session.state().note_answered(context);
-                match gpu.and_then(|gpu| session.state().device_order(gpu, context)) {
-                    Some(order) => self.accept(session, &order, Reading::failed(&order, mishap)),
-                    None => self.recorder.mishap(mishap),
+                match gpu.and_then(|gpu| session.state().device_result(gpu, context)) {
+                    Some(pending) => {
+                        self.accept(session, &pending, Reading::failed(&pending, error))
+                    }
+                    None => self.recorder.note_error(error),
                 }
             }
             Effect::Core(CoreEffect::Teardown) => self.claims.release_all(&*self.backend()?),
@@ -254,7 +258,7 @@ impl Driver {
             Command::Skip(window) => _ = session.state().windows.remove(&window),
             Command::EmptyFrame { context, number } => {
                 session.state().note_answered(context);
-                self.recorder.mishap(RecordingError::EmptyFrame { frame: number });
+                self.recorder.note_error(RecordingError::EmptyFrame { frame: number });
             }
             Command::ReadTimes(ended) => return self.read_times(session, &ended),
             Command::AbandonTimes(stand_ins) => session.state().timing.abandon(&stand_ins),
@@ -274,9 +278,9 @@ impl Driver {
     }
 
     fn restore_cu_mask(&self, session: &Session, window: WindowId) {
-        let subject = session.state().windows.get(&window).and_then(|(it, _)| it.subject.clone());
-        if let Some((backend, subject)) = self.backend().zip(subject) {
-            backend.restore_cu_mask(subject.queue);
+        let selected = session.state().windows.get(&window).and_then(|(it, _)| it.selected.clone());
+        if let Some((backend, selected)) = self.backend().zip(selected) {
+            backend.restore_cu_mask(selected.queue);
         }
     }
 
@@ -285,29 +289,37 @@ impl Driver {
         &mut self,
         session: &Session,
         permit: &Permit,
-        order: PendingResult,
+        pending: PendingResult,
     ) -> Option<Outcome> {
         let runtime = self.runtime.clone()?;
-        let (backend, hardware) = (&*runtime.backend, runtime.gpus[order.gpu.index()].hardware?);
-        let advice = self.lessons.advice(&order);
+        let (backend, hardware) = (&*runtime.backend, runtime.gpus[pending.gpu.index()].hardware?);
+        let advice = self.lessons.advice(&pending);
         let started = self
             .claims
-            .take(backend, permit, hardware, &order, &mut self.recorder)
+            .take(backend, permit, hardware, &pending, &mut self.recorder)
             .and_then(|()| {
-                service::start(session, backend, permit, hardware, &order, advice, &mut self.turns)
+                service::start(
+                    session,
+                    backend,
+                    permit,
+                    hardware,
+                    &pending,
+                    advice,
+                    &mut self.turns,
+                )
             });
         match started {
             Ok(run) => {
                 if run.due_at().is_some() {
                     session.wake_worker(&mut session.state());
                 }
-                let pending = Some((permit.ticket(), backend.now()));
-                let key = (order.gpu, permit.service());
-                self.runs.insert(key, Running { order, run, pending, failure: None });
+                let action = Some((permit.ticket(), backend.now()));
+                let key = (pending.gpu, permit.service());
+                self.runs.insert(key, Running { pending, run, action, failure: None });
                 None
             }
-            Err(mishap) => {
-                self.accept(session, &order, Reading::failed(&order, mishap));
+            Err(error) => {
+                self.accept(session, &pending, Reading::failed(&pending, error));
                 Some(Outcome::Failed)
             }
         }
@@ -318,12 +330,12 @@ impl Driver {
         let (backend, key) = (self.backend()?, (permit.gpu(), permit.service()));
         let not_read = |why| RecordingError::NotRead { gpu: permit.gpu().0.into(), why };
         if permit.action() == Action::Read {
-            let Running { order, mut run, .. } = self.runs.remove(&key)?;
+            let Running { pending, mut run, .. } = self.runs.remove(&key)?;
             let reading = match run.fetch(&*backend, permit, session.deadlines.packet) {
-                Ok(()) => run.read(&*backend, &order),
-                Err(error) => run.abandon(&order, not_read(error.to_string())),
+                Ok(()) => run.read(&*backend, &pending),
+                Err(error) => run.abandon(&pending, not_read(error.to_string())),
             };
-            self.accept(session, &order, reading);
+            self.accept(session, &pending, reading);
             return Some(Outcome::Done);
         }
         let running = self.runs.get_mut(&key)?;
@@ -336,7 +348,7 @@ impl Driver {
             running.failure = Some(not_read(error.to_string()));
             return Some(Outcome::Failed);
         }
-        running.pending = Some((permit.ticket(), backend.now()));
+        running.action = Some((permit.ticket(), backend.now()));
         None
     }
 
@@ -344,7 +356,7 @@ impl Driver {
     fn poll_runs(&mut self, session: &Session) -> bool {
         let Some(backend) = self.backend() else { return false };
         for (&(gpu, service), running) in &mut self.runs {
-            let Some((ticket, since)) = running.pending else {
+            let Some((ticket, since)) = running.action else {
                 let is_due = running.run.due_at().is_some_and(|due| due <= backend.now());
                 if is_due
                     && session.state().tell_core(CoreEvent::UpdateWanted(gpu, service)).is_ok()
@@ -365,11 +377,11 @@ impl Driver {
             } else {
                 continue;
             };
-            running.pending = None;
+            running.action = None;
             let is_updated = ticket.action == Action::Update && outcome == Outcome::Done;
             if is_updated && let Some(reading) = running.run.interim() {
-                let order = running.order.clone();
-                self.accept(session, &order, reading);
+                let pending = running.pending.clone();
+                self.accept(session, &pending, reading);
             }
             session.state().tell(Event::Core(CoreEvent::Finished(ticket, outcome)));
             return true;
@@ -404,30 +416,30 @@ impl Driver {
     }
 
     /// Stores a device-wide reading. A window's waits for the scheduler's verdict.
-    fn accept(&mut self, session: &Session, order: &PendingResult, reading: Reading) {
-        if let Some(subject) = &order.subject {
-            self.readings.insert(subject.membership.window, reading);
+    fn accept(&mut self, session: &Session, pending: &PendingResult, reading: Reading) {
+        if let Some(selected) = &pending.selected {
+            self.readings.insert(selected.membership.window, reading);
             return;
         }
         let mut dispatches = Vec::new();
-        if order.options.what.service() == Service::Trace {
+        if pending.options.what.service() == Service::Trace {
             let mut state = session.state();
-            dispatches = state.gpus[order.gpu.index()].dispatches.take().unwrap_or_default();
+            dispatches = state.gpus[pending.gpu.index()].dispatches.take().unwrap_or_default();
             state.update_watch();
         }
         let verdict = Verdict { ending: Ending::Finished, is_shared: false };
-        self.store(session, order, &dispatches, reading, verdict);
+        self.store(session, pending, &dispatches, reading, verdict);
     }
 
     /// Stores a window's answer, and says whether other settings may do better.
     fn answer(&mut self, session: &Session, window: WindowId, verdict: Verdict) -> bool {
-        let Some((order, dispatches)) = session.state().windows.remove(&window) else {
+        let Some((pending, dispatches)) = session.state().windows.remove(&window) else {
             return false;
         };
         let dispatch = dispatches[0].id;
-        let mishap = match verdict.ending {
+        let error = match verdict.ending {
             // Its waves are in the trace of the window whose guest it is.
-            Ending::Guest if order.options.what.service().uses_trace_unit() => {
+            Ending::Guest if pending.options.what.service().uses_trace_unit() => {
                 for dispatch in &dispatches {
                     self.recorder.dispatch(dispatch);
                 }
@@ -435,19 +447,19 @@ impl Driver {
             }
             Ending::Guest => RecordingError::CountsShared { dispatch },
             Ending::Refused(cause) if cause != Cause::NoRuntime => {
-                self.explain(session, order.gpu, cause)
+                self.explain(session, pending.gpu, cause)
             }
             _ => RecordingError::Interrupted { dispatch },
         };
         let reading =
-            self.readings.remove(&window).unwrap_or_else(|| Reading::failed(&order, mishap));
-        self.store(session, &order, &dispatches, reading, verdict)
+            self.readings.remove(&window).unwrap_or_else(|| Reading::failed(&pending, error));
+        self.store(session, &pending, &dispatches, reading, verdict)
     }
 
     fn store(
         &mut self,
         session: &Session,
-        order: &PendingResult,
+        pending: &PendingResult,
         dispatches: &[Dispatch],
         reading: Reading,
         verdict: Verdict,
@@ -456,16 +468,16 @@ impl Driver {
         let recorder = &mut self.recorder;
         match reading {
             Reading::Trace(trace) => {
-                return trace.record(recorder, &mut self.lessons, order, dispatches, verdict);
+                return trace.record(recorder, &mut self.lessons, pending, dispatches, verdict);
             }
-            Reading::Samples(cut) => cut.record(session, recorder, order),
+            Reading::Samples(cut) => cut.record(session, recorder, pending),
             Reading::Counts(counts) => {
                 counting::record(
                     counts,
                     recorder,
-                    order,
+                    pending,
                     verdict,
-                    self.claims.missing_lock(order.gpu),
+                    self.claims.missing_lock(pending.gpu),
                 );
             }
         }

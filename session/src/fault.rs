@@ -63,7 +63,7 @@ impl Session {
                 recorder.code(code, Need::CallStacks(&vaddrs_in(code)));
             }
             recorder.fault(&fault, &waves);
-            recorder.mishap(RecordingError::Crashed);
+            recorder.note_error(RecordingError::Crashed);
             driver.seal(self);
             if !fault.silenced {
                 driver.recorder.say(&headline);

@@ -16,7 +16,7 @@ pub(crate) struct PendingResult {
     pub context: ContextId,
     pub options: Arc<Options>,
     /// `None` for a device-wide run.
-    pub subject: Option<Arc<SelectedDispatch>>,
+    pub selected: Option<Arc<SelectedDispatch>>,
 }
 
 /// The dispatch that opened a window.
@@ -29,14 +29,14 @@ pub(crate) struct SelectedDispatch {
 }
 
 impl PendingResult {
-    /// The subject, unless the result is of many dispatches or of the whole GPU.
+    /// The selected dispatch, unless the result is of many dispatches or of the whole GPU.
     pub fn single_dispatch(&self) -> Option<&SelectedDispatch> {
         let When::Dispatches(selection) = &self.options.when else { return None };
-        self.subject.as_deref().filter(|_| selection.consecutive.is_none())
+        self.selected.as_deref().filter(|_| selection.consecutive.is_none())
     }
 
-    /// Later orders with this key profit from what this one's trace teaches about the settings.
+    /// Later results with this key profit from what this one's trace teaches about the settings.
     pub fn advice_key(&self) -> (ContextId, GpuId, Option<KernelSerial>) {
-        (self.context, self.gpu, self.single_dispatch().map(|subject| subject.kernel.serial))
+        (self.context, self.gpu, self.single_dispatch().map(|selected| selected.kernel.serial))
     }
 }

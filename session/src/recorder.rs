@@ -51,8 +51,8 @@ impl Recorder {
         }
     }
 
-    pub fn warn(&self, mishap: &RecordingError) {
-        self.output.warn(&format!("{mishap}; {}", mishap.remedy()));
+    pub fn warn(&self, error: &RecordingError) {
+        self.output.warn(&format!("{error}; {}", error.remedy()));
     }
 
     pub fn claim(&mut self) {
@@ -155,8 +155,8 @@ impl Recorder {
         self.write(|writer| writer.times(times));
     }
 
-    pub fn mishap(&mut self, mishap: RecordingError) {
-        self.write(|writer| writer.shortfall(&mishap.into()));
+    pub fn note_error(&mut self, error: RecordingError) {
+        self.write(|writer| writer.shortfall(&error.into()));
     }
 
     pub fn transitions(&mut self, entries: &[Entry]) {

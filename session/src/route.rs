@@ -272,7 +272,7 @@ impl State {
         self.note_answered(membership.context);
         let new_order = || {
             let (queue, context) = (launch.queue, membership.context);
-            let subject = SelectedDispatch {
+            let selected = SelectedDispatch {
                 membership,
                 queue,
                 kernel: kernel.clone(),
@@ -280,8 +280,8 @@ impl State {
                 cu_mask: self.cu_masks[&queue].clone(),
             };
             let options = self.contexts[&context].options.clone();
-            let subject = Some(Arc::new(subject));
-            (PendingResult { gpu: queue.gpu(), context, options, subject }, Vec::new())
+            let selected = Some(Arc::new(selected));
+            (PendingResult { gpu: queue.gpu(), context, options, selected }, Vec::new())
         };
         let (_, dispatches) = self.windows.entry(membership.window).or_insert_with(new_order);
         if dispatches.len() < MOST_DISPATCHES_LISTED {

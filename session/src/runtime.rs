@@ -87,9 +87,9 @@ impl Session {
     }
 
     /// Puts a shortfall that only the caller knows of into the capture.
-    pub fn note(&self, mishap: RecordingError) {
+    pub fn note(&self, error: RecordingError) {
         if let Ok(mut state) = self.live_state() {
-            state.notes.push_back(Note::RecordingError(mishap));
+            state.notes.push_back(Note::RecordingError(error));
         }
     }
 

@@ -44,11 +44,11 @@ pub(crate) trait Measurement: Send {
     }
 
     /// Judges what the stopped hardware left, and frees what the run held.
-    fn read(self: Box<Self>, backend: &dyn Backend, order: &PendingResult) -> Reading;
+    fn read(self: Box<Self>, backend: &dyn Backend, pending: &PendingResult) -> Reading;
 
     /// The GPU faulted or hung. The run's memory is leaked, since the GPU may yet write it.
-    fn abandon(self: Box<Self>, order: &PendingResult, why: RecordingError) -> Reading {
-        Reading::failed(order, why)
+    fn abandon(self: Box<Self>, pending: &PendingResult, why: RecordingError) -> Reading {
+        Reading::failed(pending, why)
     }
 }
 
@@ -58,37 +58,37 @@ pub(crate) enum Reading {
     Counts(Counts),
 }
 
-/// Starts the order's service. If this fails, nothing has reached the GPU and nothing is kept.
+/// Starts the service that gives this result. If this fails, nothing has reached the GPU and nothing is kept.
 pub(crate) fn start(
     session: &Session,
     backend: &dyn Backend,
     permit: &Permit,
     hardware: Hardware,
-    order: &PendingResult,
+    pending: &PendingResult,
     advice: Advice,
     turns: &mut Turns,
 ) -> Result<Box<dyn Measurement>, RecordingError> {
-    let loaded = || session.state().code.on(order.gpu);
-    Ok(match &order.options.what {
+    let loaded = || session.state().code.on(pending.gpu);
+    Ok(match &pending.options.what {
         What::Trace | What::CountedTrace(_) => {
-            if order.subject.is_none() {
+            if pending.selected.is_none() {
                 let mut state = session.state();
-                state.gpus[order.gpu.index()].dispatches = Some(Vec::new());
+                state.gpus[pending.gpu.index()].dispatches = Some(Vec::new());
                 state.update_watch();
             }
-            Box::new(TraceRun::start(backend, permit, hardware, order, advice, loaded())?)
+            Box::new(TraceRun::start(backend, permit, hardware, pending, advice, loaded())?)
         }
         What::Samples(options) => Box::new(SampleRun::start(
             session,
             backend,
             permit,
             hardware,
-            order.context,
+            pending.context,
             *options,
             loaded(),
         )?),
         What::Counters(options) => {
-            Box::new(CounterRun::start(backend, permit, hardware, options, order, turns)?)
+            Box::new(CounterRun::start(backend, permit, hardware, options, pending, turns)?)
         }
         What::Times => unreachable!("times have no unit, so the core permits no start"),
     })
@@ -96,10 +96,10 @@ pub(crate) fn start(
 
 impl Reading {
     /// A result with no data.
-    pub fn failed(order: &PendingResult, mishap: RecordingError) -> Self {
-        let only_listed = matches!(mishap, RecordingError::Unsupported { .. });
-        let shortfalls = vec![mishap.into()];
-        match order.options.what {
+    pub fn failed(pending: &PendingResult, error: RecordingError) -> Self {
+        let only_listed = matches!(error, RecordingError::Unsupported { .. });
+        let shortfalls = vec![error.into()];
+        match pending.options.what {
             What::Trace | What::CountedTrace(_) | What::Times => {
                 Self::Trace(trace::Reading::failed(shortfalls))
             }

@@ -106,9 +106,9 @@ impl State {
     }
 
     /// What a device-wide context is owed on `gpu`, unless it has been destroyed.
-    pub fn device_order(&self, gpu: GpuId, context: ContextId) -> Option<PendingResult> {
+    pub fn device_result(&self, gpu: GpuId, context: ContextId) -> Option<PendingResult> {
         let options = self.contexts.get(&context)?.options.clone();
-        Some(PendingResult { gpu, context, options, subject: None })
+        Some(PendingResult { gpu, context, options, selected: None })
     }
 
     /// The context has a result, or a reason for having none.

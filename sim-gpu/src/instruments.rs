@@ -27,7 +27,7 @@ pub(crate) struct Instruments {
 /// The instruments that only one XCC's waves reach.
 pub(crate) struct XccInstruments<'a> {
     pub engines: Engines<'a>,
-    pub tally: &'a mut EventCounts,
+    pub event_counts: &'a mut EventCounts,
 }
 
 impl Instruments {
@@ -55,8 +55,10 @@ impl Instruments {
         let engines = self.tracer.in_groups_of(self.shape.topology.se_per_xcc());
         let of_each = engines.zip(&mut self.counters);
         (
-            of_each
-                .map(|(engines, counters)| XccInstruments { engines, tally: &mut counters.tally }),
+            of_each.map(|(engines, counters)| XccInstruments {
+                engines,
+                event_counts: &mut counters.event_counts,
+            }),
             self.sampler.as_mut(),
         )
     }
@@ -67,7 +69,7 @@ impl Instruments {
     }
 
     pub fn is_counting(&self) -> bool {
-        self.counters.iter().any(|counters| counters.tally.is_running)
+        self.counters.iter().any(|counters| counters.event_counts.is_running)
     }
 
     /// Counts the waves of a kernel that is not executed, all on the first unit.
@@ -77,9 +79,9 @@ impl Instruments {
         let first_cu = self.shape.working_units(0).trailing_zeros() as usize;
         let row = if is_gfx9 { first_cu } else { first_cu / 2 };
         let counters = &mut self.counters[0];
-        counters.tally.add(row, Quantity::Waves, waves);
+        counters.event_counts.add(row, Quantity::Waves, waves);
         if counters.counts_vmid(DESKTOP_VMID) {
-            counters.tally.add(row, Quantity::Waves, self.desktop_waves);
+            counters.event_counts.add(row, Quantity::Waves, self.desktop_waves);
         }
     }
 
@@ -140,10 +142,10 @@ impl Instruments {
         if self.needs_stable_power && !self.has_stable_power {
             return;
         }
-        for tally in self.counters.iter_mut().map(|counters| &mut counters.tally) {
+        for event_counts in self.counters.iter_mut().map(|counters| &mut counters.event_counts) {
             for engine in 0..self.shape.topology.se_per_xcc() as usize {
-                tally.add(engine * UNITS_PER_ENGINE, Quantity::Cycles, cycles);
-                tally.add(engine * UNITS_PER_ENGINE, Quantity::ActiveCycles, active_cycles);
+                event_counts.add(engine * UNITS_PER_ENGINE, Quantity::Cycles, cycles);
+                event_counts.add(engine * UNITS_PER_ENGINE, Quantity::ActiveCycles, active_cycles);
             }
         }
     }

@@ -230,8 +230,8 @@ pub unsafe extern "C" fn wavetap_results_traces(
                 kernel: kernel.as_ptr(),
                 number: report.trace,
                 dispatch: report.dispatch.unwrap_or(0),
-                waves: report.tally.waves,
-                instructions: report.tally.instructions,
+                waves: report.wave_counts.waves,
+                instructions: report.wave_counts.instructions,
                 gpu: report.gpu,
             };
             // SAFETY: the callback and `user` are the caller's own, and the texts outlive the call.

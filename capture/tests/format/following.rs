@@ -20,7 +20,7 @@ fn file(pid: u32, frames: u64) -> Vec<u8> {
 
 #[test]
 fn following_gives_what_opening_afresh_does() {
-    let mut follower = TailReader::default();
+    let mut reader = TailReader::default();
     // It grows, stands still, is cut, becomes another process's, and shrinks.
     for (pid, frames, cut, continues, new) in [
         (1, 1, 0, false, 1),
@@ -33,7 +33,7 @@ fn following_gives_what_opening_afresh_does() {
     ] {
         let mut bytes = file(pid, frames);
         bytes.truncate(bytes.len() - cut);
-        let growth = follower.advance(bytes.clone().into()).unwrap();
+        let growth = reader.advance(bytes.clone().into()).unwrap();
         assert_eq!((growth.continues, growth.transitions.len()), (continues, new), "{frames}");
 
         let mut latest = growth.capture.clone();

@@ -23,8 +23,8 @@ fn figures_if_complete(folder: &Path) -> Option<Vec<String>> {
     let overview = overview.ok().filter(|overview| overview.status() == Status::Complete)?;
     let mut figures = vec![format!("{} samples, {:?}", samples.valid, counters.kernels)];
     for summary in summaries.finish(&overview) {
-        let (profile, tally) = (&summary.profile, summary.coverage.tally);
-        figures.push(format!("{:?}, {:?}, {tally:?}", profile.total, profile.wave_cycles));
+        let (profile, wave_counts) = (&summary.profile, summary.coverage.wave_counts);
+        figures.push(format!("{:?}, {:?}, {wave_counts:?}", profile.total, profile.wave_cycles));
     }
     Some(figures)
 }

@@ -151,7 +151,7 @@ impl Selector {
     pub(crate) fn forget(&mut self, kernel: KernelSerial) {
         let counted = self.kernels.remove(&kernel).flatten().unwrap_or(0);
         self.most_dispatches_of_unloaded = self.most_dispatches_of_unloaded.max(counted);
-        self.standbys.retain(|&(_, subject), _| subject != Some(kernel));
+        self.standbys.retain(|&(_, retry_key), _| retry_key != Some(kernel));
     }
 
     pub(crate) fn move_range_depth(&mut self, by: i64) {
@@ -236,14 +236,14 @@ impl Selector {
         standby_for: Option<WindowId>,
         commons: &mut Commons,
     ) {
-        let subject = self.subject(launch.queue.gpu, launch.kernel);
+        let retry_key = self.retry_key(launch.queue.gpu, launch.kernel);
         self.open_windows.insert(launch.queue.gpu, (window, self.window_length()));
         if let Some(hottest) = commons.hottest.get_mut(&self.context) {
             hottest.add_candidate(launch.kernel);
         } else if standby_for.is_some() {
-            self.standbys.entry(subject).and_modify(|(_, left)| *left -= 1);
+            self.standbys.entry(retry_key).and_modify(|(_, left)| *left -= 1);
         } else if let Some(window) = window.filter(|_| self.rule.retries) {
-            self.standbys.insert(subject, (window, MOST_RETRIES));
+            self.standbys.insert(retry_key, (window, MOST_RETRIES));
             commons.retries.insert(window, false);
         }
     }
@@ -418,7 +418,7 @@ impl Selector {
     }
 
     /// What a retry repeats: the kernel, or any frame.
-    fn subject(&self, gpu: GpuId, kernel: KernelSerial) -> (GpuId, Option<KernelSerial>) {
+    fn retry_key(&self, gpu: GpuId, kernel: KernelSerial) -> (GpuId, Option<KernelSerial>) {
         (gpu, (self.rule.takes != Takes::Frames).then_some(kernel))
     }
 
@@ -429,7 +429,7 @@ impl Selector {
         kernel: KernelSerial,
         commons: &Commons,
     ) -> Option<WindowId> {
-        let &(window, standbys_left) = self.standbys.get(&self.subject(gpu, kernel))?;
+        let &(window, standbys_left) = self.standbys.get(&self.retry_key(gpu, kernel))?;
         (standbys_left > 0 && commons.retries.contains_key(&window)).then_some(window)
     }
 

@@ -7,7 +7,7 @@ use crate::{ByLaunch, Kernel, LaunchShape, WaveCounts};
 /// How much of a kernel's work the traces hold.
 #[derive(Clone, Debug, Default)]
 pub struct Coverage {
-    pub tally: WaveCounts,
+    pub wave_counts: WaveCounts,
     pub traces: u64,
     /// The waves that its traced dispatches launched, if the size of each is known.
     pub launched: Option<u64>,
@@ -19,28 +19,33 @@ pub struct Coverage {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traced {
     pub traces: u64,
-    pub tally: WaveCounts,
+    pub wave_counts: WaveCounts,
 }
 
 impl Traced {
     /// The mean, over the waves whose instructions were traced.
     pub fn cycles_per_wave(&self) -> Option<u64> {
-        self.tally.cycles.checked_div(self.tally.detailed_waves)
+        self.wave_counts.cycles.checked_div(self.wave_counts.detailed_waves)
     }
 }
 
 impl Coverage {
-    pub(crate) fn add(&mut self, kernel: &Kernel, tally: WaveCounts, dispatch: Option<&Dispatch>) {
+    pub(crate) fn add(
+        &mut self,
+        kernel: &Kernel,
+        wave_counts: WaveCounts,
+        dispatch: Option<&Dispatch>,
+    ) {
         let launched = dispatch.and_then(|dispatch| waves_of(dispatch, kernel.wave_size()?));
         if let Some(shape) = dispatch.and_then(LaunchShape::of)
             && let Some(traced) = self.launches.entry(shape)
         {
             traced.traces += 1;
-            traced.tally += tally;
+            traced.wave_counts += wave_counts;
         }
         let before = if self.traces == 0 { Some(0) } else { self.launched };
         self.launched = before.zip(launched).and_then(|(before, now)| before.checked_add(now));
-        self.tally += tally;
+        self.wave_counts += wave_counts;
         self.traces += 1;
     }
 }

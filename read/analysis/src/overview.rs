@@ -73,7 +73,7 @@ pub struct TraceReport {
     pub id: Option<KernelId>,
     /// The demangled name, if it is known.
     pub kernel: Option<String>,
-    pub tally: WaveCounts,
+    pub wave_counts: WaveCounts,
     /// As recorded, followed by what decoding found.
     pub shortfalls: Vec<Shortfall>,
     /// False for one that is only listed, such as a kernel too small to reach the traced unit.
@@ -124,8 +124,12 @@ impl Overview {
     /// The input whose waves of `kernel` took longest on average, if several ran it.
     pub fn slowest(&self, kernel: &KernelKey) -> Option<Ranking> {
         let inputs = &self.reported.get(kernel)?.inputs;
-        let ran = inputs.iter().filter(|(_, tally)| tally.detailed_waves > 0);
-        Ranking::of(ran.map(|&(input, tally)| (input, tally.cycles / tally.detailed_waves)))
+        let ran = inputs.iter().filter(|(_, wave_counts)| wave_counts.detailed_waves > 0);
+        Ranking::of(
+            ran.map(|&(input, wave_counts)| {
+                (input, wave_counts.cycles / wave_counts.detailed_waves)
+            }),
+        )
     }
 
     /// What to call an input: its rank, or else its process id.
@@ -189,9 +193,9 @@ impl Overview {
             (FxHashMap::<Kernel, WaveCounts>::default(), WaveCounts::default());
         let (mut shortfalls, mut traced_cu) = (trace.shortfalls.clone(), None);
         for testimony in testimonies {
-            for (kernel, tally) in testimony.kernels {
-                *by_kernel.entry(kernel).or_default() += tally;
-                total += tally;
+            for (kernel, wave_counts) in testimony.kernels {
+                *by_kernel.entry(kernel).or_default() += wave_counts;
+                total += wave_counts;
             }
             shortfalls.extend(testimony.shortfalls.into_iter().filter(|s| !follows(s, trace)));
             traced_cu = traced_cu.or(testimony.traced_cu);
@@ -208,24 +212,24 @@ impl Overview {
         }
         *self.has_only_waves.get_or_insert(true) &= trace.settings.waves_only;
         let mut kernels: Vec<_> = by_kernel.into_iter().collect();
-        kernels.sort_by_cached_key(|(kernel, tally)| {
-            (std::cmp::Reverse((tally.instructions, tally.started)), kernel.sort_key())
+        kernels.sort_by_cached_key(|(kernel, wave_counts)| {
+            (std::cmp::Reverse((wave_counts.instructions, wave_counts.started)), kernel.sort_key())
         });
         let main = kernels.iter().position(|(kernel, _)| {
             dispatched.as_ref().is_none_or(|dispatched| dispatched.symbol == kernel.symbol)
         });
-        for (index, (kernel, tally)) in kernels.iter().enumerate() {
+        for (index, (kernel, wave_counts)) in kernels.iter().enumerate() {
             let dispatch = dispatch.filter(|_| main == Some(index));
-            self.kernels.entry(kernel.clone()).or_default().add(kernel, *tally, dispatch);
+            self.kernels.entry(kernel.clone()).or_default().add(kernel, *wave_counts, dispatch);
             self.name(kernel, dispatch.and_then(LaunchShape::of));
         }
 
         let is_filtered = options.kernel.is_some() || options.dispatch.is_some();
         let asked_for = is_filtered && trace.dispatch.is_some();
-        let mut report = |kernel: Option<&Kernel>, tally: WaveCounts| {
+        let mut report = |kernel: Option<&Kernel>, wave_counts: WaveCounts| {
             let mut shortfalls = shortfalls.clone();
-            let is_whole = trace.settings.waves_only && tally.started > 0;
-            let only_empty = !is_whole && judge(&mut shortfalls, tally, &unplaced, traced_cu);
+            let is_whole = trace.settings.waves_only && wave_counts.started > 0;
+            let only_empty = !is_whole && judge(&mut shortfalls, wave_counts, &unplaced, traced_cu);
             TraceReport {
                 input: self.inputs.len() - 1,
                 trace: trace.id,
@@ -233,7 +237,7 @@ impl Overview {
                 dispatch: trace.dispatch,
                 id: kernel.and_then(|kernel| kernel.id),
                 kernel: kernel.map(|kernel| self.name(kernel, dispatch.and_then(LaunchShape::of))),
-                tally,
+                wave_counts,
                 counts_toward_status: Status::of(&shortfalls) != Status::Empty
                     || asked_for
                     || trace.counts_toward_status && (trace.kernel_named || !only_empty),
@@ -244,7 +248,7 @@ impl Overview {
             // The waves show which code ran, where the dispatch may give only a name.
             vec![report(main.map(|index| &kernels[index].0).or(dispatched.as_ref()), total)]
         } else {
-            kernels.iter().map(|(kernel, tally)| report(Some(kernel), *tally)).collect()
+            kernels.iter().map(|(kernel, wave_counts)| report(Some(kernel), *wave_counts)).collect()
         }
     }
 
@@ -263,8 +267,10 @@ impl Overview {
                 let new = Reported { order: self.reported.len(), inputs: Vec::new() };
                 let inputs = &mut self.reported.entry(key).or_insert(new).inputs;
                 match inputs.last_mut() {
-                    Some((input, tally)) if *input == report.input => *tally += report.tally,
-                    _ => inputs.push((report.input, report.tally)),
+                    Some((input, wave_counts)) if *input == report.input => {
+                        *wave_counts += report.wave_counts
+                    }
+                    _ => inputs.push((report.input, report.wave_counts)),
                 }
             }
             let is_incomplete = report.status() != Status::Complete;
@@ -362,14 +368,14 @@ fn follows(found: &Shortfall, trace: &Trace) -> bool {
     })
 }
 
-/// Adds what `tally` shows to be lacking, and says whether the only fault is that it is empty.
+/// Adds what `wave_counts` shows to be lacking, and says whether the only fault is that it is empty.
 fn judge(
     shortfalls: &mut Vec<Shortfall>,
-    tally: WaveCounts,
+    wave_counts: WaveCounts,
     unplaced: &[Shortfall],
     traced_cu: Option<u8>,
 ) -> bool {
-    let WaveCounts { started, waves, instructions, unresolved, .. } = tally;
+    let WaveCounts { started, waves, instructions, unresolved, .. } = wave_counts;
     if instructions == 0 && Status::of(&*shortfalls) == Status::Complete {
         shortfalls.push(match (started, waves, traced_cu) {
             (_, 1.., _) => Shortfall::NoInstructions,

@@ -124,7 +124,7 @@ fn is_of_rocprofv2(name: &str) -> bool {
 
 /// These have the columns of the kernels' statistics, so only the name tells them apart.
 fn is_other_statistics(name: &str) -> bool {
-    const SUBJECTS: [&str; 12] = [
+    const TOPICS: [&str; 12] = [
         "api_stats",
         "domain_stats",
         "memory_copy_stats",
@@ -138,5 +138,5 @@ fn is_other_statistics(name: &str) -> bool {
         "memory_copies_summary",
         "memory_allocations_summary",
     ];
-    name.ends_with(".csv") && SUBJECTS.iter().any(|subject| name.contains(subject))
+    name.ends_with(".csv") && TOPICS.iter().any(|topic| name.contains(topic))
 }

@@ -17,7 +17,7 @@ use crate::timeline::{TimelineWriter, Timelines};
 const FAULT_WAVE_FIELDS: [&str; 5] = ["gpu", "dispatch", "workgroup", "wave_in_group", "exec"];
 
 #[derive(Serialize)]
-struct Run<Verdict> {
+struct RecordingData<Verdict> {
     #[serde(flatten)]
     verdict: Verdict,
     command: Option<String>,
@@ -68,7 +68,7 @@ pub fn write(
         });
     }
     let first_process = views.overview().inputs.first();
-    let run = Run {
+    let run = RecordingData {
         verdict: views.verdict(),
         command: first_process.and_then(|run| blocks.disclosure().command(run)),
         timeline_note: timelines.note(),

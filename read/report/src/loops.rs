@@ -133,7 +133,8 @@ impl Kernel {
 
     fn text(&self, page: &mut Page, profile: &Profile, overview: &Overview) -> io::Result<()> {
         page.heading(&profile.kernel, overview)?;
-        let waves = overview.kernels.get(&profile.kernel).map_or(1, |k| k.tally.detailed_waves);
+        let waves =
+            overview.kernels.get(&profile.kernel).map_or(1, |k| k.wave_counts.detailed_waves);
         let outside = |page: &mut Page, name: &str, part: &Part| {
             if part.total.hits == 0 {
                 return Ok(());

@@ -62,20 +62,20 @@ impl QueueSwitch {
 pub(crate) fn record(
     mut counts: Counts,
     recorder: &mut Recorder,
-    order: &PendingResult,
+    pending: &PendingResult,
     verdict: Verdict,
     missing_lock: Option<RecordingError>,
 ) {
-    counts.gpu = order.gpu.0.into();
+    counts.gpu = pending.gpu.0.into();
     if recorder.is_simulated() {
         explain_unanswered(&mut counts);
     }
-    if let Some(subject) = &order.subject {
-        let dispatch = subject.dispatch.id;
+    if let Some(selected) = &pending.selected {
+        let dispatch = selected.dispatch.id;
         counts.dispatch = Some(dispatch);
         // The kernel's code is read only if it could show a 0 to be false.
         if counts.contradicts(Activity::VectorInstructions)
-            && recorder.has_run_vector_alu(&subject.dispatch)
+            && recorder.has_run_vector_alu(&selected.dispatch)
         {
             counts.reject_impossible(Activity::VectorInstructions);
         }
@@ -89,13 +89,13 @@ pub(crate) fn record(
         }
         let may_hide_packed =
             |(name, count): &(String, u64)| *count > 0 && counters::counts_packed_once(name);
-        if let Some(code) = &subject.kernel.code
+        if let Some(code) = &selected.kernel.code
             && counts.values.iter().any(may_hide_packed)
         {
             // A report tells from the code which of those instructions did twice the work.
-            recorder.code(code, Need::Kernel(&subject.dispatch.kernel));
+            recorder.code(code, Need::Kernel(&selected.dispatch.kernel));
         }
-        recorder.dispatch(&subject.dispatch);
+        recorder.dispatch(&selected.dispatch);
     }
     recorder.counts(&counts);
 }

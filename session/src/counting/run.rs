@@ -50,19 +50,19 @@ impl CounterRun {
         permit: &Permit,
         hardware: Hardware,
         options: &CounterOptions,
-        order: &PendingResult,
+        pending: &PendingResult,
         turns: &mut Turns,
     ) -> Result<Self, RecordingError> {
         let gpu = permit.gpu();
         let impossible = |why: String| refusal(gpu, (why, "change `counters`"));
         let (selection, blank) = turns
-            .next(hardware.topology.target, options, order)
+            .next(hardware.topology.target, options, pending)
             .map_err(|why| impossible(why.to_string()))?;
         let plan = selection
             .plan(hardware.topology, hardware.units.bitmap())
             .map_err(|why| impossible(why.to_string()))?;
         let mut held = Held::default();
-        match send_start(backend, permit, hardware, &plan, order, &mut held) {
+        match send_start(backend, permit, hardware, &plan, pending, &mut held) {
             Ok((awaited, stop)) => Ok(Self {
                 blank,
                 earlier: vec![0; plan.output_size() as usize],
@@ -140,7 +140,7 @@ fn send_start(
     permit: &Permit,
     hardware: Hardware,
     plan: &Plan,
-    order: &PendingResult,
+    pending: &PendingResult,
     held: &mut Held,
 ) -> Result<(Signal, Stop), BackendError> {
     let output = held.keep(backend.allocate(permit.gpu(), MemoryKind::Host, plan.output_size())?);
@@ -151,7 +151,7 @@ fn send_start(
     held.keep(memory);
     let [start, read, stop, fence] = packets[..] else { unreachable!("there are three streams") };
 
-    let window = order.subject.as_ref().map(|subject| subject.membership);
+    let window = pending.selected.as_ref().map(|selected| selected.membership);
     let Some((started, done)) = window.and_then(|it| Some((it.started?, it.done))) else {
         backend.submit(permit, &[start, fence])?;
         return Ok((
@@ -195,16 +195,16 @@ impl Measurement for CounterRun {
         }
     }
 
-    fn read(mut self: Box<Self>, backend: &dyn Backend, order: &PendingResult) -> Reading {
-        let mut counts = match &order.subject {
-            Some(subject) if subject.dispatch.grid.contains(&0) => self.fetch(Activity::Nothing),
+    fn read(mut self: Box<Self>, backend: &dyn Backend, pending: &PendingResult) -> Reading {
+        let mut counts = match &pending.selected {
+            Some(selected) if selected.dispatch.grid.contains(&0) => self.fetch(Activity::Nothing),
             Some(_) => self.fetch(Activity::Waves),
             None => self.fetch_interval(),
         };
-        if let Some(subject) = &order.subject
-            && backend.signal_value(subject.membership.done) < FRESH
+        if let Some(selected) = &pending.selected
+            && backend.signal_value(selected.membership.done) < FRESH
         {
-            let stamps = backend.dispatch_time(order.gpu, subject.membership.done);
+            let stamps = backend.dispatch_time(pending.gpu, selected.membership.done);
             counts.duration_ns = stamps.map(|[start, end]| end.saturating_sub(start));
         }
         self.held.free(backend);

@@ -39,17 +39,17 @@ struct Launch {
 }
 
 impl Turns {
-    /// The counters to count for `order`, and a record of them that lacks only their values.
+    /// The counters to count for `pending`, and a record of them that lacks only their values.
     pub fn next(
         &mut self,
         target: Target,
         options: &CounterOptions,
-        order: &PendingResult,
+        pending: &PendingResult,
     ) -> Result<(Selection, Counts), Refusal> {
-        let rotation = self.rotation(target, options, order)?;
-        let turn = rotation.take_turn(order);
+        let rotation = self.rotation(target, options, pending)?;
+        let turn = rotation.take_turn(pending);
         let CounterSets { sets, wanted } = &rotation.sets;
-        let mut counts = Counts { gpu: order.gpu.0.into(), ..Counts::default() };
+        let mut counts = Counts { gpu: pending.gpu.0.into(), ..Counts::default() };
         counts.wanted = wanted.iter().map(|name| name.to_string()).collect();
         if sets.len() > 1 {
             let planned = if turn == 0 { rotation.sets.counter_names() } else { Vec::new() };
@@ -63,36 +63,36 @@ impl Turns {
         &mut self,
         target: Target,
         options: &CounterOptions,
-        order: &PendingResult,
+        pending: &PendingResult,
     ) -> Result<&mut Rotation, Refusal> {
         self.0.retain(|rotation| rotation.options.strong_count() > 0);
-        let context = Arc::downgrade(&order.options);
-        let is_own = |it: &Rotation| it.gpu == order.gpu && it.options.ptr_eq(&context);
+        let context = Arc::downgrade(&pending.options);
+        let is_own = |it: &Rotation| it.gpu == pending.gpu && it.options.ptr_eq(&context);
         if let Some(position) = self.0.iter().position(is_own) {
             return Ok(&mut self.0[position]);
         }
-        let sets = match order.subject {
+        let sets = match pending.selected {
             Some(_) => CounterSets::new(target, &options.names)?,
             None => CounterSets::in_one_pass(target, &options.names)?,
         };
         let dispatches = FxHashMap::default();
-        Ok(self.0.push_mut(Rotation { options: context, gpu: order.gpu, sets, dispatches }))
+        Ok(self.0.push_mut(Rotation { options: context, gpu: pending.gpu, sets, dispatches }))
     }
 }
 
 impl Rotation {
-    fn take_turn(&mut self, order: &PendingResult) -> usize {
-        let Some(subject) = order.subject.as_ref().filter(|_| self.sets.sets.len() > 1) else {
+    fn take_turn(&mut self, pending: &PendingResult) -> usize {
+        let Some(selected) = pending.selected.as_ref().filter(|_| self.sets.sets.len() > 1) else {
             return 0;
         };
         if self.dispatches.len() >= MOST_LAUNCHES {
             self.dispatches.clear();
         }
         let launch = Launch {
-            kernel: subject.kernel.serial,
-            grid: subject.dispatch.grid,
-            workgroup: subject.dispatch.workgroup,
-            lds_bytes: subject.dispatch.lds_bytes,
+            kernel: selected.kernel.serial,
+            grid: selected.dispatch.grid,
+            workgroup: selected.dispatch.workgroup,
+            lds_bytes: selected.dispatch.lds_bytes,
         };
         let earlier = self.dispatches.entry(launch).or_default();
         *earlier += 1;

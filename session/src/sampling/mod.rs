@@ -74,10 +74,10 @@ impl Cut {
         Self { samples, code: Vec::new(), dispatches: Vec::new(), is_last: true }
     }
 
-    pub fn record(mut self, session: &Session, recorder: &mut Recorder, order: &PendingResult) {
-        let gpu = order.gpu;
+    pub fn record(mut self, session: &Session, recorder: &mut Recorder, pending: &PendingResult) {
+        let gpu = pending.gpu;
         if !self.samples.shortfalls.is_empty() {
-            session.state().note_answered(order.context);
+            session.state().note_answered(pending.context);
         }
         self.update_books(session, gpu);
         let Samples { sites, invalid, lost, unselected, unattributed, shortfalls, .. } =

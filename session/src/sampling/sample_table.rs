@@ -84,15 +84,15 @@ mod tests {
 
     #[test]
     fn it_counts_as_a_map_does_while_it_grows_and_after_it_is_emptied() {
-        let (mut tally, mut random) = (SampleTable::default(), fastrand::Rng::with_seed(1));
+        let (mut table, mut random) = (SampleTable::default(), fastrand::Rng::with_seed(1));
         for _ in 0..2 {
             let mut expected = BTreeMap::<Key, u64>::new();
             for key in (0..20_000).map(|_| (random.u64(..900), random.u64(..4))).chain([(0, 0)]) {
-                tally.count(key);
+                table.count(key);
                 *expected.entry(key).or_default() += 1;
             }
-            assert_eq!(tally.len(), expected.len());
-            assert_eq!(tally.drain().collect::<BTreeMap<_, _>>(), expected);
+            assert_eq!(table.len(), expected.len());
+            assert_eq!(table.drain().collect::<BTreeMap<_, _>>(), expected);
         }
     }
 }

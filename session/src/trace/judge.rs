@@ -42,7 +42,7 @@ struct Findings {
 }
 
 pub(super) fn judge(
-    order: &PendingResult,
+    pending: &PendingResult,
     given: Advice,
     hardware: Hardware,
     plan: &Plan,
@@ -54,16 +54,16 @@ pub(super) fn judge(
     engines.iter().for_each(|(engine, readout)| found.add(engine, readout, settings.buffer_size));
     let runtime_entries = found.set_runtime_aside(&code);
     let target_cu = plan.traced().next().map_or(settings.target_cu, |engine| engine.unit.index);
-    let advice = advise(order, given, hardware, plan, &found);
+    let advice = advise(pending, given, hardware, plan, &found);
 
     if found.traced_waves == 0 && found.shortfalls.is_empty() {
         found.shortfalls.push(match found.busiest_units() {
             busy if !busy.is_empty() => RecordingError::MissedUnit { unit: target_cu, busy }.into(),
-            _ if order.single_dispatch().is_some() => Shortfall::NoWaves,
-            _ => RecordingError::NothingRan { gpu: order.gpu.0.into() }.into(),
+            _ if pending.single_dispatch().is_some() => Shortfall::NoWaves,
+            _ => RecordingError::NothingRan { gpu: pending.gpu.0.into() }.into(),
         });
     }
-    let own = order.single_dispatch().map(|subject| subject.dispatch.code_object);
+    let own = pending.single_dispatch().map(|selected| selected.dispatch.code_object);
     code.retain(|code| {
         let id = code.record.id;
         own.map_or(code.used.load(Relaxed), |own| own == Some(id))
@@ -162,13 +162,13 @@ impl Findings {
 
 /// Better settings, if there are any that the user left open.
 fn advise(
-    order: &PendingResult,
+    pending: &PendingResult,
     given: Advice,
     hardware: Hardware,
     plan: &Plan,
     found: &Findings,
 ) -> Option<Advice> {
-    let (options, mut advice) = (order.options.trace, given);
+    let (options, mut advice) = (pending.options.trace, given);
     if found.full && options.buffer_size.is_none() {
         let slice = plan.traced().next()?.capacity;
         let room = LARGEST_RETRY / plan.traced().count() as u64;

@@ -37,8 +37,8 @@ pub(crate) struct Lessons {
 }
 
 impl Lessons {
-    pub fn advice(&self, order: &PendingResult) -> Advice {
-        self.advice.get(&order.advice_key()).copied().unwrap_or_default()
+    pub fn advice(&self, pending: &PendingResult) -> Advice {
+        self.advice.get(&pending.advice_key()).copied().unwrap_or_default()
     }
 }
 
@@ -59,17 +59,17 @@ impl Reading {
         self,
         recorder: &mut Recorder,
         lessons: &mut Lessons,
-        order: &PendingResult,
+        pending: &PendingResult,
         dispatches: &[Dispatch],
         verdict: Verdict,
     ) -> bool {
         let Self { mut trace, code, reached, mut advice, has_strangers } = self;
-        let window = order.subject.as_ref().map(|subject| subject.membership);
-        trace.gpu = order.gpu.0.into();
-        trace.dispatch = order.single_dispatch().map(|subject| subject.dispatch.id);
+        let window = pending.selected.as_ref().map(|selected| selected.membership);
+        trace.gpu = pending.gpu.0.into();
+        trace.dispatch = pending.single_dispatch().map(|selected| selected.dispatch.id);
         trace.frame = window.and_then(|window| window.frame);
         trace.code_objects = code.iter().map(|code| code.record.id).collect();
-        trace.kernel_named = order.options.selection().is_some_and(|it| it.kernel.is_some());
+        trace.kernel_named = pending.options.selection().is_some_and(|it| it.kernel.is_some());
         if verdict.ending != Ending::Finished && !trace.engines.is_empty() {
             // Whatever else it lacks follows from that.
             trace.shortfalls.retain(|shortfall| shortfall.status() == Status::Invalid);
@@ -86,9 +86,9 @@ impl Reading {
         let status = trace.status();
         let mut first_attempt = window.and_then(|window| window.standby_for);
         if let Some(window) = window
-            && order.options.selection().is_some_and(|it| it.hottest.is_some())
+            && pending.options.selection().is_some_and(|it| it.hottest.is_some())
         {
-            let first = lessons.first_of_hot_kernels.entry(order.advice_key());
+            let first = lessons.first_of_hot_kernels.entry(pending.advice_key());
             first_attempt = Some(*first.or_insert(window.window));
         }
         let earlier = first_attempt.and_then(|first| lessons.best_attempts.remove(&first));
@@ -102,7 +102,7 @@ impl Reading {
                 ),
             ] => false,
             [Shortfall::NoWaves | Shortfall::Recorder(RecordingError::MissedUnit { .. }), ..] => {
-                trace.kernel_named || order.single_dispatch().is_none()
+                trace.kernel_named || pending.single_dispatch().is_none()
             }
             _ => true,
         };
@@ -114,7 +114,7 @@ impl Reading {
             }
             recorder.code(code, Need::Functions(&vaddrs));
             // Packets may have been lost, and with them the address at which the waves started.
-            if let Some(SelectedDispatch { dispatch, .. }) = order.single_dispatch()
+            if let Some(SelectedDispatch { dispatch, .. }) = pending.single_dispatch()
                 && dispatch.code_object == Some(code.record.id)
             {
                 recorder.code(code, Need::Kernel(&dispatch.kernel));
@@ -126,7 +126,7 @@ impl Reading {
         let id = recorder.trace(trace);
 
         let Some((window, advice)) = window.zip(advice) else { return false };
-        lessons.advice.insert(order.advice_key(), advice);
+        lessons.advice.insert(pending.advice_key(), advice);
         let best = better_earlier.unwrap_or((id, status));
         lessons.best_attempts.insert(first_attempt.unwrap_or(window.window), best);
         true

@@ -54,31 +54,31 @@ impl TraceRun {
         backend: &dyn Backend,
         permit: &Permit,
         hardware: Hardware,
-        order: &PendingResult,
+        pending: &PendingResult,
         advice: Advice,
         loaded: Vec<Arc<Code>>,
     ) -> Result<Self, RecordingError> {
-        let (settings, counters) = order
+        let (settings, counters) = pending
             .options
             .what
-            .counters_in_trace(hardware.topology.target, order.options.trace)
+            .counters_in_trace(hardware.topology.target, pending.options.trace)
             .map_err(|why| RecordingError::NotStarted {
-                gpu: order.gpu.0.into(),
+                gpu: pending.gpu.0.into(),
                 why: why.to_string(),
                 remedy: "change `counters`".to_owned(),
             })?;
-        let reach = Reach::of(order, hardware);
-        let (plan, data) = allocate_data(backend, hardware, order, &reach, advice, settings)?;
+        let reach = Reach::of(pending, hardware);
+        let (plan, data) = allocate_data(backend, hardware, pending, &reach, advice, settings)?;
         // The driver preempts the GPU's queues to change a mask, so this comes before the start.
         // The mask is restored when the turn ends, however it ends.
-        if let (Reach::Narrowed(mask), Some(subject)) = (&reach, &order.subject) {
-            backend.narrow_cu_mask(permit, subject.queue, mask);
+        if let (Reach::Narrowed(mask), Some(selected)) = (&reach, &pending.selected) {
+            backend.narrow_cu_mask(permit, selected.queue, mask);
         }
         let mut held = Held::default();
         let data = held.keep(data).address();
         let mut send = || {
             let control =
-                held.keep(backend.allocate(order.gpu, MemoryKind::Host, plan.control_size())?);
+                held.keep(backend.allocate(pending.gpu, MemoryKind::Host, plan.control_size())?);
             control.write(0, &vec![0; plan.control_size() as usize])?;
             let buffers = Buffers { data, control: control.address() };
             let done = held.create_signal(backend)?;
@@ -112,7 +112,7 @@ impl TraceRun {
             }
             Err(error) => {
                 held.free(backend);
-                Err(not_started(order.gpu, &error))
+                Err(not_started(pending.gpu, &error))
             }
         }
     }
@@ -190,12 +190,12 @@ impl Measurement for TraceRun {
         Ok(())
     }
 
-    fn read(self: Box<Self>, backend: &dyn Backend, order: &PendingResult) -> service::Reading {
+    fn read(self: Box<Self>, backend: &dyn Backend, pending: &PendingResult) -> service::Reading {
         self.held.free(backend);
         self.update.into_iter().for_each(Memory::free);
         let code = self.code.into_values().map(|(code, _)| code).collect();
         let mut reading =
-            judge::judge(order, self.advice, self.hardware, &self.plan, self.fetched, code);
+            judge::judge(pending, self.advice, self.hardware, &self.plan, self.fetched, code);
         let lost =
             self.marker_lost.map(|error| RecordingError::MarkerLost { why: error.to_string() });
         reading.trace.shortfalls.extend(lost.map(Into::into));
@@ -207,27 +207,26 @@ impl Measurement for TraceRun {
 fn allocate_data(
     backend: &dyn Backend,
     hardware: Hardware,
-    order: &PendingResult,
+    pending: &PendingResult,
     reach: &Reach,
     mut advice: Advice,
     counters: Option<Counters>,
 ) -> Result<(Plan, Box<dyn Memory>), RecordingError> {
     loop {
-        let plan =
-            order.options.trace.plan(hardware, reach, advice, counters.clone()).map_err(|why| {
-                RecordingError::NotStarted {
-                    gpu: order.gpu.0.into(),
-                    why: why.to_string(),
-                    remedy: format!("change {}", why.setting()),
-                }
-            })?;
+        let plan = pending.options.trace.plan(hardware, reach, advice, counters.clone()).map_err(
+            |why| RecordingError::NotStarted {
+                gpu: pending.gpu.0.into(),
+                why: why.to_string(),
+                remedy: format!("change {}", why.setting()),
+            },
+        )?;
         let half = plan.traced().next().map_or(0, |engine| engine.capacity / 2);
-        match backend.allocate(order.gpu, MemoryKind::Device, plan.settings().buffer_size) {
+        match backend.allocate(pending.gpu, MemoryKind::Device, plan.settings().buffer_size) {
             Ok(data) => return Ok((plan, data)),
-            Err(_) if order.options.trace.buffer_size.is_none() && half >= SMALLEST_FALLBACK => {
+            Err(_) if pending.options.trace.buffer_size.is_none() && half >= SMALLEST_FALLBACK => {
                 advice = Advice { slice: Some(half), ..advice };
             }
-            Err(error) => return Err(not_started(order.gpu, &error)),
+            Err(error) => return Err(not_started(pending.gpu, &error)),
         }
     }
 }

@@ -30,11 +30,11 @@ pub(super) enum Reach {
 }
 
 impl Reach {
-    pub fn of(order: &PendingResult, hardware: Hardware) -> Self {
-        let cu_mask = order.subject.as_ref().and_then(|subject| subject.cu_mask.clone());
-        if let Some(subject) = order.single_dispatch()
-            && order.options.trace.target_cu.is_none()
-            && let Some(narrowed) = narrowed_mask(hardware, cu_mask.as_deref(), &subject.dispatch)
+    pub fn of(pending: &PendingResult, hardware: Hardware) -> Self {
+        let cu_mask = pending.selected.as_ref().and_then(|selected| selected.cu_mask.clone());
+        if let Some(selected) = pending.single_dispatch()
+            && pending.options.trace.target_cu.is_none()
+            && let Some(narrowed) = narrowed_mask(hardware, cu_mask.as_deref(), &selected.dispatch)
         {
             return Self::Narrowed(narrowed);
         }

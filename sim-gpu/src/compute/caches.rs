@@ -3,7 +3,7 @@
 
 use wavetap_hw::chip::{Chip, Rates};
 use wavetap_hw::trace::accesses::{AccessTotals, Space};
-use wavetap_sim_wave::{Access, AccessKind, Event, LdsPasses, Run, Step, Stretch};
+use wavetap_sim_wave::{Access, AccessKind, Event, LaneRun, LdsPasses, Step, Stretch};
 
 use super::access_log::AccessLog;
 use super::cache::Cache;
@@ -36,10 +36,10 @@ pub(super) struct Caches {
 pub(super) struct Issued<'a> {
     pub stretch: &'a Stretch,
     pub index: usize,
-    /// The unit's row in `tally`, and whether the SQ counters see this wave.
+    /// The unit's row in `event_counts`, and whether the SQ counters see this wave.
     pub row: usize,
     pub is_counted: bool,
-    pub tally: &'a mut EventCounts,
+    pub event_counts: &'a mut EventCounts,
 }
 
 /// What one instruction asked of the caches and of memory.
@@ -102,12 +102,16 @@ impl Caches {
     }
 
     /// What the fence at the start of a dispatch does. `rows` are those of the XCC's units.
-    pub fn begin_dispatch(&mut self, rows: impl Iterator<Item = usize>, tally: &mut EventCounts) {
+    pub fn begin_dispatch(
+        &mut self,
+        rows: impl Iterator<Item = usize>,
+        event_counts: &mut EventCounts,
+    ) {
         for row in rows {
             self.l1[row].invalidate();
             self.scalar[row / UNITS_PER_SCALAR_CACHE].invalidate();
             // An MI210 counts none of these.
-            tally.add(row, Quantity::L1Invalidations, u64::from(!self.is_gfx90a));
+            event_counts.add(row, Quantity::L1Invalidations, u64::from(!self.is_gfx90a));
         }
         self.l2.begin_dispatch();
     }
@@ -133,7 +137,7 @@ impl Caches {
             if cache.touch(half) {
                 traffic.l1_hits += 1;
             } else {
-                self.l2.read(half / 2, 1 << (half % 2), &mut traffic, issued.tally);
+                self.l2.read(half / 2, 1 << (half % 2), &mut traffic, issued.event_counts);
             }
         }
         if !is_load {
@@ -141,7 +145,7 @@ impl Caches {
                 issued.accesses(),
                 issued.action(self.is_gfx90a),
                 &mut traffic,
-                issued.tally,
+                issued.event_counts,
             );
         }
         (traffic.lanes, traffic.bytes, traffic.distinct_bytes) = (1, run.bytes(), run.bytes());
@@ -150,8 +154,8 @@ impl Caches {
             let is_hit = traffic.l2_requests == 0;
             let outcome =
                 if is_hit { Quantity::ScalarCacheHits } else { Quantity::ScalarCacheMisses };
-            issued.tally.add(issued.row, Quantity::ScalarCacheRequests, 1);
-            issued.tally.add(issued.row, outcome, 1);
+            issued.event_counts.add(issued.row, Quantity::ScalarCacheRequests, 1);
+            issued.event_counts.add(issued.row, outcome, 1);
         }
         if let Some(log) = &mut self.log {
             log.add(&issued, Space::Scalar, traffic.totals(1, HALF_BYTES, is_load));
@@ -177,7 +181,7 @@ impl Caches {
             }
             _ => traffic = self.serve_scattered(action, &mut issued),
         }
-        if issued.tally.is_running || self.log.is_some() {
+        if issued.event_counts.is_running || self.log.is_some() {
             self.count_and_log(action, issued, &traffic);
         }
         traffic
@@ -192,8 +196,9 @@ impl Caches {
             }
         }
         if issued.is_counted {
-            let mut add =
-                |quantity, amount: u16| issued.tally.add(issued.row, quantity, amount.into());
+            let mut add = |quantity, amount: u16| {
+                issued.event_counts.add(issued.row, quantity, amount.into())
+            };
             add(Quantity::LdsCycles, passes.actual);
             add(Quantity::LdsConflictCycles, passes.bank_conflicts);
             add(Quantity::LdsAddressConflictCycles, passes.address_conflicts);
@@ -221,13 +226,13 @@ impl Caches {
         accesses: &[Access],
         action: Action,
         traffic: &mut Traffic,
-        tally: &mut EventCounts,
+        event_counts: &mut EventCounts,
     ) {
         coalescer::coalesce(accesses, &mut self.lines);
         for line in &self.lines {
             match action {
-                Action::Atomic => self.l2.update(line, traffic, tally),
-                _ => self.l2.write(line, traffic, tally),
+                Action::Atomic => self.l2.update(line, traffic, event_counts),
+                _ => self.l2.write(line, traffic, event_counts),
             }
         }
     }
@@ -272,8 +277,8 @@ impl Caches {
         let has_short_lines = self.l1_line_bytes == HALF_BYTES;
         traffic.lines += if has_short_lines { count_halves(line.halves()) } else { 1 };
         match action {
-            Action::Store => return self.l2.write(line, traffic, issued.tally),
-            Action::Atomic => return self.l2.update(line, traffic, issued.tally),
+            Action::Store => return self.l2.write(line, traffic, issued.event_counts),
+            Action::Atomic => return self.l2.update(line, traffic, issued.event_counts),
             Action::Load | Action::LoadPastL1 => {}
         }
 
@@ -291,18 +296,18 @@ impl Caches {
             traffic.l1_hits += 1;
         }
         if has_short_lines && missing == 0b11 && self.stay_apart(issued) {
-            self.l2.read(line.number, 0b01, traffic, issued.tally);
+            self.l2.read(line.number, 0b01, traffic, issued.event_counts);
             missing = 0b10;
         }
         if missing != 0 {
-            self.l2.read(line.number, missing, traffic, issued.tally);
+            self.l2.read(line.number, missing, traffic, issued.event_counts);
         }
     }
 
     /// Whether the requests for the two halves of a line reach L2 as two, and not joined.
     #[inline(always)]
     fn stay_apart(&mut self, issued: &Issued) -> bool {
-        if !matches!(issued.accesses()[0], Access::Memory(Run { bytes_per_lane: 5.., .. })) {
+        if !matches!(issued.accesses()[0], Access::Memory(LaneRun { bytes_per_lane: 5.., .. })) {
             return false;
         }
         self.unjoined_sum = self.unjoined_sum % 1000 + self.unjoined_per_mille;
@@ -312,9 +317,10 @@ impl Caches {
     #[inline(never)]
     fn count_and_log(&mut self, action: Action, issued: Issued, traffic: &Traffic) {
         let is_load = matches!(action, Action::Load | Action::LoadPastL1);
-        if issued.tally.is_running {
-            let mut add =
-                |quantity, amount: u32| issued.tally.add(issued.row, quantity, amount.into());
+        if issued.event_counts.is_running {
+            let mut add = |quantity, amount: u32| {
+                issued.event_counts.add(issued.row, quantity, amount.into())
+            };
             add(Quantity::L1Accesses, traffic.lookups);
             add(Quantity::L1Lanes, traffic.lanes);
             if is_load {
@@ -340,7 +346,7 @@ impl Caches {
 
 /// Whether `run` is whole lines, none of which shares a group of lanes with another. Most are.
 #[inline(always)]
-fn fills_its_lines(run: &Run) -> bool {
+fn fills_its_lines(run: &LaneRun) -> bool {
     (run.address | u64::from(run.bytes())).is_multiple_of(LINE_BYTES)
         && run.first_lane == 0
         && run.bytes_per_lane != 12

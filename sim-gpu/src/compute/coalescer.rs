@@ -1,6 +1,6 @@
 //! Gathers the lanes of a vector memory instruction into the lines that they touch.
 
-use wavetap_sim_wave::{Access, LANES, Run};
+use wavetap_sim_wave::{Access, LANES, LaneRun};
 
 /// Of L2. A write request, and a line of gfx90a's L1, is half of this.
 pub(super) const LINE_BYTES: u64 = 128;
@@ -27,7 +27,7 @@ impl Line {
 /// How many neighbouring lanes L1 looks up together, as a power of two. It takes 16 lanes of up to a
 /// dword each, and 4 of wider ones.
 #[inline(always)]
-pub(super) fn group_shift(run: &Run) -> u32 {
+pub(super) fn group_shift(run: &LaneRun) -> u32 {
     if run.bytes_per_lane <= 4 { 4 } else { 2 }
 }
 

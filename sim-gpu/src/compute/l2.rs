@@ -46,33 +46,33 @@ impl L2 {
         number: u64,
         halves: u32,
         traffic: &mut Traffic,
-        tally: &mut EventCounts,
+        event_counts: &mut EventCounts,
     ) {
         let way = self.cache.touch_with_state(number).way;
         let misses = u32::from(*way & BOTH_HALVES == 0);
         let fetched = fetch(way, halves);
         traffic.l2_read_bytes += count_halves(halves) * HALF_BYTES as u32;
         let outcome = Outcome { requests: 1, misses, fetched, ..NOTHING };
-        outcome.report(number, Quantity::L2Reads, traffic, tally);
+        outcome.report(number, Quantity::L2Reads, traffic, event_counts);
     }
 
     /// One request for each half that `line` touches.
     #[inline(always)]
-    pub fn write(&mut self, line: &Line, traffic: &mut Traffic, tally: &mut EventCounts) {
+    pub fn write(&mut self, line: &Line, traffic: &mut Traffic, event_counts: &mut EventCounts) {
         let Touched { was_present, way } = self.cache.touch_with_state(line.number);
         *way |= u32::from(line.bytes[0] == u64::MAX) | u32::from(line.bytes[1] == u64::MAX) << 1;
         let outcome = Outcome { misses: u32::from(!was_present), ..make_dirty(way, line) };
         traffic.l2_write_bytes += outcome.requests * HALF_BYTES as u32;
-        outcome.report(line.number, Quantity::L2Writes, traffic, tally);
+        outcome.report(line.number, Quantity::L2Writes, traffic, event_counts);
     }
 
     /// Like [`Self::write`], but an atomic needs the old data.
-    pub fn update(&mut self, line: &Line, traffic: &mut Traffic, tally: &mut EventCounts) {
+    pub fn update(&mut self, line: &Line, traffic: &mut Traffic, event_counts: &mut EventCounts) {
         let way = self.cache.touch_with_state(line.number).way;
         let fetched = fetch(way, line.halves());
         let outcome = Outcome { misses: u32::from(fetched > 0), fetched, ..make_dirty(way, line) };
         traffic.l2_write_bytes += outcome.requests * HALF_BYTES as u32;
-        outcome.report(line.number, Quantity::L2Atomics, traffic, tally);
+        outcome.report(line.number, Quantity::L2Atomics, traffic, event_counts);
     }
 }
 
@@ -92,21 +92,27 @@ const NOTHING: Outcome = Outcome { requests: 0, misses: 0, fetched: 0, was_dirty
 
 impl Outcome {
     #[inline(always)]
-    fn report(self, number: u64, kind: Quantity, traffic: &mut Traffic, tally: &mut EventCounts) {
+    fn report(
+        self,
+        number: u64,
+        kind: Quantity,
+        traffic: &mut Traffic,
+        event_counts: &mut EventCounts,
+    ) {
         traffic.l2_requests += self.requests;
         traffic.l2_misses += self.misses;
         traffic.memory_read_bytes += self.fetched * HALF_BYTES as u32;
         traffic.memory_write_bytes += count_quarters(self.is_dirty & !self.was_dirty) * 32;
         traffic.level = traffic.level.max(if self.fetched > 0 { Level::Memory } else { Level::L2 });
-        if tally.is_running {
-            self.count(number, kind, tally);
+        if event_counts.is_running {
+            self.count(number, kind, event_counts);
         }
     }
 
     #[inline(never)]
-    fn count(self, number: u64, kind: Quantity, tally: &mut EventCounts) {
-        let channel = number as usize % tally.channels;
-        let mut add = |quantity, amount: u32| tally.add(channel, quantity, amount.into());
+    fn count(self, number: u64, kind: Quantity, event_counts: &mut EventCounts) {
+        let channel = number as usize % event_counts.channels;
+        let mut add = |quantity, amount: u32| event_counts.add(channel, quantity, amount.into());
         add(Quantity::L2Requests, self.requests);
         add(kind, self.requests);
         add(Quantity::L2Hits, self.requests - self.misses);

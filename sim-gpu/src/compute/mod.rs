@@ -118,7 +118,10 @@ impl Compute {
     /// What the fence at the start of a dispatch does to the data caches.
     pub fn invalidate_caches(&mut self, instruments: &mut Instruments) {
         for (xcc, counters) in self.xccs.iter_mut().zip(&mut instruments.counters) {
-            xcc.caches.begin_dispatch(xcc.units.iter().map(|unit| unit.row()), &mut counters.tally);
+            xcc.caches.begin_dispatch(
+                xcc.units.iter().map(|unit| unit.row()),
+                &mut counters.event_counts,
+            );
         }
     }
 
@@ -217,7 +220,7 @@ impl Compute {
         }
         if has_run {
             for counters in &mut instruments.counters {
-                counters.tally.add(0, Quantity::ActiveCycles, end - clock.cycle);
+                counters.event_counts.add(0, Quantity::ActiveCycles, end - clock.cycle);
             }
         }
         if has_run || !outcome.finished.is_empty() {

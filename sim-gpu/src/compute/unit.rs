@@ -67,7 +67,7 @@ impl Unit {
         memory: &mut dyn Memory,
         executor: &mut Executor,
         mut session: Option<&mut Session>,
-        tally: &mut EventCounts,
+        event_counts: &mut EventCounts,
     ) -> bool {
         let Some(members) = self.waves.free.claim(launch, id) else { return false };
         let number = self.waves.groups.iter().position(Option::is_none).unwrap_or_else(|| {
@@ -93,8 +93,8 @@ impl Unit {
             launch.restart(wave, id, index);
             (wave.xcc_id, wave.hw_id) = (self.place.xcc, self.hw_id(at, number));
             if owner.is_counted {
-                tally.add(self.row(), Quantity::Waves, 1);
-                tally.add(self.row(), Quantity::WorkItems, wave.exec().count_ones().into());
+                event_counts.add(self.row(), Quantity::Waves, 1);
+                event_counts.add(self.row(), Quantity::WorkItems, wave.exec().count_ones().into());
             }
             let (place, slot) = (self.place, self.slot(at));
             if at >= self.waves.occupants.len() {
@@ -129,7 +129,7 @@ impl Unit {
     pub fn run(&mut self, around: &mut Surroundings, end: u64) {
         let waves = &mut self.waves;
         slots_of(self.turns.before(end)).for_each(|at| waves.occupants[at].warm());
-        let is_watched = around.tally.is_running
+        let is_watched = around.event_counts.is_running
             || around.sampler.is_some()
             || around.session.as_ref().is_some_and(|session| session.watches(self.place));
         self.turns

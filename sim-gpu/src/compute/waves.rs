@@ -36,7 +36,7 @@ pub(super) struct Surroundings<'a> {
     pub caches: &'a mut Caches,
     pub xcc: &'a mut XccTiming,
     pub session: Option<&'a mut Session>,
-    pub tally: &'a mut EventCounts,
+    pub event_counts: &'a mut EventCounts,
     pub sampler: Option<&'a mut Sampler>,
     pub shares: &'a mut [Share],
     pub reports: &'a mut Reports,
@@ -77,7 +77,7 @@ impl Waves {
         }
         let ending = occupant.stretch.ending();
         let is_watched = is_watched || matches!(ending, Event::TraceData(_));
-        let is_counted = is_watched && occupant.is_counted && around.tally.is_running;
+        let is_counted = is_watched && occupant.is_counted && around.event_counts.is_running;
 
         let (mut reached, mut index, mut done) = (now, occupant.timed, occupant.done);
         let length = occupant.stretch.len();
@@ -105,7 +105,7 @@ impl Waves {
                 outstanding: &mut occupant.outstanding,
                 caches: around.caches,
                 xcc: around.xcc,
-                tally: around.tally,
+                event_counts: around.event_counts,
                 row,
                 is_counted,
             };
@@ -178,7 +178,11 @@ impl Waves {
             agenda.set(at, occupant.done);
             around.note_time_spent(occupant, self.row);
             if occupant.is_counted {
-                around.tally.add(self.row, Quantity::WaitQuads, (cycle - occupant.since) / ISSUE);
+                around.event_counts.add(
+                    self.row,
+                    Quantity::WaitQuads,
+                    (cycle - occupant.since) / ISSUE,
+                );
             }
             if let (Some(probe), Some(session)) = (&mut occupant.probe, &mut around.session) {
                 probe.leave_barrier(session, cycle);
@@ -229,9 +233,9 @@ impl Surroundings<'_> {
     fn watch(&mut self, occupant: &mut Occupant, row: usize, schedule: Schedule) {
         let index = occupant.timed - 1;
         let step = occupant.stretch.step(index);
-        if occupant.is_counted && self.tally.is_running {
+        if occupant.is_counted && self.event_counts.is_running {
             let lanes = occupant.stretch.exec(index).count_ones();
-            self.tally.add_instruction(row, step, lanes, schedule.issue - schedule.ready);
+            self.event_counts.add_instruction(row, step, lanes, schedule.issue - schedule.ready);
         }
         if let (Some(probe), Some(session)) = (&mut occupant.probe, &mut self.session) {
             let next_pc = || occupant.resident.as_ref().map_or(0, |resident| resident.wave.pc());
@@ -251,7 +255,7 @@ impl Surroundings<'_> {
             *residency.entry(occupant.stretch.step(occupant.timed - 1).pc).or_default() += spent;
         }
         if occupant.is_counted {
-            self.tally.add(row, Quantity::WaveQuads, spent / ISSUE);
+            self.event_counts.add(row, Quantity::WaveQuads, spent / ISSUE);
         }
     }
 }

@@ -82,8 +82,8 @@ impl Xcc {
     ) -> bool {
         self.timing.step_start = clock.cycle;
         let is_launching = self.place(memory, instruments, clock);
-        if instruments.tally.is_running {
-            self.count_busy_time(instruments.tally);
+        if instruments.event_counts.is_running {
+            self.count_busy_time(instruments.event_counts);
         }
         let has_work = is_launching || self.units.iter().any(Unit::is_active);
         if has_work {
@@ -108,7 +108,7 @@ impl Xcc {
                 caches: &mut self.caches,
                 xcc: &mut self.timing,
                 session: instruments.engines.session(unit.local_engine),
-                tally: instruments.tally,
+                event_counts: instruments.event_counts,
                 sampler: sampler.as_deref_mut(),
                 shares: &mut self.shares,
                 reports: &mut self.reports,
@@ -139,8 +139,13 @@ impl Xcc {
                 let is_first_on_engine = reached_engines & engine_bit == 0;
                 let clock = clock.at(start);
                 let arrival = Arrival { owner, launch, id, clock, is_first_on_engine };
-                let is_admitted =
-                    unit.admit(&arrival, memory, &mut self.executor, session, instruments.tally);
+                let is_admitted = unit.admit(
+                    &arrival,
+                    memory,
+                    &mut self.executor,
+                    session,
+                    instruments.event_counts,
+                );
                 if is_admitted {
                     reached_engines |= engine_bit;
                     self.timing.launch_workgroup(launch.waves_in(id));
@@ -152,13 +157,13 @@ impl Xcc {
         is_launching
     }
 
-    fn count_busy_time(&self, tally: &mut EventCounts) {
+    fn count_busy_time(&self, event_counts: &mut EventCounts) {
         let mut seen_engines = 0u64;
         for unit in self.units.iter().filter(|unit| unit.is_active()) {
-            tally.add(unit.row(), Quantity::UnitBusyCycles, STEP_CYCLES);
+            event_counts.add(unit.row(), Quantity::UnitBusyCycles, STEP_CYCLES);
             if seen_engines >> unit.local_engine & 1 == 0 {
                 let first_row = unit.local_engine as usize * UNITS_PER_ENGINE;
-                tally.add(first_row, Quantity::EngineBusyCycles, STEP_CYCLES);
+                event_counts.add(first_row, Quantity::EngineBusyCycles, STEP_CYCLES);
             }
             seen_engines |= 1 << unit.local_engine;
         }

@@ -29,7 +29,7 @@ struct Address {
 }
 
 impl Address {
-    /// The rows of the tally that this instance of `block` adds up.
+    /// The rows of the event counts that this instance of `block` adds up.
     fn rows(self, block: Block, target: Target) -> Range<usize> {
         let engine = self.engine * UNITS_PER_ENGINE;
         let one = |row: usize| row..row + 1;
@@ -51,7 +51,7 @@ pub(crate) struct Counters {
     target: Target,
     /// Looked up at the first use, since most GPUs count nothing.
     events: OnceCell<FxHashMap<(Block, u32), Quantity>>,
-    pub tally: EventCounts,
+    pub event_counts: EventCounts,
     /// What the result registers show.
     latched: EventCounts,
     /// By register, the writes that still count, oldest first, each with its `GRBM_GFX_INDEX`.
@@ -65,20 +65,20 @@ pub(crate) struct NotModelled;
 
 impl Counters {
     pub fn new(target: Target) -> Self {
-        let tally =
+        let event_counts =
             EventCounts::new(Block::Tcc.layout(target).map_or(1, |l2| l2.instances as usize));
         let (events, latched, writes, traced) = Default::default();
-        Self { target, events, tally, latched, writes, traced }
+        Self { target, events, event_counts, latched, writes, traced }
     }
 
     pub fn write(&mut self, steering: u32, register: u32, value: u32) {
         if register == reg::CP_PERFMON_CNTL {
             if value & perfmon::SAMPLE != 0 {
-                self.latched = self.tally.clone();
+                self.latched = self.event_counts.clone();
             }
-            self.tally.is_running = value & 0xf == perfmon::RUN;
+            self.event_counts.is_running = value & 0xf == perfmon::RUN;
             if value & 0xf == perfmon::RESET {
-                self.tally.clear();
+                self.event_counts.clear();
                 self.traced.clear();
             }
         } else if register >= reg::CP_PERFMON_CNTL {
@@ -137,7 +137,7 @@ impl Counters {
                 let counts: [u16; BANK] = std::array::from_fn(|index| {
                     let slot = bank * BANK + index;
                     let quantity = self.quantity(Block::Sq, slot, at);
-                    let count = quantity.map_or(0, |quantity| self.tally.get(row, quantity));
+                    let count = quantity.map_or(0, |quantity| self.event_counts.get(row, quantity));
                     let told = self.traced.entry((row, slot)).or_default();
                     let news = count.saturating_sub(*told).min(LARGEST);
                     *told += news;

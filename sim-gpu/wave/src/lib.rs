@@ -32,7 +32,7 @@ pub use global_sync::GlobalSync;
 pub use launch::{Dispatch, Launch, LaunchError, read_descriptor};
 pub use memory::{FaultCause, FlatMemory, Memory, MemoryFault};
 pub use program::Program;
-pub use step::{Access, AccessKind, Event, Exception, LdsPasses, Pipe, Run, Space, Step};
+pub use step::{Access, AccessKind, Event, Exception, LaneRun, LdsPasses, Pipe, Space, Step};
 pub use stretch::{Context, Stretch};
 pub use wave::Wave;
 pub use work::{MatrixFormat, Work};

@@ -128,14 +128,14 @@ pub enum Exception {
 /// A part of what one instruction touched.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
-    Memory(Run),
+    Memory(LaneRun),
     /// All lanes that reach LDS. An instruction with two addresses, such as `ds_read2_b32`, has two.
     Lds(LdsPasses),
 }
 
 impl Access {
     #[inline]
-    pub fn run(&self) -> Option<&Run> {
+    pub fn run(&self) -> Option<&LaneRun> {
         match self {
             Self::Memory(run) => Some(run),
             Self::Lds(_) => None,
@@ -145,7 +145,7 @@ impl Access {
 
 /// Neighbouring lanes whose bytes follow one another in memory. A scalar access is one lane.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Run {
+pub struct LaneRun {
     pub address: u64,
     pub first_lane: u8,
     pub lanes: u8,
@@ -154,7 +154,7 @@ pub struct Run {
     pub is_scratch: bool,
 }
 
-impl Run {
+impl LaneRun {
     #[inline]
     pub fn bytes(&self) -> u32 {
         u32::from(self.lanes) * u32::from(self.bytes_per_lane)

@@ -39,7 +39,7 @@ pub struct KernelDiff {
     /// One for each clock that both captures have, and for each launch shape if there are several.
     /// The kernel is judged on the first.
     pub judgements: Vec<Judgement>,
-    pub gate: Option<Gate>,
+    pub gate: Option<GatedFigure>,
     /// Whether its machine code, its launches and the instructions of its waves are as they were.
     pub does_the_same_work: bool,
     /// On the traced engines.
@@ -53,7 +53,7 @@ pub struct KernelDiff {
 
 /// The figure that a limit is held against.
 #[derive(Clone, Debug, Serialize)]
-pub struct Gate {
+pub struct GatedFigure {
     /// Always `None`, which tells a script that the whole kernel was judged and not one loop.
     pub loop_start: Option<u64>,
     /// `None` if the kernel is judged on the times of its dispatches.
@@ -91,7 +91,7 @@ impl KernelDiff {
             duration_cycles,
             duration_ns,
             judgements,
-            gate: judgement.map(|it| Gate {
+            gate: judgement.map(|it| GatedFigure {
                 loop_start: None,
                 cycles: duration_cycles,
                 change: it.change,

@@ -20,7 +20,7 @@ use serde::Serialize;
 
 pub use self::explanation::{CostChange, Explanation, InstructionChange, LineChange, LoopChange};
 pub use self::judgement::{Clock, Judgement, NoiseSource, Verdict};
-pub use self::kernel::{Gate, KernelDiff};
+pub use self::kernel::{GatedFigure, KernelDiff};
 use self::measured::Measured;
 pub use self::measured::Side;
 use self::pairing::{Paired, Pairing};
@@ -109,7 +109,7 @@ impl Diff {
     }
 
     /// The kernel that slowed down most.
-    pub fn worst(&self) -> Option<(&KernelDiff, &Gate)> {
+    pub fn worst(&self) -> Option<(&KernelDiff, &GatedFigure)> {
         self.kernels.iter().find_map(|kernel| Some((kernel, kernel.gate.as_ref()?)))
     }
 }

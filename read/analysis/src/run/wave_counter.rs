@@ -45,12 +45,12 @@ pub struct WaveCounter<'a, S> {
     engine: &'a Engine<'a>,
     probe: S,
     /// By slot.
-    tallies: Vec<(Slot, WaveCounts)>,
+    by_slot: Vec<(Slot, WaveCounts)>,
 }
 
 impl<'a, S> WaveCounter<'a, S> {
     pub fn new(engine: &'a Engine<'a>, probe: S) -> Self {
-        Self { engine, probe, tallies: Vec::new() }
+        Self { engine, probe, by_slot: Vec::new() }
     }
 
     /// Whether any wave began at an address without known code.
@@ -64,25 +64,29 @@ impl<'a, S> WaveCounter<'a, S> {
     pub fn runtime_waves(&self) -> u64 {
         self.seen()
             .filter(|&(slot, _)| self.engine.is_runtime(slot))
-            .map(|(_, tally)| tally.waves)
+            .map(|(_, wave_counts)| wave_counts.waves)
             .sum()
     }
 
     pub fn into_parts(self) -> (S, Vec<(Kernel, WaveCounts)>) {
         let selected = self.seen().filter(|&(slot, _)| self.engine.is_selected(slot));
-        let kernels = selected.map(|(slot, tally)| (self.engine.kernel(slot), tally)).collect();
+        let kernels =
+            selected.map(|(slot, wave_counts)| (self.engine.kernel(slot), wave_counts)).collect();
         (self.probe, kernels)
     }
 
     fn seen(&self) -> impl Iterator<Item = (Slot, WaveCounts)> {
-        self.tallies.iter().copied().filter(|(_, tally)| tally.started + tally.waves > 0)
+        self.by_slot
+            .iter()
+            .copied()
+            .filter(|(_, wave_counts)| wave_counts.started + wave_counts.waves > 0)
     }
 
-    fn tally(&mut self, slot: Slot) -> &mut WaveCounts {
-        if slot.index() >= self.tallies.len() {
-            self.tallies.resize(slot.index() + 1, Default::default());
+    fn wave_counts(&mut self, slot: Slot) -> &mut WaveCounts {
+        if slot.index() >= self.by_slot.len() {
+            self.by_slot.resize(slot.index() + 1, Default::default());
         }
-        let entry = &mut self.tallies[slot.index()];
+        let entry = &mut self.by_slot[slot.index()];
         entry.0 = slot;
         &mut entry.1
     }
@@ -113,7 +117,7 @@ impl<S: Sink> Sink for WaveCounter<'_, S> {
     }
 
     fn end_wave(&mut self, kept: Self::Wave, wave: &Wave, states: &[StateSpan]) {
-        *self.tally(self.engine.slot(wave.entry)) += WaveCounts {
+        *self.wave_counts(self.engine.slot(wave.entry)) += WaveCounts {
             started: 0,
             waves: 1,
             detailed_waves: u64::from(wave.instructions > 0),
@@ -128,7 +132,7 @@ impl<S: Sink> Sink for WaveCounter<'_, S> {
 
     fn occupancy(&mut self, event: Occupancy) {
         if event.start && !event.inferred {
-            self.tally(self.engine.slot(event.entry)).started += 1;
+            self.wave_counts(self.engine.slot(event.entry)).started += 1;
         }
         self.probe.occupancy(event);
     }

@@ -101,7 +101,9 @@ impl Summaries {
                 all.push(WavesOnly { kernel: kernel.clone(), residency, coverage, occupancy });
             }
         }
-        all.sort_by_cached_key(|it| (Reverse(it.coverage.tally.started), it.kernel.sort_key()));
+        all.sort_by_cached_key(|it| {
+            (Reverse(it.coverage.wave_counts.started), it.kernel.sort_key())
+        });
         all
     }
 }

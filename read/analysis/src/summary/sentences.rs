@@ -94,16 +94,18 @@ impl Summary {
     }
 
     fn traced(&self) -> String {
-        let Coverage { tally, traces, launched, .. } = self.coverage;
+        let Coverage { wave_counts, traces, launched, .. } = self.coverage;
         let whole = match launched {
             Some(launched) => plural(launched, "wave"),
-            None if tally.started < tally.waves => "an unknown number of waves".to_owned(),
-            None => format!("the {} on the traced engines", plural(tally.started, "wave")),
+            None if wave_counts.started < wave_counts.waves => {
+                "an unknown number of waves".to_owned()
+            }
+            None => format!("the {} on the traced engines", plural(wave_counts.started, "wave")),
         };
         let traced = format!(
             "Traced {} of {whole}: {} in {}.",
-            Grouped(tally.detailed_waves),
-            plural(tally.instructions, "instruction"),
+            Grouped(wave_counts.detailed_waves),
+            plural(wave_counts.instructions, "instruction"),
             plural(traces, "trace")
         );
         match &self.profile.wave_kinds[..] {

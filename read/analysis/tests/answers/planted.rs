@@ -70,7 +70,7 @@ fn line_of(comment: &str, lines_before: usize) -> String {
 fn nested_loops_have_their_trip_counts() {
     let capture = trace("nested", 5);
     let (summaries, overview) = summarize(&capture);
-    let (summary, waves) = (&summaries[0], summaries[0].coverage.tally.waves);
+    let (summary, waves) = (&summaries[0], summaries[0].coverage.wave_counts.waves);
     let loops: Vec<_> =
         summary.outline.loops.iter().map(|l| (l.depth, l.entries, l.iterations)).collect();
     assert_eq!(loops, [(1, waves, waves * 5), (2, waves * 5, waves * 35)]);
@@ -120,7 +120,10 @@ fn a_shared_function_is_charged_to_the_kernel_that_called_it() {
     assert_eq!((overview.status(), overview.traces.len()), (Status::Complete, 2));
     for (summary, calls) in summaries.iter().zip([60, 1]) {
         let helper = Row::functions(&summary.profile.rows).find(|f| f.name() == "helper(float)");
-        assert_eq!(helper.unwrap().instructions()[0].1.hits, calls * summary.coverage.tally.waves);
+        assert_eq!(
+            helper.unwrap().instructions()[0].1.hits,
+            calls * summary.coverage.wave_counts.waves
+        );
     }
     let found = &summaries[0].outline.loops[0];
     assert_eq!(found.iterations, found.entries * 60, "a call must not end its caller's loop");

@@ -32,11 +32,11 @@ fn a_recorded_shortfall_stays_although_the_trace_decodes() {
 #[test]
 fn a_cut_engine_is_truncated_and_keeps_its_first_instructions() {
     let capture = real("gfx942/fill");
-    let whole = measure::<StatusOnly>(&capture).1.traces[0].tally.instructions;
+    let whole = measure::<StatusOnly>(&capture).1.traces[0].wave_counts.instructions;
     let (_, cut) =
         measure::<StatusOnly>(&with_engine(capture, |bytes| bytes.truncate(bytes.len() * 2 / 3)));
     assert_eq!(cut.status(), Status::Truncated);
-    assert!((1..whole).contains(&cut.traces[0].tally.instructions));
+    assert!((1..whole).contains(&cut.traces[0].wave_counts.instructions));
 }
 
 #[needs(corpus)]
@@ -92,10 +92,10 @@ fn waves_of_the_runtimes_kernels_are_left_out_with_a_note() {
     let (_, overview) = measure::<StatusOnly>(&capture);
     assert_eq!(
         overview.shortfalls,
-        [Shortfall::RuntimeWaves { waves: whole.traces[0].tally.waves }]
+        [Shortfall::RuntimeWaves { waves: whole.traces[0].wave_counts.waves }]
     );
     assert_eq!(overview.traces[0].shortfalls, [Shortfall::NoWaves]);
-    assert_eq!(overview.traces[0].tally, Default::default());
+    assert_eq!(overview.traces[0].wave_counts, Default::default());
 }
 
 #[needs(corpus)]
@@ -161,7 +161,7 @@ fn a_panic_while_decoding_is_a_shortfall_and_the_other_engines_are_kept() {
     let capture = real("gfx950/mfma-gemm");
     let (_, overview) = measure::<PanicsAtEngineZero>(&capture);
     assert_eq!(overview.shortfalls, [RecordingError::Bug.into()]);
-    assert_eq!(overview.traces[0].tally.instructions, 1776);
+    assert_eq!(overview.traces[0].wave_counts.instructions, 1776);
 }
 
 #[needs(corpus)]

@@ -27,7 +27,7 @@ fn its_totals_are_those_that_rocprofv3_wrote() {
         profile.total,
         Totals { hits: 26_412, latency: 208_060, stall: 107_884, idle: 12_312 }
     );
-    assert_eq!((coverage.tally.waves, coverage.tally.started), (4, 64));
+    assert_eq!((coverage.wave_counts.waves, coverage.wave_counts.started), (4, 64));
 }
 
 #[needs(corpus)]

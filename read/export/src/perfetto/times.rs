@@ -13,26 +13,26 @@ use crate::traces;
 
 /// Dispatches are put in order this many at a time.
 const SORTED_TOGETHER: usize = 4096;
-/// The search for a free lane looks at this many of the latest ones, so that its time is bounded.
-const LANES_SEARCHED: usize = 1024;
+/// The search for a free track looks at this many of the latest ones, so that its time is bounded.
+const TRACKS_SEARCHED: usize = 1024;
 
 /// What a track shows.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Subject {
+enum TrackOwner {
     Queue { gpu: u32, queue: u64 },
     PushedRanges { thread: u32 },
     OtherRanges { thread: u32 },
 }
 
 /// Slices on a track must nest. Those that merely overlap go on further tracks of the same name.
-struct Lane {
-    track: u64,
+struct Track {
+    id: u64,
     free_from_ns: u64,
 }
 
 struct Tracks {
     process: u64,
-    lanes: HashMap<Subject, Vec<Lane>>,
+    by_owner: HashMap<TrackOwner, Vec<Track>>,
 }
 
 impl<W: Write> Writer<W> {
@@ -46,7 +46,7 @@ impl<W: Write> Writer<W> {
         let simulated = if run.simulated { " (simulated)" } else { "" };
         let process =
             self.track(0, format!("{process}: dispatches and ranges{simulated}"), None)?;
-        let mut tracks = Tracks { process, lanes: HashMap::new() };
+        let mut tracks = Tracks { process, by_owner: HashMap::new() };
 
         let (mut names, mut waiting) = (HashMap::new(), Vec::new());
         visit.stream_times(&mut KernelTimes::default(), |time, kernel| {
@@ -78,7 +78,8 @@ impl<W: Write> Writer<W> {
         for (time, name) in waiting.drain(..) {
             let DispatchTime { id, gpu, queue, start_ns, .. } = time;
             let end_ns = time.end_ns.max(start_ns);
-            let track = self.lane(tracks, Subject::Queue { gpu, queue }, start_ns, end_ns)?;
+            let track =
+                self.free_track(tracks, TrackOwner::Queue { gpu, queue }, start_ns, end_ns)?;
             let work_items =
                 |sides: [u32; 3]| sides.map(i64::from).into_iter().fold(1, i64::saturating_mul);
             let mut debug_annotations = vec![
@@ -118,13 +119,17 @@ impl<W: Write> Writer<W> {
                 };
                 let nests = open.last().is_none_or(|&(outer_end, _)| end_ns <= outer_end);
                 if range.kind == RangeKind::Started || !nests {
-                    let track =
-                        self.lane(tracks, Subject::OtherRanges { thread }, start_ns, end_ns)?;
+                    let track = self.free_track(
+                        tracks,
+                        TrackOwner::OtherRanges { thread },
+                        start_ns,
+                        end_ns,
+                    )?;
                     self.event_at(start_ns, named(TYPE_SLICE_BEGIN, track))?;
                     self.event_at(end_ns, event(TYPE_SLICE_END, track))?;
                     continue;
                 }
-                let track = self.lane(tracks, Subject::PushedRanges { thread }, 0, 0)?;
+                let track = self.free_track(tracks, TrackOwner::PushedRanges { thread }, 0, 0)?;
                 if range.kind == RangeKind::Mark {
                     self.event_at(start_ns, named(TYPE_INSTANT, track))?;
                 } else {
@@ -139,27 +144,27 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    /// Takes a track of `subject` that is free from `start_ns` on, until `end_ns`.
-    fn lane(
+    /// Takes a track of `owner` that is free from `start_ns` on, until `end_ns`.
+    fn free_track(
         &mut self,
         tracks: &mut Tracks,
-        subject: Subject,
+        owner: TrackOwner,
         start_ns: u64,
         end_ns: u64,
     ) -> io::Result<u64> {
-        let lanes = tracks.lanes.entry(subject).or_default();
-        let older = lanes.len().saturating_sub(LANES_SEARCHED);
-        if let Some(lane) = lanes[older..].iter_mut().find(|lane| lane.free_from_ns <= start_ns) {
-            lane.free_from_ns = end_ns;
-            return Ok(lane.track);
+        let owned = tracks.by_owner.entry(owner).or_default();
+        let older = owned.len().saturating_sub(TRACKS_SEARCHED);
+        if let Some(free) = owned[older..].iter_mut().find(|it| it.free_from_ns <= start_ns) {
+            free.free_from_ns = end_ns;
+            return Ok(free.id);
         }
-        let name = match subject {
-            Subject::Queue { gpu, queue } => format!("GPU {gpu}, queue {queue}"),
-            Subject::PushedRanges { thread } => format!("thread {thread}"),
-            Subject::OtherRanges { thread } => format!("thread {thread}, started ranges"),
+        let name = match owner {
+            TrackOwner::Queue { gpu, queue } => format!("GPU {gpu}, queue {queue}"),
+            TrackOwner::PushedRanges { thread } => format!("thread {thread}"),
+            TrackOwner::OtherRanges { thread } => format!("thread {thread}, started ranges"),
         };
         let track = self.track(tracks.process, name, None)?;
-        lanes.push(Lane { track, free_from_ns: end_ns });
+        owned.push(Track { id: track, free_from_ns: end_ns });
         Ok(track)
     }
 }

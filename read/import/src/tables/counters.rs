@@ -59,7 +59,7 @@ struct Reading {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct ReadingKey {
     process: u32,
-    subject: CountedSpan,
+    span: CountedSpan,
     gpu: u32,
 }
 
@@ -80,13 +80,13 @@ pub(super) fn read(mut sheet: Sheet, processes: &mut Processes) -> Result<(), Im
             return Err(sheet.error(problem).into());
         }
         let process = processes.position(&sheet, &process_columns)?;
-        let subject = subject(&sheet, &columns)?;
-        let key = ReadingKey { process: process as u32, subject, gpu: columns.gpu(&sheet) };
+        let span = span(&sheet, &columns)?;
+        let key = ReadingKey { process: process as u32, span, gpu: columns.gpu(&sheet) };
         let reading = *table.reading_positions.entry(key).or_insert(table.readings.len() as u32);
         if reading as usize == table.readings.len() {
             let owner = &mut processes.all[process];
             table.readings.push(Reading { key, dispatch: owner.counted.len() });
-            if let CountedSpan::Dispatch(_) = subject {
+            if let CountedSpan::Dispatch(_) = span {
                 owner.counted.push(columns.read_counted(&sheet, &mut owner.process)?);
             }
         }
@@ -97,7 +97,7 @@ pub(super) fn read(mut sheet: Sheet, processes: &mut Processes) -> Result<(), Im
     table.write(processes, &columns)
 }
 
-fn subject(sheet: &Sheet, columns: &LaunchColumns) -> Result<CountedSpan, TableError> {
+fn span(sheet: &Sheet, columns: &LaunchColumns) -> Result<CountedSpan, TableError> {
     if let Some(id) = sheet.integer(columns.dispatch)? {
         return Ok(CountedSpan::Dispatch(id));
     }
@@ -140,16 +140,16 @@ impl Table {
                 if seen.insert(row.counter) {
                     values.push((counter, row.amount));
                 } else {
-                    let what = format!("{counter} of {}", key.subject.describe());
+                    let what = format!("{counter} of {}", key.span.describe());
                     counts.shortfalls.push(Shortfall::Doubled { what });
                 }
             }
             if cut_reading == Some(rows[0].reading) {
-                let what = format!("the table ends early: a counter of {}", key.subject.describe());
+                let what = format!("the table ends early: a counter of {}", key.span.describe());
                 counts.shortfalls.push(Shortfall::Missing { what });
             }
             let owner = &mut processes.all[key.process as usize];
-            if let CountedSpan::WholeGpu { span_ns } = key.subject {
+            if let CountedSpan::WholeGpu { span_ns } = key.span {
                 counts.span_ns = Some(span_ns);
                 owner.process.add_counts(counts, values, Activity::Time)?;
             } else {

@@ -36,9 +36,9 @@ impl<'a> Trace<'a> {
             status: trace.status(),
             reason: worst.map(Shortfall::to_string),
             remedy: worst.map(Shortfall::remedy),
-            waves: trace.tally.waves,
-            instructions: trace.tally.instructions,
-            unresolved: trace.tally.unresolved,
+            waves: trace.wave_counts.waves,
+            instructions: trace.wave_counts.instructions,
+            unresolved: trace.wave_counts.unresolved,
         }
     }
 }

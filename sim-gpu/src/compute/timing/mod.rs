@@ -64,8 +64,8 @@ pub(super) struct Request<'a> {
     pub outstanding: &'a mut Outstanding,
     pub caches: &'a mut Caches,
     pub xcc: &'a mut XccTiming,
-    pub tally: &'a mut EventCounts,
-    /// The unit's row in `tally`, and whether the SQ counters see this wave.
+    pub event_counts: &'a mut EventCounts,
+    /// The unit's row in `event_counts`, and whether the SQ counters see this wave.
     pub row: usize,
     pub is_counted: bool,
 }
@@ -257,7 +257,7 @@ impl Request<'_> {
     #[inline(always)]
     fn issued(&mut self) -> (&mut Caches, Issued<'_>) {
         let Self { stretch, index, row, is_counted, .. } = *self;
-        (self.caches, Issued { stretch, index, row, is_counted, tally: self.tally })
+        (self.caches, Issued { stretch, index, row, is_counted, event_counts: self.event_counts })
     }
 
     /// The address of the first lane that reaches memory, or 0.

@@ -3,7 +3,7 @@
 use super::spaces::runs;
 use super::{Addresses, Group, private};
 use crate::instruction::Machine;
-use crate::{Access, AccessKind, LANES, Run, Space, Wave};
+use crate::{Access, AccessKind, LANES, LaneRun, Space, Wave};
 
 crate::vectorised! {
     /// Each lane of `addresses` touches `bytes`.
@@ -45,7 +45,7 @@ fn list_runs(
     machine: &mut Machine,
 ) {
     for run in runs(of_lane, lanes, bytes) {
-        machine.accesses.push(Access::Memory(Run {
+        machine.accesses.push(Access::Memory(LaneRun {
             address: of_lane[run.start],
             first_lane: run.start as u8,
             lanes: run.len() as u8,

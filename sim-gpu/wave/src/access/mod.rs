@@ -21,7 +21,7 @@ pub use scalar::ScalarAccess;
 pub use spaces::Staging;
 pub use vector::VectorAccess;
 
-use crate::{LANES, Run, Space};
+use crate::{LANES, LaneRun, Space};
 
 /// Where each lane of an instruction reads or writes.
 #[repr(C, align(64))]
@@ -53,7 +53,7 @@ impl Addresses {
 
     /// The access of all 64 lanes, if each has `bytes` of global memory just after the lane before.
     #[inline(always)]
-    fn as_one_run(&self, bytes: usize) -> Option<Run> {
+    fn as_one_run(&self, bytes: usize) -> Option<LaneRun> {
         let (Group { space, lanes, max_bytes }, address) = (self.groups[0], self.of_lane[0]);
         if space != Space::Global || lanes != u64::MAX || max_bytes < bytes {
             return None;
@@ -63,7 +63,7 @@ impl Addresses {
             strays |= self.of_lane[lane].wrapping_sub((lane * bytes) as u64) ^ address;
         }
         let (lanes, bytes_per_lane) = (LANES as u8, bytes as u8);
-        let run = Run { address, first_lane: 0, lanes, bytes_per_lane, is_scratch: false };
+        let run = LaneRun { address, first_lane: 0, lanes, bytes_per_lane, is_scratch: false };
         (strays == 0).then_some(run)
     }
 

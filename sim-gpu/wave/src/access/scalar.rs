@@ -5,7 +5,7 @@ use super::buffer::Resource;
 use super::spaces;
 use crate::instruction::{Fields, Machine};
 use crate::value::sign_extend;
-use crate::{Access, AccessKind, MemoryFault, Run, Space, Wave, split};
+use crate::{Access, AccessKind, LaneRun, MemoryFault, Space, Wave, split};
 
 pub struct ScalarAccess {
     action: Action,
@@ -104,7 +104,8 @@ impl ScalarAccess {
         let address = base.wrapping_add(offset) & !3;
         if dwords != 0 {
             let bytes_per_lane = 4 * dwords as u8;
-            let run = Run { address, first_lane: 0, lanes: 1, bytes_per_lane, is_scratch: false };
+            let run =
+                LaneRun { address, first_lane: 0, lanes: 1, bytes_per_lane, is_scratch: false };
             machine.accesses.push(Access::Memory(run));
         }
         (address, dwords)

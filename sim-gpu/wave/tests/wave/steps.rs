@@ -1,8 +1,8 @@
 //! What a wave tells the scheduler, and how it stops.
 
 use wavetap_sim_wave::{
-    Access, AccessKind, Arch::Gfx942, Event, Exception, FaultCause, LdsPasses, MemoryFault, Pipe,
-    Run, Stretch,
+    Access, AccessKind, Arch::Gfx942, Event, Exception, FaultCause, LaneRun, LdsPasses,
+    MemoryFault, Pipe, Stretch,
 };
 
 use crate::rig::{DATA, Rig};
@@ -60,7 +60,7 @@ fn neighbouring_lanes_make_one_access() {
     rig.step().unwrap();
     let run = |first_lane: u8, lanes| {
         let address = DATA + 4 * u64::from(first_lane);
-        Access::Memory(Run { address, first_lane, lanes, bytes_per_lane: 4, is_scratch: false })
+        Access::Memory(LaneRun { address, first_lane, lanes, bytes_per_lane: 4, is_scratch: false })
     };
     assert_eq!(rig.stretch.accesses(0), [run(0, 2), run(4, 4)]);
     rig.step().unwrap();

@@ -170,15 +170,15 @@ impl Context {
         self.frame = Some((is_wanted, first_dispatches));
     }
 
-    fn may_retry(&self, subject: (usize, u64), owed: &mut Owed) -> bool {
-        let earlier = self.attempts.get(&subject).filter(|it| it.len() as u64 <= RETRIES);
+    fn may_retry(&self, retry_key: (usize, u64), owed: &mut Owed) -> bool {
+        let earlier = self.attempts.get(&retry_key).filter(|it| it.len() as u64 <= RETRIES);
         owed.retry_of.extend(earlier.into_iter().flatten());
         earlier.is_some()
     }
 
-    fn note_attempt(&mut self, subject: (usize, u64), id: u64, is_wanted: bool, retries: bool) {
+    fn note_attempt(&mut self, retry_key: (usize, u64), id: u64, is_wanted: bool, retries: bool) {
         if retries {
-            let attempts = self.attempts.entry(subject).or_default();
+            let attempts = self.attempts.entry(retry_key).or_default();
             attempts.retain(|_| !is_wanted);
             attempts.push(id);
         }

@@ -41,7 +41,7 @@ type Visit<'a> = dyn FnMut(Item) -> Result<(), ImportError> + 'a;
 pub fn walk(text: impl Read, pass: Pass, visit: &mut Visit) -> Result<(), ImportError> {
     let mut walk = Walk { pass, visit, failure: None };
     let mut input = serde_json::Deserializer::from_reader(text);
-    let parsed = Node { walk: &mut walk, place: Place::Root }.deserialize(&mut input);
+    let parsed = Node { walk: &mut walk, section: Section::Root }.deserialize(&mut input);
     match walk.failure {
         Some(failure) => Err(failure),
         None => Ok(parsed.and_then(|()| input.end())?),
@@ -57,7 +57,7 @@ struct Walk<'a, 'v> {
 
 /// What the value at some place in the file is. A list of such values stands for each of them.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Place {
+enum Section {
     Root,
     Process,
     CallbackRecords,
@@ -74,7 +74,7 @@ enum Place {
     Sample,
 }
 
-impl Place {
+impl Section {
     /// The place of the member called `key`, if `pass` needs it.
     fn member(self, key: &str, pass: Pass) -> Option<Self> {
         Some(match (self, key, pass) {
@@ -99,7 +99,7 @@ impl Place {
 
 struct Node<'w, 'a, 'v> {
     walk: &'w mut Walk<'a, 'v>,
-    place: Place,
+    section: Section,
 }
 
 impl Walk<'_, '_> {
@@ -131,7 +131,7 @@ impl<'de> Visitor<'de> for Node<'_, '_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<(), A::Error> {
-        while list.next_element_seed(Node { walk: self.walk, place: self.place })?.is_some() {}
+        while list.next_element_seed(Node { walk: self.walk, section: self.section })?.is_some() {}
         Ok(())
     }
 
@@ -139,27 +139,32 @@ impl<'de> Visitor<'de> for Node<'_, '_, '_> {
         fn parse<'de, T: Deserialize<'de>, A: MapAccess<'de>>(members: A) -> Result<T, A::Error> {
             T::deserialize(de::value::MapAccessDeserializer::new(members))
         }
-        let item = match self.place {
-            Place::Metadata => Item::Metadata(parse(members)?),
-            Place::Agent => Item::Agent(parse(members)?),
-            Place::Counter => Item::Counter(parse(members)?),
-            Place::Strings => Item::Strings(parse(members)?),
-            Place::CodeObject => Item::CodeObject(parse(members)?),
-            Place::KernelSymbol => Item::KernelSymbol(parse(members)?),
-            Place::Dispatch if self.walk.pass == Pass::Tables => {
+        let item = match self.section {
+            Section::Metadata => Item::Metadata(parse(members)?),
+            Section::Agent => Item::Agent(parse(members)?),
+            Section::Counter => Item::Counter(parse(members)?),
+            Section::Strings => Item::Strings(parse(members)?),
+            Section::CodeObject => Item::CodeObject(parse(members)?),
+            Section::KernelSymbol => Item::KernelSymbol(parse(members)?),
+            Section::Dispatch if self.walk.pass == Pass::Tables => {
                 parse(members).map(|IgnoredAny| Item::SkippedDispatch)?
             }
-            Place::Dispatch => Item::Dispatch(parse(members)?),
-            Place::Counters => Item::Counters(parse(members)?),
-            Place::Marker => Item::Marker(parse(members)?),
-            Place::Sample => Item::Sample(parse(members)?),
-            Place::Root | Place::Process | Place::CallbackRecords | Place::BufferRecords => {
-                if self.place == Place::Process {
+            Section::Dispatch => Item::Dispatch(parse(members)?),
+            Section::Counters => Item::Counters(parse(members)?),
+            Section::Marker => Item::Marker(parse(members)?),
+            Section::Sample => Item::Sample(parse(members)?),
+            Section::Root
+            | Section::Process
+            | Section::CallbackRecords
+            | Section::BufferRecords => {
+                if self.section == Section::Process {
                     self.walk.hand_over(Item::Process)?;
                 }
                 while let Some(key) = members.next_key::<String>()? {
-                    match self.place.member(&key, self.walk.pass) {
-                        Some(place) => members.next_value_seed(Node { walk: self.walk, place })?,
+                    match self.section.member(&key, self.walk.pass) {
+                        Some(section) => {
+                            members.next_value_seed(Node { walk: self.walk, section })?
+                        }
                         None => members.next_value().map(|IgnoredAny| ())?,
                     }
                 }
