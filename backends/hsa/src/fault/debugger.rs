@@ -12,6 +12,8 @@ use crate::kfd;
 
 /// How long a reset of a GPU may keep the driver locked.
 const RESET_DEADLINE: Duration = Duration::from_secs(10);
+/// How long the runtime may be the debugger itself, as it is while it dumps a core.
+const CORE_DUMP_DEADLINE: Duration = Duration::from_secs(2);
 
 /// While it lives, the process is its own debugger. Dropping it lets suspended queues go on.
 pub struct Debugger {
@@ -23,7 +25,14 @@ pub struct Debugger {
 impl Debugger {
     /// Fails under another debugger, and while a PC sampler exists.
     pub fn attach() -> io::Result<Self> {
-        let driver = open_after_any_reset()?;
+        // After a queue's error, the runtime dumps a core on another thread than the one that tells
+        // of a memory fault.
+        retry_while(libc::EALREADY, CORE_DUMP_DEADLINE, Self::try_to_attach)
+    }
+
+    fn try_to_attach() -> io::Result<Self> {
+        // The driver announces a reset as it begins, and refuses to be opened until it is over.
+        let driver = retry_while(libc::EINVAL, RESET_DEADLINE, kfd::open)?;
         let mut runtime = abi::RuntimeInfo::default();
         let mut request = abi::DebugEnable {
             pid: process::id(),
@@ -120,17 +129,19 @@ impl Drop for Debugger {
     }
 }
 
-/// The driver announces a reset as it begins, and refuses to be opened until the reset is over.
-fn open_after_any_reset() -> io::Result<File> {
-    let deadline = Instant::now() + RESET_DEADLINE;
+/// Calls `attempt` again for as long as it fails with `errno`, but for no longer than `patience`.
+fn retry_while<T>(
+    errno: i32,
+    patience: Duration,
+    attempt: impl Fn() -> io::Result<T>,
+) -> io::Result<T> {
+    let deadline = Instant::now() + patience;
     loop {
-        match kfd::open() {
-            Err(error)
-                if error.raw_os_error() == Some(libc::EINVAL) && Instant::now() < deadline =>
-            {
-                thread::sleep(Duration::from_millis(50));
+        match attempt() {
+            Err(error) if error.raw_os_error() == Some(errno) && Instant::now() < deadline => {
+                thread::sleep(Duration::from_millis(10));
             }
-            opened => return opened,
+            outcome => return outcome,
         }
     }
 }
