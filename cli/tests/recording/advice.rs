@@ -87,7 +87,7 @@ fn sound_kernels_get_no_advice() {
     let view = rig.report("capture.wavetap --view advice");
     assert_eq!(view["advice"], Value::Array(Vec::new()), "{view:#}");
     let text = run(&mut rig.wavetap("report capture.wavetap --view advice")).expect(0).stdout;
-    assert_eq!(text.matches("No known mistake was found").count(), 12, "{text}");
+    assert_eq!(text.matches("No known mistake was found").count(), 13, "{text}");
     assert_eq!(without_the_simulators_help(&rig).iter().flat_map(|(_, it)| it).count(), 0);
 }
 

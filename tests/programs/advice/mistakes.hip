@@ -167,7 +167,7 @@ MISTAKE clear(float *out) {
     for (unsigned step = 0; step < 4; ++step)
       reinterpret_cast<Float4 *>(out)[step * kThreads + GLOBAL_ID] = 1;
   } else {
-    out[GLOBAL_ID] = 1; // store-drain
+    out[BLOCK_ID * 64 + THREAD_ID] = 1; // store-drain
   }
 }
 
@@ -187,7 +187,7 @@ int main() {
   LAUNCH_BOTH(continued_fraction, kWorkgroups, out, 64);
   LAUNCH_BOTH(scan_rows, 4, allocate<int>());
   LAUNCH_BOTH(count_hits, kWorkgroups, words, 16);
-  clear<false><<<16 * kWorkgroups, kBlock>>>(out);
+  clear<false><<<16 * kThreads / 64, 64>>>(out);
   clear<true><<<kWorkgroups, kBlock>>>(out);
   CHECK(hipDeviceSynchronize());
 }

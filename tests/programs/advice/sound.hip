@@ -105,6 +105,9 @@ KERNEL scatter_add(unsigned *sums) {
     __atomic_fetch_add(&sums[step * kThreads + GLOBAL_ID], step, __ATOMIC_RELAXED);
 }
 
+// Its waves only wait for their one store, but memory could take the data no faster.
+KERNEL fill(float *out) { out[GLOBAL_ID] = 1; }
+
 int main() {
   constexpr unsigned full = 2 * kWorkgroups, threads = full * kBlock;
   auto *in = allocate<float>(), *out = allocate<float>();
@@ -120,5 +123,6 @@ int main() {
   matrix_products<<<kWorkgroups, kBlock>>>(allocate<Half4>(), allocate<Float16>(), 64);
   tiled_product<<<64, kBlock>>>(in, allocate<float>(), out);
   scatter_add<<<kWorkgroups, kBlock>>>(allocate<unsigned>());
+  fill<<<8 * full, kBlock>>>(out);
   CHECK(hipDeviceSynchronize());
 }

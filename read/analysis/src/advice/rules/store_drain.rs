@@ -11,6 +11,9 @@ const LEAST_SHARE_AT_END: f64 = 0.5;
 const LEAST_SHARE_AT_WAITS: f64 = 0.25;
 /// A wave with this many stores in flight is limited by bandwidth, and not by their latency.
 const MANY_STORES: f64 = 4.0;
+/// So is a kernel that moves this much of what memory can take, however short its waves are. Stores
+/// do not stay in L2, which is written back when the kernel ends.
+const SATURATED: f64 = 0.85;
 
 const SHORT_WAVES: Fix = Fix {
     hip: "Give each work-item more elements, with a grid-stride loop and 16-byte stores, so that a \
@@ -37,7 +40,8 @@ fn at_the_end(evidence: &Evidence) -> Option<Finding> {
         |part: fn(&Executed) -> f64| stores.iter().map(|&it| part(&evidence[it])).sum::<f64>();
     let (share, per_wave) =
         (sum(|it| it.drained) / evidence.cycles(), sum(|it| it.hits) / evidence.waves());
-    if share < LEAST_SHARE_AT_END || per_wave >= MANY_STORES {
+    if share < LEAST_SHARE_AT_END || per_wave >= MANY_STORES || evidence.memory_load() >= SATURATED
+    {
         return None;
     }
     let stores_in_words = if per_wave < 1.5 {
@@ -50,8 +54,7 @@ fn at_the_end(evidence: &Evidence) -> Option<Finding> {
         Percent(share)
     );
     if evidence.may_be_bound_by_bandwidth() {
-        text += " The waves already move data at about the rate of memory, so only data that stays \
-                 in the caches can gain much.";
+        text += " The waves already use most of memory's bandwidth, so expect much less than the bound.";
     }
     // With fewer and longer waves, all that a wave does once shrinks too.
     let once_for_each_wave =
