@@ -240,6 +240,9 @@ impl Machine {
     }
 
     pub fn set_stable_power(&mut self, gpu: usize, is_stable: bool) -> Result<(), Error> {
+        if let Some(errno) = self.faults.power_errno(gpu) {
+            return Err(Error::Refused { errno });
+        }
         let device = self.gpus.get_mut(gpu).ok_or(Error::NoSuchGpu(gpu))?;
         device.set_stable_power(self.board.serving(gpu), is_stable);
         Ok(())

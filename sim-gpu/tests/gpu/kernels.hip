@@ -60,6 +60,14 @@ KERNEL meet(unsigned *counts) {
   }
 }
 
+// Each workgroup sleeps for a while, and then stores how many were awake before it.
+KERNEL draw_ticket(unsigned *tickets) {
+  for (unsigned nap = 0; nap < 1 + BLOCK_ID % 7; ++nap)
+    __builtin_amdgcn_s_sleep(100);
+  if (THREAD_ID == 0)
+    tickets[1 + BLOCK_ID] = __atomic_fetch_add(tickets, 1, __ATOMIC_RELAXED);
+}
+
 KERNEL trap(unsigned *) { __builtin_trap(); }
 
 // Adds one to each element.

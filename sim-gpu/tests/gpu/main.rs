@@ -8,4 +8,5 @@ mod rig;
 mod rules;
 mod sampling;
 mod saving;
+mod threads;
 mod trace;

@@ -4,7 +4,7 @@ use wavetap_hw::aql::{self, Packet};
 use wavetap_hw::pm4;
 use wavetap_sim_gpu::{Config, Error, Event, Machine, Progress, QueueError, Shape};
 
-use crate::rig::{MATMUL, Rig, kernels};
+use crate::rig::{MATMUL, Rig, kernels, kernels_for};
 
 #[test]
 fn a_kernel_gives_the_product_and_stamps_its_signal() {
@@ -36,8 +36,9 @@ fn a_barrier_holds_its_queue_until_the_host_releases_it() {
 
 #[test]
 fn no_workgroup_passes_a_global_barrier_before_all_have_reached_it() {
-    let elf = kernels();
-    let mut rig = Rig::new(Config::default());
+    // Each XCC has barriers of its own, so AMD's device libraries use them only on chips with one.
+    let elf = kernels_for(Target::GFX90A);
+    let mut rig = Rig::new(Config { target: Target::GFX90A, ..Config::default() });
     let (code, counts) = (rig.machine.load(&elf).unwrap(), rig.upload(&[0; 18]));
     let prepare = rig.launch(&code, "prepare_meeting", 1, counts);
     rig.submit(prepare);

@@ -62,7 +62,7 @@ fn another_queues_kernel_stays_out_of_the_counts() {
 fn device_wide_intervals_follow_each_other_and_add_up() {
     let rig = Rig::new(Config::default(), 1);
     let options =
-        CounterOptions { names: vec!["SQ_WAVES".into()], interval: Some(Duration::from_millis(5)) };
+        CounterOptions { names: vec!["SQ_WAVES".into()], interval: Some(Duration::from_millis(1)) };
     let runtime = rig.begin(What::Counters(options), When::Always);
     multiply(&runtime, 0, &[96, 96, 96]);
     let (capture, _) = rig.end(&runtime);
