@@ -57,6 +57,12 @@ class Reading(unittest.TestCase):
         self.assertEqual(repr(compared), program("diff", DEMO, DEMO))
         self.assertEqual(pickle.loads(pickle.dumps(compared)), compared)
 
+    def test_the_page_of_a_diff_is_the_command_lines(self) -> None:
+        ours, theirs = Path(FOLDER.name, "ours.html"), Path(FOLDER.name, "theirs.html")
+        wavetap.diff(DEMO, DEMO).export(ours)
+        program("diff", DEMO, DEMO, "-o", theirs)
+        self.assertEqual(ours.read_bytes(), theirs.read_bytes())
+
     def test_what_is_exported_or_saved_reads_back_equal(self) -> None:
         original = wavetap.read(DEMO)
         folder, copy = Path(FOLDER.name, "att"), Path(FOLDER.name, "copy.wavetap")
