@@ -197,10 +197,7 @@ struct Hex(u64);
 impl<'de> Deserialize<'de> for Hex {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
-        let number =
-            text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-        number
-            .map(Self)
-            .ok_or_else(|| D::Error::custom(format!("{text:?} is not 0x and hex digits")))
+        let number = wavetap_isa::parse_integer(&text).map(Self);
+        number.map_err(|_| D::Error::custom(format!("{text:?} is not a number")))
     }
 }

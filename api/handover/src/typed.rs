@@ -1,21 +1,16 @@
 //! Numbers, sizes, times and lists, as people type them in an option or a variable.
 
+use std::num::IntErrorKind;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 /// Decimal, or hexadecimal after `0x`, or binary after `0b`.
-pub fn number<T: TryFrom<u64>>(text: &str) -> Result<T, String> {
+pub fn number<T: TryFrom<i128>>(text: &str) -> Result<T, String> {
     let plain = text.trim().replace('_', "").to_ascii_lowercase();
-    let (digits, radix) = match plain.split_at_checked(2) {
-        Some(("0x", digits)) => (digits, 16),
-        Some(("0b", digits)) => (digits, 2),
-        _ => (&*plain, 10),
-    };
-    let value = u64::from_str_radix(digits, radix).map_err(|error| match error.kind() {
-        std::num::IntErrorKind::PosOverflow => "it is too large",
-        _ => "give a whole number such as 12, 0xc or 0b1100",
-    })?;
-    T::try_from(value).map_err(|_| "it is too large".to_owned())
+    wavetap_isa::parse_integer(&plain).map_err(|error| match error {
+        IntErrorKind::PosOverflow => "it is too large".to_owned(),
+        _ => "give a whole number such as 12, 0xc or 0b1100".to_owned(),
+    })
 }
 
 /// Bytes, or a number with a unit. `MB` is 1,000,000 bytes; `MiB` and `M` are 1,048,576.

@@ -19,6 +19,7 @@ mod arch;
 mod arithmetic;
 mod encoding;
 mod instruction;
+mod number;
 mod operation;
 #[doc(hidden)]
 pub mod syntax;
@@ -28,4 +29,5 @@ pub use arch::{Arch, Generation, Processor};
 pub use arithmetic::{Arithmetic, FloatOperation, Precision};
 pub use encoding::{Encoding, Extension};
 pub use instruction::Instruction;
+pub use number::parse_integer;
 pub use operation::{Class, Flow, Operation, Path, Transfer};

@@ -88,10 +88,7 @@ fn optional_number<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D
     let number = match value.as_str().map(|text| text.trim().to_ascii_lowercase()) {
         _ if value.is_null() => return Ok(None),
         None => value.as_u64().or(value.as_f64().filter(is_exact).map(|number| number as u64)),
-        Some(text) => match text.strip_prefix("0x") {
-            Some(digits) => u64::from_str_radix(digits, 16).ok(),
-            None => text.parse().ok(),
-        },
+        Some(text) => wavetap_isa::parse_integer(&text).ok(),
     };
     let expected = "a whole number such as 4096 or \"0x1000\"";
     number.map(Some).ok_or_else(|| Error::custom(format_args!("{value} is not {expected}")))

@@ -72,7 +72,7 @@ impl Operands {
         let has_result = has_result(op, &words);
         for (position, word) in words.iter().enumerate() {
             if let Some(offset) = word.strip_prefix("offset:") {
-                operands.offset = crate::code::parse_integer(offset).unwrap_or(0);
+                operands.offset = wavetap_isa::parse_integer(offset).unwrap_or(0);
             }
             let Some(registers) = Registers::parse(word) else { continue };
             if position > 0 || !has_result {

@@ -9,6 +9,5 @@ mod op;
 pub use image::{CodeError, Image, Location};
 pub use kernel::{Kernel, KernelKey};
 pub(crate) use library::Library;
-pub(crate) use op::parse_integer;
 pub use op::{ClassGroup, Op};
 pub use wavetap_isa::Class;

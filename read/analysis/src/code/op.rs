@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
-use wavetap_isa::{Class, Flow, Instruction, Operation, Transfer};
+use wavetap_isa::{Class, Flow, Instruction, Operation, Transfer, parse_integer};
 
 /// An instruction of an [`Image`](crate::Image). `Display` gives its disassembly.
 #[derive(Clone, Copy, Debug)]
@@ -75,7 +75,7 @@ impl<'a> Op<'a> {
         if !matches!(self.flow(), Flow::Branch | Flow::Jump | Flow::Call) {
             return None;
         }
-        let dwords = parse_integer(self.operands().last()?)? as i16;
+        let dwords = parse_integer::<i64>(self.operands().last()?).ok()? as i16;
         Some(self.end().wrapping_add_signed(i64::from(dwords) * 4))
     }
 
@@ -144,9 +144,4 @@ impl fmt::Display for ClassGroup {
             Self::Other => "other",
         })
     }
-}
-
-/// A number as disassemblers print it: decimal, or hexadecimal after `0x`.
-pub(crate) fn parse_integer(text: &str) -> Option<i64> {
-    text.strip_prefix("0x").map_or_else(|| text.parse(), |hex| i64::from_str_radix(hex, 16)).ok()
 }

@@ -60,5 +60,5 @@ fn stack_growth(instruction: &Instruction) -> Option<u32> {
     let amount = ["s_addk_i32 s32, ", "s_add_i32 s32, s32, ", "s_add_u32 s32, s32, "]
         .into_iter()
         .find_map(|start| text.strip_prefix(start))?;
-    u32::try_from(crate::code::parse_integer(amount)?).ok()
+    wavetap_isa::parse_integer(amount).ok()
 }

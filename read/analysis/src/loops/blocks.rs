@@ -1,10 +1,9 @@
 //! A function's basic blocks, and the jumps between them.
 
 use rustc_hash::FxHashMap;
-use wavetap_isa::Flow;
+use wavetap_isa::{Flow, parse_integer};
 
 use crate::Op;
-use crate::code::parse_integer;
 
 /// Instructions that always run together.
 #[derive(Debug)]
@@ -92,7 +91,8 @@ impl Addresses {
         let Some(address) = self.known.remove(&written) else { return };
         if let [to, from, constant] = &operands[..]
             && to == from
-            && let Some(constant) = parse_integer(constant).map(|value| i64::from(value as i32))
+            && let Ok(constant) =
+                parse_integer::<i64>(constant).map(|value| i64::from(value as i32))
         {
             if name.starts_with("s_add_") {
                 self.known.insert(written, address.wrapping_add_signed(constant));

@@ -2,10 +2,9 @@
 //!
 //! They follow the "Data Dependency Resolution" chapters of AMD's instruction set manuals.
 
-use wavetap_isa::{Generation, Operation, Path, Transfer};
+use wavetap_isa::{Generation, Operation, Path, Transfer, parse_integer};
 
 use crate::Op;
-use crate::code::parse_integer;
 
 /// A count of a wave's outstanding memory operations.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +93,7 @@ fn vector_counter(
 
 fn limits(op: &Op) -> [u8; COUNTERS] {
     let operands = op.operands();
-    let value = operands.last().and_then(|last| parse_integer(last)).unwrap_or(0);
+    let value = operands.last().and_then(|last| parse_integer::<i64>(last).ok()).unwrap_or(0);
     let mut limits = [NO_LIMIT; COUNTERS];
     let mut limit = |name: &str, value: i64| {
         if let Some(counter) = counter_named(name) {

@@ -134,9 +134,6 @@ fn tokens_of(operation: Operation) -> (TracedAs, Role) {
 fn branch_operand(operands: &str) -> Option<i16> {
     let operands = operands.split(['/', ';', '<', '\0']).next()?;
     let operand = operands.rsplit(',').next()?.trim_ascii();
-    let value = match operand.strip_prefix("0x") {
-        Some(digits) => i32::from_str_radix(digits, 16),
-        None => operand.parse(),
-    };
-    value.ok().filter(|value| (-0x8000..=0xffff).contains(value)).map(|value| value as i16)
+    let value: i32 = wavetap_isa::parse_integer(operand).ok()?;
+    (-0x8000..=0xffff).contains(&value).then_some(value as i16)
 }

@@ -102,13 +102,10 @@ impl Sheet {
     pub fn integer(&self, column: impl Into<Option<usize>>) -> Result<Option<u64>, TableError> {
         let column = column.into();
         let text = self.text(column);
-        let parsed = text.parse().ok().or_else(|| match text.strip_prefix("0x") {
-            Some(digits) => u64::from_str_radix(digits, 16).ok(),
-            None => {
-                let plain = plain_number(&text, |_| Some(false))?;
-                let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
-                whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
-            }
+        let parsed = wavetap_isa::parse_integer(&text).ok().or_else(|| {
+            let plain = plain_number(&text, |_| Some(false))?;
+            let (whole, fraction) = plain.split_once('.').unwrap_or((&plain, ""));
+            whole.parse().ok().filter(|_| fraction.bytes().all(|digit| digit == b'0'))
         });
         self.accept(
             column,

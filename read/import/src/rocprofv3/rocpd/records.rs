@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use rusqlite::Row;
 use wavetap_capture::{DispatchTime, Shortfall};
+use wavetap_isa::parse_integer;
 
 use super::schema::Schema;
 use super::{text, unsigned};
@@ -153,10 +154,8 @@ fn exec_mask(text: &str) -> Result<Option<u64>, ImportError> {
     if text.is_empty() {
         return Ok(None);
     }
-    let mask = match text.strip_prefix("0x") {
-        Some(digits) => u64::from_str_radix(digits, 16),
-        None => text.parse().or_else(|_| text.parse().map(i64::cast_unsigned)),
-    };
+    // SQLite's integers have a sign, so a mask with the highest lane may be negative.
+    let mask = parse_integer(text).or_else(|_| parse_integer(text).map(i64::cast_unsigned));
     let problem = || format!("a PC sample's exec_mask {text:?} is not a whole number of 64 bits");
     mask.map(Some).map_err(|_| ImportError::Database(problem().into()))
 }
