@@ -3,7 +3,7 @@
 //! Name this library in `LD_PRELOAD`, and first in `HSA_TOOLS_LIB`. Preloaded, it answers for
 //! `/dev/kfd`, the render nodes and the driver's files under `/sys`. As a tool it watches the
 //! runtime's function table, to see when another tool interposes queues, and it lets waits sleep.
-//! `docs/simulator.md` lists the environment variables that configure it.
+//! `docs/simulator.md` and `docs/internals/simulated-driver.md` list its environment variables.
 
 mod abi;
 mod bus;
