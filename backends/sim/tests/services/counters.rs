@@ -92,14 +92,15 @@ fn a_long_run_keeps_every_count_and_both_ends_of_its_transition_log() {
 
 #[test]
 fn a_block_that_reads_zero_is_invalid_and_has_no_value() {
-    // Without a stable power state, this target gates the clock of its counters.
-    let faults = "power-errno=1".parse().unwrap();
-    let rig = Rig::new(Config { target: Target::GFX1100, faults, ..Config::default() }, 1);
+    let rig = Rig::new(Config { target: Target::GFX1100, ..Config::default() }, 1);
     let runtime = rig.begin(counters("GRBM_COUNT"), every_dispatch());
     let (matmul, queue) = (Matmul::load(&runtime, 0).unwrap(), runtime.create_queue(0).unwrap());
     runtime.wait(matmul.launch(&runtime, queue, 16).unwrap().done).unwrap();
+    // Somebody changes the power state behind our back, which gates the clock of the counters.
+    rig.hardware.with(|machine| machine.set_stable_power(0, false)).unwrap();
+    runtime.wait(matmul.launch(&runtime, queue, 16).unwrap().done).unwrap();
     let (capture, _) = rig.end(&runtime);
-    assert_eq!((capture.status(), values(&capture, "GRBM_COUNT").len()), (Status::Invalid, 0));
+    assert_eq!((capture.status(), values(&capture, "GRBM_COUNT").len()), (Status::Invalid, 1));
     let reasons = reasons(&capture);
     assert!(reasons.iter().any(|it| it.starts_with("GRBM_COUNT on GPU 0 is 0")), "{reasons:?}");
 }
