@@ -34,7 +34,7 @@ pub fn lint() -> Result<()> {
         let mut tidy =
             tool(&llvm.join("bin/clang-tidy"), "--quiet --config-file=tests/programs/.clang-tidy");
         tidy.args(&files)
-            .args(["--", "-Wall", "-Itests/programs", "-Icapi/include"])
+            .args(["--", "-Wall", "-Itests/programs", "-Icapi/include", "-Iexamples/c"])
             .args(language.split(' '));
         tidy.args(
             ["include", "include/hsa"]

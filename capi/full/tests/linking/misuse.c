@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <string.h>
 
-#include "../../../../examples/c/check.h"
+#include "check.h"
 
 #define OK(call) CHECK((call) == WAVETAP_OK)
 #define FAILS(call, status, words) CHECK((call) == (status) && strstr(wavetap_last_error(), words))
