@@ -59,6 +59,10 @@ fn each_mistake_is_named_first_and_its_gain_is_bounded(program: &str, column: us
         let (gain, bound) = (1.0 - after / before, first["gain"].as_f64().unwrap());
         assert!(gain > 0.15 && gain <= bound && bound < 1.0, "{mistaken} gained {gain}: {first:#}");
 
+        if kernels[column] == "read_products" {
+            assert!(first["fix_hip"].as_str().unwrap().contains("MFMA"), "{first:#}");
+        }
+
         // The other three are mistakes of a whole kernel or of its launch, and of no one line.
         if !["few-workgroups", "low-occupancy", "scratch"].contains(&kind) {
             let is_marked = |frame: &str| {

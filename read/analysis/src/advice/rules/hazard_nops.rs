@@ -1,5 +1,7 @@
 //! `s_nop`s, which the compiler puts where the hardware does not wait for a result by itself.
 
+use wavetap_isa::parse_integer;
+
 use super::{Evidence, Executed, Finding, Fix, Kind, Saving};
 use crate::{Class, Percent};
 
@@ -24,13 +26,17 @@ const OTHER: Fix = Fix {
 
 pub fn find(evidence: &Evidence) -> Option<Finding> {
     let nops = evidence.select(|it| it.class == Class::Nop);
-    let (at, share) = (evidence.costliest(&nops)?, evidence.share(&nops));
+    let share = evidence.share(&nops);
     if share < LEAST_SHARE {
         return None;
     }
-    let before = || evidence.instructions[..at].iter().rev().take(REACH);
-    let matrix = before().find(|it| it.class == Class::Matrix);
-    let producer = matrix.or_else(|| before().find(|it| it.class != Class::Nop));
+    // A trace adds the gap before an `s_nop` to its time, so that time does not show which pauses most.
+    let paused = |&index: &usize| slots_paused(&evidence[index]);
+    let at = nops.iter().rev().copied().max_by(|a, b| paused(a).total_cmp(&paused(b)))?;
+    let before = instructions_before(evidence, at);
+    let matrix = before.iter().find(|it| it.class == Class::Matrix);
+    let nearest = before.iter().find(|it| !matches!(it.class, Class::Nop | Class::Branch));
+    let producer = matrix.or(nearest);
     let mut text = format!("s_nop takes {} of wave time.", Percent(share));
     if let Some(producer) = producer {
         text += &format!(
@@ -59,4 +65,20 @@ pub fn find(evidence: &Evidence) -> Option<Finding> {
         settle: None,
         gain: saving.gain(),
     })
+}
+
+/// `s_nop N` pauses for N + 1 issue slots each time that it runs.
+fn slots_paused(nop: &Executed) -> f64 {
+    let operand = nop.op.operands().first().and_then(|word| parse_integer::<u16>(word).ok());
+    nop.hits * (f64::from(operand.unwrap_or(0)) + 1.0)
+}
+
+/// The instructions that usually run just before the one at `at`, the nearest first. At the top of
+/// a loop, those are the last of the previous pass.
+fn instructions_before<'a>(evidence: &'a Evidence, at: usize) -> Vec<&'a Executed<'a>> {
+    let (earlier, rest) = evidence.instructions.split_at(at);
+    let in_loop = evidence[at].in_loop;
+    let previous_pass = rest.iter().rev().filter(|_| in_loop.is_some());
+    let all = earlier.iter().rev().chain(previous_pass);
+    all.filter(|it| it.in_loop == in_loop).take(REACH).collect()
 }
