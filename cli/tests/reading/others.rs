@@ -100,6 +100,15 @@ fn real_json_gives_the_code_objects_and_says_that_its_traces_are_missing() {
 
 #[needs(corpus)]
 #[test]
+fn a_trace_that_is_given_beside_the_json_of_its_run_is_not_missing() {
+    let json = format!("{NEWER}/rocprofv3-json/small_results.json.gz");
+    let report = format!("report {json} samples/ui_output_agent_32235_dispatch_44");
+    let messages = Desk::new().run(&report, 3).stderr;
+    assert!(messages.contains("dispatch 42") && !messages.contains("dispatch 44"), "{messages}");
+}
+
+#[needs(corpus)]
+#[test]
 fn a_viewer_folder_gives_its_pc_samples() {
     let report = Desk::new().json(&format!("report {NEWER}/viewer-pc-samples --view samples"), 0);
     assert_eq!(sum(&report["instructions"], "samples"), 4690);

@@ -130,6 +130,9 @@ impl Found {
         let traces = captures.iter().flat_map(|capture| &capture.traces);
         let traced: HashSet<_> = traces.filter_map(|it| Some((it.gpu, it.dispatch?))).collect();
         self.shortfalls.extend(sources::missing_traces(&traced, &self.statistics));
+        if self.runs.is_empty() {
+            seen.unclaimed_traces.extend(&traced);
+        }
 
         let mut processes = Vec::new();
         self.runs.sort_by_key(RunFiles::best_form);

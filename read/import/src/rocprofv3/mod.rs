@@ -46,7 +46,9 @@ pub(crate) fn add_processes(
     let mut missing = Vec::new();
     for mut process in processes {
         for &(gpu, dispatch) in &process.listed_traces {
-            if !traced.contains(&(gpu, dispatch)) && !missing.contains(&(gpu, dispatch)) {
+            let is_there =
+                traced.contains(&(gpu, dispatch)) || seen.unclaimed_traces.remove(&(gpu, dispatch));
+            if !is_there && !missing.contains(&(gpu, dispatch)) {
                 missing.push((gpu, dispatch));
             }
         }

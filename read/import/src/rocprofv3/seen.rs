@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use wavetap_capture::Shortfall;
 
-use super::Converted;
+use super::{Converted, Traced};
 
 /// What identifies the results of one process. Every form of them gives the same marks.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,6 +41,8 @@ pub struct SeenRuns {
     parts: HashMap<(&'static str, [u64; 3]), u64>,
     /// Of each process that had the times of single dispatches.
     totals: Vec<Totals>,
+    /// The traces that came without the files of their run, which may follow as another input.
+    pub(crate) unclaimed_traces: Traced,
 }
 
 impl Part {
