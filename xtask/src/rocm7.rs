@@ -14,8 +14,9 @@ use crate::process::{cargo, run};
 /// The test programs that start a ROCm runtime. They run on ROCm 6.3.3 outside the root.
 const SCENARIOS: &str = "--test recording --test driver";
 
-/// These tests run only outside the root, which has no `mpirun`, `script` or `git`.
-const NEED_THE_MACHINES_TOOLS: [&str; 3] = ["mpirun", "ctrl_c_on_a_terminal", "table::"];
+/// These tests run only outside the root, which has no `mpirun`, `script`, `git` or browser.
+const NEED_THE_MACHINES_TOOLS: [&str; 4] =
+    ["mpirun", "ctrl_c_on_a_terminal", "table::", "the_page_works"];
 
 pub fn print_version() {
     eprintln!("The Debian root has ROCm {}.", debian::root().rocm_version());
