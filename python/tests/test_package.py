@@ -61,7 +61,9 @@ class Reading(unittest.TestCase):
         ours, theirs = Path(FOLDER.name, "ours.html"), Path(FOLDER.name, "theirs.html")
         wavetap.diff(DEMO, DEMO).export(ours)
         program("diff", DEMO, DEMO, "-o", theirs)
-        self.assertEqual(ours.read_bytes(), theirs.read_bytes())
+        # Each page names a setting as its own interface spells it.
+        expected = theirs.read_bytes().replace(b"`--times`", b"`times`")
+        self.assertEqual(ours.read_bytes(), expected)
 
     def test_what_is_exported_or_saved_reads_back_equal(self) -> None:
         original = wavetap.read(DEMO)
