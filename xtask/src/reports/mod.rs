@@ -4,6 +4,7 @@ mod api;
 mod extremes;
 mod growth;
 pub mod inputs;
+mod python;
 mod recording;
 mod times;
 mod usage;
@@ -47,6 +48,8 @@ pub enum Part {
     Times,
     /// The calls of the Rust API and of the C ABI
     Api,
+    /// The views of the Python package, against those of the command line
+    Python,
 }
 
 /// Runs `parts`, or all of them, and fails if a figure misses its target.
@@ -72,6 +75,7 @@ pub fn bench(parts: &[Part]) -> Result<()> {
             Part::Threads => bench.threads(),
             Part::Scale => bench.scale(),
             Part::Api => bench.api(),
+            Part::Python => bench.python(),
             Part::Merge => bench.merge(),
             Part::Recording => bench.recording(),
             Part::Times => bench.times(),
