@@ -60,6 +60,7 @@ pub fn bench(arguments: &Args) -> Result<()> {
             command.arg(python.join("bin/python")).arg(workspace_root().join(GEMM_SOURCE));
             command.args([GEMM_ORDER, ROUNDS].map(|it| it.to_string()));
             command.env("OPENBLAS_NUM_THREADS", "1").env("PYTHONDONTWRITEBYTECODE", "1");
+            command.env("PYTHONPATH", workspace_root().join("examples/python"));
             command.env("TRITON_LIBHIP_PATH", libraries.join("libamdhip64.so"));
             command.env("LD_LIBRARY_PATH", &libraries);
         })?;

@@ -23,7 +23,6 @@ const OF_TRACES: &[&str] = &[
     "report @ --view loops",
     "report @ --view waits",
     "report @ --view waves",
-    "report @ --view accesses",
     "diff @ @",
     "merge @ -o out/merged",
     "export @ --to csv -o out",
@@ -35,6 +34,7 @@ const OF_TRACES: &[&str] = &[
     "export @ --to perfetto -o out/trace",
 ];
 const OF_RECORDINGS: &[&str] = &[
+    "report @ --view accesses",
     "report @ --view samples",
     "report @ --view samples --format json",
     "report @ --view counters",
