@@ -1,6 +1,6 @@
 // The timeline of one shader engine in one trace. Its steps are unpacked only as they are needed.
 
-import { partitionPoint } from "../base/numbers.js";
+import { mostOf, partitionPoint } from "../base/numbers.js";
 import { readLateBlock, readLateBytes } from "./blocks.js";
 import { Slices, Steps } from "./steps.js";
 
@@ -38,6 +38,7 @@ export class Engine {
     this.waves = waves;
     this.sites = sites;
     this.occupancy = occupancy;
+    this.peakOccupancy = mostOf(occupancy, (point) => point[1]);
     this.extent = { from: occupancy[0]?.[0] ?? waves[0]?.begin ?? 0, to: occupancy.at(-1)?.[0] ?? 0 };
 
     /** @type {Map<number, Lane>} */

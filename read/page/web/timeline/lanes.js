@@ -125,6 +125,7 @@ function paintColumns({ data, width, height }, { fractions }, palette) {
     let row = 0;
     for (let kind = 0; kind < COLUMN_NUMBERS; kind++) {
       const fraction = fractions[column * COLUMN_NUMBERS + kind];
+      if (fraction === 0) continue;
       filled = kind === RESIDENT ? fraction : filled + fraction;
       const end = Math.min(Math.floor(filled * height + dither), height);
       for (; row < end; row++) pixels[(height - 1 - row) * width + column] = palette[kind];

@@ -1,7 +1,6 @@
 // Draws the whole timeline: the axis, the engine's occupancy, and a lane for each wave slot.
 
 import { grouped } from "../base/format.js";
-import { mostOf } from "../base/numbers.js";
 import { paintLanes } from "./lanes.js";
 import { AXIS_HEIGHT, LABEL_WIDTH } from "./layout.js";
 import { drawMarks } from "./marks.js";
@@ -89,21 +88,21 @@ function drawLaneLabels(pen, { track, layout, colour }) {
  * @param {Picture} picture
  */
 function drawOccupancy(pen, { track: { engine }, layout, colour }) {
-  const peak = mostOf(engine.occupancy, ([, waves]) => waves);
+  const peak = engine.peakOccupancy;
   const bottom = AXIS_HEIGHT + layout.occupancyHeight;
   pen.fillStyle = colour("quiet");
   pen.fillText("waves, all CUs", 0, AXIS_HEIGHT + 5);
   pen.fillText(`peak ${grouped(peak)}`, 0, AXIS_HEIGHT + 16);
   pen.globalAlpha = 0.35;
-  pen.beginPath();
-  pen.moveTo(LABEL_WIDTH, bottom);
-  for (let x = LABEL_WIDTH; x < layout.width; x++) {
-    const y =
-      bottom - (layout.occupancyHeight * engine.occupancyAt(layout.timeAt(x + 0.5))) / Math.max(peak, 1);
-    pen.lineTo(x, y);
-    pen.lineTo(x + 1, y);
+  // A rectangle for each level takes the browser far less time than one long outline.
+  const wavesAt = (/** @type {number} */ x) => engine.occupancyAt(layout.timeAt(x + 0.5));
+  for (let left = LABEL_WIDTH; left < layout.width; ) {
+    const waves = wavesAt(left);
+    let right = left + 1;
+    while (right < layout.width && wavesAt(right) === waves) right++;
+    const height = (layout.occupancyHeight * waves) / Math.max(peak, 1);
+    pen.fillRect(left, bottom - height, right - left, height);
+    left = right;
   }
-  pen.lineTo(layout.width, bottom);
-  pen.fill();
   pen.globalAlpha = 1;
 }
