@@ -1,6 +1,6 @@
 //! A list of any length, written in CSV or JSON as its rows become known.
 
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
 use wavetap_export::Sheet;
@@ -66,9 +66,32 @@ impl<'a> Rows<'a> {
             Self::Text => Ok(()),
             Self::Csv(sheet) => sheet.finish().map(drop),
             Self::Json { out, lead, has_rows } => {
-                let rest = serde_json::to_string_pretty(&Document { verdict, body: body() })?;
-                writeln!(out, "{}],{}", if has_rows { "\n  " } else { &lead }, &rest[1..])
+                write!(out, "{}],", if has_rows { "\n  " } else { &lead })?;
+                let mut rest = BufWriter::new(WithoutOpeningBrace { out, has_skipped: false });
+                serde_json::to_writer_pretty(&mut rest, &Document { verdict, body: body() })?;
+                writeln!(rest)?;
+                rest.flush()
             }
         }
+    }
+}
+
+/// Takes a JSON object, and adds its fields to an object that is already open.
+struct WithoutOpeningBrace<'a> {
+    out: &'a mut dyn Write,
+    has_skipped: bool,
+}
+
+impl Write for WithoutOpeningBrace<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.has_skipped && !bytes.is_empty() {
+            self.has_skipped = true;
+            return Ok(1);
+        }
+        self.out.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
     }
 }

@@ -32,13 +32,17 @@ pub struct Counters {
     pub kernels: Vec<CountedKernel>,
     /// The position in `kernels`. `None` stands for the whole GPU.
     positions: FxHashMap<Option<KernelKey>, usize>,
-    /// By kernel's position, launch shape, counter and whether it is from a trace, the position of
-    /// the counter's summary.
-    rows: FxHashMap<(usize, Option<LaunchShape>, String, bool), usize>,
+    /// A number for each counter's name, since thousands of kernels may each have hundreds.
+    name_numbers: FxHashMap<String, u32>,
+    /// By a kernel's position and launch shape, where each counter stands in that list of summaries.
+    rows: FxHashMap<(usize, Option<LaunchShape>), Rows>,
     /// By input and trace that has not ended, the name and the sum of each slot.
     in_trace: BTreeMap<(usize, u64), Vec<(String, u64)>>,
     figures: Figures,
 }
+
+/// By the number of a counter's name and whether it is from a trace, the position of its summary.
+type Rows = FxHashMap<(u32, bool), u32>;
 
 /// One kernel's counters over its dispatches.
 #[derive(Clone, Debug, Serialize)]
@@ -196,14 +200,15 @@ impl Counters {
             self.kernels.len() - 1
         });
         let set = reading.set.as_ref().map(|set| set.number);
+        let names: Vec<u32> = reading.values.iter().map(|it| self.name_number(&it.name)).collect();
         let mut add_to = |summaries: &mut Vec<CounterSummary>, shape| {
-            for value in &reading.values {
-                let key = (position, shape, value.name.clone(), in_trace);
-                let row = *self.rows.entry(key).or_insert_with(|| {
+            let rows = self.rows.entry((position, shape)).or_default();
+            for (value, &name) in reading.values.iter().zip(&names) {
+                let row = *rows.entry((name, in_trace)).or_insert_with(|| {
                     summaries.push(CounterSummary::new(value, in_trace, set));
-                    summaries.len() - 1
+                    summaries.len() as u32 - 1
                 });
-                summaries[row].add(value.amount, set);
+                summaries[row as usize].add(value.amount, set);
             }
         };
         let counted = &mut self.kernels[position];
@@ -220,6 +225,15 @@ impl Counters {
             self.readings.clear();
         }
         self.readings.push(reading);
+    }
+
+    fn name_number(&mut self, name: &str) -> u32 {
+        if let Some(&number) = self.name_numbers.get(name) {
+            return number;
+        }
+        let number = self.name_numbers.len() as u32;
+        self.name_numbers.insert(name.to_owned(), number);
+        number
     }
 }
 
