@@ -156,6 +156,16 @@ impl Caches {
                 if is_hit { Quantity::ScalarCacheHits } else { Quantity::ScalarCacheMisses };
             issued.event_counts.add(issued.row, Quantity::ScalarCacheRequests, 1);
             issued.event_counts.add(issued.row, outcome, 1);
+            if is_load {
+                let of_its_size = match run.bytes() / 4 {
+                    ..=1 => Quantity::ScalarLoads1,
+                    2 => Quantity::ScalarLoads2,
+                    3..=4 => Quantity::ScalarLoads4,
+                    5..=8 => Quantity::ScalarLoads8,
+                    _ => Quantity::ScalarLoads16,
+                };
+                issued.event_counts.add(issued.row, of_its_size, 1);
+            }
         }
         if let Some(log) = &mut self.log {
             log.add(&issued, Space::Scalar, traffic.totals(1, HALF_BYTES, is_load));

@@ -93,8 +93,11 @@ impl Unit {
             launch.restart(wave, id, index);
             (wave.xcc_id, wave.hw_id) = (self.place.xcc, self.hw_id(at, number));
             if owner.is_counted {
-                event_counts.add(self.row(), Quantity::Waves, 1);
-                event_counts.add(self.row(), Quantity::WorkItems, wave.exec().count_ones().into());
+                let (row, lanes) = (self.row(), wave.exec().count_ones());
+                event_counts.add(row, Quantity::Workgroups, (index == 0).into());
+                event_counts.add(row, Quantity::Waves, 1);
+                event_counts.add(row, Quantity::WavesWithAllLanes, (lanes == 64).into());
+                event_counts.add(row, Quantity::WorkItems, lanes.into());
             }
             let (place, slot) = (self.place, self.slot(at));
             if at >= self.waves.occupants.len() {

@@ -19,6 +19,8 @@ use crate::trace::{Session, Token};
 
 /// Counters in one trace token.
 const BANK: usize = 4;
+/// The shader engines of the largest XCC, that of gfx90a.
+const MOST_ENGINES: usize = 8;
 
 /// One instance of a block within an XCC.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -40,6 +42,7 @@ impl Address {
             }
             Block::Sq | Block::Spi => engine..engine + UNITS_PER_ENGINE,
             Block::Ta | Block::Td | Block::Tcp => one(engine + self.instance),
+            Block::Cpc => 0..MOST_ENGINES * UNITS_PER_ENGINE,
             _ => one(self.instance),
         }
     }
