@@ -102,7 +102,8 @@ impl Bench {
             let mut command = self.command(line);
             // A child that starts without a fork reports our own peak memory as its own.
             if self.caps_heap {
-                usage::cap_heap(&mut command, HEAP_MIB);
+                let inputs_held = if line.starts_with("diff") { 2 } else { 1 };
+                usage::cap_heap(&mut command, inputs_held * HEAP_MIB);
             }
             // Without a GPU, `doctor` rightly fails.
             let cost = usage::measure(&mut command, if line == "doctor" { 1 } else { 0 })?;

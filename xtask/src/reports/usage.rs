@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -56,8 +56,10 @@ pub fn measure(command: &mut Command, tolerated: i32) -> Result<Usage> {
         let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
         (libc::wait4(child.id() as i32, &mut status, 0, &mut usage), status, usage)
     };
-    let is_expected = [0, tolerated << 8].contains(&status);
-    ensure!(waited > 0 && is_expected, "{command:?} failed, with wait status {status:#x}");
+    let ending = ExitStatus::from_raw(status);
+    let as_in_a_shell = ending.code().or(ending.signal().map(|signal| 128 + signal));
+    let is_expected = [Some(0), Some(tolerated)].contains(&as_in_a_shell);
+    ensure!(waited > 0 && is_expected, "{command:?} failed, with {ending}");
     let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
     Ok(Usage {
         wall_seconds: started.elapsed().as_secs_f64(),
