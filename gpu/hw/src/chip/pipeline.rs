@@ -27,8 +27,8 @@ pub const LDS_QUEUE: usize = 12;
 /// loads each without a stall.
 pub const MEMORY_QUEUE: usize = 16;
 /// How many bytes a compute unit can have on their way to or from L2. The traces show only that it
-/// is over 40 KiB. This is the one fitted figure: anything from 40 to 64 KiB gives the durations of
-/// the three large launches within 3%.
+/// is over 40 KiB. This is the one fitted figure: anything from 40 to 96 KiB gives the durations of
+/// the three large launches within 4%.
 pub const BYTES_IN_FLIGHT: u64 = 48 << 10;
 /// What L1 hands to the lanes, or takes from them, in a cycle: a `dwordx4` takes 16 cycles.
 pub const L1_BYTES_PER_CYCLE: u64 = 64;
