@@ -117,8 +117,12 @@ fn f15_samples_follow_their_code_across_an_unload_and_a_new_runtime() {
 
 #[test]
 fn samples_and_counts_outlive_a_fork_and_a_kill() {
+    let work = "repeat 20 { launch } sync check";
+    let script = format!("{SET_UP} {work} fork {{ }} {work}");
+    Rig::hsa().record("--samples", &script).exits(0).adds_up();
+    // HIP's own exit handler can spin for ever in a forked child, also without wavetap.
     let rig = Rig::hip();
-    rig.record("--samples", &format!("{CHURN} fork {{ }} {CHURN}")).exits(0).adds_up();
+    rig.record("--samples", &format!("{CHURN} fork-quietly {{ }} {CHURN}")).exits(0).adds_up();
     // Samples are written once a second.
     let killed = rig.record("--samples", &format!("{CHURN} sleep 2500 raise 9")).exits(137);
     assert!(valid(&killed.has_status(Status::Truncated).capture()) > 0);
