@@ -24,6 +24,8 @@ const SEEDS: [(&str, &str); 4] = [
     ("results_json", "read/import/tests/import/results.json"),
 ];
 const QUICK_RUNS: u32 = 5000;
+/// A fuzzer stops when it finds the planted fault, which takes from a hundred runs to several thousand.
+const RUNS_TO_FIND_THE_FAULT: u32 = 100_000;
 const SOAK_SECONDS: u32 = 600;
 
 #[derive(clap::Args)]
@@ -89,7 +91,10 @@ fn run_one(name: &str, program: PathBuf, effort: Effort) -> Result<()> {
     let folder = |kind| workspace_root().join("fuzz").join(kind).join(name);
     let scratch = tempfile::tempdir()?;
     let (limits, corpus) = match effort {
-        Effort::Runs(runs) => (format!("-seed=1 -runs={runs}"), scratch.path().to_owned()),
+        Effort::Runs(runs) => {
+            let runs = if name == MUST_FAIL.0 { RUNS_TO_FIND_THE_FAULT } else { runs };
+            (format!("-seed=1 -runs={runs}"), scratch.path().to_owned())
+        }
         Effort::Seconds(seconds) => (format!("-max_total_time={seconds}"), folder("corpus")),
     };
     [&corpus, &folder("artifacts")].into_iter().try_for_each(fs::create_dir_all)?;
