@@ -3,4 +3,5 @@
 mod rig;
 mod search;
 mod selection;
+mod times;
 mod turns;
