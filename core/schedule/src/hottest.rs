@@ -347,4 +347,105 @@ mod tests {
             assert!(outcome.traced.is_sorted_by(|one, next| one < next), "seed {seed}");
         }
     }
+
+    /// Kernel `number` has the load of the same number. One of its dispatches is launched and timed.
+    fn time(hottest: &mut Hottest, number: u64, ns: u64, is_disturbed: bool) {
+        let (kernel, number) = (KernelSerial(number), KernelNumber(number));
+        hottest.count_launch(kernel);
+        hottest.add_times(&[Measured { kernel, number, ns, is_disturbed }]);
+    }
+
+    /// A ranking for the one hottest kernel. Kernel 0 has the first of these times, and so on.
+    fn after_one_dispatch_each(times_ns: &[u64]) -> Hottest {
+        let mut hottest = Hottest::new(NonZero::<u32>::MIN);
+        for (number, &ns) in times_ns.iter().enumerate() {
+            time(&mut hottest, number as u64, ns, false);
+        }
+        hottest
+    }
+
+    const FIRST: KernelSerial = KernelSerial(0);
+    const SECOND: KernelSerial = KernelSerial(1);
+
+    #[test]
+    fn candidates_grow_rarer_until_all_of_them_have_been_judged() {
+        let mut untimed = Hottest::new(NonZero::<u32>::MIN);
+        untimed.count_launch(FIRST);
+        for (mut hottest, is_timed) in [(untimed, false), (after_one_dispatch_each(&[100]), true)] {
+            let mut candidates = Vec::new();
+            for dispatch in 2..=30 {
+                if hottest.wants_candidate(FIRST) {
+                    hottest.add_candidate(FIRST);
+                    candidates.push(dispatch);
+                }
+                hottest.count_launch(FIRST);
+            }
+            assert_eq!(candidates, [2, 3, 4, 6, 9, 13, 19, 28]);
+
+            for _ in candidates {
+                assert!(!hottest.wants_candidate(FIRST));
+                hottest.remove_candidate(FIRST);
+            }
+            assert_eq!(hottest.wants_candidate(FIRST), is_timed);
+        }
+    }
+
+    #[test]
+    fn only_the_last_two_candidates_can_be_traced() {
+        let mut hottest = after_one_dispatch_each(&[100]);
+        for _ in 0..3 {
+            hottest.add_candidate(FIRST);
+        }
+        assert!(!hottest.accept_candidate(FIRST));
+        hottest.remove_candidate(FIRST);
+        assert!(hottest.accept_candidate(FIRST));
+    }
+
+    #[test]
+    fn a_disturbed_time_counts_only_while_there_is_no_other() {
+        let mut hottest = after_one_dispatch_each(&[100]);
+        time(&mut hottest, 0, 9000, true);
+        time(&mut hottest, 1, 150, true);
+        assert_eq!(hottest.untraced(), [Untraced { number: KernelNumber(0), dispatches: 2 }]);
+        time(&mut hottest, 2, 201, true);
+        assert_eq!(hottest.untraced(), [Untraced { number: KernelNumber(2), dispatches: 1 }]);
+    }
+
+    #[test]
+    fn a_candidate_needs_90_percent_of_the_leaders_cost_and_a_trace_80() {
+        // The dispatch that would get the candidate counts already, and so doubles the cost.
+        assert!(after_one_dispatch_each(&[1000, 450]).wants_candidate(SECOND));
+        assert!(!after_one_dispatch_each(&[1000, 449]).wants_candidate(SECOND));
+        assert!(after_one_dispatch_each(&[1000, 800]).accept_candidate(SECOND));
+        assert!(!after_one_dispatch_each(&[1000, 799]).accept_candidate(SECOND));
+    }
+
+    #[test]
+    fn the_last_trace_is_kept_only_for_a_kernel_that_costs_more() {
+        for (leaders_ns, traces_of_others) in [(1000, 4), (1001, 3)] {
+            let mut hottest = after_one_dispatch_each(&[leaders_ns, 1000, 1000, 1000, 1000, 1000]);
+            let traced = (1..=5).filter(|&kernel| hottest.accept_candidate(KernelSerial(kernel)));
+            assert_eq!(traced.count(), traces_of_others);
+        }
+    }
+
+    #[test]
+    fn a_trace_is_retried_when_asked_for_and_at_most_three_times() {
+        let mut hottest = after_one_dispatch_each(&[100]);
+        for _attempt in 0..4 {
+            assert!(hottest.accept_candidate(FIRST));
+            assert!(!hottest.wants_candidate(FIRST));
+            hottest.want_retry(FIRST);
+        }
+        assert!(!hottest.accept_candidate(FIRST));
+    }
+
+    #[test]
+    fn an_unloaded_kernel_keeps_its_rank_and_starts_cold_again() {
+        let mut hottest = after_one_dispatch_each(&[100, 90]);
+        assert!(hottest.wants_candidate(FIRST));
+        hottest.forget(FIRST);
+        assert!(!hottest.wants_candidate(FIRST));
+        assert_eq!(hottest.untraced(), [Untraced { number: KernelNumber(0), dispatches: 1 }]);
+    }
 }

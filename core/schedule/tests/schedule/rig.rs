@@ -201,6 +201,17 @@ impl Rig {
         verdicts
     }
 
+    /// The stand-in of each time that was read, and whether that time was disturbed.
+    pub fn times_read(&self) -> Vec<(Signal, bool)> {
+        let mut times = Vec::new();
+        for command in &self.obeyed {
+            if let Command::ReadTimes(ended) = command {
+                times.extend(ended.iter().map(|it| (it.signal, it.is_disturbed)));
+            }
+        }
+        times
+    }
+
     /// How many windows have missed their deadline, and let the other queues go.
     pub fn overdue_windows(&self) -> usize {
         self.obeyed.iter().filter(|command| matches!(command, Command::Share(_))).count()

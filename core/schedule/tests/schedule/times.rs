@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wavetap_core::{Event as CoreEvent, Scope, Service};
-use wavetap_schedule::{Command, Event, Launch, Signal};
+use wavetap_schedule::{Command, Event, Launch, Need, Signal};
 
 use crate::rig::{OTHER, Rig, WANTED, dispatches, launch, queue, request};
 
@@ -25,17 +25,6 @@ fn launch_timed(rig: &mut Rig, launch: Launch) -> Signal {
     rig.submit(launch).stand_in.expect("the dispatch is timed").signal
 }
 
-/// The stand-in of each time that was read, and whether that time was disturbed.
-fn times_read(rig: &Rig) -> Vec<(Signal, bool)> {
-    let mut times = Vec::new();
-    for command in &rig.obeyed {
-        if let Command::ReadTimes(ended) = command {
-            times.extend(ended.iter().map(|it| (it.signal, it.is_disturbed)));
-        }
-    }
-    times
-}
-
 #[test]
 fn only_dispatches_that_run_during_a_turn_are_disturbed() {
     let mut rig = timing_and_tracing();
@@ -55,7 +44,7 @@ fn only_dispatches_that_run_during_a_turn_are_disturbed() {
     rig.settle();
     rig.complete(after);
     rig.settle();
-    assert_eq!(times_read(&rig), [(before, false), (on_another_gpu, true), (after, false)]);
+    assert_eq!(rig.times_read(), [(before, false), (on_another_gpu, true), (after, false)]);
 }
 
 #[test]
@@ -85,7 +74,7 @@ fn a_long_backlog_is_read_in_parts_and_in_order() {
 
     stand_ins[64..].iter().for_each(|&signal| rig.complete(signal));
     rig.settle();
-    assert_eq!(times_read(&rig), Vec::from_iter(stand_ins.iter().map(|&it| (it, false))));
+    assert_eq!(rig.times_read(), Vec::from_iter(stand_ins.iter().map(|&it| (it, false))));
     assert!(!rig.scheduler.awaits_times() && !rig.scheduler.has_unfinished_on(queue(0)));
 }
 
@@ -108,4 +97,20 @@ fn the_times_of_a_destroyed_queue_are_given_up() {
         |command: &Command| matches!(command, Command::AbandonTimes(it) if *it == [stand_in]);
     assert!(commands.iter().any(is_given_up), "{commands:?}");
     assert!(!rig.scheduler.awaits_times());
+}
+
+#[test]
+fn a_packet_needs_a_stand_in_only_behind_a_signal_that_is_owed() {
+    let [first, second, third] = [1001, 1002, 1003].map(Signal);
+    let mut rig = timing();
+    let with_signal = |signal, kernel| Launch { signal: Some(signal), ..launch(0, kernel) };
+    assert_eq!(rig.submit(with_signal(first, OTHER)).stand_in, None);
+    assert_eq!(rig.scheduler.launch_other_packet(queue(0), first, false), Ok(None));
+
+    launch_timed(&mut rig, with_signal(first, WANTED));
+    assert!(rig.scheduler.owes_timed_signals());
+    assert_eq!(rig.launch(OTHER).stand_in, None, "it has no signal that could come too early");
+    assert!(rig.submit(with_signal(second, OTHER)).stand_in.is_some_and(|it| !it.is_timed));
+    assert_eq!(rig.scheduler.launch_other_packet(queue(1), third, false), Ok(None));
+    assert_eq!(rig.scheduler.launch_other_packet(queue(0), third, false), Err(Need::Signals(1)));
 }
