@@ -97,7 +97,7 @@ impl Rig {
     }
 
     pub fn submit(&mut self, launch: Launch) -> Routed {
-        loop {
+        for _ in 0..10 {
             match self.scheduler.launch(launch) {
                 Ok(routed) => return routed,
                 Err(Need::Match(context)) => {
@@ -110,6 +110,7 @@ impl Rig {
                 }
             }
         }
+        panic!("the scheduler's needs are never met");
     }
 
     pub fn launch(&mut self, kernel: KernelSerial) -> Routed {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use wavetap_core::{Event as CoreEvent, Scope, Service};
-use wavetap_schedule::{Command, Event, Launch, Need, Signal};
+use wavetap_schedule::{Command, Event, Launch, Need, Route, Rule, Signal};
 
 use crate::rig::{OTHER, Rig, WANTED, dispatches, launch, queue, request};
 
@@ -113,4 +113,52 @@ fn a_packet_needs_a_stand_in_only_behind_a_signal_that_is_owed() {
     assert!(rig.submit(with_signal(second, OTHER)).stand_in.is_some_and(|it| !it.is_timed));
     assert_eq!(rig.scheduler.launch_other_packet(queue(1), third, false), Ok(None));
     assert_eq!(rig.scheduler.launch_other_packet(queue(0), third, false), Err(Need::Signals(1)));
+}
+
+#[test]
+fn a_dispatch_that_is_sure_to_be_traced_is_disturbed_even_if_its_end_is_seen_late() {
+    let mut rig = timing_and_tracing();
+    rig.launch(WANTED);
+    let routed = rig.launch(WANTED);
+    let Route::Window(window) = routed.route else { panic!("the dispatch is not traced") };
+    // The first dispatch has not been seen to end, so the second is not looked at during its turn.
+    rig.arrive(window);
+    rig.finish(window);
+    for signal in rig.scheduler.watched_signals() {
+        rig.complete(signal);
+    }
+    rig.settle();
+    assert_eq!(rig.times_read().last(), Some(&(routed.stand_in.unwrap().signal, true)));
+}
+
+#[test]
+fn a_gpu_is_watched_only_while_it_is_owed_a_signal() {
+    let mut rig = timing();
+    launch_timed(&mut rig, launch(2, WANTED));
+    let stand_in =
+        launch_timed(&mut rig, Launch { signal: Some(Signal(1001)), ..launch(0, WANTED) });
+    assert!(rig.scheduler.is_busy());
+    assert_eq!(rig.watched_gpus(), [0]);
+
+    rig.complete(stand_in);
+    rig.settle();
+    assert!(rig.obeyed.contains(&Command::Deliver { ours: stand_in, programs: Signal(1001) }));
+    assert_eq!(rig.watched_gpus(), []);
+}
+
+#[test]
+fn timing_every_kernel_watches_every_gpu() {
+    let rig = Rig::new(request(Service::Times, Scope::Dispatch), Rule::default());
+    assert_eq!(rig.watched_gpus(), [0, 1, 2]);
+    let rig = Rig::new(request(Service::Trace, Scope::Device), Rule::default());
+    assert_eq!(rig.watched_gpus(), []);
+}
+
+#[test]
+fn times_that_nothing_waits_for_keep_the_scheduler_busy_only_at_the_end() {
+    let mut rig = timing();
+    launch_timed(&mut rig, launch(0, WANTED));
+    assert!(!rig.scheduler.is_busy());
+    rig.tell(Event::Finishing);
+    assert!(rig.scheduler.is_busy());
 }
