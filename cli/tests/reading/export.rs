@@ -85,6 +85,7 @@ fn an_export_of_a_cut_capture_stays_truncated() {
 
 #[test]
 fn an_interrupted_export_leaves_no_half_folder() {
+    wavetap_testkit::stop_ignoring_signals();
     let desk = Desk::with_simulated_traces();
     // The second input is a pipe that nobody writes to, so the export stops half-way.
     wavetap_testkit::run(std::process::Command::new("mkfifo").arg(desk.path("pipe"))).expect(0);

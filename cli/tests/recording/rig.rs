@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use wavetap_capture::{Capture, Status, Trace};
 use wavetap_sim_gpu::Journal;
 pub use wavetap_testkit::wait_until;
-use wavetap_testkit::{Finished, build, run};
+use wavetap_testkit::{Finished, build, run, stop_ignoring_signals};
 
 pub const WAVETAP: &str = env!("CARGO_BIN_EXE_wavetap");
 const SCENARIOS: &str = "tests/programs/scenarios";
@@ -66,6 +66,7 @@ impl Rig {
 
     /// `program` in the folder, with the journal and the rig's variables.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
+        stop_ignoring_signals();
         let mut command = Command::new(program.as_ref());
         command.current_dir(&self.folder).env("WAVETAP_SIM_JOURNAL", self.path("journal"));
         // HIP 7 makes small copies with a kernel, which would give the program's dispatches other ids.

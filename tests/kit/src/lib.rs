@@ -12,7 +12,6 @@
 //! # fn main() {}
 //! ```
 
-#![forbid(unsafe_code)]
 #![allow(clippy::test_attr_in_doctest)]
 
 pub mod build;
@@ -26,7 +25,9 @@ use std::env;
 use std::path::PathBuf;
 
 pub use inputs::{corpus_folder, has_program, workspace_root};
-pub use process::{DEADLINE, Finished, LONG_DEADLINE, Running, run, wait_until};
+pub use process::{
+    DEADLINE, Finished, LONG_DEADLINE, Running, run, stop_ignoring_signals, wait_until,
+};
 pub use simulator::Simulator;
 pub use wavetap_testkit_needs::needs;
 

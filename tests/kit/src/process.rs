@@ -56,6 +56,17 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// Lets the programs that a test starts be ended by a signal from the terminal.
+///
+/// `nohup`, and a script that starts the tests in the background, set these signals to be ignored.
+/// Every program that the tests start would inherit that.
+pub fn stop_ignoring_signals() {
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+        // SAFETY: the default action runs no code of ours, and no test has a handler for these.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+}
+
 impl Running {
     #[track_caller]
     pub fn start(command: &mut Command) -> Self {
