@@ -73,8 +73,11 @@ impl Sheet {
     }
 
     pub fn required(&self, name: &str) -> Result<usize, TableError> {
-        let line = self.header.position().map_or(1, |position| position.line());
-        self.column(name).ok_or(TableError { line, problem: format!("there is no column {name}") })
+        self.column(name).ok_or_else(|| self.header_error(format!("there is no column {name}")))
+    }
+
+    pub fn header_error(&self, problem: String) -> TableError {
+        TableError { line: self.header.position().map_or(1, |position| position.line()), problem }
     }
 
     /// Moves to the next row with data. Files that were joined repeat their header.

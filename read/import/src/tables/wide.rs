@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use wavetap_capture::{Counts, Shortfall, VECTOR_INSTRUCTIONS};
+use wavetap_hw::counters::Block;
 
 use super::Sheet;
 use super::launch::LaunchColumns;
@@ -35,6 +36,13 @@ struct Counter {
 pub(super) fn read(mut sheet: Sheet, processes: &mut Processes) -> Result<(), ImportError> {
     let dispatch = sheet.required("Dispatch_ID")?;
     let (columns, process_columns) = (LaunchColumns::of(&sheet)?, ProcessColumns::of(&sheet));
+    if let Some(heading) = sheet.headings().find(|heading| is_retyped_counter(heading)) {
+        let problem = format!(
+            "the heading {heading:?} seems to be a counter's name that was retyped; \
+             write such names in capitals and with underscores, as in SQ_WAVES"
+        );
+        return Err(sheet.header_error(problem).into());
+    }
     let counters = counters(&sheet, &columns);
     let counts_vector_instructions = gpus_that_count_vector_instructions(&sheet, &columns)?;
     let mut seen = HashSet::new();
@@ -96,6 +104,13 @@ fn is_counter(heading: &str) -> bool {
     // Counters are written as `SQ_WAVES` or as `FetchSize`, and a note in a spreadsheet is not.
     let capitals = letters.chars().filter(char::is_ascii_uppercase).count();
     is_identifier && capitals > 1 && !OTHER_COLUMNS.contains(&letters.to_lowercase().as_str())
+}
+
+/// Such a column, as `SQ WAVES` or `sq_waves`, would be taken for a note, and its counts left out.
+fn is_retyped_counter(heading: &str) -> bool {
+    let mended = heading.to_ascii_uppercase().replace([' ', '-'], "_");
+    let Some((block, _)) = mended.split_once('_') else { return false };
+    Block::from_name(block).is_some() && is_counter(&mended) && !is_counter(heading)
 }
 
 /// Takes a pass of its own through the table.

@@ -103,3 +103,19 @@ fn a_table_that_repeats_a_row_or_ends_inside_a_dispatch_is_not_complete() {
     assert_eq!(status_of_counts(&["1,64,A,1", "1,64,B,1", "2,64,A,1"]), Status::Truncated);
     assert_eq!(status_of_counts(&["1,64,A,1", "1,64,B,1", "2,64,C,1"]), Status::Complete);
 }
+
+#[test]
+fn a_counters_heading_that_was_retyped_is_named_and_a_note_is_passed_over() {
+    let table = |heading: &str| {
+        read(&format!("Dispatch_ID,GPU_ID,Kernel_Name,SQ_INSTS,{heading}\n0,0,k,5,7\n"))
+    };
+    assert_eq!(table("SQ_WAVES").unwrap().counts.remove(0).values.len(), 2);
+    // pandas gives the second name to a column that two joined passes both have.
+    for heading in ["my notes", "SQ_INSTS.1"] {
+        assert_eq!(table(heading).unwrap().counts.remove(0).values.len(), 1);
+    }
+    for heading in ["SQ WAVES", "sq_waves", "TCC-HIT[0]"] {
+        let message = table(heading).unwrap_err();
+        assert!(message.starts_with("line 1") && message.contains(heading), "{message}");
+    }
+}
