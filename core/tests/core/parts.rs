@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use wavetap_core::machines::{intent, registration, unit};
+use wavetap_core::machines::{intent, registration, unit, window};
 use wavetap_core::{
     Action, Cause, ContextId, Core, Effect, Entry, Event, Generation, GpuId, GpuSet, Outcome,
     Permit, Refusal, Request, Scope, Service, Step, Transition,
@@ -80,6 +80,25 @@ fn a_full_table_refuses_and_changes_nothing() {
 }
 
 #[test]
+fn a_destroyed_context_keeps_its_slot_until_its_hardware_has_been_read() {
+    let (mut core, context) = started(TRACE, 1);
+    core.create_context(TRACE).unwrap();
+    let start = permit(&mut core);
+    core.handle(Event::Finished(start.ticket(), Outcome::Done)).unwrap();
+    core.handle(Event::Destroy(context)).unwrap();
+
+    for action in [Action::Stop, Action::Read] {
+        let step = permit(&mut core);
+        assert_eq!(step.action(), action);
+        assert!(core.poll_effect().is_none());
+        assert_eq!(core.create_context(TRACE), Err(Refusal::TooManyContexts));
+        core.handle(Event::Finished(step.ticket(), Outcome::Done)).unwrap();
+    }
+    assert!(core.poll_effect().is_none());
+    assert_eq!(core.create_context(TRACE).unwrap().slot(), context.slot());
+}
+
+#[test]
 fn gpus_past_the_core_s_capacity_are_not_there() {
     let (mut core, context) = started(Request { scope: Scope::Dispatch, ..TRACE }, 3);
     let past = GpuId(2);
@@ -121,6 +140,16 @@ fn a_refused_step_is_logged() {
         Step { from: registration::INITIAL, event: registration::Event::Interposed, to: None };
     let logged: Vec<_> = core.transitions_since(0).map(|entry| entry.transition).collect();
     assert_eq!(logged, [Transition::Registration(step)]);
+}
+
+#[test]
+fn a_windows_step_goes_into_the_same_log() {
+    let (mut core, gpu) = (Small::new(), GpuId(1));
+    let to = Some(window::State::Clearing);
+    let step = Step { from: window::INITIAL, event: window::Event::Granted, to };
+    core.log_window(gpu, step);
+    let logged: Vec<_> = core.transitions_since(0).map(|entry| entry.transition).collect();
+    assert_eq!(logged, [Transition::Window { gpu, step }]);
 }
 
 #[test]
