@@ -360,6 +360,13 @@ impl GpuScheduler {
         self.end_turn_if_leaving(commons);
     }
 
+    /// The core forgets a fault when it shuts down, and the turn's window may leave only later.
+    pub fn note_abandoned_run(&mut self) {
+        if let Some(turn) = &mut self.turn {
+            turn.is_abandoned = true;
+        }
+    }
+
     pub fn end_turn_if_leaving(&mut self, commons: &mut Commons) {
         let Some(window) = self.turn.take_if(|window| window.state == State::Leaving) else {
             return;
@@ -385,7 +392,7 @@ impl GpuScheduler {
         self.leaving.retain(|_, window| {
             let Some(signals) = window.leave(seen, commons) else { return true };
             // A GPU that missed a deadline may yet wake up, and complete a signal that we gave it.
-            if !situation.is_faulted {
+            if !situation.is_faulted && !window.is_abandoned {
                 commons.ask(Command::Recycle(signals));
             }
             false

@@ -145,6 +145,9 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
             return Some(Effect::Queued(command));
         }
         if let Some(effect) = self.core.poll_effect() {
+            if let wavetap_core::Effect::Abandoned { gpu, .. } = effect {
+                self.gpus.entry(gpu).and_modify(GpuScheduler::note_abandoned_run);
+            }
             return Some(Effect::Core(effect));
         }
         let effect = self.start_a_window();

@@ -33,6 +33,8 @@ pub(crate) struct Window {
     pub earlier_bystanders: BTreeMap<QueueId, u64>,
     /// Its dispatches have missed a deadline, so no other window waits for them.
     pub is_written_off: bool,
+    /// Its hardware was given up, so packets of our own may name its signals for ever.
+    pub is_abandoned: bool,
 
     /// Opens the entry on every queue.
     entry: Signal,
@@ -88,6 +90,7 @@ impl Window {
             is_open: true,
             earlier_bystanders: BTreeMap::new(),
             is_written_off: false,
+            is_abandoned: false,
             entry,
             started,
             arrivals: BTreeMap::new(),

@@ -6,6 +6,7 @@ use wavetap_session::{
     Annotation, CounterOptions, Error, Frames, Options, Refusal, SampleOptions, Service, What, When,
 };
 use wavetap_sim::Matmul;
+use wavetap_sim_gpu::Event;
 
 #[test]
 fn two_contexts_cannot_select_the_dispatches_of_one_gpu() {
@@ -63,4 +64,26 @@ fn a_trace_with_counters_is_refused_beside_a_sampler() {
     let rival = rig.session.create_context(Options { what, ..first_dispatch() }).unwrap();
     assert_eq!(rig.session.start(rival), Err(Refusal::Busy(Service::Sampling).into()));
     rig.start(first_dispatch());
+}
+
+#[test]
+fn counters_that_are_given_up_at_exit_keep_the_signals_that_their_queue_still_names() {
+    let rig = Rig::new(1);
+    let names = vec!["SQ_WAVES".to_owned()];
+    let what = What::Counters(CounterOptions { names, interval: None });
+    rig.start(Options { what, ..first_dispatch() });
+    let runtime = rig.init();
+    let (queue, module) =
+        (runtime.create_queue(0).unwrap(), Matmul::load(&runtime, 0).unwrap().module);
+    // The dispatch faults, and nobody tells the session. So its counters miss their deadline.
+    let null_arguments = module.kernel(Matmul::KERNEL).unwrap().dispatch([16; 3], [16, 16, 1], 0);
+    runtime.submit(queue, &[null_arguments]).unwrap();
+    rig.session.exit(RecordingError::NoRuntime);
+    runtime.destroy_queue(queue).unwrap();
+    runtime.shut_down();
+
+    let journal = rig.journal();
+    assert!(journal.events().any(|event| matches!(event, Event::MemoryFault { .. })));
+    let broken_rule = journal.events().find(|event| matches!(event, Event::Violation { .. }));
+    assert_eq!(broken_rule, None);
 }
