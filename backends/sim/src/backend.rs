@@ -56,14 +56,17 @@ impl SimBackend {
         self.programs_queues.lock().expect("nothing panics under this lock")
     }
 
-    /// Gives a queue the units of its own mask that are also in `limit`.
-    fn limit_cu_mask(&self, id: QueueId, limit: &[u32]) {
+    /// Gives a queue the `narrowed` mask if its own allows all of those units, and otherwise its own.
+    fn apply_cu_mask(&self, id: QueueId, narrowed: Option<&[u32]>) {
         self.must("set a CU mask", |machine| {
             let Some((queue, own)) = self.programs_queues().get(&id).cloned() else {
                 return Ok(());
             };
-            let mask: Vec<_> = own.iter().zip(limit).map(|(own, limit)| own & limit).collect();
-            machine.set_cu_mask(queue, &mask)
+            let is_allowed = |mask: &&[u32]| {
+                let own_words = own.iter().chain(std::iter::repeat(&0));
+                mask.iter().zip(own_words).all(|(ours, own)| ours & !own == 0)
+            };
+            machine.set_cu_mask(queue, narrowed.filter(is_allowed).unwrap_or(&own))
         });
     }
 
@@ -173,11 +176,11 @@ impl Backend for SimBackend {
     }
 
     fn narrow_cu_mask(&self, _: &Permit, queue: QueueId, mask: &[u32]) {
-        self.limit_cu_mask(queue, mask);
+        self.apply_cu_mask(queue, Some(mask));
     }
 
     fn restore_cu_mask(&self, queue: QueueId) {
-        self.limit_cu_mask(queue, EVERY_UNIT);
+        self.apply_cu_mask(queue, None);
     }
 
     fn sampling_offers(&self, gpu: GpuId) -> Result<Vec<Offer>, Denial> {

@@ -87,3 +87,16 @@ fn counters_that_are_given_up_at_exit_keep_the_signals_that_their_queue_still_na
     let broken_rule = journal.events().find(|event| matches!(event, Event::Violation { .. }));
     assert_eq!(broken_rule, None);
 }
+
+#[test]
+fn a_dispatch_runs_though_its_queue_loses_the_traced_units_after_the_launch() {
+    let rig = Rig::new(1);
+    rig.start(first_dispatch());
+    let runtime = rig.init();
+    let (queue, matmul) = (runtime.create_queue(0).unwrap(), Matmul::load(&runtime, 0).unwrap());
+    // One workgroup is steered to the first unit of each engine.
+    let product = matmul.launch(&runtime, queue, 16).unwrap();
+    runtime.set_cu_mask(queue, &[0b1100]).unwrap();
+    product.finish(&runtime).unwrap();
+    assert_ne!(rig.exit().status(), Status::Complete);
+}
