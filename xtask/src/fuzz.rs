@@ -39,7 +39,7 @@ pub struct Args {
 
 #[derive(Clone, Copy)]
 enum Effort {
-    /// From a fixed seed and a fresh corpus, so that a failure repeats.
+    /// From a fixed seed and a fresh corpus. Runs still differ, so it is the saved input that repeats.
     Runs(u32),
     Seconds(u32),
 }
