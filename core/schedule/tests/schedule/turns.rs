@@ -4,7 +4,7 @@
 use std::num::NonZero;
 use std::time::Duration;
 
-use wavetap_core::{Event as CoreEvent, Scope, Service};
+use wavetap_core::{Event as CoreEvent, GpuId, Scope, Service};
 use wavetap_schedule::{Command, Ending, Event, Launch, Route, Rule, Takes, Verdict};
 
 use crate::rig::{OTHER, Rig, WANTED, dispatches, frames, launch, queue, request};
@@ -191,5 +191,23 @@ fn the_end_of_the_program_completes_consecutive_dispatches_but_not_a_frame() {
         rig.arrive(member);
         rig.finish(member);
         assert_eq!(rig.verdicts(), verdicts);
+    }
+}
+
+#[test]
+fn a_window_gives_its_signals_back_after_a_shutdown_unless_its_hardware_was_given_up() {
+    for is_faulted in [false, true] {
+        let mut rig = Rig::new(request(Service::Counters, Scope::Dispatch), dispatches(1..=1));
+        let window = rig.window_of(0, WANTED).unwrap();
+        rig.arrive(window);
+        if is_faulted {
+            rig.tell(Event::Core(CoreEvent::GpuFaulted(GpuId(0))));
+        }
+        rig.tell(Event::Core(CoreEvent::Shutdown));
+        rig.settle();
+        rig.tell(Event::QueueGone(queue(0)));
+        rig.settle();
+        let gives_back = |command: &Command| matches!(command, Command::Recycle(it) if it.contains(&window.done));
+        assert_eq!(rig.obeyed.iter().any(gives_back), !is_faulted);
     }
 }
