@@ -131,6 +131,12 @@ pub enum MemoryKind {
     Device,
 }
 
+/// Whether the CU mask `allowed` has every unit of `narrowed`, as [`Backend::narrow_cu_mask`] requires.
+pub fn allows_all_units(allowed: &[u32], narrowed: &[u32]) -> bool {
+    let allowed_words = allowed.iter().chain(std::iter::repeat(&0));
+    narrowed.iter().zip(allowed_words).all(|(narrowed, allowed)| narrowed & !allowed == 0)
+}
+
 /// The value of every signal that is not in use.
 pub(crate) const FRESH: i64 = 1;
 

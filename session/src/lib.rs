@@ -37,6 +37,7 @@ mod what;
 pub use annotation::{Annotation, TriggerSource};
 pub use backend::{
     Backend, BackendError, GpuInfo, Hardware, Memory, MemoryKind, SampleSink, Sampler,
+    allows_all_units,
 };
 pub use code::{CodeId, CodeLoad};
 pub use counting::CounterOptions;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::slice;
 use std::sync::Mutex;
 
-use wavetap_session::{QueueId, lock};
+use wavetap_session::{QueueId, allows_all_units, lock};
 
 use crate::abi::{HSA_STATUS_SUCCESS, Queue, Status};
 use crate::api::Api;
@@ -47,8 +47,7 @@ impl Masks {
         let Some((&queue, mask)) = queues.iter_mut().find(|(_, mask)| mask.id == id) else {
             return;
         };
-        let is_allowed = narrowed.iter().zip(mask.allowed).all(|(ours, its)| ours & !its == 0);
-        if is_allowed && !mask.allowed.starts_with(narrowed) {
+        if allows_all_units(&mask.allowed, narrowed) && !mask.allowed.starts_with(narrowed) {
             mask.is_narrowed = true;
             // SAFETY: the queue is in the map, whose lock we hold, so it is live.
             unsafe { set(api, queue as *const Queue, narrowed) };

@@ -11,7 +11,7 @@ use wavetap_hw::aql::Packet;
 use wavetap_hw::sample::{Method, Offer};
 use wavetap_session::{
     self as session, Backend, BackendError, Denial, GpuId, GpuInfo, Memory, MemoryKind, Permit,
-    QueueId, SampleSink, Sampler, Service, Session, Signal,
+    QueueId, SampleSink, Sampler, Service, Session, Signal, allows_all_units,
 };
 use wavetap_sim_gpu::{self as sim, Fault, Machine, signal};
 
@@ -62,11 +62,8 @@ impl SimBackend {
             let Some((queue, own)) = self.programs_queues().get(&id).cloned() else {
                 return Ok(());
             };
-            let is_allowed = |mask: &&[u32]| {
-                let own_words = own.iter().chain(std::iter::repeat(&0));
-                mask.iter().zip(own_words).all(|(ours, own)| ours & !own == 0)
-            };
-            machine.set_cu_mask(queue, narrowed.filter(is_allowed).unwrap_or(&own))
+            let narrowed = narrowed.filter(|mask| allows_all_units(&own, mask));
+            machine.set_cu_mask(queue, narrowed.unwrap_or(&own))
         });
     }
 
