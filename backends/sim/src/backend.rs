@@ -18,9 +18,6 @@ use wavetap_sim_gpu::{self as sim, Fault, Machine, signal};
 use crate::Hardware;
 use crate::sampler::{SimSampler, denial};
 
-/// The CU mask of a queue that may use every unit of any GPU.
-pub(crate) const EVERY_UNIT: &[u32] = &[u32::MAX; 16];
-
 pub(crate) struct SimBackend {
     hardware: Hardware,
     session: Weak<Session>,

@@ -7,7 +7,10 @@ use wavetap_session::{Backend, CodeId, CodeLoad, GpuId, QueueId, Session};
 use wavetap_sim_gpu::{self as sim, Kernel, LoadedCode};
 
 use crate::Hardware;
-use crate::backend::{EVERY_UNIT, SimBackend};
+use crate::backend::SimBackend;
+
+/// The CU mask of a queue that may use every unit of any GPU.
+const EVERY_UNIT: &[u32] = &[u32::MAX; 16];
 
 /// Enough stalled steps for every default deadline of the session to pass, one after another.
 const STALLS_BEFORE_A_HANG: u32 = 200;
