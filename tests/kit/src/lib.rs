@@ -12,6 +12,7 @@
 //! # fn main() {}
 //! ```
 
+#![deny(unsafe_code)]
 #![allow(clippy::test_attr_in_doctest)]
 
 pub mod build;

@@ -60,6 +60,7 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 ///
 /// `nohup`, and a script that starts the tests in the background, set these signals to be ignored.
 /// Every program that the tests start would inherit that.
+#[expect(unsafe_code, reason = "the standard library cannot set what a signal does")]
 pub fn stop_ignoring_signals() {
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
         // SAFETY: the default action runs no code of ours, and no test has a handler for these.
