@@ -81,10 +81,7 @@ fn a_candidate_that_is_skipped_does_not_disturb_its_time() {
     rig.finish(candidate);
     assert_eq!((rig.starts, rig.verdicts()), (0, vec![]));
 
-    for signal in rig.scheduler.watched_signals() {
-        rig.complete(signal);
-    }
-    rig.settle();
+    rig.finish_all_watched();
     assert_eq!(rig.times_read().last(), Some(&(stand_in, false)));
 }
 

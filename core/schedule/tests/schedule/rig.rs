@@ -165,6 +165,14 @@ impl Rig {
         }
     }
 
+    /// Every packet that the scheduler is watching for ends.
+    pub fn finish_all_watched(&mut self) {
+        for signal in self.scheduler.watched_signals() {
+            self.complete(signal);
+        }
+        self.settle();
+    }
+
     /// Launches a kernel that nobody wants and has it start. Gives the signal of its end.
     pub fn run_bystander(&mut self, queue: usize) -> Signal {
         let Route::Bystander { entered, finished, .. } = self.launch_on(queue, OTHER).route else {

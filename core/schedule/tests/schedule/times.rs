@@ -124,10 +124,7 @@ fn a_dispatch_that_is_sure_to_be_traced_is_disturbed_even_if_its_end_is_seen_lat
     // The first dispatch has not been seen to end, so the second is not looked at during its turn.
     rig.arrive(window);
     rig.finish(window);
-    for signal in rig.scheduler.watched_signals() {
-        rig.complete(signal);
-    }
-    rig.settle();
+    rig.finish_all_watched();
     assert_eq!(rig.times_read().last(), Some(&(routed.stand_in.unwrap().signal, true)));
 }
 

@@ -207,7 +207,10 @@ fn a_window_gives_its_signals_back_after_a_shutdown_unless_its_hardware_was_give
         rig.settle();
         rig.tell(Event::QueueGone(queue(0)));
         rig.settle();
-        let gives_back = |command: &Command| matches!(command, Command::Recycle(it) if it.contains(&window.done));
+        let gives_back = |command: &Command| match command {
+            Command::Recycle(signals) => signals.contains(&window.done),
+            _ => false,
+        };
         assert_eq!(rig.obeyed.iter().any(gives_back), !is_faulted);
     }
 }
