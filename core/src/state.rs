@@ -114,6 +114,11 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Core<GPUS, CONT
         self.find(id).ok().map(|context| context.state)
     }
 
+    /// Whether the client has started the context, even if no runtime has carried that out yet.
+    pub fn is_started(&self, id: ContextId) -> bool {
+        self.find(id).is_ok_and(|context| context.intent == intent::State::Started)
+    }
+
     pub fn unit(&self, gpu: GpuId, service: Service) -> unit::State {
         let unit = self.gpus.get(gpu.index()).and_then(|gpu| gpu.units.get(service as usize));
         unit.map_or(unit::INITIAL, |unit| unit.state)

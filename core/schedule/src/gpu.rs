@@ -63,7 +63,6 @@ pub(crate) struct Situation {
     /// The state of the unit that runs for the turn.
     pub unit: Option<unit::State>,
     pub gives_turns: bool,
-    pub is_faulted: bool,
 }
 
 /// The launching thread's side.
@@ -84,6 +83,10 @@ impl GpuScheduler {
 
     pub fn add_queue(&mut self, queue: QueueId) {
         self.queues.insert(queue, Queue::default());
+    }
+
+    pub fn queues(&self) -> impl Iterator<Item = QueueId> {
+        self.queues.keys().copied()
     }
 
     pub fn has_queue(&self, queue: QueueId) -> bool {
@@ -317,7 +320,7 @@ impl GpuScheduler {
     /// that step must have been carried out before the next one can be judged.
     pub fn observe(&mut self, seen: &Observation, situation: Situation, commons: &mut Commons) {
         let steps_before = commons.steps.len();
-        let has_released = self.release_dispatches(seen, situation, commons);
+        let has_released = self.release_dispatches(seen, commons);
         if !situation.gives_turns {
             while let Some(&id) = self.queued.keys().next() {
                 self.dismiss(id, |window| window.refuse(Ending::Interrupted, commons));
@@ -360,7 +363,7 @@ impl GpuScheduler {
         self.end_turn_if_leaving(commons);
     }
 
-    /// The core forgets a fault when it shuts down, and the turn's window may leave only later.
+    /// The GPU faulted or missed a deadline while it was recording.
     pub fn note_abandoned_run(&mut self) {
         if let Some(turn) = &mut self.turn {
             turn.is_abandoned = true;
@@ -378,12 +381,7 @@ impl GpuScheduler {
     }
 
     /// Says whether any dispatch was let go.
-    fn release_dispatches(
-        &mut self,
-        seen: &Observation,
-        situation: Situation,
-        commons: &mut Commons,
-    ) -> bool {
+    fn release_dispatches(&mut self, seen: &Observation, commons: &mut Commons) -> bool {
         let mut has_released = false;
         for window in self.turn.iter_mut().chain(self.leaving.values_mut()) {
             has_released |=
@@ -392,7 +390,7 @@ impl GpuScheduler {
         self.leaving.retain(|_, window| {
             let Some(signals) = window.leave(seen, commons) else { return true };
             // A GPU that missed a deadline may yet wake up, and complete a signal that we gave it.
-            if !situation.is_faulted && !window.is_abandoned {
+            if !window.is_abandoned {
                 commons.ask(Command::Recycle(signals));
             }
             false

@@ -3,7 +3,7 @@
 use wavetap_core::machines::unit;
 use wavetap_core::{ContextId, Service};
 
-use crate::scheduler::Mode;
+use crate::scheduler::{Mode, started};
 use crate::selector::{ANY_NUMBER, Choice};
 use crate::timer::Followed;
 use crate::window::Window;
@@ -112,8 +112,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
     /// Counts the dispatch, and says which packets stand for it.
     pub fn launch(&mut self, launch: Launch) -> Result<Routed, Need> {
         let Launch { queue, kernel, .. } = launch;
-        let is_known = self.gpus.get(&queue.gpu).is_some_and(|gpu| gpu.has_queue(queue));
-        if !is_known || !self.is_selecting() {
+        if !self.has_queue(queue) || !self.is_selecting() {
             return Ok(Routed::PASS);
         }
         if let Some(stranger) = self.listeners().find(|selector| !selector.knows(kernel)) {
@@ -133,7 +132,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         }
 
         let mut may_pass = ANY_NUMBER;
-        for selector in self.selectors.iter_mut().filter(|selector| selector.is_started) {
+        for selector in started(&mut self.selectors, &self.core) {
             selector.count_launch(queue.gpu, kernel, &mut self.gpus, &mut self.commons);
             may_pass = may_pass.min(selector.may_pass(kernel, &self.commons));
         }
@@ -199,10 +198,8 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         gpu.note_launch(launch);
 
         // The core lets one context at a time select the dispatches of a GPU.
-        let selector = self.selectors.iter_mut().find(|selector| {
-            let request = selector.request;
-            selector.is_started && request.opens_windows() && request.gpus.contains(gpu_id)
-        });
+        let selector = started(&mut self.selectors, &self.core)
+            .find(|it| it.request.opens_windows() && it.request.gpus.contains(gpu_id));
         let choice = match &selector {
             Some(selector) => selector.choose(launch, gpu, &self.commons),
             None => Choice::Pass,

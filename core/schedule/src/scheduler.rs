@@ -3,8 +3,8 @@
 use alloc::collections::BTreeMap;
 use alloc::vec::Vec;
 
-use wavetap_core::machines::{unit, window};
-use wavetap_core::{ContextId, Core, GpuId, GpuSet, Refusal, Request, Scope, Service};
+use wavetap_core::machines::window;
+use wavetap_core::{ContextId, Core, GpuId, GpuSet, Refusal, Request, Scope};
 
 use crate::gpu::{GpuScheduler, Situation};
 use crate::messages::{Command, Commons};
@@ -69,7 +69,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
 
     /// Only the core refuses anything. An event about something that is gone does nothing.
     pub fn handle(&mut self, event: Event) -> Result<(), Refusal> {
-        let Self { selectors, gpus, commons, .. } = self;
+        let Self { core, selectors, gpus, commons, .. } = self;
         match event {
             Event::Core(event) => self.tell_core(event)?,
             Event::KernelMatched(context, kernel, matches) => {
@@ -94,10 +94,8 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
                 }
             }
             Event::FrameBoundary(context) => {
-                let selector = find(selectors, context);
-                let Some(selector) =
-                    selector.filter(|it| it.is_started && it.rule.takes == Takes::Frames)
-                else {
+                let selector = started(selectors, core).find(|it| it.context == context);
+                let Some(selector) = selector.filter(|it| it.rule.takes == Takes::Frames) else {
                     return Ok(());
                 };
                 // The frame's last dispatch is in its queue already, with no gate after it. Only the
@@ -107,7 +105,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
                 }
             }
             Event::Triggered => {
-                for selector in selectors {
+                for selector in started(selectors, core) {
                     selector.trigger();
                 }
             }
@@ -176,8 +174,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
             if gpu.queues_at_a_candidate(seen).any(|queue| self.timer.has_just_seen_end_on(queue)) {
                 continue;
             }
-            let is_faulted = self.core.unit(id, Service::Trace) == unit::State::Faulted;
-            let situation = Situation { unit: self.core.window_unit(id), gives_turns, is_faulted };
+            let situation = Situation { unit: self.core.window_unit(id), gives_turns };
             gpu.observe(seen, situation, &mut self.commons);
         }
         let has_moved = !self.commons.steps.is_empty()
@@ -253,6 +250,15 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         self.gpus.keys().copied().filter(is_watched).collect()
     }
 
+    /// The program's queues that have not been destroyed.
+    pub fn queues(&self) -> impl Iterator<Item = QueueId> {
+        self.gpus.values().flat_map(GpuScheduler::queues)
+    }
+
+    pub fn has_queue(&self, queue: QueueId) -> bool {
+        self.gpus.get(&queue.gpu).is_some_and(|gpu| gpu.has_queue(queue))
+    }
+
     /// Whether the queue has a dispatch that is timed or in a window, and has not been seen to end.
     pub fn has_unfinished_on(&self, queue: QueueId) -> bool {
         self.timer.has_unfinished_on(queue)
@@ -284,25 +290,22 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
     }
 
     pub(crate) fn listeners(&self) -> impl Iterator<Item = &Selector> {
-        self.selectors.iter().filter(|selector| selector.is_started)
+        self.selectors.iter().filter(|selector| self.core.is_started(selector.context))
     }
 
     pub(crate) fn count_passes(&mut self, kernel: KernelSerial, dispatches: i64) {
-        for selector in self.selectors.iter_mut().filter(|selector| selector.is_started) {
+        for selector in started(&mut self.selectors, &self.core) {
             selector.count(kernel, dispatches);
         }
     }
 
     fn tell_core(&mut self, event: wavetap_core::Event) -> Result<(), Refusal> {
-        use wavetap_core::Event::{Destroy, QueuesInterposed, ResourcesBuilt, Start, Stop};
+        use wavetap_core::Event::{Destroy, QueuesInterposed, ResourcesBuilt, Stop};
         self.core.handle(event)?;
-        if let Start(context) | Stop(context) | Destroy(context) = event
+        if let Stop(context) | Destroy(context) = event
             && let Some(selector) = find(&mut self.selectors, context)
         {
-            selector.is_started = event == Start(context);
-            if !selector.is_started {
-                selector.close_all(&mut self.gpus, &mut self.commons);
-            }
+            selector.close_all(&mut self.gpus, &mut self.commons);
         }
         if let Destroy(context) = event {
             self.selectors.retain(|selector| selector.context != context);
@@ -361,4 +364,12 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
 
 fn find(selectors: &mut [Selector], context: ContextId) -> Option<&mut Selector> {
     selectors.iter_mut().find(|selector| selector.context == context)
+}
+
+/// The selectors of the contexts that are started.
+pub(crate) fn started<'a, const GPUS: usize, const CONTEXTS: usize, const LOG: usize>(
+    selectors: &'a mut [Selector],
+    core: &Core<GPUS, CONTEXTS, LOG>,
+) -> impl Iterator<Item = &'a mut Selector> {
+    selectors.iter_mut().filter(|selector| core.is_started(selector.context))
 }

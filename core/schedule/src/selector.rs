@@ -58,7 +58,6 @@ pub struct Selector {
     pub(crate) context: ContextId,
     pub(crate) request: Request,
     pub(crate) rule: Rule,
-    pub(crate) is_started: bool,
     /// Ranges of the wanted name that are open, on any thread.
     open_ranges: u64,
     awaits_trigger: bool,
@@ -126,7 +125,6 @@ impl Selector {
         Self {
             context,
             request,
-            is_started: false,
             open_ranges: 0,
             awaits_trigger: rule.has_trigger,
             rule,
@@ -159,7 +157,7 @@ impl Selector {
     }
 
     pub(crate) fn trigger(&mut self) {
-        if self.is_started && self.rule.has_trigger {
+        if self.rule.has_trigger {
             self.awaits_trigger = false;
             self.next_frame_is_triggered = true;
             for counted in self.kernels.values_mut().flatten() {
