@@ -30,10 +30,7 @@ pub(crate) struct Driver {
     pub recorder: Recorder,
     pub lessons: Lessons,
     pub timed_kernels: TimedKernels,
-    /// What the scheduler said of that at the last observation.
-    pub owes_timed_signals: bool,
     turns: counting::Turns,
-    runtime: Option<Arc<Runtime>>,
     runs: BTreeMap<(GpuId, Service), Running>,
     claims: Claims,
     /// What the hardware gave for each window that the scheduler has not yet asked to be answered.
@@ -47,6 +44,7 @@ pub(crate) struct Driver {
 struct Running {
     pending: PendingResult,
     run: Box<dyn service::Measurement>,
+    backend: Arc<dyn Backend>,
     /// The action that the GPU is working on, and since when.
     action: Option<(Ticket, Duration)>,
     /// Why it has to be given up.
@@ -59,9 +57,7 @@ impl Driver {
             recorder: Recorder::new(run, output),
             lessons: Lessons::default(),
             timed_kernels: TimedKernels::default(),
-            owes_timed_signals: false,
             turns: counting::Turns::default(),
-            runtime: None,
             runs: BTreeMap::new(),
             claims: Claims::default(),
             readings: BTreeMap::new(),
@@ -70,13 +66,12 @@ impl Driver {
         }
     }
 
-    pub fn backend(&self) -> Option<Arc<dyn Backend>> {
-        self.runtime.as_ref().map(|runtime| runtime.backend.clone())
+    pub fn is_busy(&self, session: &Session) -> bool {
+        self.awaits_a_gpu() || session.state().scheduler.is_busy()
     }
 
-    pub fn is_busy(&self, session: &Session) -> bool {
+    fn awaits_a_gpu(&self) -> bool {
         self.runs.values().any(|running| running.action.is_some())
-            || session.state().scheduler.is_busy()
     }
 
     /// No GPU is working on a device-wide start, update or stop.
@@ -88,8 +83,8 @@ impl Driver {
     pub fn alarm(&self) -> Option<Duration> {
         // A run may change its mind meanwhile.
         const LONGEST_SLEEP: Duration = Duration::from_secs(1);
-        let due = self.runs.values().filter_map(|running| running.run.due_at()).min()?;
-        Some(due.saturating_sub(self.backend()?.now()).min(LONGEST_SLEEP))
+        let time_left = |it: &Running| Some(it.run.due_at()?.saturating_sub(it.backend.now()));
+        Some(self.runs.values().filter_map(time_left).min()?.min(LONGEST_SLEEP))
     }
 
     /// Goes on until nothing moves, and says whether anything did.
@@ -104,10 +99,16 @@ impl Driver {
             moved = true;
         }
         session.contain_panic(|| self.write_times_if_due(session));
-        // A capture that was whole stays whole while there is no runtime to add to it.
-        match self.backend() {
+        if self.awaits_a_gpu() {
+            return moved;
+        }
+        let state = session.state();
+        let (backend, is_busy) = (state.backend(), state.scheduler.is_busy());
+        drop(state);
+        match backend {
+            // A capture that was whole stays whole while there is no runtime to add to it.
             None if was_sealed => self.seal(session),
-            Some(backend) if !self.is_busy(session) => {
+            Some(backend) if !is_busy => {
                 self.record_first_transitions(session);
                 self.claims.release_unneeded(session, &*backend);
             }
@@ -128,26 +129,27 @@ impl Driver {
         for id in state.code.ids() {
             state.unload(id);
         }
-        let open_queues = std::mem::take(&mut state.cu_masks);
+        let open_queues: Vec<_> = state.scheduler.queues().collect();
         drop(state);
         self.pump(session);
         session.state().tell(Event::RuntimeGone);
         self.pump(session);
 
         let mut state = session.state();
-        state.runtime = None;
+        let runtime = state.runtime.take();
+        state.cu_masks.clear();
         state.windows.clear();
         state.timing.abandon_all();
         let gpus = std::mem::take(&mut state.gpus);
         drop(state);
         for (id, gpu) in (0..).map(GpuId).zip(gpus) {
             // A queue that outlives the runtime may still hold a packet that names the switch.
-            let is_named = open_queues.keys().any(|queue| queue.gpu() == id);
+            let is_named = open_queues.iter().any(|queue| queue.gpu() == id);
             if let Some(switch) = gpu.switch.filter(|_| !is_named) {
                 switch.memory.free();
             }
         }
-        if let Some(runtime) = self.runtime.take() {
+        if let Some(runtime) = runtime {
             runtime.backend.close();
         }
         self.runs.clear();
@@ -163,6 +165,7 @@ impl Driver {
             return true;
         }
         let Some(effect) = state.scheduler.poll_effect() else { return false };
+        let runtime = state.runtime.clone();
         drop(state);
         // An effect that is never answered would keep the program's queue held for ever.
         let last_resort = match &effect {
@@ -175,7 +178,7 @@ impl Driver {
             }
             _ => None,
         };
-        let answer = session.contain_panic(|| self.carry_out(session, effect));
+        let answer = session.contain_panic(|| self.carry_out(session, runtime.as_deref(), effect));
         if let Some(event) = answer.unwrap_or(last_resort) {
             session.state().tell(event);
         }
@@ -184,10 +187,7 @@ impl Driver {
 
     fn take_note(&mut self, note: Note) {
         match note {
-            Note::RuntimeReady(runtime) => {
-                self.recorder.gpus(&runtime.gpus);
-                self.runtime = Some(runtime);
-            }
+            Note::RuntimeReady(runtime) => self.recorder.gpus(&runtime.gpus),
             Note::FirstLaunch => self.recorder.claim(),
             Note::Loaded(code) => self.recorder.load(&code),
             Note::Unloaded(code) => self.recorder.unload(&code),
@@ -201,24 +201,33 @@ impl Driver {
     }
 
     /// Gives the event that answers the effect, unless it needs none or that is up to the GPU.
-    fn carry_out(&mut self, session: &Session, effect: Effect) -> Option<Event> {
+    fn carry_out(
+        &mut self,
+        session: &Session,
+        runtime: Option<&Runtime>,
+        effect: Effect,
+    ) -> Option<Event> {
+        let backend = runtime.map(|runtime| &*runtime.backend);
         let finished =
             |permit: &Permit, outcome| Event::Core(CoreEvent::Finished(permit.ticket(), outcome));
         match effect {
-            Effect::Queued(command) => return self.obey(session, command),
+            Effect::Queued(command) => return self.obey(session, backend, command),
             Effect::StartWindow { permit, window } => {
                 let pending = session.state().windows[&window].0.clone();
-                return self.start(session, &permit, pending).map(|it| finished(&permit, it));
+                return self
+                    .start(session, runtime?, &permit, pending)
+                    .map(|it| finished(&permit, it));
             }
             Effect::Core(CoreEffect::Program { permit, context }) => {
                 let outcome = if permit.action() == Action::Start {
                     // A context that was destroyed a moment ago is owed nothing.
                     let pending = session.state().device_result(permit.gpu(), context);
-                    pending.map_or(Some(Outcome::Failed), |pending| {
-                        self.start(session, &permit, pending)
-                    })
+                    match pending {
+                        Some(pending) => self.start(session, runtime?, &permit, pending),
+                        None => Some(Outcome::Failed),
+                    }
                 } else {
-                    self.continue_run(session, &permit)
+                    self.continue_run(session, backend?, &permit)
                 };
                 return outcome.map(|outcome| finished(&permit, outcome));
             }
@@ -237,61 +246,57 @@ impl Driver {
                     None => self.recorder.note_error(error),
                 }
             }
-            Effect::Core(CoreEffect::Teardown) => self.claims.release_all(&*self.backend()?),
+            Effect::Core(CoreEffect::Teardown) => self.claims.release_all(backend?),
         }
         None
     }
 
-    fn obey(&mut self, session: &Session, command: Command) -> Option<Event> {
+    fn obey(
+        &mut self,
+        session: &Session,
+        backend: Option<&dyn Backend>,
+        command: Command,
+    ) -> Option<Event> {
         match command {
-            Command::Open(signal) => self.backend()?.set_signal(signal, 0),
-            Command::Shut(signal) => self.backend()?.set_signal(signal, 1),
-            Command::Deliver { ours, programs } => {
-                self.backend()?.forward_completion(ours, programs)
-            }
+            Command::Open(signal) => backend?.set_signal(signal, 0),
+            Command::Shut(signal) => backend?.set_signal(signal, 1),
+            Command::Deliver { ours, programs } => backend?.forward_completion(ours, programs),
             Command::Answer { gpu, window, verdict } => {
-                self.restore_cu_mask(session, window);
+                restore_cu_mask(session, backend, window);
                 let wants_retry = self.answer(session, window, verdict);
                 return Some(Event::Answered { gpu, window, wants_retry });
             }
-            Command::Share(window) => self.restore_cu_mask(session, window),
+            Command::Share(window) => restore_cu_mask(session, backend, window),
             Command::Skip(window) => _ = session.state().windows.remove(&window),
             Command::EmptyFrame { context, number } => {
                 session.state().note_answered(context);
                 self.recorder.note_error(RecordingError::EmptyFrame { frame: number });
             }
-            Command::ReadTimes(ended) => return self.read_times(session, &ended),
+            Command::ReadTimes(ended) => return Some(self.read_times(session, backend?, &ended)),
             Command::AbandonTimes(stand_ins) => session.state().timing.abandon(&stand_ins),
             Command::Recycle(signals) => {
                 for &signal in &signals {
-                    self.backend()?.set_signal(signal, FRESH);
+                    backend?.set_signal(signal, FRESH);
                 }
                 return Some(Event::SignalsReady(signals));
             }
             Command::Destroy(signals) => {
                 for signal in signals {
-                    self.backend()?.destroy_signal(signal);
+                    backend?.destroy_signal(signal);
                 }
             }
         }
         None
-    }
-
-    fn restore_cu_mask(&self, session: &Session, window: WindowId) {
-        let selected = session.state().windows.get(&window).and_then(|(it, _)| it.selected.clone());
-        if let Some((backend, selected)) = self.backend().zip(selected) {
-            backend.restore_cu_mask(selected.queue);
-        }
     }
 
     /// Gives the start's outcome, unless that is up to the GPU.
     fn start(
         &mut self,
         session: &Session,
+        runtime: &Runtime,
         permit: &Permit,
         pending: PendingResult,
     ) -> Option<Outcome> {
-        let runtime = self.runtime.clone()?;
         let (backend, hardware) = (&*runtime.backend, runtime.gpus[pending.gpu.index()].hardware?);
         let advice = self.lessons.advice(&pending);
         let started = self
@@ -315,7 +320,8 @@ impl Driver {
                 }
                 let action = Some((permit.ticket(), backend.now()));
                 let key = (pending.gpu, permit.service());
-                self.runs.insert(key, Running { pending, run, action, failure: None });
+                let backend = runtime.backend.clone();
+                self.runs.insert(key, Running { pending, run, backend, action, failure: None });
                 None
             }
             Err(error) => {
@@ -326,13 +332,18 @@ impl Driver {
     }
 
     /// Takes the action of a permit that is not for a start. Gives its outcome as `start` does.
-    fn continue_run(&mut self, session: &Session, permit: &Permit) -> Option<Outcome> {
-        let (backend, key) = (self.backend()?, (permit.gpu(), permit.service()));
+    fn continue_run(
+        &mut self,
+        session: &Session,
+        backend: &dyn Backend,
+        permit: &Permit,
+    ) -> Option<Outcome> {
+        let key = (permit.gpu(), permit.service());
         let not_read = |why| RecordingError::NotRead { gpu: permit.gpu().0.into(), why };
         if permit.action() == Action::Read {
             let Running { pending, mut run, .. } = self.runs.remove(&key)?;
-            let reading = match run.fetch(&*backend, permit, session.deadlines.packet) {
-                Ok(()) => run.read(&*backend, &pending),
+            let reading = match run.fetch(backend, permit, session.deadlines.packet) {
+                Ok(()) => run.read(backend, &pending),
                 Err(error) => run.abandon(&pending, not_read(error.to_string())),
             };
             self.accept(session, &pending, reading);
@@ -341,10 +352,10 @@ impl Driver {
         let running = self.runs.get_mut(&key)?;
         if permit.action() == Action::Update {
             let loaded = session.state().code.on(permit.gpu());
-            if !running.run.update(&*backend, permit, loaded) {
+            if !running.run.update(backend, permit, loaded) {
                 return Some(Outcome::Failed);
             }
-        } else if let Err(error) = running.run.stop(&*backend, permit) {
+        } else if let Err(error) = running.run.stop(backend, permit) {
             running.failure = Some(not_read(error.to_string()));
             return Some(Outcome::Failed);
         }
@@ -354,8 +365,8 @@ impl Driver {
 
     /// Tells the core of the first run that has answered, is overdue, or wants an update.
     fn poll_runs(&mut self, session: &Session) -> bool {
-        let Some(backend) = self.backend() else { return false };
         for (&(gpu, service), running) in &mut self.runs {
+            let backend = &*running.backend;
             let Some((ticket, since)) = running.action else {
                 let is_due = running.run.due_at().is_some_and(|due| due <= backend.now());
                 if is_due
@@ -367,7 +378,7 @@ impl Driver {
             };
             // Read first: a process that was suspended must not take that for a hang.
             let waited = backend.now() - since;
-            let outcome = if running.run.has_answered(&*backend) {
+            let outcome = if running.run.has_answered(backend) {
                 Outcome::Done
             } else if waited >= session.deadlines.packet {
                 let hang = service::hung(ticket, session.deadlines.packet);
@@ -393,7 +404,6 @@ impl Driver {
     /// `observations` counts those of this pump.
     fn observe(&mut self, session: &Session, observations: &mut u32) -> bool {
         let state = session.state();
-        self.owes_timed_signals = state.scheduler.owes_timed_signals();
         let allowed = if state.scheduler.is_busy() {
             MOST_OBSERVATIONS
         } else {
@@ -401,7 +411,7 @@ impl Driver {
             state.scheduler.awaits_times().into()
         };
         let is_due = *observations < allowed || state.scheduler.is_behind_with_times();
-        let Some(backend) = self.backend().filter(|_| is_due) else { return false };
+        let Some(backend) = state.backend().filter(|_| is_due) else { return false };
         *observations += 1;
         let signals = state.scheduler.watched_signals();
         drop(state);
@@ -485,13 +495,12 @@ impl Driver {
     }
 
     fn explain(&self, session: &Session, gpu: GpuId, cause: Cause) -> RecordingError {
-        let gpus = self.runtime.as_ref().map_or(&[][..], |runtime| &runtime.gpus);
+        let state = session.state();
+        let gpus = state.runtime.as_ref().map_or(&[][..], |runtime| &runtime.gpus);
         let index = gpu.0.into();
         match cause {
             Cause::NoRuntime => self.no_runtime.clone(),
-            Cause::SetupFailed => {
-                RecordingError::SetupFailed { why: session.state().setup_failure.clone() }
-            }
+            Cause::SetupFailed => RecordingError::SetupFailed { why: state.setup_failure.clone() },
             Cause::NoSuchGpu => RecordingError::NoSuchGpu { present: gpus.len() as u32 },
             Cause::Unsupported => {
                 RecordingError::Unsupported { gpu: index, target: gpus[gpu.index()].target.clone() }
@@ -520,5 +529,12 @@ impl Driver {
             state.scheduler.core().transitions_since(self.recorder.next_transition).collect();
         drop(state);
         self.recorder.transitions(&entries);
+    }
+}
+
+fn restore_cu_mask(session: &Session, backend: Option<&dyn Backend>, window: WindowId) {
+    let selected = session.state().windows.get(&window).and_then(|(it, _)| it.selected.clone());
+    if let Some((backend, selected)) = backend.zip(selected) {
+        backend.restore_cu_mask(selected.queue);
     }
 }

@@ -4,9 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use wavetap_capture::{
-    Counts, Dispatch, Gpu, RecordingError, Run, Samples, TimedKernel, Times, Trace, Unload, Writer,
-};
+use wavetap_capture::{Dispatch, Gpu, RecordingError, Run, Trace, Unload, Writer};
 use wavetap_core::Entry;
 
 use crate::code::Code;
@@ -25,7 +23,7 @@ pub(crate) struct Recorder {
     pub next_transition: u64,
 }
 
-struct Destination(Arc<dyn Output>);
+pub(crate) struct Destination(Arc<dyn Output>);
 
 impl Write for Destination {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
@@ -126,10 +124,6 @@ impl Recorder {
         trace.id
     }
 
-    pub fn samples(&mut self, samples: &Samples) {
-        self.write(|writer| writer.samples(samples));
-    }
-
     /// Whether the dispatch cannot have run without a vector ALU instruction.
     pub fn has_run_vector_alu(&mut self, dispatch: &Dispatch) -> bool {
         !dispatch.grid.contains(&0) && self.code.always_runs_vector_alu(dispatch) == Some(true)
@@ -139,20 +133,8 @@ impl Recorder {
         self.run.simulated
     }
 
-    pub fn counts(&mut self, counts: &Counts) {
-        self.write(|writer| writer.counts(counts));
-    }
-
     pub fn code_store(&mut self) -> &mut CodeStore {
         &mut self.code
-    }
-
-    pub fn timed_kernel(&mut self, kernel: &TimedKernel) {
-        self.write(|writer| writer.timed_kernel(kernel));
-    }
-
-    pub fn times(&mut self, times: &Times) {
-        self.write(|writer| writer.times(times));
     }
 
     pub fn note_error(&mut self, error: RecordingError) {
@@ -179,7 +161,7 @@ impl Recorder {
         }
     }
 
-    fn write(&mut self, record: impl FnOnce(&mut Writer<Destination>) -> io::Result<()>) {
+    pub fn write(&mut self, record: impl FnOnce(&mut Writer<Destination>) -> io::Result<()>) {
         if self.failed {
             return;
         }

@@ -164,7 +164,7 @@ impl State {
         failure: Option<&BackendError>,
     ) -> Result<Vec<Packet>, Shortage> {
         let (gpu, packet) = (launch.queue.gpu(), launch.packet);
-        if !self.cu_masks.contains_key(&launch.queue) {
+        if !self.scheduler.has_queue(launch.queue) {
             return Ok(vec![packet]);
         }
         let key = KernelKey::new(gpu, launch.fields.kernel_object);
@@ -277,7 +277,7 @@ impl State {
                 queue,
                 kernel: kernel.clone(),
                 dispatch: launch.record(kernel),
-                cu_mask: self.cu_masks[&queue].clone(),
+                cu_mask: self.cu_masks.get(&queue).cloned(),
             };
             let options = self.contexts[&context].options.clone();
             let selected = Some(Arc::new(selected));

@@ -148,7 +148,6 @@ impl Session {
         let mut state = self.live_state().ok().filter(|state| gpu.index() < state.gpus.len())?;
         state.last_queue += 1;
         let id = QueueId::new(state.last_queue, gpu);
-        state.cu_masks.insert(id, None);
         state.tell(Event::QueueCreated(id));
         Some(id)
     }
@@ -156,8 +155,10 @@ impl Session {
     /// The queue's waves may run only on the compute units whose bits are set.
     pub fn queue_masked(&self, id: QueueId, cu_mask: &[u32]) {
         let Ok(mut state) = self.live_state() else { return };
-        if let Some(known) = state.cu_masks.get_mut(&id) {
-            *known = (!cu_mask.is_empty()).then(|| cu_mask.into());
+        if cu_mask.is_empty() {
+            state.cu_masks.remove(&id);
+        } else if state.scheduler.has_queue(id) {
+            state.cu_masks.insert(id, cu_mask.into());
         }
     }
 

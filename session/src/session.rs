@@ -278,13 +278,12 @@ impl Session {
 
     pub(crate) fn pump_until(&self, patience: Duration, done: impl Fn(&Driver) -> bool) {
         let (mut began, mut idle_rounds) = (None, 0_u32);
-        let round = |driver: &mut Driver| {
-            (driver.pump(self), done(driver), driver.owes_timed_signals, driver.backend())
-        };
-        while let Some((moved, is_done, is_awaited, Some(backend))) = self.drive(round) {
-            if is_done {
-                break;
-            }
+        let round = |driver: &mut Driver| (driver.pump(self), done(driver));
+        while let Some((moved, false)) = self.drive(round) {
+            let state = self.state();
+            let Some(backend) = state.backend() else { break };
+            let is_awaited = state.scheduler.owes_timed_signals();
+            drop(state);
             let now = backend.now();
             if now - *began.get_or_insert(now) >= patience {
                 break;

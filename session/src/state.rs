@@ -34,8 +34,8 @@ pub(crate) struct State {
     pub windows: BTreeMap<WindowId, (PendingResult, Vec<Dispatch>)>,
     pub code: CodeMap,
     pub gpus: Vec<Gpu>,
-    /// Has each live queue, with its CU mask if it has one.
-    pub cu_masks: BTreeMap<QueueId, Option<Arc<[u32]>>>,
+    /// The CU mask of each queue that the program has given one.
+    pub cu_masks: BTreeMap<QueueId, Arc<[u32]>>,
     pub last_queue: u64,
     pub has_launched: bool,
     pub notes: VecDeque<Note>,
@@ -90,6 +90,10 @@ impl State {
             timing: Timing::default(),
             has_work: false,
         }
+    }
+
+    pub fn backend(&self) -> Option<Arc<dyn Backend>> {
+        self.runtime.as_ref().map(|runtime| runtime.backend.clone())
     }
 
     pub fn tell(&mut self, event: Event) {

@@ -97,7 +97,7 @@ pub(crate) fn record(
         }
         recorder.dispatch(&selected.dispatch);
     }
-    recorder.counts(&counts);
+    recorder.write(|writer| writer.counts(&counts));
 }
 
 /// The simulator gives no answer for a counter that it does not model. That spoils no other count.

@@ -92,7 +92,7 @@ impl Cut {
             recorder.code(code, Need::Functions(&Vec::from_iter(sites.map(|site| site.vaddr))));
         }
         self.dispatches.iter().for_each(|dispatch| recorder.dispatch(dispatch));
-        recorder.samples(&self.samples);
+        recorder.write(|writer| writer.samples(&self.samples));
     }
 
     /// Tells the session that the sampler has ended, or else the collector which queues are left.
@@ -102,7 +102,7 @@ impl Cut {
             state.gpus[gpu.index()].collector = None;
             state.update_watch();
         } else if let Some(collector) = &state.gpus[gpu.index()].collector {
-            let queues: FxHashSet<u64> = state.cu_masks.keys().map(|id| id.serial()).collect();
+            let queues: FxHashSet<u64> = state.scheduler.queues().map(|id| id.serial()).collect();
             let attribution = &mut lock(&collector.collected).profile.attribution;
             attribution.note_destroyed_queues(|queue| queues.contains(&queue));
         }

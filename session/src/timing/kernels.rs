@@ -44,7 +44,7 @@ impl TimedKernels {
             if let Some((descriptor, target)) = recorder.code_store().descriptor(&dispatch) {
                 count_registers(&mut record, descriptor, target);
             }
-            recorder.timed_kernel(&record);
+            recorder.write(|writer| writer.timed_kernel(&record));
         }
         if self.by_load.len() == MOST_LOADS_REMEMBERED {
             self.by_load.clear();

@@ -22,7 +22,7 @@ use crate::code::Kernel;
 use crate::driver::Driver;
 use crate::route::{Launch, Shortage};
 use crate::state::{Note, State};
-use crate::{BackendError, QueueId, Session, Signal, What, dispatch_shape};
+use crate::{Backend, BackendError, QueueId, Session, Signal, What, dispatch_shape};
 
 /// While nothing waits for them, the worker looks for dispatches that have ended this often.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(10);
@@ -186,8 +186,13 @@ impl State {
 
 impl Driver {
     /// Reads the stamps of dispatches that have ended, and gives the event that reports them.
-    pub fn read_times(&mut self, session: &Session, ended: &[Ended]) -> Option<Event> {
-        let (backend, seen_ns) = (self.backend()?, session.stamp().ns);
+    pub fn read_times(
+        &mut self,
+        session: &Session,
+        backend: &dyn Backend,
+        ended: &[Ended],
+    ) -> Event {
+        let seen_ns = session.stamp().ns;
         let mut state = session.state();
         let launches: Vec<_> =
             ended.iter().map(|ended| state.timing.running.remove(&ended.signal)).collect();
@@ -229,7 +234,7 @@ impl Driver {
             let (gpu, why) = (gpu.0.into(), "the GPU gave no time stamps".to_owned());
             state.timing.note_shortfall(RecordingError::NotTimed { gpu, why });
         }
-        Some(Event::Timed(measured))
+        Event::Timed(measured)
     }
 
     /// Writes the batch if it is full or old.
@@ -253,7 +258,7 @@ impl Driver {
         }
         let batch = state.timing.take_batch();
         drop(state);
-        self.recorder.times(&batch);
+        self.recorder.write(|writer| writer.times(&batch));
         let now_ns = session.stamp().ns;
         session.state().timing.written_at_ns = now_ns;
     }
