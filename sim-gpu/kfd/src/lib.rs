@@ -15,6 +15,7 @@ mod hooks;
 mod ioctl;
 mod mapping;
 mod memory;
+mod prefetch;
 mod protection;
 mod render;
 mod sampling;

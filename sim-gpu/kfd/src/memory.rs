@@ -9,6 +9,7 @@ use wavetap_kfd_abi::kfd::{self, AllocateMemory};
 use wavetap_sim_gpu::{FaultCause, Memory, MemoryFault};
 
 use crate::mapping::Mapping;
+use crate::prefetch::Prefetcher;
 use crate::svm::SharedRanges;
 use crate::topology::{VRAM_BYTES, gpu_of};
 use crate::{Errno, protection};
@@ -16,6 +17,7 @@ use crate::{Errno, protection};
 /// A buffer's `mmap` offset is its handle, shifted by this much.
 const OFFSET_SHIFT: u32 = 32;
 const PAGE: u64 = 4096;
+const RECENT_SPANS: usize = 8;
 
 #[derive(Debug, Default)]
 pub struct Buffers {
@@ -57,7 +59,9 @@ pub struct View<'a> {
     page_table: &'a BTreeMap<u64, Span>,
     shared: &'a SharedRanges,
     /// A kernel goes back and forth among its arguments and a few arrays.
-    recent: [Span; 8],
+    recent: [Span; RECENT_SPANS],
+    /// One for each of those.
+    prefetchers: [Prefetcher; RECENT_SPANS],
     misses: usize,
 }
 
@@ -76,6 +80,7 @@ impl Buffers {
             page_table: &self.page_tables[gpu],
             shared: &self.shared,
             recent: Default::default(),
+            prefetchers: Default::default(),
             misses: 0,
         }
     }
@@ -243,40 +248,43 @@ impl View<'_> {
         Some(Span { address: start, bytes: end - start, host: start as usize, is_writable })
     }
 
-    /// Where the host has `address`, and how many bytes its buffer has from there on.
     #[inline(always)]
-    fn translate(&mut self, address: u64, writes: bool) -> Result<(*mut u8, usize), MemoryFault> {
-        let span = match self.recent.iter().find(|span| span.holds(address)) {
-            Some(span) => span,
+    fn translate(&mut self, address: u64, writes: bool) -> Result<Translation<'_>, MemoryFault> {
+        let index = match self.recent.iter().position(|span| span.holds(address)) {
+            Some(index) => index,
             None => self.look_up(address)?,
         };
+        let span = &self.recent[index];
         if writes && !span.is_writable {
             return Err(MemoryFault { address, cause: FaultCause::ReadOnly });
         }
         let offset = address - span.address;
-        Ok(((span.host + offset as usize) as *mut u8, (span.bytes - offset) as usize))
+        Ok(Translation {
+            host: (span.host + offset as usize) as *mut u8,
+            available: (span.bytes - offset) as usize,
+            prefetcher: &mut self.prefetchers[index],
+        })
     }
 
+    /// Puts the span that holds `address` among the recent ones, and gives its index there.
     #[cold]
-    fn look_up(&mut self, address: u64) -> Result<&Span, MemoryFault> {
+    fn look_up(&mut self, address: u64) -> Result<usize, MemoryFault> {
         let nearest = self.page_table.range(..=address).next_back().map(|(_, span)| *span);
         let missing = MemoryFault { address, cause: FaultCause::NotPresent };
         let buffer = nearest.filter(|span| span.holds(address));
-        let span = buffer.or_else(|| self.shared_span(address)).ok_or(missing)?;
-        let place = &mut self.recent[self.misses % 8];
-        *place = span;
+        let index = self.misses % RECENT_SPANS;
+        self.recent[index] = buffer.or_else(|| self.shared_span(address)).ok_or(missing)?;
         self.misses += 1;
-        Ok(place)
+        Ok(index)
     }
 }
 
-/// The next wave usually wants the bytes that follow, and too much later for the processor to guess.
-fn prefetch_after(host: *const u8, bytes: usize) {
-    use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-    for line in 0..bytes.min(1024) / 64 {
-        // SAFETY: a prefetch reads nothing and cannot fault, whatever its address.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(host.wrapping_add(bytes + 64 * line).cast()) };
-    }
+/// Where the host has a GPU's address.
+struct Translation<'a> {
+    host: *mut u8,
+    /// How many bytes the buffer has from there on.
+    available: usize,
+    prefetcher: &'a mut Prefetcher,
 }
 
 /// Whether the access is one word, which the host's threads must see whole and in order.
@@ -291,17 +299,17 @@ impl wavetap_sim_gpu::MemoryView for View<'_> {
 
     /// A store that spans two buffers is rare, and is left to [`Memory::write`].
     fn is_writable(&mut self, address: u64, bytes: usize) -> bool {
-        self.translate(address, true).is_ok_and(|(_, available)| bytes <= available)
+        self.translate(address, true).is_ok_and(|it| bytes <= it.available)
     }
 }
 
 impl Memory for View<'_> {
     fn read(&mut self, mut address: u64, mut into: &mut [u8]) -> Result<(), MemoryFault> {
         while !into.is_empty() {
-            let (host, available) = self.translate(address, false)?;
+            let Translation { host, available, prefetcher } = self.translate(address, false)?;
             let part;
             (part, into) = into.split_at_mut(available.min(into.len()));
-            prefetch_after(host, part.len());
+            prefetcher.note(host, part.len());
             // SAFETY: `part` is no longer than the mapped buffer, and words are aligned. A program
             // that races with its own kernel gets torn data, as on hardware.
             unsafe {
@@ -324,10 +332,10 @@ impl Memory for View<'_> {
     fn write(&mut self, mut address: u64, mut bytes: &[u8]) -> Result<(), MemoryFault> {
         use std::sync::atomic::Ordering::Release;
         while !bytes.is_empty() {
-            let (host, available) = self.translate(address, true)?;
+            let Translation { host, available, prefetcher } = self.translate(address, true)?;
             let part;
             (part, bytes) = bytes.split_at(available.min(bytes.len()));
-            prefetch_after(host, part.len());
+            prefetcher.note(host, part.len());
             // SAFETY: as in `read`.
             unsafe {
                 if is_word(host, part.len()) {
@@ -352,7 +360,7 @@ impl Memory for View<'_> {
         bytes: usize,
         change: &dyn Fn(u64) -> u64,
     ) -> Result<u64, MemoryFault> {
-        let (host, _) = self.translate(address, true)?;
+        let host = self.translate(address, true)?.host;
         if bytes < 4 || !is_word(host, bytes) {
             return Err(MemoryFault { address, cause: FaultCause::Misaligned });
         }

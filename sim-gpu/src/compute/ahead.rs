@@ -26,7 +26,7 @@ use crate::{Host, MemoryView};
 pub(super) const FIRST_CYCLES_IN_STEP: u64 = 16 * STEP_CYCLES;
 /// An XCC runs ahead until the steps of its compute units add up to this. That takes the host a
 /// millisecond or more, so starting a thread costs little.
-const STEPS_OF_UNITS: usize = 1024;
+const STEPS_OF_UNITS: usize = 4096;
 
 /// All that one thread needs.
 struct Job<'a> {

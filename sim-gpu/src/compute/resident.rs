@@ -120,7 +120,9 @@ impl Executor {
     }
 
     pub fn is_at_global_barrier(&self, occupant: &Occupant) -> bool {
-        occupant.ticket.is_some_and(|ticket| self.global_barriers.holds(ticket))
+        // The ending lies in a cache line that the turn has read already, and the ticket does not.
+        matches!(occupant.stretch.ending(), Event::GlobalSync(_))
+            && occupant.ticket.is_some_and(|ticket| self.global_barriers.holds(ticket))
     }
 
     /// Gives `occupant` its next stretch, unless it has ended.
@@ -135,7 +137,6 @@ impl Executor {
         let (program, cycle, realtime) = (&mut self.program, clock.cycle, clock.realtime());
         let mut context = Context { program, memory, lds, cycle, realtime };
         occupant.timed = 0;
-        occupant.ticket = None;
 
         resident.wave.run(&mut context, Stretch::LONGEST, stretch)?;
         occupant.executed += stretch.len() as u64;

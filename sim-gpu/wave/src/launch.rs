@@ -42,6 +42,8 @@ pub struct Launch {
     user_sgprs: Vec<u32>,
     /// The packed work-item ids of a whole workgroup, padded to whole waves.
     item_ids: Vec<u32>,
+    /// The workgroups at an edge of the grid are smaller than the rest.
+    is_ragged: bool,
 }
 
 impl Launch {
@@ -60,7 +62,9 @@ impl Launch {
         }
         let descriptor = read_descriptor(memory, dispatch.kernel_object)?;
         let user_sgprs = user_sgprs(&descriptor, &dispatch, memory)?;
-        Ok(Self { arch, dispatch, descriptor, user_sgprs, item_ids: item_ids(size.map(u32::from)) })
+        let size = size.map(u32::from);
+        let is_ragged = (0..3).any(|axis| !dispatch.grid_size[axis].is_multiple_of(size[axis]));
+        Ok(Self { arch, dispatch, descriptor, user_sgprs, item_ids: item_ids(size), is_ragged })
     }
 
     /// Vector registers for each lane, accumulators included.
@@ -150,11 +154,14 @@ impl Launch {
 
     #[inline]
     fn size_of(&self, workgroup: [u32; 3]) -> [u32; 3] {
-        [0, 1, 2].map(|axis| {
-            let full = u32::from(self.dispatch.workgroup_size[axis]);
-            let before = workgroup[axis].saturating_mul(full);
-            self.dispatch.grid_size[axis].saturating_sub(before).min(full)
-        })
+        let mut size = self.dispatch.workgroup_size.map(u32::from);
+        if self.is_ragged {
+            for (axis, length) in size.iter_mut().enumerate() {
+                let before = workgroup[axis].saturating_mul(*length);
+                *length = self.dispatch.grid_size[axis].saturating_sub(before).min(*length);
+            }
+        }
+        size
     }
 }
 
