@@ -16,6 +16,8 @@ const GPUS: [(&str, Target); 3] =
     [("mi200", Target::GFX90A), ("mi300x", Target::GFX942), ("mi350", Target::GFX950)];
 /// These repeat within 2.1% on hardware. They are compared beside those that repeat exactly.
 const L2_COUNTERS: [&str; 3] = ["TCC_HIT", "TCC_MISS", "TCC_READ"];
+/// This is exact on a first launch, which is what the simulator runs. Later ones find the code cached.
+const CODE_MISSES: &str = "SQC_ICACHE_MISSES";
 const ELEMENTS: u32 = 1 << 20;
 const WORKGROUP: u16 = 256;
 
@@ -31,7 +33,7 @@ struct Reading {
 
 impl Reading {
     fn is_equal(&self) -> bool {
-        self.simulated == Some(self.repeated)
+        self.simulated == Some(self.first)
     }
 }
 
@@ -93,7 +95,8 @@ fn compare(corpus: &Path, gpu: &str, target: Target) -> Result<BTreeMap<String, 
     let mut readings = BTreeMap::new();
     for record in Record::read_all(&corpus.join(format!("hardware/counters/{gpu}.csv")))? {
         let name = record.text("counter").trim_end_matches("_sum");
-        if record.text("stability") == "exact" || L2_COUNTERS.contains(&name) {
+        if record.text("stability") == "exact" || name == CODE_MISSES || L2_COUNTERS.contains(&name)
+        {
             let median = |column| record.number(column).context("a counter has no median");
             let (first, repeated) = (median("first_median")?, median("repeat_median")?);
             readings.insert(name.to_owned(), Reading { simulated: None, first, repeated });
@@ -108,21 +111,8 @@ fn compare(corpus: &Path, gpu: &str, target: Target) -> Result<BTreeMap<String, 
     Ok(readings)
 }
 
-/// Launches the copy on the full-size GPU, as often as `names` need.
+/// Launches the copy as often as `names` need.
 fn count_copy(target: Target, names: &[&str]) -> Result<Vec<(&'static str, u64)>> {
-    let mut rig = Rig::new(target, true)?;
-    let code = load_probes(&mut rig)?;
-    let mut arguments = Vec::new();
-    for _ in 0..3 {
-        arguments.extend(rig.machine.allocate(8 * u64::from(ELEMENTS))?.to_le_bytes());
-    }
-    // The count and the unused stride. Then HIP's hidden arguments: the workgroups, and their size.
-    let workgroups = ELEMENTS / u32::from(WORKGROUP);
-    arguments.extend([ELEMENTS, 0, workgroups, 1, 1].map(u32::to_le_bytes).as_flattened());
-    arguments.extend([WORKGROUP, 1, 1].map(u16::to_le_bytes).as_flattened());
-    let kernel = code.kernel("copy_doubles").context("probes.hip lacks the copy")?;
-    let dispatch = kernel.dispatch([ELEMENTS, 1, 1], [WORKGROUP, 1, 1], rig.upload(&arguments)?);
-
     // Each counter joins the first launch that has a register left for it.
     let mut launches: Vec<Vec<&str>> = Vec::new();
     for name in names {
@@ -135,10 +125,27 @@ fn count_copy(target: Target, names: &[&str]) -> Result<Vec<(&'static str, u64)>
     }
     let mut counts = Vec::new();
     for names in launches {
-        let counting = rig.prepare_counting(&names)?;
-        counts.extend(rig.count(&counting, dispatch)?);
+        counts.extend(count_first_launch(target, &names)?);
     }
     Ok(counts)
+}
+
+/// Launches the copy on a new GPU of full size.
+fn count_first_launch(target: Target, names: &[&str]) -> Result<Vec<(&'static str, u64)>> {
+    let mut rig = Rig::new(target, true)?;
+    let code = load_probes(&mut rig)?;
+    let mut arguments = Vec::new();
+    for _ in 0..3 {
+        arguments.extend(rig.machine.allocate(8 * u64::from(ELEMENTS))?.to_le_bytes());
+    }
+    // The count and the unused stride. Then HIP's hidden arguments: the workgroups, and their size.
+    let workgroups = ELEMENTS / u32::from(WORKGROUP);
+    arguments.extend([ELEMENTS, 0, workgroups, 1, 1].map(u32::to_le_bytes).as_flattened());
+    arguments.extend([WORKGROUP, 1, 1].map(u16::to_le_bytes).as_flattened());
+    let kernel = code.kernel("copy_doubles").context("probes.hip lacks the copy")?;
+    let dispatch = kernel.dispatch([ELEMENTS, 1, 1], [WORKGROUP, 1, 1], rig.upload(&arguments)?);
+    let counting = rig.prepare_counting(names)?;
+    rig.count(&counting, dispatch)
 }
 
 #[cfg(test)]
@@ -148,11 +155,25 @@ mod tests {
 
     use super::*;
 
-    /// The MI350 that was measured had 128 compute units, and these counters grow with their number.
-    const FOR_EACH_UNIT: [&str; 3] =
-        ["TCP_TOTAL_WRITEBACK_INVALIDATES", "SQC_DCACHE_MISSES", "SQC_TC_DATA_READ_REQ"];
+    /// Two units share each of the caches that these count for. The MI350 that was measured had 128
+    /// compute units and ours has 256, so there the counts for one cache are compared.
+    const FOR_EACH_CACHE: [&str; 4] = [
+        "SQC_DCACHE_MISSES",
+        "SQC_DCACHE_MISSES_DUPLICATE",
+        "SQC_ICACHE_MISSES",
+        "SQC_TC_DATA_READ_REQ",
+    ];
     /// On the MI350 these include the fetches of code and the command processor's own writes.
     const WITH_OTHER_TRAFFIC: [&str; 2] = ["TCC_RW_REQ", "TCC_WRITEBACK"];
+    /// docs/accesses.md says why.
+    const NOT_COUNTED: [&str; 6] = [
+        "CPC_CPC_TCIU_BUSY",
+        "CPC_SYNC_WRREQ_FIFO_BUSY",
+        "SPI_SWC_CSC_WR",
+        "SQC_TC_INST_REQ",
+        "TCC_NC_REQ",
+        "TCC_NORMAL_EVICT",
+    ];
 
     #[needs(corpus)]
     #[test]
@@ -172,16 +193,21 @@ mod tests {
                 };
                 let agrees = match name {
                     _ if L2_COUNTERS.contains(&name) => is_within(0.05),
-                    _ if reading.simulated.is_none() => true,
+                    _ if reading.simulated.is_none() => NOT_COUNTED.contains(&name),
                     "TCP_TOTAL_WRITEBACK_INVALIDATES" => {
                         reading.simulated == Some(Chip::of(target).compute_units().into())
                     }
-                    // The simulator's hits include the requests for a line that is on its way.
-                    "SQC_DCACHE_HITS" => {
-                        let misses = readings["SQC_DCACHE_MISSES"].simulated.unwrap();
-                        reading.simulated == Some(readings["SQC_DCACHE_REQ"].repeated - misses)
+                    "SQC_DCACHE_HITS" if is_mi350 => {
+                        let others = ["SQC_DCACHE_MISSES", "SQC_DCACHE_MISSES_DUPLICATE"];
+                        let others = others.map(|name| readings[name].simulated.unwrap());
+                        let requests = readings["SQC_DCACHE_REQ"].first;
+                        reading.simulated == Some(requests - others[0] - others[1])
                     }
-                    _ if is_mi350 && FOR_EACH_UNIT.contains(&name) => true,
+                    _ if is_mi350 && FOR_EACH_CACHE.contains(&name) => {
+                        let caches = &readings["SQC_DCACHE_MISSES"];
+                        reading.simulated.unwrap() / caches.simulated.unwrap()
+                            == reading.first / caches.first
+                    }
                     _ if is_mi350 && WITH_OTHER_TRAFFIC.contains(&name) => is_within(0.01),
                     _ => reading.is_equal(),
                 };

@@ -11,8 +11,8 @@ use super::coalescer::{self, HALF_BYTES, LINE_BYTES, Line, Sharing};
 use super::l2::{L2, count_halves};
 use crate::counters::{EventCounts, Quantity, UNITS_PER_ENGINE};
 
-/// Two neighbouring units share a scalar cache.
-const UNITS_PER_SCALAR_CACHE: usize = 2;
+/// Two neighbouring units share a scalar cache, and an instruction cache too.
+pub(super) const UNITS_PER_SCALAR_CACHE: usize = 2;
 
 /// The caches of one XCC. L1 and the scalar caches write through, and only loads fill them.
 #[derive(Debug)]
@@ -151,11 +151,7 @@ impl Caches {
         (traffic.lanes, traffic.bytes, traffic.distinct_bytes) = (1, run.bytes(), run.bytes());
 
         if issued.is_counted {
-            let is_hit = traffic.l2_requests == 0;
-            let outcome =
-                if is_hit { Quantity::ScalarCacheHits } else { Quantity::ScalarCacheMisses };
             issued.event_counts.add(issued.row, Quantity::ScalarCacheRequests, 1);
-            issued.event_counts.add(issued.row, outcome, 1);
             if is_load {
                 let of_its_size = match run.bytes() / 4 {
                     ..=1 => Quantity::ScalarLoads1,

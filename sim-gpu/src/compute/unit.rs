@@ -96,6 +96,7 @@ impl Unit {
                 let (row, lanes) = (self.row(), wave.exec().count_ones());
                 event_counts.add(row, Quantity::Workgroups, (index == 0).into());
                 event_counts.add(row, Quantity::Waves, 1);
+                event_counts.add(row, Quantity::RegisterBusCycles, ISSUE / 2);
                 event_counts.add(row, Quantity::WavesWithAllLanes, (lanes == 64).into());
                 event_counts.add(row, Quantity::WorkItems, lanes.into());
             }

@@ -6,7 +6,7 @@ use super::caches::Caches;
 use super::placement::Share;
 use super::resident::{Executor, Group, Occupant, Owner};
 use super::resources::{Resources, SIMDS, slots_of};
-use super::timing::{CODE_BLOCK_BYTES, ISSUE, Pipes, Request, Schedule, TURN, XccTiming};
+use super::timing::{CODE_BLOCK_BYTES, ISSUE, Lookup, Pipes, Request, Schedule, TURN, XccTiming};
 use super::turns::{Agenda, NEVER};
 use super::xcc::Reports;
 use crate::clock::Clock;
@@ -70,9 +70,14 @@ impl Waves {
         if occupant.timed == 0
             && let block = occupant.stretch.step(0).pc / CODE_BLOCK_BYTES
             && std::mem::replace(&mut occupant.code_block, block) != block
-            && let fetched = self.pipes.fetch(around.xcc, block, now)
-            && fetched > now
+            && let (fetched, lookup) = around.xcc.fetch_code(row, block, now)
+            && lookup != Lookup::Hit
         {
+            let quantity = match lookup {
+                Lookup::Duplicate => Quantity::InstructionDuplicates,
+                _ => Quantity::InstructionMisses,
+            };
+            around.event_counts.add(row, quantity, occupant.is_counted.into());
             return agenda.set(at, fetched);
         }
         let ending = occupant.stretch.ending();

@@ -34,7 +34,13 @@ impl EventCounts {
     }
 
     pub fn get(&self, row: usize, quantity: Quantity) -> u64 {
-        self.rows.get(row).map_or(0, |row| row[quantity as usize])
+        let count = |quantity| self.rows.get(row).map_or(0, |row| row[quantity as usize]);
+        if quantity != Quantity::InstructionHits {
+            return count(quantity);
+        }
+        // A miss is counted before the instruction that it holds up.
+        let missed = count(Quantity::InstructionMisses) + count(Quantity::InstructionDuplicates);
+        count(Quantity::InstructionFetches).saturating_sub(missed)
     }
 
     pub fn clear(&mut self) {

@@ -18,6 +18,8 @@ pub(crate) enum Quantity {
     Workgroups,
     Waves,
     WavesWithAllLanes,
+    /// For how long each of two buses writes the work-item ids of new waves.
+    RegisterBusCycles,
     WorkItems,
     WaveQuads,
     WaitQuads,
@@ -42,6 +44,10 @@ pub(crate) enum Quantity {
     /// In all instructions that use an execution unit.
     ActiveQuads,
     InstructionFetches,
+    /// The fetches that are neither misses nor their duplicates. Nothing is added to it.
+    InstructionHits,
+    InstructionMisses,
+    InstructionDuplicates,
     Int32,
     Int64,
     Conversions,
@@ -100,6 +106,7 @@ pub(crate) enum Quantity {
     ScalarLoads16,
     ScalarCacheHits,
     ScalarCacheMisses,
+    ScalarCacheDuplicates,
     L1Accesses,
     L1Lanes,
     L1ReadLanes,
@@ -201,6 +208,9 @@ const EVENTS: &[(&str, Quantity)] = &[
     ("SQ_INST_CYCLES_VMEM_WR", VectorStore),
     ("SQ_IFETCH", InstructionFetches),
     ("SQC_ICACHE_REQ", InstructionFetches),
+    ("SQC_ICACHE_HITS", InstructionHits),
+    ("SQC_ICACHE_MISSES", InstructionMisses),
+    ("SQC_ICACHE_MISSES_DUPLICATE", InstructionDuplicates),
     ("SQC_DCACHE_REQ", ScalarCacheRequests),
     ("SQC_DCACHE_REQ_READ_1", ScalarLoads1),
     ("SQC_DCACHE_REQ_READ_2", ScalarLoads2),
@@ -209,10 +219,15 @@ const EVENTS: &[(&str, Quantity)] = &[
     ("SQC_DCACHE_REQ_READ_16", ScalarLoads16),
     ("SQC_DCACHE_HITS", ScalarCacheHits),
     ("SQC_DCACHE_MISSES", ScalarCacheMisses),
+    ("SQC_DCACHE_MISSES_DUPLICATE", ScalarCacheDuplicates),
     ("SQC_TC_DATA_READ_REQ", ScalarCacheMisses),
     ("SQ_LDS_ADDR_CONFLICT", LdsAddressConflictCycles),
     ("SPI_CSN_WAVE", Waves),
     ("SPI_CSN_NUM_THREADGROUPS", Workgroups),
+    // A wave starts with one vector register, which holds all three of its work-item ids.
+    ("SPI_VWC_CSC_WR", Waves),
+    ("SPI_VWC0_VDATA_VALID_WR", RegisterBusCycles),
+    ("SPI_VWC1_VDATA_VALID_WR", RegisterBusCycles),
     // The simulator has all its queues on the first of the four pipes.
     ("SPI_CS0_WAVE", Waves),
     ("SPI_CS0_NUM_THREADGROUPS", Workgroups),

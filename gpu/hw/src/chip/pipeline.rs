@@ -30,6 +30,9 @@ pub const MEMORY_QUEUE: usize = 16;
 /// is over 40 KiB. This is the one fitted figure: anything from 40 to 96 KiB gives the durations of
 /// the three large launches within 4%.
 pub const BYTES_IN_FLIGHT: u64 = 48 << 10;
+/// How many requests the scalar cache queues behind a miss on their line. Later ones wait at its
+/// input, and then hit. rocprof-compute's counters of an MI210, an MI300X and an MI350 all show this.
+pub const DUPLICATE_SCALAR_MISSES: u32 = 30;
 /// What L1 hands to the lanes, or takes from them, in a cycle: a `dwordx4` takes 16 cycles.
 pub const L1_BYTES_PER_CYCLE: u64 = 64;
 /// What L2 takes for each atomic operation on one address. Nobody has published it, so this is a

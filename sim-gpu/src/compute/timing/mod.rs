@@ -6,19 +6,20 @@
 mod arrivals;
 mod outstanding;
 mod queues;
+mod shared_caches;
 mod xcc;
 
 use wavetap_hw::chip::pipeline::{BRANCH_DELAY, TAKEN_BRANCH, VECTOR_TO_MEMORY, VECTOR_TO_SCALAR};
 pub(super) use wavetap_hw::chip::pipeline::{FIRST_INSTRUCTION, ISSUE};
 use wavetap_sim_wave::{Access, Event, Pipe, Step, Stretch};
 
-use self::arrivals::Arrivals;
 pub(super) use self::outstanding::Outstanding;
 use self::queues::{LdsQueue, MemoryQueue};
+pub(super) use self::shared_caches::Lookup;
 pub(super) use self::xcc::{CODE_BLOCK_BYTES, XccTiming};
 use super::caches::{Caches, Issued};
 use super::resources::SIMDS;
-use crate::counters::EventCounts;
+use crate::counters::{EventCounts, Quantity};
 
 /// How long a wave may go on asking for idle execution units before the other waves can.
 pub(super) const TURN: u64 = 32;
@@ -38,9 +39,6 @@ pub(super) struct Pipes {
     memory_buses: [u64; SIMDS / 2],
     lds: LdsQueue,
     memory: MemoryQueue,
-    /// The line that the scalar cache missed last, and when it is there.
-    scalar_fill: (u64, u64),
-    code: Arrivals,
 }
 
 /// The earliest times at which a wave's own earlier instructions let it issue one of each kind.
@@ -149,14 +147,6 @@ impl Pipes {
         Some(*free)
     }
 
-    /// When a wave that enters a block of code at `now` has its instructions. The unit also starts
-    /// to fetch the block after it.
-    pub fn fetch(&mut self, xcc: &mut XccTiming, block: u64, now: u64) -> u64 {
-        let capacity = xcc.rates.instruction_cache.bytes / CODE_BLOCK_BYTES;
-        self.code.get(block + 1, capacity, || xcc.fetch_code(block + 1, now));
-        self.code.get(block, capacity, || xcc.fetch_code(block, now))
-    }
-
     #[inline(always)]
     fn vector_alu(&mut self, request: Request) -> Schedule {
         let Request { now, simd, step, interlocks, .. } = request;
@@ -206,13 +196,22 @@ impl Pipes {
 
         let (cache, address) = (request.xcc.rates.scalar_cache, request.first_address());
         let line = address & !(cache.line_bytes - 1);
-        if traffic.l2_requests > 0 {
-            self.scalar_fill = (line, request.xcc.serve(&traffic, address, issue));
+        let (arrival, lookup) = if traffic.l2_requests > 0 {
+            let arrival = request.xcc.serve(&traffic, address, issue);
+            request.xcc.shared_caches(request.row).note_scalar_miss(line, arrival);
+            (arrival, Lookup::Miss)
+        } else {
+            request.xcc.shared_caches(request.row).find_scalar_line(line, issue)
+        };
+        if request.is_counted && traffic.lines > 0 {
+            let quantity = match lookup {
+                Lookup::Hit => Quantity::ScalarCacheHits,
+                Lookup::Miss => Quantity::ScalarCacheMisses,
+                Lookup::Duplicate => Quantity::ScalarCacheDuplicates,
+            };
+            request.event_counts.add(request.row, quantity, 1);
         }
-        // The cache counts a line as present from the moment that it missed.
-        let (filled_line, filled_at) = self.scalar_fill;
-        let arrival = (issue + cache.latency).max(if line == filled_line { filled_at } else { 0 });
-        request.outstanding.lgkmcnt.expect(arrival);
+        request.outstanding.lgkmcnt.expect(arrival.max(issue + cache.latency));
         Schedule::new(ready, issue, ISSUE)
     }
 

@@ -10,7 +10,9 @@ use wavetap_hw::chip::pipeline::{
 use wavetap_hw::chip::{Chip, Rates};
 
 use super::arrivals::Arrivals;
-use crate::compute::caches::{Level, Traffic};
+use super::shared_caches::{Lookup, SharedCaches};
+use crate::compute::caches::{Level, Traffic, UNITS_PER_SCALAR_CACHE};
+use crate::counters::UNITS_PER_ENGINE;
 use crate::random::Random;
 
 /// Code is fetched in blocks of about the length of a stretch.
@@ -33,7 +35,10 @@ pub(in crate::compute) struct XccTiming {
     atomics: Vec<Resource>,
     launcher: Resource,
     translations: Arrivals,
+    /// The code that L2 holds.
     code: Arrivals,
+    /// One for each pair of rows.
+    shared_caches: Vec<SharedCaches>,
     random: Random,
 }
 
@@ -87,6 +92,8 @@ impl XccTiming {
         let missing_units = (1.0 - share * xccs).max(0.0);
         let burst_bytes = (missing_units * BYTES_IN_FLIGHT as f64) as u64;
         let bandwidth = |byte_cost: u64| Resource { free: 0, credit: burst_bytes * byte_cost };
+        let pairs =
+            chip.layout.engines_per_xcc as usize * UNITS_PER_ENGINE / UNITS_PER_SCALAR_CACHE;
         Self {
             rates,
             step_start: 0,
@@ -97,6 +104,7 @@ impl XccTiming {
             launcher: Resource::default(),
             translations: Arrivals::default(),
             code: Arrivals::default(),
+            shared_caches: (0..pairs).map(|_| SharedCaches::default()).collect(),
             random,
         }
     }
@@ -119,11 +127,29 @@ impl XccTiming {
         self.launcher.take(self.step_start, cycles * self.costs.launch_cycle);
     }
 
-    /// When a block of code that a unit asks for at `now` is in its instruction cache.
-    pub(super) fn fetch_code(&mut self, block: u64, now: u64) -> u64 {
-        let Rates { l2, memory, .. } = self.rates;
-        let in_l2 = self.code.get(block, l2.bytes / CODE_BLOCK_BYTES, || now + memory.latency);
-        in_l2.max(now + l2.latency)
+    /// Those of the unit in this row.
+    #[inline(always)]
+    pub(super) fn shared_caches(&mut self, row: usize) -> &mut SharedCaches {
+        &mut self.shared_caches[row / UNITS_PER_SCALAR_CACHE]
+    }
+
+    /// When a wave that enters a block of code at `now` has its instructions. Its unit, which is in
+    /// `row`, also starts to fetch the block after it.
+    pub fn fetch_code(&mut self, row: usize, block: u64, now: u64) -> (u64, Lookup) {
+        let Rates { instruction_cache, l2, memory, .. } = self.rates;
+        let mut from_l2 = |block| {
+            let in_l2 = self.code.get(block, l2.bytes / CODE_BLOCK_BYTES, || now + memory.latency);
+            in_l2.max(now + l2.latency)
+        };
+        let cache = &mut self.shared_caches[row / UNITS_PER_SCALAR_CACHE].code;
+        let capacity = instruction_cache.bytes / CODE_BLOCK_BYTES;
+        cache.get(block + 1, capacity, || from_l2(block + 1));
+        let mut lookup = Lookup::Duplicate;
+        let arrival = cache.get(block, capacity, || {
+            lookup = Lookup::Miss;
+            from_l2(block)
+        });
+        (arrival, if arrival <= now { Lookup::Hit } else { lookup })
     }
 
     /// When the answer arrives to requests that left a compute unit at `sent`. The first is for
