@@ -3,7 +3,7 @@
 use crate::driver::DriverMarkers;
 use crate::markers::{Markers, PIPES};
 use crate::stitch::Graph;
-use crate::{AddressMap, Code, Generation, Launch, Occupancy, Outcome, Pc, Sink, WaveSlot};
+use crate::{AddressMap, Code, Damage, Generation, Launch, Occupancy, Outcome, Pc, Sink, WaveSlot};
 
 pub(crate) const COMPUTE_DISPATCH_INITIATOR: u64 = 0x0;
 const COMPUTE_NUM_THREAD_X: u64 = 0x7;
@@ -28,6 +28,15 @@ pub(crate) const CLOCK_LIMIT: i64 = 1 << 48;
 pub(crate) struct Token {
     pub bits: u64,
     pub time: i64,
+}
+
+/// Splits a stream into tokens.
+pub(crate) trait TokenSource: Send {
+    /// The next tokens that do more than pass time; none at the end of the stream.
+    fn next_batch(&mut self) -> &[Token];
+
+    /// What ended the stream early, once it has ended.
+    fn damage(&self) -> Option<Damage>;
 }
 
 pub(crate) struct Engine<'a, S> {

@@ -44,12 +44,16 @@ mod model;
 mod outcome;
 mod rdna;
 mod records;
+mod relay;
 mod scan;
 mod sinks;
 mod states;
 mod stitch;
 mod survey;
 mod track;
+
+use engine::{Engine, TokenSource};
+use relay::Relay;
 
 pub use address::{AddressMap, Load, Pc};
 pub use code::{Code, CodeTable, Line, Program};
@@ -77,10 +81,46 @@ pub fn decode<S: Sink>(
     sink: &mut S,
 ) -> Result<Outcome, NotATrace> {
     let generation = generation_of(bytes)?;
-    let mut engine = engine::Engine::new(generation, code, loads, sink);
+    Ok(decode_tokens(
+        bytes,
+        &mut *tokens(bytes, generation),
+        Engine::new(generation, code, loads, sink),
+    ))
+}
+
+/// Gives what [`decode`] gives, while another thread splits the bytes into tokens.
+///
+/// That pays from a few hundred kilobytes on. `code` and `sink` stay on the caller's thread.
+pub fn decode_on_two_threads<S: Sink>(
+    bytes: &[u8],
+    code: &dyn Code,
+    loads: &AddressMap,
+    sink: &mut S,
+) -> Result<Outcome, NotATrace> {
+    let generation = generation_of(bytes)?;
+    std::thread::scope(|scope| match Relay::start(scope, tokens(bytes, generation)) {
+        Some(mut relay) => {
+            Ok(decode_tokens(bytes, &mut relay, Engine::new(generation, code, loads, sink)))
+        }
+        None => decode(bytes, code, loads, sink),
+    })
+}
+
+fn tokens(bytes: &[u8], generation: Generation) -> Box<dyn TokenSource + '_> {
     match generation {
-        Generation::Gfx9 => gfx9::decode(bytes, &mut engine),
-        _ => rdna::decode(bytes, &mut engine),
+        Generation::Gfx9 => Box::new(gfx9::Tokens::new(bytes)),
+        _ => Box::new(rdna::Tokens::new(bytes, generation)),
     }
-    Ok(engine.finish())
+}
+
+fn decode_tokens<S: Sink>(
+    bytes: &[u8],
+    tokens: &mut dyn TokenSource,
+    mut engine: Engine<S>,
+) -> Outcome {
+    match engine.outcome.generation {
+        Generation::Gfx9 => gfx9::decode(bytes, tokens, &mut engine),
+        _ => rdna::decode(tokens, &mut engine),
+    }
+    engine.finish()
 }

@@ -10,7 +10,7 @@ use std::thread;
 
 use wavetap_capture::DecodedEngine;
 use wavetap_capture::{Blob, Dispatch, RecordingError, Shortfall, Trace};
-use wavetap_decode::{NotATrace, Outcome, decode, excess_padding};
+use wavetap_decode::{NotATrace, Outcome, decode, decode_on_two_threads, excess_padding};
 
 use super::cuts::{self, Ending};
 use super::process::{Launched, Placed, Placement, Process};
@@ -92,6 +92,33 @@ impl Source<'_> {
     }
 }
 
+/// How the threads are shared out among some engines.
+#[derive(Debug, PartialEq)]
+struct Threads {
+    /// Each of these takes one engine after another.
+    workers: usize,
+    /// This many of the first engines get a second thread.
+    helpers: usize,
+}
+
+impl Threads {
+    /// `weights` are those of the engines, the largest first.
+    fn share(weights: &[u64], allowed: Option<NonZero<usize>>) -> Self {
+        let total: u64 = weights.iter().sum();
+        let useful = (total / BYTES_PER_THREAD) as usize;
+        if useful < 2 {
+            return Self { workers: 1, helpers: 0 };
+        }
+        let allowed = allowed.or_else(|| thread::available_parallelism().ok());
+        let threads = allowed.map_or(1, NonZero::get).min(useful);
+        // A helper gains less than a worker does, so it goes only to an engine that would keep the
+        // others waiting: one with half as much again as a thread's fair share.
+        let is_large = |weight: &&u64| **weight >= total / threads as u64 * 3 / 2;
+        let helpers = weights.iter().take(threads / 2).take_while(is_large).count();
+        Self { workers: (threads - helpers).min(weights.len()), helpers }
+    }
+}
+
 /// Decodes the engines of some traces of one capture.
 pub struct Batch<'a> {
     pub input: usize,
@@ -111,11 +138,18 @@ impl Batch<'_> {
         // With the largest first, the threads end together. Small ones keep the order of the file.
         jobs.sort_by_key(|(_, source)| Reverse(source.weight() / BYTES_PER_THREAD));
 
+        let weights: Vec<_> = jobs.iter().map(|(_, source)| source.weight()).collect();
+        let threads = Threads::share(&weights, self.options.threads);
         let (next, measure) = (AtomicUsize::new(0), Mutex::new(measure));
         let work = || {
-            while let Some(&(task, source)) = jobs.get(next.fetch_add(1, Ordering::Relaxed)) {
+            while let position = next.fetch_add(1, Ordering::Relaxed)
+                && let Some(&(task, source)) = jobs.get(position)
+            {
+                let has_helper = position < threads.helpers;
                 let read = || match source {
-                    Source::Raw(index, blob) => self.decode(task, index, blob, &measure),
+                    Source::Raw(index, blob) => {
+                        self.decode(task, index, blob, has_helper, &measure)
+                    }
                     Source::Decoded(engine) => self.replay(task, engine, &measure),
                 };
                 // A bug that one engine's data runs into must not cost the other results.
@@ -127,10 +161,8 @@ impl Batch<'_> {
                 }
             }
         };
-        let weight: u64 = jobs.iter().map(|(_, source)| source.weight()).sum();
-        let useful = jobs.len().min((weight / BYTES_PER_THREAD) as usize);
         thread::scope(|scope| {
-            for _ in 1..self.threads(useful) {
+            for _ in 1..threads.workers {
                 // If the system refuses a thread, the others do its share.
                 let _ = thread::Builder::new().spawn_scoped(scope, work);
             }
@@ -138,19 +170,12 @@ impl Batch<'_> {
         });
     }
 
-    fn threads(&self, useful: usize) -> usize {
-        if useful < 2 {
-            return 1;
-        }
-        let allowed = self.options.threads.or_else(|| thread::available_parallelism().ok());
-        allowed.map_or(1, NonZero::get).min(useful)
-    }
-
     fn decode<M: Measure>(
         &self,
         task: &Task,
         index: u32,
         blob: &Blob,
+        has_helper: bool,
         measure: &Mutex<&mut M>,
     ) -> Testimony {
         let bytes = match blob.read() {
@@ -172,6 +197,7 @@ impl Batch<'_> {
             let code = Placed { process: self.process, placement: located.unwrap_or(&task.stated) };
             let engine = Engine::new(self.input, task, index, generation, code, self.options);
             let mut witness = WaveCounter::new(&engine, M::probe(&engine));
+            let decode = if has_helper { decode_on_two_threads } else { decode };
             let outcome = decode(&bytes, &code, &code.placement.loads, &mut witness)
                 .expect("the header was checked");
             if located.is_none() && witness.saw_unplaced_wave() {
@@ -247,4 +273,25 @@ fn conclude<M: Measure>(
 /// A panic that poisons a lock has already made the result invalid.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_engine_that_would_keep_the_others_waiting_gets_a_helper() {
+        const MIB: u64 = 1 << 20;
+        for (weights, allowed, workers, helpers) in [
+            (&[8 * MIB][..], 1, 1, 0),
+            (&[8 * MIB], 2, 1, 1),
+            (&[8 * MIB, MIB], 2, 1, 1),
+            (&[8 * MIB, 7 * MIB], 2, 2, 0),
+            (&[8 * MIB, 7 * MIB], 64, 2, 2),
+            (&[100_000], 64, 1, 0),
+        ] {
+            let threads = Threads::share(weights, NonZero::new(allowed));
+            assert_eq!(threads, Threads { workers, helpers }, "{weights:?} on {allowed}");
+        }
+    }
 }

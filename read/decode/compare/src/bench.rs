@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::hint::black_box;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use wavetap_decode::{Generation, Statistics, decode};
+use wavetap_decode::{Generation, Statistics, decode, decode_on_two_threads};
 use wavetap_decode_rig::generate::Recipe;
 use wavetap_decode_rig::{Library, Listing};
 
@@ -22,15 +23,18 @@ const PUBLIC_CAPTURES: [&str; 7] = [
     "gfx1200/gemm-large",
 ];
 
-/// The CPU time to spend on each input.
+/// The time to spend on each comparison.
 const SECONDS: f64 = 1.5;
 const MIN_ROUNDS: usize = 10;
 
 pub fn run(amd: &Library, inputs: &[PathBuf], only: &str) -> Result<()> {
-    println!("Nanoseconds of CPU time per instruction, and the speed against AMD's.\n");
+    println!("Nanoseconds of CPU time per instruction, and the speed against AMD's.");
     println!(
-        "{:<26} {:>10} {:>12} {:>7} {:>14} {:>14}",
-        "input", "bytes", "instructions", "AMD", "statistics", "drop-in"
+        "The last column is the speed of statistics on two threads against one, by the clock.\n"
+    );
+    println!(
+        "{:<26} {:>10} {:>12} {:>7} {:>14} {:>14} {:>8}",
+        "input", "bytes", "instructions", "AMD", "statistics", "drop-in", "threads"
     );
     for path in inputs {
         bench_capture(amd, &path.display().to_string(), path)?;
@@ -70,6 +74,11 @@ fn bench(amd: &Library, name: &str, bytes: &[u8], listing: &Listing) -> Result<(
         let mut statistics = Statistics::default();
         decode(bytes, listing, &listing.loads, &mut statistics).map(|_| statistics)
     };
+    let on_two_threads = || {
+        let mut statistics = Statistics::default();
+        decode_on_two_threads(bytes, listing, &listing.loads, &mut statistics).map(|_| statistics)
+    };
+    ensure!(on_two_threads() == statistics(), "{name}: two threads differ from one");
     let dropin = Library::ours();
     let mut table = BTreeMap::new();
     add_amds(amd, bytes, listing, &mut table)?;
@@ -81,31 +90,40 @@ fn bench(amd: &Library, name: &str, bytes: &[u8], listing: &Listing) -> Result<(
         bail!("{name}: the drop-in library differs from AMD's in {what}");
     }
 
-    let [theirs, ours, through_abi] = best_seconds([
-        &|| _ = black_box(amd.count(bytes, listing)),
-        &|| _ = black_box(statistics()),
-        &|| _ = black_box(dropin.count(bytes, listing)),
-    ]);
+    let [theirs, ours, through_abi] = best_seconds(
+        cpu_seconds,
+        [&|| _ = black_box(amd.count(bytes, listing)), &|| _ = black_box(statistics()), &|| {
+            _ = black_box(dropin.count(bytes, listing))
+        }],
+    );
+    let began = Instant::now();
+    let [one_thread, two_threads] = best_seconds(
+        || began.elapsed().as_secs_f64(),
+        [&|| _ = black_box(statistics()), &|| _ = black_box(on_two_threads())],
+    );
+    let gain = one_thread / two_threads;
     let instructions = amd.count(bytes, listing);
     let each = |seconds: f64| seconds * 1e9 / instructions as f64;
     let column = |seconds: f64| format!("{:>7.1} {:>5.1}x", each(seconds), theirs / seconds);
     let (size, amds) = (bytes.len(), each(theirs));
     let (ours, through_abi) = (column(ours), column(through_abi));
-    println!("{name:<26} {size:>10} {instructions:>12} {amds:>7.1} {ours} {through_abi}");
+    println!(
+        "{name:<26} {size:>10} {instructions:>12} {amds:>7.1} {ours} {through_abi} {gain:>7.2}x"
+    );
     Ok(())
 }
 
 /// Runs the contenders in turn, so that all meet the same load on the machine.
 ///
 /// It gives the tenth percentile, because a virtual machine now and then reports too little time.
-fn best_seconds<const N: usize>(contenders: [&dyn Fn(); N]) -> [f64; N] {
+fn best_seconds<const N: usize>(seconds: impl Fn() -> f64, contenders: [&dyn Fn(); N]) -> [f64; N] {
     let mut samples = [const { Vec::new() }; N];
-    let deadline = cpu_seconds() + SECONDS;
-    while samples[0].len() < MIN_ROUNDS || cpu_seconds() < deadline {
+    let deadline = seconds() + SECONDS;
+    while samples[0].len() < MIN_ROUNDS || seconds() < deadline {
         for (samples, contender) in samples.iter_mut().zip(contenders) {
-            let start = cpu_seconds();
+            let start = seconds();
             contender();
-            samples.push(cpu_seconds() - start);
+            samples.push(seconds() - start);
         }
     }
     samples.map(|mut samples| {

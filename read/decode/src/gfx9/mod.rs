@@ -7,11 +7,11 @@ mod tokens;
 mod wave;
 
 use counters::Counters;
-use tokens::Tokens;
+pub(crate) use tokens::Tokens;
 use wave::{Gfx9, Mode};
 
 use crate::bits::{field, flag, ones, padded};
-use crate::engine::{COMPUTE_DISPATCH_INITIATOR, Engine, Token, pipe_index};
+use crate::engine::{COMPUTE_DISPATCH_INITIATOR, Engine, Token, TokenSource, pipe_index};
 use crate::markers::{USERDATA_2, USERDATA_3};
 use crate::track::Tracks;
 use crate::{Realtime, ShaderData, Sink, WaveSlot};
@@ -21,7 +21,7 @@ const REALTIME_MARKER: u32 = 5;
 /// A WAVE_START with a higher count saves or restores a wave.
 const MAX_LAUNCH_COUNT: u64 = 64;
 
-pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
+pub(crate) fn decode<S: Sink>(bytes: &[u8], tokens: &mut dyn TokenSource, engine: &mut Engine<S>) {
     let traced_cu = field(u64::from_le_bytes(padded(bytes, 0)), 20, 24) as u8;
     engine.outcome.traced_cu = traced_cu;
     let mut unit = Unit {
@@ -32,11 +32,10 @@ pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
         counters: Counters::default(),
         realtime: Vec::new(),
     };
-    let mut tokens = Tokens::new(bytes);
     while let batch @ [_, ..] = tokens.next_batch() {
         batch.iter().for_each(|&token| unit.handle(token));
     }
-    unit.engine.outcome.damage = tokens.damage;
+    unit.engine.outcome.damage = tokens.damage();
     unit.tracks.close_all(unit.engine);
     unit.counters.finish(unit.engine);
 }

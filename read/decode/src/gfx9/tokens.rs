@@ -4,7 +4,7 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use super::common::{self, WINDOW};
 use crate::bits::{field, padded};
-use crate::engine::{CLOCK_LIMIT, Token};
+use crate::engine::{CLOCK_LIMIT, Token, TokenSource};
 use crate::header::{BLOCK_BYTES, HEADER_BYTES};
 use crate::scan::RUN;
 use crate::{Damage, DamageKind};
@@ -44,8 +44,19 @@ pub struct Tokens<'a> {
     base: i64,
     /// The next TIME or time reset has been used up by the reset before it.
     claimed: bool,
-    pub damage: Option<Damage>,
+    damage: Option<Damage>,
     batch: [Token; BATCH],
+}
+
+impl TokenSource for Tokens<'_> {
+    fn next_batch(&mut self) -> &[Token] {
+        let count = dispatch!(self.level.unwrap_or(Level::baseline()), simd => self.fill(simd));
+        &self.batch[..count]
+    }
+
+    fn damage(&self) -> Option<Damage> {
+        self.damage
+    }
 }
 
 impl<'a> Tokens<'a> {
@@ -60,12 +71,6 @@ impl<'a> Tokens<'a> {
             damage: None,
             batch: [Token::default(); BATCH],
         }
-    }
-
-    /// The next tokens that do more than pass time; none at the end of the stream.
-    pub fn next_batch(&mut self) -> &[Token] {
-        let count = dispatch!(self.level.unwrap_or(Level::baseline()), simd => self.fill(simd));
-        &self.batch[..count]
     }
 
     #[inline(always)]

@@ -11,17 +11,18 @@ use std::hint::select_unpredictable;
 use layout::{Format, Kind, Layouts};
 use ops::{Effect, Op, Ops};
 use rustc_hash::FxHashMap;
-use tokens::{Timestamp, Tokens};
+use tokens::Timestamp;
+pub(crate) use tokens::Tokens;
 use wave::Rdna;
 
 use crate::bits::{field, flag, ones};
-use crate::engine::{Engine, Token, pipe_index};
+use crate::engine::{Engine, Token, TokenSource, pipe_index};
 use crate::markers::{USERDATA_2, USERDATA_3};
 use crate::stitch::Target;
 use crate::track::{Track, Tracks};
 use crate::{Generation, OtherSimdOp, Pc, Realtime, ShaderData, Sink, WaveSlot};
 
-pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
+pub(crate) fn decode<S: Sink>(tokens: &mut dyn TokenSource, engine: &mut Engine<S>) {
     let generation = engine.outcome.generation;
     let mut unit = Unit {
         engine,
@@ -34,11 +35,10 @@ pub(crate) fn decode<S: Sink>(bytes: &[u8], engine: &mut Engine<S>) {
         saved: FxHashMap::default(),
         realtime: None,
     };
-    let mut tokens = Tokens::new(bytes, generation);
     while let batch @ [_, ..] = tokens.next_batch() {
         batch.iter().for_each(|&token| unit.handle(token));
     }
-    unit.engine.outcome.damage = tokens.damage;
+    unit.engine.outcome.damage = tokens.damage();
     unit.realtime.into_iter().for_each(|pair| unit.engine.sink.realtime(pair));
     unit.tracks.close_all(unit.engine);
 }

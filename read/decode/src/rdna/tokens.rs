@@ -5,7 +5,7 @@ use fearless_simd::{Level, Simd, dispatch};
 use super::common::WINDOW;
 use super::layout::{Format, Kind, READY};
 use crate::bits::{field, flag, padded};
-use crate::engine::{CLOCK_LIMIT, Token};
+use crate::engine::{CLOCK_LIMIT, Token, TokenSource};
 use crate::header::BLOCK_BYTES;
 use crate::scan::RUN;
 use crate::{Damage, DamageKind, Generation};
@@ -45,10 +45,26 @@ pub struct Tokens<'a> {
     level: Option<Level>,
     nibble: usize,
     clock: i64,
-    pub damage: Option<Damage>,
+    damage: Option<Damage>,
     batch: [Token; BATCH],
     /// The tokens at the end of the batch that were not handed out.
     held: std::ops::Range<usize>,
+}
+
+impl TokenSource for Tokens<'_> {
+    fn next_batch(&mut self) -> &[Token] {
+        self.batch.copy_within(self.held.clone(), 0);
+        let count = dispatch!(self.level.unwrap_or(Level::baseline()), simd => self.fill(simd));
+        self.held = count..count;
+        if self.generation != Generation::Gfx12 {
+            self.advance_ready(count);
+        }
+        &self.batch[..self.held.start]
+    }
+
+    fn damage(&self) -> Option<Damage> {
+        self.damage
+    }
 }
 
 impl<'a> Tokens<'a> {
@@ -64,17 +80,6 @@ impl<'a> Tokens<'a> {
             batch: [Token::default(); BATCH],
             held: 0..0,
         }
-    }
-
-    /// The next tokens that do more than pass time; none at the end of the stream.
-    pub fn next_batch(&mut self) -> &[Token] {
-        self.batch.copy_within(self.held.clone(), 0);
-        let count = dispatch!(self.level.unwrap_or(Level::baseline()), simd => self.fill(simd));
-        self.held = count..count;
-        if self.generation != Generation::Gfx12 {
-            self.advance_ready(count);
-        }
-        &self.batch[..self.held.start]
     }
 
     fn is_done(&self) -> bool {

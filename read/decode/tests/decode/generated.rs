@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use wavetap_decode::{
-    AddressMap, Category, Events, Generation, Outcome, Pc, Statistics, Timelines, Totals, WaveSlot,
-    decode, survey,
+    AddressMap, Category, Events, Generation, Outcome, Pc, Sink, Statistics, Timelines, Totals,
+    Wave, WaveSlot, decode, decode_on_two_threads, survey,
 };
 use wavetap_decode_rig::generate::{Generated, Recipe};
 use wavetap_decode_rig::{Library, abi};
@@ -120,6 +120,21 @@ proptest! {
     }
 
     #[test]
+    fn two_threads_give_what_one_gives(
+        recipe in recipes(),
+        passes in 1..12usize,
+        cut in any::<prop::sample::Index>(),
+    ) {
+        let trace = Recipe { passes, ..recipe }.generate();
+        let bytes = &trace.bytes[..8 + cut.index(trace.bytes.len() - 7)];
+        let [on_one, on_two] = [decode, decode_on_two_threads].map(|decode| {
+            let mut sinks = (Timelines::default(), Events::default());
+            (decode(bytes, &trace.listing, &AddressMap::default(), &mut sinks), sinks)
+        });
+        prop_assert!(on_one == on_two);
+    }
+
+    #[test]
     fn a_survey_agrees_with_a_decode(recipe in recipes()) {
         let trace = recipe.generate();
         let mut events = Events::default();
@@ -131,4 +146,22 @@ proptest! {
         prop_assert_eq!(survey.waves_ended, events.occupancy.iter().filter(|e| !e.start).count() as u64);
         prop_assert!(survey.loads.values().eq(trace.listing.loads.iter()));
     }
+}
+
+#[test]
+#[should_panic = "a bug in the sink"]
+fn a_sink_that_panics_does_not_leave_the_second_thread_waiting() {
+    struct Faulty;
+    impl Sink for Faulty {
+        type Wave = ();
+
+        fn begin_wave(&mut self, _: &Wave) {
+            panic!("a bug in the sink");
+        }
+    }
+    let recipe =
+        Recipe { generation: Generation::Gfx9, seed: 1, waves: 32, passes: 20, rarities: false };
+    let trace = recipe.generate();
+    let _ =
+        decode_on_two_threads(&trace.bytes, &trace.listing, &AddressMap::default(), &mut Faulty);
 }
