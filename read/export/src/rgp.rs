@@ -26,10 +26,10 @@ pub fn write(
     disclosure: &mut Disclosure,
 ) -> io::Result<()> {
     traces::require_raw(capture)?;
-    let (label, mut hashes) = (traces::labels(capture), Hashes::new());
+    let (label, mut recent) = (traces::labels(capture), RecentCode::new());
     analyzer.run_each(capture, &mut Markers::default(), |trace, reports, markers| {
         let contents =
-            Contents::of(capture, trace, reports, std::mem::take(markers), &mut hashes, disclosure);
+            Contents::of(capture, trace, reports, std::mem::take(markers), &mut recent, disclosure);
         folder.write(&format!("{}.rgp", label(trace)), |out| contents.write(out))
     })
 }
@@ -62,7 +62,7 @@ impl<W: Write> Stream<W> for Writer<W> {
                 trace,
                 reports,
                 std::mem::take(markers),
-                &mut Hashes::new(),
+                &mut RecentCode::new(),
                 disclosure,
             )
             .write(&mut self.out)
@@ -78,8 +78,8 @@ impl<W: Write> Stream<W> for Writer<W> {
 #[derive(Default)]
 struct Markers(BTreeMap<u64, u64>);
 
-/// By id, the hash by which tinygrad's files name a code object.
-type Hashes = BTreeMap<u64, u64>;
+/// By id, the code objects of the trace before, which the next one will most likely have too.
+type RecentCode = BTreeMap<u64, Loaded>;
 
 struct Contents {
     gpu: Gpu,
@@ -91,9 +91,11 @@ struct Contents {
     code: Vec<Loaded>,
 }
 
+#[derive(Clone)]
 struct Loaded {
     id: u64,
     base: Option<u64>,
+    /// tinygrad's files name a code object by this.
     hash: u64,
     elf: Bytes,
 }
@@ -114,7 +116,7 @@ impl Contents {
         trace: &Trace,
         reports: &[TraceReport],
         Markers(markers): Markers,
-        hashes: &mut Hashes,
+        recent: &mut RecentCode,
         disclosure: &mut Disclosure,
     ) -> Self {
         let engines = trace.engines.iter().filter_map(|e| Some((e.index, e.data.read().ok()?)));
@@ -125,19 +127,20 @@ impl Contents {
 
         let objects = capture.code_during(trace).filter(|code| code.format == CodeFormat::Elf);
         let objects: BTreeMap<_, _> = objects.map(|code| (code.object.id, code)).collect();
-        let loaded = objects.into_iter().filter_map(|(id, code)| {
-            let elf = code.contents.read().ok()?;
-            let elf = Bytes::from(disclosure.code(&elf, &code.format).into_owned());
-            let digest = || u128::from_le_bytes(md5::compute(&elf).0) as u64;
-            let hash = *hashes.entry(id).or_insert_with(digest);
-            Some(Loaded {
-                id,
-                base: markers.get(&id).copied().or(code.object.load_delta),
-                hash,
-                elf,
-            })
-        });
-        let mut code: Vec<_> = loaded.collect();
+        recent.retain(|id, _| objects.contains_key(id));
+        for (id, code) in objects {
+            if !recent.contains_key(&id)
+                && let Ok(elf) = code.contents.read()
+            {
+                let elf = Bytes::from(disclosure.code(&elf, &code.format).into_owned());
+                let hash = u128::from_le_bytes(md5::compute(&elf).0) as u64;
+                recent.insert(id, Loaded { id, base: code.object.load_delta, hash, elf });
+            }
+        }
+        let mut code: Vec<_> = recent.values().cloned().collect();
+        for loaded in &mut code {
+            loaded.base = markers.get(&loaded.id).copied().or(loaded.base);
+        }
         code.sort_by_key(|loaded| loaded.base.is_none());
         Self {
             gpu: capture.gpus.get(&trace.gpu).cloned().unwrap_or_default(),

@@ -1,8 +1,9 @@
 //! JSON with lists that are too long to hold in memory.
 
-use std::io;
+use std::io::{self, Write};
 
 use serde::{Serialize, Serializer};
+use serde_json::ser::{CompactFormatter, Formatter};
 
 use crate::Folder;
 
@@ -20,5 +21,21 @@ where
 }
 
 pub fn write_json(folder: &Folder, name: &str, contents: &impl Serialize) -> io::Result<()> {
-    folder.write(name, |out| Ok(serde_json::to_writer(out, contents)?))
+    folder.write(name, |out| {
+        Ok(contents.serialize(&mut serde_json::Serializer::with_formatter(out, SmallNumbers))?)
+    })
+}
+
+/// Most of a viewer's folder is numbers of one or two digits, which need no general formatting.
+struct SmallNumbers;
+
+impl Formatter for SmallNumbers {
+    #[inline(always)]
+    fn write_i64<W: ?Sized + Write>(&mut self, out: &mut W, number: i64) -> io::Result<()> {
+        match number {
+            0..10 => out.write_all(&[b'0' + number as u8]),
+            10..100 => out.write_all(&[b'0' + number as u8 / 10, b'0' + number as u8 % 10]),
+            _ => CompactFormatter.write_i64(out, number),
+        }
+    }
 }
