@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use wavetap_analysis::{Analyzer, Counters, FlatProfile, Hotspots, Overview, Profile, Reading};
+use wavetap_analysis::{Analyzer, FlatProfile, Hotspots, Overview, Profile, Reading, RunningSums};
 use wavetap_capture::{
     Bytes, Capture, Growth, OpenError, Outcome, Shortfall, Status, TailReader, Transition,
 };
@@ -38,6 +38,9 @@ pub struct Collector(Mutex<Followed>);
 struct Followed {
     reader: TailReader,
     analyzer: Analyzer,
+    sums: RunningSums,
+    /// The capture as `sums` last saw it.
+    summed: Option<Capture>,
     log: Arc<String>,
 }
 
@@ -48,12 +51,14 @@ impl Collector {
         let followed = guard.as_deref_mut().unwrap_or_else(|| own.insert(Followed::default()));
         let Growth { capture, continues, transitions } = followed.reader.advance(file)?;
         if !continues {
-            (followed.analyzer, followed.log) = Default::default();
+            (followed.analyzer, followed.sums, followed.summed, followed.log) = Default::default();
         }
         extend_log(Arc::make_mut(&mut followed.log), transitions);
-        let (analyzer, log) = (followed.analyzer.afresh(), followed.log.clone().into());
-        drop(guard);
-        Ok(Results { log, ..Results::with(analyzer, capture, last_trace) })
+        let Followed { analyzer, sums, summed, log, .. } = followed;
+        let earlier = summed.replace(capture.clone());
+        let results = Results::with(analyzer.afresh(), capture, last_trace, sums, earlier.as_ref());
+        let (samples, counters) = (sums.samples.clone(), sums.counters.readings.clone());
+        Ok(Results { samples, counters, log: log.clone().into(), ..results })
     }
 }
 
@@ -72,21 +77,26 @@ impl Profiler {
 impl Results {
     /// Decodes the traces of `capture` whose numbers are above `last_trace`; 0 takes all.
     pub fn decode(capture: Capture, last_trace: u64) -> Self {
-        Self::with(Analyzer::default(), capture, last_trace)
+        let mut sums = RunningSums::default();
+        let results = Self::with(Analyzer::default(), capture, last_trace, &mut sums, None);
+        Self { samples: sums.samples, counters: sums.counters.readings, ..results }
     }
 
-    fn with(mut analyzer: Analyzer, mut capture: Capture, last_trace: u64) -> Self {
+    /// Leaves the samples and counters in `sums`.
+    fn with(
+        mut analyzer: Analyzer,
+        mut capture: Capture,
+        last_trace: u64,
+        sums: &mut RunningSums,
+        earlier: Option<&Capture>,
+    ) -> Self {
         capture.traces.retain_after(last_trace);
         let mut hotspots = Hotspots::default();
-        let (mut samples, mut counters) = <(FlatProfile, Counters)>::default();
-        analyzer
-            .begin(&capture)
-            .add_samples(&mut samples)
-            .add_counts(&mut counters)
-            .add_traces(&mut hotspots);
+        analyzer.begin(&capture).add_running_sums(sums, earlier).add_traces(&mut hotspots);
         let last_trace = capture.traces.stream().map(|trace| trace.id).fold(last_trace, u64::max);
         let overview = analyzer.finish();
-        let (profiles, counters) = (hotspots.finish(), counters.readings);
+        let profiles = hotspots.finish();
+        let (samples, counters) = Default::default();
         Self { capture, overview, profiles, samples, counters, last_trace, log: OnceLock::new() }
     }
 

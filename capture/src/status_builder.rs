@@ -49,6 +49,17 @@ impl StatusBuilder {
         }
     }
 
+    /// Adds all that `other` has gathered.
+    pub fn add_all(&mut self, other: &Self) {
+        self.has_data |= other.has_data;
+        for shortfall in &other.counted.shortfalls {
+            self.counted.push(shortfall.clone());
+        }
+        for shortfall in &other.listed.shortfalls {
+            self.listed.push(shortfall.clone());
+        }
+    }
+
     /// Adds all that the recorder or the importer found, which takes no decoding.
     pub fn add_recorded(&mut self, capture: &Capture) {
         self.set_input(capture.name.as_deref());

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use wavetap_api::{Error, Results, Simulation, SimulationConfig, Stage, Status};
+use wavetap_api::{
+    CounterOptions, Error, Options, Results, SampleOptions, Simulation, SimulationConfig, Stage,
+    Status, What,
+};
 use wavetap_example_frontend::{Frontend, verdict};
 
 /// Starts the frontend before the runtime, and stops it when the program has finished or failed.
@@ -67,6 +70,37 @@ fn lost_samples_are_counted_and_explained() {
     assert_eq!((whole.status(), lossy.status()), (Status::Complete, Status::Truncated));
     assert_eq!(lossy.samples.valid + lossy.samples.lost, whole.samples.valid);
     assert!(verdict(&lossy).contains("lost"), "{}", verdict(&lossy));
+}
+
+#[test]
+fn samples_and_counters_that_are_collected_again_and_again_add_up_as_in_one_reading() {
+    let counters = CounterOptions { names: vec!["SQ_WAVES".to_owned()], interval: None };
+    let samples = SampleOptions { stochastic: false, interval: Some(1) };
+    let mut simulation = Simulation::new(with_faults("sample-overflow"));
+    let profiler = simulation.profiler().clone();
+    simulation.run_to(Stage::Initialised).unwrap();
+    let describe = |results: &Results| {
+        let hits: Vec<_> = results.samples.kernels().into_iter().map(|it| it.total).collect();
+        let values: Vec<_> = results.counters.iter().map(|it| it.values.clone()).collect();
+        (hits, results.samples.by_input.clone(), values, results.shortfalls().to_vec())
+    };
+    let mut seen = Vec::new();
+    for what in [What::Samples(samples), What::Counters(counters)].iter().cycle().take(4) {
+        let context =
+            profiler.context(Options { what: what.clone(), ..Options::default() }).unwrap();
+        context.start().unwrap();
+        simulation.run_to(Stage::Finished).unwrap();
+        context.destroy().unwrap();
+        simulation.repeat();
+
+        let results = profiler.results().unwrap();
+        assert_eq!(describe(&results), describe(&Results::decode(results.capture.clone(), 0)));
+        assert_eq!(results.status(), Status::Truncated);
+        seen.push((results.samples.valid, results.counters.len()));
+    }
+    let (first, both) = (seen[0].0, seen[2].0);
+    assert!(0 < first && first < both);
+    assert_eq!(seen, [(first, 0), (first, 1), (both, 1), (both, 2)]);
 }
 
 #[test]

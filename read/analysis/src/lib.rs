@@ -70,7 +70,9 @@ pub use occupancy::{Limit, Occupancy, OccupancyCause, Resources};
 pub use overview::{Overview, Ranking, TraceReport};
 pub use reader::{ReadError, Reader};
 pub use residency::{Residencies, Residency, Tail};
-pub use run::{Analyzer, Engine, Measure, Options, SiteTable, Slot, StatusOnly, Visit, WaveCounts};
+pub use run::{
+    Analyzer, Engine, Measure, Options, RunningSums, SiteTable, Slot, StatusOnly, Visit, WaveCounts,
+};
 pub use samples::{FlatProfile, Hits, SampledKernel};
 pub use source_map::{NotAMove, SourceMove};
 pub use spent::{Spent, Unplaced};

@@ -11,7 +11,7 @@ use crate::{Kernel, Location, Options, Ranking};
 /// Samples by kernel and instruction, over any number of captures.
 ///
 /// A sample has only an address, so one in a called function counts for that function.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct FlatProfile {
     /// Of the selected kernels.
     pub valid: u64,

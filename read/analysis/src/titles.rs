@@ -9,14 +9,14 @@ use wavetap_codeobj::{KernelId, shorten, shorten_all};
 use crate::{Kernel, KernelKey, LaunchShape, Occupancy};
 
 /// The kernels that one report shows.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Titles {
     /// By demangled name, and then by id.
     kernels: BTreeMap<String, BTreeMap<Option<KernelId>, Variant>>,
     short_names: FxHashMap<String, String>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Variant {
     kernel: Kernel,
     /// That of its first launch, and whether a later one had another.

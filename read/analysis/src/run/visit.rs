@@ -41,9 +41,12 @@ impl Visit<'_> {
                 }
             }
             self.overview.has_other_data |= profile.valid > before;
-            profile.by_input.extend(
-                (!capture.samples.is_empty()).then(|| (self.input, profile.valid - before)),
-            );
+            let added = profile.valid - before;
+            match profile.by_input.last_mut() {
+                Some((input, valid)) if *input == self.input => *valid += added,
+                _ if capture.samples.is_empty() => {}
+                _ => profile.by_input.push((self.input, added)),
+            }
             for batch in capture.samples.stream() {
                 self.overview.add_other(!batch.only_listed, &batch.shortfalls);
             }
