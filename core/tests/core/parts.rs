@@ -179,3 +179,19 @@ fn each_refusal_has_a_message_of_its_own() {
     let messages: HashSet<_> = refusals.iter().map(Refusal::to_string).collect();
     assert_eq!(messages.len(), refusals.len());
 }
+
+#[test]
+fn a_context_is_started_from_its_start_to_its_stop_even_without_a_runtime() {
+    let mut core = Small::new();
+    let context = core.create_context(TRACE).unwrap();
+    assert!(!core.is_started(context));
+    for (event, is_started) in [
+        (Event::Start(context), true),
+        (Event::Stop(context), false),
+        (Event::Start(context), true),
+        (Event::Destroy(context), false),
+    ] {
+        core.handle(event).unwrap();
+        assert_eq!(core.is_started(context), is_started, "{event:?}");
+    }
+}

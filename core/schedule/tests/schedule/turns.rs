@@ -214,3 +214,11 @@ fn a_window_gives_its_signals_back_after_a_shutdown_unless_its_hardware_was_give
         assert_eq!(rig.obeyed.iter().any(gives_back), !is_faulted);
     }
 }
+
+#[test]
+fn a_queue_is_known_until_it_is_destroyed() {
+    let mut rig = tracing_every_dispatch();
+    rig.tell(Event::QueueGone(queue(1)));
+    assert!(rig.scheduler.queues().eq([0, 2, 3].map(queue)));
+    assert!(rig.scheduler.has_queue(queue(0)) && !rig.scheduler.has_queue(queue(1)));
+}
