@@ -31,21 +31,21 @@ impl Bench {
     }
 
     pub fn threads(&mut self) -> Result<()> {
-        println!("speed of two threads, as a multiple of one (at least 1.7, on an idle machine)");
+        println!("speed of two threads, as a multiple of one, on an idle machine");
+        let rdna = self.real("gfx1200/gemm-large")?;
         inputs::many_dispatches(&self.real("gfx950/fp4-gemm-large")?, 30, &self.path("gfx950"))?;
-        inputs::one_dispatch(&self.real("gfx1200/gemm-large")?, 30, &self.path("gfx1200"))?;
-        for input in ["gfx950", "gfx1200"] {
+        inputs::one_dispatch(&rdna, 30, &self.path("gfx1200"))?;
+        inputs::one_dispatch(&inputs::largest_engines(&rdna), 30, &self.path("one-engine"))?;
+        for (input, goal) in [("gfx950", 1.7), ("gfx1200", 1.7), ("one-engine", 1.6)] {
             let costs = self.best_of(
                 15,
                 &[1, 2].map(|n| format!("report {input} {STATISTICS} --threads {n}")),
             )?;
             let ratio = costs[0].wall_seconds / costs[1].wall_seconds;
             let work = costs[1].cpu_seconds / costs[0].cpu_seconds;
-            self.judge(
-                format!("30 MiB of {input}, with {work:.2} times the CPU time"),
-                ratio,
-                ratio >= 1.7,
-            );
+            let label =
+                format!("30 MiB of {input} (at least {goal}), in {work:.2} times the CPU time");
+            self.judge(label, ratio, ratio >= goal);
         }
         Ok(())
     }
