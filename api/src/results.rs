@@ -55,8 +55,11 @@ impl Collector {
         }
         extend_log(Arc::make_mut(&mut followed.log), transitions);
         let Followed { analyzer, sums, summed, log, .. } = followed;
-        let earlier = summed.replace(capture.clone());
-        let results = Results::with(analyzer.afresh(), capture, last_trace, sums, earlier.as_ref());
+        let mut news = capture.clone();
+        if let Some(earlier) = summed.replace(capture.clone()) {
+            news.keep_only_since(&earlier);
+        }
+        let results = Results::with(analyzer.afresh(), capture, last_trace, sums, Some(&news));
         let (samples, counters) = (sums.samples.clone(), sums.counters.readings.clone());
         Ok(Results { samples, counters, log: log.clone().into(), ..results })
     }
@@ -82,17 +85,20 @@ impl Results {
         Self { samples: sums.samples, counters: sums.counters.readings, ..results }
     }
 
-    /// Leaves the samples and counters in `sums`.
+    /// Leaves the samples and counters in `sums`. `news` is what that lacks, unless it lacks all.
     fn with(
         mut analyzer: Analyzer,
         mut capture: Capture,
         last_trace: u64,
         sums: &mut RunningSums,
-        earlier: Option<&Capture>,
+        news: Option<&Capture>,
     ) -> Self {
         capture.traces.retain_after(last_trace);
         let mut hotspots = Hotspots::default();
-        analyzer.begin(&capture).add_running_sums(sums, earlier).add_traces(&mut hotspots);
+        analyzer
+            .begin(&capture)
+            .add_running_sums(sums, news.unwrap_or(&capture))
+            .add_traces(&mut hotspots);
         let last_trace = capture.traces.stream().map(|trace| trace.id).fold(last_trace, u64::max);
         let overview = analyzer.finish();
         let profiles = hotspots.finish();

@@ -84,8 +84,9 @@ fn samples_and_counters_that_are_collected_again_and_again_add_up_as_in_one_read
         let values: Vec<_> = results.counters.iter().map(|it| it.values.clone()).collect();
         (hits, results.samples.by_input.clone(), values, results.shortfalls().to_vec())
     };
-    let mut seen = Vec::new();
-    for what in [What::Samples(samples), What::Counters(counters)].iter().cycle().take(4) {
+    let (mut seen, mut last_trace) = (Vec::new(), 0);
+    let services = [What::Samples(samples), What::Counters(counters), What::Trace];
+    for what in services.iter().cycle().take(6) {
         let context =
             profiler.context(Options { what: what.clone(), ..Options::default() }).unwrap();
         context.start().unwrap();
@@ -93,14 +94,15 @@ fn samples_and_counters_that_are_collected_again_and_again_add_up_as_in_one_read
         context.destroy().unwrap();
         simulation.repeat();
 
-        let results = profiler.results().unwrap();
+        let results = profiler.results_after(last_trace).unwrap();
+        last_trace = results.last_trace;
         assert_eq!(describe(&results), describe(&Results::decode(results.capture.clone(), 0)));
         assert_eq!(results.status(), Status::Truncated);
         seen.push((results.samples.valid, results.counters.len()));
     }
-    let (first, both) = (seen[0].0, seen[2].0);
+    let (first, both) = (seen[0].0, seen[3].0);
     assert!(0 < first && first < both);
-    assert_eq!(seen, [(first, 0), (first, 1), (both, 1), (both, 2)]);
+    assert_eq!(seen, [(first, 0), (first, 1), (first, 1), (both, 1), (both, 2), (both, 2)]);
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! The samples and counts of a capture that is still growing.
 
-use std::borrow::Cow;
-
 use wavetap_capture::Capture;
 
 use super::{Process, Visit};
@@ -17,20 +15,11 @@ pub struct RunningSums {
 }
 
 impl Visit<'_> {
-    /// Adds the samples and counts to `sums`, and all that `sums` holds to the overview. Call it
-    /// before anything else is added. `earlier` is the same process's capture as `sums` last saw it.
-    pub fn add_running_sums(
-        &mut self,
-        sums: &mut RunningSums,
-        earlier: Option<&Capture>,
-    ) -> &mut Self {
-        let Process { capture, library, spare, .. } = self.process;
-        let mut news = Cow::Borrowed(capture);
-        if let Some(earlier) = earlier {
-            news.to_mut().keep_only_since(earlier);
-        }
-        let process = Process::new(&news, library, spare);
-        sums.overview.deciding.set_input(capture.name.as_deref());
+    /// Adds the samples and counts of `news` to `sums`, and all that `sums` holds to the overview.
+    /// `news` is the part of the capture that `sums` lacks. Call this before anything else is added.
+    pub fn add_running_sums(&mut self, sums: &mut RunningSums, news: &Capture) -> &mut Self {
+        let process = Process::new(news, self.process.library, self.process.spare);
+        sums.overview.deciding.set_input(news.name.as_deref());
         Visit { input: self.input, process, options: self.options, overview: &mut sums.overview }
             .add_samples(&mut sums.samples)
             .add_counts(&mut sums.counters);
