@@ -54,6 +54,8 @@ pub(crate) struct Counters {
     target: Target,
     /// Looked up at the first use, since most GPUs count nothing.
     events: OnceCell<FxHashMap<(Block, u32), Quantity>>,
+    /// By register, its block and slot, and whether it holds the high half. Looked up likewise.
+    results: OnceCell<FxHashMap<u32, (Block, usize, bool)>>,
     pub event_counts: EventCounts,
     /// What the result registers show.
     latched: EventCounts,
@@ -70,8 +72,8 @@ impl Counters {
     pub fn new(target: Target) -> Self {
         let event_counts =
             EventCounts::new(Block::Tcc.layout(target).map_or(1, |l2| l2.instances as usize));
-        let (events, latched, writes, traced) = Default::default();
-        Self { target, events, event_counts, latched, writes, traced }
+        let (events, results, latched, writes, traced) = Default::default();
+        Self { target, events, results, event_counts, latched, writes, traced }
     }
 
     pub fn write(&mut self, steering: u32, register: u32, value: u32) {
@@ -93,12 +95,8 @@ impl Counters {
 
     /// `None` for a register that holds no result.
     pub fn read(&self, steering: u32, register: u32) -> Option<Result<u32, NotModelled>> {
-        let (block, slot, is_high) = Block::ALL.into_iter().find_map(|block| {
-            let mut slots = block.layout(self.target)?.slots.iter().enumerate();
-            let (index, slot) =
-                slots.find(|(_, slot)| slot.low == register || slot.high == Some(register))?;
-            Some((block, index, slot.low != register))
-        })?;
+        let results = self.results.get_or_init(|| result_registers(self.target));
+        let &(block, slot, is_high) = results.get(&register)?;
         let field = |broadcast: u32, shift: u32| {
             if steering & broadcast == 0 { (steering >> shift & 0xff) as usize } else { 0 }
         };
@@ -182,4 +180,18 @@ impl Counters {
         let mut writes = self.writes.get(&register).into_iter().flatten();
         writes.rfind(|&&(steering, _)| reaches(steering)).map_or(0, |&(_, value)| value)
     }
+}
+
+fn result_registers(target: Target) -> FxHashMap<u32, (Block, usize, bool)> {
+    let mut registers = FxHashMap::default();
+    for block in Block::ALL {
+        let Some(layout) = block.layout(target) else { continue };
+        for (index, slot) in layout.slots.iter().enumerate() {
+            registers.entry(slot.low).or_insert((block, index, false));
+            if let Some(high) = slot.high {
+                registers.entry(high).or_insert((block, index, true));
+            }
+        }
+    }
+    registers
 }
