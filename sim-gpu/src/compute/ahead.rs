@@ -24,8 +24,8 @@ use crate::{Host, MemoryView};
 
 /// A shorter dispatch is over before a thread has started.
 pub(super) const FIRST_CYCLES_IN_STEP: u64 = 16 * STEP_CYCLES;
-/// An XCC runs ahead until the steps of its compute units add up to this. That takes the host a
-/// millisecond or more, so starting a thread costs little.
+/// An XCC runs ahead until the steps of its compute units add up to this. That takes the host several
+/// milliseconds, so starting a thread and refilling the host's caches cost little.
 const STEPS_OF_UNITS: usize = 4096;
 
 /// All that one thread needs.
