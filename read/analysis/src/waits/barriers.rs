@@ -51,8 +51,8 @@ pub struct Uneven {
     /// The instructions since the barrier before, of the waiting wave and of the last.
     pub own_instructions: u64,
     pub straggler_instructions: u64,
-    /// These two are summed over releases and not over passages: the longest wait, and what all
-    /// waves ran beyond the one that had least to do.
+    /// These two are summed over releases and not over passages: the longest wait, once for each wave
+    /// that had much to do, and what all waves ran beyond the one that had least to do.
     pub lead: u64,
     pub extra_instructions: u64,
 }
@@ -242,6 +242,9 @@ impl Uneven {
             uneven.lead = uneven.lead.max(waited);
         }
         if uneven.passages > 0 {
+            // Several waves may have had much to do, as when two workgroups are released together.
+            let stragglers = waiting.len() as u64 - uneven.passages;
+            uneven.lead = uneven.lead.saturating_mul(stragglers);
             let counts = waiting.iter().map(|passage| passage.instructions);
             let least = counts.clone().min().unwrap_or(0);
             uneven.extra_instructions = counts.map(|count| count - least).sum();
@@ -256,5 +259,22 @@ impl Uneven {
         self.straggler_instructions += other.straggler_instructions;
         self.lead = self.lead.saturating_add(other.lead);
         self.extra_instructions += other.extra_instructions;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_workgroups_that_are_released_together_each_count_their_straggler() {
+        let place = WaveSlot::default();
+        let early = Passage { barrier: 0, place, arrival: 100, release: 1100, instructions: 6 };
+        let last = Passage { arrival: 1100, instructions: 2000, ..early };
+        let workgroup = [early, early, early, last];
+        let mut apart = Uneven::of(&workgroup, &last);
+        apart.add(Uneven::of(&workgroup, &last));
+        assert_eq!((apart.waited, apart.lead), (6000, 2000));
+        assert_eq!(Uneven::of(&workgroup.repeat(2), &last), apart);
     }
 }
