@@ -178,10 +178,15 @@ MISTAKE write_steps(float *out, unsigned steps) {
   }
 }
 
+// The first kernel waits for the translation of each page that it touches. A repair that ran
+// second would be credited with that time.
+KERNEL warm_up(float *out) { out[GLOBAL_ID] = 0; }
+
 int main() {
   auto *in = allocate<float>(), *out = allocate<float>();
   auto *words = allocate<unsigned>();
   auto *halves = allocate<uint16_t>(), *doubled = allocate<uint16_t>();
+  warm_up<<<kWorkgroups, kBlock>>>(out);
   LAUNCH_BOTH(transpose_tiles, kWorkgroups, out, 8);
   LAUNCH_BOTH(set_field, 4 * kWorkgroups, out);
   double_halves<false><<<16 * kWorkgroups, kBlock>>>(halves, doubled);
