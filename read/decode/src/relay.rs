@@ -1,7 +1,6 @@
 //! Splits a stream into tokens on a thread of its own, while the caller's thread handles them.
 //!
-//! Tokens are the cheapest thing to hand over. The later steps share too much: on gfx9, the time of
-//! each instruction depends on all earlier ones of the compute unit, whichever wave ran them.
+//! docs/internals/decoding.md says why the later steps stay together.
 
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, Scope};
