@@ -51,6 +51,8 @@ struct Bystanders {
     entered: Signal,
     finished: Signal,
     launched: u64,
+    /// The value of `launched` after the last one that need not wait for the dispatch before it.
+    last_overlapping: u64,
     /// How many had entered when the GPU was cleared for the present turn.
     entered_before_turn: u64,
     /// This many were running at a deadline, and no window waits for them again.
@@ -101,17 +103,21 @@ impl GpuScheduler {
         self.queues.entry(launch.queue).or_default().overlaps |= launch.overlaps;
     }
 
-    pub fn add_bystander(&mut self, queue: QueueId, commons: &mut Commons) -> Route {
+    pub fn add_bystander(&mut self, launch: Launch, commons: &mut Commons) -> Route {
         let hold = self.hold_signal(commons);
-        let counts = &mut self.queues.entry(queue).or_default().bystanders;
+        let counts = &mut self.queues.entry(launch.queue).or_default().bystanders;
         let counts = counts.get_or_insert_with(|| Bystanders {
             entered: commons.take_signal(),
             finished: commons.take_signal(),
             launched: 0,
+            last_overlapping: 0,
             entered_before_turn: 0,
             written_off: 0,
         });
         counts.launched += 1;
+        if launch.overlaps {
+            counts.last_overlapping = counts.launched;
+        }
         Route::Bystander { hold, entered: counts.entered, finished: counts.finished }
     }
 
@@ -299,10 +305,14 @@ impl GpuScheduler {
     fn is_holding_others(&self, turn: &Window, seen: &Observation) -> bool {
         let bystander_waits = self.bystanders().any(|(queue, counts)| {
             let entered = seen.count(counts.entered);
-            // One that stands behind the window's own dispatch would be waiting in any case.
             let earlier = turn.earlier_bystanders.get(&queue).copied().unwrap_or(0);
             let is_behind_window = turn.has_unfinished_on(queue) && entered >= earlier;
-            entered < counts.launched && !is_behind_window
+            if is_behind_window {
+                // A bystander that keeps its order would be waiting for the window in any case.
+                entered < counts.last_overlapping
+            } else {
+                entered < counts.launched
+            }
         });
         bystander_waits
             || self.arrived_windows(seen).next().is_some()

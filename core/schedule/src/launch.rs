@@ -230,7 +230,7 @@ impl<const GPUS: usize, const CONTEXTS: usize, const LOG: usize> Scheduler<GPUS,
         }
 
         let Some(selector) = selector else {
-            return Ok(gpu.add_bystander(launch.queue, &mut self.commons));
+            return Ok(gpu.add_bystander(launch, &mut self.commons));
         };
         let window = match choice {
             Choice::Join(window) => window,

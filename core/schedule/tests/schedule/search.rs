@@ -150,6 +150,14 @@ fn a_kernel_that_polls_costs_one_wait() {
     holds(scenario(first_dispatch(), "P0 b0so", &[&[0]]), 1);
 }
 
+/// The window loses its context before it has an exit, so only the hold keeps the last dispatch.
+#[test]
+fn a_window_that_is_closed_early_lets_an_overlapping_dispatch_go() {
+    holds(scenario(dispatches(1..=1, 3), "P0 restart b0so", &[&[0]]), 1);
+    let plain = Scenario { windows: None, ..scenario(dispatches(1..=1, 2), "A0 P0 b0so", &[]) };
+    holds(with_upsets(plain), 1);
+}
+
 #[test]
 fn a_kernel_that_polls_in_or_before_a_frame_is_waited_for_briefly() {
     holds(scenario(frames(0..=0), "M0 p1 M0s", &[&[1, 2]]), 1);
