@@ -59,9 +59,9 @@ impl Collector {
         if let Some(earlier) = summed.replace(capture.clone()) {
             news.keep_only_since(&earlier);
         }
-        let results = Results::with(analyzer.afresh(), capture, last_trace, sums, Some(&news));
-        let (samples, counters) = (sums.samples.clone(), sums.counters.readings.clone());
-        Ok(Results { samples, counters, log: log.clone().into(), ..results })
+        let decoded = Decoded::of(analyzer.afresh(), capture, last_trace, sums, Some(&news));
+        let results = decoded.into_results(sums.samples.clone(), sums.counters.readings.clone());
+        Ok(Results { log: log.clone().into(), ..results })
     }
 }
 
@@ -81,29 +81,8 @@ impl Results {
     /// Decodes the traces of `capture` whose numbers are above `last_trace`; 0 takes all.
     pub fn decode(capture: Capture, last_trace: u64) -> Self {
         let mut sums = RunningSums::default();
-        let results = Self::with(Analyzer::default(), capture, last_trace, &mut sums, None);
-        Self { samples: sums.samples, counters: sums.counters.readings, ..results }
-    }
-
-    /// Leaves the samples and counters in `sums`. `news` is what that lacks, unless it lacks all.
-    fn with(
-        mut analyzer: Analyzer,
-        mut capture: Capture,
-        last_trace: u64,
-        sums: &mut RunningSums,
-        news: Option<&Capture>,
-    ) -> Self {
-        capture.traces.retain_after(last_trace);
-        let mut hotspots = Hotspots::default();
-        analyzer
-            .begin(&capture)
-            .add_running_sums(sums, news.unwrap_or(&capture))
-            .add_traces(&mut hotspots);
-        let last_trace = capture.traces.stream().map(|trace| trace.id).fold(last_trace, u64::max);
-        let overview = analyzer.finish();
-        let profiles = hotspots.finish();
-        let (samples, counters) = Default::default();
-        Self { capture, overview, profiles, samples, counters, last_trace, log: OnceLock::new() }
+        let decoded = Decoded::of(Analyzer::default(), capture, last_trace, &mut sums, None);
+        decoded.into_results(sums.samples, sums.counters.readings)
     }
 
     /// Reads these results again, for a [`View`](crate::View), a comparison or an export.
@@ -133,6 +112,39 @@ impl Results {
             extend_log(&mut log, self.capture.transitions.stream().map(|step| step.into_owned()));
             log.into()
         })
+    }
+}
+
+/// What [`Results`] hold besides samples and counters, which a [`Collector`] keeps for its next call.
+struct Decoded {
+    capture: Capture,
+    overview: Overview,
+    profiles: Vec<Profile>,
+    last_trace: u64,
+}
+
+impl Decoded {
+    /// Adds the samples and counters to `sums`. `news` is what `sums` lacks, unless it lacks all.
+    fn of(
+        mut analyzer: Analyzer,
+        mut capture: Capture,
+        last_trace: u64,
+        sums: &mut RunningSums,
+        news: Option<&Capture>,
+    ) -> Self {
+        capture.traces.retain_after(last_trace);
+        let mut hotspots = Hotspots::default();
+        analyzer
+            .begin(&capture)
+            .add_running_sums(sums, news.unwrap_or(&capture))
+            .add_traces(&mut hotspots);
+        let last_trace = capture.traces.stream().map(|trace| trace.id).fold(last_trace, u64::max);
+        Self { capture, overview: analyzer.finish(), profiles: hotspots.finish(), last_trace }
+    }
+
+    fn into_results(self, samples: FlatProfile, counters: Vec<Reading>) -> Results {
+        let Self { capture, overview, profiles, last_trace } = self;
+        Results { capture, overview, profiles, samples, counters, last_trace, log: OnceLock::new() }
     }
 }
 
