@@ -12,7 +12,7 @@ use super::l2::{L2, count_halves};
 use crate::counters::{EventCounts, Quantity, UNITS_PER_ENGINE};
 
 /// Two neighbouring units share a scalar cache, and an instruction cache too.
-pub(super) const UNITS_PER_SCALAR_CACHE: usize = 2;
+pub(super) const UNITS_PER_SHARED_CACHE: usize = 2;
 
 /// The caches of one XCC. L1 and the scalar caches write through, and only loads fill them.
 #[derive(Debug)]
@@ -91,7 +91,7 @@ impl Caches {
         Self {
             l1: vec![Cache::new(rates.l1); rows],
             l1_line_bytes: rates.l1.line_bytes,
-            scalar: vec![Cache::new(rates.scalar_cache); rows / UNITS_PER_SCALAR_CACHE],
+            scalar: vec![Cache::new(rates.scalar_cache); rows / UNITS_PER_SHARED_CACHE],
             l2: L2::new(chip, rates),
             unjoined_per_mille: rates.unjoined_reads_per_mille,
             unjoined_sum: 0,
@@ -109,7 +109,7 @@ impl Caches {
     ) {
         for row in rows {
             self.l1[row].invalidate();
-            self.scalar[row / UNITS_PER_SCALAR_CACHE].invalidate();
+            self.scalar[row / UNITS_PER_SHARED_CACHE].invalidate();
             // An MI210 counts none of these.
             event_counts.add(row, Quantity::L1Invalidations, u64::from(!self.is_gfx90a));
         }
@@ -127,7 +127,7 @@ impl Caches {
         let mut traffic = Traffic::default();
         let [Access::Memory(run)] = issued.accesses() else { return traffic };
         let is_load = issued.step().event == Event::Memory(AccessKind::Read);
-        let cache = &mut self.scalar[issued.row / UNITS_PER_SCALAR_CACHE];
+        let cache = &mut self.scalar[issued.row / UNITS_PER_SHARED_CACHE];
         let last_byte = run.address.saturating_add(u64::from(run.bytes()) - 1);
         for half in run.address / HALF_BYTES..last_byte / HALF_BYTES + 1 {
             traffic.lines += 1;

@@ -11,7 +11,7 @@ use wavetap_hw::chip::{Chip, Rates};
 
 use super::arrivals::Arrivals;
 use super::shared_caches::{Lookup, SharedCaches};
-use crate::compute::caches::{Level, Traffic, UNITS_PER_SCALAR_CACHE};
+use crate::compute::caches::{Level, Traffic, UNITS_PER_SHARED_CACHE};
 use crate::counters::UNITS_PER_ENGINE;
 use crate::random::Random;
 
@@ -93,7 +93,7 @@ impl XccTiming {
         let burst_bytes = (missing_units * BYTES_IN_FLIGHT as f64) as u64;
         let bandwidth = |byte_cost: u64| Resource { free: 0, credit: burst_bytes * byte_cost };
         let pairs =
-            chip.layout.engines_per_xcc as usize * UNITS_PER_ENGINE / UNITS_PER_SCALAR_CACHE;
+            chip.layout.engines_per_xcc as usize * UNITS_PER_ENGINE / UNITS_PER_SHARED_CACHE;
         Self {
             rates,
             step_start: 0,
@@ -130,7 +130,7 @@ impl XccTiming {
     /// Those of the unit in this row.
     #[inline(always)]
     pub(super) fn shared_caches(&mut self, row: usize) -> &mut SharedCaches {
-        &mut self.shared_caches[row / UNITS_PER_SCALAR_CACHE]
+        &mut self.shared_caches[row / UNITS_PER_SHARED_CACHE]
     }
 
     /// When a wave that enters a block of code at `now` has its instructions. Its unit, which is in
@@ -141,7 +141,7 @@ impl XccTiming {
             let in_l2 = self.code.get(block, l2.bytes / CODE_BLOCK_BYTES, || now + memory.latency);
             in_l2.max(now + l2.latency)
         };
-        let cache = &mut self.shared_caches[row / UNITS_PER_SCALAR_CACHE].code;
+        let cache = &mut self.shared_caches[row / UNITS_PER_SHARED_CACHE].code;
         let capacity = instruction_cache.bytes / CODE_BLOCK_BYTES;
         cache.get(block + 1, capacity, || from_l2(block + 1));
         let mut lookup = Lookup::Duplicate;
