@@ -150,6 +150,8 @@ fn count_first_launch(target: Target, names: &[&str]) -> Result<Vec<(&'static st
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use wavetap_hw::chip::Chip;
     use wavetap_testkit::{corpus, needs};
 
@@ -157,12 +159,15 @@ mod tests {
 
     /// Two units share each of the caches that these count for. The MI350 that was measured had 128
     /// compute units and ours has 256, so there the counts for one cache are compared.
+    /// The measurement does not say how many caches it had. Its 16 engines have 8 working units out of
+    /// 9, so each has 4 or 5, and 72 is the only such sum that divides all four counts.
     const FOR_EACH_CACHE: [&str; 4] = [
         "SQC_DCACHE_MISSES",
         "SQC_DCACHE_MISSES_DUPLICATE",
         "SQC_ICACHE_MISSES",
         "SQC_TC_DATA_READ_REQ",
     ];
+    const CACHES_OF_THE_MEASURED_MI350: f64 = 72.0;
     /// On the MI350 these include the fetches of code and the command processor's own writes.
     const WITH_OTHER_TRAFFIC: [&str; 2] = ["TCC_RW_REQ", "TCC_WRITEBACK"];
     /// docs/accesses.md says why.
@@ -174,6 +179,13 @@ mod tests {
         "TCC_NC_REQ",
         "TCC_NORMAL_EVICT",
     ];
+
+    /// How many pairs of neighbouring units have a unit that works.
+    fn shared_caches(target: Target) -> f64 {
+        let places = Rig::new(target, true).unwrap().shape().places();
+        let pairs: BTreeSet<_> = places.iter().map(|it| (it.engine, it.unit / 2)).collect();
+        pairs.len() as f64
+    }
 
     #[needs(corpus)]
     #[test]
@@ -204,9 +216,8 @@ mod tests {
                         reading.simulated == Some(requests - others[0] - others[1])
                     }
                     _ if is_mi350 && FOR_EACH_CACHE.contains(&name) => {
-                        let caches = &readings["SQC_DCACHE_MISSES"];
-                        reading.simulated.unwrap() / caches.simulated.unwrap()
-                            == reading.first / caches.first
+                        reading.simulated.unwrap() / shared_caches(target)
+                            == reading.first / CACHES_OF_THE_MEASURED_MI350
                     }
                     _ if is_mi350 && WITH_OTHER_TRAFFIC.contains(&name) => is_within(0.01),
                     _ => reading.is_equal(),
