@@ -15,6 +15,10 @@ use crate::invariant::{Checked, Invariant, require};
 
 pub(super) const GPU: GpuId = GpuId(0);
 
+/// A destroyed context keeps its slot until the session has been told. So there is room for the one
+/// that times, the first one that selects, and three restarts in a row.
+const CONTEXTS: usize = 5;
+
 /// Time passes in seconds here. The second deadline of each kind is then still above zero.
 const PATIENCE: Patience =
     Patience { clearing: Duration::from_secs(8), isolation: Duration::from_secs(64) };
@@ -46,7 +50,7 @@ pub enum Move {
 
 #[derive(Clone, Debug, Hash)]
 pub(super) struct World {
-    pub scheduler: Scheduler<1, 4, 1>,
+    pub scheduler: Scheduler<1, CONTEXTS, 1>,
     pub context: ContextId,
     pub is_interposed: bool,
     pub upset: Option<Upset>,

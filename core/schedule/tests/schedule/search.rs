@@ -139,6 +139,7 @@ fn a_frame_waits_for_earlier_work_on_each_of_its_queues() {
 fn a_context_can_be_replaced_while_its_window_is_under_way() {
     holds(scenario(first_dispatch(), "A0 restart A0", &[&[0], &[1]]), 0);
     holds(scenario(dispatches(1..=1, 9), "A0 restart A1 restart", &[&[0], &[1]]), 0);
+    holds(only_timed("restart restart restart"), 0);
 }
 
 #[test]
