@@ -27,8 +27,8 @@ use clap::Parser;
 enum Task {
     /// Install what the tests need and run them, with small counts.
     Test,
-    /// Run the tests with their full counts and sizes.
-    Soak,
+    /// Run the tests with their full counts and sizes: all of them, or only these stages.
+    Soak { stages: Vec<checks::Stage> },
     /// Run the recording scenarios on ROCm 7, or those whose names hold FILTER.
     TestRocm7 { filter: Option<String> },
     /// Run a command inside the Debian root that has ROCm 7.
@@ -93,8 +93,8 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
-        Task::Test => checks::test(checks::Counts::Quick),
-        Task::Soak => checks::test(checks::Counts::Full),
+        Task::Test => checks::test(checks::Counts::Quick, &[]),
+        Task::Soak { stages } => checks::test(checks::Counts::Full, &stages),
         Task::TestRocm7 { filter } => rocm7::test(checks::Counts::Quick, filter.as_deref()),
         Task::InRoot { command } => rocm7::run_inside(&command),
         Task::Lint => checks::lint(),
