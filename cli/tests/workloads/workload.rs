@@ -72,7 +72,7 @@ impl Workload {
     pub fn passes_and_traces(self, kernels: &[&str]) -> Profile {
         self.passes_under("run");
         self.passes_under("record");
-        let profile = Profile { folder: self.folder };
+        let profile = self.into_profile();
         let summary = profile.view("summary");
         for trace in summary["traces"].as_array().unwrap() {
             assert_eq!(trace["unresolved"], 0, "{trace:#}");
@@ -94,7 +94,7 @@ impl Workload {
         )
         .unwrap();
         self.passes_under(&format!("record --hottest {count}"));
-        let profile = Profile { folder: self.folder };
+        let profile = self.into_profile();
         let (ranking, summary) =
             (profile.view_of("times.wavetap", "kernels"), profile.view("summary"));
         let ranking = ranking["kernels"].as_array().unwrap();
@@ -106,7 +106,13 @@ impl Workload {
         }
     }
 
-    fn passes_under(&self, subcommand: &str) {
+    /// The capture of its latest recording.
+    pub fn into_profile(self) -> Profile {
+        Profile { folder: self.folder }
+    }
+
+    /// Returns the program's standard output.
+    pub fn passes_under(&self, subcommand: &str) -> String {
         let mut command = self.root.command(WAVETAP);
         command.current_dir(&self.folder).envs(self.variables.iter().cloned());
         // Libraries keep the kernels that they compile under the home folder.
@@ -116,6 +122,7 @@ impl Workload {
         if let Some(check) = &self.output_check {
             check(&finished.stdout);
         }
+        finished.stdout
     }
 }
 
