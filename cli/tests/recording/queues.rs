@@ -58,9 +58,10 @@ fn f09_kernels_that_need_each_other_are_released_at_a_deadline() {
     let rig = Rig::hip();
     let script = "stream 2 stream 1 launch await_flag sleep 200 stream 2 launch set_flag check";
     // Five seconds of polling fill the usual buffer, if the simulator is about as fast as a GPU.
-    for options in count(&[""][..], &["", "--kernel await --buffer-size 512MiB"]) {
+    for filter in count(&[""][..], &["", "--kernel await"]) {
+        let options = format!("--buffer-size 512MiB {filter}");
         assert!(lost_isolation(
-            &rig.record(options, script).ran_clean().says("isolation was lost")
+            &rig.record(options.trim_end(), script).ran_clean().says("isolation was lost")
         ));
     }
 }
