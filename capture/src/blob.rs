@@ -103,7 +103,7 @@ impl Blob {
     pub(crate) fn checksum(&self) -> Option<u32> {
         match &self.source {
             Source::Chunk { file, offset } => Some(Header::at(file, *offset)?.checksum),
-            _ => Some(crc32fast::hash(&self.read().ok()?)),
+            _ => Some(self.read().ok()?.checksum()),
         }
     }
 
@@ -120,7 +120,8 @@ impl Blob {
                 let payload = file.lease(chunk::payload_range(file, offset, self.len));
                 Header::at(file, offset)
                     .filter(|header| header.kind == chunk::DATA && header.len == self.len)
-                    .and_then(|header| header.payload(&file[offset as usize..]))
+                    .filter(|header| header.len == payload.len() as u64)
+                    .filter(|header| header.has_checksum(payload.checksum()))
                     .map(|_| payload)
                     .ok_or(BlobError::Damaged { offset })
             }

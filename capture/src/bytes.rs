@@ -42,6 +42,7 @@ struct Lease(Bytes);
 const STREAM_PROBE_BYTES: u64 = 8 << 10;
 /// A map's pages are dropped each time that this much of it has been used.
 const RESIDENT_BYTES: usize = 16 << 20;
+const CHECKSUM_PIECE_BYTES: usize = 1 << 20;
 
 impl Bytes {
     /// Maps a file. What cannot be mapped, such as a pipe, is read instead.
@@ -97,6 +98,27 @@ impl Bytes {
         BytesReader { bytes: self.clone(), position: 0 }
     }
 
+    /// For one long pass over these bytes. If the function is told how far the pass has come, it
+    /// gives the pages of a mapped file back, so that resident memory stays flat.
+    pub fn page_releaser(&self) -> impl FnMut(usize) {
+        let mut released = 0;
+        move |position| {
+            if position > released + RESIDENT_BYTES {
+                self.note_read(position - released);
+                released = position;
+            }
+        }
+    }
+
+    pub(crate) fn checksum(&self) -> u32 {
+        let (mut hasher, mut release_pages) = (crc32fast::Hasher::new(), self.page_releaser());
+        for (index, piece) in self.chunks(CHECKSUM_PIECE_BYTES).enumerate() {
+            release_pages(index * CHECKSUM_PIECE_BYTES);
+            hasher.update(piece);
+        }
+        hasher.finalize()
+    }
+
     /// Like [`Self::slice`], for a part that is read once: memory then stays flat over a file of
     /// any size.
     pub(crate) fn lease(&self, range: Range<usize>) -> Self {
@@ -105,7 +127,11 @@ impl Bytes {
 
     /// Counts `len` of these bytes as used up.
     pub(crate) fn note_read(&self, len: usize) {
-        let Storage::Map(mapping, used) = &*self.storage else { return };
+        let (mapping, used) = match &*self.storage {
+            Storage::Map(mapping, used) => (mapping, used),
+            Storage::Lease(lease) => return lease.0.note_read(len),
+            Storage::Buffer(_) | Storage::Pages(_) => return,
+        };
         if used.fetch_add(len, Ordering::Relaxed) + len > RESIDENT_BYTES {
             used.store(0, Ordering::Relaxed);
             mapping.drop_pages();
@@ -163,5 +189,31 @@ impl AsRef<[u8]> for Bytes {
 impl fmt::Debug for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} bytes", self.range.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How much of the map that holds `bytes` is in memory, as the kernel counts it.
+    fn resident_bytes(bytes: &Bytes) -> usize {
+        let maps = std::fs::read_to_string("/proc/self/smaps").unwrap();
+        let start = format!("{:x}-", bytes.as_ptr().addr());
+        let mut lines = maps.lines().skip_while(|line| !line.starts_with(&start));
+        let kib = lines.find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"));
+        kib.unwrap().trim().parse::<usize>().unwrap() << 10
+    }
+
+    #[test]
+    fn a_long_pass_over_one_payload_leaves_few_of_its_pages_in_memory() {
+        let contents = vec![7; 5 * RESIDENT_BYTES];
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, &contents).unwrap();
+        let mapped = Bytes::map(file.path()).unwrap();
+        let payload = mapped.lease(0..mapped.len());
+        assert_eq!(payload.checksum(), crc32fast::hash(&contents));
+        assert!(resident_bytes(&mapped) <= 2 * RESIDENT_BYTES);
+        assert!(*payload == *contents && resident_bytes(&mapped) > 2 * RESIDENT_BYTES);
     }
 }

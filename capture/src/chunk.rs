@@ -79,7 +79,11 @@ impl Header {
     /// The payload of the chunk that starts `bytes`, if it is whole and intact.
     pub fn payload(self, bytes: &[u8]) -> Option<&[u8]> {
         let payload = bytes.get(HEADER_LEN..)?.get(..usize::try_from(self.len).ok()?)?;
-        (TRUSTS_ALL || crc32fast::hash(payload) == self.checksum).then_some(payload)
+        self.has_checksum(crc32fast::hash(payload)).then_some(payload)
+    }
+
+    pub fn has_checksum(self, checksum: u32) -> bool {
+        TRUSTS_ALL || checksum == self.checksum
     }
 }
 

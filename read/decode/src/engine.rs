@@ -35,6 +35,9 @@ pub(crate) trait TokenSource: Send {
     /// The next tokens that do more than pass time; none at the end of the stream.
     fn next_batch(&mut self) -> &[Token];
 
+    /// How many bytes have been read, the header included.
+    fn position(&self) -> usize;
+
     /// What ended the stream early, once it has ended.
     fn damage(&self) -> Option<Damage>;
 }

@@ -65,8 +65,8 @@ pub use model::{
     State, StateSpan, Wave, WaveSlot,
 };
 pub use outcome::{Damage, DamageKind, Outcome};
-pub use sinks::{Events, Sink, Statistics, Timeline, Timelines, Totals, WaveTotals};
-pub use survey::{Survey, excess_padding, survey};
+pub use sinks::{Events, Progress, Sink, Statistics, Timeline, Timelines, Totals, WaveTotals};
+pub use survey::{Survey, excess_padding, survey, survey_with_progress};
 pub use wavetap_isa::Generation;
 
 /// Decodes the buffer of one shader engine into `sink`.

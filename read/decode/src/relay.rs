@@ -17,6 +17,7 @@ const PARCELS: usize = 4;
 struct Parcel {
     /// Empty at the end of the stream.
     tokens: Vec<Token>,
+    position: usize,
     damage: Option<Damage>,
 }
 
@@ -57,7 +58,7 @@ impl Parcel {
         {
             self.tokens.extend_from_slice(batch);
         }
-        self.damage = source.damage();
+        (self.position, self.damage) = (source.position(), source.damage());
     }
 }
 
@@ -67,6 +68,10 @@ impl TokenSource for Relay {
         let _ = self.empty.send(std::mem::take(&mut self.current));
         self.current = self.full.recv().unwrap_or_default();
         &self.current.tokens
+    }
+
+    fn position(&self) -> usize {
+        self.current.position
     }
 
     fn damage(&self) -> Option<Damage> {

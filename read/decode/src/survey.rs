@@ -35,8 +35,16 @@ pub struct Survey {
 
 /// Reads every token of a buffer without following the waves' instructions.
 pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
-    let mut seen = Surveyor::default();
-    let outcome = decode(bytes, &Program::default(), &AddressMap::default(), &mut seen)?;
+    survey_with_progress(bytes, |_| {})
+}
+
+/// Gives what [`survey`] gives, and tells `progress` how many bytes have been read as it goes.
+pub fn survey_with_progress(
+    bytes: &[u8],
+    progress: impl FnMut(usize),
+) -> Result<Survey, NotATrace> {
+    let mut sinks = (Surveyor::default(), crate::Progress(progress));
+    let outcome = decode(bytes, &Program::default(), &AddressMap::default(), &mut sinks)?;
     let Surveyor {
         has_instructions,
         waves_started,
@@ -46,7 +54,7 @@ pub fn survey(bytes: &[u8]) -> Result<Survey, NotATrace> {
         jump_targets,
         units,
         loads,
-    } = seen;
+    } = sinks.0;
     Ok(Survey {
         padding_only: padding(bytes, outcome.generation) == bytes.len() - HEADER_BYTES,
         outcome,

@@ -62,7 +62,7 @@ impl Bench {
             ("one dispatch", "gfx1200/gemm-large", inputs::one_dispatch),
         ];
         for (shape, name, make) in shapes {
-            println!("{shape} of {name}, with the heap capped at {HEAP_MIB} MiB");
+            println!("{shape} of {name}, in at most {HEAP_MIB} MiB");
             let mut seconds_per_mib = Vec::new();
             for mib in [100, 1024] {
                 make(&self.real(name)?, mib, &self.path("large"))?;
@@ -70,7 +70,7 @@ impl Bench {
                 let cost = usage::measure(usage::cap_heap(&mut report, HEAP_MIB), 0)?;
                 let label =
                     format!("{mib} MiB in {:.1} s of CPU time; MiB resident", cost.cpu_seconds);
-                self.judge(label, cost.resident_mib, true);
+                self.judge(label, cost.resident_mib, cost.resident_mib <= HEAP_MIB as f64);
                 seconds_per_mib.push(cost.cpu_seconds / mib as f64);
             }
             let growth = seconds_per_mib[1] / seconds_per_mib[0];

@@ -10,7 +10,7 @@ use std::thread;
 
 use wavetap_capture::DecodedEngine;
 use wavetap_capture::{Blob, Dispatch, RecordingError, Shortfall, Trace};
-use wavetap_decode::{NotATrace, Outcome, decode, decode_on_two_threads, excess_padding};
+use wavetap_decode::{NotATrace, Outcome, Progress, decode, decode_on_two_threads, excess_padding};
 
 use super::cuts::{self, Ending};
 use super::process::{Launched, Placed, Placement, Process};
@@ -196,10 +196,12 @@ impl Batch<'_> {
             let located = task.located.get();
             let code = Placed { process: self.process, placement: located.unwrap_or(&task.stated) };
             let engine = Engine::new(self.input, task, index, generation, code, self.options);
-            let mut witness = WaveCounter::new(&engine, M::probe(&engine));
+            let witness = WaveCounter::new(&engine, M::probe(&engine));
+            let mut sinks = (witness, Progress(bytes.page_releaser()));
             let decode = if has_helper { decode_on_two_threads } else { decode };
-            let outcome = decode(&bytes, &code, &code.placement.loads, &mut witness)
+            let outcome = decode(&bytes, &code, &code.placement.loads, &mut sinks)
                 .expect("the header was checked");
+            let witness = sinks.0;
             if located.is_none() && witness.saw_unplaced_wave() {
                 let locate = || locate::locate(self.process, task.trace, &task.stated);
                 let found = task.located.get_or_init(locate);

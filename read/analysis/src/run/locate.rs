@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use wavetap_capture::{Bytes, Dispatch, Shortfall, Trace};
-use wavetap_decode::{Generation, Instruction, Load, Pc, Sink, StateSpan, Wave, decode, survey};
+use wavetap_decode::{
+    Generation, Instruction, Load, Pc, Sink, StateSpan, Wave, decode, survey_with_progress,
+};
 use wavetap_isa::{Arch, Flow};
 
 use super::process::{Placed, Placement, Process};
@@ -59,7 +61,7 @@ impl Search<'_> {
     fn survey_engines(&mut self) -> BTreeMap<u64, Option<Bytes>> {
         let mut entries = BTreeMap::new();
         for bytes in self.trace.engines.iter().filter_map(|engine| engine.data.read().ok()) {
-            let Ok(seen) = survey(&bytes) else { continue };
+            let Ok(seen) = survey_with_progress(&bytes, bytes.page_releaser()) else { continue };
             self.generation = Some(seen.outcome.generation);
             for entry in seen.entries.keys() {
                 let base = seen.loads.get(&entry.code_object).map_or(0, |load| load.base);

@@ -34,6 +34,7 @@ pub(crate) fn decode<S: Sink>(bytes: &[u8], tokens: &mut dyn TokenSource, engine
     };
     while let batch @ [_, ..] = tokens.next_batch() {
         batch.iter().for_each(|&token| unit.handle(token));
+        unit.engine.sink.progress(tokens.position());
     }
     unit.engine.outcome.damage = tokens.damage();
     unit.tracks.close_all(unit.engine);

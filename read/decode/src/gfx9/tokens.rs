@@ -54,6 +54,10 @@ impl TokenSource for Tokens<'_> {
         &self.batch[..count]
     }
 
+    fn position(&self) -> usize {
+        self.offset
+    }
+
     fn damage(&self) -> Option<Damage> {
         self.damage
     }

@@ -37,6 +37,7 @@ pub(crate) fn decode<S: Sink>(tokens: &mut dyn TokenSource, engine: &mut Engine<
     };
     while let batch @ [_, ..] = tokens.next_batch() {
         batch.iter().for_each(|&token| unit.handle(token));
+        unit.engine.sink.progress(tokens.position());
     }
     unit.engine.outcome.damage = tokens.damage();
     unit.realtime.into_iter().for_each(|pair| unit.engine.sink.realtime(pair));

@@ -62,6 +62,10 @@ impl TokenSource for Tokens<'_> {
         &self.batch[..self.held.start]
     }
 
+    fn position(&self) -> usize {
+        self.nibble / 2
+    }
+
     fn damage(&self) -> Option<Damage> {
         self.damage
     }

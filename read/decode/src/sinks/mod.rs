@@ -65,10 +65,25 @@ pub trait Sink {
     /// A marker in the trace says where a code object is.
     fn load(&mut self, load: Load) {}
 
+    /// The decoder has read the buffer up to this byte. It says so every few hundred tokens or more.
+    fn progress(&mut self, position: usize) {}
+
     /// After the last wave, the address that each `Site::index` stood for. Some were never used.
     fn sites(&mut self, pcs: &[Pc]) {}
 
     fn finish(&mut self, outcome: &Outcome) {}
+}
+
+/// Hands [`Sink::progress`] to a function, and asks for nothing else.
+pub struct Progress<F>(pub F);
+
+impl<F: FnMut(usize)> Sink for Progress<F> {
+    type Wave = ();
+    const INSTRUCTIONS: bool = false;
+
+    fn progress(&mut self, position: usize) {
+        self.0(position);
+    }
 }
 
 /// Defines methods that hand one event to both sinks of a pair.
@@ -91,7 +106,7 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
         (self.0.begin_wave(wave), self.1.begin_wave(wave))
     }
 
-    #[inline]
+    #[inline(always)]
     fn instruction(&mut self, wave: &mut Self::Wave, instruction: &Instruction) {
         self.0.instruction(&mut wave.0, instruction);
         self.1.instruction(&mut wave.1, instruction);
@@ -113,6 +128,7 @@ impl<A: Sink, B: Sink> Sink for (A, B) {
         shader_data(data: ShaderData);
         other_simd(op: OtherSimdOp);
         load(load: Load);
+        progress(position: usize);
         sites(pcs: &[Pc]);
         finish(outcome: &Outcome);
     }

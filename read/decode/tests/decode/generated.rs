@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use wavetap_decode::{
-    AddressMap, Category, Events, Generation, Outcome, Pc, Sink, Statistics, Timelines, Totals,
-    Wave, WaveSlot, decode, decode_on_two_threads, survey,
+    AddressMap, Category, Events, Generation, Outcome, Pc, Progress, Sink, Statistics, Timelines,
+    Totals, Wave, WaveSlot, decode, decode_on_two_threads, survey,
 };
 use wavetap_decode_rig::generate::{Generated, Recipe};
 use wavetap_decode_rig::{Library, abi};
@@ -132,6 +132,19 @@ proptest! {
             (decode(bytes, &trace.listing, &AddressMap::default(), &mut sinks), sinks)
         });
         prop_assert!(on_one == on_two);
+    }
+
+    #[test]
+    fn progress_rises_to_the_end_of_the_buffer(recipe in recipes()) {
+        let trace = recipe.generate();
+        for on_two_threads in [false, true] {
+            let mut positions = Vec::new();
+            let mut sink = Progress(|position| positions.push(position));
+            let decode = if on_two_threads { decode_on_two_threads } else { decode };
+            decode(&trace.bytes, &trace.listing, &AddressMap::default(), &mut sink).unwrap();
+            prop_assert!(positions.is_sorted());
+            prop_assert!(positions.last().unwrap().abs_diff(trace.bytes.len()) <= 1);
+        }
     }
 
     #[test]
